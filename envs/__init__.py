@@ -1,0 +1,7 @@
+"""Environments: N copies of a game, stepped together, behind one small interface."""
+
+from envs.base import Environment, Step
+from envs.registry import make
+from envs.spec import ArraySpec, AtariProtocol, EnvSpec
+
+__all__ = ["ArraySpec", "AtariProtocol", "EnvSpec", "Environment", "Step", "make"]

@@ -1,0 +1,70 @@
+"""The interface that loops drive."""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from envs.spec import EnvSpec, Observation
+
+
+class Step(NamedTuple):
+    """What one action in each of N environments led to."""
+
+    observation: Observation
+    """What to act on next: where a game just ended, the first frame of the next (or see `valid`)."""
+    reward: np.ndarray
+    """Raw points."""
+    terminated: np.ndarray
+    truncated: np.ndarray
+    successor: Observation
+    """The frame that the action led to: where a game just ended, its true last one."""
+    life_lost: np.ndarray
+    valid: np.ndarray
+    """False for the filler step in which Gymnasium's next-step mode restarts a game."""
+
+    @property
+    def ended(self) -> np.ndarray:
+        return self.terminated | self.truncated
+
+
+class Environment(ABC):
+    """N copies of a game that hand over single frames and restart by themselves."""
+
+    spec: EnvSpec
+    num_envs: int
+
+    @abstractmethod
+    def reset(self) -> Observation:
+        """Starts a new game in every copy. The seed counts once, so each call gives other games."""
+
+    @abstractmethod
+    def send(self, actions: np.ndarray) -> None:
+        """Takes an action index per copy. The games may run in the background until `receive`."""
+
+    @abstractmethod
+    def receive(self) -> Step: ...
+
+    def step(self, actions: np.ndarray) -> Step:
+        self.send(actions)
+        return self.receive()
+
+    @abstractmethod
+    def render(self) -> np.ndarray:
+        """The first copy as a person would see it, (H, W, 3) uint8. Needs `make(..., render=True)`."""
+
+    def get_state(self) -> dict[str, Any] | None:
+        """All that `set_state` needs, or None where games cannot be saved and must restart instead."""
+        return None
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        raise NotImplementedError(f"{type(self).__name__} cannot restore its games")
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

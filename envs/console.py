@@ -1,0 +1,22 @@
+"""One Atari emulator, frame by frame, for the hosts of legacy scripts."""
+
+import os
+import sys
+
+from ale_py import ALEInterface
+
+from envs.games import Game
+from envs.spec import AtariProtocol
+
+
+def open_console(game: Game, *, seed: int, show: bool = False, frame_skip: int = 1) -> ALEInterface:
+    has_display = any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER")))
+    if show and sys.platform == "linux" and not has_display:
+        raise ValueError("show_rom needs a display, and there is none; pass False")
+    ale = ALEInterface()
+    ale.setInt("random_seed", seed)
+    ale.setInt("frame_skip", frame_skip)
+    ale.setFloat("repeat_action_probability", game.protocol(AtariProtocol()).sticky)
+    ale.setBool("display_screen", bool(show))
+    ale.loadROM(game.rom)
+    return ale

@@ -1,0 +1,142 @@
+"""Any Gymnasium environment with discrete actions."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
+from gymnasium.vector.utils import iterate
+
+from envs.base import Environment, Step
+from envs.spaces import Observer
+from envs.spec import MAX_EPISODE_STEPS, EnvSpec, Observation
+
+_MAX_ACTIONS = 4096
+
+
+class Gym(Environment):
+    """Gives a vector environment the same face in each autoreset mode."""
+
+    def __init__(self, vector: VectorEnv, seed: int, id: str = "") -> None:
+        self._vector = vector
+        self._codes = _action_codes(vector.single_action_space, id or "this environment")
+        self._observe = Observer(vector.single_observation_space)
+        # Some versions keep the metadata in a dict that all instances share, so the attribute comes first.
+        mode = getattr(vector.unwrapped, "autoreset_mode", None) or vector.metadata.get("autoreset_mode")
+        self._mode = AutoresetMode(mode or AutoresetMode.NEXT_STEP)
+        # Hashed, as Gymnasium's consecutive seeds would give runs 0 and 1 nearly the same games.
+        self._seed: int | None = int(np.random.SeedSequence(seed).generate_state(1)[0] >> 2)
+        self._restarting = np.zeros(vector.num_envs, bool)
+        self.num_envs = vector.num_envs
+        self.spec = EnvSpec(id, self._observe.spec, tuple(range(len(self._codes))))
+
+    def reset(self) -> Observation:
+        batch, _ = self._vector.reset(seed=self._seed)
+        self._seed = None
+        self._restarting[:] = False
+        self._latest = self._observe(self._rows(batch))
+        return self._latest
+
+    def send(self, actions: np.ndarray) -> None:
+        self._actions = self._codes[actions]
+
+    def receive(self) -> Step:
+        batch, reward, terminated, truncated, info = self._vector.step(self._actions)
+        terminated, truncated = np.array(terminated, bool), np.array(truncated, bool)
+        ended, valid = terminated | truncated, ~self._restarting
+        rows = self._rows(batch)
+        self._latest = successor = self._observe(rows)
+        if self._mode == AutoresetMode.NEXT_STEP:
+            self._restarting = ended
+        elif ended.any() and self._mode == AutoresetMode.SAME_STEP:
+            successor = self._observe(
+                [info["final_obs"][i] if ended[i] else row for i, row in enumerate(rows)]
+            )
+        elif ended.any():
+            batch, _ = self._vector.reset(options={"reset_mask": ended.copy()})
+            self._latest = self._observe(self._rows(batch))
+        reward = np.array(reward, np.float64)
+        return Step(
+            self._latest, reward, terminated, truncated & ~terminated, successor, np.zeros_like(ended), valid
+        )
+
+    def render(self) -> np.ndarray:
+        """The environment's own picture, or else the image that the agent sees."""
+        if self._vector.render_mode == "rgb_array":
+            first = self._vector.envs[0] if isinstance(self._vector, SyncVectorEnv) else None
+            try:
+                return np.asarray(first.render() if first else self._vector.render()[0])  # type: ignore[index]
+            except gymnasium.error.DependencyNotInstalled as error:
+                raise ImportError(f"{self.spec.id} cannot draw itself: {error}") from error
+        parts = self._latest.values() if isinstance(self._latest, dict) else [self._latest]
+        for part in parts:
+            if part.ndim > 2:
+                return _as_picture(part[0])
+        raise ValueError(f"{self.spec.id} has neither an rgb_array render mode nor an image to show")
+
+    def close(self) -> None:
+        self._vector.close()
+
+    def _rows(self, batch: Any) -> list[Any]:
+        return list(iterate(self._vector.observation_space, batch))
+
+
+def from_id(name: str, num_envs: int, seed: int, render: bool) -> Gym:
+    try:
+        with gymnasium.make(name) as probe:
+            options: dict[str, Any] = {}
+            if render and "rgb_array" in probe.metadata.get("render_modes", ()):
+                options["render_mode"] = "rgb_array"
+            if probe.spec and probe.spec.max_episode_steps is None:
+                options["max_episode_steps"] = MAX_EPISODE_STEPS
+    except gymnasium.error.Error as error:
+        raise ValueError(f"Gymnasium cannot make {name}: {error}") from error
+    return from_factory(functools.partial(gymnasium.make, name, **options), num_envs, seed, f"gym:{name}")
+
+
+def from_factory(factory: Callable[[], gymnasium.Env], num_envs: int, seed: int, id: str = "") -> Gym:
+    return Gym(
+        SyncVectorEnv([factory] * num_envs, copy=False, autoreset_mode=AutoresetMode.SAME_STEP), seed, id
+    )
+
+
+def from_object(env: Any, num_envs: int, seed: int) -> Gym:
+    if isinstance(env, VectorEnv):
+        if num_envs not in (1, env.num_envs):
+            raise ValueError(f"num_envs is {num_envs}, but this vector environment has {env.num_envs} copies")
+        return Gym(env, seed)
+    if isinstance(env, gymnasium.Env):
+        if num_envs != 1:
+            raise ValueError(
+                f"for {num_envs} copies, pass a function that builds the environment, not one copy"
+            )
+        return from_factory(lambda: env, 1, seed)
+    if callable(env):
+        return from_factory(env, num_envs, seed)
+    raise TypeError(f"expected an id, a Gymnasium environment or a function that builds one, not {env!r}")
+
+
+def _action_codes(space: spaces.Space, name: str) -> np.ndarray:
+    """What to send for each action index. Several discrete branches give every combination."""
+    if not isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        kind = "continuous actions" if isinstance(space, spaces.Box) else "actions"
+        raise ValueError(
+            f"{name} has {kind} from {space}, and these learners choose among discrete ones. "
+            "Wrap it in gymnasium.wrappers.DiscretizeAction, or pick another environment."
+        )
+    sizes = np.asarray(space.n if isinstance(space, spaces.Discrete) else space.nvec)
+    count = sizes.prod(dtype=float)
+    if count > _MAX_ACTIONS:
+        raise ValueError(f"{name} has {count:,.0f} actions; the limit is {_MAX_ACTIONS:,}")
+    combinations = np.array(list(np.ndindex(*sizes.flat)))
+    return (combinations.reshape(-1, *sizes.shape) + space.start).astype(space.dtype)
+
+
+def _as_picture(image: np.ndarray) -> np.ndarray:
+    image = np.atleast_3d(image).astype(np.float32)
+    if image.shape[-1] != 3:  # a shade for each channel
+        image = (image * np.linspace(1, 0.3, image.shape[-1])).max(-1, keepdims=True).repeat(3, -1)
+    return (255 * (image - image.min()) / (np.ptp(image) or 1)).astype(np.uint8)

@@ -1,0 +1,57 @@
+"""Builds an environment from its id."""
+
+import os
+from typing import Any
+
+from envs.base import Environment
+from envs.spec import AtariProtocol
+
+MAX_ENVS = 4096
+
+
+def make(
+    env: Any,
+    num_envs: int = 1,
+    *,
+    seed: int = 0,
+    sticky: float | None = None,
+    protocol: AtariProtocol | None = None,
+    render: bool = False,
+) -> Environment:
+    """`num_envs` copies of an environment.
+
+    Args:
+        env: An Atari game (`pong`, `ALE/Pong-v5`, a ROM's path), `gym:ID`, `gym:MODULE:ID`, a Gymnasium
+            environment or vector environment, or a function that builds a Gymnasium environment.
+        sticky: Atari's chance of repeating the last action on each frame; 0.25 unless the id says otherwise.
+        protocol: All of Atari's rules, such as those that some weights were trained under.
+        render: Prepare for `render()`.
+    """
+    if not 1 <= num_envs <= MAX_ENVS:
+        raise ValueError(f"num_envs must be from 1 to {MAX_ENVS}, not {num_envs}")
+    if isinstance(env, str | bytes | os.PathLike):
+        env = os.fsdecode(env)
+    # Each back end is imported only on use, which keeps `--help` quick.
+    if is_atari(env):
+        from envs.atari import Atari
+        from envs.games import find_game
+
+        game = find_game(env)
+        return Atari(game, num_envs, seed, game.protocol(protocol or AtariProtocol(), sticky), render)
+
+    from envs import gym
+
+    if sticky:
+        raise ValueError(f"sticky actions are for Atari games, and {env} is not one")
+    if isinstance(env, str):
+        return gym.from_id(env.removeprefix("gym:"), num_envs, seed, render)
+    return gym.from_object(env, num_envs, seed)
+
+
+def is_atari(env: Any) -> bool:
+    return isinstance(env, str) and not env.startswith("gym:")
+
+
+def imports_a_module(env_id: str) -> bool:
+    """Whether making this id would run a user's code, which a weights file alone must never cause."""
+    return ":" in env_id.removeprefix("gym:") and not is_atari(env_id)

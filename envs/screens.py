@@ -1,0 +1,45 @@
+"""From an emulator's picture, or a user's large image, to a small frame."""
+
+import functools
+
+import numpy as np
+
+from envs.spec import ArraySpec
+
+SCREENS = {
+    "pooled": ArraySpec((84, 84)),  # the usual one: brightest of the last two pictures, averaged down
+    "legacy": ArraySpec((84, 84)),  # the playing field alone, by nearest neighbour
+    "early": ArraySpec((86, 80), "float32"),  # the legacy library's first: halved, from 0 to 1
+}
+
+
+def screen_spec(screen: str) -> ArraySpec:
+    if screen not in SCREENS:
+        raise ValueError(f"screen must be one of {', '.join(SCREENS)}, not {screen!r}")
+    return SCREENS[screen]
+
+
+def crop_legacy(pictures: np.ndarray, shape: tuple[int, ...] = (84, 84)) -> np.ndarray:
+    """The `legacy` screen of (..., 210, 160) pictures."""
+    rows, columns = (np.arange(size) * 160 // size for size in shape)
+    return pictures[..., 33 + rows, :][..., columns]
+
+
+def crop_early(pictures: np.ndarray) -> np.ndarray:
+    """The `early` screen of (..., 210, 160) pictures."""
+    return pictures[..., 25:197:2, ::2] / np.float32(255)
+
+
+def shrink(images: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Averages (..., H, W) images down by area, so that no small object falls between samples."""
+    rows, columns = _overlaps(images.shape[-2], shape[0]), _overlaps(images.shape[-1], shape[1])
+    small = rows @ np.ascontiguousarray(images, np.float32) @ columns.T
+    return np.rint(small).astype(np.uint8) if images.dtype == np.uint8 else small
+
+
+@functools.cache
+def _overlaps(old: int, new: int) -> np.ndarray:
+    """(new, old): the share of each new pixel that each old pixel covers."""
+    edges = np.linspace(0, old, new + 1)[:, None]
+    covered = np.diff(np.clip(edges - np.arange(old), 0, 1), axis=0)
+    return (covered * new / old).astype(np.float32)

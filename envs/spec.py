@@ -1,0 +1,93 @@
+"""What an environment looks like from outside. Weights files carry this, so that they can be replayed."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+import numpy as np
+
+Observation = Any
+"""An array, or a dict of arrays (a camera and a velocity). Batches add leading axes to each."""
+
+MAX_EPISODE_STEPS = 27_000
+"""Half an hour of Atari. Also the cap for environments that bring no time limit."""
+
+
+@dataclass(frozen=True)
+class ArraySpec:
+    """One part of an observation: a vector, a grey (H, W) frame or a colour (H, W, C) frame."""
+
+    shape: tuple[int, ...]
+    dtype: str = "uint8"
+
+    def __str__(self) -> str:
+        return f"{self.dtype} {'x'.join(map(str, self.shape))}"
+
+
+@dataclass(frozen=True)
+class AtariProtocol:
+    """The rules under which an Atari score was earned."""
+
+    sticky: float = 0.25
+    frame_skip: int = 4
+    screen: str = "pooled"
+    """How the picture becomes a frame; see `envs.screens`."""
+    noop_max: int = 30
+    max_frames: int = 108_000
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.sticky < 1:
+            raise ValueError(f"sticky is a probability from 0 to below 1, not {self.sticky}")
+        if not 1 <= self.frame_skip <= 1000:
+            raise ValueError(f"frame_skip must be from 1 to 1000, not {self.frame_skip}")
+
+    def __str__(self) -> str:
+        sticky = f"sticky actions {self.sticky:g}" if self.sticky else "no sticky actions"
+        return (
+            f"{sticky}, up to {self.noop_max} no-op starts, frame skip {self.frame_skip}, "
+            f"{self.max_frames:,}-frame cap"
+        )
+
+
+@dataclass(frozen=True)
+class EnvSpec:
+    id: str
+    """What `make` takes to build this environment again; empty if it was built from an object."""
+    observation: ArraySpec | dict[str, ArraySpec]
+    actions: tuple[int, ...]
+    """The game's own code for each action index."""
+    atari: AtariProtocol | None = None
+
+    @property
+    def parts(self) -> list[ArraySpec]:
+        return list(self.observation.values()) if isinstance(self.observation, dict) else [self.observation]
+
+    @property
+    def protocol(self) -> str:
+        return f"{self.id}, {self.atari}" if self.atari else self.id
+
+    def map_parts(self, function: Callable[[ArraySpec], Any]) -> Any:
+        """The observation's structure, with `function` of each part in its place."""
+        if isinstance(self.observation, dict):
+            return {name: function(part) for name, part in self.observation.items()}
+        return function(self.observation)
+
+    def blank(self) -> Observation:
+        return self.map_parts(lambda part: np.zeros(part.shape, part.dtype))
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Self:
+        def part(fields: dict[str, Any]) -> ArraySpec:
+            return ArraySpec(tuple(map(int, fields["shape"])), np.dtype(fields["dtype"]).name)
+
+        try:
+            seen = data["observation"]
+            is_array = isinstance(seen.get("dtype"), str)
+            observation = part(seen) if is_array else {name: part(seen[name]) for name in seen}
+            atari = AtariProtocol(**data["atari"]) if data["atari"] else None
+            return cls(str(data["id"]), observation, tuple(map(int, data["actions"])), atari)
+        except (AttributeError, KeyError, TypeError) as error:
+            raise ValueError(f"the stored description of the environment is damaged ({error!r})") from error

@@ -1,0 +1,39 @@
+"""The learner classes that `jaxcade train` knows by name, and users' own."""
+
+import inspect
+import pkgutil
+from typing import Any
+
+from networks.validation import suggestion
+
+# By name, so that `--help` can list the settings without importing a learner, and JAX with it.
+ALGORITHMS = {"dqn": ("learners:DQNLearner", "learners:DQNSettings")}
+
+
+def settings_class(algorithm: str) -> Any:
+    known = ALGORITHMS.get(algorithm.lower())
+    return pkgutil.resolve_name(known[1]) if known else learner_class(algorithm).settings_class
+
+
+def learner_class(algorithm: str) -> Any:
+    if known := ALGORITHMS.get(algorithm.lower()):
+        return pkgutil.resolve_name(known[0])
+    if ":" not in algorithm:
+        raise ValueError(
+            f"unknown algorithm {algorithm!r}. {suggestion(algorithm, ALGORITHMS)} A class of your own is MODULE:CLASS."
+        )
+    try:
+        found = pkgutil.resolve_name(algorithm)
+    except (AttributeError, ImportError, ValueError) as error:
+        raise ValueError(
+            f"cannot import {algorithm}: {error}. Run from the folder that holds the module."
+        ) from error
+    if not (isinstance(found, type) and hasattr(found, "for_env")):
+        raise ValueError(f"{algorithm} is not a subclass of a learner that can train, such as DQNLearner")
+    try:
+        inspect.signature(found).bind(4, 6, None, None, settings=None)
+    except TypeError:
+        raise ValueError(
+            f"{algorithm} cannot be given its settings: let its __init__ take *args and **kwargs, and pass them on"
+        ) from None
+    return found

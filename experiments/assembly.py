@@ -1,0 +1,62 @@
+"""From what a user asked for to the parts of a run. Every mistake is found here, before a file is written."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import envs
+from envs.registry import is_atari
+from experiments import algorithms
+from experiments.config import MAX_EVAL_ENVS, RunSettings
+from experiments.run_folder import find_weights
+from experiments.scoring import Scorer
+from handlers import HostLoop
+from learners.q_player import protocol_of
+from networks import CNN, CNNSettings
+
+_DEFAULTS = {True: {"num_envs": 16, "steps": 1_000_000}, False: {"num_envs": 8, "steps": 100_000}}
+"""For Atari, and for anything else."""
+
+
+class Parts(NamedTuple):
+    run: RunSettings
+    """With every default filled in."""
+    learner: Any
+    loop: HostLoop
+    scorer: Scorer | None
+
+
+def assemble(run: RunSettings, changes: dict[str, Any]) -> Parts:
+    learner_class = algorithms.learner_class(run.algorithm)
+    run = _with_defaults(run, one_env=bool(learner_class.overridden_callbacks()))
+    known = protocol_of(_to_fine_tune(Path(run.load), changes, run.flip_kernels)) if run.load else None
+    # Loaded weights decide how frames are made. The rules of the game are this run's own.
+    protocol = envs.AtariProtocol(frame_skip=known.frame_skip, screen=known.screen) if known else None
+    env = envs.make(run.env, run.num_envs or 1, seed=run.seed, sticky=run.sticky, protocol=protocol)
+    learner = learner_class.for_env(env, run.preset.lower(), seed=run.seed, load=run.load, **changes)
+    if run.load and run.flip_kernels:
+        learner.cnn.load(run.load, flip_kernels=True)
+    loop = HostLoop(env, learner)
+    run = run.replace(sticky=env.spec.atari.sticky if env.spec.atari else None)
+    scorer = None
+    if run.eval_every:
+        scorer = Scorer(learner.cnn, run.eval_env or run.env, min(run.eval_episodes, MAX_EVAL_ENVS), run.seed)
+    return Parts(run, learner, loop, scorer)
+
+
+def _with_defaults(run: RunSettings, one_env: bool) -> RunSettings:
+    defaults = _DEFAULTS[is_atari(run.env)]
+    has_limit = run.steps or run.minutes or run.stop_at_score is not None
+    return run.replace(
+        num_envs=run.num_envs or (1 if one_env else defaults["num_envs"]),
+        steps=run.steps if has_limit else defaults["steps"],
+        load=run.load and str(find_weights(run.load).absolute()),
+    )
+
+
+def _to_fine_tune(weights: Path, changes: dict[str, Any], flip_kernels: bool) -> CNN:
+    network = {name: changes[name] for name in changes.keys() & {"network"}}
+    cnn = CNN.from_file(weights, settings=CNNSettings(**network), flip_kernels=flip_kernels)
+    for name, stored in (cnn.settings.architecture() | {"frame_stack": cnn.frame_stack}).items():
+        if str(changes.get(name, stored)).lower() != str(stored).lower():
+            raise ValueError(f"{weights} has {name} = {stored}, not {changes[name]}; leave that setting out")
+    return cnn

@@ -1,0 +1,29 @@
+"""The `jaxcade` command."""
+
+import os
+import sys
+from typing import NoReturn
+
+from experiments.commands import envs, evaluate, train
+from experiments.flags import Parser
+from experiments.mistakes import reporting_mistakes
+
+COMMANDS = {"train": train, "eval": evaluate, "envs": envs}
+
+
+def main(*leading: str) -> NoReturn:
+    """Runs the process's arguments, after any that a script puts first."""
+    arguments = [*leading, *sys.argv[1:]]
+    sys.path.append(os.getcwd())  # where a user's own modules are; last, so that they shadow nothing
+    parser = Parser(prog="jaxcade", description="Agents that learn to play from pixels, fast, in JAX.")
+    subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    with reporting_mistakes():
+        for name, command in COMMANDS.items():
+            subparser = subparsers.add_parser(name, help=command.__doc__, description=command.__doc__)
+            if arguments[:1] == [name]:
+                command.add_arguments(subparser, arguments[1:])
+        options = vars(parser.parse_args(arguments))
+    try:
+        sys.exit(COMMANDS[options.pop("command")].run(options))
+    except KeyboardInterrupt:
+        sys.exit(130)

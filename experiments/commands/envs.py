@@ -1,0 +1,23 @@
+"""List the environments that ENV can name."""
+
+import argparse
+import textwrap
+from typing import Any
+
+_GYMNASIUM = """
+Gymnasium, any with discrete actions:
+  gym:CartPole-v1  gym:Acrobot-v1  gym:MountainCar-v0  gym:FrozenLake-v1
+  gym:my_module:MyEnv-v0 imports my_module, which registers MyEnv-v0"""
+
+
+def add_arguments(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
+    pass
+
+
+def run(options: dict[str, Any]) -> int:
+    from envs.games import game_names
+
+    print("Atari, as pong, ale:pong, Pong, ALE/Pong-v5, PongNoFrameskip-v4 or a ROM's path:")
+    print(textwrap.fill("  ".join(game_names()), 79, initial_indent="  ", subsequent_indent="  "))
+    print(_GYMNASIUM)
+    return 0

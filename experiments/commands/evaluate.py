@@ -1,0 +1,86 @@
+"""Score saved weights over whole games."""
+
+import argparse
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from envs.registry import MAX_ENVS, imports_a_module
+from envs.spec import EnvSpec
+from experiments.config import EVAL_EPSILON, MAX_EVAL_ENVS, MAX_SEED
+from experiments.flags import add_flags, typed
+from experiments.mistakes import reporting_mistakes
+from experiments.run_folder import find_weights
+from networks.validation import Settings, setting
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvalSettings(Settings):
+    env: str | None = setting(None, "Where to play. Default: where the weights were trained.")
+    episodes: int = setting(10, "Games to play.", low=1)
+    num_envs: int | None = setting(None, "Games to play at once. Default: up to 16.", low=1, high=MAX_ENVS)
+    seed: int = setting(0, "The same seed gives the same games.", low=0, high=MAX_SEED)
+    sticky: float | None = setting(None, "Atari's sticky actions. Default: as in training.", low=0, high=0.99)
+    epsilon: float = setting(EVAL_EPSILON, "The chance of a random action.", low=0, high=1)
+    video: str | None = setting(None, "Film the first game, to a .gif or an .mp4 file.")
+    json: bool = setting(False, "Print one JSON object.")
+    network: str | None = setting(None, "MODULE:CLASS of your own Flax module, if the weights need one.")
+    flip_kernels: bool = setting(False, "These legacy weights were trained without cuDNN.")
+
+
+def add_arguments(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
+    parser.add_argument(
+        "weights", metavar="RUN_OR_WEIGHTS", help="A weights file, or a run folder for its best."
+    )
+    add_flags(parser, EvalSettings, defaults=True)
+
+
+def run(options: dict[str, Any]) -> int:
+    with reporting_mistakes():
+        settings = EvalSettings(**typed(options, EvalSettings))
+        weights = find_weights(options["weights"])
+
+        from experiments.scoring import Scorer
+        from experiments.video import Video
+        from networks import CNN, CNNSettings
+
+        video = Video(Path(settings.video).expanduser()) if settings.video else None
+        own_network = CNNSettings(network=settings.network) if settings.network else None
+        cnn = CNN.from_file(weights, settings=own_network, flip_kernels=settings.flip_kernels)
+        env_id = settings.env or _trained_on(weights, cnn.environment)
+        num_envs = min(settings.num_envs or MAX_EVAL_ENVS, settings.episodes)
+        scorer = Scorer(cnn, env_id, num_envs, settings.seed, settings.sticky, render=bool(video))
+        with scorer.env:
+            result = scorer.score(cnn, settings.episodes, settings.epsilon, video.add if video else None)
+        _report(result, weights, settings)
+        if video:
+            video.write()
+    return 0
+
+
+def _trained_on(weights: Path, stored: dict[str, Any] | None) -> str:
+    env_id = EnvSpec.from_json(stored).id if stored else ""
+    if not env_id:
+        raise ValueError(f"{weights} does not say what it plays; name that with --env")
+    if imports_a_module(env_id):
+        raise ValueError(
+            f"{weights} was trained on {env_id}, and a weights file may not import code. "
+            f"If you trust that module, name it: --env {env_id}"
+        )
+    return env_id
+
+
+def _report(result: Any, weights: Path, settings: EvalSettings) -> None:
+    if settings.json:
+        summary = {"mean": result.mean, "interval": result.interval, "epsilon": settings.epsilon}
+        print(json.dumps({**summary, **asdict(result), "weights": str(weights)}))
+        return
+    print(f"Mean score {result}")
+    print(
+        f"Scores:   {' '.join(f'{score:g}' + '*' * cut for score, cut in zip(result.scores, result.capped, strict=True))}"
+    )
+    if any(result.capped):
+        print("          * ended by the time limit")
+    print(f"Protocol: {result.protocol}, epsilon {settings.epsilon:g}")
+    print(f"Weights:  {weights}")

@@ -1,0 +1,91 @@
+"""A run's own settings, and the TOML file that holds them together with the learner's."""
+
+import codecs
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from envs.registry import MAX_ENVS
+from networks.validation import Settings, setting
+
+FORMAT_VERSION = 1
+MAX_CONFIG_BYTES = 64 * 1024
+MAX_SEED = 2**32 - 1
+MAX_EVAL_ENVS = 16
+EVAL_EPSILON = 0.001
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunSettings(Settings):
+    algorithm: str = setting("dqn", "dqn, or MODULE:CLASS for a learner of your own.")
+    env: str = setting("", "An Atari game or gym:ID; see `jaxcade envs`.")
+    preset: str = setting("fast", "The learner's settings to start from: fast, nature or legacy.")
+    steps: int | None = setting(
+        None, "Stop after this many steps. With no other limit: 1,000,000 on Atari, 100,000 elsewhere.", low=1
+    )
+    minutes: float | None = setting(None, "Stop after this much time, start-up included.", low=0.001)
+    stop_at_score: float | None = setting(None, "Stop when the last 20 games average this.")
+    seed: int = setting(0, "The same seed gives the same run.", low=0, high=MAX_SEED)
+    num_envs: int | None = setting(
+        None, "Copies of the environment: 16 on Atari, else 8.", low=1, high=MAX_ENVS
+    )
+    sticky: float | None = setting(
+        None, "Atari's chance of repeating the last action: 0.25 unless ENV says otherwise.", low=0, high=0.99
+    )
+    loop: str = setting("host", "What steps the environments.", choices=("host",))
+    out: str | None = setting(None, "The run folder. Default: a new one under runs/.")
+    load: str | None = setting(None, "Weights, or a run folder, to fine-tune.")
+    flip_kernels: bool = setting(False, "The legacy weights to load were trained without cuDNN.")
+    eval_every: int | None = setting(
+        None, "Steps between evaluations, which then choose the best weights.", low=1
+    )
+    eval_env: str | None = setting(None, "Another environment for those evaluations.")
+    eval_episodes: int = setting(10, "Games in each of them.", low=1)
+    log_every: int = setting(2_000, "Steps between lines of metrics.", low=1)
+    save_seconds: float = setting(60.0, "Seconds between saves of the weights and the curve.", low=0)
+
+
+def dump_config(run: RunSettings, learner: Settings) -> bytes:
+    """Without `out`, so that the file can repeat the run somewhere else."""
+    values = {"format_version": FORMAT_VERSION} | run.values() | learner.values() | {"out": None}
+    return tomli_w.dumps({name: value for name, value in values.items() if value is not None}).encode()
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    """A flat table. Keys may have any letter case, and hyphens for underscores."""
+    with path.open("rb") as file:
+        data = file.read(MAX_CONFIG_BYTES + 1)
+    if len(data) > MAX_CONFIG_BYTES:
+        raise ValueError(f"{path} is over the limit of {MAX_CONFIG_BYTES // 1024} KiB for a config file")
+    try:
+        table = tomllib.loads(_decode(data).replace("\r\n", "\n").replace("\r", "\n"))
+    except RecursionError:
+        raise ValueError(f"{path} is nested too deeply; settings are plain `name = value` lines") from None
+    except ValueError as error:
+        raise ValueError(f"{path} is not valid TOML: {error}") from error
+    values: dict[str, Any] = {}
+    for key, value in table.items():
+        name = key.strip().lower().replace("-", "_")
+        if isinstance(value, dict | list):
+            raise ValueError(f"{path}: {key} is a table or a list; settings are plain `name = value` lines")
+        if name in values:
+            raise ValueError(f"{path} sets {name} twice")
+        values[name] = value
+    version = values.pop("format_version", FORMAT_VERSION)
+    if version not in range(1, FORMAT_VERSION + 1):
+        raise ValueError(
+            f"{path} has format version {version!r}, and this release reads up to {FORMAT_VERSION}; upgrade jaxcade"
+        )
+    return values
+
+
+def _decode(data: bytes) -> str:
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return data.decode("cp1252")

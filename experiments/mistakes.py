@@ -1,0 +1,24 @@
+"""A user's mistake gets one message and exit status 2."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NoReturn
+
+
+def fail(message: object, status: int = 2) -> NoReturn:
+    print(f"jaxcade: error: {message}", file=sys.stderr)
+    sys.exit(status)
+
+
+@contextmanager
+def reporting_mistakes() -> Iterator[None]:
+    """For the code that reads input. Set JAXCADE_TRACEBACK to see where an error came from."""
+    try:
+        yield
+    except (ImportError, OSError, ValueError) as error:
+        if os.environ.get("JAXCADE_TRACEBACK"):
+            raise
+        is_file_error = isinstance(error, OSError) and error.filename
+        fail(f"{error.filename}: {error.strerror}" if is_file_error else error)  # type: ignore[union-attr]

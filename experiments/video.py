@@ -1,0 +1,54 @@
+"""Films a game as a GIF or an MP4."""
+
+import sys
+from pathlib import Path
+
+import imageio.v3 as imageio
+import numpy as np
+
+from networks.atomic import write_atomically
+
+MAX_BYTES = 600_000_000
+"""Of pictures held in memory: about 6,000 Atari steps."""
+_STEPS_PER_SECOND = 15
+_SMALLEST_SIDE = 160
+
+
+class Video:
+    def __init__(self, path: Path) -> None:
+        self._path, self._format = path, path.suffix.lower()
+        if self._format not in (".gif", ".mp4"):
+            raise ValueError(f"--video must end in .gif or .mp4, not {path.name!r}")
+        if not path.parent.is_dir() or path.is_dir():
+            raise NotADirectoryError(f"--video {path} is not a file's name in an existing folder")
+        self._pictures: list[np.ndarray] = []
+        self._is_cut = False
+
+    def add(self, picture: np.ndarray) -> None:
+        picture = _zoom(picture, -(-_SMALLEST_SIDE // max(picture.shape[:2])))
+        self._is_cut = (len(self._pictures) + 1) * picture.nbytes > MAX_BYTES
+        if not self._is_cut:
+            self._pictures.append(picture)
+
+    def write(self) -> None:
+        if self._format == ".gif":
+            options = {"duration": 1000 / _STEPS_PER_SECOND, "loop": 0}
+        else:  # doubled, as H.264 stores colour at half the size and needs even sides
+            options = {
+                "fps": _STEPS_PER_SECOND,
+                "macro_block_size": 1,
+                "plugin": "FFMPEG",
+                "output_params": _DOUBLE,
+            }
+        write_atomically(
+            self._path, imageio.imwrite("<bytes>", self._pictures, extension=self._format, **options)
+        )
+        if self._is_cut:
+            print(f"{self._path} shows only the first {len(self._pictures):,} steps", file=sys.stderr)
+
+
+_DOUBLE = ["-vf", "scale=2*iw:2*ih:flags=neighbor"]
+
+
+def _zoom(picture: np.ndarray, factor: int) -> np.ndarray:
+    return picture.repeat(factor, 0).repeat(factor, 1)

@@ -1,0 +1,81 @@
+"""Drives a learner through its legacy callbacks, for subclasses that override them."""
+
+import inspect
+from typing import Any
+
+import jax
+import numpy as np
+
+from envs.spec import EnvSpec, Observation
+from handlers.rollout import Rollout
+
+
+def tell(learner: Any, event: str) -> None:
+    """Calls a hook that a legacy learner need not have."""
+    if hook := getattr(learner, event, None):
+        hook()
+
+
+def takes_game_input(learner: Any) -> bool:
+    """Whether `get_game_action` has the early form, which requires the step's frames."""
+    try:
+        inspect.signature(learner.get_game_action).bind()
+    except TypeError:
+        return True
+    return False
+
+
+def ask_action(learner: Any, frames: Observation, with_input: bool) -> Any:
+    if with_input:
+        return learner.get_game_action(jax.tree.map(lambda part: part[None], frames))
+    return learner.get_game_action()
+
+
+def batched(learner: Any) -> Any:
+    """The learner itself, unless acting and learning in batches would bypass a callback of its own."""
+    overridden = getattr(learner, "overridden_callbacks", list)()
+    return CallbackDriver(learner, overridden) if overridden else learner
+
+
+class CallbackDriver:
+    """Looks like a batched learner to a loop, and like `GameHandler` and a script to the learner."""
+
+    rollout_steps = 1
+
+    def __init__(self, learner: Any, overridden: list[str]) -> None:
+        self._learner, self._overridden = learner, overridden
+        self._with_input = takes_game_input(learner)
+
+    def prepare(self, spec: EnvSpec, num_envs: int) -> None:
+        if num_envs != 1:
+            raise ValueError(
+                f"{type(self._learner).__name__} overrides {' and '.join(self._overridden)}, which can serve only "
+                f"one environment, not {num_envs}. Use --num-envs 1, or override `rewards`, `learn` or `act`."
+            )
+        self._learner.prepare(spec, num_envs)
+        self._codes = spec.actions
+
+    def act(self, memory: None, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, None]:
+        frames = self._frames(observation)
+        if first[0]:
+            self._learner.episode_started()
+            self._learner.frames_processed(frames, self._codes[0], 0.0)
+        return np.array([self._codes.index(ask_action(self._learner, frames, self._with_input))]), None
+
+    def learn(self, rollout: Rollout) -> None:
+        step = jax.tree.map(lambda part: part[0], rollout)
+        if not step.valid[0]:
+            return
+        action = self._codes[step.action[0]]
+        self._learner.frames_processed(self._frames(step.successor), action, float(step.reward[0]))
+        if step.truncated[0]:
+            self._learner.episode_cut()
+        if step.truncated[0] or step.terminated[0]:
+            self._learner.game_over()
+
+    def finish_updates(self) -> None:
+        tell(self._learner, "finish_updates")
+
+    def _frames(self, observation: Observation) -> Observation:
+        """The callbacks expect a frame for each that was skipped; only the last is known here."""
+        return jax.tree.map(lambda part: part.repeat(self._learner.skip_frame, 0), observation)

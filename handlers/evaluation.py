@@ -1,0 +1,82 @@
+"""Scores that can be trusted: whole games, raw points, a fixed number of them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from statistics import fmean, stdev
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtrit
+
+from envs.base import Environment
+from envs.spec import MAX_EPISODE_STEPS
+from handlers.callbacks import CallbackDriver, batched
+from handlers.rollout import Player, Rollout
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    scores: list[float]
+    lengths: list[int]
+    capped: list[bool]
+    """For each game, whether a time limit ended it."""
+    protocol: str
+
+    @property
+    def mean(self) -> float:
+        return fmean(self.scores)
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """Student's 95% interval for the mean, which takes at least two games."""
+        if (games := len(self.scores)) < 2:
+            return None
+        margin = float(stdtrit(games - 1, 0.975)) * stdev(self.scores) / games**0.5
+        return self.mean - margin, self.mean + margin
+
+    def __str__(self) -> str:
+        if self.interval is None:
+            return f"{self.mean:.2f} in one game"
+        low, high = self.interval
+        return f"{self.mean:.2f} over {len(self.scores)} games (95% interval {low:.2f} to {high:.2f})"
+
+
+def evaluate(
+    env: Environment, player: Player, episodes: int = 10, *, film: Callable[[np.ndarray], Any] | None = None
+) -> Evaluation:
+    """Plays rounds of one game in each copy. Taking the first games to end would favour short ones.
+
+    `film` gets each picture of the first game, from an environment made with `render=True`.
+    """
+    if episodes < 1:
+        raise ValueError(f"episodes must be at least 1, not {episodes}")
+    player = batched(player)
+    games: list[tuple[float, int, bool]] = []
+    while len(games) < episodes:
+        games += _play_round(env, player, min(env.num_envs, episodes - len(games)), None if games else film)
+    scores, lengths, capped = map(list, zip(*games, strict=True))
+    return Evaluation(scores, lengths, capped, env.spec.protocol)
+
+
+def _play_round(
+    env: Environment, player: Player, count: int, film: Callable[[np.ndarray], Any] | None
+) -> list[tuple[float, int, bool]]:
+    memory = player.prepare(env.spec, env.num_envs)
+    observation, first = env.reset(), np.ones(env.num_envs, bool)
+    playing = np.arange(env.num_envs) < count
+    scores, lengths, capped = np.zeros(env.num_envs), np.zeros(env.num_envs, int), playing.copy()
+    for _ in range(env.spec.atari.max_frames if env.spec.atari else MAX_EPISODE_STEPS):
+        if film and playing[0]:
+            film(env.render())
+        actions, memory = player.act(memory, observation, first)
+        step = env.step(actions)
+        if isinstance(player, CallbackDriver):  # its frames arrive through the callbacks
+            player.learn(Rollout.of_step(observation, first, actions, step))
+        scores += step.reward * playing
+        lengths += playing
+        capped &= ~(playing & step.terminated)
+        playing &= ~step.ended
+        if not playing.any():
+            break
+        observation, first = step.observation, step.ended
+    return list(zip(scores.tolist(), lengths.tolist(), capped.tolist(), strict=True))[:count]

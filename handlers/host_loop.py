@@ -1,0 +1,122 @@
+"""The host loop: Python steps N environments, and acting is one batched call."""
+
+from collections import deque
+from collections.abc import Iterator
+from statistics import fmean
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from envs.base import Environment, Step
+from handlers.callbacks import CallbackDriver, batched
+from handlers.rollout import Learner, Rollout
+
+RECENT_GAMES = 20
+
+
+class Episode(NamedTuple):
+    step: int
+    """The loop's step count when it ended."""
+    score: float
+    """The raw points of the whole game."""
+    length: int
+
+
+class Progress(NamedTuple):
+    step: int
+    """Decisions so far, summed over environments."""
+    episodes: list[Episode]
+    """The games that have just ended."""
+    recent_score: float | None
+    """The mean of the last 20 games, once there are 20."""
+
+
+class HostLoop:
+    """Trains a learner on an environment.
+
+    The learner gets each rollout while the environments run their next step, so that emulation and
+    learning share the cores. That lag is always one step: timing never changes a result.
+    """
+
+    def __init__(self, env: Environment, learner: Learner) -> None:
+        self.env = env
+        self.step = 0
+        self.recent_scores: deque[float] = deque(maxlen=RECENT_GAMES)
+        self._learner: Learner = batched(learner)
+        self._overlaps = not isinstance(self._learner, CallbackDriver)  # callbacks come in a strict order
+        self._memory = self._learner.prepare(env.spec, env.num_envs)
+        self._unlearned: list[Rollout] = []
+        self._restart_games()
+
+    def run(self, steps: int | None = None) -> Iterator[Progress]:
+        """Yields after each step of all environments, for `steps` more steps or for ever.
+
+        A later call carries on with the same games, as if there had been no pause.
+        """
+        end = np.inf if steps is None else self.step + steps
+        try:
+            while self.step < end:
+                yield self._advance()
+        except GeneratorExit:
+            pass
+        self._learner.finish_updates()
+
+    def _advance(self) -> Progress:
+        actions, self._memory = self._learner.act(self._memory, self._observation, self._first)
+        self.env.send(actions)
+        self._hand_over()
+        step = self.env.receive()
+        self._unlearned.append(Rollout.of_step(self._observation, self._first, actions, step))
+        if not self._overlaps:
+            self._hand_over()
+        self._observation, self._first = step.observation, step.ended | ~step.valid
+        episodes = self._keep_score(step)
+        is_full = len(self.recent_scores) == RECENT_GAMES
+        return Progress(self.step, episodes, fmean(self.recent_scores) if is_full else None)
+
+    def _hand_over(self) -> None:
+        if len(self._unlearned) >= self._learner.rollout_steps:
+            rollout, self._unlearned = Rollout.join(self._unlearned), []
+            self._learner.learn(rollout)
+
+    def _keep_score(self, step: Step) -> list[Episode]:
+        self.step += int(step.valid.sum())
+        self._scores += step.reward * step.valid
+        self._lengths += step.valid
+        ended = np.flatnonzero(step.ended)
+        episodes = [Episode(self.step, float(self._scores[i]), int(self._lengths[i])) for i in ended]
+        self._scores[ended], self._lengths[ended] = 0, 0
+        self.recent_scores.extend(episode.score for episode in episodes)
+        return episodes
+
+    def _restart_games(self) -> None:
+        self._observation = self.env.reset()
+        self._first = np.ones(self.env.num_envs, bool)
+        self._scores = np.zeros(self.env.num_envs)
+        self._lengths = np.zeros(self.env.num_envs, int)
+
+    def get_state(self) -> dict[str, Any]:
+        """The loop's and its environment's. The learner gives its own."""
+        return {
+            "step": self.step,
+            "recent_scores": list(self.recent_scores),
+            "unlearned": [rollout._asdict() for rollout in self._unlearned],
+            "games": jax.tree.map(np.array, {name: getattr(self, f"_{name}") for name in _GAMES_IN_FLIGHT}),
+            "env": self.env.get_state(),
+        }
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        """Where the environment's games could not be saved, they restart, and the learner sees a cut."""
+        self.step = state["step"]
+        self.recent_scores = deque(state["recent_scores"], RECENT_GAMES)
+        self._unlearned = [Rollout(**fields) for fields in state["unlearned"]]
+        if state["env"] is None:
+            self._restart_games()
+            return
+        self.env.set_state(state["env"])
+        for name in _GAMES_IN_FLIGHT:
+            setattr(self, f"_{name}", jax.tree.map(np.array, state["games"][name]))
+
+
+_GAMES_IN_FLIGHT = ("memory", "observation", "first", "scores", "lengths")

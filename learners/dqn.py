@@ -1,0 +1,196 @@
+"""`DQNLearner`: deep Q-learning from replay."""
+
+import math
+from statistics import fmean
+from typing import Any, Self
+
+import jax
+import numpy as np
+
+from envs import Environment
+from envs.spec import Observation
+from handlers import ActionHandler, Rollout
+from handlers.random_streams import new_seed, new_stream
+from learners.dqn_settings import DQNSettings
+from learners.q_player import QPlayer
+from learners.recent_list import RecentList
+from networks.cnn import CNN, File
+
+_CALIBRATION_FRAMES = 4_000
+_UPDATES_PER_SNAPSHOT = 100
+
+
+class DQNLearner(QPlayer):
+    """Learns action values from rollouts, or from the legacy callbacks.
+
+    Args:
+        skip_frame: Frames per decision. Also the depth of the frame stack, unless `settings` gives one.
+        load: Weights to start from. They decide the architecture.
+        random_state: Draws the batches, and seeds all else. Seeded from NumPy's global generator if None.
+        settings: The `legacy` preset if None.
+
+    A variant overrides `rewards` or `update`.
+    """
+
+    settings_class = DQNSettings
+    rollout_steps = 1
+
+    def __init__(
+        self,
+        skip_frame: int,
+        num_actions: int,
+        load: File | None = None,
+        random_state: np.random.RandomState | None = None,
+        *,
+        settings: DQNSettings | None = None,
+    ) -> None:
+        settings = settings or self.settings_class()
+        rng = random_state or new_stream()
+        self.skip_frame = int(skip_frame)
+        self.cnn = self._new_network(num_actions, load, settings, new_seed(rng))
+        self.exp_handler = self._new_replay(rng, settings.replay_capacity)
+        self.settings = settings.replace(
+            **self.cnn.settings.architecture(), frame_stack=self.exp_handler.phi_length
+        )
+        epsilon = settings.epsilon_start, settings.epsilon_end, settings.epsilon_steps
+        self.action_handler = ActionHandler(epsilon, rng=new_stream(rng))
+        if settings.environment:
+            self.meet(settings.environment)
+            self.set_legal_actions(settings.environment.actions)
+        self.minimum_replay_size = settings.warmup_steps
+        self.costList = RecentList()
+        self.state_tm1 = None
+        self.steps = 0
+        self._steps_owed = 0
+        """Steps past the warm-up that no update has answered yet."""
+        self._running_losses: list[jax.Array] = []
+        self._sound_weights: Any = None
+        self._unproven_weights: Any = None
+
+    @classmethod
+    def for_env(
+        cls,
+        env: Environment,
+        preset: str = "fast",
+        *,
+        seed: int = 0,
+        load: File | None = None,
+        **changes: Any,
+    ) -> Self:
+        """A learner with a preset that is fitted to `env`. Any setting may be changed by name."""
+        settings = cls.settings_class.preset(preset, env.spec, **changes)
+        skip_frame = env.spec.atari.frame_skip if env.spec.atari else 1
+        return cls(skip_frame, len(env.spec.actions), load, np.random.RandomState(seed), settings=settings)
+
+    @property
+    def discount(self) -> float:
+        return self.cnn.discount
+
+    @discount.setter
+    def discount(self, discount: float) -> None:
+        self.cnn.discount = discount
+
+    # Learning
+
+    def learn(self, rollout: Rollout) -> None:
+        """Stores a rollout and starts the updates that are due, without waiting for them."""
+        self.finish_updates()
+        life_lost = rollout.life_lost & self.settings.life_ends_return
+        self.exp_handler.add_rollout(rollout._replace(reward=self.rewards(rollout), life_lost=life_lost))
+        self._advance(int(rollout.valid.sum()))
+
+    def rewards(self, rollout: Rollout) -> np.ndarray:
+        """The (T, N) rewards to learn from. Scores are never affected."""
+        return rollout.reward.clip(-1, 1) if self.settings.clip_rewards else rollout.reward
+
+    def update(self) -> jax.Array:
+        """One update from replay. Returns its loss."""
+        return self.cnn.update(
+            self.exp_handler.sample(self.settings.batch_size, self.settings.n_step, self.discount)
+        )
+
+    def finish_updates(self) -> None:
+        """Waits for running updates. If a loss is not finite, goes back to sound weights and raises."""
+        losses, self._running_losses = [float(loss) for loss in self._running_losses], []
+        if not all(map(math.isfinite, losses)):
+            self.cnn.restart_from(self._sound_weights)
+            raise FloatingPointError(
+                f"the loss turned NaN or infinite by step {self.steps:,}; the last good weights are kept. "
+                "Lower learning_rate, or look for NaN in the environment's rewards and observations."
+            )
+        for loss in losses:
+            self.costList.append(loss)
+        if self.cnn.updates % _UPDATES_PER_SNAPSHOT < len(losses):
+            # Weights are known to be sound only once later losses have turned out finite.
+            self._sound_weights, self._unproven_weights = self._unproven_weights, self.cnn.get_variables()
+
+    def _remember(
+        self, frame: Observation, action: np.integer, reward: float, successor: Observation
+    ) -> None:
+        """Stores the step as unfinished: `game_over` may yet mark it terminal."""
+        step = Rollout(frame, False, action, reward, False, False, successor, False, True)  # type: ignore[arg-type]
+        rewards = self.rewards(jax.tree.map(lambda part: np.asarray(part)[None, None], step))
+        super()._remember(frame, action, rewards[0, 0], successor)
+        self._advance(1)
+        self.finish_updates()
+
+    def _advance(self, steps: int) -> None:
+        self.steps += steps
+        learning_steps = min(steps, self.steps - self.minimum_replay_size)
+        if learning_steps <= 0:
+            return
+        self.action_handler.anneal(learning_steps)
+        self._steps_owed += learning_steps
+        if not self.exp_handler.can_sample():
+            return
+        if self.cnn.needs_calibration:
+            self.cnn.calibrate(self.exp_handler.frames(_CALIBRATION_FRAMES))
+        if self._sound_weights is None:
+            self._sound_weights = self._unproven_weights = self.cnn.get_variables()
+        due, self._steps_owed = divmod(self._steps_owed, self.settings.update_period_steps)
+        self._running_losses += [self.update() for _ in range(due)]
+
+    # Reporting and state
+
+    def get_cost_list(self) -> list[float]:
+        return self.costList
+
+    def metrics(self) -> dict[str, float | None]:
+        """Figures for a log. The loss is the mean of the last 100."""
+        self.finish_updates()
+        return {
+            "updates": self.cnn.updates,
+            **({"target_copies": self.cnn.target_copies} if self.cnn.target_period else {}),
+            "loss": fmean(self.costList[-100:]) if self.costList else None,
+            "epsilon": self.action_handler.curr_rand_val,
+        }
+
+    def get_state(self) -> dict[str, Any]:
+        """All that the next step depends on, as plain values and arrays."""
+        self.finish_updates()
+        return {
+            **{name: getattr(self, name).get_state() for name in _PARTS},
+            **{name: getattr(self, name) for name in _FIELDS},
+            "losses": np.array(self.costList),
+        }
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        for name in _PARTS:
+            getattr(self, name).set_state(state[name])
+        vars(self).update({name: state[name] for name in _FIELDS})
+        self.costList[:] = state["losses"].tolist()
+        self._running_losses, self._sound_weights = [], None
+
+    def _new_network(self, num_actions: int, load: File | None, settings: DQNSettings, seed: int) -> CNN:
+        options: dict[str, Any] = {"settings": settings, "target_period": settings.target_period_updates}
+        if load is not None:
+            return self._load(load, num_actions, **options)
+        stack, spec = settings.frame_stack or self.skip_frame, settings.environment
+        shape = spec.map_parts(lambda part: (None, stack, *part.shape)) if spec else (None, stack, 84, 84)
+        cnn = CNN(shape, num_actions, seed=seed, **options)
+        cnn.environment = spec.to_json() if spec else None
+        return cnn
+
+
+_PARTS = ("cnn", "exp_handler", "action_handler")
+_FIELDS = ("steps", "_steps_owed", "minimum_replay_size", "state_tm1")

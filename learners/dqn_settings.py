@@ -1,0 +1,137 @@
+"""`DQNLearner`'s settings and presets."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from envs.spec import EnvSpec
+from networks.settings import CNNSettings
+from networks.validation import setting, suggestion
+
+
+@dataclass(frozen=True, kw_only=True)
+class DQNSettings(CNNSettings):
+    """The defaults are the `legacy` preset. A step is one decision, summed over environments."""
+
+    environment: EnvSpec | None = None
+    """What the learner will play. None means the legacy host's 84x84 frames."""
+
+    frame_stack: int | None = setting(None, "Frames that the network sees at once.", low=1, high=64)
+    clip_rewards: bool = setting(False, "Learn from rewards limited to between -1 and 1.")
+    life_ends_return: bool = setting(False, "Learn as if a lost life ended the game.")
+    n_step: int = setting(1, "Rewards summed before bootstrapping.", low=1, high=1000)
+
+    replay_capacity: int = setting(1_000_000, "Steps that the replay holds.", low=2)
+    warmup_steps: int = setting(100, "Steps before learning starts.", low=1)
+    batch_size: int = setting(32, "Steps in each update's batch.", low=1, high=65_536)
+    update_period_steps: int = setting(1, "Steps between updates.", low=1)
+    target_period_steps: int = setting(
+        1_000, "Steps between copies to the target network, rounded to whole updates; 0 for none.", low=0
+    )
+
+    epsilon_start: float = setting(1.0, "The first chance of a random action.", low=0, high=1)
+    epsilon_end: float = setting(0.1, "The final chance of a random action.", low=0, high=1)
+    epsilon_steps: int = setting(1_000_000, "Steps, after the warm-up, from the one to the other.", low=0)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.warmup_steps >= self.replay_capacity:
+            raise ValueError(
+                f"replay_capacity ({self.replay_capacity:,}) must exceed warmup_steps ({self.warmup_steps:,})"
+            )
+        if self.replay_capacity <= (self.frame_stack or 0):
+            raise ValueError(
+                f"replay_capacity ({self.replay_capacity}) must exceed frame_stack ({self.frame_stack})"
+            )
+        if self.epsilon_end > self.epsilon_start:
+            raise ValueError(
+                f"epsilon_end ({self.epsilon_end}) cannot exceed epsilon_start ({self.epsilon_start})"
+            )
+
+    @property
+    def target_period_updates(self) -> int:
+        return self.target_period_steps and max(1, round(self.target_period_steps / self.update_period_steps))
+
+    @classmethod
+    def preset(cls, name: str, environment: EnvSpec | None = None, **changes: Any) -> Self:
+        """The preset `fast`, `nature` or `legacy`, fitted to an environment, with any changes."""
+        if name not in PRESETS:
+            raise ValueError(f"there is no preset {name!r}. {suggestion(name, PRESETS)}")
+        values = PRESETS[name]
+        if name == "fast" and environment and not environment.atari:
+            values = values | _fast_beyond_atari(environment)
+        if "replay_capacity" in changes and isinstance(capacity := changes["replay_capacity"], int | float):
+            values = values | {"warmup_steps": max(1, min(values.get("warmup_steps", 100), capacity // 2))}
+        return cls().replace(**values | changes, environment=environment)
+
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "fast": {
+        "network": "fast",
+        "hidden_units": 128,
+        "layer_norm": True,
+        "dueling": True,
+        "input_scaling": "centred",
+        "initializer": "lecun",
+        "frame_stack": 4,
+        "clip_rewards": True,
+        "life_ends_return": True,
+        "discount": 0.97,
+        "n_step": 3,
+        "loss": "huber",
+        "action_gap": 0.5,
+        "optimizer": "soap",
+        "learning_rate": 1e-3,
+        "optimizer_epsilon": 1e-8,
+        "weight_averaging": 0.97,
+        "replay_capacity": 100_000,
+        "warmup_steps": 4_000,
+        "batch_size": 64,
+        "update_period_steps": 16,
+        "target_period_steps": 256,
+        "epsilon_end": 0.005,
+        "epsilon_steps": 16_000,
+    },
+    "nature": {
+        "network": "nature",
+        "hidden_units": 512,
+        "initializer": "lecun",
+        "frame_stack": 4,
+        "clip_rewards": True,
+        "life_ends_return": True,
+        "discount": 0.99,
+        "loss": "huber",
+        "optimizer": "centred-rmsprop",
+        "learning_rate": 2.5e-4,
+        "optimizer_decay": 0.95,
+        "optimizer_epsilon": 1e-5,
+        "warmup_steps": 50_000,
+        "update_period_steps": 4,
+        "target_period_steps": 10_000,
+    },
+    "legacy": {},
+}
+
+_SMALLEST_FAST_SIDE = 48
+_REPLAY_BYTES = 2e9
+
+
+def _fast_beyond_atari(environment: EnvSpec) -> dict[str, Any]:
+    """A user's rewards mean what they say, and their episodes are shorter than Atari's."""
+    images = [part.shape for part in environment.parts if len(part.shape) > 1]
+    is_large = any(min(shape[:2]) >= _SMALLEST_FAST_SIDE for shape in images)
+    step_bytes = sum(math.prod(part.shape) * np.dtype(part.dtype).itemsize for part in environment.parts)
+    return {
+        "network": "fast" if is_large else "grid" if images else "mlp",
+        # A picture shows no speed; a vector, or a board with a plane for each kind of thing, usually does.
+        "frame_stack": 4 if any(len(shape) == 2 or shape[2] == 1 for shape in images) else 2 if images else 1,
+        "clip_rewards": False,
+        "discount": 0.99,
+        "replay_capacity": int(np.clip(_REPLAY_BYTES // step_bytes, 2_000, 100_000)),
+        "warmup_steps": 1_000,
+        "update_period_steps": 16 if is_large else 8,
+        "epsilon_end": 0.02,
+        "epsilon_steps": 10_000,
+    }

@@ -1,0 +1,46 @@
+"""`DQNTester`: plays saved weights and never learns."""
+
+from typing import Any
+
+import numpy as np
+
+from handlers import ActionHandler
+from handlers.random_streams import new_stream
+from learners.q_player import QPlayer
+from learners.recent_list import RecentList
+from networks.cnn import CNN, File
+
+
+class DQNTester(QPlayer):
+    """Acts greedily but for a constant chance, `rand_val`, of a random action.
+
+    `load` is a native or a legacy weights file, or a `CNN`. It decides the network and the frame stack.
+    """
+
+    def __init__(
+        self,
+        skip_frame: int,
+        num_actions: int,
+        load: File | CNN,
+        rand_val: float = 0.05,
+        *,
+        seed: int | None = None,
+    ) -> None:
+        if not 0 <= rand_val <= 1:
+            raise ValueError(f"rand_val is a probability from 0 to 1, not {rand_val}")
+        rng = new_stream() if seed is None else np.random.RandomState(seed)
+        self.skip_frame = int(skip_frame)
+        self.cnn = self._load(load, num_actions)
+        self.action_handler = ActionHandler((rand_val, rand_val, 2), rng=rng)
+        self.exp_handler = self._new_replay(rng, 1000)
+        self.q_vals = RecentList()
+        """The action values behind each `get_game_action`."""
+        self._forget_frame()
+
+    def get_action(self, processed_screens: Any) -> np.ndarray:
+        values = super().get_action(processed_screens)
+        self.q_vals.append(values)
+        return values
+
+    def _forget_frame(self) -> None:
+        self.state_tm1 = self._blank_frame()

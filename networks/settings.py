@@ -1,0 +1,68 @@
+"""What a `CNN` is and how it learns. The defaults are the legacy library's."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from networks.validation import Settings, setting
+
+ARCHITECTURE = ("network", "hidden_units", "layer_norm", "dueling", "input_scaling")
+"""The settings that weights depend on, and that a weights file therefore dictates."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CNNSettings(Settings):
+    network: str | Callable = setting(
+        "legacy",
+        "The body of the network, or MODULE:CLASS for a Flax module of your own that returns features.",
+        choices=("legacy", "nature", "fast", "impala", "grid", "mlp"),
+        or_object=True,
+    )
+    hidden_units: int = setting(256, "Width of the dense layers.", low=1, high=16_384)
+    layer_norm: bool = setting(False, "Normalise the dense layers.")
+    dueling: bool = setting(False, "Split the output into a state's value and each action's advantage.")
+    input_scaling: str = setting(
+        "255",
+        "Divide the input by 255, leave it alone, or centre and scale it by what the warm-up saw.",
+        choices=("255", "none", "centred"),
+    )
+    initializer: str = setting(
+        "legacy",
+        "First weights: normal with deviation 0.01 and biases 0.1 (legacy), Glorot uniform or LeCun normal.",
+        choices=("legacy", "glorot", "lecun"),
+    )
+
+    discount: float = setting(0.95, "Weight of the next step's reward.", low=0, high=1)
+    loss: str = setting(
+        "squared", "Half the squared TD error, or Huber's loss.", choices=("squared", "huber")
+    )
+    double_q: bool = setting(
+        False, "Choose the next action with the trained weights, value it with the target."
+    )
+    action_gap: float = setting(
+        0.0, "Advantage learning: lower each target by this share of the action's regret.", low=0, high=0.99
+    )
+
+    optimizer: str = setting(
+        "rmsprop",
+        "Both forms of RMSProp add their epsilon inside the root; Adam and SOAP, a preconditioned Adam, outside.",
+        choices=("rmsprop", "centred-rmsprop", "adam", "soap"),
+    )
+    learning_rate: float = setting(2e-4, "The optimiser's step size.", low=1e-12)
+    optimizer_decay: float = setting(0.99, "Decay of the mean squared gradient.", low=0, high=0.999999)
+    optimizer_epsilon: float = setting(1e-6, "Keeps the optimiser from dividing by zero.", low=1e-20)
+    max_gradient_norm: float = setting(0.0, "Cap on the gradient's global L2 norm; 0 for none.", low=0)
+    weight_averaging: float = setting(
+        0.0,
+        "Act, bootstrap and save with a moving average of the weights that keeps this share per update.",
+        low=0,
+        high=0.9999,
+    )
+
+    def architecture(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ARCHITECTURE}
+
+
+LATE = CNNSettings()
+EARLY = CNNSettings(input_scaling="none", initializer="glorot", learning_rate=0.0025, optimizer_epsilon=0.01)
+"""The legacy library's first network, for 86x80 frames from 0 to 1."""

@@ -1,0 +1,41 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+PACKAGES = ["envs", "networks", "handlers", "learners", "experiments"]
+
+setup(
+    name="jaxcade",
+    version="0.1.0",
+    description="Agents that learn to play from pixels, fast, in JAX",
+    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="MIT",
+    python_requires=">=3.11",
+    packages=find_packages(include=[f"{name}*" for name in PACKAGES]),
+    package_data={name: ["py.typed"] for name in PACKAGES},
+    install_requires=[
+        "ale-py>=0.12.1",
+        "flax>=0.12.8",
+        "gymnasium>=1.3",
+        "imageio>=2.39",
+        "imageio-ffmpeg>=0.8.2",
+        "jax>=0.10.2",
+        "lazy-loader>=0.4",
+        "matplotlib>=3.11",
+        "numpy>=2.4",
+        "optax>=0.2.9",
+        "psutil>=7.2",
+        "rich>=15",
+        "safetensors>=0.8",
+        "scipy>=1.17",
+        "tensorboardX>=2.6.5",
+        "tomli-w>=1.2",
+    ],
+    extras_require={
+        "bench": ["stable-baselines3>=2.9", "opencv-python-headless"],
+        "cuda": ["jax[cuda13]"],
+        "dev": ["build", "hypothesis", "mypy", "pytest", "pytest-xdist", "ruff"],
+    },
+    entry_points={"console_scripts": ["jaxcade = experiments.cli:main"]},
+)
