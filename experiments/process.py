@@ -5,10 +5,11 @@ import platform
 import signal
 import time
 from types import FrameType
+from typing import Self
 
 # The interpreter has been busy since it started, so its CPU time says when that was.
 _STARTED = time.monotonic() - time.process_time()
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 
 
 def seconds() -> float:
@@ -20,7 +21,9 @@ def keep_freed_memory() -> None:
     """By default glibc hands an update's large temporaries back to the system, and faults them in again."""
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)  # the most that some versions accept
+        mallopt(_M_MMAP_THRESHOLD, 256 << 20)
+        mallopt(_M_TOP_PAD, 64 << 20)  # keeps the heaps of XLA's threads too
         mallopt(_M_TRIM_THRESHOLD, 1 << 30)
 
 
@@ -29,8 +32,16 @@ class StopRequest:
 
     def __init__(self) -> None:
         self.signal: int | None = None
-        for number in signal.SIGINT, signal.SIGTERM:
-            signal.signal(number, self._note)
+
+    def __enter__(self) -> Self:
+        self._handlers = {
+            number: signal.signal(number, self._note) for number in (signal.SIGINT, signal.SIGTERM)
+        }
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for number, handler in self._handlers.items():
+            signal.signal(number, handler)
 
     def _note(self, number: int, frame: FrameType | None) -> None:
         if self.signal:

@@ -95,7 +95,8 @@ def map_shapes(function: Any, shapes: Any) -> Any:
     return {name: function(shapes[name]) for name in shapes} if isinstance(shapes, dict) else function(shapes)
 
 
-@functools.partial(jax.jit, static_argnames="network")
+# It runs once, and optimising its random numbers would take seconds.
+@functools.partial(jax.jit, static_argnames="network", compiler_options={"xla_backend_optimization_level": 0})
 def _initialize(network: QNetwork, seed: int, example: Any) -> Any:
     return network.init(jax.random.key(seed), example)
 

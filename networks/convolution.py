@@ -9,6 +9,7 @@ from collections.abc import Callable
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 
@@ -62,16 +63,29 @@ def _patches(x: jax.Array, size: int, stride: int) -> jax.Array:
         tiles = x[:, : rows * size, : columns * size].reshape(batch, rows, size, columns, size, channels)
         return tiles.swapaxes(2, 3).reshape(batch, rows, columns, -1)
     # Each line of a patch is one run of memory, and XLA copies gathered runs far faster than strided slices.
-    image, row, column, line = jnp.ogrid[:batch, :rows, :columns, :size]
+    image, row, column, line = np.ogrid[:batch, :rows, :columns, :size]
     starts = ((image * height + row * stride + line) * width + column * stride) * channels
     runs = lax.gather(
-        x.reshape(-1),
+        _materialize(x.reshape(-1)),
         starts.reshape(-1, 1),
         lax.GatherDimensionNumbers(offset_dims=(1,), collapsed_slice_dims=(), start_index_map=(0,)),
         slice_sizes=(size * channels,),
         mode="promise_in_bounds",
     )
     return runs.reshape(batch, rows, columns, -1)
+
+
+@jax.custom_jvp
+def _materialize(x: jax.Array) -> jax.Array:
+    """`x`, written out to memory first.
+
+    XLA would otherwise fuse the layer before into the gather, and compute it pixel by pixel, up to 30
+    times slower. It fuses through an optimisation barrier, but not through a branch that it cannot predict.
+    """
+    return lax.cond(jnp.isnan(x[0]), lambda x: x * jnp.nan, lambda x: x, x)
+
+
+_materialize.defjvps(lambda tangent, _, x: tangent)
 
 
 @jax.custom_vjp

@@ -40,9 +40,8 @@ def run(options: dict[str, Any]) -> int:
         from experiments.training import Training
 
         settings, learner, loop, scorer = assemble(settings, changes)
-        stop = process.StopRequest()
         folder = RunFolder(path, dump_config(settings, learner.settings))
-    with folder, loop.env:
+    with folder, loop.env, process.StopRequest() as stop:
         try:
             reason = Training(settings, learner, loop, scorer, folder).train(stop)
         except FloatingPointError as error:

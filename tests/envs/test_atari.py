@@ -1,0 +1,110 @@
+import shutil
+
+import numpy as np
+import pytest
+from ale_py import roms
+
+import envs
+from envs.games import find_game, game_names
+from envs.screens import crop_early, crop_legacy, shrink
+
+
+@pytest.mark.parametrize(
+    ("name", "game", "sticky"),
+    [
+        ("pong", "pong", 0.25),
+        ("ale:space_invaders", "space_invaders", 0.25),
+        ("SpaceInvaders", "space_invaders", 0.25),
+        ("ALE/Pong-v5", "pong", 0.25),
+        ("PongNoFrameskip-v4", "pong", 0.0),
+        ("MsPacman-v0", "ms_pacman", 0.25),
+    ],
+)
+def test_every_spelling_finds_the_game_and_its_sticky_setting(name, game, sticky):
+    with envs.make(name) as env:
+        assert (env.spec.id, env.spec.atari.sticky) == (f"ale:{game}", sticky)
+
+
+def test_a_rom_is_known_by_its_content(tmp_path):
+    shutil.copy(roms.get_rom_path("breakout"), tmp_path / "breakout.bin")
+    with envs.make(bytes(tmp_path / "breakout.bin")) as env:
+        assert (env.spec.id, env.spec.actions) == ("ale:breakout", (0, 1, 3, 4))
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("pnog", "Did you mean pong"), ("CartPole-v1", "gym:CartPole-v1"), ("combat", "single-player")],
+)
+def test_an_unknown_game_gets_advice(name, message):
+    with pytest.raises(ValueError, match=message):
+        find_game(name)
+    assert name not in game_names()
+
+
+@pytest.mark.parametrize("content", [b"", b"not a rom" * 500])
+def test_a_bad_rom_is_refused_before_the_emulator_can_exit(tmp_path, content):
+    (tmp_path / "pong.bin").write_bytes(content)
+    with pytest.raises(ValueError, match="not a ROM"):
+        envs.make(tmp_path / "pong.bin")
+
+
+def test_one_step_is_four_frames():
+    with envs.make("pong", protocol=envs.AtariProtocol(noop_max=0, max_frames=40)) as env:
+        env.reset()
+        assert [bool(env.step([0]).truncated[0]) for _ in range(10)] == [False] * 9 + [True]
+
+
+def test_a_cut_game_keeps_its_last_frame():
+    def play(max_frames):
+        with envs.make("pong", protocol=envs.AtariProtocol(noop_max=0, max_frames=max_frames)) as env:
+            env.reset()
+            return [env.step([2]) for _ in range(30)][-1]
+
+    cut, going_on = play(120), play(108_000)
+    assert cut.truncated[0] and not cut.terminated[0]
+    np.testing.assert_array_equal(cut.successor, going_on.observation)
+    assert (cut.observation != cut.successor).any()
+
+
+def test_a_game_lasts_all_its_lives_and_pays_raw_points():
+    with envs.make("space_invaders", seed=1) as env:
+        env.reset()
+        steps = [env.step([1])]
+        while not steps[-1].terminated[0]:
+            steps.append(env.step([1]))
+    assert sum(step.life_lost[0] for step in steps) == 2  # the third ends the game
+    assert max(step.reward[0] for step in steps) >= 5
+
+
+def test_copies_and_seeds_differ_and_a_seed_repeats():
+    def play(seed):
+        with envs.make("pong", 3, seed=seed) as env:
+            env.reset()
+            return np.stack([env.step(np.full(3, 2 + t % 2)).observation for t in range(40)], 1)
+
+    first, again, other = play(0), play(0), play(1)
+    np.testing.assert_array_equal(first, again)
+    assert len({game.tobytes() for game in [*first, *other]}) == 6
+
+
+def test_the_rendered_game_is_the_one_being_played():
+    rng = np.random.default_rng(0)
+    with envs.make("breakout", 2, render=True) as env:
+        env.reset()
+        for _ in range(150):
+            frame = env.step(rng.integers(4, size=2)).observation[0]
+            lit = shrink(env.render().max(-1), (84, 84))
+            assert env.render().shape == (210, 160, 3)
+            assert not ((frame > 20) & (lit == 0)).any()
+
+
+def test_an_action_outside_the_set_is_refused():
+    with envs.make("breakout") as env, pytest.raises(ValueError, match="below 4"):
+        env.step([4])
+
+
+def test_the_legacy_screens_take_the_stated_rows():
+    rows = np.arange(210, dtype=np.uint8)[:, None].repeat(160, 1)
+    np.testing.assert_array_equal(crop_legacy(rows)[:, 0], 33 + np.arange(84) * 1000 // 525)
+    np.testing.assert_allclose(crop_early(rows)[:, 0] * 255, np.arange(25, 197, 2), rtol=1e-6)
+    assert crop_early(rows).shape == (86, 80)

@@ -1,0 +1,52 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from networks import CNNSettings, losses
+from networks.optimizers import make_optimizer
+from networks.returns import n_step_return
+
+
+@given(
+    st.lists(st.integers(-5, 5), min_size=1, max_size=6), st.integers(1, 6), st.booleans(), st.floats(0, 1)
+)
+def test_the_n_step_return_is_the_plain_sum(rewards, length, terminal, discount):
+    length = min(length, len(rewards))
+    total, weight = n_step_return(
+        np.array(rewards), np.arange(len(rewards)) < length, np.bool_(terminal), discount
+    )
+    assert total == pytest.approx(sum(discount**k * rewards[k] for k in range(length)))
+    assert weight == pytest.approx(0 if terminal else discount**length)
+
+
+def test_double_q_chooses_with_one_network_and_values_with_the_other():
+    returns, discounts = jnp.array([1.0, 1.0]), jnp.array([0.5, 0.0])
+    target, online = jnp.array([[4.0, 10.0]] * 2), jnp.array([[1.0, 0.0]] * 2)
+    assert losses.bootstrap(returns, discounts, target, target).tolist() == [6, 1]
+    assert losses.bootstrap(returns, discounts, target, online).tolist() == [3, 1]
+
+
+def test_losses_by_hand():
+    values, actions, targets = jnp.array([[0.0, 3.0], [0.5, 9.0]]), jnp.array([1, 0]), jnp.zeros(2)
+    assert losses.td_loss(values, actions, targets, "squared") == (4.5 + 0.125) / 2
+    assert losses.td_loss(values, actions, targets, "huber") == (2.5 + 0.125) / 2
+    assert losses.regret(values, actions).tolist() == [0, 8.5]
+    assert not jax.grad(losses.td_loss, 2)(values, actions, targets, "squared").any()
+
+
+@pytest.mark.parametrize(
+    ("optimizer", "step"),
+    [
+        ("rmsprop", 2 / (0.1 * 4 + 0.5) ** 0.5),
+        ("centred-rmsprop", 2 / (0.1 * 4 - 0.2**2 + 0.5) ** 0.5),
+        ("adam", 2 / (2 + 0.5)),
+    ],
+)
+def test_one_step_of_each_optimiser_by_hand(optimizer, step):
+    settings = CNNSettings(optimizer=optimizer, learning_rate=0.1, optimizer_decay=0.9, optimizer_epsilon=0.5)
+    transform, weight = make_optimizer(settings), jnp.zeros((1, 1))
+    update, _ = transform.update(weight + 2, transform.init(weight), weight)
+    assert update.item() == pytest.approx(-0.1 * step, rel=1e-4)

@@ -1,0 +1,69 @@
+"""Installs the project as users do, and runs it far from the checkout.
+
+The new environments borrow this one's dependencies, which `.ci/run` installs from scratch.
+"""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PARTS = ["envs", "networks", "handlers", "learners", "experiments"]
+
+
+def run(*command, cwd):
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_copy_trains_and_evaluates(tmp_path, source):
+    clone, home, work = tmp_path / "clone", tmp_path / "venv", tmp_path / "work"
+    for name in PARTS:
+        shutil.copytree(ROOT / name, clone / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in "setup.py", "pyproject.toml", "README.md", "LICENSE":
+        shutil.copy(ROOT / name, clone)
+    if source == "wheel":
+        run(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", tmp_path, ".", cwd=clone)
+        target = next(tmp_path.glob("jaxcade-*.whl"))
+    else:
+        run("git", "init", cwd=clone)
+        run("git", "add", ".", cwd=clone)
+        run(
+            "git",
+            "-c",
+            "user.name=test",
+            "-c",
+            "user.email=test@example.org",
+            "commit",
+            "-m",
+            "test",
+            cwd=clone,
+        )
+        target = f"git+{clone.as_uri()}"
+
+    venv.create(home, with_pip=True)
+    work.mkdir()
+    run(home / "bin/pip", "install", "--no-deps", target, cwd=work)
+    shutil.rmtree(clone)
+    next(home.glob("lib/*/site-packages")).joinpath("borrowed.pth").write_text(sysconfig.get_path("purelib"))
+
+    assert str(home) in run(home / "bin/python", "-c", "import learners; print(learners.__file__)", cwd=work)
+    flags = "--num-envs 2 --steps 200 --warmup-steps 100 --out run"
+    run(home / "bin/jaxcade", "train", "dqn", "pong", *flags.split(), cwd=work)
+    result = json.loads(run(home / "bin/jaxcade", "eval", "run", "--episodes", "1", "--json", cwd=work))
+    assert -21 <= result["mean"] < 0
+
+
+def test_the_readme_example_runs(tmp_path):
+    example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+    out = run(sys.executable, "-c", example, cwd=tmp_path)
+    assert float(re.search(r"([\d.]+) over \d+ games", out)[1]) > 100  # random play scores 22

@@ -1,0 +1,48 @@
+import ast
+import importlib
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+LAYERS = ["envs", "networks", "handlers", "learners", "experiments"]
+ROOT = Path(__file__).parents[1]
+
+
+def imported_packages(package):
+    for path in (ROOT / package).rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import):
+                yield from (alias.name.split(".")[0] for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                yield node.module.split(".")[0]
+
+
+@pytest.mark.parametrize("package", LAYERS)
+def test_a_package_imports_only_from_those_before_it(package):
+    assert not set(imported_packages(package)) & set(LAYERS[LAYERS.index(package) + 1 :])
+
+
+def test_networks_know_nothing_of_environments():
+    assert "envs" not in set(imported_packages("networks"))
+
+
+@pytest.mark.parametrize("package", LAYERS)
+def test_every_public_name_exists(package):
+    module = importlib.import_module(package)
+    assert all(getattr(module, name) for name in module.__all__)
+
+
+@pytest.mark.parametrize("command", [[], ["train"], ["train", "dqn"], ["eval"]])
+def test_help_does_not_load_jax(command):
+    code = "from experiments.cli import main; main()"
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-c", code, *command, "--help"],
+        capture_output=True,
+        text=True,
+        cwd=ROOT,
+    )
+    assert done.returncode == 0
+    assert "usage: jaxcade" in done.stdout
+    assert "jax" not in {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
