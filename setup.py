@@ -35,7 +35,7 @@ setup(
     extras_require={
         "bench": ["stable-baselines3>=2.9", "opencv-python-headless"],
         "cuda": ["jax[cuda13]"],
-        "dev": ["build", "hypothesis", "mypy", "pytest", "pytest-xdist", "ruff"],
+        "dev": ["hypothesis", "mypy", "pytest", "pytest-xdist", "ruff"],
     },
     entry_points={"console_scripts": ["jaxcade = experiments.cli:main"]},
 )

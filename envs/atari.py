@@ -42,12 +42,8 @@ class Atari(Environment):
 
     def send(self, actions: np.ndarray) -> None:
         actions = np.asarray(actions, np.int32)
-        if actions.shape != (self.num_envs,) or not 0 <= actions.min() <= actions.max() < len(
-            self.spec.actions
-        ):
-            raise ValueError(
-                f"expected {self.num_envs} action indices below {len(self.spec.actions)}: {actions}"
-            )
+        if actions.shape != (self.num_envs,) or not 0 <= actions.min() <= actions.max() < len(self.spec.actions):
+            raise ValueError(f"expected {self.num_envs} action indices below {len(self.spec.actions)}: {actions}")
         self._emulator.send(actions)
         if self._twin:
             self._twin.send(actions[:1])
@@ -62,9 +58,7 @@ class Atari(Environment):
             successor = np.where(ended[:, None, None], self._frames(info["final_obs"]), frames)
         life_lost = (info["lives"] < self._lives) & ~ended
         self._lives = info["lives"]
-        return Step(
-            frames, reward, terminated, truncated & ~terminated, successor, life_lost, np.ones_like(ended)
-        )
+        return Step(frames, reward, terminated, truncated & ~terminated, successor, life_lost, np.ones_like(ended))
 
     def render(self) -> np.ndarray:
         if self._picture is None:

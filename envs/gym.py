@@ -52,16 +52,12 @@ class Gym(Environment):
         if self._mode == AutoresetMode.NEXT_STEP:
             self._restarting = ended
         elif ended.any() and self._mode == AutoresetMode.SAME_STEP:
-            successor = self._observe(
-                [info["final_obs"][i] if ended[i] else row for i, row in enumerate(rows)]
-            )
+            successor = self._observe([info["final_obs"][i] if ended[i] else row for i, row in enumerate(rows)])
         elif ended.any():
             batch, _ = self._vector.reset(options={"reset_mask": ended.copy()})
             self._latest = self._observe(self._rows(batch))
         reward = np.array(reward, np.float64)
-        return Step(
-            self._latest, reward, terminated, truncated & ~terminated, successor, np.zeros_like(ended), valid
-        )
+        return Step(self._latest, reward, terminated, truncated & ~terminated, successor, np.zeros_like(ended), valid)
 
     def render(self) -> np.ndarray:
         """The environment's own picture, or else the image that the agent sees."""
@@ -98,9 +94,7 @@ def from_id(name: str, num_envs: int, seed: int, render: bool) -> Gym:
 
 
 def from_factory(factory: Callable[[], gymnasium.Env], num_envs: int, seed: int, id: str = "") -> Gym:
-    return Gym(
-        SyncVectorEnv([factory] * num_envs, copy=False, autoreset_mode=AutoresetMode.SAME_STEP), seed, id
-    )
+    return Gym(SyncVectorEnv([factory] * num_envs, copy=False, autoreset_mode=AutoresetMode.SAME_STEP), seed, id)
 
 
 def from_object(env: Any, num_envs: int, seed: int) -> Gym:
@@ -110,9 +104,7 @@ def from_object(env: Any, num_envs: int, seed: int) -> Gym:
         return Gym(env, seed)
     if isinstance(env, gymnasium.Env):
         if num_envs != 1:
-            raise ValueError(
-                f"for {num_envs} copies, pass a function that builds the environment, not one copy"
-            )
+            raise ValueError(f"for {num_envs} copies, pass a function that builds the environment, not one copy")
         return from_factory(lambda: env, 1, seed)
     if callable(env):
         return from_factory(env, num_envs, seed)

@@ -61,12 +61,8 @@ def _converter(space: spaces.Space) -> Callable[[Any], np.ndarray]:
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         return lambda value: np.asarray(spaces.flatten(space, np.asarray(value)), np.uint8)
     if not isinstance(space, spaces.Box | spaces.MultiBinary):
-        raise ValueError(
-            f"observations from {space} are not supported; wrap them into a Box or a Dict of them"
-        )
-    dtype = (
-        np.uint8 if isinstance(space, spaces.MultiBinary) or space.dtype in (np.uint8, bool) else np.float32
-    )
+        raise ValueError(f"observations from {space} are not supported; wrap them into a Box or a Dict of them")
+    dtype = np.uint8 if isinstance(space, spaces.MultiBinary) or space.dtype in (np.uint8, bool) else np.float32
     if len(space.shape) < 2:
         return lambda value: np.asarray(value, dtype).reshape(-1)
     return lambda value: _fit(_channels_last(np.asarray(value, dtype)))

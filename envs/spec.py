@@ -44,8 +44,7 @@ class AtariProtocol:
     def __str__(self) -> str:
         sticky = f"sticky actions {self.sticky:g}" if self.sticky else "no sticky actions"
         return (
-            f"{sticky}, up to {self.noop_max} no-op starts, frame skip {self.frame_skip}, "
-            f"{self.max_frames:,}-frame cap"
+            f"{sticky}, up to {self.noop_max} no-op starts, frame skip {self.frame_skip}, {self.max_frames:,}-frame cap"
         )
 
 

@@ -25,9 +25,7 @@ def learner_class(algorithm: str) -> Any:
     try:
         found = pkgutil.resolve_name(algorithm)
     except (AttributeError, ImportError, ValueError) as error:
-        raise ValueError(
-            f"cannot import {algorithm}: {error}. Run from the folder that holds the module."
-        ) from error
+        raise ValueError(f"cannot import {algorithm}: {error}. Run from the folder that holds the module.") from error
     if not (isinstance(found, type) and hasattr(found, "for_env")):
         raise ValueError(f"{algorithm} is not a subclass of a learner that can train, such as DQNLearner")
     try:

@@ -29,9 +29,7 @@ class RunSettings(Settings):
     minutes: float | None = setting(None, "Stop after this much time, start-up included.", low=0.001)
     stop_at_score: float | None = setting(None, "Stop when the last 20 games average this.")
     seed: int = setting(0, "The same seed gives the same run.", low=0, high=MAX_SEED)
-    num_envs: int | None = setting(
-        None, "Copies of the environment: 16 on Atari, else 8.", low=1, high=MAX_ENVS
-    )
+    num_envs: int | None = setting(None, "Copies of the environment: 16 on Atari, else 8.", low=1, high=MAX_ENVS)
     sticky: float | None = setting(
         None, "Atari's chance of repeating the last action: 0.25 unless ENV says otherwise.", low=0, high=0.99
     )
@@ -39,9 +37,7 @@ class RunSettings(Settings):
     out: str | None = setting(None, "The run folder. Default: a new one under runs/.")
     load: str | None = setting(None, "Weights, or a run folder, to fine-tune.")
     flip_kernels: bool = setting(False, "The legacy weights to load were trained without cuDNN.")
-    eval_every: int | None = setting(
-        None, "Steps between evaluations, which then choose the best weights.", low=1
-    )
+    eval_every: int | None = setting(None, "Steps between evaluations, which then choose the best weights.", low=1)
     eval_env: str | None = setting(None, "Another environment for those evaluations.")
     eval_episodes: int = setting(10, "Games in each of them.", low=1)
     log_every: int = setting(2_000, "Steps between lines of metrics.", low=1)

@@ -20,9 +20,7 @@ def draw_curve(run: Path, title: str) -> None:
     with (run / EPISODES).open() as file:
         games = np.array(list(csv.reader(file))[1:], float).reshape(-1, 4)
     lines = map(json.loads, (run / METRICS).read_text().splitlines())
-    tests = np.array(
-        [[m["step"], m["seconds"], m["eval_score"]] for m in lines if "eval_score" in m]
-    ).reshape(-1, 3)
+    tests = np.array([[m["step"], m["seconds"], m["eval_score"]] for m in lines if "eval_score" in m]).reshape(-1, 3)
 
     figure = Figure(figsize=(10, 4), layout="constrained")
     figure.suptitle(title, parse_math=False, fontsize=10)

@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import imageio.v3 as imageio
 import numpy as np
@@ -12,12 +13,22 @@ MAX_BYTES = 600_000_000
 """Of pictures held in memory: about 6,000 Atari steps."""
 _STEPS_PER_SECOND = 15
 _SMALLEST_SIDE = 160
+_FORMATS: dict[str, dict[str, Any]] = {
+    ".gif": {"duration": 1000 / _STEPS_PER_SECOND, "loop": 0},
+    ".mp4": {
+        "plugin": "FFMPEG",
+        "fps": _STEPS_PER_SECOND,
+        # Doubled, as H.264 stores colour at half the size and needs even sides.
+        "output_params": ["-vf", "scale=2*iw:2*ih:flags=neighbor"],
+        "macro_block_size": 1,
+    },
+}
 
 
 class Video:
     def __init__(self, path: Path) -> None:
         self._path, self._format = path, path.suffix.lower()
-        if self._format not in (".gif", ".mp4"):
+        if self._format not in _FORMATS:
             raise ValueError(f"--video must end in .gif or .mp4, not {path.name!r}")
         if not path.parent.is_dir() or path.is_dir():
             raise NotADirectoryError(f"--video {path} is not a file's name in an existing folder")
@@ -31,23 +42,10 @@ class Video:
             self._pictures.append(picture)
 
     def write(self) -> None:
-        if self._format == ".gif":
-            options = {"duration": 1000 / _STEPS_PER_SECOND, "loop": 0}
-        else:  # doubled, as H.264 stores colour at half the size and needs even sides
-            options = {
-                "fps": _STEPS_PER_SECOND,
-                "macro_block_size": 1,
-                "plugin": "FFMPEG",
-                "output_params": _DOUBLE,
-            }
-        write_atomically(
-            self._path, imageio.imwrite("<bytes>", self._pictures, extension=self._format, **options)
-        )
+        data = imageio.imwrite("<bytes>", self._pictures, extension=self._format, **_FORMATS[self._format])
+        write_atomically(self._path, data)
         if self._is_cut:
             print(f"{self._path} shows only the first {len(self._pictures):,} steps", file=sys.stderr)
-
-
-_DOUBLE = ["-vf", "scale=2*iw:2*ih:flags=neighbor"]
 
 
 def _zoom(picture: np.ndarray, factor: int) -> np.ndarray:

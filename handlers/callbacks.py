@@ -33,7 +33,7 @@ def ask_action(learner: Any, frames: Observation, with_input: bool) -> Any:
 
 def batched(learner: Any) -> Any:
     """The learner itself, unless acting and learning in batches would bypass a callback of its own."""
-    overridden = getattr(learner, "overridden_callbacks", list)()
+    overridden: list[str] = getattr(learner, "overridden_callbacks", list)()
     return CallbackDriver(learner, overridden) if overridden else learner
 
 

@@ -97,9 +97,7 @@ class DataSet:
             self._tails[rollout.first[t]] = _NONE
             terminal = rollout.terminated[t] | rollout.life_lost[t]
             frames = _rows(rollout.observation, (t, valid))
-            self._append(
-                lanes[valid], frames, rollout.action[t, valid], rollout.reward[t, valid], terminal[valid]
-            )
+            self._append(lanes[valid], frames, rollout.action[t, valid], rollout.reward[t, valid], terminal[valid])
             if cut.any():
                 self._append(lanes[cut], _rows(rollout.successor, (t, cut)))
             self._tails[rollout.terminated[t] | cut] = _NONE
@@ -193,9 +191,7 @@ class DataSet:
 
     def can_sample(self) -> bool:
         recent = np.arange(max(self._oldest, self._written - 2 * len(self._tails) - 1), self._written)
-        return bool(
-            self._is_usable(recent).any() or self._is_usable(np.arange(self._oldest, self._written)).any()
-        )
+        return bool(self._is_usable(recent).any() or self._is_usable(np.arange(self._oldest, self._written)).any())
 
     def frames(self, most: int) -> Observation:
         """Up to `most` single frames, spread over the ring."""

@@ -40,9 +40,7 @@ class GameHandler:
             self._game = ConsoleGame(find_game(rom), show_rom, self.skipFrame, seed)
             self.screen_height, self.screen_width = self._game.ale.getScreenDims()
         else:
-            self._game = EnvironmentGame(
-                rom if isinstance(rom, Environment) else make(rom, seed=seed), self.skipFrame
-            )
+            self._game = EnvironmentGame(rom if isinstance(rom, Environment) else make(rom, seed=seed), self.skipFrame)
             self.screen_height, self.screen_width = (*self._game.spec.parts[0].shape, 1)[:2]
         self.ale = self._game.ale
         if learner is not None:
@@ -116,13 +114,9 @@ def _screen_for(learner: Any) -> tuple[str, tuple[int, ...]]:
 class MinimalGameHandler:
     """A bare Atari game that skips frames by itself."""
 
-    def __init__(
-        self, rom: Any, frame_skip: int = 4, show_rom: bool = False, *, seed: int | None = None
-    ) -> None:
+    def __init__(self, rom: Any, frame_skip: int = 4, show_rom: bool = False, *, seed: int | None = None) -> None:
         seed = new_seed() if seed is None else seed
-        self.ale = open_console(
-            find_game(os.fsdecode(rom)), seed=seed, show=show_rom, frame_skip=int(frame_skip)
-        )
+        self.ale = open_console(find_game(os.fsdecode(rom)), seed=seed, show=show_rom, frame_skip=int(frame_skip))
 
     def reset(self) -> None:
         self.ale.reset_game()

@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from envs.base import Environment, Step
+from envs.spec import Observation
 from handlers.callbacks import CallbackDriver, batched
 from handlers.rollout import Learner, Rollout
 
@@ -38,6 +39,9 @@ class HostLoop:
     The learner gets each rollout while the environments run their next step, so that emulation and
     learning share the cores. That lag is always one step: timing never changes a result.
     """
+
+    _observation: Observation
+    _first: np.ndarray
 
     def __init__(self, env: Environment, learner: Learner) -> None:
         self.env = env

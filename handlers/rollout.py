@@ -36,11 +36,7 @@ class Rollout(NamedTuple):
 
     @classmethod
     def join(cls, rollouts: Sequence[Self]) -> Self:
-        return (
-            rollouts[0]
-            if len(rollouts) == 1
-            else jax.tree.map(lambda *parts: np.concatenate(parts), *rollouts)
-        )
+        return rollouts[0] if len(rollouts) == 1 else jax.tree.map(lambda *parts: np.concatenate(parts), *rollouts)
 
 
 class Player(Protocol):

@@ -33,9 +33,7 @@ class ConsoleGame:
 
     def fit_frames(self, screen: str, shape: tuple[int, ...]) -> None:
         protocol = replace(self._protocol, screen=screen)
-        self.spec = replace(
-            self.spec, observation=ArraySpec(shape, screen_spec(screen).dtype), atari=protocol
-        )
+        self.spec = replace(self.spec, observation=ArraySpec(shape, screen_spec(screen).dtype), atari=protocol)
         self._protocol = protocol
 
     def start(self) -> None:
@@ -58,9 +56,7 @@ class ConsoleGame:
         shape = self.spec.parts[0].shape
         if self._protocol.screen == "pooled":
             return shrink(np.maximum(pictures[:-1], pictures[1:]), shape)
-        return (
-            crop_early(pictures[1:]) if self._protocol.screen == "early" else crop_legacy(pictures[1:], shape)
-        )
+        return crop_early(pictures[1:]) if self._protocol.screen == "early" else crop_legacy(pictures[1:], shape)
 
 
 class EnvironmentGame:

@@ -49,9 +49,7 @@ class DQNLearner(QPlayer):
         self.skip_frame = int(skip_frame)
         self.cnn = self._new_network(num_actions, load, settings, new_seed(rng))
         self.exp_handler = self._new_replay(rng, settings.replay_capacity)
-        self.settings = settings.replace(
-            **self.cnn.settings.architecture(), frame_stack=self.exp_handler.phi_length
-        )
+        self.settings = settings.replace(**self.cnn.settings.architecture(), frame_stack=self.exp_handler.phi_length)
         epsilon = settings.epsilon_start, settings.epsilon_end, settings.epsilon_steps
         self.action_handler = ActionHandler(epsilon, rng=new_stream(rng))
         if settings.environment:
@@ -105,9 +103,7 @@ class DQNLearner(QPlayer):
 
     def update(self) -> jax.Array:
         """One update from replay. Returns its loss."""
-        return self.cnn.update(
-            self.exp_handler.sample(self.settings.batch_size, self.settings.n_step, self.discount)
-        )
+        return self.cnn.update(self.exp_handler.sample(self.settings.batch_size, self.settings.n_step, self.discount))
 
     def finish_updates(self) -> None:
         """Waits for running updates. If a loss is not finite, goes back to sound weights and raises."""
@@ -124,9 +120,7 @@ class DQNLearner(QPlayer):
             # Weights are known to be sound only once later losses have turned out finite.
             self._sound_weights, self._unproven_weights = self._unproven_weights, self.cnn.get_variables()
 
-    def _remember(
-        self, frame: Observation, action: np.integer, reward: float, successor: Observation
-    ) -> None:
+    def _remember(self, frame: Observation, action: np.integer, reward: float, successor: Observation) -> None:
         """Stores the step as unfinished: `game_over` may yet mark it terminal."""
         step = Rollout(frame, False, action, reward, False, False, successor, False, True)  # type: ignore[arg-type]
         rewards = self.rewards(jax.tree.map(lambda part: np.asarray(part)[None, None], step))

@@ -42,13 +42,9 @@ class DQNSettings(CNNSettings):
                 f"replay_capacity ({self.replay_capacity:,}) must exceed warmup_steps ({self.warmup_steps:,})"
             )
         if self.replay_capacity <= (self.frame_stack or 0):
-            raise ValueError(
-                f"replay_capacity ({self.replay_capacity}) must exceed frame_stack ({self.frame_stack})"
-            )
+            raise ValueError(f"replay_capacity ({self.replay_capacity}) must exceed frame_stack ({self.frame_stack})")
         if self.epsilon_end > self.epsilon_start:
-            raise ValueError(
-                f"epsilon_end ({self.epsilon_end}) cannot exceed epsilon_start ({self.epsilon_start})"
-            )
+            raise ValueError(f"epsilon_end ({self.epsilon_end}) cannot exceed epsilon_start ({self.epsilon_start})")
 
     @property
     def target_period_updates(self) -> int:

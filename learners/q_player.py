@@ -56,9 +56,7 @@ class QPlayer(learner):
         if (given := spec.map_parts(lambda part: part.shape)) != frames:
             raise ValueError(f"this network takes observations of shape {frames}, and {name} gives {given}")
         if jax.tree.map(np.result_type, spec.blank()) != jax.tree.map(np.result_type, self._blank_frame()):
-            raise ValueError(
-                f"{name} gives another type of observation than this learner stores; use `for_env`"
-            )
+            raise ValueError(f"{name} gives another type of observation than this learner stores; use `for_env`")
         self.cnn.environment = spec.to_json()
 
     # Batches
@@ -113,9 +111,7 @@ class QPlayer(learner):
         self.exp_handler.add_cut()
         self._forget_frame()
 
-    def _remember(
-        self, frame: Observation, action: np.integer, reward: float, successor: Observation
-    ) -> None:
+    def _remember(self, frame: Observation, action: np.integer, reward: float, successor: Observation) -> None:
         self.exp_handler.add_sample(frame, int(action), reward, False)
 
     def _forget_frame(self) -> None:

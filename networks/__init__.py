@@ -11,6 +11,4 @@ if TYPE_CHECKING:
 __all__ = ["CNN", "CNNSettings"]
 
 # Loaded on first use, so that the command line can read settings without waiting for JAX.
-__getattr__, __dir__, _ = lazy_loader.attach(
-    __name__, submod_attrs={"cnn": ["CNN"], "settings": ["CNNSettings"]}
-)
+__getattr__, __dir__, _ = lazy_loader.attach(__name__, submod_attrs={"cnn": ["CNN"], "settings": ["CNNSettings"]})

@@ -49,9 +49,7 @@ class Blueprint:
 
     def checked_variables(self, arrays: dict[str, np.ndarray]) -> Any:
         """A file's arrays as this network's variables."""
-        expected = flatten_dict(
-            jax.eval_shape(self.network.init, jax.random.key(0), self._example()), sep="/"
-        )
+        expected = flatten_dict(jax.eval_shape(self.network.init, jax.random.key(0), self._example()), sep="/")
         for name in sorted(expected.keys() | arrays.keys()):
             found, needed = (getattr(side.get(name), "shape", "missing") for side in (arrays, expected))
             if found != needed:

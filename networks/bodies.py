@@ -13,9 +13,7 @@ Layer = Callable[..., Conv]
 """`Conv` with the chosen initialisers filled in."""
 
 
-def legacy(
-    x: jax.Array, conv: Layer, strides: tuple[int, int] = (4, 2), untied_bias: bool = False
-) -> jax.Array:
+def legacy(x: jax.Array, conv: Layer, strides: tuple[int, int] = (4, 2), untied_bias: bool = False) -> jax.Array:
     x = nn.relu(conv(16, 8, strides[0], untied_bias=untied_bias)(x))
     x = nn.relu(conv(32, 4, strides[1], untied_bias=untied_bias)(x))
     return flatten(jnp.moveaxis(x, -1, 1))  # channel, row, column: the order of legacy checkpoints

@@ -14,7 +14,7 @@ from flax.traverse_util import flatten_dict
 
 from networks import legacy_file, legacy_layout, policy, weights_file
 from networks.blueprint import Blueprint, map_shapes
-from networks.q_learning import Batch, QLearning, snapshot
+from networks.q_learning import Batch, QLearning, QState, snapshot
 from networks.q_network import measure_inputs
 from networks.settings import EARLY, LATE, CNNSettings
 
@@ -38,6 +38,8 @@ class CNN:
         target_period: Updates between copies to a target network. With 0 there is none.
         seed: For the first weights; drawn from NumPy's global generator if None.
     """
+
+    _state: QState
 
     def __init__(
         self,
@@ -67,9 +69,7 @@ class CNN:
         self.environment: dict[str, Any] | None = None
         """A description of what these weights play, which is saved with them."""
         self.needs_calibration = settings.input_scaling == "centred"
-        self.restart_from(
-            self._blueprint.initial_variables(np.random.randint(2**31) if seed is None else seed)
-        )
+        self.restart_from(self._blueprint.initial_variables(np.random.randint(2**31) if seed is None else seed))
 
     @property
     def inpShape(self) -> Any:
@@ -91,15 +91,11 @@ class CNN:
 
     def get_output(self, state: Tree) -> np.ndarray:
         """(batch, actions) values."""
-        return np.array(
-            policy.action_values(self._blueprint.network, self._state.variables, self._input(state))
-        )
+        return np.array(policy.action_values(self._blueprint.network, self._state.variables, self._input(state)))
 
     def observe(self, stacks: Tree, observation: Tree, first: np.ndarray) -> tuple[np.ndarray, Tree]:
         """Pushes new frames onto `stacks`, blank where `first`. Returns the values and the new stacks."""
-        values, stacks = policy.observe(
-            self._blueprint.network, self._state.variables, stacks, observation, first
-        )
+        values, stacks = policy.observe(self._blueprint.network, self._state.variables, stacks, observation, first)
         return np.asarray(values), stacks
 
     # Learning
@@ -118,9 +114,7 @@ class CNN:
             self._count_update()
             return [float(loss), np.array(values)]
         if len(arguments) != 4:
-            raise TypeError(
-                "train takes (states, actions, rewards, state_tp1s, terminal) or (states, truth, mask)"
-            )
+            raise TypeError("train takes (states, actions, rewards, state_tp1s, terminal) or (states, truth, mask)")
         actions, rewards, terminal = (np.reshape(arguments[index], size) for index in (0, 1, 3))
         if not 0 <= actions.min() <= actions.max() < self.outputNum:
             raise ValueError(f"actions must be indices below {self.outputNum}, not {actions.tolist()}")
@@ -154,9 +148,7 @@ class CNN:
 
         state = map_shapes(convert, state)
         if map_shapes(lambda x: x.shape[1:], state) != self._blueprint.input_shape:
-            raise ValueError(
-                f"this network takes input of shape {self.inpShape}, not {map_shapes(np.shape, state)}"
-            )
+            raise ValueError(f"this network takes input of shape {self.inpShape}, not {map_shapes(np.shape, state)}")
         return state
 
     # Weights
@@ -217,9 +209,7 @@ class CNN:
             return
         blueprint, variables, description = _read_native(path, self.settings, flip_kernels)
         if blueprint.num_actions != self.outputNum:
-            raise ValueError(
-                f"{path} holds weights for {blueprint.num_actions} actions, not {self.outputNum}"
-            )
+            raise ValueError(f"{path} holds weights for {blueprint.num_actions} actions, not {self.outputNum}")
         if blueprint.input_shape != self._blueprint.input_shape:
             raise ValueError(
                 f"{path} holds weights for input of shape {blueprint.input_shape}, not {self._blueprint.input_shape}"
@@ -240,9 +230,7 @@ class CNN:
         if weights_file.is_native(path):
             blueprint, variables, description = _read_native(path, _own(settings or LATE), flip_kernels)
             shape = map_shapes(lambda shape: (None, *shape), blueprint.input_shape)
-            cnn = cls(
-                shape, blueprint.num_actions, settings=blueprint.settings, target_period=target_period, seed=0
-            )
+            cnn = cls(shape, blueprint.num_actions, settings=blueprint.settings, target_period=target_period, seed=0)
             cnn._adopt(blueprint, variables, description)
             return cnn
         arrays = legacy_file.read(path)
@@ -250,9 +238,7 @@ class CNN:
             shape, num_actions, untied = legacy_layout.infer_network(arrays)
         era = EARLY if shape[2:] == _EARLY_FRAME else LATE
         settings = _own(settings or era).replace(**era.architecture())
-        cnn = cls(
-            shape, num_actions, untie_biases=untied, settings=settings, target_period=target_period, seed=0
-        )
+        cnn = cls(shape, num_actions, untie_biases=untied, settings=settings, target_period=target_period, seed=0)
         cnn._load_legacy(path, arrays, flip_kernels)
         return cnn
 
@@ -283,9 +269,7 @@ def _existing(file: File) -> Path:
     return path
 
 
-def _read_native(
-    path: Path, settings: CNNSettings, flip_kernels: bool
-) -> tuple[Blueprint, Tree, dict[str, Any]]:
+def _read_native(path: Path, settings: CNNSettings, flip_kernels: bool) -> tuple[Blueprint, Tree, dict[str, Any]]:
     if flip_kernels:
         raise ValueError(f"flip_kernels is for legacy files, and {path} is a native one")
     arrays, description = weights_file.read(path)

@@ -44,9 +44,7 @@ class Conv(nn.Module):
 
 
 def convolve_natively(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
-    return lax.conv_general_dilated(
-        x, kernel, (stride, stride), "VALID", dimension_numbers=("NHWC", "HWIO", "NHWC")
-    )
+    return lax.conv_general_dilated(x, kernel, (stride, stride), "VALID", dimension_numbers=("NHWC", "HWIO", "NHWC"))
 
 
 def convolve_by_patches(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:

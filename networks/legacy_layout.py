@@ -49,9 +49,7 @@ def infer_network(arrays: Sequence[np.ndarray]) -> tuple[tuple[Any, ...], int, b
 
 def _in_order(params: Any) -> dict[tuple[str, ...], Any]:
     def position(path: tuple[str, ...]) -> tuple[Any, ...]:
-        numbered = [
-            (name.rstrip("0123456789"), len(name), name) for name in path[:-1]
-        ]  # Conv_9, then Conv_10
+        numbered = [(name.rstrip("0123456789"), len(name), name) for name in path[:-1]]  # Conv_9, then Conv_10
         return numbered, path[-1] == "bias", path[-1]
 
     flat = flatten_dict(params)

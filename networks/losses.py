@@ -10,9 +10,7 @@ def chosen(values: jax.Array, actions: jax.Array) -> jax.Array:
     return jnp.take_along_axis(values, actions[:, None], axis=1)[:, 0]
 
 
-def bootstrap(
-    returns: jax.Array, discounts: jax.Array, next_values: jax.Array, selector: jax.Array
-) -> jax.Array:
+def bootstrap(returns: jax.Array, discounts: jax.Array, next_values: jax.Array, selector: jax.Array) -> jax.Array:
     """The Q-learning target. `selector` picks the next action: other values than `next_values` give double Q."""
     return returns + discounts * chosen(next_values, selector.argmax(-1))
 

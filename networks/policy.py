@@ -17,9 +17,7 @@ def action_values(network: QNetwork, variables: Tree, stacks: Tree) -> Any:
 
 
 @functools.partial(jax.jit, static_argnames="network")
-def observe(
-    network: QNetwork, variables: Tree, stacks: Tree, observation: Tree, first: Any
-) -> tuple[Any, Tree]:
+def observe(network: QNetwork, variables: Tree, stacks: Tree, observation: Tree, first: Any) -> tuple[Any, Tree]:
     """Adds each environment's newest frame to its stack, and returns the action values and the stacks."""
 
     def push(stack: jax.Array, frame: jax.Array) -> jax.Array:

@@ -92,9 +92,7 @@ class QLearning:
         return self.apply(state, gradients), loss
 
     @functools.partial(jax.jit, static_argnames="self", donate_argnames="state")
-    def regress(
-        self, state: QState, stacks: Tree, truth: Any, mask: Any
-    ) -> tuple[QState, jax.Array, jax.Array]:
+    def regress(self, state: QState, stacks: Tree, truth: Any, mask: Any) -> tuple[QState, jax.Array, jax.Array]:
         """One update toward given values. Also returns the loss and the values from before it."""
 
         def loss(params: Tree) -> tuple[jax.Array, jax.Array]:

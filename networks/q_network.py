@@ -12,7 +12,7 @@ from networks.bodies import BODIES, flatten
 from networks.convolution import Conv
 
 _init = nn.initializers
-_INITIALIZERS = {
+_INITIALIZERS: dict[str, dict[str, Any]] = {
     "legacy": {"kernel_init": _init.normal(0.01), "bias_init": _init.constant(0.1)},
     "glorot": {"kernel_init": _init.glorot_uniform(), "bias_init": _init.zeros},
     "lecun": {"kernel_init": _init.variance_scaling(1, "fan_in", "normal"), "bias_init": _init.zeros},
@@ -63,7 +63,7 @@ class QNetwork(nn.Module):
             x = (x - mean.value) * gain.value
             # A feature that hardly moved in the warm-up may later drown the others.
             scaled.append(x.clip(-_MAX_CENTRED_VECTOR, _MAX_CENTRED_VECTOR) if is_vector else x)
-        return structure.unflatten(scaled)
+        return jax.tree.unflatten(structure, scaled)
 
     def _see(self, x: jax.Array) -> jax.Array:
         if x.ndim == 2:

@@ -33,12 +33,8 @@ class CNNSettings(Settings):
     )
 
     discount: float = setting(0.95, "Weight of the next step's reward.", low=0, high=1)
-    loss: str = setting(
-        "squared", "Half the squared TD error, or Huber's loss.", choices=("squared", "huber")
-    )
-    double_q: bool = setting(
-        False, "Choose the next action with the trained weights, value it with the target."
-    )
+    loss: str = setting("squared", "Half the squared TD error, or Huber's loss.", choices=("squared", "huber"))
+    double_q: bool = setting(False, "Choose the next action with the trained weights, value it with the target.")
     action_gap: float = setting(
         0.0, "Advantage learning: lower each target by this share of the action's regret.", low=0, high=0.99
     )

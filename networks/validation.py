@@ -72,8 +72,8 @@ class Settings:
 def _checked(name: str, value: Any, kind: type, rules: typing.Mapping[str, Any]) -> Any:
     if kind in (int, float):
         wanted = "a whole number" if kind is int else "a number"
-        is_number = isinstance(value, numbers.Real) and not isinstance(value, bool) and abs(value) < 1e300
-        if not is_number or (kind is int and value != int(value)):
+        is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+        if not is_number or not -1e300 < value < 1e300 or (kind is int and value != int(value)):
             raise ValueError(f"{name} must be {wanted}, not {value!r}")
         low, high = rules["low"], rules["high"]
         if not low <= value <= high:

@@ -30,9 +30,7 @@ class EvalSettings(Settings):
 
 
 def add_arguments(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
-    parser.add_argument(
-        "weights", metavar="RUN_OR_WEIGHTS", help="A weights file, or a run folder for its best."
-    )
+    parser.add_argument("weights", metavar="RUN_OR_WEIGHTS", help="A weights file, or a run folder for its best.")
     add_flags(parser, EvalSettings, defaults=True)
 
 
@@ -77,9 +75,8 @@ def _report(result: Any, weights: Path, settings: EvalSettings) -> None:
         print(json.dumps({**summary, **asdict(result), "weights": str(weights)}))
         return
     print(f"Mean score {result}")
-    print(
-        f"Scores:   {' '.join(f'{score:g}' + '*' * cut for score, cut in zip(result.scores, result.capped, strict=True))}"
-    )
+    games = zip(result.scores, result.capped, strict=True)
+    print("Scores:  ", *(f"{score:g}{'*' * capped}" for score, capped in games))
     if any(result.capped):
         print("          * ended by the time limit")
     print(f"Protocol: {result.protocol}, epsilon {settings.epsilon:g}")

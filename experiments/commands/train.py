@@ -24,9 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser, arguments: list[str]) -> None
     parser.add_argument("--config", metavar="FILE", help="A TOML file of settings, which flags override.")
     add_flags(parser, RunSettings, defaults=True, skip=tuple(_POSITIONAL))
     algorithm = arguments[0] if arguments and not arguments[0].startswith("-") else "dqn"
-    learner_flags = parser.add_argument_group(
-        "the learner's settings", "Their defaults come from the preset."
-    )
+    learner_flags = parser.add_argument_group("the learner's settings", "Their defaults come from the preset.")
     add_flags(learner_flags, algorithms.settings_class(algorithm), defaults=False)
 
 
@@ -51,9 +49,7 @@ def run(options: dict[str, Any]) -> int:
     scores = loop.recent_scores
     print(f"{reason.capitalize()} after {loop.step:,} steps and {process.seconds():.0f} s.")
     if scores:
-        print(
-            f"The last {len(scores)} training games average {fmean(scores):.1f} ({loop.env.spec.protocol})."
-        )
+        print(f"The last {len(scores)} training games average {fmean(scores):.1f} ({loop.env.spec.protocol}).")
     print(f"Score it with: jaxcade eval {shlex.quote(str(path))}")
     return 128 + stop.signal if stop.signal else 0
 

@@ -83,9 +83,7 @@ def test_a_run_folder_holds_it_all(pong):
         "epsilon",
         "steps_per_second",
     }
-    assert (
-        tomllib.loads((pong / "config.toml").read_text()).items() >= {"sticky": 0, "network": "fast"}.items()
-    )
+    assert tomllib.loads((pong / "config.toml").read_text()).items() >= {"sticky": 0, "network": "fast"}.items()
     assert imageio.imread(pong / "curve.png").std() > 0
 
 
@@ -134,9 +132,7 @@ def test_periodic_evaluation_does_not_change_training(jaxcade):
 
 
 def test_a_users_own_learner_and_network(jaxcade):
-    assert "game over" in jaxcade(
-        f"train tests.toys:Chatty {CATCH} {BRIEF} --network tests.toys:TinyBody --out run"
-    )
+    assert "game over" in jaxcade(f"train tests.toys:Chatty {CATCH} {BRIEF} --network tests.toys:TinyBody --out run")
     assert "--network tests.toys:TinyBody" in jaxcade(f"eval run --env {CATCH}", 2)
     assert "Mean score" in jaxcade(f"eval run --env {CATCH} --network tests.toys:TinyBody")
 

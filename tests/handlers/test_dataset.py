@@ -75,9 +75,7 @@ def test_a_cut_stays_a_cut_when_the_script_then_says_game_over():
 def test_windows_never_cross_the_write_head():
     batch = filled(17, max_steps=8).sample(300, n_step=2, discount=0.5)
     assert set(batch.actions) == {13, 14, 15, 16}
-    for k, state, following in zip(
-        batch.actions, pixels(batch.states), pixels(batch.next_states), strict=True
-    ):
+    for k, state, following in zip(batch.actions, pixels(batch.states), pixels(batch.next_states), strict=True):
         last = min(k + 2, 17)
         assert (state, following) == (list(range(k - 3, k + 1)), list(range(last - 3, last + 1)))
 
@@ -180,9 +178,7 @@ class ListModel:
 
 
 EVENTS = st.sampled_from(["on"] * 6 + ["terminated", "truncated", "life", "abandoned", "filler"])
-PLAY = st.integers(1, 3).flatmap(
-    lambda lanes: st.lists(st.tuples(*[EVENTS] * lanes), min_size=1, max_size=25)
-)
+PLAY = st.integers(1, 3).flatmap(lambda lanes: st.lists(st.tuples(*[EVENTS] * lanes), min_size=1, max_size=25))
 
 
 @given(PLAY, st.integers(3, 40), st.integers(1, 4), st.integers(1, 4))

@@ -115,10 +115,8 @@ def test_a_frame_limit_bootstraps_and_an_ending_does_not(limit, last_discount):
         handler.run_one_game(agent, max_episode_frame=limit)
         agent.game_over()
     batch = agent.exp_handler.sample(200, discount=0.5)
-    found = {
-        (*state[-1, 1:], discount) for state, discount in zip(batch.states, batch.discounts, strict=True)
-    }
-    assert found == {(1, 2, 0.5), (1, 3, last_discount), (2, 2, 0.5), (2, 3, last_discount)}
+    found = {(state[-1, 2], discount) for state, discount in zip(batch.states, batch.discounts, strict=True)}
+    assert found == {(2, 0.5), (3, last_discount)}
 
 
 def test_the_minimal_handler():

@@ -54,9 +54,7 @@ def test_each_sampled_stack_is_the_one_that_the_actor_saw(mode, vector):
     stacks = {stack.tobytes() for stack in learner.exp_handler.sample(2000).states}
     assert len(stacks) > 50
     assert stacks <= seen
-    assert all(
-        following in (None, (name, episode, t + 1)) for name, episode, t, following in transitions(learner)
-    )
+    assert all(following in (None, (name, episode, t + 1)) for name, episode, t, following in transitions(learner))
 
 
 def test_a_second_call_continues_and_a_second_loop_cuts():

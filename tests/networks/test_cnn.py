@@ -69,15 +69,11 @@ def test_double_q_and_the_action_gap_enter_the_target():
 
 
 def test_acting_follows_the_average_of_the_weights():
-    plain, averaged = (
-        CNN(SHAPE, 4, settings=CNNSettings(weight_averaging=share), seed=0) for share in (0, 0.75)
-    )
+    plain, averaged = (CNN(SHAPE, 4, settings=CNNSettings(weight_averaging=share), seed=0) for share in (0, 0.75))
     before = plain.get_parameters()[-1]
     plain.train(*BATCH)
     averaged.train(*BATCH)
-    np.testing.assert_allclose(
-        averaged.get_parameters()[-1], 0.75 * before + 0.25 * plain.get_parameters()[-1], 1e-5
-    )
+    np.testing.assert_allclose(averaged.get_parameters()[-1], 0.75 * before + 0.25 * plain.get_parameters()[-1], 1e-5)
 
 
 def test_clip_caps_the_gradient():

@@ -25,7 +25,5 @@ def test_both_forms_agree_in_value_and_gradients(size, stride):
 def test_cover_padding_sees_the_last_pixel(side):
     x = np.zeros((1, side, side, 1), np.float32)
     x[0, -1, -1] = 1
-    y, _ = jax.jit(Conv(1, 4, 4, "cover", kernel_init=jax.nn.initializers.ones).init_with_output)(
-        jax.random.key(0), x
-    )
+    y, _ = jax.jit(Conv(1, 4, 4, "cover", kernel_init=jax.nn.initializers.ones).init_with_output)(jax.random.key(0), x)
     assert y.sum() == 1

@@ -10,14 +10,10 @@ from networks.optimizers import make_optimizer
 from networks.returns import n_step_return
 
 
-@given(
-    st.lists(st.integers(-5, 5), min_size=1, max_size=6), st.integers(1, 6), st.booleans(), st.floats(0, 1)
-)
+@given(st.lists(st.integers(-5, 5), min_size=1, max_size=6), st.integers(1, 6), st.booleans(), st.floats(0, 1))
 def test_the_n_step_return_is_the_plain_sum(rewards, length, terminal, discount):
     length = min(length, len(rewards))
-    total, weight = n_step_return(
-        np.array(rewards), np.arange(len(rewards)) < length, np.bool_(terminal), discount
-    )
+    total, weight = n_step_return(np.array(rewards), np.arange(len(rewards)) < length, np.bool_(terminal), discount)
     assert total == pytest.approx(sum(discount**k * rewards[k] for k in range(length)))
     assert weight == pytest.approx(0 if terminal else discount**length)
 

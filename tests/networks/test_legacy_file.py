@@ -24,9 +24,7 @@ def numpy_forward(weights, x, true_convolution):
     for kernel, bias, stride in (*weights[0:2], 4), (*weights[2:4], 2):
         kernel = kernel[:, :, ::-1, ::-1] if true_convolution else kernel
         windows = sliding_window_view(x, kernel.shape[2:], axis=(2, 3))[:, :, ::stride, ::stride]
-        x = np.einsum("bcyxij,fcij->bfyx", windows, kernel) + (
-            bias if bias.ndim == 3 else bias[:, None, None]
-        )
+        x = np.einsum("bcyxij,fcij->bfyx", windows, kernel) + (bias if bias.ndim == 3 else bias[:, None, None])
         x = x.clip(0)
     hidden = (x.reshape(len(x), -1) @ weights[4] + weights[5]).clip(0)
     return hidden @ weights[6] + weights[7]

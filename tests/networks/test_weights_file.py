@@ -16,9 +16,7 @@ DATA = Path(__file__).parents[1] / "data"
 SAMPLE = DATA / "weights-v1-mlp.safetensors"
 
 
-@pytest.mark.parametrize(
-    ("name", "expected"), json.loads((DATA / "weights-v1-outputs.json").read_text()).items()
-)
+@pytest.mark.parametrize(("name", "expected"), json.loads((DATA / "weights-v1-outputs.json").read_text()).items())
 def test_version_1_files_open_and_give_the_same_values(name, expected, monkeypatch):
     for way in "load", "loads", "Unpickler":
         monkeypatch.setattr(pickle, way, None)
@@ -83,10 +81,7 @@ def test_a_users_network_loads_only_when_they_name_it(tmp_path):
     CNN((None, 1, 3), 2, settings=CNNSettings(network=TinyBody())).save(tmp_path / "weights")
     with pytest.raises(ValueError, match=r"--network tests\.toys:TinyBody"):
         CNN.from_file(tmp_path / "weights")
-    assert (
-        CNN.from_file(tmp_path / "weights", settings=CNNSettings(network="tests.toys:TinyBody")).outputNum
-        == 2
-    )
+    assert CNN.from_file(tmp_path / "weights", settings=CNNSettings(network="tests.toys:TinyBody")).outputNum == 2
 
 
 def test_load_refuses_other_actions_and_other_input():

@@ -1,0 +1,34 @@
+PYTHON ?= python3
+VENV ?= .venv
+RUN := runs/pong-$(shell date +%Y%m%d-%H%M%S)
+BIN := $(VENV)/bin
+
+.PHONY: run test lint bench
+
+run: $(VENV)/core
+	$(BIN)/jaxcade train dqn pong --sticky 0 --stop-at-score 18 --steps 1000000 --out $(RUN)
+	$(BIN)/jaxcade eval $(RUN) --video $(RUN)/pong.gif
+	@echo "Look at $(RUN)/curve.png and $(RUN)/pong.gif"
+
+test: $(VENV)/dev
+	$(BIN)/pytest -q -n 2
+
+lint: $(VENV)/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: $(VENV)/bench
+	$(BIN)/python benchmarks/dqn.py
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("jaxcade needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/core: setup.py | $(BIN)/pip
+	$(BIN)/pip install -q -e .
+	touch $@
+
+$(VENV)/dev $(VENV)/bench: setup.py | $(BIN)/pip
+	$(BIN)/pip install -q -e ".[$(@F)]"
+	touch $@

@@ -1,0 +1,78 @@
+"""Times Stable-Baselines3's DQN and ours, one after the other, and prints the ratios.
+
+Needs the `bench` extra, and a machine with nothing else to do.
+"""
+
+import argparse
+import importlib.util
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from statistics import median
+
+PEER_STEPS_TO_18 = 1_060_000
+"""From the RL Zoo's published Pong run: when its last 20 games first averaged 18."""
+UNTIMED_STEPS = 500
+MAX_PONG_STEPS = 1_500_000
+SAME_WORK = f"""--preset nature --num-envs 1 --optimizer adam --learning-rate 1e-4 --optimizer-decay 0.999
+    --optimizer-epsilon 1e-8 --max-gradient-norm 10 --target-period-steps 1000 --replay-capacity 100000
+    --epsilon-start 0.01 --epsilon-end 0.01 --warmup-steps {UNTIMED_STEPS // 2} --log-every {UNTIMED_STEPS}"""
+
+
+def python(*arguments: object) -> str:
+    done = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return done.stdout
+
+
+def train_pong(flags: str, out: Path) -> list[dict]:
+    python("-m", "experiments.dqn", "pong", "--sticky", 0, "--out", out, *flags.split())
+    return [json.loads(line) for line in (out / "metrics.jsonl").read_text().splitlines()]
+
+
+def compare_same_work(steps: int, rounds: int, folder: Path) -> float:
+    """Returns the peer's steps/s."""
+    peer, ours = [], []
+    for index in range(rounds):
+        peer.append(float(python(Path(__file__).with_name("peer_dqn.py"), UNTIMED_STEPS, steps)))
+        first, *_, last = train_pong(f"{SAME_WORK} --steps {UNTIMED_STEPS + steps}", folder / f"same-{index}")
+        ours.append((last["step"] - first["step"]) / (last["seconds"] - first["seconds"]))
+        print(f"  Stable-Baselines3 {peer[-1]:.1f} steps/s, jaxcade {ours[-1]:.1f}", flush=True)
+    print(f"The same work: {median(ours):.1f} / {median(peer):.1f} steps/s = {median(ours) / median(peer):.2f}x")
+    return median(peer)
+
+
+def compare_time_to_18(seeds: int, peer_speed: float, folder: Path) -> None:
+    times = []
+    for seed in range(seeds):
+        last = train_pong(f"--seed {seed} --stop-at-score 18 --steps {MAX_PONG_STEPS}", folder / f"pong-{seed}")[-1]
+        times.append(last["seconds"] if last["score"] >= 18 else float("inf"))
+        print(
+            f"  seed {seed}: {last['score']:.1f} after {last['step']:,} steps, {last['seconds']:.0f} s",
+            flush=True,
+        )
+    projected = PEER_STEPS_TO_18 / peer_speed
+    print(f"Pong to 18: {projected:,.0f} s projected / {median(times):.0f} s = {projected / median(times):.1f}x")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--steps", type=int, default=2000, help="steps to time in each round of the same work")
+    parser.add_argument("--rounds", type=int, default=3, help="rounds of the same work")
+    parser.add_argument("--seeds", type=int, default=3, help="Pong runs to 18; 0 skips them")
+    parser.add_argument("--out", type=Path, help="keep the run folders here")
+    options = parser.parse_args()
+    if not importlib.util.find_spec("stable_baselines3"):
+        parser.error('Stable-Baselines3 is missing; run pip install ".[bench]"')
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = options.out or Path(scratch)
+        peer_speed = compare_same_work(options.steps, options.rounds, folder)
+        if options.seeds:
+            compare_time_to_18(options.seeds, peer_speed, folder)
+
+
+if __name__ == "__main__":
+    main()
