@@ -32,7 +32,7 @@ class Atari(Environment):
         self._lives = np.zeros(num_envs, np.int32)
         self.spec = EnvSpec(game.id, frame, self._emulator.actions, protocol)
 
-    def reset(self) -> np.ndarray:
+    def start_games(self) -> np.ndarray:
         pictures, info = self._emulator.reset(self._seeds)
         if self._twin:
             self._picture = self._twin.reset(self._seeds[:1])[0][0, 0]

@@ -33,10 +33,17 @@ class Environment(ABC):
 
     spec: EnvSpec
     num_envs: int
+    resets = 0
+    """Lets a loop notice that someone else has restarted its games."""
 
-    @abstractmethod
     def reset(self) -> Observation:
         """Starts a new game in every copy. The seed counts once, so each call gives other games."""
+        self.resets += 1
+        return self.start_games()
+
+    @abstractmethod
+    def start_games(self) -> Observation:
+        """The work of `reset`."""
 
     @abstractmethod
     def send(self, actions: np.ndarray) -> None:

@@ -20,3 +20,7 @@ def open_console(game: Game, *, seed: int, show: bool = False, frame_skip: int =
     ale.setBool("display_screen", bool(show))
     ale.loadROM(game.rom)
     return ale
+
+
+def legal_actions(ale: ALEInterface) -> tuple[int, ...]:
+    return tuple(action.value for action in ale.getMinimalActionSet())

@@ -36,11 +36,11 @@ def game_names() -> list[str]:
 
 def find_game(name: str) -> Game:
     """Takes `pong`, `ale:pong`, `SpaceInvaders`, `ALE/Pong-v5`, `PongNoFrameskip-v4` or a ROM's path."""
-    name = name.removeprefix("ale:")
+    name = name.removeprefix("ale:").removeprefix("gym:")
     if match := _GYMNASIUM_ID.fullmatch(name):
         return _by_name(match[1], asked=name)._replace(sticky=0.0 if match[2] == "4" else 0.25)
     if Path(name).suffix or os.sep in name:
-        return _by_path(Path(name).expanduser())
+        return _by_path(Path(os.path.expanduser(name)))
     return _by_name(name, asked=name)
 
 

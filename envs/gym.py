@@ -33,7 +33,7 @@ class Gym(Environment):
         self.num_envs = vector.num_envs
         self.spec = EnvSpec(id, self._observe.spec, tuple(range(len(self._codes))))
 
-    def reset(self) -> Observation:
+    def start_games(self) -> Observation:
         batch, _ = self._vector.reset(seed=self._seed)
         self._seed = None
         self._restarting[:] = False
@@ -81,6 +81,8 @@ class Gym(Environment):
 
 
 def from_id(name: str, num_envs: int, seed: int, render: bool) -> Gym:
+    if not all(part.isidentifier() for part in name.rpartition(":")[0].split(".")) and ":" in name:
+        raise ValueError(f"gym:{name} must be gym:ID or gym:MODULE:ID, with a module's name and not a file's path")
     try:
         with gymnasium.make(name) as probe:
             options: dict[str, Any] = {}
@@ -94,7 +96,8 @@ def from_id(name: str, num_envs: int, seed: int, render: bool) -> Gym:
 
 
 def from_factory(factory: Callable[[], gymnasium.Env], num_envs: int, seed: int, id: str = "") -> Gym:
-    return Gym(SyncVectorEnv([factory] * num_envs, copy=False, autoreset_mode=AutoresetMode.SAME_STEP), seed, id)
+    # We reset by ourselves, after copying the last frame: an environment may reuse its buffer for the next.
+    return Gym(SyncVectorEnv([factory] * num_envs, copy=False, autoreset_mode=AutoresetMode.DISABLED), seed, id)
 
 
 def from_object(env: Any, num_envs: int, seed: int) -> Gym:

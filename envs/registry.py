@@ -49,7 +49,7 @@ def make(
 
 
 def is_atari(env: Any) -> bool:
-    return isinstance(env, str) and not env.startswith("gym:")
+    return isinstance(env, str) and (not env.startswith("gym:") or env.startswith("gym:ALE/"))
 
 
 def imports_a_module(env_id: str) -> bool:

@@ -22,7 +22,7 @@ def screen_spec(screen: str) -> ArraySpec:
 def crop_legacy(pictures: np.ndarray, shape: tuple[int, ...] = (84, 84)) -> np.ndarray:
     """The `legacy` screen of (..., 210, 160) pictures."""
     rows, columns = (np.arange(size) * 160 // size for size in shape)
-    return pictures[..., 33 + rows, :][..., columns]
+    return pictures.take(33 + rows, -2).take(columns, -1)
 
 
 def crop_early(pictures: np.ndarray) -> np.ndarray:

@@ -43,6 +43,15 @@ class RunSettings(Settings):
     log_every: int = setting(2_000, "Steps between lines of metrics.", low=1)
     save_seconds: float = setting(60.0, "Seconds between saves of the weights and the curve.", low=0)
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name, needed in ("eval_env", "eval-every"), ("flip_kernels", "load"):
+            if getattr(self, name) and not getattr(self, needed.replace("-", "_")):
+                raise ValueError(f"{name} has no effect without --{needed}")
+        for name in "out", "load":
+            if getattr(self, name) == "":
+                raise ValueError(f"--{name} is empty; give it a path")
+
 
 def dump_config(run: RunSettings, learner: Settings) -> bytes:
     """Without `out`, so that the file can repeat the run somewhere else."""

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import re
 from pathlib import Path
 from typing import Any, Self
@@ -14,7 +15,7 @@ WEIGHTS, BEST, CURVE = "weights.safetensors", "best.safetensors", "curve.png"
 
 def find_weights(source: str) -> Path:
     """A run folder stands for its best weights, or for its latest while it has no best."""
-    path = Path(source).expanduser()
+    path = Path(os.path.expanduser(source))
     if not path.is_dir():
         return path
     for name in BEST, WEIGHTS:
@@ -29,7 +30,7 @@ def free_folder(out: str | None, label: str) -> Path:
         name = re.sub(r"[^\w.]+", "-", label).lower()
         candidates = (Path("runs", f"{name}-{number}") for number in itertools.count(1))
         return next(path for path in candidates if not path.exists())
-    path = Path(out).expanduser()
+    path = Path(os.path.expanduser(out))
     if path.exists() and not path.is_dir():
         raise NotADirectoryError(f"--out {path} is a file; name a folder")
     for name in CONFIG, EPISODES, METRICS, WEIGHTS, BEST, CURVE:

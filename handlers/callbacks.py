@@ -50,7 +50,7 @@ class CallbackDriver:
         if num_envs != 1:
             raise ValueError(
                 f"{type(self._learner).__name__} overrides {' and '.join(self._overridden)}, which can serve only "
-                f"one environment, not {num_envs}. Use --num-envs 1, or override `rewards`, `learn` or `act`."
+                f"one environment, not {num_envs}. Use --num-envs 1, or override `shape_rewards`, `learn` or `act`."
             )
         self._learner.prepare(spec, num_envs)
         self._codes = spec.actions
@@ -68,6 +68,8 @@ class CallbackDriver:
             return
         action = self._codes[step.action[0]]
         self._learner.frames_processed(self._frames(step.successor), action, float(step.reward[0]))
+        if step.life_lost[0]:
+            self._learner.life_lost()
         if step.truncated[0]:
             self._learner.episode_cut()
         if step.truncated[0] or step.terminated[0]:

@@ -110,9 +110,13 @@ class DataSet:
 
     def add_terminal(self) -> None:
         """Marks the newest entry as the end of its episode, unless that has already ended or been cut."""
+        self.end_return()
+        self.add_cut()
+
+    def end_return(self) -> None:
+        """Marks the open episode's newest entry as terminal, but lets the episode go on."""
         if self._tails[0] != _NONE:
             self.terminal[self._tails[0] % self.max_steps] = True
-        self.add_cut()
 
     def add_cut(self, last_img: Observation = None) -> None:
         """Closes the open episode without ending it: returns will bootstrap from its last frame."""
@@ -137,9 +141,9 @@ class DataSet:
 
     def _one(self, img: Observation) -> Observation:
         def as_batch(store: np.ndarray, part: Any) -> np.ndarray:
-            if np.shape(part) != store.shape[1:]:
+            if np.shape(part) not in (store.shape[1:], (1, *store.shape[1:])):
                 raise ValueError(f"this replay holds frames of shape {store.shape[1:]}, not {np.shape(part)}")
-            return np.asarray(part)[None]
+            return np.reshape(part, (1, *store.shape[1:]))
 
         return jax.tree.map(as_batch, self.imgs, img)
 
@@ -181,7 +185,9 @@ class DataSet:
         """The legacy sampler: (states, actions, rewards, next_states, terminal), from full stacks only."""
 
         def is_full(numbers: np.ndarray) -> np.ndarray:
-            return self._is_usable(numbers) & (self._history(numbers)[:, 0] != _NONE)
+            history = self._history(numbers)
+            spans_ending = self.terminal[history[:, :-1] % self.max_steps].any(1)
+            return self._is_usable(numbers) & (history[:, 0] != _NONE) & ~spans_ending
 
         numbers = self._draw(batch_size, self._oldest + self.phi_length - 1, self._written - 1, is_full)
         slots, history = numbers % self.max_steps, self._history(numbers)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from envs import Environment, make
-from envs.console import open_console
+from envs.console import legal_actions, open_console
 from envs.games import find_game
 from envs.registry import is_atari
 from envs.screens import SCREENS, crop_legacy
@@ -14,6 +14,8 @@ from handlers.action_handler import alias
 from handlers.callbacks import ask_action, takes_game_input, tell
 from handlers.random_streams import new_seed
 from handlers.single_games import ConsoleGame, EnvironmentGame
+
+_CONSOLE_ACTIONS = 18
 
 
 class GameHandler:
@@ -32,15 +34,17 @@ class GameHandler:
         self, rom: Any, show_rom: bool, skip_frame: int, learner: Any = None, *, seed: int | None = None
     ) -> None:
         self.skipFrame = int(skip_frame)
+        if self.skipFrame < 1:
+            raise ValueError(f"skip_frame must be at least 1, not {skip_frame}")
         self.total_frame_count = 0
         seed = new_seed() if seed is None else seed
         rom = os.fsdecode(rom) if isinstance(rom, bytes | os.PathLike) else rom
         self._game: ConsoleGame | EnvironmentGame
         if is_atari(rom):
-            self._game = ConsoleGame(find_game(rom), show_rom, self.skipFrame, seed)
+            self._game = ConsoleGame(find_game(rom), show_rom, seed)
             self.screen_height, self.screen_width = self._game.ale.getScreenDims()
         else:
-            self._game = EnvironmentGame(rom if isinstance(rom, Environment) else make(rom, seed=seed), self.skipFrame)
+            self._game = EnvironmentGame(rom if isinstance(rom, Environment) else make(rom, seed=seed))
             self.screen_height, self.screen_width = (*self._game.spec.parts[0].shape, 1)[:2]
         self.ale = self._game.ale
         if learner is not None:
@@ -73,10 +77,12 @@ class GameHandler:
         with_input = takes_game_input(learner)
         action, total, frames = self._game.spec.actions[0], 0.0, 0
         while frames < max_episode_frame:
-            outcome = self._game.play(action)
+            outcome = self._game.play(action, int(self.skipFrame))
             penalty = float(neg_reward and outcome.lives_lost > 0)
             reward = sum(1.0 if clip and points > 0 else points for points in outcome.rewards) - penalty
             learner.frames_processed(outcome.frames, action, reward)
+            if outcome.lives_lost:
+                tell(learner, "life_lost")
             action = self._legal(ask_action(learner, outcome.frames, with_input))
             total += reward
             frames += self.skipFrame
@@ -91,24 +97,23 @@ class GameHandler:
     def _introduce(self, learner: Any) -> None:
         """Gives the learner the frames that its network knows, and tells it what it plays."""
         if isinstance(self._game, ConsoleGame):
-            self._game.fit_frames(*_screen_for(learner))
+            self._game.fit_frames(int(self.skipFrame), *_screen_for(learner))
         if hasattr(learner, "meet"):
             learner.meet(self._game.spec)
 
     def _legal(self, action: Any) -> int:
-        code = getattr(action, "value", action)
-        if not isinstance(code, int | np.integer):
+        code = np.asarray(getattr(action, "value", action))
+        allowed = range(_CONSOLE_ACTIONS) if self.ale else self._game.spec.actions
+        if code.size != 1 or code.item() not in allowed:
             raise ValueError(f"get_game_action returned {action!r}, not one of {self._game.spec.actions}")
-        return int(code)
+        return int(code.item())
 
 
 def _screen_for(learner: Any) -> tuple[str, tuple[int, ...]]:
-    known = getattr(learner, "environment", None)
-    if atari := getattr(known, "atari", None):
-        return atari.screen, learner.environment.parts[0].shape
     shape = getattr(getattr(learner, "cnn", None), "inpShape", ())
     frame = tuple(shape[2:]) if len(shape) == 4 else SCREENS["legacy"].shape
-    return "early" if frame == SCREENS["early"].shape else "legacy", frame
+    usual = "early" if frame == SCREENS["early"].shape else "legacy"
+    return getattr(getattr(learner, "protocol", None), "screen", usual), frame
 
 
 class MinimalGameHandler:
@@ -134,4 +139,4 @@ class MinimalGameHandler:
         return self.ale.game_over()
 
     def get_legal_actions(self) -> np.ndarray:
-        return np.array([action.value for action in self.ale.getMinimalActionSet()])
+        return np.array(legal_actions(self.ale))

@@ -67,6 +67,8 @@ class HostLoop:
         self._learner.finish_updates()
 
     def _advance(self) -> Progress:
+        if self.env.resets != self._resets:
+            self._restart_games()
         actions, self._memory = self._learner.act(self._memory, self._observation, self._first)
         self.env.send(actions)
         self._hand_over()
@@ -96,6 +98,7 @@ class HostLoop:
 
     def _restart_games(self) -> None:
         self._observation = self.env.reset()
+        self._resets = self.env.resets
         self._first = np.ones(self.env.num_envs, bool)
         self._scores = np.zeros(self.env.num_envs)
         self._lengths = np.zeros(self.env.num_envs, int)

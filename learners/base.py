@@ -18,6 +18,9 @@ class learner:
     def episode_started(self) -> None:
         """A new game begins, whatever became of the last."""
 
+    def life_lost(self) -> None:
+        """The step just processed cost a life."""
+
     def episode_cut(self) -> None:
         """The game has stopped at a time limit, not at its end."""
 

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from envs import Environment
-from envs.spec import Observation
+from envs.spec import EnvSpec, Observation
 from handlers import ActionHandler, Rollout
 from handlers.random_streams import new_seed, new_stream
 from learners.dqn_settings import DQNSettings
@@ -29,7 +29,7 @@ class DQNLearner(QPlayer):
         random_state: Draws the batches, and seeds all else. Seeded from NumPy's global generator if None.
         settings: The `legacy` preset if None.
 
-    A variant overrides `rewards` or `update`.
+    A variant overrides `shape_rewards` or `train_batch`.
     """
 
     settings_class = DQNSettings
@@ -58,7 +58,7 @@ class DQNLearner(QPlayer):
         self.minimum_replay_size = settings.warmup_steps
         self.costList = RecentList()
         self.state_tm1 = None
-        self.steps = 0
+        self._steps = 0
         self._steps_owed = 0
         """Steps past the warm-up that no update has answered yet."""
         self._running_losses: list[jax.Array] = []
@@ -90,18 +90,25 @@ class DQNLearner(QPlayer):
 
     # Learning
 
+    def prepare(self, spec: EnvSpec, num_envs: int) -> Any:
+        least = num_envs * (self.exp_handler.phi_length + self.settings.n_step)
+        if self.exp_handler.max_steps < least:
+            raise ValueError(f"replay_capacity must be at least {least:,} to hold a window of each of {num_envs} games")
+        return super().prepare(spec, num_envs)
+
     def learn(self, rollout: Rollout) -> None:
         """Stores a rollout and starts the updates that are due, without waiting for them."""
         self.finish_updates()
         life_lost = rollout.life_lost & self.settings.life_ends_return
-        self.exp_handler.add_rollout(rollout._replace(reward=self.rewards(rollout), life_lost=life_lost))
-        self._advance(int(rollout.valid.sum()))
+        self.exp_handler.add_rollout(rollout._replace(reward=self.shape_rewards(rollout), life_lost=life_lost))
+        steps = int(rollout.valid.sum())
+        self._advance(steps, seen=self._steps + steps)
 
-    def rewards(self, rollout: Rollout) -> np.ndarray:
+    def shape_rewards(self, rollout: Rollout) -> np.ndarray:
         """The (T, N) rewards to learn from. Scores are never affected."""
         return rollout.reward.clip(-1, 1) if self.settings.clip_rewards else rollout.reward
 
-    def update(self) -> jax.Array:
+    def train_batch(self) -> jax.Array:
         """One update from replay. Returns its loss."""
         return self.cnn.update(self.exp_handler.sample(self.settings.batch_size, self.settings.n_step, self.discount))
 
@@ -111,7 +118,7 @@ class DQNLearner(QPlayer):
         if not all(map(math.isfinite, losses)):
             self.cnn.restart_from(self._sound_weights)
             raise FloatingPointError(
-                f"the loss turned NaN or infinite by step {self.steps:,}; the last good weights are kept. "
+                f"the loss turned NaN or infinite by step {self._steps:,}; the last good weights are kept. "
                 "Lower learning_rate, or look for NaN in the environment's rewards and observations."
             )
         for loss in losses:
@@ -120,17 +127,21 @@ class DQNLearner(QPlayer):
             # Weights are known to be sound only once later losses have turned out finite.
             self._sound_weights, self._unproven_weights = self._unproven_weights, self.cnn.get_variables()
 
+    def _life_lost(self) -> None:
+        if self.settings.life_ends_return:
+            self.exp_handler.end_return()
+
     def _remember(self, frame: Observation, action: np.integer, reward: float, successor: Observation) -> None:
         """Stores the step as unfinished: `game_over` may yet mark it terminal."""
         step = Rollout(frame, False, action, reward, False, False, successor, False, True)  # type: ignore[arg-type]
-        rewards = self.rewards(jax.tree.map(lambda part: np.asarray(part)[None, None], step))
+        rewards = self.shape_rewards(jax.tree.map(lambda part: np.asarray(part)[None, None], step))
         super()._remember(frame, action, rewards[0, 0], successor)
-        self._advance(1)
+        self._advance(1, seen=self.exp_handler.size)  # a script may have filled the replay itself
         self.finish_updates()
 
-    def _advance(self, steps: int) -> None:
-        self.steps += steps
-        learning_steps = min(steps, self.steps - self.minimum_replay_size)
+    def _advance(self, steps: int, seen: int) -> None:
+        self._steps += steps
+        learning_steps = min(steps, seen - self.minimum_replay_size)
         if learning_steps <= 0:
             return
         self.action_handler.anneal(learning_steps)
@@ -142,7 +153,7 @@ class DQNLearner(QPlayer):
         if self._sound_weights is None:
             self._sound_weights = self._unproven_weights = self.cnn.get_variables()
         due, self._steps_owed = divmod(self._steps_owed, self.settings.update_period_steps)
-        self._running_losses += [self.update() for _ in range(due)]
+        self._running_losses += [self.train_batch() for _ in range(due)]
 
     # Reporting and state
 
@@ -187,4 +198,4 @@ class DQNLearner(QPlayer):
 
 
 _PARTS = ("cnn", "exp_handler", "action_handler")
-_FIELDS = ("steps", "_steps_owed", "minimum_replay_size", "state_tm1")
+_FIELDS = ("_steps", "_steps_owed", "minimum_replay_size", "state_tm1")

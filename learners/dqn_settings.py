@@ -58,6 +58,8 @@ class DQNSettings(CNNSettings):
         values = PRESETS[name]
         if name == "fast" and environment and not environment.atari:
             values = values | _fast_beyond_atari(environment)
+        elif environment and not environment.atari and any(part.dtype != "uint8" for part in environment.parts):
+            values = values | {"input_scaling": "none"}
         if "replay_capacity" in changes and isinstance(capacity := changes["replay_capacity"], int | float):
             values = values | {"warmup_steps": max(1, min(values.get("warmup_steps", 100), capacity // 2))}
         return cls().replace(**values | changes, environment=environment)
@@ -75,11 +77,12 @@ PRESETS: dict[str, dict[str, Any]] = {
         "clip_rewards": True,
         "life_ends_return": True,
         "discount": 0.97,
-        "n_step": 5,
+        "n_step": 3,
         "loss": "huber",
         "action_gap": 0.5,
+        "shift_pixels": 3,
         "optimizer": "adam",
-        "learning_rate": 5e-4,
+        "learning_rate": 1e-3,
         "optimizer_decay": 0.999,
         "optimizer_epsilon": 1e-5,
         "weight_averaging": 0.97,
@@ -125,6 +128,7 @@ def _fast_beyond_atari(environment: EnvSpec) -> dict[str, Any]:
         # A picture shows no speed; a vector, or a board with a plane for each kind of thing, usually does.
         "frame_stack": 4 if any(len(shape) == 2 or shape[2] == 1 for shape in images) else 2 if images else 1,
         "clip_rewards": False,
+        "shift_pixels": 0,
         "discount": 0.99,
         "replay_capacity": int(np.clip(_REPLAY_BYTES // step_bytes, 2_000, 100_000)),
         "warmup_steps": 1_000,

@@ -19,6 +19,7 @@ _CALLBACKS = (
     "game_over",
     "episode_started",
     "episode_cut",
+    "life_lost",
 )
 
 
@@ -33,9 +34,9 @@ class QPlayer(learner):
     """The frame that the next action is chosen on. It is stored once that action's reward is known."""
 
     @property
-    def environment(self) -> EnvSpec | None:
-        """What the weights last played, if that is known."""
-        return EnvSpec.from_json(self.cnn.environment) if self.cnn.environment else None
+    def protocol(self) -> AtariProtocol | None:
+        """How Atari was set up for these weights, if they have played it."""
+        return protocol_of(self.cnn)
 
     def save(self, file: File) -> None:
         """Writes the network, and all that evaluating it needs."""
@@ -46,11 +47,11 @@ class QPlayer(learner):
         name = spec.id or "this environment"
         if len(spec.actions) != self.cnn.outputNum:
             raise _other_actions(self.cnn, len(spec.actions), name)
-        known = self.environment
-        if known and known.atari and spec.atari and known.atari.screen != spec.atari.screen:
+        known = self.protocol
+        if known and spec.atari and known.screen != spec.atari.screen:
             raise ValueError(
-                f"these weights know the {known.atari.screen} screen, not the {spec.atari.screen} one; "
-                "make the environment with protocol=learner.environment.atari"
+                f"these weights know the {known.screen} screen, not the {spec.atari.screen} one; "
+                "make the environment with protocol=learner.protocol"
             )
         frames = jax.tree.map(np.shape, self._blank_frame())
         if (given := spec.map_parts(lambda part: part.shape)) != frames:
@@ -74,7 +75,7 @@ class QPlayer(learner):
     @classmethod
     def overridden_callbacks(cls) -> list[str]:
         """The callbacks that a user's subclass replaces, and that batches would therefore bypass."""
-        return [name for name in _CALLBACKS if not getattr(cls, name).__module__.startswith("learners.")]
+        return [name for name in _CALLBACKS if getattr(cls, name) is not getattr(QPlayer, name)]
 
     # Callbacks
 
@@ -92,7 +93,9 @@ class QPlayer(learner):
 
     def get_game_action(self, game_input: Any = None) -> np.integer:
         frame = self._blank_frame() if self.state_tm1 is None else self.state_tm1
-        values = self.get_action(jax.tree.map(lambda stack: stack[None], self.exp_handler.phi(frame)))
+        return self._choose(self.get_action(jax.tree.map(lambda stack: stack[None], self.exp_handler.phi(frame))))
+
+    def _choose(self, values: np.ndarray) -> np.integer:
         return self.action_handler.action_vect_to_game_action(values)
 
     def get_action(self, processed_screens: Any) -> np.ndarray:
@@ -102,6 +105,9 @@ class QPlayer(learner):
     def game_over(self) -> None:
         self.exp_handler.add_terminal()
         self._forget_frame()
+
+    def life_lost(self) -> None:
+        self._life_lost()
 
     def episode_cut(self) -> None:
         self.exp_handler.add_cut(self.state_tm1)
@@ -113,6 +119,9 @@ class QPlayer(learner):
 
     def _remember(self, frame: Observation, action: np.integer, reward: float, successor: Observation) -> None:
         self.exp_handler.add_sample(frame, int(action), reward, False)
+
+    def _life_lost(self) -> None:
+        pass
 
     def _forget_frame(self) -> None:
         self.state_tm1 = None
@@ -148,7 +157,7 @@ def protocol_of(cnn: CNN) -> AtariProtocol | None:
     """How Atari must be set up for these weights. A legacy file does not say, but its input shape does."""
     if cnn.environment:
         return EnvSpec.from_json(cnn.environment).atari
-    if isinstance(cnn.inpShape, dict):
+    if not cnn.was_loaded or isinstance(cnn.inpShape, dict):
         return None
     legacy = AtariProtocol(frame_skip=cnn.inpShape[1], screen="legacy")
     return replace(legacy, screen="early") if cnn.inpShape[2:] == SCREENS["early"].shape else legacy

@@ -1,7 +1,5 @@
 """`DQNTester`: plays saved weights and never learns."""
 
-from typing import Any
-
 import numpy as np
 
 from handlers import ActionHandler
@@ -37,10 +35,9 @@ class DQNTester(QPlayer):
         """The action values behind each `get_game_action`."""
         self._forget_frame()
 
-    def get_action(self, processed_screens: Any) -> np.ndarray:
-        values = super().get_action(processed_screens)
+    def _choose(self, values: np.ndarray) -> np.integer:
         self.q_vals.append(values)
-        return values
+        return super()._choose(values)
 
     def _forget_frame(self) -> None:
         self.state_tm1 = self._blank_frame()

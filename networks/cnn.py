@@ -22,6 +22,7 @@ File = str | bytes | os.PathLike
 Tree = Any
 
 _EARLY_FRAME = (86, 80)
+_TRAIN_FORMS = {2: ("truth", "mask"), 4: ("actions", "rewards", "state_tp1s", "terminal")}
 
 
 class CNN:
@@ -68,6 +69,7 @@ class CNN:
         self.target_copies = 0
         self.environment: dict[str, Any] | None = None
         """A description of what these weights play, which is saved with them."""
+        self.was_loaded = False
         self.needs_calibration = settings.input_scaling == "centred"
         self.restart_from(self._blueprint.initial_variables(np.random.randint(2**31) if seed is None else seed))
 
@@ -100,12 +102,16 @@ class CNN:
 
     # Learning
 
-    def train(self, states: Tree, *arguments: Any) -> Any:
+    def train(self, states: Tree, *arguments: Any, **keywords: Any) -> Any:
         """One update, in either legacy form.
 
         `train(states, actions, rewards, state_tp1s, terminal)` returns the TD loss.
         `train(states, truth, mask)` returns `[loss, values]`, both from before the update.
         """
+        names = _TRAIN_FORMS.get(len(arguments) + len(keywords), ())
+        if not names or keywords.keys() != set(names[len(arguments) :]):
+            raise TypeError("train takes (states, actions, rewards, state_tp1s, terminal) or (states, truth, mask)")
+        arguments += tuple(keywords[name] for name in names[len(arguments) :])
         states = self._input(states)
         size = len(jax.tree.leaves(states)[0])
         if len(arguments) == 2:
@@ -113,8 +119,6 @@ class CNN:
             self._state, loss, values = self._algorithm.regress(self._state, states, truth, mask)
             self._count_update()
             return [float(loss), np.array(values)]
-        if len(arguments) != 4:
-            raise TypeError("train takes (states, actions, rewards, state_tp1s, terminal) or (states, truth, mask)")
         actions, rewards, terminal = (np.reshape(arguments[index], size) for index in (0, 1, 3))
         if not 0 <= actions.min() <= actions.max() < self.outputNum:
             raise ValueError(f"actions must be indices below {self.outputNum}, not {actions.tolist()}")
@@ -243,7 +247,7 @@ class CNN:
         return cnn
 
     def _adopt(self, blueprint: Blueprint, variables: Tree, description: dict[str, Any]) -> None:
-        self._blueprint = blueprint
+        self._blueprint, self.was_loaded = blueprint, True
         self.environment = description.get("environment")
         self.needs_calibration = bool(description.get("needs_calibration"))
         self.restart_from(variables)
@@ -251,6 +255,7 @@ class CNN:
     def _load_legacy(self, path: Path, arrays: list[np.ndarray], flip_kernels: bool) -> None:
         with _naming(path):
             params = legacy_layout.from_list(arrays, self._state.params, flip_kernels)
+        self.environment, self.was_loaded = None, True
         self.restart_from({**self._state.constants, "params": params})
 
 
@@ -263,7 +268,7 @@ def _own(settings: CNNSettings) -> CNNSettings:
 
 
 def _existing(file: File) -> Path:
-    path = Path(os.fsdecode(file)).expanduser()
+    path = Path(os.path.expanduser(os.fsdecode(file)))
     if not path.is_file():
         raise FileNotFoundError(f"there is no weights file {path}")
     return path

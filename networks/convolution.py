@@ -12,6 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from networks.fusion import materialize
+
 
 class Conv(nn.Module):
     """Correlates (B, H, W, C) input with a square (size, size, C, features) kernel."""
@@ -64,26 +66,13 @@ def _patches(x: jax.Array, size: int, stride: int) -> jax.Array:
     image, row, column, line = np.ogrid[:batch, :rows, :columns, :size]
     starts = ((image * height + row * stride + line) * width + column * stride) * channels
     runs = lax.gather(
-        _materialize(x.reshape(-1)),
+        materialize(x).reshape(-1),
         starts.reshape(-1, 1),
         lax.GatherDimensionNumbers(offset_dims=(1,), collapsed_slice_dims=(), start_index_map=(0,)),
         slice_sizes=(size * channels,),
         mode="promise_in_bounds",
     )
     return runs.reshape(batch, rows, columns, -1)
-
-
-@jax.custom_jvp
-def _materialize(x: jax.Array) -> jax.Array:
-    """`x`, written out to memory first.
-
-    XLA would otherwise fuse the layer before into the gather, and compute it pixel by pixel, up to 30
-    times slower. It fuses through an optimisation barrier, but not through a branch that it cannot predict.
-    """
-    return lax.cond(jnp.isnan(x[0]), lambda x: x * jnp.nan, lambda x: x, x)
-
-
-_materialize.defjvps(lambda tangent, _, x: tangent)
 
 
 @jax.custom_vjp

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from networks import losses
+from networks import augmentation, losses
 from networks.optimizers import make_optimizer
 from networks.q_network import QNetwork
 from networks.settings import CNNSettings
@@ -35,6 +35,7 @@ class QState(NamedTuple):
     """None bootstraps from `params`, as the legacy library did."""
     constants: Tree
     """The network's untrained collections, such as the mean frame."""
+    updates: jax.Array
 
     @property
     def acting(self) -> Tree:
@@ -59,13 +60,15 @@ class QLearning:
         params = constants.pop("params")
         average = snapshot(params) if self.settings.weight_averaging else None
         target = snapshot(params) if with_target else None
-        return QState(params, make_optimizer(self.settings).init(params), average, target, constants)
+        return QState(params, make_optimizer(self.settings).init(params), average, target, constants, jnp.int32(0))
 
     def values(self, state: QState, params: Tree, stacks: Tree) -> Any:
         return self.network.apply({**state.constants, "params": params}, stacks)
 
     def gradients(self, state: QState, batch: Batch) -> tuple[jax.Array, Tree]:
         """The TD loss and its gradients."""
+        if self.settings.shift_pixels:
+            state, batch = self._shifted(state, batch)
         target = state.params if state.target is None else state.target
         selector = next_values = self.values(state, target, batch.next_states)
         if self.settings.double_q:
@@ -79,12 +82,22 @@ class QLearning:
 
         return jax.value_and_grad(loss)(state.params)
 
+    def _shifted(self, state: QState, batch: Batch) -> tuple[QState, Batch]:
+        """The mean frame moves along with the images, so that it still blanks their background."""
+        reach = self.settings.shift_pixels
+        shift = functools.partial(augmentation.shift, offset=augmentation.nth_offset(state.updates, reach), reach=reach)
+        states, next_states = shift((batch.states, batch.next_states), batch_axes=2)
+        constants = {
+            name: shift(each, batch_axes=0) if name == "inputs" else each for name, each in state.constants.items()
+        }
+        return state._replace(constants=constants), batch._replace(states=states, next_states=next_states)
+
     def apply(self, state: QState, gradients: Tree) -> QState:
         steps, optimizer = make_optimizer(self.settings).update(gradients, state.optimizer, state.params)
         params, average = optax.apply_updates(state.params, steps), state.average
         if average is not None:
             average = optax.incremental_update(params, average, 1 - self.settings.weight_averaging)
-        return state._replace(params=params, optimizer=optimizer, average=average)
+        return state._replace(params=params, optimizer=optimizer, average=average, updates=state.updates + 1)
 
     @functools.partial(jax.jit, static_argnames="self", donate_argnames="state")
     def update(self, state: QState, batch: Batch) -> tuple[QState, jax.Array]:

@@ -38,6 +38,7 @@ class CNNSettings(Settings):
     action_gap: float = setting(
         0.0, "Advantage learning: lower each target by this share of the action's regret.", low=0, high=0.99
     )
+    shift_pixels: int = setting(0, "Shift each training batch's images by up to this many pixels.", low=0, high=32)
 
     optimizer: str = setting(
         "rmsprop",

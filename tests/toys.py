@@ -109,8 +109,8 @@ class TinyBody(nn.Module):
 
 
 class Pessimist(DQNLearner):
-    def rewards(self, rollout):
-        return super().rewards(rollout) - 5
+    def shape_rewards(self, rollout):
+        return super().shape_rewards(rollout) - 5
 
 
 class Chatty(DQNLearner):

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -43,9 +44,11 @@ def run(options: dict[str, Any]) -> int:
         from experiments.video import Video
         from networks import CNN, CNNSettings
 
-        video = Video(Path(settings.video).expanduser()) if settings.video else None
+        video = Video(Path(os.path.expanduser(settings.video))) if settings.video else None
         own_network = CNNSettings(network=settings.network) if settings.network else None
         cnn = CNN.from_file(weights, settings=own_network, flip_kernels=settings.flip_kernels)
+        if own_network and cnn.settings.network != own_network.network:
+            raise ValueError(f"{weights} has the built-in {cnn.settings.network} network; leave out --network")
         env_id = settings.env or _trained_on(weights, cnn.environment)
         num_envs = min(settings.num_envs or MAX_EVAL_ENVS, settings.episodes)
         scorer = Scorer(cnn, env_id, num_envs, settings.seed, settings.sticky, render=bool(video))

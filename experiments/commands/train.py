@@ -1,6 +1,7 @@
 """Train a learner, and keep the run in a folder."""
 
 import argparse
+import os
 import shlex
 from pathlib import Path
 from statistics import fmean
@@ -57,7 +58,9 @@ def run(options: dict[str, Any]) -> int:
 def _read_settings(options: dict[str, Any]) -> tuple[RunSettings, dict[str, Any]]:
     """The run's settings, and the changes to the learner's preset."""
     config = options.pop("config")
-    given = read_config(Path(config).expanduser()) if config else {}
+    given = read_config(Path(os.path.expanduser(config))) if config else {}
+    if "preset" in given and options.get("preset", given["preset"]) != given["preset"]:
+        raise ValueError(f"{config} is written for the {given['preset']} preset; leave out --preset, or --config")
     given |= {name: value for name, value in options.items() if value is not None}
     settings = RunSettings(**typed(given, RunSettings))
     if not settings.env:

@@ -17,6 +17,7 @@ from envs.screens import crop_early, crop_legacy, shrink
         ("SpaceInvaders", "space_invaders", 0.25),
         ("ALE/Pong-v5", "pong", 0.25),
         ("PongNoFrameskip-v4", "pong", 0.0),
+        ("gym:ALE/Pong-v5", "pong", 0.25),
         ("MsPacman-v0", "ms_pacman", 0.25),
     ],
 )

@@ -5,7 +5,7 @@ from gymnasium import spaces
 
 import envs
 from envs import ArraySpec, EnvSpec
-from tests.toys import Catch, Sampler
+from tests.toys import Catch, Counter, Sampler
 
 
 def image(*shape, dtype=np.uint8):
@@ -74,3 +74,17 @@ def test_an_environment_that_cannot_draw_shows_its_observation():
     env.reset()
     assert env.render().shape == (7, 7, 3)
     assert env.render().max() == 255
+
+
+def test_the_last_frame_survives_an_environment_that_reuses_its_buffer():
+    class Thrifty(Counter):
+        buffer = np.zeros(3, np.float32)
+
+        def observe(self):
+            self.buffer[:] = super().observe()
+            return self.buffer
+
+    env = envs.make(Thrifty(length=1, ending="truncated"))
+    env.reset()
+    step = env.step(np.zeros(1, int))
+    assert (step.successor.tolist(), step.observation.tolist()) == ([[1, 1, 2]], [[1, 2, 1]])

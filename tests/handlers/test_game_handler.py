@@ -45,7 +45,7 @@ def test_a_legacy_script_trains_saves_and_tests(tmp_path):
     score = GameHandler(BREAKOUT, False, 4, tester).run_one_game(tester, clip=False, max_episode_frame=200)
     assert isinstance(score, float)
     assert np.shape(tester.q_vals) == (50, 4)
-    assert (tester.environment.id, tester.environment.atari.screen) == ("ale:breakout", "legacy")
+    assert (tester.cnn.environment["id"], tester.protocol.screen) == ("ale:breakout", "legacy")
 
 
 def test_the_callbacks_get_frames_action_and_reward():
@@ -101,7 +101,7 @@ def test_weights_from_the_host_loop_get_the_same_frames_here():
         env.reset()
         expected = [env.step([0]).observation[0] for _ in range(40)][-1]
         recorder = Recorder(action=0)
-        recorder.environment = env.spec
+        recorder.protocol = env.spec.atari
     GameHandler("PongNoFrameskip-v4", False, 4).run_one_game(recorder, max_episode_frame=160)
     assert np.abs(recorder.calls[-1][0][-1].astype(int) - expected).max() <= 1
 

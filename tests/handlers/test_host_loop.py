@@ -7,7 +7,7 @@ from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
 import envs
 from handlers import HostLoop, evaluate
 from learners import DQNLearner
-from tests.toys import Catch, Counter
+from tests.toys import Catch, Chatty, Counter
 
 
 def collector(env, **changes):
@@ -28,7 +28,6 @@ def test_three_episodes_of_four_steps_give_twelve_transitions(mode, ending):
     learner = collector(env)
     episodes = [episode for progress in HostLoop(env, learner).run(13) for episode in progress.episodes]
     assert episodes == [(4, 10, 4), (8, 10, 4), (12, 10, 4)]
-    assert learner.steps == 12
     assert transitions(learner) == {
         (1, episode, step, None if (step, ending) == (4, "terminated") else (1, episode, step + 1))
         for episode in (1, 2, 3)
@@ -79,9 +78,10 @@ def test_scores_are_raw_while_the_learner_clips():
 
 
 @pytest.mark.parametrize(("life_ends_return", "terminals"), [(True, 3), (False, 1)])
-def test_a_game_of_three_lives_has_one_score(life_ends_return, terminals):
+@pytest.mark.parametrize("learner_class", [DQNLearner, Chatty])
+def test_a_game_of_three_lives_has_one_score(learner_class, life_ends_return, terminals):
     with envs.make("space_invaders") as env:
-        learner = collector(env, life_ends_return=life_ends_return, clip_rewards=False)
+        learner = learner_class.for_env(env, warmup_steps=10_000, life_ends_return=life_ends_return, clip_rewards=False)
         loop = HostLoop(env, learner)
         [episode] = next(progress.episodes for progress in loop.run() if progress.episodes)
         list(loop.run(1))
@@ -96,9 +96,9 @@ class Restorable(envs.Environment):
         self.game = Catch()
         self.inner = envs.make(self.game)
         self.spec, self.num_envs = self.inner.spec, 1
-        self.reset, self.send, self.receive = self.inner.reset, self.inner.send, self.inner.receive
+        self.start_games, self.send, self.receive = self.inner.reset, self.inner.send, self.inner.receive
 
-    reset = send = receive = render = close = None
+    start_games = send = receive = render = close = None
 
     def get_state(self):
         game = self.game
@@ -149,3 +149,30 @@ def test_never_firing_in_breakout_ends_at_the_cap():
 def test_an_environment_with_no_time_limit_is_capped():
     result = evaluate(envs.make(Counter(length=10**9)), Constant(), episodes=1)
     assert (result.lengths, result.capped) == ([27_000], [True])
+
+
+def test_evaluating_in_the_training_environment_cuts_its_games():
+    env = envs.make(Counter)
+    learner = collector(env)
+    loop = HostLoop(env, learner)
+    list(loop.run(7))
+    evaluate(env, Constant(), episodes=1)
+    list(loop.run(12))
+    assert list(loop.recent_scores) == [10] * 4
+    assert all(following in (None, (1, episode, t + 1)) for _, episode, t, following in transitions(learner))
+
+
+def test_evaluation_never_trains():
+    env = envs.make(Counter)
+    with pytest.raises(TypeError, match="DQNTester"):
+        evaluate(env, collector(env))
+
+
+def test_a_learner_may_ask_for_longer_rollouts():
+    class Hoarder(Constant):
+        rollout_steps = 3
+        learn = (rollouts := []).append
+        finish_updates = tuple
+
+    list(HostLoop(envs.make(Counter, 2), Hoarder()).run(14))
+    assert [rollout.reward[:, 0].tolist() for rollout in Hoarder.rollouts] == [[1, 2, 3], [4, 1, 2]]

@@ -1,3 +1,5 @@
+import pickle
+
 import jax
 import numpy as np
 import pytest
@@ -102,7 +104,7 @@ def test_an_overridden_callback_is_called_or_refused_by_name(capsys):
     agent = Chatty.for_env(env)
     list(HostLoop(env, agent).run(12))
     assert capsys.readouterr().out == "game over\n" * 3
-    assert (agent.steps, agent.exp_handler.size, agent.exp_handler.terminal.sum()) == (12, 15, 0)
+    assert (agent.exp_handler.size, agent.exp_handler.terminal.sum()) == (15, 0)
     with pytest.raises(ValueError, match="Chatty overrides game_over"):
         HostLoop(envs.make(Counter, 2), agent)
 
@@ -199,3 +201,20 @@ def test_a_bad_setting_is_named(changes, message):
 def test_the_fast_preset_is_one_recipe_for_every_game():
     pong, boxing = (DQNSettings.preset("fast", envs.make(game).spec) for game in ("pong", "boxing"))
     assert pong.values() == boxing.values() == DQNSettings.preset("fast").values()
+
+
+def test_legacy_weights_are_never_shown_another_screen(tmp_path):
+    (tmp_path / "old.pkl").write_bytes(pickle.dumps(legacy_learner().cnn.get_parameters()))
+    tester = DQNTester(4, 4, tmp_path / "old.pkl", rand_val=1)
+    with pytest.raises(ValueError, match="legacy screen"):
+        evaluate(envs.make("breakout"), tester, 1)
+    assert evaluate(envs.make("breakout", protocol=tester.protocol), tester, 1).capped == [False]
+
+
+def test_a_replay_that_a_script_filled_counts_as_warm_up():
+    agent = legacy_learner()
+    for _ in range(100):
+        agent.exp_handler.add_sample(frames(1)[0], 0, 0, False)
+    for _ in range(2):
+        agent.frames_processed(frames(1), 0, 0)
+    assert len(agent.costList) == 1

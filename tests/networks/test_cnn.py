@@ -144,3 +144,9 @@ def test_wrong_input_is_named():
         cnn.train(STATES, ACTIONS + 1, *BATCH[2:])
     with pytest.raises(ValueError, match="too small"):
         CNN((None, 4, 10, 10), 4)
+
+
+def test_train_takes_its_arguments_by_name():
+    cnn = CNN(SHAPE, 4)
+    named = cnn.copy().train(STATES, ACTIONS, terminal=TERMINAL, rewards=REWARDS, state_tp1s=NEXT_STATES)
+    assert named == cnn.train(*BATCH)
