@@ -16,6 +16,7 @@ setup(
     package_data={name: ["py.typed"] for name in PACKAGES},
     install_requires=[
         "ale-py>=0.12.1",
+        "filelock>=4.7",
         "flax>=0.12.8",
         "gymnasium>=1.3",
         "imageio>=2.39",
@@ -31,6 +32,8 @@ setup(
         "scipy>=1.17",
         "tensorboardX>=2.6.5",
         "tomli-w>=1.2",
+        "xxhash>=4.1",
+        "zstandard>=0.26",
     ],
     extras_require={
         "bench": ["stable-baselines3>=2.9", "opencv-python-headless"],

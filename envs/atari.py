@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 from ale_py import ALEVectorInterface
 
-from envs.base import Environment, Step
+from envs.base import Environment, Step, checked_actions, copy_seeds
 from envs.games import Game
-from envs.screens import crop_early, crop_legacy, screen_spec
+from envs.screens import CROPS, screen_spec
 from envs.spec import AtariProtocol, EnvSpec
 
 _PICTURE = {"img_height": 210, "img_width": 160}
-_CROPS = {"legacy": crop_legacy, "early": crop_early}
 
 
 class Atari(Environment):
@@ -21,16 +20,19 @@ class Atari(Environment):
     def __init__(self, game: Game, num_envs: int, seed: int, protocol: AtariProtocol, render: bool) -> None:
         frame = screen_spec(protocol.screen)
         self.num_envs = num_envs
-        self._crop = _CROPS.get(protocol.screen)
+        self._crop = CROPS.get(protocol.screen)
         unprocessed = {**_PICTURE, "maxpool": False} if self._crop else {}
         self._emulator = _Emulator(game, num_envs, protocol, **unprocessed)
         # An emulator has one kind of output, so a twin of the first copy plays along in colour.
         self._twin = _Emulator(game, 1, protocol, grayscale=False, **_PICTURE) if render else None
         self._picture: np.ndarray | None = None
-        # Hashed, as ALE's consecutive seeds would give runs 0 and 1 nearly the same games.
-        self._seeds = (np.random.SeedSequence(seed).generate_state(num_envs) >> 1).astype(np.int32)
+        self._seed = seed
+        self.reseed(0)
         self._lives = np.zeros(num_envs, np.int32)
         self.spec = EnvSpec(game.id, frame, self._emulator.actions, protocol)
+
+    def reseed(self, branch: int) -> None:
+        self._seeds = copy_seeds(self._seed, self.num_envs, branch)
 
     def start_games(self) -> np.ndarray:
         pictures, info = self._emulator.reset(self._seeds)
@@ -41,9 +43,7 @@ class Atari(Environment):
         return self._frames(pictures)
 
     def send(self, actions: np.ndarray) -> None:
-        actions = np.asarray(actions, np.int32)
-        if actions.shape != (self.num_envs,) or not 0 <= actions.min() <= actions.max() < len(self.spec.actions):
-            raise ValueError(f"expected {self.num_envs} action indices below {len(self.spec.actions)}: {actions}")
+        actions = checked_actions(self, actions)
         self._emulator.send(actions)
         if self._twin:
             self._twin.send(actions[:1])

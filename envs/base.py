@@ -67,6 +67,12 @@ class Environment(ABC):
     def set_state(self, state: dict[str, Any]) -> None:
         raise NotImplementedError(f"{type(self).__name__} cannot restore its games")
 
+    def reseed(self, branch: int) -> None:  # noqa: B027
+        """Makes the next `reset` start games that depend on the seed and `branch`. Branch 0 is the seed's own.
+
+        Where games cannot be saved, this keeps a resumed run from playing its first games again.
+        """
+
     @abstractmethod
     def close(self) -> None: ...
 
@@ -75,3 +81,16 @@ class Environment(ABC):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def copy_seeds(seed: int, count: int, branch: int = 0) -> np.ndarray:
+    """A seed for each copy. Hashed, as consecutive ones would give runs 0 and 1 nearly the same games."""
+    sequence = np.random.SeedSequence(seed, spawn_key=(branch,) if branch else ())
+    return (sequence.generate_state(count) >> 1).astype(np.int32)
+
+
+def checked_actions(env: Environment, actions: np.ndarray) -> np.ndarray:
+    actions = np.asarray(actions, np.int32)
+    if actions.shape != (env.num_envs,) or not 0 <= actions.min() <= actions.max() < len(env.spec.actions):
+        raise ValueError(f"expected {env.num_envs} action indices below {len(env.spec.actions)}: {actions}")
+    return actions

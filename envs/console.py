@@ -1,4 +1,4 @@
-"""One Atari emulator, frame by frame, for the hosts of legacy scripts."""
+"""One Atari emulator, frame by frame."""
 
 import os
 import sys
@@ -9,7 +9,9 @@ from envs.games import Game
 from envs.spec import AtariProtocol
 
 
-def open_console(game: Game, *, seed: int, show: bool = False, frame_skip: int = 1) -> ALEInterface:
+def open_console(
+    game: Game, *, seed: int, show: bool = False, frame_skip: int = 1, max_frames: int = 0
+) -> ALEInterface:
     has_display = any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER")))
     if show and sys.platform == "linux" and not has_display:
         raise ValueError("show_rom needs a display, and there is none; pass False")
@@ -17,6 +19,7 @@ def open_console(game: Game, *, seed: int, show: bool = False, frame_skip: int =
     ale.setInt("random_seed", seed)
     ale.setInt("frame_skip", frame_skip)
     ale.setFloat("repeat_action_probability", game.protocol(AtariProtocol()).sticky)
+    ale.setInt("max_num_frames_per_episode", max_frames)
     ale.setBool("display_screen", bool(show))
     ale.loadROM(game.rom)
     return ale

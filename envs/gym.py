@@ -10,7 +10,7 @@ from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 from gymnasium.vector.utils import iterate
 
-from envs.base import Environment, Step
+from envs.base import Environment, Step, copy_seeds
 from envs.spaces import Observer
 from envs.spec import MAX_EPISODE_STEPS, EnvSpec, Observation
 
@@ -27,15 +27,19 @@ class Gym(Environment):
         # Some versions keep the metadata in a dict that all instances share, so the attribute comes first.
         mode = getattr(vector.unwrapped, "autoreset_mode", None) or vector.metadata.get("autoreset_mode")
         self._mode = AutoresetMode(mode or AutoresetMode.NEXT_STEP)
-        # Hashed, as Gymnasium's consecutive seeds would give runs 0 and 1 nearly the same games.
-        self._seed: int | None = int(np.random.SeedSequence(seed).generate_state(1)[0] >> 2)
+        self._seed = seed
+        self.reseed(0)
         self._restarting = np.zeros(vector.num_envs, bool)
         self.num_envs = vector.num_envs
         self.spec = EnvSpec(id, self._observe.spec, tuple(range(len(self._codes))))
 
+    def reseed(self, branch: int) -> None:
+        # Halved, to leave room for Gymnasium to count up from it.
+        self._next_seed: int | None = int(copy_seeds(self._seed, 1, branch)[0]) // 2
+
     def start_games(self) -> Observation:
-        batch, _ = self._vector.reset(seed=self._seed)
-        self._seed = None
+        batch, _ = self._vector.reset(seed=self._next_seed)
+        self._next_seed = None
         self._restarting[:] = False
         self._latest = self._observe(self._rows(batch))
         return self._latest

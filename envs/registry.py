@@ -17,6 +17,7 @@ def make(
     sticky: float | None = None,
     protocol: AtariProtocol | None = None,
     render: bool = False,
+    exact: bool = False,
 ) -> Environment:
     """`num_envs` copies of an environment.
 
@@ -26,6 +27,7 @@ def make(
         sticky: Atari's chance of repeating the last action on each frame; 0.25 unless the id says otherwise.
         protocol: All of Atari's rules, such as those that some weights were trained under.
         render: Prepare for `render()`.
+        exact: Use emulators whose games can be saved and restored. Only Atari has them.
     """
     if not 1 <= num_envs <= MAX_ENVS:
         raise ValueError(f"num_envs must be from 1 to {MAX_ENVS}, not {num_envs}")
@@ -34,15 +36,19 @@ def make(
     # Each back end is imported only on use, which keeps `--help` quick.
     if is_atari(env):
         from envs.atari import Atari
+        from envs.exact_atari import ExactAtari
         from envs.games import find_game
 
         game = find_game(env)
-        return Atari(game, num_envs, seed, game.protocol(protocol or AtariProtocol(), sticky), render)
+        protocol = game.protocol(protocol or AtariProtocol(), sticky)
+        return ExactAtari(game, num_envs, seed, protocol) if exact else Atari(game, num_envs, seed, protocol, render)
 
     from envs import gym
 
     if sticky:
         raise ValueError(f"sticky actions are for Atari games, and {env} is not one")
+    if exact:
+        raise ValueError(f"exact is for Atari games; the games of {env} cannot be saved, so they restart on resuming")
     if isinstance(env, str):
         return gym.from_id(env.removeprefix("gym:"), num_envs, seed, render)
     return gym.from_object(env, num_envs, seed)

@@ -30,6 +30,10 @@ def crop_early(pictures: np.ndarray) -> np.ndarray:
     return pictures[..., 25:197:2, ::2] / np.float32(255)
 
 
+CROPS = {"legacy": crop_legacy, "early": crop_early}
+"""The screens that are cut from one picture."""
+
+
 def shrink(images: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """Averages (..., H, W) images down by area, so that no small object falls between samples."""
     rows, columns = _overlaps(images.shape[-2], shape[0]), _overlaps(images.shape[-1], shape[1])

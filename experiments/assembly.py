@@ -31,7 +31,7 @@ def assemble(run: RunSettings, changes: dict[str, Any]) -> Parts:
     known = protocol_of(_to_fine_tune(Path(run.load), changes, run.flip_kernels)) if run.load else None
     # Loaded weights decide how frames are made. The rules of the game are this run's own.
     protocol = envs.AtariProtocol(frame_skip=known.frame_skip, screen=known.screen) if known else None
-    env = envs.make(run.env, run.num_envs or 1, seed=run.seed, sticky=run.sticky, protocol=protocol)
+    env = envs.make(run.env, run.num_envs or 1, seed=run.seed, sticky=run.sticky, protocol=protocol, exact=run.exact)
     learner = learner_class.for_env(env, run.preset.lower(), seed=run.seed, load=run.load, **changes)
     if run.load and run.flip_kernels:
         learner.cnn.load(run.load, flip_kernels=True)
@@ -39,7 +39,8 @@ def assemble(run: RunSettings, changes: dict[str, Any]) -> Parts:
     run = run.replace(sticky=env.spec.atari.sticky if env.spec.atari else None)
     scorer = None
     if run.eval_every:
-        scorer = Scorer(learner.cnn, run.eval_env or run.env, min(run.eval_episodes, MAX_EVAL_ENVS), run.seed)
+        copies = min(run.eval_episodes, MAX_EVAL_ENVS)
+        scorer = Scorer(learner.cnn, run.eval_env or run.env, copies, run.seed, exact=run.exact)
     return Parts(run, learner, loop, scorer)
 
 
@@ -50,7 +51,14 @@ def _with_defaults(run: RunSettings, one_env: bool) -> RunSettings:
         num_envs=run.num_envs or (1 if one_env else defaults["num_envs"]),
         steps=run.steps if has_limit else defaults["steps"],
         load=run.load and str(find_weights(run.load).absolute()),
+        env=_from_anywhere(run.env),
+        eval_env=run.eval_env and _from_anywhere(run.eval_env),
     )
+
+
+def _from_anywhere(env: str) -> str:
+    """A ROM's path as one that holds in any working folder."""
+    return str(Path(env).absolute()) if Path(env).suffix and Path(env).is_file() else env
 
 
 def _to_fine_tune(weights: Path, changes: dict[str, Any], flip_kernels: bool) -> CNN:

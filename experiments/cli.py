@@ -1,20 +1,22 @@
 """The `jaxcade` command."""
 
+import logging
 import os
 import sys
 from typing import NoReturn
 
-from experiments.commands import envs, evaluate, train
+from experiments.commands import envs, evaluate, resume, train
 from experiments.flags import Parser
 from experiments.mistakes import reporting_mistakes
 
-COMMANDS = {"train": train, "eval": evaluate, "envs": envs}
+COMMANDS = {"train": train, "resume": resume, "eval": evaluate, "envs": envs}
 
 
 def main(*leading: str) -> NoReturn:
     """Runs the process's arguments, after any that a script puts first."""
     arguments = [*leading, *sys.argv[1:]]
     sys.path.append(os.getcwd())  # where a user's own modules are; last, so that they shadow nothing
+    logging.basicConfig(format="jaxcade: warning: %(message)s")
     parser = Parser(prog="jaxcade", description="Agents that learn to play from pixels, fast, in JAX.")
     subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     with reporting_mistakes():

@@ -9,7 +9,9 @@ from typing import Any
 import tomli_w
 
 from envs.registry import MAX_ENVS
-from networks.validation import Settings, setting
+from experiments import algorithms
+from experiments.flags import typed
+from networks.validation import Settings, setting, suggestion
 
 FORMAT_VERSION = 1
 MAX_CONFIG_BYTES = 64 * 1024
@@ -33,6 +35,7 @@ class RunSettings(Settings):
     sticky: float | None = setting(
         None, "Atari's chance of repeating the last action: 0.25 unless ENV says otherwise.", low=0, high=0.99
     )
+    exact: bool = setting(False, "Use Atari emulators that can be saved, so that resuming is bit for bit.")
     loop: str = setting("host", "What steps the environments.", choices=("host",))
     out: str | None = setting(None, "The run folder. Default: a new one under runs/.")
     load: str | None = setting(None, "Weights, or a run folder, to fine-tune.")
@@ -41,7 +44,7 @@ class RunSettings(Settings):
     eval_env: str | None = setting(None, "Another environment for those evaluations.")
     eval_episodes: int = setting(10, "Games in each of them.", low=1)
     log_every: int = setting(2_000, "Steps between lines of metrics.", low=1)
-    save_seconds: float = setting(60.0, "Seconds between saves of the weights and the curve.", low=0)
+    save_seconds: float = setting(60.0, "Seconds between saves of the weights and the state.", low=0)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -51,6 +54,21 @@ class RunSettings(Settings):
         for name in "out", "load":
             if getattr(self, name) == "":
                 raise ValueError(f"--{name} is empty; give it a path")
+
+
+def split_settings(given: dict[str, Any], source: object) -> tuple[RunSettings, dict[str, Any]]:
+    """The run's settings, and the changes to the learner's preset. `source` is the file to blame."""
+    run = RunSettings(**typed(given, RunSettings))
+    if not run.env:
+        raise ValueError(f"{source} names no env")
+    learner_settings = algorithms.settings_class(run.algorithm)
+    known = [*RunSettings.declared(), *learner_settings.declared()]
+    for name in given:
+        if name not in known:
+            raise ValueError(f"{source}: there is no setting {name!r}. {suggestion(name, known)}")
+    changes = typed(given, learner_settings)
+    learner_settings.check_each(changes)
+    return run, changes
 
 
 def dump_config(run: RunSettings, learner: Settings) -> bytes:

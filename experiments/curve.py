@@ -9,7 +9,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from experiments.run_folder import CURVE, EPISODES, METRICS
+from experiments.logs import EPISODES, METRICS
+from experiments.run_folder import CURVE
 from handlers.host_loop import RECENT_GAMES
 from networks.atomic import write_atomically
 

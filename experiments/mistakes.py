@@ -12,6 +12,10 @@ def fail(message: object, status: int = 2) -> NoReturn:
     sys.exit(status)
 
 
+def describe(error: Exception) -> str:
+    return f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
+
+
 @contextmanager
 def reporting_mistakes() -> Iterator[None]:
     """For the code that reads input. Set JAXCADE_TRACEBACK to see where an error came from."""
@@ -20,5 +24,4 @@ def reporting_mistakes() -> Iterator[None]:
     except (ImportError, OSError, ValueError) as error:
         if os.environ.get("JAXCADE_TRACEBACK"):
             raise
-        is_file_error = isinstance(error, OSError) and error.filename
-        fail(f"{error.filename}: {error.strerror}" if is_file_error else error)  # type: ignore[union-attr]
+        fail(describe(error))

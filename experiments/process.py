@@ -3,18 +3,14 @@
 import ctypes
 import platform
 import signal
+import threading
 import time
 from types import FrameType
 from typing import Self
 
 # The interpreter has been busy since it started, so its CPU time says when that was.
-_STARTED = time.monotonic() - time.process_time()
+STARTED = time.monotonic() - time.process_time()
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
-
-
-def seconds() -> float:
-    """Since the process started."""
-    return time.monotonic() - _STARTED
 
 
 def keep_freed_memory() -> None:
@@ -34,7 +30,9 @@ class StopRequest:
         self.signal: int | None = None
 
     def __enter__(self) -> Self:
-        self._handlers = {number: signal.signal(number, self._note) for number in (signal.SIGINT, signal.SIGTERM)}
+        hears_signals = threading.current_thread() is threading.main_thread()
+        numbers = (signal.SIGINT, signal.SIGTERM) if hears_signals else ()
+        self._handlers = {number: signal.signal(number, self._note) for number in numbers}
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -24,11 +24,13 @@ class Scorer:
         seed: int,
         sticky: float | None = None,
         render: bool = False,
+        exact: bool = False,
     ) -> None:
         protocol = protocol_of(cnn)
         # Beyond any training seed, so that no evaluation replays a training run's games.
         env_seed = seed + MAX_SEED + 1
-        self.env = envs.make(env_id, num_envs, seed=env_seed, sticky=sticky, protocol=protocol, render=render)
+        rules: dict[str, Any] = {"sticky": sticky, "protocol": protocol, "exact": exact}
+        self.env = envs.make(env_id, num_envs, seed=env_seed, render=render, **rules)
         self._seeds = np.random.default_rng(env_seed)
         self._tester(cnn, 0).meet(self.env.spec)
 
@@ -36,6 +38,16 @@ class Scorer:
         self, cnn: CNN, episodes: int, epsilon: float, film: Callable[[np.ndarray], Any] | None = None
     ) -> Evaluation:
         return evaluate(self.env, self._tester(cnn, epsilon), episodes, film=film)
+
+    def get_state(self) -> dict[str, Any]:
+        return {"seeds": self._seeds.bit_generator.state, "env": self.env.get_state(), "resets": self.env.resets}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        self._seeds.bit_generator.state, self.env.resets = state["seeds"], state["resets"]
+        if state["env"] is None:
+            self.env.reseed(state["resets"])
+        else:
+            self.env.set_state(state["env"])
 
     def _tester(self, cnn: CNN, epsilon: float) -> DQNTester:
         skip_frame = self.env.spec.atari.frame_skip if self.env.spec.atari else 1

@@ -1,86 +1,168 @@
 """One training run: a loop, and around it logging, evaluation, saving and the reasons to stop."""
 
 import math
+import time
+from contextlib import closing
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from experiments import process
-from experiments.config import EVAL_EPSILON, RunSettings
+from experiments.assembly import Parts
+from experiments.config import EVAL_EPSILON
 from experiments.curve import draw_curve
 from experiments.display import Display
-from experiments.run_folder import BEST, WEIGHTS, RunFolder
-from experiments.scoring import Scorer
-from handlers import HostLoop, Progress
+from experiments.logs import Logs
+from experiments.process import StopRequest
+from experiments.run_folder import BEST, WEIGHTS
+from handlers import Progress, StateFolder
+from networks.atomic import remove_partial_files, write_atomically
+
+_CURVE_SECONDS = 60
 
 
 class Training:
-    def __init__(
-        self, run: RunSettings, learner: Any, loop: HostLoop, scorer: Scorer | None, folder: RunFolder
-    ) -> None:
-        self._run, self._learner, self._loop, self._scorer, self._folder = run, learner, loop, scorer, folder
-        self._display = Display(run)
-        self._best_score = -math.inf
-        self._logged = (0, process.seconds())
-        """The step and the time of the last line of metrics."""
-        self._saved_at = process.seconds()
+    """`started` is the `time.monotonic()` from which this process's share of the run's seconds counts."""
 
-    def train(self, stop: process.StopRequest) -> str:
-        """Returns why it stopped. Whatever happens, the folder is left with weights that can be played."""
-        with self._display:
-            self._learner.save(self._folder.path / WEIGHTS)
+    def __init__(self, parts: Parts, states: StateFolder, started: float) -> None:
+        self.run, self.learner, self.loop, self._scorer = parts
+        self.path: Path = states.path.parent
+        self._states, self._started = states, started
+        self.earlier_seconds = 0.0
+        """The run's time when this process took it over."""
+        self._best_score = -math.inf
+        self._best_file: bytes | None = None
+        self._logged_step = 0
+
+    def seconds(self) -> float:
+        return self.earlier_seconds + time.monotonic() - self._started
+
+    def limits_reached(self, seconds: float) -> dict[str, str]:
+        """For each such setting, the reason to stop."""
+        run, score, reached = self.run, self.loop.recent_score, {}
+        if run.stop_at_score is not None and score is not None and score >= run.stop_at_score:
+            reached["stop_at_score"] = f"reached a score of {run.stop_at_score:g}"
+        if run.steps and self.loop.step >= run.steps:
+            reached["steps"] = "reached the step limit"
+        if run.minutes and seconds >= run.minutes * 60:
+            reached["minutes"] = "reached the time limit"
+        return reached
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether the restored state is already at a limit."""
+        return bool(self.limits_reached(self.earlier_seconds))
+
+    def open_folder(self) -> None:
+        """Puts the folder back to where the state is, and saves a first state if there is none."""
+        self._logs = Logs(self.path, self.loop.step)
+        remove_partial_files(self.path)
+        if self._best_file:
+            write_atomically(self.path / BEST, self._best_file)
+        else:
+            (self.path / BEST).unlink(missing_ok=True)
+        self.learner.save(self.path / WEIGHTS)
+        if not self._states.has_state():
+            self._states.save(**self.stateful_parts())
+
+    def train(self, stop: StopRequest) -> str:
+        """Returns why it stopped."""
+        self._saved_at = self._drawn_at = self.seconds()
+        self._speed_base = self.loop.step, self.seconds()
+        with closing(self._logs), Display(self.run) as self._display:
             try:
-                for progress in self._loop.run():
-                    reason = "interrupted" if stop.signal else self._reason_to_stop(progress)
-                    self._record(progress, final=bool(reason), interrupted=bool(stop.signal))
+                for progress in self.loop.run():
+                    reason = next(iter(self.limits_reached(self.seconds()).values()), "")
+                    finished, reason = bool(reason), reason or ("interrupted" if stop.signal else "")
+                    self._record(progress, final=bool(reason), finished=finished)
                     if reason:
                         break
-            finally:
-                self._save()
-        if not (self._folder.path / BEST).exists():  # too short a run to compare weights
-            self._learner.save(self._folder.path / BEST)
+            except OSError:
+                raise
+            except BaseException:
+                # The step is half done, so its state is of no use. Its weights are.
+                self.learner.save(self.path / WEIGHTS)
+                self._draw()
+                raise
         return reason
 
-    def _reason_to_stop(self, progress: Progress) -> str:
-        run, score = self._run, progress.recent_score
-        if run.stop_at_score is not None and score is not None and score >= run.stop_at_score:
-            return f"reached a score of {run.stop_at_score:g}"
-        if run.steps and progress.step >= run.steps:
-            return "reached the step limit"
-        if run.minutes and process.seconds() >= run.minutes * 60:
-            return "reached the time limit"
-        return ""
+    def _record(self, progress: Progress, final: bool, finished: bool) -> None:
+        def is_due(period: int | None, at_end: bool) -> bool:
+            return period is not None and (at_end or progress.step // period > self._logged_step // period)
 
-    def _record(self, progress: Progress, final: bool, interrupted: bool) -> None:
-        def is_due(period: int | None) -> bool:
-            return period is not None and (final or progress.step // period > self._logged[0] // period)
-
-        now = process.seconds()
+        now = self.seconds()
         for episode in progress.episodes:
-            self._folder.log_episode(episode.step, now, episode.score, episode.length)
-        self._display.show(progress.step, now, self._loop.recent_scores, final=final)
-        evaluating = is_due(self._run.eval_every) and not interrupted
-        if evaluating or is_due(self._run.log_every):
+            self._logs.add_episode(episode.step, now, episode.score, episode.length)
+        self._display.show(progress.step, now, self.loop.recent_scores, final=final)
+        evaluating = is_due(self.run.eval_every, finished)
+        if evaluating or is_due(self.run.log_every, final and progress.step > self._logged_step):
             self._log(progress, evaluating)
-        if now - self._saved_at >= self._run.save_seconds:
-            self._learner.finish_updates()
-            self._save()
+        if final or now - self._saved_at >= self.run.save_seconds:
+            self._save(final)
 
     def _log(self, progress: Progress, evaluating: bool) -> None:
-        metrics, scores, now = self._learner.metrics(), self._loop.recent_scores, process.seconds()
+        metrics, scores, now = self.learner.metrics(), self.loop.recent_scores, self.seconds()
         metrics["score"] = fmean(scores) if scores else None
-        metrics["steps_per_second"] = round((progress.step - self._logged[0]) / (now - self._logged[1]), 1)
+        metrics["steps_per_second"] = round((progress.step - self._speed_base[0]) / (now - self._speed_base[1]), 1)
         merit = None if self._scorer else progress.recent_score
         if self._scorer and evaluating:
-            evaluation = self._scorer.score(self._learner.cnn, self._run.eval_episodes, EVAL_EPSILON)
+            evaluation = self._scorer.score(self.learner.cnn, self.run.eval_episodes, EVAL_EPSILON)
             merit = metrics["eval_score"] = evaluation.mean
             self._display.say(f"step {progress.step:,}  evaluation {evaluation}")
-        self._folder.log_metrics({"step": progress.step, "seconds": round(now, 2), **metrics})
-        self._logged = progress.step, process.seconds()
+        self._logs.add_metrics({"step": progress.step, "seconds": round(now, 2), **metrics})
+        self._logged_step, self._speed_base = progress.step, (progress.step, self.seconds())
         if merit is not None and merit >= self._best_score:
             self._best_score = merit
-            self._learner.save(self._folder.path / BEST)
+            self._save_best()
 
-    def _save(self) -> None:
-        self._learner.save(self._folder.path / WEIGHTS)
-        draw_curve(self._folder.path, f"{self._run.algorithm} on {self._loop.env.spec.protocol}")
-        self._saved_at = process.seconds()
+    def _save_best(self) -> None:
+        self.learner.save(self.path / BEST)
+        self._best_file = (self.path / BEST).read_bytes()
+
+    def _save(self, final: bool) -> None:
+        """The state comes last: once it is there, so is all else."""
+        self.learner.finish_updates()
+        self.learner.save(self.path / WEIGHTS)
+        if final and self._best_score == -math.inf:  # too short a run to compare weights
+            self.learner.save(self.path / BEST)
+        if final or self.seconds() - self._drawn_at >= _CURVE_SECONDS:
+            self._draw()
+        self._logs.sync()
+        self._states.save(**self.stateful_parts())
+        self._saved_at = self.seconds()
+
+    def _draw(self) -> None:
+        self._drawn_at = self.seconds()
+        draw_curve(self.path, f"{self.run.algorithm} on {self.loop.env.spec.protocol}")
+
+    # State
+
+    def stateful_parts(self) -> dict[str, Any]:
+        scorer = {"scorer": self._scorer} if self._scorer else {}
+        return {"training": self, "learner": self.learner, "loop": self.loop, **scorer}
+
+    def get_state(self) -> dict[str, Any]:
+        return {
+            "settings": self._fixed_settings(),
+            "seconds": self.seconds(),
+            "logged_step": self._logged_step,
+            "best_score": self._best_score,
+            "best_file": self._best_file,
+        }
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        for name, value in self._fixed_settings().items():
+            if (saved := state["settings"].get(name, value)) != value:
+                raise ValueError(
+                    f"the run in {self.path} has {name} = {saved}, and its config now says {value}. "
+                    "Change that back, or start a new run from its weights with --load."
+                )
+        self.earlier_seconds, self._logged_step = state["seconds"], state["logged_step"]
+        self._best_score, self._best_file = state["best_score"], state["best_file"]
+
+    def _fixed_settings(self) -> dict[str, Any]:
+        settings = self.run.values() | self.learner.settings.values()
+        return {name: value for name, value in settings.items() if name not in _FREE_SETTINGS}
+
+
+_FREE_SETTINGS = ("steps", "minutes", "stop_at_score", "save_seconds", "log_every", "out", "load", "env")
+"""They do not change what is learned. The last three may be paths, which move; the loop checks its own game."""

@@ -6,6 +6,7 @@ from handlers.evaluation import Evaluation, evaluate
 from handlers.game_handler import GameHandler, MinimalGameHandler
 from handlers.host_loop import Episode, HostLoop, Progress
 from handlers.rollout import Rollout
+from handlers.state.folder import StateFolder
 
 __all__ = [
     "ActionHandler",
@@ -18,5 +19,6 @@ __all__ = [
     "MinimalGameHandler",
     "Progress",
     "Rollout",
+    "StateFolder",
     "evaluate",
 ]

@@ -14,6 +14,7 @@ from envs.spec import Observation
 from handlers.memory_limit import memory_limit
 from handlers.random_streams import stream_state
 from handlers.rollout import Rollout
+from handlers.state.bulk import Bulk
 from networks.q_learning import Batch
 from networks.returns import n_step_return
 
@@ -252,21 +253,24 @@ class DataSet:
 
     def get_state(self) -> dict[str, Any]:
         """Views of the filled part, not copies: use them before adding more."""
-        filled = {name: _rows(getattr(self, name), slice(self.size)) for name in ("imgs", *_COLUMNS)}
         return {
-            **filled,
+            **jax.tree.map(Bulk, self._filled()),
+            "max_steps": self.max_steps,
             "written": self._written,
             "tails": self._tails.copy(),
             "rng": stream_state(self.rng),
         }
 
     def set_state(self, state: dict[str, Any]) -> None:
-        if len(state["actions"]) != min(state["written"], self.max_steps):
-            raise ValueError(f"this state is from a replay with another capacity than {self.max_steps:,}")
+        if state["max_steps"] != self.max_steps:
+            raise ValueError(f"this state is from a replay of {state['max_steps']:,} steps, not {self.max_steps:,}")
         self._written, self._tails = state["written"], np.array(state["tails"])
-        for name in ("imgs", *_COLUMNS):
-            jax.tree.map(np.copyto, _rows(getattr(self, name), slice(self.size)), state[name])
+        for name, filled in self._filled().items():
+            jax.tree.map(lambda saved, out: saved.copy_to(out), state[name], filled)
         self.rng.set_state(state["rng"])
+
+    def _filled(self) -> dict[str, Any]:
+        return {name: _rows(getattr(self, name), slice(self.size)) for name in ("imgs", *_COLUMNS)}
 
 
 def _rows(arrays: Any, index: Any) -> Any:

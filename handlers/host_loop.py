@@ -53,6 +53,11 @@ class HostLoop:
         self._unlearned: list[Rollout] = []
         self._restart_games()
 
+    @property
+    def recent_score(self) -> float | None:
+        """The mean of the last 20 games, once there are 20."""
+        return fmean(self.recent_scores) if len(self.recent_scores) == RECENT_GAMES else None
+
     def run(self, steps: int | None = None) -> Iterator[Progress]:
         """Yields after each step of all environments, for `steps` more steps or for ever.
 
@@ -78,8 +83,7 @@ class HostLoop:
             self._hand_over()
         self._observation, self._first = step.observation, step.ended | ~step.valid
         episodes = self._keep_score(step)
-        is_full = len(self.recent_scores) == RECENT_GAMES
-        return Progress(self.step, episodes, fmean(self.recent_scores) if is_full else None)
+        return Progress(self.step, episodes, self.recent_score)
 
     def _hand_over(self) -> None:
         if len(self._unlearned) >= self._learner.rollout_steps:
@@ -106,6 +110,7 @@ class HostLoop:
     def get_state(self) -> dict[str, Any]:
         """The loop's and its environment's. The learner gives its own."""
         return {
+            "plays": self._plays(),
             "step": self.step,
             "recent_scores": list(self.recent_scores),
             "unlearned": [rollout._asdict() for rollout in self._unlearned],
@@ -115,15 +120,25 @@ class HostLoop:
 
     def set_state(self, state: dict[str, Any]) -> None:
         """Where the environment's games could not be saved, they restart, and the learner sees a cut."""
+        if state["plays"] != self._plays():
+            raise ValueError(f"this state is from a loop on {_spell(state['plays'])}, not on {_spell(self._plays())}")
         self.step = state["step"]
         self.recent_scores = deque(state["recent_scores"], RECENT_GAMES)
         self._unlearned = [Rollout(**fields) for fields in state["unlearned"]]
         if state["env"] is None:
+            self.env.reseed(self.step)
             self._restart_games()
             return
         self.env.set_state(state["env"])
         for name in _GAMES_IN_FLIGHT:
             setattr(self, f"_{name}", jax.tree.map(np.array, state["games"][name]))
+
+    def _plays(self) -> tuple[int, str]:
+        return self.env.num_envs, self.env.spec.id
+
+
+def _spell(plays: tuple[int, str]) -> str:
+    return f"{plays[0]} x {plays[1] or 'an environment'}"
 
 
 _GAMES_IN_FLIGHT = ("memory", "observation", "first", "scores", "lengths")

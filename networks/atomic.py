@@ -1,6 +1,7 @@
 """Writing a file so that a crash leaves either the old one or the new one."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -16,3 +17,19 @@ def write_atomically(path: Path, data: bytes) -> None:
         raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+def remove_partial_files(folder: Path) -> None:
+    """Those that a killed process left."""
+    for path in folder.glob(".*.partial"):
+        path.unlink()
+
+
+def sync_folder(folder: Path) -> None:
+    """Makes its files' names outlast a power cut, where the system offers that."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

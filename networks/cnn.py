@@ -188,6 +188,10 @@ class CNN:
         }
 
     def set_state(self, state: dict[str, Any]) -> None:
+        if jax.tree.map(np.shape, state["arrays"]) != jax.tree.map(np.shape, serialization.to_state_dict(self._state)):
+            raise ValueError(
+                "this state is from another network or optimiser; build the learner with the same settings"
+            )
         self._state = snapshot(serialization.from_state_dict(self._state, state["arrays"]))
         vars(self).update({name: state[name] for name in _COUNTERS})
 

@@ -8,6 +8,8 @@ import envs
 from envs.games import find_game, game_names
 from envs.screens import crop_early, crop_legacy, shrink
 
+both_emulators = pytest.mark.parametrize("exact", [False, True], ids=["threaded", "exact"])
+
 
 @pytest.mark.parametrize(
     ("name", "game", "sticky"),
@@ -49,8 +51,9 @@ def test_a_bad_rom_is_refused_before_the_emulator_can_exit(tmp_path, content):
         envs.make(tmp_path / "pong.bin")
 
 
-def test_one_step_is_four_frames():
-    with envs.make("pong", protocol=envs.AtariProtocol(noop_max=0, max_frames=40)) as env:
+@both_emulators
+def test_one_step_is_four_frames(exact):
+    with envs.make("pong", protocol=envs.AtariProtocol(noop_max=0, max_frames=40), exact=exact) as env:
         env.reset()
         assert [bool(env.step([0]).truncated[0]) for _ in range(10)] == [False] * 9 + [True]
 
@@ -67,8 +70,9 @@ def test_a_cut_game_keeps_its_last_frame():
     assert (cut.successor != going_on.observation).sum() < 20 < 1000 < (cut.successor != cut.observation).sum()
 
 
-def test_a_game_lasts_all_its_lives_and_pays_raw_points():
-    with envs.make("space_invaders", seed=1) as env:
+@both_emulators
+def test_a_game_lasts_all_its_lives_and_pays_raw_points(exact):
+    with envs.make("space_invaders", seed=1, exact=exact) as env:
         env.reset()
         steps = [env.step([1])]
         while not steps[-1].terminated[0]:
@@ -77,9 +81,10 @@ def test_a_game_lasts_all_its_lives_and_pays_raw_points():
     assert max(step.reward[0] for step in steps) >= 5
 
 
-def test_copies_and_seeds_differ_and_a_seed_repeats():
+@both_emulators
+def test_copies_and_seeds_differ_and_a_seed_repeats(exact):
     def play(seed):
-        with envs.make("pong", 3, seed=seed) as env:
+        with envs.make("pong", 3, seed=seed, exact=exact) as env:
             env.reset()
             return np.stack([env.step(np.full(3, 2 + t % 2)).observation for t in range(40)], 1)
 
@@ -99,8 +104,46 @@ def test_the_rendered_game_is_the_one_being_played():
             assert not ((frame > 20) & (lit == 0)).any()
 
 
-def test_an_action_outside_the_set_is_refused():
-    with envs.make("breakout") as env, pytest.raises(ValueError, match="below 4"):
+@pytest.mark.parametrize("screen", ["pooled", "legacy"])
+def test_both_emulators_play_and_show_the_same_game(screen):
+    rules = envs.AtariProtocol(sticky=0, noop_max=0, screen=screen)
+    threaded, exact = (envs.make("space_invaders", protocol=rules, exact=exact) for exact in (False, True))
+    threaded.reset(), exact.reset()
+    for action in np.random.default_rng(0).integers(6, size=(250, 1)):
+        expected, step = threaded.step(action), exact.step(action)
+        assert (step.reward, step.life_lost, step.ended) == (expected.reward, expected.life_lost, expected.ended)
+        np.testing.assert_allclose(step.observation.astype(int), expected.observation, atol=1)
+
+
+def test_an_exact_emulator_sticks_frame_by_frame():
+    with envs.make("pong", protocol=envs.AtariProtocol(frame_skip=2, screen="legacy"), exact=True) as env:
+        env.reset()
+        held, stuck = 0, 0
+        for _ in range(1000):
+            env.step([0 if held else 1])
+            before, held = held, env.get_state()["consoles"][0]["held"]
+            stuck += held == before
+    assert stuck / 1000 == pytest.approx(0.25**2, abs=0.025)
+
+
+@pytest.mark.parametrize("game", ["breakout", "ms_pacman"])
+def test_an_exact_game_goes_on_alike_in_a_new_emulator(game):
+    rules = envs.AtariProtocol(sticky=0.7, max_frames=900)
+    env, heir = (envs.make(game, seed=seed, protocol=rules, exact=True) for seed in (0, 1))
+    env.reset()
+    rng, endings = np.random.default_rng(0), 0
+    for _ in range(12):
+        heir.set_state(env.get_state())
+        for action in rng.integers(4, size=(40, 1)):
+            np.testing.assert_equal(heir.step(action), step := env.step(action))
+            endings += step.ended[0]
+        heir.reset()
+    assert endings >= 2
+
+
+@both_emulators
+def test_an_action_outside_the_set_is_refused(exact):
+    with envs.make("breakout", exact=exact) as env, pytest.raises(ValueError, match="below 4"):
         env.step([4])
 
 

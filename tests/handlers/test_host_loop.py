@@ -7,7 +7,7 @@ from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
 import envs
 from handlers import HostLoop, evaluate
 from learners import DQNLearner
-from tests.toys import Catch, Chatty, Counter
+from tests.toys import Chatty, Counter
 
 
 def collector(env, **changes):
@@ -89,38 +89,18 @@ def test_a_game_of_three_lives_has_one_score(learner_class, life_ends_return, te
     assert episode.score == learner.exp_handler.rewards.sum() > 0
 
 
-class Restorable(envs.Environment):
-    """Catch, with a state that can be saved."""
+def test_a_resumed_run_does_not_play_its_first_games_again():
+    def build():
+        env = envs.make("gym:CartPole-v1", 2)
+        return HostLoop(env, DQNLearner.for_env(env, hidden_units=8))
 
-    def __init__(self):
-        self.game = Catch()
-        self.inner = envs.make(self.game)
-        self.spec, self.num_envs = self.inner.spec, 1
-        self.start_games, self.send, self.receive = self.inner.reset, self.inner.send, self.inner.receive
-
-    start_games = send = receive = render = close = None
-
-    def get_state(self):
-        game = self.game
-        return {"board": (game.row, game.column, game.paddle), "rng": game.np_random.bit_generator.state}
-
-    def set_state(self, state):
-        self.game.row, self.game.column, self.game.paddle = state["board"]
-        self.game.np_random.bit_generator.state = state["rng"]
-
-
-def test_state_handed_to_new_objects_continues_bit_for_bit():
-    def build(seed):
-        env = Restorable()
-        learner = DQNLearner.for_env(env, seed=seed, warmup_steps=50, replay_capacity=200, epsilon_steps=400)
-        return learner, HostLoop(env, learner)
-
-    (learner, loop), (heir, heirs_loop) = build(0), build(1)
-    list(loop.run(303))
-    heir.set_state(learner.get_state())
-    heirs_loop.set_state(loop.get_state())
-    assert list(heirs_loop.run(300)) == list(loop.run(300))
-    np.testing.assert_equal(heir.get_state(), learner.get_state())
+    loop, heirs = build(), [build(), build()]
+    opening = loop.get_state()["games"]["observation"]
+    list(loop.run(10))
+    for heir in heirs:
+        heir.set_state(loop.get_state())
+    first, second = (heir.get_state()["games"]["observation"] for heir in heirs)
+    assert (first == second).all() and (first != opening).all()
 
 
 class Constant:

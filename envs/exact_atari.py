@@ -1,0 +1,99 @@
+"""Real Atari on single emulators, whose games can be saved and restored frame for frame."""
+
+from typing import Any
+
+import numpy as np
+from ale_py import ALEState
+
+from envs.base import Environment, Step, checked_actions, copy_seeds
+from envs.console import legal_actions, open_console
+from envs.games import Game
+from envs.screens import CROPS, screen_spec, shrink
+from envs.spec import AtariProtocol, EnvSpec
+
+_NOOP = 0
+
+
+class ExactAtari(Environment):
+    """The rules of `Atari`. The copies take turns on the caller's thread, since a single ALE holds the GIL."""
+
+    def __init__(self, game: Game, num_envs: int, seed: int, protocol: AtariProtocol) -> None:
+        self.num_envs = num_envs
+        self._consoles = [_Console(game, int(each), protocol) for each in copy_seeds(seed, num_envs)]
+        self.spec = EnvSpec(game.id, screen_spec(protocol.screen), legal_actions(self._consoles[0].ale), protocol)
+
+    def start_games(self) -> np.ndarray:
+        return np.stack([console.start() for console in self._consoles])
+
+    def send(self, actions: np.ndarray) -> None:
+        self._codes = [self.spec.actions[index] for index in checked_actions(self, actions)]
+
+    def receive(self) -> Step:
+        steps = [console.play(code) for console, code in zip(self._consoles, self._codes, strict=True)]
+        return Step(*map(np.array, zip(*steps, strict=True)))
+
+    def render(self) -> np.ndarray:
+        return self._consoles[0].ale.getScreenRGB()
+
+    def get_state(self) -> dict[str, Any]:
+        return {"consoles": [console.get_state() for console in self._consoles]}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        for console, saved in zip(self._consoles, state["consoles"], strict=True):
+            console.set_state(saved)
+
+    def close(self) -> None:
+        self._consoles.clear()
+
+
+class _Console:
+    """ALE's saved state lacks the held action and the screen.
+
+    So actions stick here, not in ALE, and a frame is made only from pictures that its own step drew.
+    """
+
+    def __init__(self, game: Game, seed: int, protocol: AtariProtocol) -> None:
+        self.ale = open_console(game._replace(sticky=0.0), seed=seed, max_frames=protocol.max_frames)
+        self._protocol = protocol
+        self._rng = np.random.default_rng(seed)
+        self._held = _NOOP
+
+    def start(self) -> np.ndarray:
+        self.ale.reset_game()
+        self._held = _NOOP
+        for _ in range(self._rng.integers(self._protocol.noop_max + 1)):
+            self.ale.act(_NOOP)
+            if self.ale.game_over():
+                self.ale.reset_game()
+        return self._frame([self.ale.getScreenGrayscale()])
+
+    def play(self, action: int) -> tuple[Any, ...]:
+        """One copy's part of a `Step`."""
+        ale, skip = self.ale, self._protocol.frame_skip
+        lives, reward, pictures = ale.lives(), 0, []
+        for index, draw in enumerate(self._rng.random(skip)):
+            if draw >= self._protocol.sticky:
+                self._held = action
+            reward += ale.act(self._held)
+            ended = ale.game_over()
+            if ended or index >= skip - 2:
+                pictures.append(ale.getScreenGrayscale())
+            if ended:
+                break
+        terminated, life_lost = ale.game_over(with_truncation=False), ale.lives() < lives and not ended
+        successor = self._frame(pictures)
+        observation = self.start() if ended else successor
+        return observation, reward, terminated, ended and not terminated, successor, life_lost, True
+
+    def _frame(self, pictures: list[np.ndarray]) -> np.ndarray:
+        if crop := CROPS.get(self._protocol.screen):
+            return crop(pictures[-1])
+        return shrink(np.maximum(pictures[0], pictures[-1]), screen_spec(self._protocol.screen).shape)
+
+    def get_state(self) -> dict[str, Any]:
+        machine = self.ale.cloneState(include_rng=True).serialize()
+        return {"machine": machine, "rng": self._rng.bit_generator.state, "held": self._held}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        self.ale.restoreState(ALEState(state["machine"]))
+        self._rng.bit_generator.state, self._held = state["rng"], state["held"]

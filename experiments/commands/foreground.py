@@ -1,0 +1,38 @@
+"""What `train` and `resume` share: running until a limit or a signal, and telling the user how that went."""
+
+import shlex
+from contextlib import AbstractContextManager, ExitStack
+from statistics import fmean
+from typing import TYPE_CHECKING
+
+from experiments import process
+from experiments.mistakes import describe, fail, reporting_mistakes
+
+if TYPE_CHECKING:
+    from experiments.training import Training
+
+
+def train_and_report(opening: AbstractContextManager["Training"]) -> int:
+    """Returns the exit status."""
+    process.keep_freed_memory()
+    with ExitStack() as stack:
+        with reporting_mistakes():
+            training = stack.enter_context(opening)
+        loop, folder = training.loop, shlex.quote(str(training.path))
+        if training.is_finished:
+            print(f"The run reached its limit at step {loop.step:,}. To go on: jaxcade resume {folder} --steps TOTAL")
+            return 0
+        stop = stack.enter_context(process.StopRequest())
+        try:
+            reason = training.train(stop)
+        except FloatingPointError as error:
+            fail(f"{error} The run is in {folder}.", status=1)
+        except OSError as error:
+            fail(f"{describe(error)}. The last saved state is safe; continue with: jaxcade resume {folder}", status=1)
+    print(f"{reason.capitalize()} after {loop.step:,} steps and {training.seconds():.0f} s.")
+    if scores := loop.recent_scores:
+        print(f"The last {len(scores)} training games average {fmean(scores):.1f} ({loop.env.spec.protocol}).")
+    if stop.signal:
+        print(f"Continue it with: jaxcade resume {folder}")
+    print(f"Score it with: jaxcade eval {folder}")
+    return 128 + stop.signal if stop.signal else 0

@@ -1,0 +1,32 @@
+"""Continue a run from its last saved state."""
+
+import argparse
+from typing import Any
+
+from experiments import process
+from experiments.commands.foreground import train_and_report
+from experiments.config import RunSettings
+from experiments.flags import typed
+from experiments.mistakes import reporting_mistakes
+from experiments.run_folder import find_run
+
+
+def add_arguments(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
+    parser.add_argument("run", metavar="RUN", help="A folder that `jaxcade train` made.")
+    for flag, metavar, text in [
+        ("--steps", "TOTAL", "Stop when the whole run has this many steps."),
+        ("--minutes", "TOTAL", "Stop when the whole run has taken this long."),
+        ("--stop-at-score", "X", "Stop when the last 20 games average this."),
+        ("--save-seconds", "S", "Seconds between saves."),
+    ]:
+        parser.add_argument(flag, metavar=metavar, default=argparse.SUPPRESS, help=text)
+    parser.epilog = "What is left out stays as it was. A new limit also lifts those that the run has reached."
+
+
+def run(options: dict[str, Any]) -> int:
+    with reporting_mistakes():
+        path = find_run(options["run"])
+
+        from experiments.runs import reopened
+
+    return train_and_report(reopened(path, typed(options, RunSettings), process.STARTED))

@@ -1,0 +1,76 @@
+"""Starting a run and taking one up again. Each gives a `Training`, and holds the folder while it is open."""
+
+import os
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from experiments import logs
+from experiments.assembly import assemble
+from experiments.config import RunSettings, dump_config, read_config, split_settings
+from experiments.process import StopRequest
+from experiments.run_folder import CONFIG, ORIGIN, STATE, find_run, free_folder
+from experiments.training import Training
+from handlers import StateFolder
+from networks.atomic import write_atomically
+
+_LIMITS = ("steps", "minutes", "stop_at_score")
+
+
+def resume(
+    run: str | os.PathLike,
+    *,
+    steps: int | None = None,
+    minutes: float | None = None,
+    stop_at_score: float | None = None,
+    save_seconds: float | None = None,
+) -> Any:
+    """`jaxcade resume`: trains on in a run folder until a limit, which counts the whole run. Returns the learner."""
+    given = {"steps": steps, "minutes": minutes, "stop_at_score": stop_at_score, "save_seconds": save_seconds}
+    changes = {name: value for name, value in given.items() if value is not None}
+    with reopened(find_run(run), changes, time.monotonic()) as training, StopRequest() as stop:
+        if not training.is_finished:
+            training.train(stop)
+    if stop.signal:
+        signal.raise_signal(stop.signal)  # all is saved, so the program may now react as it would have
+    return training.learner
+
+
+@contextmanager
+def created(path: Path, run: RunSettings, changes: dict[str, Any], started: float) -> Iterator[Training]:
+    parts = assemble(run, changes)
+    with parts.loop.env, StateFolder(path / STATE) as states:
+        free_folder(path)  # again, now that no other process can take it
+        if run.load:
+            parts.learner.save(path / ORIGIN)
+        write_atomically(path / CONFIG, dump_config(parts.run, parts.learner.settings))
+        training = Training(parts, states, started)
+        training.open_folder()
+        yield training
+
+
+@contextmanager
+def reopened(path: Path, changes: dict[str, Any], started: float) -> Iterator[Training]:
+    """Changes nothing in the folder unless its state is restored and there is more to do."""
+    RunSettings.check_each(changes)
+    with StateFolder(path / STATE) as states:
+        if not states.has_state() and logs.have_rows(path):
+            raise FileNotFoundError(f"{path} has no saved state; start a new run from its weights with --load")
+        run, learner_changes = split_settings(read_config(path / CONFIG), path / CONFIG)
+        origin = {"load": str(path / ORIGIN), "flip_kernels": False} if run.load else {}
+        parts = assemble(run.replace(**origin), learner_changes)
+        parts = parts._replace(run=parts.run.replace(load=run.load, flip_kernels=run.flip_kernels))
+        with parts.loop.env:
+            training = Training(parts, states, started)
+            states.restore(**training.stateful_parts())
+            # A new limit also lifts the old ones that would stop the run at once.
+            spent = training.limits_reached(training.earlier_seconds) if changes.keys() & _LIMITS else {}
+            training.run = training.run.replace(**dict.fromkeys(spent) | changes)
+            if not training.is_finished:
+                training.open_folder()
+                if changes:
+                    write_atomically(path / CONFIG, dump_config(training.run, training.learner.settings))
+            yield training
