@@ -91,7 +91,7 @@ class DQNLearner(QPlayer):
     # Learning
 
     def prepare(self, spec: EnvSpec, num_envs: int) -> Any:
-        least = num_envs * (self.exp_handler.phi_length + self.settings.n_step)
+        least = num_envs * (self.exp_handler.phi_length + max(self.settings.n_step, self.settings.n_step_at(0)))
         if self.exp_handler.max_steps < least:
             raise ValueError(f"replay_capacity must be at least {least:,} to hold a window of each of {num_envs} games")
         return super().prepare(spec, num_envs)
@@ -110,7 +110,8 @@ class DQNLearner(QPlayer):
 
     def train_batch(self) -> jax.Array:
         """One update from replay. Returns its loss."""
-        return self.cnn.update(self.exp_handler.sample(self.settings.batch_size, self.settings.n_step, self.discount))
+        n_step = self.settings.n_step_at(self._steps)
+        return self.cnn.update(self.exp_handler.sample(self.settings.batch_size, n_step, self.discount))
 
     def finish_updates(self) -> None:
         """Waits for running updates. If a loss is not finite, goes back to sound weights and raises."""
@@ -152,6 +153,7 @@ class DQNLearner(QPlayer):
             self.cnn.calibrate(self.exp_handler.frames(_CALIBRATION_FRAMES))
         if self._sound_weights is None:
             self._sound_weights = self._unproven_weights = self.cnn.get_variables()
+        self.cnn.suspended = self.settings.suspended_at(self._steps)
         due, self._steps_owed = divmod(self._steps_owed, self.settings.update_period_steps)
         self._running_losses += [self.train_batch() for _ in range(due)]
 

@@ -31,6 +31,10 @@ class DQNSettings(CNNSettings):
         1_000, "Steps between copies to the target network, rounded to whole updates; 0 for none.", low=0
     )
 
+    opening_steps: int = setting(0, "First steps, with opening_n_step and no action_gap or shift_pixels.", low=0)
+    opening_n_step: int = setting(1, "n_step during the opening.", low=1, high=1000)
+    shift_steps: int = setting(0, "Steps after the opening for which images are shifted; 0 for all.", low=0)
+
     epsilon_start: float = setting(1.0, "The first chance of a random action.", low=0, high=1)
     epsilon_end: float = setting(0.1, "The final chance of a random action.", low=0, high=1)
     epsilon_steps: int = setting(1_000_000, "Steps, after the warm-up, from the one to the other.", low=0)
@@ -49,6 +53,15 @@ class DQNSettings(CNNSettings):
     @property
     def target_period_updates(self) -> int:
         return self.target_period_steps and max(1, round(self.target_period_steps / self.update_period_steps))
+
+    def n_step_at(self, step: int) -> int:
+        return self.opening_n_step if step < self.opening_steps else self.n_step
+
+    def suspended_at(self, step: int) -> tuple[str, ...]:
+        """The network's settings that do not apply at this step."""
+        if step < self.opening_steps:
+            return "action_gap", "shift_pixels"
+        return ("shift_pixels",) if 0 < self.shift_steps <= step - self.opening_steps else ()
 
     @classmethod
     def preset(cls, name: str, environment: EnvSpec | None = None, **changes: Any) -> Self:
@@ -76,23 +89,26 @@ PRESETS: dict[str, dict[str, Any]] = {
         "frame_stack": 4,
         "clip_rewards": True,
         "life_ends_return": True,
-        "discount": 0.97,
+        "discount": 0.99,
         "n_step": 3,
         "loss": "huber",
-        "action_gap": 0.5,
         "shift_pixels": 3,
+        "action_gap": 0.5,
+        "opening_steps": 300_000,
+        "opening_n_step": 8,
+        "shift_steps": 450_000,
         "optimizer": "adam",
-        "learning_rate": 1e-3,
+        "learning_rate": 4e-4,
         "optimizer_decay": 0.999,
         "optimizer_epsilon": 1e-5,
-        "weight_averaging": 0.97,
-        "replay_capacity": 200_000,
+        "weight_averaging": 0.95,
+        "replay_capacity": 50_000,
         "warmup_steps": 4_000,
-        "batch_size": 64,
+        "batch_size": 32,
         "update_period_steps": 16,
-        "target_period_steps": 256,
+        "target_period_steps": 1_000,
         "epsilon_end": 0.005,
-        "epsilon_steps": 16_000,
+        "epsilon_steps": 30_000,
     },
     "nature": {
         "network": "nature",
@@ -128,8 +144,17 @@ def _fast_beyond_atari(environment: EnvSpec) -> dict[str, Any]:
         # A picture shows no speed; a vector, or a board with a plane for each kind of thing, usually does.
         "frame_stack": 4 if any(len(shape) == 2 or shape[2] == 1 for shape in images) else 2 if images else 1,
         "clip_rewards": False,
+        "hidden_units": 256 if images else 128,
+        # Huber's loss would play down the rare large errors, which is where an episode ends.
+        "loss": "squared",
         "shift_pixels": 0,
-        "discount": 0.99,
+        "shift_steps": 0,
+        "action_gap": 0.0,
+        "opening_steps": 0,
+        "learning_rate": 1e-3,
+        "n_step": 5,
+        "batch_size": 64,
+        "target_period_steps": 128,
         "replay_capacity": int(np.clip(_REPLAY_BYTES // step_bytes, 2_000, 100_000)),
         "warmup_steps": 1_000,
         "update_period_steps": 16 if is_large else 8,

@@ -26,10 +26,10 @@ def nature(x: jax.Array, conv: Layer) -> jax.Array:
 
 
 def fast(x: jax.Array, conv: Layer) -> jax.Array:
-    """A sixth of the Nature network's arithmetic. Only 8 of the last filters also say where they fired."""
-    for features, size, stride in (16, 4, 4), (32, 3, 2), (64, 4, 2):
+    """A sixth of the Nature network's arithmetic."""
+    for features, size, stride in (16, 4, 4), (32, 3, 2), (32, 4, 2):
         x = nn.relu(conv(features, size, stride, "cover")(x))
-    return _with_peaks(x, located=8)
+    return _with_peaks(x)
 
 
 def impala(x: jax.Array, conv: Layer) -> jax.Array:
@@ -60,6 +60,6 @@ def flatten(x: jax.Array) -> jax.Array:
     return x.reshape(len(x), -1)
 
 
-def _with_peaks(x: jax.Array, located: int | None = None) -> jax.Array:
-    """Each filter's strongest response, which says what is on the screen wherever it is, and the maps of some."""
-    return jnp.concatenate([x.max((1, 2)), flatten(x[..., :located])], -1)
+def _with_peaks(x: jax.Array) -> jax.Array:
+    """Each filter's strongest response, which says what is on the screen wherever it is, and then its map."""
+    return jnp.concatenate([x.max((1, 2)), flatten(x)], -1)

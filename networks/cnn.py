@@ -14,7 +14,7 @@ from flax.traverse_util import flatten_dict
 
 from networks import legacy_file, legacy_layout, policy, weights_file
 from networks.blueprint import Blueprint, map_shapes
-from networks.q_learning import Batch, QLearning, QState, snapshot
+from networks.q_learning import Batch, QLearning, QState, snapshot, without
 from networks.q_network import measure_inputs
 from networks.settings import EARLY, LATE, CNNSettings
 
@@ -65,6 +65,8 @@ class CNN:
         self._blueprint = Blueprint(shape, int(outputNum), settings, strides, bool(untie_biases or early))
         self.discount = settings.discount
         self.target_period = target_period
+        self.suspended: tuple[str, ...] = ()
+        """Settings that `update` takes as 0 for now."""
         self.updates = 0
         self.target_copies = 0
         self.environment: dict[str, Any] | None = None
@@ -129,7 +131,7 @@ class CNN:
 
     def update(self, batch: Batch) -> jax.Array:
         """Starts one update and returns at once. Reading the loss waits for it."""
-        self._state, loss = self._algorithm.update(self._state, batch)
+        self._state, loss = without(self._algorithm, self.suspended).update(self._state, batch)
         self._count_update()
         return loss
 

@@ -116,6 +116,12 @@ class QLearning:
         return self.apply(state, gradients), error, values
 
 
+@functools.cache
+def without(algorithm: QLearning, names: tuple[str, ...]) -> QLearning:
+    """The algorithm with some of its settings at 0."""
+    return QLearning(algorithm.network, algorithm.settings.replace(**dict.fromkeys(names, 0)))
+
+
 @jax.jit
 def snapshot(tree: Tree) -> Tree:
     """A copy that outlives the original, which the next update overwrites in place."""

@@ -67,6 +67,19 @@ def test_periods_mean_the_same_for_any_number_of_environments():
     assert (metrics(1)["updates"], metrics(1)["target_copies"]) == (116, 11)
 
 
+def test_the_opening_and_the_shifts_last_as_long_as_they_are_told():
+    def weights(steps, **changes):
+        env = envs.make(Catch, 2)
+        agent = DQNLearner.for_env(env, warmup_steps=20, hidden_units=8, batch_size=4, **changes)
+        list(HostLoop(env, agent).run(steps))
+        return np.concatenate([layer.ravel() for layer in agent.cnn.get_parameters()]).tolist()
+
+    phased = {"opening_steps": 100, "opening_n_step": 4, "n_step": 1, "action_gap": 0.5, "shift_pixels": 1}
+    assert weights(100, **phased) == weights(100, n_step=4)
+    assert weights(200, **phased, shift_steps=100) == weights(200, **phased) != weights(200, n_step=4)
+    assert weights(300, **phased, shift_steps=100) != weights(300, **phased)
+
+
 def test_a_camera_and_a_velocity_train_and_nothing_compiles_after_the_warm_up(tmp_path, caplog):
     space = spaces.Dict(camera=spaces.Box(0, 255, (12, 12, 3), np.uint8), velocity=spaces.Box(-1, 1, (3,)))
     env = envs.make(lambda: Sampler(space), 2)
