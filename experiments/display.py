@@ -4,6 +4,7 @@ import math
 import sys
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import timedelta
 from statistics import fmean
 from typing import Self
@@ -45,13 +46,15 @@ class Display:
         )
         if self._bar:
             total = None if left == math.inf else seconds + left
-            self._bar.update(self._task, description=text, completed=seconds, total=total, refresh=True)
+            with _unheard():
+                self._bar.update(self._task, description=text, completed=seconds, total=total, refresh=True)
         else:
             self.say(text)
 
     def say(self, text: str) -> None:
         """rich moves what is printed while the bar is up to above it."""
-        print(text, file=sys.stderr, flush=True)
+        with _unheard():
+            print(text, file=sys.stderr, flush=True)
 
     def _speed(self, step: int, seconds: float) -> float:
         self._history.append((step, seconds))
@@ -72,7 +75,13 @@ class Display:
 
     def __exit__(self, *_: object) -> None:
         if self._bar:
-            self._bar.stop()
+            with _unheard():
+                self._bar.stop()
+
+
+def _unheard() -> suppress:
+    """A closed pipe or terminal must not keep a run from saving."""
+    return suppress(OSError)
 
 
 def _clock(seconds: float) -> str:

@@ -50,11 +50,6 @@ class Logs:
         self._events.close()
 
 
-def have_rows(folder: Path) -> bool:
-    paths = [path for path in (folder / EPISODES, folder / METRICS) if path.exists()]
-    return any(_lines(path) for path in paths)
-
-
 class _TextLog:
     def __init__(self, path: Path, lines: list[str]) -> None:
         write_atomically(path, "".join(f"{line}\n" for line in lines).encode())

@@ -1,10 +1,14 @@
 """A user's mistake gets one message and exit status 2."""
 
+import errno
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NoReturn
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+"""Nobody's mistake."""
 
 
 def fail(message: object, status: int = 2) -> NoReturn:
@@ -24,4 +28,4 @@ def reporting_mistakes() -> Iterator[None]:
     except (ImportError, OSError, ValueError) as error:
         if os.environ.get("JAXCADE_TRACEBACK"):
             raise
-        fail(describe(error))
+        fail(describe(error), status=1 if getattr(error, "errno", None) in _NO_ROOM else 2)

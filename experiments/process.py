@@ -5,12 +5,16 @@ import platform
 import signal
 import threading
 import time
+from collections.abc import Callable
 from types import FrameType
-from typing import Self
+from typing import Self, TypeVar
+
+Result = TypeVar("Result")
 
 # The interpreter has been busy since it started, so its CPU time says when that was.
 STARTED = time.monotonic() - time.process_time()
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
+_ECHO_SECONDS = 1.0
 
 
 def keep_freed_memory() -> None:
@@ -24,15 +28,32 @@ def keep_freed_memory() -> None:
 
 
 class StopRequest:
-    """Notes Ctrl-C or SIGTERM, so that training can stop between steps. A second one acts at once."""
+    """Notes Ctrl-C, SIGTERM or a closed terminal, so that training can stop between steps.
+
+    Another Ctrl-C acts at once, unless it comes so soon that a wrapper may have passed the first one on.
+    """
 
     def __init__(self) -> None:
         self.signal: int | None = None
+        self._abandons_work = False
+
+    def unless_stopped(self, work: Callable[[], Result]) -> Result | None:
+        """Runs long work that is safe to drop at any point, and drops it on a signal."""
+        try:
+            try:
+                self._abandons_work = True
+                return None if self.signal else work()
+            finally:
+                self._abandons_work = False
+        except _Abandoned:
+            return None
 
     def __enter__(self) -> Self:
+        numbers = [signal.SIGINT, signal.SIGTERM]
+        if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup ignores it
+            numbers.append(signal.SIGHUP)
         hears_signals = threading.current_thread() is threading.main_thread()
-        numbers = (signal.SIGINT, signal.SIGTERM) if hears_signals else ()
-        self._handlers = {number: signal.signal(number, self._note) for number in numbers}
+        self._handlers = {number: signal.signal(number, self._note) for number in numbers if hears_signals}
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -40,6 +61,13 @@ class StopRequest:
             signal.signal(number, handler)
 
     def _note(self, number: int, frame: FrameType | None) -> None:
-        if self.signal:
+        if self.signal is None:
+            self.signal, self._noted_at = number, time.monotonic()
+            if self._abandons_work:
+                raise _Abandoned
+        elif number == signal.SIGINT and time.monotonic() - self._noted_at > _ECHO_SECONDS:
             raise KeyboardInterrupt
-        self.signal = number
+
+
+class _Abandoned(BaseException):
+    pass

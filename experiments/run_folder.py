@@ -3,11 +3,14 @@
 import itertools
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from experiments.logs import EPISODES, METRICS
 
 CONFIG, WEIGHTS, BEST, CURVE = "config.toml", "weights.safetensors", "best.safetensors", "curve.png"
+RESULTS = (EPISODES, METRICS, WEIGHTS, BEST, CURVE)
+"""None of these exists before the first state does."""
 STATE = "state"
 ORIGIN = f"{STATE}/origin.safetensors"
 """A copy of the weights that a run fine-tunes, which say what its network and its frames are."""
@@ -31,16 +34,23 @@ def find_run(source: str | os.PathLike) -> Path:
     return path
 
 
-def free_folder(out: str | os.PathLike | None, label: str = "") -> Path:
-    """`out`, unless that would overwrite a run, or else a new folder named after `label`."""
-    if out is None:
-        name = re.sub(r"[^\w.]+", "-", label).lower()
-        candidates = (Path("runs", f"{name}-{number}") for number in itertools.count(1))
-        return next(path for path in candidates if not path.exists())
+def new_folder(label: str) -> Path:
+    """Creates it, so that runs started together get one each."""
+    name = re.sub(r"[^\w.]+", "-", label).lower()
+    Path("runs").mkdir(exist_ok=True)
+    for number in itertools.count(1):
+        with suppress(FileExistsError):
+            (path := Path("runs", f"{name}-{number}")).mkdir()
+            break
+    return path
+
+
+def free_folder(out: str | os.PathLike) -> Path:
+    """`out`, unless that would overwrite a run."""
     path = Path(os.path.expanduser(out))
     if path.exists() and not path.is_dir():
         raise NotADirectoryError(f"--out {path} is a file; name a folder")
-    for name in CONFIG, EPISODES, METRICS, WEIGHTS, BEST, CURVE, f"{STATE}/*.json":
+    for name in CONFIG, *RESULTS, f"{STATE}/*.json":
         if any(path.glob(name)):
             raise FileExistsError(
                 f"{path} already holds a run ({name}); choose another --out, or continue it with `jaxcade resume`"

@@ -8,11 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from experiments import logs
 from experiments.assembly import assemble
 from experiments.config import RunSettings, dump_config, read_config, split_settings
 from experiments.process import StopRequest
-from experiments.run_folder import CONFIG, ORIGIN, STATE, find_run, free_folder
+from experiments.run_folder import CONFIG, ORIGIN, RESULTS, STATE, find_run, free_folder, new_folder
 from experiments.training import Training
 from handlers import StateFolder
 from networks.atomic import write_atomically
@@ -40,15 +39,20 @@ def resume(
 
 
 @contextmanager
-def created(path: Path, run: RunSettings, changes: dict[str, Any], started: float) -> Iterator[Training]:
+def created(run: RunSettings, changes: dict[str, Any], started: float) -> Iterator[Training]:
     parts = assemble(run, changes)
+    path = free_folder(run.out) if run.out else new_folder(f"{run.algorithm}-{Path(run.env).name}")
     with parts.loop.env, StateFolder(path / STATE) as states:
         free_folder(path)  # again, now that no other process can take it
         if run.load:
             parts.learner.save(path / ORIGIN)
         write_atomically(path / CONFIG, dump_config(parts.run, parts.learner.settings))
         training = Training(parts, states, started)
-        training.open_folder()
+        try:
+            training.open_folder()
+        finally:
+            if not states.has_state():  # so that the mended command may use the same folder
+                (path / CONFIG).unlink()
         yield training
 
 
@@ -57,7 +61,7 @@ def reopened(path: Path, changes: dict[str, Any], started: float) -> Iterator[Tr
     """Changes nothing in the folder unless its state is restored and there is more to do."""
     RunSettings.check_each(changes)
     with StateFolder(path / STATE) as states:
-        if not states.has_state() and logs.have_rows(path):
+        if not states.has_state() and any((path / name).exists() for name in RESULTS):
             raise FileNotFoundError(f"{path} has no saved state; start a new run from its weights with --load")
         run, learner_changes = split_settings(read_config(path / CONFIG), path / CONFIG)
         origin = {"load": str(path / ORIGIN), "flip_kernels": False} if run.load else {}

@@ -2,7 +2,7 @@
 
 import math
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -14,7 +14,7 @@ from experiments.display import Display
 from experiments.logs import Logs
 from experiments.process import StopRequest
 from experiments.run_folder import BEST, WEIGHTS
-from handlers import Progress, StateFolder
+from handlers import Evaluation, Progress, StateFolder
 from networks.atomic import remove_partial_files, write_atomically
 
 _CURVE_SECONDS = 60
@@ -31,7 +31,7 @@ class Training:
         """The run's time when this process took it over."""
         self._best_score = -math.inf
         self._best_file: bytes | None = None
-        self._logged_step = 0
+        self._logged_step = self._evaluated_step = 0
 
     def seconds(self) -> float:
         return self.earlier_seconds + time.monotonic() - self._started
@@ -53,7 +53,9 @@ class Training:
         return bool(self.limits_reached(self.earlier_seconds))
 
     def open_folder(self) -> None:
-        """Puts the folder back to where the state is, and saves a first state if there is none."""
+        """Saves a first state if there is none, and puts all other files back to where the state is."""
+        if not self._states.has_state():
+            self._states.save(**self.stateful_parts())
         self._logs = Logs(self.path, self.loop.step)
         remove_partial_files(self.path)
         if self._best_file:
@@ -61,64 +63,63 @@ class Training:
         else:
             (self.path / BEST).unlink(missing_ok=True)
         self.learner.save(self.path / WEIGHTS)
-        if not self._states.has_state():
-            self._states.save(**self.stateful_parts())
 
     def train(self, stop: StopRequest) -> str:
         """Returns why it stopped."""
+        self._stop = stop
         self._saved_at = self._drawn_at = self.seconds()
         self._speed_base = self.loop.step, self.seconds()
         with closing(self._logs), Display(self.run) as self._display:
             try:
                 for progress in self.loop.run():
                     reason = next(iter(self.limits_reached(self.seconds()).values()), "")
-                    finished, reason = bool(reason), reason or ("interrupted" if stop.signal else "")
-                    self._record(progress, final=bool(reason), finished=finished)
+                    reason = reason or ("interrupted" if stop.signal else "")
+                    self._record(progress, final=bool(reason))
                     if reason:
                         break
-            except OSError:
-                raise
-            except BaseException:
+            except Exception:
                 # The step is half done, so its state is of no use. Its weights are.
-                self.learner.save(self.path / WEIGHTS)
-                self._draw()
+                with suppress(FloatingPointError, OSError):
+                    self.learner.save(self.path / WEIGHTS)
+                    self._draw()
                 raise
         return reason
 
-    def _record(self, progress: Progress, final: bool, finished: bool) -> None:
-        def is_due(period: int | None, at_end: bool) -> bool:
-            return period is not None and (at_end or progress.step // period > self._logged_step // period)
+    def _record(self, progress: Progress, final: bool) -> None:
+        def is_due(period: int | None, last_step: int) -> bool:
+            if period is None or progress.step == last_step:
+                return False
+            return final or progress.step // period > last_step // period
 
         now = self.seconds()
         for episode in progress.episodes:
             self._logs.add_episode(episode.step, now, episode.score, episode.length)
         self._display.show(progress.step, now, self.loop.recent_scores, final=final)
-        evaluating = is_due(self.run.eval_every, finished)
-        if evaluating or is_due(self.run.log_every, final and progress.step > self._logged_step):
+        evaluating = is_due(self.run.eval_every, self._evaluated_step) and not self._stop.signal
+        if evaluating or is_due(self.run.log_every, self._logged_step):
             self._log(progress, evaluating)
         if final or now - self._saved_at >= self.run.save_seconds:
-            self._save(final)
+            self.save(final)
 
     def _log(self, progress: Progress, evaluating: bool) -> None:
         metrics, scores, now = self.learner.metrics(), self.loop.recent_scores, self.seconds()
         metrics["score"] = fmean(scores) if scores else None
         metrics["steps_per_second"] = round((progress.step - self._speed_base[0]) / (now - self._speed_base[1]), 1)
         merit = None if self._scorer else progress.recent_score
-        if self._scorer and evaluating:
-            evaluation = self._scorer.score(self.learner.cnn, self.run.eval_episodes, EVAL_EPSILON)
+        if evaluating and (evaluation := self._stop.unless_stopped(self._evaluate)):
             merit = metrics["eval_score"] = evaluation.mean
+            self._evaluated_step = progress.step
             self._display.say(f"step {progress.step:,}  evaluation {evaluation}")
         self._logs.add_metrics({"step": progress.step, "seconds": round(now, 2), **metrics})
         self._logged_step, self._speed_base = progress.step, (progress.step, self.seconds())
         if merit is not None and merit >= self._best_score:
-            self._best_score = merit
-            self._save_best()
+            self.learner.save(self.path / BEST)
+            self._best_score, self._best_file = merit, (self.path / BEST).read_bytes()
 
-    def _save_best(self) -> None:
-        self.learner.save(self.path / BEST)
-        self._best_file = (self.path / BEST).read_bytes()
+    def _evaluate(self) -> Evaluation | None:
+        return self._scorer.score(self.learner.cnn, self.run.eval_episodes, EVAL_EPSILON) if self._scorer else None
 
-    def _save(self, final: bool) -> None:
+    def save(self, final: bool) -> None:
         """The state comes last: once it is there, so is all else."""
         self.learner.finish_updates()
         self.learner.save(self.path / WEIGHTS)
@@ -145,6 +146,7 @@ class Training:
             "settings": self._fixed_settings(),
             "seconds": self.seconds(),
             "logged_step": self._logged_step,
+            "evaluated_step": self._evaluated_step,
             "best_score": self._best_score,
             "best_file": self._best_file,
         }
@@ -156,7 +158,8 @@ class Training:
                     f"the run in {self.path} has {name} = {saved}, and its config now says {value}. "
                     "Change that back, or start a new run from its weights with --load."
                 )
-        self.earlier_seconds, self._logged_step = state["seconds"], state["logged_step"]
+        self.earlier_seconds = state["seconds"]
+        self._logged_step, self._evaluated_step = state["logged_step"], state["evaluated_step"]
         self._best_score, self._best_file = state["best_score"], state["best_file"]
 
     def _fixed_settings(self) -> dict[str, Any]:

@@ -121,6 +121,11 @@ class Chatty(DQNLearner):
         super().game_over()
 
 
+class Hoarder(DQNLearner):
+    def get_state(self):
+        return super().get_state() | {"seen": set()}
+
+
 class Stubborn(DQNLearner):
     def __init__(self, skip_frame, num_actions):
         super().__init__(skip_frame, num_actions)

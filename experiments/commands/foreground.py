@@ -25,6 +25,8 @@ def train_and_report(opening: AbstractContextManager["Training"]) -> int:
         stop = stack.enter_context(process.StopRequest())
         try:
             reason = training.train(stop)
+        except KeyboardInterrupt:
+            fail(f"stopped without saving. Continue from the last saved state with: jaxcade resume {folder}", 130)
         except FloatingPointError as error:
             fail(f"{error} The run is in {folder}.", status=1)
         except OSError as error:

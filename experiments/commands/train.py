@@ -30,11 +30,12 @@ def add_arguments(parser: argparse.ArgumentParser, arguments: list[str]) -> None
 def run(options: dict[str, Any]) -> int:
     with reporting_mistakes():
         settings, changes = _read_settings(options)
-        path = free_folder(settings.out, f"{settings.algorithm}-{Path(settings.env).name}")
+        if settings.out:
+            free_folder(settings.out)  # before the wait for JAX
 
         from experiments.runs import created
 
-    return train_and_report(created(path, settings, changes, process.STARTED))
+    return train_and_report(created(settings, changes, process.STARTED))
 
 
 def _read_settings(options: dict[str, Any]) -> tuple[RunSettings, dict[str, Any]]:

@@ -12,6 +12,8 @@ from handlers.state.chunks import Chunks
 MAX_DEPTH = 64
 _INLINE_BYTES = 64 << 10
 _NUMBERS = "biufc"
+_CONTAINERS = (list, tuple, dict)
+"""A subclass, such as a Counter, would come back as its base, and fail only after a resume."""
 
 
 class Encoder:
@@ -35,10 +37,10 @@ class Encoder:
                 return value
             case bytes():
                 return {"bytes": self._array(np.frombuffer(value, np.uint8), path)}
-            case list() | tuple():
+            case list() | tuple() if type(value) in _CONTAINERS:
                 items = [self.encode(item, (*path, index)) for index, item in enumerate(value)]
                 return items if isinstance(value, list) else {"tuple": items}
-            case dict():
+            case dict() if type(value) in _CONTAINERS:
                 return {"dict": [[self.encode(key, path), self.encode(value[key], (*path, key))] for key in value]}
         raise _unsavable(type(value).__name__, path)
 
@@ -87,10 +89,10 @@ def _dtype(stored: dict[str, Any]) -> np.dtype:
     return dtype
 
 
-def _unsavable(kind: str, path: tuple[Any, ...]) -> TypeError:
-    return TypeError(
+def _unsavable(kind: str, path: tuple[Any, ...]) -> ValueError:
+    return ValueError(
         f"cannot save the {kind} at {_spell(path)}: let get_state return numbers, text, bytes, "
-        "arrays of numbers, and lists, tuples and dicts of those"
+        "arrays of numbers, and plain lists, tuples and dicts of those"
     )
 
 

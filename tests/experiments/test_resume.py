@@ -3,6 +3,7 @@ import resource
 import shutil
 import signal
 import struct
+import time
 import tomllib
 from pathlib import Path
 
@@ -109,9 +110,10 @@ def edit(name, old, new):
         (edit("config.toml", "CartPole-v1", "CartPole-v0"), "not on 8 x gym:CartPole-v0"),
         (edit("metrics.jsonl", "{", "["), "metrics.jsonl is damaged"),
         (lambda run: shutil.rmtree(run / "state"), "has no saved state"),
+        (lambda run: [shutil.rmtree(run / "state"), *map(Path.unlink, run.glob("[em]*"))], "has no saved state"),
         (lambda run: (run / "config.toml").unlink(), "not a run folder"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 @pytest.mark.filterwarnings("ignore:.*out of date")
 def test_a_run_that_cannot_go_on_gets_one_message_and_loses_nothing(jaxcade, run, harm, message):
@@ -129,6 +131,11 @@ def test_a_run_killed_before_its_first_save_starts_again(jaxcade, run):
     assert steps("bare") == steps(run)
 
 
+def test_a_state_that_cannot_be_saved_is_refused_at_the_start(jaxcade):
+    assert "the set at learner.seen" in jaxcade("train tests.toys:Hoarder gym:CartPole-v1 --out run", 2)
+    jaxcade(f"{CARTPOLE} --steps 8 --out run")
+
+
 def test_a_fine_tuned_run_resumes_elsewhere_without_its_source(jaxcade, run):
     jaxcade("train dqn gym:CartPole-v1 --load run --steps 80 --eval-every 80 --eval-episodes 2 --out tuned")
     shutil.rmtree(run)
@@ -144,6 +151,19 @@ def test_a_second_process_is_refused_and_a_signal_loses_no_step(jaxcade, running
     running.send_signal(number)
     assert "jaxcade resume" in running.communicate()[0] and running.returncode == 128 + number
     assert f"at step {steps('run')[-1]:,}." in jaxcade("resume run --steps 1")
+
+
+def test_a_signal_ends_a_long_evaluation_and_needs_no_listener(jaxcade, tmp_path):
+    process = start(f"{CARTPOLE} --eval-every 8 --eval-episodes 1e9 --out {tmp_path}/run")
+    assert process.stderr.readline().startswith("step 8 ")
+    process.stderr.close()  # as when Ctrl-C also ends a `| tee`
+    time.sleep(0.5)
+    for _ in range(2):  # as `timeout` does
+        process.terminate()
+        time.sleep(0.02)
+    process.wait(120)
+    process.stdout.close()
+    assert steps("run")[-1] >= 8 and f"at step {steps('run')[-1]}." in jaxcade("resume run --steps 1")
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="limiting another process takes Linux")

@@ -1,5 +1,6 @@
 import tempfile
 import tracemalloc
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -121,9 +122,9 @@ def test_a_missing_chunk_that_both_states_share_is_named(tmp_path):
         load(tmp_path)
 
 
-@pytest.mark.parametrize(("value", "kind"), [({1}, "set"), (np.array([print]), "object array")])
+@pytest.mark.parametrize(("value", "kind"), [({1}, "set"), (Counter(), "Counter"), (np.array([print]), "object array")])
 def test_what_cannot_be_saved_is_named_and_spoils_nothing(tmp_path, value, kind):
-    with pytest.raises(TypeError, match=rf"cannot save the {kind} at box\.seen\.1"):
+    with pytest.raises(ValueError, match=rf"cannot save the {kind} at box\.seen\.1"):
         save(tmp_path, "sound", {"seen": [noise(0), value]})
     assert load(tmp_path) == "sound" and not any(tmp_path.glob("chunks/*"))
 
