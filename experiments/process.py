@@ -5,11 +5,8 @@ import platform
 import signal
 import threading
 import time
-from collections.abc import Callable
 from types import FrameType
-from typing import Self, TypeVar
-
-Result = TypeVar("Result")
+from typing import Self
 
 # The interpreter has been busy since it started, so its CPU time says when that was.
 STARTED = time.monotonic() - time.process_time()
@@ -35,18 +32,6 @@ class StopRequest:
 
     def __init__(self) -> None:
         self.signal: int | None = None
-        self._abandons_work = False
-
-    def unless_stopped(self, work: Callable[[], Result]) -> Result | None:
-        """Runs long work that is safe to drop at any point, and drops it on a signal."""
-        try:
-            try:
-                self._abandons_work = True
-                return None if self.signal else work()
-            finally:
-                self._abandons_work = False
-        except _Abandoned:
-            return None
 
     def __enter__(self) -> Self:
         numbers = [signal.SIGINT, signal.SIGTERM]
@@ -63,11 +48,5 @@ class StopRequest:
     def _note(self, number: int, frame: FrameType | None) -> None:
         if self.signal is None:
             self.signal, self._noted_at = number, time.monotonic()
-            if self._abandons_work:
-                raise _Abandoned
         elif number == signal.SIGINT and time.monotonic() - self._noted_at > _ECHO_SECONDS:
             raise KeyboardInterrupt
-
-
-class _Abandoned(BaseException):
-    pass

@@ -7,10 +7,20 @@ import numpy as np
 
 import envs
 from experiments.config import MAX_SEED
+from experiments.process import StopRequest
 from handlers import Evaluation, evaluate
 from learners import DQNTester
 from learners.q_player import protocol_of
 from networks import CNN
+
+
+class _StoppableTester(DQNTester):
+    stop: StopRequest | None = None
+
+    def act(self, memory: Any, observation: Any, first: np.ndarray) -> tuple[np.ndarray, Any]:
+        if self.stop and self.stop.signal:
+            raise InterruptedError
+        return super().act(memory, observation, first)
 
 
 class Scorer:
@@ -35,9 +45,17 @@ class Scorer:
         self._tester(cnn, 0).meet(self.env.spec)
 
     def score(
-        self, cnn: CNN, episodes: int, epsilon: float, film: Callable[[np.ndarray], Any] | None = None
+        self,
+        cnn: CNN,
+        episodes: int,
+        epsilon: float,
+        film: Callable[[np.ndarray], Any] | None = None,
+        stop: StopRequest | None = None,
     ) -> Evaluation:
-        return evaluate(self.env, self._tester(cnn, epsilon), episodes, film=film)
+        """Raises InterruptedError once `stop` has a signal."""
+        tester = self._tester(cnn, epsilon)
+        tester.stop = stop
+        return evaluate(self.env, tester, episodes, film=film)
 
     def get_state(self) -> dict[str, Any]:
         return {"seeds": self._seeds.bit_generator.state, "env": self.env.get_state(), "resets": self.env.resets}
@@ -49,6 +67,6 @@ class Scorer:
         else:
             self.env.set_state(state["env"])
 
-    def _tester(self, cnn: CNN, epsilon: float) -> DQNTester:
+    def _tester(self, cnn: CNN, epsilon: float) -> _StoppableTester:
         skip_frame = self.env.spec.atari.frame_skip if self.env.spec.atari else 1
-        return DQNTester(skip_frame, cnn.outputNum, cnn, epsilon, seed=int(self._seeds.integers(MAX_SEED)))
+        return _StoppableTester(skip_frame, cnn.outputNum, cnn, epsilon, seed=int(self._seeds.integers(MAX_SEED)))

@@ -106,7 +106,7 @@ class Training:
         metrics["score"] = fmean(scores) if scores else None
         metrics["steps_per_second"] = round((progress.step - self._speed_base[0]) / (now - self._speed_base[1]), 1)
         merit = None if self._scorer else progress.recent_score
-        if evaluating and (evaluation := self._stop.unless_stopped(self._evaluate)):
+        if evaluating and (evaluation := self._evaluate()):
             merit = metrics["eval_score"] = evaluation.mean
             self._evaluated_step = progress.step
             self._display.say(f"step {progress.step:,}  evaluation {evaluation}")
@@ -117,7 +117,13 @@ class Training:
             self._best_score, self._best_file = merit, (self.path / BEST).read_bytes()
 
     def _evaluate(self) -> Evaluation | None:
-        return self._scorer.score(self.learner.cnn, self.run.eval_episodes, EVAL_EPSILON) if self._scorer else None
+        """None after a signal: a scheduler that sends one will not wait for whole games."""
+        if not self._scorer:
+            return None
+        try:
+            return self._scorer.score(self.learner.cnn, self.run.eval_episodes, EVAL_EPSILON, stop=self._stop)
+        except InterruptedError:
+            return None
 
     def save(self, final: bool) -> None:
         """The state comes last: once it is there, so is all else."""

@@ -154,7 +154,7 @@ def test_a_second_process_is_refused_and_a_signal_loses_no_step(jaxcade, running
 
 
 def test_a_signal_ends_a_long_evaluation_and_needs_no_listener(jaxcade, tmp_path):
-    process = start(f"{CARTPOLE} --eval-every 8 --eval-episodes 1e9 --out {tmp_path}/run")
+    process = start(f"{CARTPOLE} --eval-every 8 --eval-episodes 1e5 --out {tmp_path}/run")
     assert process.stderr.readline().startswith("step 8 ")
     process.stderr.close()  # as when Ctrl-C also ends a `| tee`
     time.sleep(0.5)
