@@ -47,16 +47,16 @@ class ExactAtari(Environment):
 
 
 class _Console:
-    """ALE's saved state lacks the held action and the screen.
+    """ALE's saved state lacks the held action, the screen and, in some games, the lives.
 
-    So actions stick here, not in ALE, and a frame is made only from pictures that its own step drew.
+    So actions stick here, lives are noted here, and a frame is made only from pictures that its own step drew.
     """
 
     def __init__(self, game: Game, seed: int, protocol: AtariProtocol) -> None:
         self.ale = open_console(game._replace(sticky=0.0), seed=seed, max_frames=protocol.max_frames)
         self._protocol = protocol
         self._rng = np.random.default_rng(seed)
-        self._held = _NOOP
+        self._held, self._lives = _NOOP, 0
 
     def start(self) -> np.ndarray:
         self.ale.reset_game()
@@ -65,12 +65,13 @@ class _Console:
             self.ale.act(_NOOP)
             if self.ale.game_over():
                 self.ale.reset_game()
+        self._lives = self.ale.lives()
         return self._frame([self.ale.getScreenGrayscale()])
 
     def play(self, action: int) -> tuple[Any, ...]:
         """One copy's part of a `Step`."""
         ale, skip = self.ale, self._protocol.frame_skip
-        lives, reward, pictures = ale.lives(), 0, []
+        reward, pictures = 0, []
         for index, draw in enumerate(self._rng.random(skip)):
             if draw >= self._protocol.sticky:
                 self._held = action
@@ -80,7 +81,8 @@ class _Console:
                 pictures.append(ale.getScreenGrayscale())
             if ended:
                 break
-        terminated, life_lost = ale.game_over(with_truncation=False), ale.lives() < lives and not ended
+        terminated, life_lost = ale.game_over(with_truncation=False), ale.lives() < self._lives and not ended
+        self._lives = ale.lives()
         successor = self._frame(pictures)
         observation = self.start() if ended else successor
         return observation, reward, terminated, ended and not terminated, successor, life_lost, True
@@ -92,8 +94,8 @@ class _Console:
 
     def get_state(self) -> dict[str, Any]:
         machine = self.ale.cloneState(include_rng=True).serialize()
-        return {"machine": machine, "rng": self._rng.bit_generator.state, "held": self._held}
+        return {"machine": machine, "rng": self._rng.bit_generator.state, "held": self._held, "lives": self._lives}
 
     def set_state(self, state: dict[str, Any]) -> None:
         self.ale.restoreState(ALEState(state["machine"]))
-        self._rng.bit_generator.state, self._held = state["rng"], state["held"]
+        self._rng.bit_generator.state, self._held, self._lives = state["rng"], state["held"], state["lives"]

@@ -126,7 +126,7 @@ def test_an_exact_emulator_sticks_frame_by_frame():
     assert stuck / 1000 == pytest.approx(0.25**2, abs=0.025)
 
 
-@pytest.mark.parametrize("game", ["breakout", "ms_pacman"])
+@pytest.mark.parametrize("game", ["breakout", "atlantis2"])
 def test_an_exact_game_goes_on_alike_in_a_new_emulator(game):
     rules = envs.AtariProtocol(sticky=0.7, max_frames=900)
     env, heir = (envs.make(game, seed=seed, protocol=rules, exact=True) for seed in (0, 1))
