@@ -98,7 +98,7 @@ def read_config(path: Path) -> dict[str, Any]:
             raise ValueError(f"{path} sets {name} twice")
         values[name] = value
     version = values.pop("format_version", FORMAT_VERSION)
-    if version not in range(1, FORMAT_VERSION + 1):
+    if str(version) not in map(str, range(1, FORMAT_VERSION + 1)):
         raise ValueError(
             f"{path} has format version {version!r}, and this release reads up to {FORMAT_VERSION}; upgrade jaxcade"
         )
