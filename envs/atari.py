@@ -11,6 +11,8 @@ from envs.games import Game
 from envs.screens import CROPS, screen_spec
 from envs.spec import AtariProtocol, EnvSpec
 
+THREADED_SCREENS = ("pooled", *CROPS)
+"""The vector emulator shows neither its memory nor the frames that it skips."""
 _PICTURE = {"img_height": 210, "img_width": 160}
 
 

@@ -3,6 +3,7 @@
 import os
 import sys
 
+import numpy as np
 from ale_py import ALEInterface
 
 from envs.games import Game
@@ -23,6 +24,11 @@ def open_console(
     ale.setBool("display_screen", bool(show))
     ale.loadROM(game.rom)
     return ale
+
+
+def capture(ale: ALEInterface, screen: str) -> np.ndarray:
+    """The picture that this screen is made from."""
+    return ale.getRAM() if screen == "ram" else ale.getScreenGrayscale()
 
 
 def legal_actions(ale: ALEInterface) -> tuple[int, ...]:

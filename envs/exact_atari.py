@@ -6,21 +6,22 @@ import numpy as np
 from ale_py import ALEState
 
 from envs.base import Environment, Step, checked_actions, copy_seeds
-from envs.console import legal_actions, open_console
+from envs.console import capture, legal_actions, open_console
 from envs.games import Game
-from envs.screens import CROPS, screen_spec, shrink
+from envs.screens import frames_of, screen_spec
 from envs.spec import AtariProtocol, EnvSpec
 
 _NOOP = 0
 
 
 class ExactAtari(Environment):
-    """The rules of `Atari`. The copies take turns on the caller's thread, since a single ALE holds the GIL."""
+    """The rules of `Atari`, and every screen. The copies take turns on one thread, as a single ALE holds the GIL."""
 
     def __init__(self, game: Game, num_envs: int, seed: int, protocol: AtariProtocol) -> None:
         self.num_envs = num_envs
         self._consoles = [_Console(game, int(each), protocol) for each in copy_seeds(seed, num_envs)]
-        self.spec = EnvSpec(game.id, screen_spec(protocol.screen), legal_actions(self._consoles[0].ale), protocol)
+        frame = screen_spec(protocol.screen, protocol.frame_skip)
+        self.spec = EnvSpec(game.id, frame, legal_actions(self._consoles[0].ale), protocol)
 
     def start_games(self) -> np.ndarray:
         return np.stack([console.start() for console in self._consoles])
@@ -66,31 +67,33 @@ class _Console:
             if self.ale.game_over():
                 self.ale.reset_game()
         self._lives = self.ale.lives()
-        return self._frame([self.ale.getScreenGrayscale()])
+        return self._observe([capture(self.ale, self._protocol.screen)])
 
     def play(self, action: int) -> tuple[Any, ...]:
         """One copy's part of a `Step`."""
-        ale, skip = self.ale, self._protocol.frame_skip
+        ale, skip, screen = self.ale, self._protocol.frame_skip, self._protocol.screen
         reward, pictures = 0, []
         for index, draw in enumerate(self._rng.random(skip)):
             if draw >= self._protocol.sticky:
                 self._held = action
             reward += ale.act(self._held)
             ended = ale.game_over()
-            if ended or index >= skip - 2:
-                pictures.append(ale.getScreenGrayscale())
+            if ended or index >= skip - 2 or screen == "burst":
+                pictures.append(capture(ale, screen))
             if ended:
                 break
         terminated, life_lost = ale.game_over(with_truncation=False), ale.lives() < self._lives and not ended
         self._lives = ale.lives()
-        successor = self._frame(pictures)
+        successor = self._observe(pictures)
         observation = self.start() if ended else successor
         return observation, reward, terminated, ended and not terminated, successor, life_lost, True
 
-    def _frame(self, pictures: list[np.ndarray]) -> np.ndarray:
-        if crop := CROPS.get(self._protocol.screen):
-            return crop(pictures[-1])
-        return shrink(np.maximum(pictures[0], pictures[-1]), screen_spec(self._protocol.screen).shape)
+    def _observe(self, pictures: list[np.ndarray]) -> np.ndarray:
+        screen, skip = self._protocol.screen, self._protocol.frame_skip
+        shape = screen_spec(screen).shape
+        if screen == "burst":  # where the game had no more frames, its last one stands for them
+            return frames_of(np.stack([pictures[0], *pictures, *pictures[-1:] * (skip - len(pictures))]), screen, shape)
+        return frames_of(np.stack([pictures[0], pictures[-1]]), screen, shape)[0]
 
     def get_state(self) -> dict[str, Any]:
         machine = self.ale.cloneState(include_rng=True).serialize()

@@ -14,8 +14,9 @@ from envs.spec import AtariProtocol
 ALEInterface.setLoggerMode(LoggerMode.Error)
 
 _NO_SINGLE_PLAYER = {"combat", "joust", "maze_craze", "warlords"}
-_GYMNASIUM_ID = re.compile(r"(?:ALE/)?(\w+?)(?:NoFrameskip|Deterministic)?-v([045])", re.IGNORECASE)
+_GYMNASIUM_ID = re.compile(r"(?:ALE/)?(\w+?)(-ram)?(?:NoFrameskip|Deterministic)?-v([045])", re.IGNORECASE)
 _MAX_ROM_BYTES = 1 << 20
+_RAM = "ale-ram:"
 
 
 class Game(NamedTuple):
@@ -24,8 +25,17 @@ class Game(NamedTuple):
     sticky: float | None = None
     """The setting that the name brings, if it is a Gymnasium id."""
 
+    @property
+    def shows_ram(self) -> bool:
+        return self.id.startswith(_RAM)
+
+    def seen_through(self, screen: str) -> "Game":
+        """With the id that gives this screen again."""
+        return self._replace(id=_RAM + self.id.partition(":")[2]) if screen == "ram" else self
+
     def protocol(self, base: AtariProtocol, sticky: float | None = None) -> AtariProtocol:
-        """`base`, with the sticky setting that is given, or else the one that the name brings."""
+        """`base`, with what the name brings. A sticky setting that is given comes first."""
+        base = replace(base, screen="ram") if self.shows_ram else base
         sticky = self.sticky if sticky is None else sticky
         return base if sticky is None else replace(base, sticky=sticky)
 
@@ -35,10 +45,16 @@ def game_names() -> list[str]:
 
 
 def find_game(name: str) -> Game:
-    """Takes `pong`, `ale:pong`, `SpaceInvaders`, `ALE/Pong-v5`, `PongNoFrameskip-v4` or a ROM's path."""
+    """Takes `pong`, `ale:pong`, `SpaceInvaders`, `ALE/Pong-v5`, `PongNoFrameskip-v4` or a ROM's path.
+
+    `ale-ram:pong` and `ALE/Pong-ram-v5` show the console's memory.
+    """
+    if name.startswith(_RAM):
+        return find_game(name.removeprefix(_RAM)).seen_through("ram")
     name = name.removeprefix("ale:").removeprefix("gym:")
     if match := _GYMNASIUM_ID.fullmatch(name):
-        return _by_name(match[1], asked=name)._replace(sticky=0.0 if match[2] == "4" else 0.25)
+        game = _by_name(match[1], asked=name)._replace(sticky=0.0 if match[3] == "4" else 0.25)
+        return game.seen_through("ram") if match[2] else game
     if Path(name).suffix or os.sep in name:
         return _by_path(Path(os.path.expanduser(name)))
     return _by_name(name, asked=name)

@@ -22,8 +22,8 @@ def make(
     """`num_envs` copies of an environment.
 
     Args:
-        env: An Atari game (`pong`, `ALE/Pong-v5`, a ROM's path), `gym:ID`, `gym:MODULE:ID`, a Gymnasium
-            environment or vector environment, or a function that builds a Gymnasium environment.
+        env: An Atari game (`pong`, `ALE/Pong-v5`, a ROM's path, `ale-ram:pong`), `gym:ID`, `gym:MODULE:ID`,
+            a Gymnasium environment or vector environment, or a function that builds a Gymnasium environment.
         sticky: Atari's chance of repeating the last action on each frame; 0.25 unless the id says otherwise.
         protocol: All of Atari's rules, such as those that some weights were trained under.
         render: Prepare for `render()`.
@@ -35,13 +35,16 @@ def make(
         env = os.fsdecode(env)
     # Each back end is imported only on use, which keeps `--help` quick.
     if is_atari(env):
-        from envs.atari import Atari
+        from envs.atari import THREADED_SCREENS, Atari
         from envs.exact_atari import ExactAtari
         from envs.games import find_game
 
         game = find_game(env)
         protocol = game.protocol(protocol or AtariProtocol(), sticky)
-        return ExactAtari(game, num_envs, seed, protocol) if exact else Atari(game, num_envs, seed, protocol, render)
+        game = game.seen_through(protocol.screen)
+        if exact or protocol.screen not in THREADED_SCREENS:
+            return ExactAtari(game, num_envs, seed, protocol)
+        return Atari(game, num_envs, seed, protocol, render)
 
     from envs import gym
 

@@ -10,13 +10,16 @@ SCREENS = {
     "pooled": ArraySpec((84, 84)),  # the usual one: brightest of the last two pictures, averaged down
     "legacy": ArraySpec((84, 84)),  # the playing field alone, by nearest neighbour
     "early": ArraySpec((86, 80), "float32"),  # the legacy library's first: halved, from 0 to 1
+    "burst": ArraySpec((86, 80), "float32"),  # the early screen of each frame in a step, as one stack
+    "ram": ArraySpec((128,)),  # no picture, but the console's memory
 }
 
 
-def screen_spec(screen: str) -> ArraySpec:
+def screen_spec(screen: str, frame_skip: int = 4) -> ArraySpec:
     if screen not in SCREENS:
         raise ValueError(f"screen must be one of {', '.join(SCREENS)}, not {screen!r}")
-    return SCREENS[screen]
+    frame = SCREENS[screen]
+    return ArraySpec((frame_skip, *frame.shape), frame.dtype) if screen == "burst" else frame
 
 
 def crop_legacy(pictures: np.ndarray, shape: tuple[int, ...] = (84, 84)) -> np.ndarray:
@@ -32,6 +35,15 @@ def crop_early(pictures: np.ndarray) -> np.ndarray:
 
 CROPS = {"legacy": crop_legacy, "early": crop_early}
 """The screens that are cut from one picture."""
+
+
+def frames_of(pictures: np.ndarray, screen: str, shape: tuple[int, ...]) -> np.ndarray:
+    """A frame for each of a console's successive pictures but the first, which is only there to be pooled."""
+    if screen == "pooled":
+        return shrink(np.maximum(pictures[:-1], pictures[1:]), shape)
+    if screen == "legacy":
+        return crop_legacy(pictures[1:], shape)
+    return pictures[1:] if screen == "ram" else crop_early(pictures[1:])
 
 
 def shrink(images: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -62,6 +62,11 @@ class EnvSpec:
         return list(self.observation.values()) if isinstance(self.observation, dict) else [self.observation]
 
     @property
+    def gives_bursts(self) -> bool:
+        """Whether an observation is all the frames of a step, and so a whole stack."""
+        return self.atari is not None and self.atari.screen == "burst"
+
+    @property
     def protocol(self) -> str:
         return f"{self.id}, {self.atari}" if self.atari else self.id
 

@@ -7,7 +7,12 @@ from typing import Any
 from networks.validation import suggestion
 
 # By name, so that `--help` can list the settings without importing a learner, and JAX with it.
-ALGORITHMS = {"dqn": ("learners:DQNLearner", "learners:DQNSettings")}
+ALGORITHMS = {
+    "dqn": ("learners:DQNLearner", "learners:DQNSettings"),
+    "prioritized": ("learners:PrioritizedExperienceLearner", "learners:PrioritizedSettings"),
+    "novelty": ("learners:NoveltyLearner", "learners:NoveltySettings"),
+    "evolve": ("learners:EvolutionLearner", "learners:EvolutionSettings"),
+}
 
 
 def settings_class(algorithm: str) -> Any:
@@ -27,9 +32,15 @@ def learner_class(algorithm: str) -> Any:
     except (AttributeError, ImportError, ValueError) as error:
         raise ValueError(f"cannot import {algorithm}: {error}. Run from the folder that holds the module.") from error
     if not (isinstance(found, type) and hasattr(found, "for_env")):
-        raise ValueError(f"{algorithm} is not a subclass of a learner that can train, such as DQNLearner")
+        raise ValueError(
+            f"{algorithm} is not a subclass of a learner that can train, such as DQNLearner or EvolutionLearner"
+        )
+    builder = next(base for base in found.__mro__ if "for_env" in vars(base))
+    arguments = [
+        each for each in inspect.signature(builder).parameters.values() if each.kind == each.POSITIONAL_OR_KEYWORD
+    ]
     try:
-        inspect.signature(found).bind(4, 6, None, None, settings=None)
+        inspect.signature(found).bind(*arguments, settings=None)
     except TypeError:
         raise ValueError(
             f"{algorithm} cannot be given its settings: let its __init__ take *args and **kwargs, and pass them on"

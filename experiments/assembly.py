@@ -10,11 +10,12 @@ from experiments.config import MAX_EVAL_ENVS, RunSettings
 from experiments.run_folder import find_weights
 from experiments.scoring import Scorer
 from handlers import HostLoop
-from learners.q_player import protocol_of
+from learners.fitting import protocol_of
 from networks import CNN, CNNSettings
 
 _DEFAULTS = {True: {"num_envs": 16, "steps": 1_000_000}, False: {"num_envs": 8, "steps": 100_000}}
 """For Atari, and for anything else."""
+_MAX_POPULATION_ENVS = 256
 
 
 class Parts(NamedTuple):
@@ -27,7 +28,7 @@ class Parts(NamedTuple):
 
 def assemble(run: RunSettings, changes: dict[str, Any]) -> Parts:
     learner_class = algorithms.learner_class(run.algorithm)
-    run = _with_defaults(run, one_env=bool(learner_class.overridden_callbacks()))
+    run = _with_defaults(run, learner_class, changes)
     known = protocol_of(_to_fine_tune(Path(run.load), changes, run.flip_kernels)) if run.load else None
     # Loaded weights decide how frames are made. The rules of the game are this run's own.
     protocol = envs.AtariProtocol(frame_skip=known.frame_skip, screen=known.screen) if known else None
@@ -44,11 +45,16 @@ def assemble(run: RunSettings, changes: dict[str, Any]) -> Parts:
     return Parts(run, learner, loop, scorer)
 
 
-def _with_defaults(run: RunSettings, one_env: bool) -> RunSettings:
-    defaults = _DEFAULTS[is_atari(run.env)]
+def _with_defaults(run: RunSettings, learner_class: Any, changes: dict[str, Any]) -> RunSettings:
+    defaults = dict(_DEFAULTS[is_atari(run.env)])
+    if population := changes.get("population", getattr(learner_class.settings_class, "population", None)):
+        # All of a generation plays at once, and a whole game tells evolution only one number.
+        defaults = {"num_envs": min(int(population), _MAX_POPULATION_ENVS), "steps": defaults["steps"] * 5}
+    if learner_class.overridden_callbacks():
+        defaults["num_envs"] = 1
     has_limit = run.steps or run.minutes or run.stop_at_score is not None
     return run.replace(
-        num_envs=run.num_envs or (1 if one_env else defaults["num_envs"]),
+        num_envs=run.num_envs or defaults["num_envs"],
         steps=run.steps if has_limit else defaults["steps"],
         load=run.load and str(find_weights(run.load).absolute()),
         env=_from_anywhere(run.env),

@@ -22,16 +22,24 @@ EVAL_EPSILON = 0.001
 
 @dataclass(frozen=True, kw_only=True)
 class RunSettings(Settings):
-    algorithm: str = setting("dqn", "dqn, or MODULE:CLASS for a learner of your own.")
-    env: str = setting("", "An Atari game or gym:ID; see `jaxcade envs`.")
-    preset: str = setting("fast", "The learner's settings to start from: fast, nature or legacy.")
+    algorithm: str = setting("dqn", f"{', '.join(algorithms.ALGORITHMS)}, or MODULE:CLASS for your own.")
+    env: str = setting("", "An Atari game, ale-ram:GAME or gym:ID; see `jaxcade envs`.")
+    preset: str = setting("fast", "The learner's settings to start from: fast, rainbow, nature or legacy.")
     steps: int | None = setting(
-        None, "Stop after this many steps. With no other limit: 1,000,000 on Atari, 100,000 elsewhere.", low=1
+        None,
+        "Stop after this many steps. With no other limit: 1,000,000 on Atari, 100,000 elsewhere; evolve takes 5 times "
+        "as many.",
+        low=1,
     )
     minutes: float | None = setting(None, "Stop after this much time, start-up included.", low=0.001)
     stop_at_score: float | None = setting(None, "Stop when the last 20 games average this.")
     seed: int = setting(0, "The same seed gives the same run.", low=0, high=MAX_SEED)
-    num_envs: int | None = setting(None, "Copies of the environment: 16 on Atari, else 8.", low=1, high=MAX_ENVS)
+    num_envs: int | None = setting(
+        None,
+        "Copies of the environment: 16 on Atari, else 8; to evolve, one for each member, up to 256.",
+        low=1,
+        high=MAX_ENVS,
+    )
     sticky: float | None = setting(
         None, "Atari's chance of repeating the last action: 0.25 unless ENV says otherwise.", low=0, high=0.99
     )

@@ -10,7 +10,7 @@ from experiments.config import MAX_SEED
 from experiments.process import StopRequest
 from handlers import Evaluation, evaluate
 from learners import DQNTester
-from learners.q_player import protocol_of
+from learners.fitting import protocol_of
 from networks import CNN
 
 

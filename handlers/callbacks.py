@@ -31,6 +31,11 @@ def ask_action(learner: Any, frames: Observation, with_input: bool) -> Any:
     return learner.get_game_action()
 
 
+def step_frames(spec: EnvSpec, observation: Observation, skip: int) -> Observation:
+    """The callbacks expect a frame for each that was skipped. Unless all are known, the last stands for them."""
+    return observation[0] if spec.gives_bursts else jax.tree.map(lambda part: part.repeat(skip, 0), observation)
+
+
 def batched(learner: Any) -> Any:
     """The learner itself, unless acting and learning in batches would bypass a callback of its own."""
     overridden: list[str] = getattr(learner, "overridden_callbacks", list)()
@@ -41,6 +46,7 @@ class CallbackDriver:
     """Looks like a batched learner to a loop, and like `GameHandler` and a script to the learner."""
 
     rollout_steps = 1
+    overlaps = False  # callbacks come in a strict order
 
     def __init__(self, learner: Any, overridden: list[str]) -> None:
         self._learner, self._overridden = learner, overridden
@@ -53,7 +59,7 @@ class CallbackDriver:
                 f"one environment, not {num_envs}. Use --num-envs 1, or override `shape_rewards`, `learn` or `act`."
             )
         self._learner.prepare(spec, num_envs)
-        self._codes = spec.actions
+        self._spec, self._codes = spec, spec.actions
 
     def act(self, memory: None, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, None]:
         frames = self._frames(observation)
@@ -79,5 +85,4 @@ class CallbackDriver:
         tell(self._learner, "finish_updates")
 
     def _frames(self, observation: Observation) -> Observation:
-        """The callbacks expect a frame for each that was skipped; only the last is known here."""
-        return jax.tree.map(lambda part: part.repeat(self._learner.skip_frame, 0), observation)
+        return step_frames(self._spec, observation, self._learner.skip_frame)

@@ -36,6 +36,7 @@ class DataSet:
         rng: Draws the batches.
         phi_length: Frames in a stack. Those from before an episode's start read as zero.
         frame: An example of any other kind of observation than a uint8 (height, width) frame.
+        bursts: Each observation is a whole stack of floats from 0 to 1. They are kept as bytes.
     """
 
     actions: np.ndarray
@@ -55,12 +56,15 @@ class DataSet:
         phi_length: int = 4,
         *,
         frame: Observation = None,
+        bursts: bool = False,
     ) -> None:
         self.width, self.height, self.rng = width, height, rng
         self.max_steps, self.phi_length = int(max_steps), int(phi_length)
         if self.max_steps < 1 or self.phi_length < 1:
             raise ValueError(f"max_steps and phi_length must be at least 1, not {max_steps} and {phi_length}")
         frame = np.zeros((height, width), np.uint8) if frame is None else frame
+        self.bursts, self._frame = bursts, frame
+        frame = _to_bytes(frame) if bursts else frame
         _check_fits(self.max_steps, frame)
         self.imgs = jax.tree.map(lambda part: np.zeros((self.max_steps, *part.shape), part.dtype), frame)
         for name, dtype in _COLUMNS.items():
@@ -130,6 +134,7 @@ class DataSet:
     ) -> None:
         numbers, tails = self._written + np.arange(len(lanes)), self._tails[lanes]
         slots = numbers % self.max_steps
+        frames = _to_bytes(frames) if self.bursts else frames
         for store, part in zip(jax.tree.leaves(self.imgs), jax.tree.leaves(frames), strict=True):
             store[slots] = part
         self.actions[slots], self.rewards[slots], self.terminal[slots] = action, reward, terminal
@@ -152,6 +157,8 @@ class DataSet:
 
     def phi(self, img: Observation) -> Observation:
         """The stack to act on: the open episode's newest frames, then `img`. Stores nothing."""
+        if self.bursts:
+            return self._one(img)[0]
         history = self._stacks(self._history(self._tails[:1]))
         return jax.tree.map(
             lambda old, new: np.concatenate([old[0, 1:], new], dtype=np.float32), history, self._one(img)
@@ -163,7 +170,9 @@ class DataSet:
 
     def sample(self, batch_size: int, n_step: int = 1, discount: float = 0.99) -> Batch:
         """Uniform over all steps whose outcome is known. A window stops early where its episode does."""
-        numbers = self._draw(batch_size, self._oldest, self._written, self._is_usable)
+        return self._batch(self._draw(batch_size, self._oldest, self._written, self._is_usable), n_step, discount)
+
+    def _batch(self, numbers: np.ndarray, n_step: int, discount: float) -> Batch:
         path = [numbers]
         for _ in range(n_step):
             slots = path[-1] % self.max_steps
@@ -202,7 +211,12 @@ class DataSet:
 
     def frames(self, most: int) -> Observation:
         """Up to `most` single frames, spread over the ring."""
-        return _rows(self.imgs, np.linspace(0, self.size - 1, min(most, self.size), dtype=int))
+        frames = _rows(self.imgs, np.linspace(0, self.size - 1, min(most, self.size), dtype=int))
+        return _to_floats(frames[:, -1]) if self.bursts else frames
+
+    def blank(self) -> Observation:
+        """An observation of zeros."""
+        return jax.tree.map(np.zeros_like, self._frame)
 
     @property
     def _oldest(self) -> int:
@@ -245,7 +259,7 @@ class DataSet:
         def gather(store: np.ndarray) -> np.ndarray:
             stacks = store.take(slots, 0)
             stacks[blank] = 0
-            return stacks
+            return _to_floats(stacks[:, 0]) if self.bursts else stacks
 
         return jax.tree.map(gather, self.imgs)
 
@@ -275,6 +289,14 @@ class DataSet:
 
 def _rows(arrays: Any, index: Any) -> Any:
     return jax.tree.map(lambda array: array[index], arrays)
+
+
+def _to_bytes(frames: np.ndarray) -> np.ndarray:
+    return np.rint(frames * 255).astype(np.uint8)
+
+
+def _to_floats(frames: np.ndarray) -> np.ndarray:
+    return frames / np.float32(255)
 
 
 def _check_fits(max_steps: int, frame: Observation) -> None:

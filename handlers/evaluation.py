@@ -50,7 +50,7 @@ def evaluate(
     """
     if episodes < 1:
         raise ValueError(f"episodes must be at least 1, not {episodes}")
-    if hasattr(player, "learn") or not hasattr(player, "act"):
+    if getattr(player, "learns", hasattr(player, "learn")) or not hasattr(player, "act"):
         raise TypeError(
             f"evaluate takes a player that does not learn, not a {type(player).__name__}: "
             "pass DQNTester(skip_frame, num_actions, learner.cnn)"

@@ -10,7 +10,7 @@ import numpy as np
 
 from envs.base import Environment, Step
 from envs.spec import Observation
-from handlers.callbacks import CallbackDriver, batched
+from handlers.callbacks import batched
 from handlers.rollout import Learner, Rollout
 
 RECENT_GAMES = 20
@@ -37,7 +37,8 @@ class HostLoop:
     """Trains a learner on an environment.
 
     The learner gets each rollout while the environments run their next step, so that emulation and
-    learning share the cores. That lag is always one step: timing never changes a result.
+    learning share the cores. That lag is always one step: timing never changes a result. A learner
+    whose `overlaps` is False gets each rollout before it acts again.
     """
 
     _observation: Observation
@@ -48,7 +49,7 @@ class HostLoop:
         self.step = 0
         self.recent_scores: deque[float] = deque(maxlen=RECENT_GAMES)
         self._learner: Learner = batched(learner)
-        self._overlaps = not isinstance(self._learner, CallbackDriver)  # callbacks come in a strict order
+        self._overlaps = getattr(self._learner, "overlaps", True)
         self._memory = self._learner.prepare(env.spec, env.num_envs)
         self._unlearned: list[Rollout] = []
         self._restart_games()

@@ -3,14 +3,14 @@
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 
 from envs.base import Environment
-from envs.console import legal_actions, open_console
+from envs.console import capture, legal_actions, open_console
 from envs.games import Game
-from envs.screens import crop_early, crop_legacy, screen_spec, shrink
-from envs.spec import ArraySpec, AtariProtocol, EnvSpec, Observation
+from envs.screens import frames_of, screen_spec
+from envs.spec import AtariProtocol, EnvSpec, Observation
+from handlers.callbacks import step_frames
 
 
 class Outcome(NamedTuple):
@@ -26,40 +26,38 @@ class Outcome(NamedTuple):
 class ConsoleGame:
     def __init__(self, game: Game, show: bool, seed: int) -> None:
         self.ale = open_console(game, seed=seed, show=show)
-        self._screen = "legacy"
-        self._rules = game.protocol(AtariProtocol(noop_max=0))
-        self.spec = EnvSpec(game.id, screen_spec(self._screen), legal_actions(self.ale))
+        self._game = game
+        self.fit_frames(4, "legacy")
 
-    def fit_frames(self, skip: int, screen: str, shape: tuple[int, ...]) -> None:
-        self._screen = screen
-        protocol = replace(self._rules, frame_skip=skip, screen=screen)
-        self.spec = replace(self.spec, observation=ArraySpec(shape, screen_spec(screen).dtype), atari=protocol)
+    def fit_frames(self, skip: int, screen: str, shape: tuple[int, ...] | None = None) -> None:
+        """The screens that can be made in any size are made in `shape`."""
+        protocol = self._game.protocol(AtariProtocol(frame_skip=skip, screen=screen, noop_max=0))
+        self._screen = protocol.screen
+        frame = screen_spec(self._screen, skip)
+        if shape and self._screen in ("pooled", "legacy"):
+            frame = replace(frame, shape=shape)
+        self.spec = EnvSpec(self._game.seen_through(self._screen).id, frame, legal_actions(self.ale), protocol)
 
     def start(self) -> None:
         self.ale.reset_game()
-        self._previous = self.ale.getScreenGrayscale()
+        self._previous = capture(self.ale, self._screen)
 
     def play(self, action: int, skip: int) -> Outcome:
         lives, rewards, pictures = self.ale.lives(), [], [self._previous]
         for _ in range(skip):
             if not self.ale.game_over():
                 rewards.append(float(self.ale.act(action)))
-            pictures.append(self.ale.getScreenGrayscale())
+            pictures.append(capture(self.ale, self._screen))
         self._previous = pictures[-1]
         terminated = self.ale.game_over(with_truncation=False)
         lives_lost = max(0, lives - self.ale.lives())
         truncated = self.ale.game_over() and not terminated
-        return Outcome(self._frames(np.stack(pictures)), rewards, lives_lost, terminated, truncated)
-
-    def _frames(self, pictures: np.ndarray) -> np.ndarray:
-        shape = self.spec.parts[0].shape
-        if self._screen == "pooled":
-            return shrink(np.maximum(pictures[:-1], pictures[1:]), shape)
-        return crop_early(pictures[1:]) if self._screen == "early" else crop_legacy(pictures[1:], shape)
+        frames = frames_of(np.stack(pictures), self._screen, self.spec.parts[0].shape)
+        return Outcome(frames, rewards, lives_lost, terminated, truncated)
 
 
 class EnvironmentGame:
-    """An environment skips its own frames, so a decision is one step, and its frame stands for them all."""
+    """An environment skips its own frames, so a decision is one step."""
 
     ale: Any = None
 
@@ -74,6 +72,6 @@ class EnvironmentGame:
 
     def play(self, action: int, skip: int) -> Outcome:
         step = self._env.step(np.array([self.spec.actions.index(action)]))
-        frames = jax.tree.map(lambda part: part.repeat(skip, 0), step.successor)
+        frames = step_frames(self.spec, step.successor, skip)
         endings = bool(step.terminated[0]), bool(step.truncated[0])
         return Outcome(frames, [float(step.reward[0])], int(step.life_lost[0]), *endings)

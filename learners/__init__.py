@@ -8,9 +8,28 @@ if TYPE_CHECKING:
     from learners.base import learner
     from learners.dqn import DQNLearner
     from learners.dqn_settings import DQNSettings
+    from learners.evolution import EvolutionLearner
+    from learners.evolution_settings import EvolutionSettings
+    from learners.evolved import evolvedLearner
+    from learners.novelty import NoveltyLearner
+    from learners.novelty_settings import NoveltySettings
+    from learners.prioritized import PrioritizedExperienceLearner
+    from learners.prioritized_settings import PrioritizedSettings
     from learners.tester import DQNTester
 
-__all__ = ["DQNLearner", "DQNSettings", "DQNTester", "learner"]
+__all__ = [
+    "DQNLearner",
+    "DQNSettings",
+    "DQNTester",
+    "EvolutionLearner",
+    "EvolutionSettings",
+    "NoveltyLearner",
+    "NoveltySettings",
+    "PrioritizedExperienceLearner",
+    "PrioritizedSettings",
+    "evolvedLearner",
+    "learner",
+]
 
 # Loaded on first use, so that the command line can read settings without waiting for JAX.
 __getattr__, __dir__, _ = lazy_loader.attach(
@@ -19,6 +38,13 @@ __getattr__, __dir__, _ = lazy_loader.attach(
         "base": ["learner"],
         "dqn": ["DQNLearner"],
         "dqn_settings": ["DQNSettings"],
+        "evolution": ["EvolutionLearner"],
+        "evolution_settings": ["EvolutionSettings"],
+        "evolved": ["evolvedLearner"],
+        "novelty": ["NoveltyLearner"],
+        "novelty_settings": ["NoveltySettings"],
+        "prioritized": ["PrioritizedExperienceLearner"],
+        "prioritized_settings": ["PrioritizedSettings"],
         "tester": ["DQNTester"],
     },
 )

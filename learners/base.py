@@ -1,6 +1,25 @@
 """The legacy callbacks."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+_CALLBACKS = (
+    "frames_processed",
+    "get_game_action",
+    "get_action",
+    "game_over",
+    "episode_started",
+    "episode_cut",
+    "life_lost",
+)
+_ALSO_BATCHED: set[Callable] = set()
+Method = TypeVar("Method", bound=Callable)
+
+
+def also_batched(callback: Method) -> Method:
+    """Marks a callback whose work `act` and `learn` do too, so that a loop may bypass it."""
+    _ALSO_BATCHED.add(callback)
+    return callback
 
 
 class learner:
@@ -23,6 +42,12 @@ class learner:
 
     def episode_cut(self) -> None:
         """The game has stopped at a time limit, not at its end."""
+
+    @classmethod
+    def overridden_callbacks(cls) -> list[str]:
+        """The callbacks that a user's subclass replaces, and that batches would therefore bypass."""
+        own = [name for name in _CALLBACKS if getattr(cls, name, None) is not getattr(learner, name, None)]
+        return [name for name in own if getattr(cls, name) not in _ALSO_BATCHED]
 
     def save(self, file: Any) -> None:
         pass

@@ -11,9 +11,9 @@ from envs import Environment
 from envs.spec import EnvSpec, Observation
 from handlers import ActionHandler, Rollout
 from handlers.random_streams import new_seed, new_stream
+from handlers.recent_list import RecentList
 from learners.dqn_settings import DQNSettings
-from learners.q_player import QPlayer
-from learners.recent_list import RecentList
+from learners.q_player import QPlayer, stack_axes
 from networks.cnn import CNN, File
 
 _CALIBRATION_FRAMES = 4_000
@@ -32,7 +32,7 @@ class DQNLearner(QPlayer):
     A variant overrides `shape_rewards` or `train_batch`.
     """
 
-    settings_class = DQNSettings
+    settings_class: Any = DQNSettings
     rollout_steps = 1
 
     def __init__(
@@ -47,9 +47,10 @@ class DQNLearner(QPlayer):
         settings = settings or self.settings_class()
         rng = random_state or new_stream()
         self.skip_frame = int(skip_frame)
+        self.settings = settings
         self.cnn = self._new_network(num_actions, load, settings, new_seed(rng))
         self.exp_handler = self._new_replay(rng, settings.replay_capacity)
-        self.settings = settings.replace(**self.cnn.settings.architecture(), frame_stack=self.exp_handler.phi_length)
+        self.settings = settings.replace(**self.cnn.settings.architecture(), frame_stack=self.cnn.frame_stack)
         epsilon = settings.epsilon_start, settings.epsilon_end, settings.epsilon_steps
         self.action_handler = ActionHandler(epsilon, rng=new_stream(rng))
         if settings.environment:
@@ -128,6 +129,9 @@ class DQNLearner(QPlayer):
             # Weights are known to be sound only once later losses have turned out finite.
             self._sound_weights, self._unproven_weights = self._unproven_weights, self.cnn.get_variables()
 
+    def _noise(self) -> int | None:
+        return new_seed(self.action_handler.rng) if self.cnn.settings.noisy else None
+
     def _life_lost(self) -> None:
         if self.settings.life_ends_return:
             self.exp_handler.end_return()
@@ -155,7 +159,9 @@ class DQNLearner(QPlayer):
             self._sound_weights = self._unproven_weights = self.cnn.get_variables()
         self.cnn.suspended = self.settings.suspended_at(self._steps)
         due, self._steps_owed = divmod(self._steps_owed, self.settings.update_period_steps)
-        self._running_losses += [self.train_batch() for _ in range(due)]
+        for _ in range(due):
+            loss = self.train_batch()
+            self._running_losses.append(loss)
 
     # Reporting and state
 
@@ -193,10 +199,15 @@ class DQNLearner(QPlayer):
         if load is not None:
             return self._load(load, num_actions, **options)
         stack, spec = settings.frame_stack or self.skip_frame, settings.environment
-        shape = spec.map_parts(lambda part: (None, stack, *part.shape)) if spec else (None, stack, 84, 84)
+        if spec is None:
+            return self._network_for_legacy_host(stack, num_actions, seed=seed, **options)
+        shape = spec.map_parts(lambda part: (None, *stack_axes(spec, stack), *part.shape))
         cnn = CNN(shape, num_actions, seed=seed, **options)
-        cnn.environment = spec.to_json() if spec else None
+        cnn.environment = spec.to_json()
         return cnn
+
+    def _network_for_legacy_host(self, stack: int, num_actions: int, **options: Any) -> CNN:
+        return CNN((None, stack, 84, 84), num_actions, **options)
 
 
 _PARTS = ("cnn", "exp_handler", "action_handler")

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from envs.spec import EnvSpec
+from learners.fitting import fitting_network
 from networks.settings import CNNSettings
 from networks.validation import setting, suggestion
 
@@ -65,18 +66,27 @@ class DQNSettings(CNNSettings):
 
     @classmethod
     def preset(cls, name: str, environment: EnvSpec | None = None, **changes: Any) -> Self:
-        """The preset `fast`, `nature` or `legacy`, fitted to an environment, with any changes."""
+        """The preset `fast`, `rainbow`, `nature` or `legacy`, fitted to an environment, with any changes."""
         if name not in PRESETS:
             raise ValueError(f"there is no preset {name!r}. {suggestion(name, PRESETS)}")
-        values = PRESETS[name]
-        if name == "fast" and environment and not environment.atari:
-            values = values | _fast_beyond_atari(environment)
-        elif environment and not environment.atari and any(part.dtype != "uint8" for part in environment.parts):
-            values = values | {"input_scaling": "none"}
+        values = cls._preset_values(name, environment)
         if "replay_capacity" in changes and isinstance(capacity := changes["replay_capacity"], int | float):
             values = values | {"warmup_steps": max(1, min(values.get("warmup_steps", 100), capacity // 2))}
         return cls().replace(**values | changes, environment=environment)
 
+    @classmethod
+    def _preset_values(cls, name: str, environment: EnvSpec | None) -> dict[str, Any]:
+        if environment is None or environment.atari:
+            return PRESETS[name]
+        if name == "fast":
+            return PRESETS[name] | _fast_beyond_atari(environment)
+        if name == "rainbow":  # the paper's numbers are for Atari's frames and its clipped rewards
+            wide = {"atoms": 101, "value_min": -100, "value_max": 100}
+            return PRESETS["fast"] | _fast_beyond_atari(environment) | _RAINBOW_PARTS | wide
+        return PRESETS[name] | ({"input_scaling": "none"} if any(p.dtype != "uint8" for p in environment.parts) else {})
+
+
+_RAINBOW_PARTS = {"dueling": True, "double_q": True, "atoms": 51, "noisy": True, "epsilon_start": 0, "epsilon_end": 0}
 
 PRESETS: dict[str, dict[str, Any]] = {
     "fast": {
@@ -110,6 +120,25 @@ PRESETS: dict[str, dict[str, Any]] = {
         "epsilon_end": 0.005,
         "epsilon_steps": 30_000,
     },
+    "rainbow": {
+        **_RAINBOW_PARTS,
+        "network": "nature",
+        "hidden_units": 512,
+        "initializer": "lecun",
+        "frame_stack": 4,
+        "clip_rewards": True,
+        "life_ends_return": True,
+        "discount": 0.99,
+        "n_step": 3,
+        "optimizer": "adam",
+        "learning_rate": 6.25e-5,
+        "optimizer_decay": 0.999,
+        "optimizer_epsilon": 1.5e-4,
+        "max_gradient_norm": 10,
+        "warmup_steps": 20_000,
+        "update_period_steps": 4,
+        "target_period_steps": 8_000,
+    },
     "nature": {
         "network": "nature",
         "hidden_units": 512,
@@ -130,17 +159,16 @@ PRESETS: dict[str, dict[str, Any]] = {
     "legacy": {},
 }
 
-_SMALLEST_FAST_SIDE = 48
 _REPLAY_BYTES = 2e9
 
 
 def _fast_beyond_atari(environment: EnvSpec) -> dict[str, Any]:
     """A user's rewards mean what they say, and their episodes are shorter than Atari's."""
     images = [part.shape for part in environment.parts if len(part.shape) > 1]
-    is_large = any(min(shape[:2]) >= _SMALLEST_FAST_SIDE for shape in images)
+    network = fitting_network(environment)
     step_bytes = sum(math.prod(part.shape) * np.dtype(part.dtype).itemsize for part in environment.parts)
     return {
-        "network": "fast" if is_large else "grid" if images else "mlp",
+        "network": network,
         # A picture shows no speed; a vector, or a board with a plane for each kind of thing, usually does.
         "frame_stack": 4 if any(len(shape) == 2 or shape[2] == 1 for shape in images) else 2 if images else 1,
         "clip_rewards": False,
@@ -157,7 +185,7 @@ def _fast_beyond_atari(environment: EnvSpec) -> dict[str, Any]:
         "target_period_steps": 128,
         "replay_capacity": int(np.clip(_REPLAY_BYTES // step_bytes, 2_000, 100_000)),
         "warmup_steps": 1_000,
-        "update_period_steps": 16 if is_large else 8,
+        "update_period_steps": 16 if network == "fast" else 8,
         "epsilon_end": 0.02,
         "epsilon_steps": 10_000,
     }

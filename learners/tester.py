@@ -4,8 +4,8 @@ import numpy as np
 
 from handlers import ActionHandler
 from handlers.random_streams import new_stream
+from handlers.recent_list import RecentList
 from learners.q_player import QPlayer
-from learners.recent_list import RecentList
 from networks.cnn import CNN, File
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
 from networks.q_network import QNetwork
-from networks.settings import ARCHITECTURE, CNNSettings
+from networks.settings import ARCHITECTURE, PLAIN_HEAD, CNNSettings
 
 Shape = tuple[int, ...]
 
@@ -40,6 +40,7 @@ class Blueprint:
             self.num_actions,
             **self.settings.architecture() | {"network": _body(self.settings.network)},
             initializer=self.settings.initializer,
+            noise_scale=self.settings.noise_scale,
             strides=self.strides,
             untied_bias=self.untied_bias,
         )
@@ -70,7 +71,7 @@ class Blueprint:
     def from_json(cls, data: Any, settings: CNNSettings) -> Self:
         """The stored architecture, with the rest from `settings`, which must bring a user's module itself."""
         try:
-            stored = {name: data[name] for name in ARCHITECTURE}
+            stored = {name: (PLAIN_HEAD | data)[name] for name in ARCHITECTURE}
             shape, (first, second) = data["input_shape"], map(int, data["strides"])
             sizes = map_shapes(lambda sizes: tuple(map(int, sizes)), shape), int(data["num_actions"])
             untied_bias = bool(data["untied_bias"])

@@ -54,6 +54,9 @@ def mlp(x: jax.Array, conv: Layer) -> jax.Array:
 
 
 BODIES: dict[str, Any] = {body.__name__: body for body in (legacy, nature, fast, impala, grid, mlp)}
+BODIES["linear"] = mlp
+DENSE_LAYERS = {"mlp": 2, "linear": 0}
+"""After the body. All others have one."""
 
 
 def flatten(x: jax.Array) -> jax.Array:

@@ -15,7 +15,7 @@ from flax.traverse_util import flatten_dict
 from networks import legacy_file, legacy_layout, policy, weights_file
 from networks.blueprint import Blueprint, map_shapes
 from networks.q_learning import Batch, QLearning, QState, snapshot, without
-from networks.q_network import measure_inputs
+from networks.q_network import QNetwork, measure_inputs
 from networks.settings import EARLY, LATE, CNNSettings
 
 File = str | bytes | os.PathLike
@@ -91,15 +91,22 @@ class CNN:
     def settings(self) -> CNNSettings:
         return self._blueprint.settings
 
+    @property
+    def module(self) -> QNetwork:
+        """The Flax module, which `get_variables` has the variables for."""
+        return self._blueprint.network
+
     # Acting
 
-    def get_output(self, state: Tree) -> np.ndarray:
-        """(batch, actions) values."""
-        return np.array(policy.action_values(self._blueprint.network, self._state.variables, self._input(state)))
+    def get_output(self, state: Tree, *, noise: int | None = None) -> np.ndarray:
+        """(batch, actions) values. Noisy layers draw from the seed `noise`, and without one use their means."""
+        return np.array(policy.action_values(self.module, self._state.variables, self._input(state), noise))
 
-    def observe(self, stacks: Tree, observation: Tree, first: np.ndarray) -> tuple[np.ndarray, Tree]:
+    def observe(
+        self, stacks: Tree, observation: Tree, first: np.ndarray, *, noise: int | None = None
+    ) -> tuple[np.ndarray, Tree]:
         """Pushes new frames onto `stacks`, blank where `first`. Returns the values and the new stacks."""
-        values, stacks = policy.observe(self._blueprint.network, self._state.variables, stacks, observation, first)
+        values, stacks = policy.observe(self.module, self._state.variables, stacks, observation, first, noise)
         return np.asarray(values), stacks
 
     # Learning
@@ -131,9 +138,13 @@ class CNN:
 
     def update(self, batch: Batch) -> jax.Array:
         """Starts one update and returns at once. Reading the loss waits for it."""
-        self._state, loss = without(self._algorithm, self.suspended).update(self._state, batch)
+        return self.weighted_update(batch, 1.0)[0]
+
+    def weighted_update(self, batch: Batch, weights: Any) -> tuple[jax.Array, jax.Array]:
+        """`update` with a weight for each row's loss. Also returns each row's error, which no weight enters."""
+        self._state, loss, errors = without(self._algorithm, self.suspended).update(self._state, batch, weights)
         self._count_update()
-        return loss
+        return loss, errors
 
     def calibrate(self, frames: Tree) -> None:
         """Fits `centred` input scaling to a sample of single frames."""
@@ -165,7 +176,7 @@ class CNN:
 
     def restart_from(self, variables: Tree) -> None:
         """Takes these weights, for the target too, and starts the optimiser afresh."""
-        self._algorithm = QLearning(self._blueprint.network, self.settings)
+        self._algorithm = QLearning(self.module, self.settings)
         self._state = self._algorithm.init(variables, with_target=bool(self.target_period))
 
     def get_parameters(self) -> list[np.ndarray]:

@@ -1,18 +1,20 @@
 """The equations of Q-learning, each over a batch."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import optax
 
 
-def chosen(values: jax.Array, actions: jax.Array) -> jax.Array:
-    """(B,) from (B, A): each row's value for its action."""
-    return jnp.take_along_axis(values, actions[:, None], axis=1)[:, 0]
+def chosen(outputs: jax.Array, actions: jax.Array) -> jax.Array:
+    """(B, ...) from (B, A, ...): each row's output for its action."""
+    return jnp.take_along_axis(outputs, _per_row(actions, outputs), axis=1)[:, 0]
 
 
-def bootstrap(returns: jax.Array, discounts: jax.Array, next_values: jax.Array, selector: jax.Array) -> jax.Array:
-    """The Q-learning target. `selector` picks the next action: other values than `next_values` give double Q."""
-    return returns + discounts * chosen(next_values, selector.argmax(-1))
+def bootstrap(returns: Any, discounts: Any, outcomes: Any) -> Any:
+    """The Bellman step, for the next state's value (B,) or for each atom of its distribution (B, K)."""
+    return _per_row(returns, outcomes) + _per_row(discounts, outcomes) * outcomes
 
 
 def regret(values: jax.Array, actions: jax.Array) -> jax.Array:
@@ -20,12 +22,26 @@ def regret(values: jax.Array, actions: jax.Array) -> jax.Array:
     return values.max(-1) - chosen(values, actions)
 
 
-def td_loss(values: jax.Array, actions: jax.Array, targets: jax.Array, kind: str) -> jax.Array:
-    """The mean of half the squared error, which `huber` continues as a straight line beyond 1."""
-    penalty = optax.huber_loss if kind == "huber" else optax.l2_loss
-    return penalty(chosen(values, actions), jax.lax.stop_gradient(targets)).mean()
+def td_loss(values: jax.Array, targets: jax.Array, kind: str) -> jax.Array:
+    """Half the squared error, which `huber` continues as a straight line beyond 1."""
+    return (optax.huber_loss if kind == "huber" else optax.l2_loss)(values, targets)
+
+
+def project(outcomes: jax.Array, chances: jax.Array, support: jax.Array) -> jax.Array:
+    """(B, K) chances of the atoms in `support`. Each outcome's chance is shared by the two atoms around it."""
+    distances = jnp.abs(outcomes.clip(support[0], support[-1])[:, :, None] - support) / (support[1] - support[0])
+    return (chances[:, :, None] * jnp.maximum(1 - distances, 0)).sum(1)
+
+
+def divergence(logits: jax.Array, chances: jax.Array) -> jax.Array:
+    """Kullback and Leibler's, of the predicted distribution from the wanted one."""
+    return optax.losses.kl_divergence(jax.nn.log_softmax(logits), chances)
 
 
 def masked_squared_error(values: jax.Array, truth: jax.Array, mask: jax.Array) -> jax.Array:
     """The early legacy loss: a mean over all cells, masked or not."""
     return (mask * (values - truth) ** 2).mean()
+
+
+def _per_row(column: jax.Array, like: jax.Array) -> jax.Array:
+    return column.reshape(-1, *[1] * (like.ndim - 1))

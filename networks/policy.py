@@ -5,24 +5,42 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+from jax.flatten_util import ravel_pytree
 
-from networks.q_network import QNetwork
+from networks.q_network import QNetwork, noise_from
 
 Tree = Any
 
 
 @functools.partial(jax.jit, static_argnames="network")
-def action_values(network: QNetwork, variables: Tree, stacks: Tree) -> Any:
-    return network.apply(variables, stacks)
+def action_values(network: QNetwork, variables: Tree, stacks: Tree, noise: Any = None) -> Any:
+    """`noise` seeds the noisy layers, if there are any."""
+    return network.apply(variables, stacks, rngs=noise_from(noise))
 
 
 @functools.partial(jax.jit, static_argnames="network")
-def observe(network: QNetwork, variables: Tree, stacks: Tree, observation: Tree, first: Any) -> tuple[Any, Tree]:
+def observe(
+    network: QNetwork, variables: Tree, stacks: Tree, observation: Tree, first: Any, noise: Any = None
+) -> tuple[Any, Tree]:
     """Adds each environment's newest frame to its stack, and returns the action values and the stacks."""
 
     def push(stack: jax.Array, frame: jax.Array) -> jax.Array:
+        if frame.ndim == stack.ndim:  # a burst of frames is a whole stack
+            return frame
         history = jnp.where(first.reshape(-1, *[1] * (stack.ndim - 1)), 0, stack[:, 1:])
         return jnp.concatenate([history, frame[:, None]], axis=1)
 
     stacks = jax.tree.map(push, stacks, observation)
-    return network.apply(variables, stacks), stacks
+    return action_values(network, variables, stacks, noise), stacks
+
+
+@functools.partial(jax.jit, static_argnames="network")
+def population_values(network: QNetwork, variables: Tree, weights: jax.Array, observation: Tree) -> Any:
+    """Each environment's single frame, seen by a row of `weights` in place of the `params` of `variables`."""
+    unravel = ravel_pytree(variables["params"])[1]
+
+    def member(weights: jax.Array, frame: Tree) -> jax.Array:
+        stack = jax.tree.map(lambda part: part[None, None], frame)
+        return action_values(network, variables | {"params": unravel(weights)}, stack)[0]
+
+    return jax.vmap(member)(weights, observation)

@@ -10,10 +10,11 @@ import optax
 
 from networks import augmentation, losses
 from networks.optimizers import make_optimizer
-from networks.q_network import QNetwork
+from networks.q_network import QNetwork, noise_from
 from networks.settings import CNNSettings
 
 Tree = Any
+_DRAWS_PER_UPDATE = 3
 
 
 class Batch(NamedTuple):
@@ -62,25 +63,32 @@ class QLearning:
         target = snapshot(params) if with_target else None
         return QState(params, make_optimizer(self.settings).init(params), average, target, constants, jnp.int32(0))
 
-    def values(self, state: QState, params: Tree, stacks: Tree) -> Any:
-        return self.network.apply({**state.constants, "params": params}, stacks)
+    def outputs(self, state: QState, params: Tree, stacks: Tree, draw: int | None = None) -> Any:
+        """Noisy layers get other noise for each update, and for each `draw` within it."""
+        noise = noise_from(None if draw is None else state.updates * _DRAWS_PER_UPDATE + draw)
+        return self.network.apply({**state.constants, "params": params}, stacks, rngs=noise, method="outputs")
 
-    def gradients(self, state: QState, batch: Batch) -> tuple[jax.Array, Tree]:
-        """The TD loss and its gradients."""
+    def gradients(self, state: QState, batch: Batch, weights: Any = 1.0) -> tuple[tuple[jax.Array, jax.Array], Tree]:
+        """The mean of the rows' weighted losses and each row's unweighted error, and that mean's gradients."""
         if self.settings.shift_pixels:
             state, batch = self._shifted(state, batch)
-        target = state.params if state.target is None else state.target
-        selector = next_values = self.values(state, target, batch.next_states)
-        if self.settings.double_q:
-            selector = self.values(state, state.params, batch.next_states)
-        targets = losses.bootstrap(batch.returns, batch.discounts, next_values, selector)
+        head, following = self.network.head, self._best_outputs(state, batch.next_states)
 
-        def loss(params: Tree) -> jax.Array:
-            values = self.values(state, params, batch.states)
-            widened = targets - self.settings.action_gap * losses.regret(values, batch.actions)
-            return losses.td_loss(values, batch.actions, widened, self.settings.loss)
+        def loss(params: Tree) -> tuple[jax.Array, jax.Array]:
+            outputs = self.outputs(state, params, batch.states, draw=0)
+            regrets = jax.lax.stop_gradient(losses.regret(head.values(outputs), batch.actions))
+            returns = batch.returns - self.settings.action_gap * regrets
+            targets = losses.bootstrap(returns, batch.discounts, head.outcomes(following))
+            each, errors = head.compare(losses.chosen(outputs, batch.actions), targets, following, self.settings.loss)
+            return (weights * each).mean(), errors
 
-        return jax.value_and_grad(loss)(state.params)
+        return jax.value_and_grad(loss, has_aux=True)(state.params)
+
+    def _best_outputs(self, state: QState, stacks: Tree) -> jax.Array:
+        """The target network's outputs for the best action. With double Q the trained weights choose it."""
+        outputs = self.outputs(state, state.params if state.target is None else state.target, stacks, draw=1)
+        judged = self.outputs(state, state.params, stacks, draw=2) if self.settings.double_q else outputs
+        return losses.chosen(outputs, self.network.head.values(judged).argmax(-1))
 
     def _shifted(self, state: QState, batch: Batch) -> tuple[QState, Batch]:
         """The mean frame moves along with the images, so that it still blanks their background."""
@@ -100,16 +108,16 @@ class QLearning:
         return state._replace(params=params, optimizer=optimizer, average=average, updates=state.updates + 1)
 
     @functools.partial(jax.jit, static_argnames="self", donate_argnames="state")
-    def update(self, state: QState, batch: Batch) -> tuple[QState, jax.Array]:
-        loss, gradients = self.gradients(state, batch)
-        return self.apply(state, gradients), loss
+    def update(self, state: QState, batch: Batch, weights: Any = 1.0) -> tuple[QState, jax.Array, jax.Array]:
+        (loss, errors), gradients = self.gradients(state, batch, weights)
+        return self.apply(state, gradients), loss, errors
 
     @functools.partial(jax.jit, static_argnames="self", donate_argnames="state")
     def regress(self, state: QState, stacks: Tree, truth: Any, mask: Any) -> tuple[QState, jax.Array, jax.Array]:
         """One update toward given values. Also returns the loss and the values from before it."""
 
         def loss(params: Tree) -> tuple[jax.Array, jax.Array]:
-            values = self.values(state, params, stacks)
+            values = self.network.head.values(self.outputs(state, params, stacks))
             return losses.masked_squared_error(values, truth, mask), values
 
         (error, values), gradients = jax.value_and_grad(loss, has_aux=True)(state.params)

@@ -1,6 +1,7 @@
 """The action-value network: input scaling, a body, a dense layer and a head."""
 
 import functools
+import math
 from typing import Any
 
 import flax.linen as nn
@@ -8,8 +9,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from networks.bodies import BODIES, flatten
+from networks.bodies import BODIES, DENSE_LAYERS, flatten
 from networks.convolution import Conv
+from networks.heads import CategoricalHead, ValueHead
+from networks.noisy import NoisyDense
 
 _init = nn.initializers
 _INITIALIZERS: dict[str, dict[str, Any]] = {
@@ -32,24 +35,37 @@ class QNetwork(nn.Module):
     layer_norm: bool = False
     dueling: bool = False
     input_scaling: str = "255"
+    atoms: int = 0
+    value_min: float = -10.0
+    value_max: float = 10.0
+    noisy: bool = False
+    noise_scale: float = 0.5
     initializer: str = "legacy"
     strides: tuple[int, int] = (4, 2)
     untied_bias: bool = False
 
-    @nn.compact
+    @property
+    def head(self) -> ValueHead | CategoricalHead:
+        return CategoricalHead(self.atoms, self.value_min, self.value_max) if self.atoms else ValueHead()
+
     def __call__(self, stacks: Any) -> jax.Array:
+        return self.head.values(self.outputs(stacks))
+
+    @nn.compact
+    def outputs(self, stacks: Any) -> jax.Array:
+        """(B, num_actions, *head.shape)."""
         stacks = jax.tree.map(lambda x: x.astype(jnp.float32), stacks)
         inputs = jax.tree.map(_merge_stack, self._scale(stacks))
         if isinstance(self.network, str):
             features = jnp.concatenate([self._see(x) for x in jax.tree.leaves(inputs)], -1)
-            for index in range(2 if self.network == "mlp" else 1):
+            for index in range(DENSE_LAYERS.get(self.network, 1)):
                 features = self._dense(self.hidden_units, f"dense{index}")(features)
                 if self.layer_norm:
                     features = nn.LayerNorm(name=f"dense{index}_norm")(features)
                 features = nn.relu(features)
         else:
             features = flatten(self.network(inputs))
-        return self._head(features)
+        return self._output_layer(features)
 
     def _scale(self, stacks: Any) -> Any:
         if self.input_scaling != "centred":
@@ -72,18 +88,25 @@ class QNetwork(nn.Module):
         options = (self.strides, self.untied_bias) if self.network == "legacy" else ()
         return BODIES[self.network](x, conv, *options)
 
-    def _head(self, features: jax.Array) -> jax.Array:
+    def _output_layer(self, features: jax.Array) -> jax.Array:
         # Large first values would take many updates to forget, and the maximum would spread them.
         quiet = {"kernel_init": _init.variance_scaling(0.01, "fan_in", "normal")}
         options = quiet if self.initializer == "lecun" else {}
-        outputs = self._dense(self.num_actions + self.dueling, "output", **options)(features)
+        shape = self.num_actions + self.dueling, *self.head.shape
+        outputs = self._dense(math.prod(shape), "output", **options)(features).reshape(-1, *shape)
         if not self.dueling:
             return outputs
         value, advantages = outputs[:, :1], outputs[:, 1:]
-        return value + advantages - advantages.mean(-1, keepdims=True)
+        return value + advantages - advantages.mean(1, keepdims=True)
 
-    def _dense(self, features: int, name: str, **options: Any) -> nn.Dense:
-        return nn.Dense(features, name=name, **_INITIALIZERS[self.initializer] | options)
+    def _dense(self, features: int, name: str, **options: Any) -> nn.Module:
+        options = _INITIALIZERS[self.initializer] | options | {"name": name}
+        return NoisyDense(features, self.noise_scale, **options) if self.noisy else nn.Dense(features, **options)
+
+
+def noise_from(seed: Any) -> dict[str, jax.Array]:
+    """The `rngs` that make noisy layers draw. With no seed they use their means."""
+    return {} if seed is None else {"noise": jax.random.key(seed)}
 
 
 def measure_inputs(frames: Any) -> dict[str, np.ndarray]:

@@ -6,7 +6,9 @@ from typing import Any
 
 from networks.validation import Settings, setting
 
-ARCHITECTURE = ("network", "hidden_units", "layer_norm", "dueling", "input_scaling")
+PLAIN_HEAD = {"atoms": 0, "value_min": -10.0, "value_max": 10.0, "noisy": False}
+"""What a weights file of version 1 leaves unsaid."""
+ARCHITECTURE = ("network", "hidden_units", "layer_norm", "dueling", "input_scaling", *PLAIN_HEAD)
 """The settings that weights depend on, and that a weights file therefore dictates."""
 
 
@@ -15,12 +17,17 @@ class CNNSettings(Settings):
     network: str | Callable = setting(
         "legacy",
         "The body of the network, or MODULE:CLASS for a Flax module of your own that returns features.",
-        choices=("legacy", "nature", "fast", "impala", "grid", "mlp"),
+        choices=("legacy", "nature", "fast", "impala", "grid", "mlp", "linear"),
         or_object=True,
     )
     hidden_units: int = setting(256, "Width of the dense layers.", low=1, high=16_384)
     layer_norm: bool = setting(False, "Normalise the dense layers.")
     dueling: bool = setting(False, "Split the output into a state's value and each action's advantage.")
+    atoms: int = setting(0, "Learn each return's distribution on this many atoms (C51); 0 for none.", low=0, high=512)
+    value_min: float = setting(-10.0, "The return of the lowest atom.", low=-1e9, high=1e9)
+    value_max: float = setting(10.0, "The return of the highest atom.", low=-1e9, high=1e9)
+    noisy: bool = setting(False, "Explore by learned noise in the dense layers. Evaluation plays without it.")
+    noise_scale: float = setting(0.5, "That noise at first, over the root of a layer's inputs.", low=0, high=100)
     input_scaling: str = setting(
         "255",
         "Divide the input by 255, leave it alone, or centre and scale it by what the warm-up saw.",
@@ -33,7 +40,9 @@ class CNNSettings(Settings):
     )
 
     discount: float = setting(0.95, "Weight of the next step's reward.", low=0, high=1)
-    loss: str = setting("squared", "Half the squared TD error, or Huber's loss.", choices=("squared", "huber"))
+    loss: str = setting(
+        "squared", "Half the squared TD error, or Huber's loss. Atoms have their own.", choices=("squared", "huber")
+    )
     double_q: bool = setting(False, "Choose the next action with the trained weights, value it with the target.")
     action_gap: float = setting(
         0.0, "Advantage learning: lower each target by this share of the action's regret.", low=0, high=0.99
@@ -55,6 +64,13 @@ class CNNSettings(Settings):
         low=0,
         high=0.9999,
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.atoms == 1:
+            raise ValueError("atoms must be 0, for plain values, or at least 2")
+        if self.value_min >= self.value_max:
+            raise ValueError(f"value_min ({self.value_min:g}) must be below value_max ({self.value_max:g})")
 
     def architecture(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ARCHITECTURE}

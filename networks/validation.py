@@ -26,6 +26,11 @@ def setting(
     return field(default=default, metadata=rules)
 
 
+def redeclared(settings: type["Settings"], name: str, default: Any) -> Any:
+    """Another class's field, with a default of its own."""
+    return field(default=default, metadata=settings.declared()[name][1].metadata)
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     known = list(known)
     nearest = difflib.get_close_matches(word.lower(), known, n=1)

@@ -5,7 +5,9 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from learners import DQNLearner
+import envs
+from handlers import evaluate
+from learners import DQNLearner, DQNTester
 
 
 class Counter(gymnasium.Env):
@@ -72,6 +74,10 @@ class Catch(gymnasium.Env):
         board = np.full((7, 7, 3), 40, np.uint8)
         board[6, self.paddle], board[self.row, self.column] = (150, 255, 0), (255, 0, 0)
         return (board if self.colour else board[..., 0]).repeat(self.zoom, 0).repeat(self.zoom, 1)
+
+
+def catch_score(agent, game=Catch, epsilon=0.0):
+    return evaluate(envs.make(game, 20, seed=99), DQNTester(1, 3, agent.cnn, epsilon), 100).mean
 
 
 class Sampler(gymnasium.Env):

@@ -4,7 +4,9 @@ import argparse
 import textwrap
 from typing import Any
 
-_GYMNASIUM = """
+_OTHERS = """
+ale-ram:pong shows the console's 128 bytes of memory in place of its screen.
+
 Gymnasium, any with discrete actions:
   gym:CartPole-v1  gym:Acrobot-v1  gym:MountainCar-v0  gym:FrozenLake-v1
   gym:my_module:MyEnv-v0 imports my_module, which registers MyEnv-v0"""
@@ -19,5 +21,5 @@ def run(options: dict[str, Any]) -> int:
 
     print("Atari, as pong, ale:pong, Pong, ALE/Pong-v5, PongNoFrameskip-v4 or a ROM's path:")
     print(textwrap.fill("  ".join(game_names()), 79, initial_indent="  ", subsequent_indent="  "))
-    print(_GYMNASIUM)
+    print(_OTHERS)
     return 0

@@ -8,28 +8,36 @@ import pytest
 from experiments import resume
 from tests.kill_drill import drill, finish, logged
 
-SMALL = "--warmup-steps 100 --replay-capacity 500 --batch-size 8 --hidden-units 32 --log-every 100"
+SMALL = "--warmup-steps 100 --replay-capacity 500 --batch-size 8 --hidden-units 32"
+POPULATION = "--population 2 --num-envs 2 --warmup-steps 20 --epsilon 0.5"
 EXACT = [
-    "dqn breakout --exact --num-envs 2 --epsilon-end 0.5",
-    "tests.toys:Chatty breakout --exact --preset legacy --update-period-steps 16",
+    f"dqn breakout --exact --num-envs 2 --epsilon-end 0.5 {SMALL}",
+    f"tests.toys:Chatty breakout --exact --preset legacy --update-period-steps 16 {SMALL}",
+    f"prioritized ale-ram:breakout --num-envs 2 --epsilon-end 0.5 --atoms 11 --noisy {SMALL}",
+    f"novelty breakout --exact --num-envs 2 --epsilon-end 0.5 {SMALL}",
+    f"novelty ale-ram:breakout --num-envs 2 --epsilon-end 0.5 --bonus rnd {SMALL}",
+    f"evolve ale-ram:breakout {POPULATION}",
+    f"evolve ale-ram:breakout {POPULATION} --strategy ga --parents 1",
 ]
-RESTARTING = ["dqn breakout --num-envs 2", "dqn gym:CartPole-v1 --num-envs 2"]
+RESTARTING = ["dqn breakout", "dqn gym:CartPole-v1", "prioritized gym:CartPole-v1", "novelty gym:CartPole-v1"]
 
 
 @pytest.mark.parametrize("case", EXACT)
 def test_half_a_run_and_a_new_process_equal_the_whole_run(jaxcade, case):
-    jaxcade(f"train {case} {SMALL} --steps 1200 --out whole")
-    jaxcade(f"train {case} {SMALL} --steps 600 --out halves")
+    jaxcade(f"train {case} --log-every 100 --steps 1200 --out whole")
+    jaxcade(f"train {case} --log-every 100 --steps 600 --out halves")
     finish(f"resume {Path('halves').absolute()} --steps 1200")
     assert logged("halves") == logged("whole")
-    assert logged("whole")[0][-1][0] > 600 and logged("whole")[1][-1]["updates"] > 50
+    games, metrics = logged("whole")
+    assert games[-1][0] > 600 and metrics[-1]["updates"] > metrics[5]["updates"]
     for name in "weights.safetensors", "config.toml":
         assert Path("halves", name).read_bytes() == Path("whole", name).read_bytes()
 
 
 @pytest.mark.parametrize("case", RESTARTING)
 def test_only_the_unfinished_games_restart_and_they_are_cuts(jaxcade, case):
-    jaxcade(f"train {case} {SMALL} --replay-capacity 2000 --steps 600 --out run")
+    train = f"train {case} {SMALL} --num-envs 2 --replay-capacity 2000 --log-every 100"
+    jaxcade(f"{train} --steps 600 --out run")
     games, metrics = logged("run")
     before, after = resume("run").exp_handler, resume("run", steps=1200)
     replay, old = after.exp_handler, slice(before.size)
@@ -42,9 +50,16 @@ def test_only_the_unfinished_games_restart_and_they_are_cuts(jaxcade, case):
     assert replay.terminal[last_old].sum() <= sum(step == 600 for step, _, _ in games)
     assert logged("run")[0][: len(games)] == games and logged("run")[1][: len(metrics)] == metrics
 
-    jaxcade(f"train {case} {SMALL} --replay-capacity 2000 --steps 1200 --out whole")
+    jaxcade(f"{train} --steps 1200 --out whole")
     for name in "step", "updates", "target_copies", "epsilon":
         assert [line[name] for line in logged("run")[1]] == [line[name] for line in logged("whole")[1]]
+
+
+def test_a_member_whose_game_restarts_plays_again(jaxcade):
+    jaxcade("train evolve gym:CartPole-v1 --population 4 --warmup-steps 20 --steps 600 --out run")
+    before, after = resume("run"), resume("run", steps=3000)
+    assert after.generations.judged > before.generations.judged > 0
+    assert not before.generations._open.keys() & after.generations._open.keys()
 
 
 def test_five_kills_at_random_moments_change_nothing(tmp_path):

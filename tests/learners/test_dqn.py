@@ -8,7 +8,7 @@ from gymnasium import spaces
 import envs
 from handlers import GameHandler, HostLoop, evaluate
 from learners import DQNLearner, DQNSettings, DQNTester, learner
-from tests.toys import Catch, Chatty, Counter, Endless, Pessimist, Poisoned, Sampler
+from tests.toys import Catch, Chatty, Counter, Endless, Pessimist, Poisoned, Sampler, catch_score
 
 LEGAL = [0, 2, 4, 6]
 
@@ -23,10 +23,6 @@ def frames(value):
     return np.full((4, 84, 84), value, np.uint8)
 
 
-def score(agent, game, epsilon=0.0):
-    return evaluate(envs.make(game, 20, seed=99), DQNTester(1, 3, agent.cnn, epsilon), 100).mean
-
-
 @pytest.mark.parametrize(("zoom", "colour"), [(1, False), (8, True)], ids=["small grid", "colour image"])
 def test_it_learns_to_catch_with_no_settings(zoom, colour):
     def game():
@@ -35,8 +31,8 @@ def test_it_learns_to_catch_with_no_settings(zoom, colour):
     env = envs.make(game, 8)
     agent = DQNLearner.for_env(env)
     list(HostLoop(env, agent).run(10_000))
-    assert score(agent, game, epsilon=1) < -0.5
-    assert score(agent, game) > 0.8
+    assert catch_score(agent, game, epsilon=1) < -0.5
+    assert catch_score(agent, game) > 0.8
 
 
 def test_it_learns_through_the_legacy_callbacks():
@@ -46,7 +42,7 @@ def test_it_learns_through_the_legacy_callbacks():
     for _ in range(1200):
         handler.run_one_game(agent)
         agent.game_over()
-    assert score(agent, Catch) > 0.6
+    assert catch_score(agent, Catch) > 0.6
 
 
 def test_a_time_limit_is_not_death():

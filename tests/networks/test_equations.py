@@ -1,4 +1,3 @@
-import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -18,19 +17,18 @@ def test_the_n_step_return_is_the_plain_sum(rewards, length, terminal, discount)
     assert weight == pytest.approx(0 if terminal else discount**length)
 
 
-def test_double_q_chooses_with_one_network_and_values_with_the_other():
-    returns, discounts = jnp.array([1.0, 1.0]), jnp.array([0.5, 0.0])
-    target, online = jnp.array([[4.0, 10.0]] * 2), jnp.array([[1.0, 0.0]] * 2)
-    assert losses.bootstrap(returns, discounts, target, target).tolist() == [6, 1]
-    assert losses.bootstrap(returns, discounts, target, online).tolist() == [3, 1]
-
-
 def test_losses_by_hand():
-    values, actions, targets = jnp.array([[0.0, 3.0], [0.5, 9.0]]), jnp.array([1, 0]), jnp.zeros(2)
-    assert losses.td_loss(values, actions, targets, "squared") == (4.5 + 0.125) / 2
-    assert losses.td_loss(values, actions, targets, "huber") == (2.5 + 0.125) / 2
+    values, actions = jnp.array([[0.0, 3.0], [0.5, 9.0]]), jnp.array([1, 0])
+    assert losses.td_loss(losses.chosen(values, actions), jnp.zeros(2), "squared").tolist() == [4.5, 0.125]
+    assert losses.td_loss(losses.chosen(values, actions), jnp.zeros(2), "huber").tolist() == [2.5, 0.125]
     assert losses.regret(values, actions).tolist() == [0, 8.5]
-    assert not jax.grad(losses.td_loss, 2)(values, actions, targets, "squared").any()
+    assert losses.bootstrap(jnp.ones(2), jnp.array([0.5, 0.0]), values).tolist() == [[1, 2.5], [1, 1]]
+
+
+def test_a_projection_shares_each_chance_between_its_neighbours_and_clips_at_the_ends():
+    outcomes, chances = jnp.array([[-9.0, 0.5, 2.0], [0.0, 0.0, 7.0]]), jnp.array([[0.5, 0.4, 0.1]] * 2)
+    projected = losses.project(outcomes, chances, jnp.array([-2.0, 0.0, 2.0]))
+    np.testing.assert_allclose(projected, [[0.5, 0.3, 0.2], [0, 0.9, 0.1]], atol=1e-6)
 
 
 @pytest.mark.parametrize(

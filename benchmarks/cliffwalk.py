@@ -1,0 +1,59 @@
+"""The Blind Cliffwalk (Schaul et al., 2016): how many updates until the values are right, with and without priorities.
+
+Of each state's two actions one goes on and one ends the game, and only the last step pays. The replay holds a game
+for every sequence of actions, so a single entry has the reward. The learners differ in nothing but their replay.
+"""
+
+import argparse
+import itertools
+from statistics import median
+
+import numpy as np
+
+from envs import ArraySpec, EnvSpec
+from learners import DQNLearner, PrioritizedExperienceLearner
+
+MAX_ERROR = 1e-3
+"""The paper's bar, for the mean squared error of all values."""
+CHECK_EVERY = 20
+
+
+def updates_needed(kind: type[DQNLearner], length: int, seed: int, limit: int) -> int:
+    """`limit`, if that was not enough."""
+    spec, discount = EnvSpec("cliffwalk", ArraySpec((length,), "float32"), (0, 1)), 1 - 1 / length
+    settings = kind.settings_class.preset(
+        "fast", spec, n_step=1, discount=discount, input_scaling="none", replay_capacity=2 ** (length + 1)
+    )
+    learner = kind(1, 2, None, np.random.RandomState(seed), settings=settings)
+    states, onward = np.eye(length, dtype=np.float32), np.arange(length) % 2
+    for actions in np.random.RandomState(seed).permutation(list(itertools.product((0, 1), repeat=length))):
+        for state, action in enumerate(actions):
+            falls, wins = action != onward[state], state == length - 1
+            learner.exp_handler.add_sample(states[state], action, float(wins and not falls), falls or wins)
+            if falls:
+                break
+
+    truth = np.eye(2)[onward] * discount ** np.arange(length)[::-1, None]
+    for updates in range(1, limit):
+        learner.train_batch()
+        if updates % CHECK_EVERY == 0 and np.mean((learner.cnn.get_output(states[:, None]) - truth) ** 2) < MAX_ERROR:
+            return updates
+    return limit
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--length", type=int, default=14)
+    parser.add_argument("--seeds", type=int, nargs="+", default=range(5))
+    parser.add_argument("--limit", type=int, default=50_000)
+    options = parser.parse_args()
+    medians = []
+    for kind in PrioritizedExperienceLearner, DQNLearner:
+        counts = [updates_needed(kind, options.length, seed, options.limit) for seed in options.seeds]
+        medians.append(median(counts))
+        print(f"{kind.__name__}: median {medians[-1]:,} updates of {counts}", flush=True)
+    print(f"Uniform replay takes {medians[1] / medians[0]:.1f} times as many (counting {options.limit:,} at most).")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,71 @@
+"""Deals the members of a population to environments, a game each, and collects their scores."""
+
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from flax import serialization
+
+from handlers.random_streams import new_seed
+
+
+class Ticket(NamedTuple):
+    generation: int
+    member: int
+
+
+class Generations:
+    """No environment waits for a slower game: when a generation has been dealt out, the next one is drawn.
+
+    A generation is judged only once all of its games have ended, so short games are not favoured.
+    """
+
+    def __init__(self, strategy: Any, weights: jax.Array, rng: np.random.RandomState) -> None:
+        self._strategy, self._rng = strategy, rng
+        self._state = strategy.init(weights)
+        self._open: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+        """The members and the scores, NaN until known, of each generation that is being played."""
+        self._dealt = 0
+        self.judged = 0
+        self.last_scores: list[float] = []
+
+    @property
+    def champion(self) -> jax.Array:
+        return self._strategy.champion(self._state)
+
+    def deal(self) -> Ticket:
+        ticket = Ticket(*divmod(self._dealt, self._strategy.population))
+        self._dealt += 1
+        if ticket.member == 0:
+            members = np.asarray(self._strategy.ask(self._state, new_seed(self._rng)))
+            self._open[ticket.generation] = members, np.full(len(members), np.nan, np.float32)
+        return ticket
+
+    def weights(self, ticket: Ticket) -> np.ndarray:
+        return self._open[ticket.generation][0][ticket.member]
+
+    def report(self, ticket: Ticket, score: float) -> bool:
+        """Returns whether that finished a generation."""
+        members, scores = self._open[ticket.generation]
+        scores[ticket.member] = score
+        if np.isnan(scores).any():
+            return False
+        self._state = self._strategy.tell(self._state, members, scores)
+        del self._open[ticket.generation]
+        self.judged, self.last_scores = self.judged + 1, scores.tolist()
+        return True
+
+    def get_state(self) -> dict[str, Any]:
+        return {
+            "strategy": jax.tree.map(np.array, serialization.to_state_dict(self._state)),
+            "open": jax.tree.map(np.array, self._open),
+            **{name: getattr(self, name) for name in _COUNTERS},
+        }
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        self._state = jax.device_put(serialization.from_state_dict(self._state, state["strategy"]))
+        self._open = jax.tree.map(np.array, state["open"])
+        vars(self).update({name: state[name] for name in _COUNTERS})
+
+
+_COUNTERS = ("_dealt", "judged", "last_scores")

@@ -1,0 +1,204 @@
+"""`EvolutionLearner`: an `evolvedLearner` that evolves its own `output_fn`."""
+
+from typing import Any, Self
+
+import jax
+import numpy as np
+from jax.flatten_util import ravel_pytree
+
+from envs import Environment
+from envs.spec import EnvSpec, Observation
+from handlers import ActionHandler, Rollout
+from handlers.frame_sample import FrameSample
+from handlers.generations import Generations, Ticket
+from handlers.memory_limit import memory_limit
+from handlers.random_streams import new_seed, new_stream, stream_state
+from learners.base import also_batched
+from learners.evolution_settings import EvolutionSettings
+from learners.evolved import NetworkFunction, evolvedLearner
+from networks import policy
+from networks.cnn import CNN, File
+from networks.settings import CNNSettings
+from networks.strategies import EvolutionStrategies, GeneticAlgorithm
+
+_CALIBRATION_FRAMES = 1_000
+_COPIES_OF_A_GENERATION = 8
+"""About how many are in memory at once: those being played, and the temporaries of drawing one."""
+
+
+class EvolutionLearner(evolvedLearner):
+    """Each environment is played by a member of the population, for a whole game. Its fitness is its score.
+
+    `output_fn` and `cnn` are the champion, which is what `save` writes.
+
+    Args:
+        load: Weights to start from. They decide the architecture.
+        random_state: Seeds everything. Seeded from NumPy's global generator if None.
+    """
+
+    settings_class: Any = EvolutionSettings
+    learns = True
+    overlaps = False  # a game's score must be in before its environment gets the next member
+
+    def __init__(
+        self,
+        environment: EnvSpec,
+        load: File | None = None,
+        random_state: np.random.RandomState | None = None,
+        *,
+        settings: EvolutionSettings | None = None,
+    ) -> None:
+        settings = settings or self.settings_class.preset("fast", environment)
+        self._rng = random_state or new_stream()
+        self.cnn = _new_network(environment, load, settings, new_seed(self._rng))
+        super().__init__(NetworkFunction(self.cnn))
+        self.settings = settings.replace(network=self.cnn.settings.network, hidden_units=self.cnn.settings.hidden_units)
+        self.action_handler = ActionHandler((settings.epsilon, settings.epsilon, 2), rng=new_stream(self._rng))
+        self._variables = self.cnn.get_variables()
+        weights, self._unravel = ravel_pytree(self._variables["params"])
+        _check_fits(settings.population, weights.nbytes)
+        self.generations = Generations(_strategy(settings), weights, self._rng)
+        self._warm_up = FrameSample(environment.blank(), _CALIBRATION_FRAMES, self._rng)
+        self._tickets: list[Ticket | None] = []
+        self._scores = np.zeros(0)
+        self._lane_weights: jax.Array | None = None
+        self.prepare(environment, 1)
+
+    @classmethod
+    def for_env(
+        cls, env: Environment, preset: str = "fast", *, seed: int = 0, load: File | None = None, **changes: Any
+    ) -> Self:
+        """A learner that is fitted to `env`. Any setting may be changed by name."""
+        settings = cls.settings_class.preset(preset, env.spec, **changes)
+        return cls(env.spec, load, np.random.RandomState(seed), settings=settings)
+
+    # Batches
+
+    def prepare(self, spec: EnvSpec, num_envs: int) -> None:
+        super().prepare(spec, num_envs)
+        if (more := num_envs - len(self._tickets)) < 0 and any(self._tickets[num_envs:]):
+            raise ValueError(f"{len(self._tickets)} members are in mid-game, so go on with as many environments")
+        self._tickets = (self._tickets + [None] * more)[:num_envs]
+        self._scores, self._lane_weights = np.zeros(num_envs), None
+
+    def act(self, memory: None, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, None]:
+        for lane in np.flatnonzero(first):
+            self._start_game(lane)
+        return self.action_handler.get_actions(self._lane_values(observation)), None
+
+    def learn(self, rollout: Rollout) -> None:
+        for t, valid in enumerate(rollout.valid):
+            self._add_points(rollout.reward[t] * valid)
+            for lane in np.flatnonzero(rollout.terminated[t] | rollout.truncated[t]):
+                self._end_game(lane)
+
+    def metrics(self) -> dict[str, float | None]:
+        """An update is a generation. `top_score` is the best game of the last one."""
+        return {"updates": self.generations.judged, "top_score": max(self.generations.last_scores, default=None)}
+
+    # Callbacks, which play in the first lane
+
+    @also_batched
+    def episode_started(self) -> None:
+        super().episode_started()
+        self._start_game(0)
+
+    @also_batched
+    def frames_processed(self, frames: Any, action_performed: Any, reward: float) -> None:
+        if self.last_img is None:
+            self._start_game(0)
+        super().frames_processed(frames, action_performed, reward)
+        self._add_points(np.eye(len(self._scores))[0] * reward)
+
+    @also_batched
+    def game_over(self) -> None:
+        if self.last_img is not None:
+            self._end_game(0)
+        super().game_over()
+
+    def _values(self) -> np.ndarray:
+        frames = jax.tree.map(lambda part: np.stack([part * 255] * len(self._tickets)), self.last_img)
+        return self._lane_values(frames)[0]
+
+    # Games
+
+    def _start_game(self, lane: int) -> None:
+        """A member whose game was abandoned plays again."""
+        self._scores[lane] = 0
+        if self.cnn.needs_calibration and self._warm_up.offered >= self.settings.warmup_steps:
+            self.cnn.calibrate(self._warm_up.frames())
+            self._variables = self.cnn.get_variables()
+        if not self.cnn.needs_calibration and self._tickets[lane] is None:
+            self._tickets[lane], self._lane_weights = self.generations.deal(), None
+
+    def _add_points(self, rewards: np.ndarray) -> None:
+        if not np.isfinite(rewards).all():
+            raise FloatingPointError("the environment gave a reward that is NaN or infinite; the weights are kept.")
+        self._scores += rewards
+
+    def _end_game(self, lane: int) -> None:
+        ticket, self._tickets[lane] = self._tickets[lane], None
+        if ticket and self.generations.report(ticket, self._scores[lane]):
+            self.cnn.restart_from(self._variables | {"params": self._unravel(self.generations.champion)})
+
+    def _lane_values(self, observation: Observation) -> np.ndarray:
+        """Random in a lane whose game began in the warm-up."""
+        values = self._rng.random_sample((len(self._tickets), self.cnn.outputNum))
+        if self.cnn.needs_calibration:
+            self._warm_up.offer(observation)
+        if not any(self._tickets):
+            return values
+        if self._lane_weights is None:
+            stand_in = next(filter(None, self._tickets))
+            rows = [self.generations.weights(ticket or stand_in) for ticket in self._tickets]
+            self._lane_weights = jax.device_put(np.stack(rows))
+        own = policy.population_values(self.cnn.module, self._variables, self._lane_weights, observation)
+        return np.where([[ticket is not None] for ticket in self._tickets], own, values)
+
+    # State
+
+    def get_state(self) -> dict[str, Any]:
+        return super().get_state() | {
+            **{name: getattr(self, name).get_state() for name in _PARTS},
+            "rng": stream_state(self._rng),
+            "tickets": [ticket and tuple(ticket) for ticket in self._tickets],
+            "scores": self._scores.copy(),
+        }
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        super().set_state(state)
+        for name in _PARTS:
+            getattr(self, name).set_state(state[name])
+        self._rng.set_state(state["rng"])
+        self._tickets = [ticket and Ticket(*ticket) for ticket in state["tickets"]]
+        self._scores, self._lane_weights, self._variables = state["scores"].copy(), None, self.cnn.get_variables()
+
+
+_PARTS = ("cnn", "generations", "_warm_up")
+
+
+def _new_network(spec: EnvSpec, load: File | None, settings: EvolutionSettings, seed: int) -> CNN:
+    wanted = CNNSettings(
+        network=settings.network,
+        hidden_units=settings.hidden_units,
+        layer_norm=True,
+        input_scaling="centred",
+        initializer="lecun",
+    )
+    if load is not None:
+        return CNN.from_file(load, settings=wanted)
+    return CNN(spec.map_parts(lambda part: (None, 1, *part.shape)), len(spec.actions), settings=wanted, seed=seed)
+
+
+def _strategy(settings: EvolutionSettings) -> EvolutionStrategies | GeneticAlgorithm:
+    if settings.strategy == "es":
+        return EvolutionStrategies(settings.population, settings.sigma, settings.learning_rate)
+    return GeneticAlgorithm(settings.population, settings.sigma, settings.parents)
+
+
+def _check_fits(population: int, member_bytes: int) -> None:
+    if (needed := population * member_bytes * _COPIES_OF_A_GENERATION) > (limit := memory_limit()):
+        raise ValueError(
+            f"a population of {population:,} needs about {needed / 1e9:,.1f} GB, and this machine has "
+            f"{limit / 1e9:.1f} GB of memory. Lower population or hidden_units."
+        )

@@ -1,0 +1,40 @@
+"""`EvolutionLearner`'s settings."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+from envs.spec import EnvSpec
+from learners.fitting import fitting_network
+from networks.settings import CNNSettings
+from networks.validation import Settings, redeclared, setting
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvolutionSettings(Settings):
+    strategy: str = setting("es", "Evolution strategies, or a genetic algorithm.", choices=("es", "ga"))
+    population: int = setting(32, "Members of a generation. Each plays one game.", low=2, high=65_536)
+    sigma: float = setting(0.1, "The deviation of the noise on each weight.", low=1e-6, high=100)
+    learning_rate: float = setting(0.03, "For es: Adam's step size.", low=1e-12, high=100)
+    parents: int = setting(4, "For ga: the members that have children.", low=1)
+
+    network: str | Callable = redeclared(CNNSettings, "network", "linear")
+    hidden_units: int = redeclared(CNNSettings, "hidden_units", 32)
+    warmup_steps: int = setting(1_000, "The fewest steps of random play from which inputs are scaled.", low=1)
+    epsilon: float = setting(0.01, "The chance of a random action, which gets a stuck member going.", low=0, high=1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.strategy == "es" and self.population % 2:
+            raise ValueError(f"es plays mirrored pairs, so population must be even, not {self.population}")
+        if self.strategy == "ga" and self.parents >= self.population:
+            raise ValueError(f"parents ({self.parents}) must be fewer than the population ({self.population})")
+
+    @classmethod
+    def preset(cls, name: str, environment: EnvSpec | None = None, **changes: Any) -> Self:
+        """The one preset, `fast`, fitted to an environment, with any changes."""
+        if name != "fast":
+            raise ValueError(f"evolution has only the preset fast, not {name!r}; --strategy chooses es or ga")
+        network = fitting_network(environment) if environment else "mlp"
+        # A generation tells a few dozen numbers, which can steer only so many weights.
+        return cls(network="linear" if network == "mlp" else network).replace(**changes)

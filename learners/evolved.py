@@ -1,0 +1,117 @@
+"""`evolvedLearner`: plays by a function that something else has found."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import jax
+import numpy as np
+
+from envs.spec import AtariProtocol, EnvSpec, Observation
+from handlers import ActionHandler, Rollout
+from learners.base import also_batched, learner
+from learners.fitting import check_fit, protocol_of
+from learners.q_player import newest_frame
+from networks.blueprint import map_shapes
+from networks.cnn import CNN, File
+
+_EPSILON = 0.05
+
+
+class NetworkFunction:
+    """A network that sees single frames, as an `output_fn`."""
+
+    def __init__(self, cnn: CNN) -> None:
+        if cnn.frame_stack != 1:
+            raise ValueError(f"these weights see {cnn.frame_stack} frames at once, and an evolved network sees one")
+        self.cnn = cnn
+
+    def __call__(self, last_img: Observation) -> np.ndarray:
+        return self.cnn.get_output(jax.tree.map(lambda part: np.asarray(part)[None, None] * 255, last_img))[0]
+
+
+class evolvedLearner(learner):
+    """Learns nothing. `output_fn` takes the latest observation over 255, and returns a value for each action."""
+
+    rollout_steps = skip_frame = 1
+    learns = False
+
+    def __init__(self, output_fn: Callable[[Any], Any]) -> None:
+        if not callable(output_fn):
+            raise TypeError(f"output_fn must be a function, not {output_fn!r}; `from_file` takes saved weights")
+        self.output_fn = output_fn
+        self.last_img: Observation = None
+        self.action_handler = ActionHandler((_EPSILON, _EPSILON, 2))
+
+    @classmethod
+    def from_file(cls, file: File) -> Self:
+        """Plays what `jaxcade train evolve` or an `EvolutionLearner` saved."""
+        return cls(NetworkFunction(CNN.from_file(file)))
+
+    @property
+    def protocol(self) -> AtariProtocol | None:
+        """How Atari was set up for a network's weights."""
+        return protocol_of(self.output_fn.cnn) if isinstance(self.output_fn, NetworkFunction) else None
+
+    def save(self, file: File) -> None:
+        if not isinstance(self.output_fn, NetworkFunction):
+            raise TypeError("only a network's weights can be saved, and this output_fn is a function of your own")
+        self.output_fn.cnn.save(file)
+
+    def meet(self, spec: EnvSpec) -> None:
+        """Refuses an environment that a network does not fit, and notes any other for the weights file."""
+        if isinstance(self.output_fn, NetworkFunction):
+            cnn = self.output_fn.cnn
+            check_fit(cnn, spec, self.protocol, map_shapes(lambda shape: shape[2:], cnn.inpShape))
+            cnn.environment = spec.to_json()
+
+    # Batches
+
+    def prepare(self, spec: EnvSpec, num_envs: int) -> None:
+        self.meet(spec)
+        self.set_legal_actions(spec.actions)
+
+    def act(self, memory: None, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, None]:
+        frames = (jax.tree.map(lambda part: part[lane] / 255, observation) for lane in range(len(first)))  # noqa: B023
+        return self.action_handler.get_actions([np.ravel(self.output_fn(frame)) for frame in frames]), None
+
+    def learn(self, rollout: Rollout) -> None:
+        pass
+
+    def finish_updates(self) -> None:
+        pass
+
+    # Callbacks
+
+    def set_legal_actions(self, legal_actions: Any) -> None:
+        self.action_handler.set_legal_actions(legal_actions)
+
+    @also_batched
+    def frames_processed(self, frames: Any, action_performed: Any, reward: float) -> None:
+        self.last_img = jax.tree.map(lambda part: part / 255, newest_frame(frames))
+
+    @also_batched
+    def get_game_action(self, game_input: Any = None) -> np.integer:
+        """At random, before any frame."""
+        handler = self.action_handler
+        values = handler.rng.random_sample(handler.numActions) if self.last_img is None else self._values()
+        return handler.action_vect_to_game_action(values)
+
+    @also_batched
+    def episode_started(self) -> None:
+        self.last_img = None
+
+    @also_batched
+    def game_over(self) -> None:
+        self.last_img = None
+
+    def _values(self) -> Any:
+        return self.output_fn(self.last_img)
+
+    # State
+
+    def get_state(self) -> dict[str, Any]:
+        return {"action_handler": self.action_handler.get_state(), "last_img": self.last_img}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        self.action_handler.set_state(state["action_handler"])
+        self.last_img = state["last_img"]

@@ -1,0 +1,52 @@
+"""`PrioritizedExperienceLearner`'s settings and presets."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from envs.spec import EnvSpec
+from learners.dqn_settings import DQNSettings
+from networks.settings import EARLY
+from networks.validation import redeclared, setting
+
+
+@dataclass(frozen=True, kw_only=True)
+class PrioritizedSettings(DQNSettings):
+    """The defaults are the `legacy` preset, for four frames to a step."""
+
+    priority_alpha: float = setting(0.6, "Sample by each step's error to this power; 0 is uniform.", low=0, high=1)
+    priority_beta: float = setting(0.4, "How much of that bias importance weights undo at first.", low=0, high=1)
+    priority_beta_steps: int = setting(1_000_000, "Steps until they undo all of it; 0 for never.", low=0)
+
+    input_scaling: str = redeclared(DQNSettings, "input_scaling", EARLY.input_scaling)
+    initializer: str = redeclared(DQNSettings, "initializer", EARLY.initializer)
+    learning_rate: float = redeclared(DQNSettings, "learning_rate", EARLY.learning_rate)
+    optimizer_epsilon: float = redeclared(DQNSettings, "optimizer_epsilon", EARLY.optimizer_epsilon)
+    max_gradient_norm: float = redeclared(DQNSettings, "max_gradient_norm", 0.1)
+    discount: float = redeclared(DQNSettings, "discount", 0.99)
+    replay_capacity: int = redeclared(DQNSettings, "replay_capacity", 250_000)
+    warmup_steps: int = redeclared(DQNSettings, "warmup_steps", 31)
+    epsilon_steps: int = redeclared(DQNSettings, "epsilon_steps", 2_500)
+
+    def beta_at(self, step: int) -> float:
+        progress = min(1, step / self.priority_beta_steps) if self.priority_beta_steps else 0
+        return self.priority_beta + (1 - self.priority_beta) * progress
+
+    @classmethod
+    def _preset_values(cls, name: str, environment: EnvSpec | None) -> dict[str, Any]:
+        if name == "legacy":
+            sees_bytes = environment and all(part.dtype == "uint8" for part in environment.parts)
+            return {"input_scaling": "255"} if sees_bytes else {}
+        return DQNSettings().values() | super()._preset_values(name, environment) | _PRIORITIES[name]
+
+
+_PRIORITIES: dict[str, dict[str, Any]] = {
+    "fast": {"priority_alpha": 0.5},
+    "rainbow": {"priority_alpha": 0.5, "priority_beta_steps": 50_000_000},
+    "nature": {
+        "double_q": True,
+        "learning_rate": 6.25e-5,
+        "target_period_steps": 30_000,
+        "epsilon_end": 0.01,
+        "priority_beta_steps": 50_000_000,
+    },
+}

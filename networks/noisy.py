@@ -1,0 +1,32 @@
+"""A dense layer that explores by itself (Fortunato et al., 2018)."""
+
+from collections.abc import Callable
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+
+class NoisyDense(nn.Module):
+    """Each weight has a mean and a learned deviation. Without a `noise` key it is a plain layer of the means.
+
+    The noise is factorised, so each row of a batch can have a draw of its own for one more matrix product.
+    """
+
+    features: int
+    noise_scale: float
+    kernel_init: Callable[..., jax.Array]
+    bias_init: Callable[..., jax.Array]
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        shape = x.shape[-1], self.features
+        deviation = nn.initializers.constant(self.noise_scale / shape[0] ** 0.5)
+        y = x @ self.param("kernel", self.kernel_init, shape) + self.param("bias", self.bias_init, shape[1:])
+        kernel_noise = self.param("kernel_noise", deviation, shape)
+        bias_noise = self.param("bias_noise", deviation, shape[1:])
+        if not self.has_rng("noise"):
+            return y
+        draws = jax.random.normal(self.make_rng("noise"), (len(x), sum(shape)))
+        before, after = jnp.split(jnp.sign(draws) * jnp.sqrt(jnp.abs(draws)), shape[:1], -1)
+        return y + ((x * before) @ kernel_noise + bias_noise) * after

@@ -1,0 +1,94 @@
+"""Evolution as pure functions over flat weights: init, ask for a generation, tell its fitness."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax.scipy.stats import rankdata
+
+
+class Centre(NamedTuple):
+    weights: jax.Array
+    optimizer: Any
+
+
+@dataclass(frozen=True)
+class EvolutionStrategies:
+    """Climbs the gradient that mirrored pairs of noise estimate (Salimans et al., 2017)."""
+
+    population: int
+    sigma: float
+    learning_rate: float
+
+    @property
+    def _optimizer(self) -> optax.GradientTransformation:
+        return optax.adam(self.learning_rate)
+
+    def init(self, weights: jax.Array) -> Centre:
+        return Centre(weights, self._optimizer.init(weights))
+
+    def champion(self, state: Centre) -> jax.Array:
+        return state.weights
+
+    @functools.partial(jax.jit, static_argnames="self")
+    def ask(self, state: Centre, seed: int) -> jax.Array:
+        """(population, weights)."""
+        noise = self.sigma * jax.random.normal(jax.random.key(seed), (self.population // 2, len(state.weights)))
+        return state.weights + jnp.stack([noise, -noise], 1).reshape(self.population, -1)
+
+    @functools.partial(jax.jit, static_argnames="self")
+    def tell(self, state: Centre, members: jax.Array, fitness: jax.Array) -> Centre:
+        """Only the ranks count, and equal scores share one. `members` may come from an earlier centre."""
+        ranks = (rankdata(fitness) - 1) / (self.population - 1) - 0.5
+        ascent = ranks @ (members - members.mean(0)) / (self.population * self.sigma**2)
+        steps, optimizer = self._optimizer.update(-ascent, state.optimizer)
+        return Centre(state.weights + steps, optimizer)
+
+
+class Parents(NamedTuple):
+    weights: jax.Array
+    totals: jax.Array
+    """The sum of each one's scores."""
+    games: jax.Array
+
+
+@dataclass(frozen=True)
+class GeneticAlgorithm:
+    """The best few have mutated children (Such et al., 2017).
+
+    Parents play again in every generation and are judged by their mean, so a lucky game does not last.
+    """
+
+    population: int
+    sigma: float
+    parents: int
+
+    def init(self, weights: jax.Array) -> Parents:
+        """One ancestor, and empty places."""
+        return Parents(jnp.tile(weights, (self.parents, 1)), jnp.zeros(self.parents), jnp.zeros(self.parents))
+
+    def champion(self, state: Parents) -> jax.Array:
+        """The parent that has lasted the most games. They are in the order of their means, which settles a tie."""
+        return state.weights[state.games.argmax()]
+
+    @functools.partial(jax.jit, static_argnames="self")
+    def ask(self, state: Parents, seed: int) -> jax.Array:
+        """(population, weights): the parents, and then their children."""
+        copies = state.weights[jnp.arange(self.population - self.parents) % self.parents]
+        return jnp.concatenate(
+            [state.weights, copies + self.sigma * jax.random.normal(jax.random.key(seed), copies.shape)]
+        )
+
+    @functools.partial(jax.jit, static_argnames="self")
+    def tell(self, state: Parents, members: jax.Array, fitness: jax.Array) -> Parents:
+        """`members` may come from earlier parents. Those that have been dropped since then stay out."""
+        is_same = (state.weights[:, None] == members[: self.parents]).all(-1)
+        is_same &= is_same.cumsum(0) == 1  # the ancestor's empty places stay empty
+        weights = jnp.concatenate([state.weights, members[self.parents :]])
+        totals = jnp.concatenate([state.totals + is_same @ fitness[: self.parents], fitness[self.parents :]])
+        games = jnp.concatenate([state.games + is_same.sum(1), jnp.ones(self.population - self.parents)])
+        best = jax.lax.top_k(jnp.where(games > 0, totals / games, -jnp.inf), self.parents)[1]
+        return Parents(weights[best], totals[best], games[best])

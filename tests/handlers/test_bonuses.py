@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from handlers.bonuses.counts import CellCounts
+from handlers.bonuses.distillation import Distillation
+from handlers.bonuses.first_visit import FirstVisit
+
+
+def scene(*dots, size=84, shade=250, background=100):
+    """A batch of one frame."""
+    frames = np.full((1, size, size), background, np.uint8)
+    for row, column in dots:
+        frames[0, row, column] = shade
+    return frames
+
+
+def counts():
+    return CellCounts(100_000, 21, 16)
+
+
+def test_keys_are_the_same_in_every_process_and_release():
+    bonus = FirstVisit(100)
+    bonus.visit(scene((1, 2), background=0))
+    assert list(bonus.table) == [11316557528138001046]
+    assert counts().keys(scene((1, 2)))[0, :2].tolist() == [6745822494249884549, 18190990117653692502]
+
+
+def test_a_first_visit_counts_once_and_the_table_forgets_the_stalest():
+    bonus, home = FirstVisit(20), scene(background=0)
+    assert bonus.visit(np.concatenate([home, home, scene((0, 0), background=0)])).tolist() == [1, 0, 1]
+    for column in range(1, 60):
+        assert bonus.visit(np.concatenate([scene((0, column), background=0), home])).tolist() == [1, 0]
+        assert len(bonus.table) <= 20
+
+
+@pytest.mark.parametrize("shade", [0, 250])
+def test_a_dot_on_a_lit_background_is_new_in_each_cell_and_fades_with_the_root_of_its_visits(shade):
+    bonus = counts()
+    assert [bonus.visit(scene((0, 0), shade=shade))[0] for _ in range(4)] == pytest.approx(np.arange(1, 5) ** -0.5)
+    assert bonus.visit(scene((1, 1), shade=shade)) == pytest.approx(5**-0.5)
+    assert bonus.visit(scene((83, 83), shade=shade)) == 1
+
+
+def test_familiar_traffic_in_a_new_pattern_is_not_new():
+    bonus = counts()
+    for _ in range(25):
+        bonus.visit(np.concatenate([scene((0, 0)), scene((40, 40))]))
+    assert bonus.visit(scene((0, 0), (40, 40))) < 0.2
+
+
+@given(st.sampled_from([(5,), (3, 50), (85, 23), (30, 30, 3)]), st.sampled_from([np.uint8, np.float32]), st.data())
+def test_any_kind_of_observation_shows_any_change_and_is_left_as_it_was(shape, dtype, data):
+    bonus, frames = counts(), np.zeros((2, *shape), dtype)
+    frames[1].flat[data.draw(st.integers(0, frames[1].size - 1))] = 1
+    frames.flags.writeable = False
+    for _ in range(4):
+        bonus.visit({"a": frames[:1], "b": np.ones((1, 2))})
+    assert bonus.visit({"a": frames, "b": np.ones((2, 2))})[1] == 1
+
+
+def test_distillation_tires_of_what_it_has_seen_and_not_of_the_rest():
+    seen = np.concatenate([scene((0, column), size=6) for column in range(4)])
+    bonus = Distillation(seen[0], "mlp", np.random.RandomState(0))
+    early, *_, late = (bonus.visit(seen.repeat(8, 0)).mean() for _ in range(100))
+    assert bonus.visit(scene((5, 5), size=6)) > early > 20 * late

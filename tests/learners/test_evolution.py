@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+
+import envs
+from handlers import GameHandler, HostLoop, evaluate
+from learners import DQNLearner, DQNTester, EvolutionLearner, evolvedLearner
+from tests.toys import Catch, Counter, Poisoned, catch_score
+
+
+def test_the_legacy_class_plays_by_its_function_and_at_random_before_any_frame():
+    agent = evolvedLearner(lambda last_img: last_img[:3])
+    agent.set_legal_actions([0, 2, 4])
+    assert agent.last_img is None and {agent.get_game_action() for _ in range(50)} == {0, 2, 4}
+    agent.frames_processed(np.uint8([[255, 0, 0, 0], [0, 0, 51, 0]]), 0, 1)
+    assert agent.last_img.tolist() == [0, 0, 0.2, 0]
+    assert np.mean([agent.get_game_action() == 4 for _ in range(3000)]) == pytest.approx(1 - 0.05 * 2 / 3, abs=0.01)
+    with pytest.raises(TypeError, match="function of your own"):
+        agent.save("nowhere")
+
+
+def test_the_legacy_class_sees_the_consoles_memory_under_both_hosts():
+    seen = []
+    agent = evolvedLearner(lambda ram: seen.append(ram) or [0, 1, 0, 0])
+    GameHandler("ale-ram:breakout", False, 4, agent).run_one_game(agent, max_episode_frame=40)
+    list(HostLoop(envs.make("ALE/Breakout-ram-v5", 2), agent).run(10))
+    assert np.shape(seen) == (20, 128) and 0 < np.max(seen) <= 1 and np.ptp(seen, 0).any()
+
+
+@pytest.mark.parametrize("strategy", ["es", "ga"])
+def test_it_balances_the_pole_and_its_function_plays_like_its_file(strategy, tmp_path):
+    env = envs.make("gym:CartPole-v1", 32)
+    agent = EvolutionLearner.for_env(env, strategy=strategy)
+    list(HostLoop(env, agent).run(60_000))
+    agent.save(tmp_path / "weights")
+    players = evolvedLearner(agent.output_fn), evolvedLearner.from_file(tmp_path / "weights")
+    results = []
+    for player in *players, DQNTester(1, 2, tmp_path / "weights"):
+        player.action_handler.curr_rand_val = 0
+        results.append(evaluate(envs.make("gym:CartPole-v1", 3), player, 3))
+    assert results[0].mean > 200  # random play scores 22
+    assert results[0] == results[1] == results[2]
+
+
+def test_it_learns_to_catch_from_pixels():
+    env = envs.make(Catch, 128)
+    agent = EvolutionLearner.for_env(env, network="linear", population=128)
+    list(HostLoop(env, agent).run(100_000))
+    assert catch_score(agent) > 0
+
+
+def test_it_evolves_one_game_at_a_time_under_the_legacy_host():
+    env = envs.make("gym:CartPole-v1")
+    agent = EvolutionLearner.for_env(env, population=16, warmup_steps=200)
+    handler, scores = GameHandler(env, False, 1, agent), []
+    while agent.generations.judged < 6:
+        scores.append(handler.run_one_game(agent))
+        agent.game_over()
+    assert agent.generations.last_scores == scores[-16:]
+    assert np.mean(scores[-16:]) > 2 * np.mean(scores[:16])
+
+
+def test_each_lane_acts_by_its_own_member_and_fitness_is_the_raw_score():
+    env = envs.make(lambda: Counter(length=3, reward=lambda step: 10.0 * step), 4)
+    agent = EvolutionLearner.for_env(env, population=4, warmup_steps=1)
+    list(HostLoop(env, agent).run(4 * 7))
+    assert agent.generations.last_scores == [60] * 4
+    values = agent._lane_values(np.ones((4, 3), np.float32))
+    centre = agent.cnn.get_output(np.ones((1, 1, 3)))
+    assert len(np.unique(values, axis=0)) == 4
+    np.testing.assert_allclose(values[::2] + values[1::2], 2 * centre[[0, 0]], atol=1e-4)
+
+
+def test_a_nan_reward_stops_it():
+    env = envs.make(Poisoned, 2)
+    with pytest.raises(FloatingPointError, match="NaN"):
+        list(HostLoop(env, EvolutionLearner.for_env(env)).run(1000))
+
+
+def test_weights_that_see_a_stack_are_refused(tmp_path):
+    DQNLearner.for_env(envs.make(Catch)).save(tmp_path / "weights")
+    with pytest.raises(ValueError, match="4 frames at once"):
+        EvolutionLearner.for_env(envs.make(Catch), load=tmp_path / "weights")

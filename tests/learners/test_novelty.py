@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+
+import envs
+from benchmarks.maze import trial
+from handlers import GameHandler, HostLoop
+from learners import DQNLearner, NoveltyLearner, PrioritizedExperienceLearner
+from tests.toys import Counter
+
+SWITCHBACKS = """
+@......
+######.
+.......
+.######
+......*
+"""
+
+
+def frames(*dots):
+    """A frame for each dot."""
+    stack = np.zeros((len(dots), 84, 84), np.uint8)
+    stack[range(len(dots)), 0, dots] = 200
+    stack.flags.writeable = False
+    return stack
+
+
+@pytest.mark.parametrize("bonus", ["count", "rnd"])
+def test_it_learns_the_way_through_a_maze(bonus):
+    assert trial(NoveltyLearner, 0, 16_000, SWITCHBACKS, bonus=bonus)[1] > 0.9
+
+
+def test_the_legacy_bonus_pays_for_any_new_frame_of_a_step_that_earned_nothing():
+    agent = NoveltyLearner(4, 4)
+    agent.set_legal_actions([0, 2, 4, 6])
+    steps = [(0, 0, 0, 1), 0], [(1, 1, 0, 0), 0], [(2, 0, 0, 0), 0], [(0, 0, 0, 3), 0], [(4, 4, 4, 4), -2]
+    for dots, reward in steps:
+        agent.frames_processed(frames(*dots), 2, reward)
+    assert agent.exp_handler.rewards[:4].tolist() == [0, 1, 1, -2]
+    assert agent.exp_handler.imgs[:4].max() == 200
+    assert (agent.new_novel_states, sorted(agent.frame_table.values())) == (5, [1, 1, 3, 4, 11])
+    agent.episode_cut()
+    assert agent.new_novel_states == 5
+    agent.game_over()
+    assert (agent.new_novel_states, len(agent.frame_table), agent.num_actions) == (0, 5, 4)
+
+    twin = NoveltyLearner(4, 4)
+    twin.set_state(agent.get_state())
+    assert list(twin.frame_table.items()) == list(agent.frame_table.items())
+
+
+@pytest.mark.parametrize("bonus", ["count", "rnd", "first-visit"])
+def test_the_bonus_is_learned_from_and_logged_but_never_scored_under_either_host(bonus):
+    def game():
+        return Counter(length=3, reward=lambda step: [0, 4, 7][step - 1])
+
+    env = envs.make(game)
+    batched, called = (NoveltyLearner.for_env(env, bonus=bonus) for _ in range(2))
+    assert {each.score for progress in HostLoop(env, batched).run(7) for each in progress.episodes} == {11}
+    extra = batched.exp_handler.rewards[:6] - [0, 4, 7, 0, 4, 7]
+    assert batched.metrics()["bonus"] == pytest.approx(extra.mean(), rel=1e-3) and extra[0] > 0
+    assert GameHandler(env, False, 1, called).run_one_game(called, clip=False) == 11
+    assert called.bonus.visit(np.float32([[1, 3, 4]])) < 1
+
+
+def test_its_own_callbacks_do_not_hold_it_to_one_environment_but_a_users_do():
+    class Both(NoveltyLearner, PrioritizedExperienceLearner):
+        pass
+
+    class Mine(NoveltyLearner):
+        def game_over(self):
+            super().game_over()
+
+    assert DQNLearner.overridden_callbacks() == Both.overridden_callbacks() == []
+    assert Mine.overridden_callbacks() == ["game_over"]
