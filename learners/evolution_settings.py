@@ -13,9 +13,9 @@ from networks.validation import Settings, redeclared, setting
 @dataclass(frozen=True, kw_only=True)
 class EvolutionSettings(Settings):
     strategy: str = setting("es", "Evolution strategies, or a genetic algorithm.", choices=("es", "ga"))
-    population: int = setting(32, "Members of a generation. Each plays one game.", low=2, high=65_536)
+    population: int = setting(16, "Members of a generation. Each plays one game.", low=2, high=65_536)
     sigma: float = setting(0.1, "The deviation of the noise on each weight.", low=1e-6, high=100)
-    learning_rate: float = setting(0.03, "For es: Adam's step size.", low=1e-12, high=100)
+    learning_rate: float = setting(0.1, "For es: Adam's step size.", low=1e-12, high=100)
     parents: int = setting(4, "For ga: the members that have children.", low=1)
 
     network: str | Callable = redeclared(CNNSettings, "network", "linear")

@@ -71,7 +71,7 @@ class NoveltyLearner(DQNLearner):
         if settings.bonus == "first-visit":
             return FirstVisit(settings.table_size)
         if settings.bonus == "count":
-            return CellCounts(settings.table_size, settings.code_cells, settings.code_shades)
+            return CellCounts(settings.table_size, settings.code_cells, settings.code_shades, settings.count_power)
         body = fitting_network(settings.environment) if settings.environment else "fast"
         return Distillation(self._blank_frame(), body, new_stream(self.exp_handler.rng))
 

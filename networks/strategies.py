@@ -9,6 +9,8 @@ import jax.numpy as jnp
 import optax
 from jax.scipy.stats import rankdata
 
+_GAMES_OF_A_CHAMPION = 3
+
 
 class Centre(NamedTuple):
     weights: jax.Array
@@ -42,7 +44,7 @@ class EvolutionStrategies:
     @functools.partial(jax.jit, static_argnames="self")
     def tell(self, state: Centre, members: jax.Array, fitness: jax.Array) -> Centre:
         """Only the ranks count, and equal scores share one. `members` may come from an earlier centre."""
-        ranks = (rankdata(fitness) - 1) / (self.population - 1) - 0.5
+        ranks = (rankdata(fitness) - (self.population + 1) / 2) / self.population
         ascent = ranks @ (members - members.mean(0)) / (self.population * self.sigma**2)
         steps, optimizer = self._optimizer.update(-ascent, state.optimizer)
         return Centre(state.weights + steps, optimizer)
@@ -71,8 +73,8 @@ class GeneticAlgorithm:
         return Parents(jnp.tile(weights, (self.parents, 1)), jnp.zeros(self.parents), jnp.zeros(self.parents))
 
     def champion(self, state: Parents) -> jax.Array:
-        """The parent that has lasted the most games. They are in the order of their means, which settles a tie."""
-        return state.weights[state.games.argmax()]
+        """The best parent that has played a few games. They are in the order of their means."""
+        return state.weights[jnp.minimum(state.games, _GAMES_OF_A_CHAMPION).argmax()]
 
     @functools.partial(jax.jit, static_argnames="self")
     def ask(self, state: Parents, seed: int) -> jax.Array:

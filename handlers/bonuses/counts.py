@@ -12,20 +12,20 @@ _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
 class CellCounts:
-    """A frame is as new as its rarest cell: one over the root of how often that cell has looked like this.
+    """A frame is as new as its rarest cell: how often that cell has looked like this, to the `-power`.
 
     Counting whole frames would make each one new wherever traffic or a clock moves by itself. The table is
     `size` counters that looks are hashed to, so it never grows; looks that collide seem more familiar.
     """
 
-    def __init__(self, size: int, cells: int, shades: int) -> None:
+    def __init__(self, size: int, cells: int, shades: int, power: float) -> None:
         self._counts = np.zeros(size, np.float32)  # a float stops counting at 2**24, where an integer would wrap
-        self._cells, self._shades = cells, shades
+        self._cells, self._shades, self._power = cells, shades, power
 
     def visit(self, frames: Observation) -> np.ndarray:
         slots = (self.keys(frames) >> 32) * len(self._counts) >> 32
         np.add.at(self._counts, slots.ravel(), np.float32(1))
-        return self._counts[slots].min(1) ** -0.5
+        return self._counts[slots].min(1) ** -self._power
 
     def keys(self, frames: Observation) -> np.ndarray:
         """(N, cells), from each cell's place and its darkest and brightest shade. No process's salt enters them."""

@@ -17,7 +17,7 @@ def scene(*dots, size=84, shade=250, background=100):
 
 
 def counts():
-    return CellCounts(100_000, 21, 16)
+    return CellCounts(100_000, 21, 16, 0.5)
 
 
 def test_keys_are_the_same_in_every_process_and_release():

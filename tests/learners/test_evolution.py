@@ -28,7 +28,7 @@ def test_the_legacy_class_sees_the_consoles_memory_under_both_hosts():
 
 @pytest.mark.parametrize("strategy", ["es", "ga"])
 def test_it_balances_the_pole_and_its_function_plays_like_its_file(strategy, tmp_path):
-    env = envs.make("gym:CartPole-v1", 32)
+    env = envs.make("gym:CartPole-v1", 16)
     agent = EvolutionLearner.for_env(env, strategy=strategy)
     list(HostLoop(env, agent).run(60_000))
     agent.save(tmp_path / "weights")
