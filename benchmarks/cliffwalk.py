@@ -15,15 +15,27 @@ from learners import DQNLearner, PrioritizedExperienceLearner
 
 MAX_ERROR = 1e-3
 """The paper's bar, for the mean squared error of all values."""
-CHECK_EVERY = 20
+CHECK_EVERY = 50
+TEXTBOOK = {
+    "network": "linear",
+    "dueling": False,
+    "optimizer": "sgd",
+    "learning_rate": 0.25,
+    "batch_size": 1,
+    "target_period_steps": 0,
+    "weight_averaging": 0,
+    "priority_alpha": 1,
+    "priority_beta": 0,
+}
+"""The paper's Q-learning: linear values, one step at a time, in plain proportion to the errors."""
 
 
-def updates_needed(kind: type[DQNLearner], length: int, seed: int, limit: int) -> int:
+def updates_needed(kind: type[DQNLearner], length: int, seed: int, limit: int, changes: dict = TEXTBOOK) -> int:
     """`limit`, if that was not enough."""
     spec, discount = EnvSpec("cliffwalk", ArraySpec((length,), "float32"), (0, 1)), 1 - 1 / length
-    settings = kind.settings_class.preset(
-        "fast", spec, n_step=1, discount=discount, input_scaling="none", replay_capacity=2 ** (length + 1)
-    )
+    task = {"n_step": 1, "discount": discount, "input_scaling": "none", "replay_capacity": 2 ** (length + 1)}
+    changes = {name: changes[name] for name in changes if name in kind.settings_class.declared()}
+    settings = kind.settings_class.preset("fast", spec, **task | changes)
     learner = kind(1, 2, None, np.random.RandomState(seed), settings=settings)
     states, onward = np.eye(length, dtype=np.float32), np.arange(length) % 2
     for actions in np.random.RandomState(seed).permutation(list(itertools.product((0, 1), repeat=length))):
@@ -43,13 +55,14 @@ def updates_needed(kind: type[DQNLearner], length: int, seed: int, limit: int) -
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--length", type=int, default=14)
+    parser.add_argument("--length", type=int, default=12)
     parser.add_argument("--seeds", type=int, nargs="+", default=range(5))
-    parser.add_argument("--limit", type=int, default=50_000)
+    parser.add_argument("--limit", type=int, default=500_000)
+    parser.add_argument("--fast", action="store_true", help="Use the fast preset, not the paper's learner.")
     options = parser.parse_args()
-    medians = []
+    medians, changes = [], {} if options.fast else TEXTBOOK
     for kind in PrioritizedExperienceLearner, DQNLearner:
-        counts = [updates_needed(kind, options.length, seed, options.limit) for seed in options.seeds]
+        counts = [updates_needed(kind, options.length, seed, options.limit, changes) for seed in options.seeds]
         medians.append(median(counts))
         print(f"{kind.__name__}: median {medians[-1]:,} updates of {counts}", flush=True)
     print(f"Uniform replay takes {medians[1] / medians[0]:.1f} times as many (counting {options.limit:,} at most).")

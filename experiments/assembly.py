@@ -71,6 +71,6 @@ def _to_fine_tune(weights: Path, changes: dict[str, Any], flip_kernels: bool) ->
     network = {name: changes[name] for name in changes.keys() & {"network"}}
     cnn = CNN.from_file(weights, settings=CNNSettings(**network), flip_kernels=flip_kernels)
     for name, stored in (cnn.settings.architecture() | {"frame_stack": cnn.frame_stack}).items():
-        if str(changes.get(name, stored)).lower() != str(stored).lower():
+        if (given := changes.get(name, stored)) != stored and str(given).lower() != str(stored).lower():
             raise ValueError(f"{weights} has {name} = {stored}, not {changes[name]}; leave that setting out")
     return cnn

@@ -1,6 +1,7 @@
 """How the command line scores weights, during training and after it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -37,10 +38,14 @@ class Scorer:
         exact: bool = False,
     ) -> None:
         protocol = protocol_of(cnn)
+        if protocol and protocol.screen == "early" and not cnn.environment:
+            protocol = replace(protocol, screen="burst")  # what the legacy host gave such weights
         # Beyond any training seed, so that no evaluation replays a training run's games.
         env_seed = seed + MAX_SEED + 1
         rules: dict[str, Any] = {"sticky": sticky, "protocol": protocol, "exact": exact}
         self.env = envs.make(env_id, num_envs, seed=env_seed, render=render, **rules)
+        if self.env.spec.gives_bursts and not cnn.environment:
+            cnn.environment = self.env.spec.to_json()
         self._seeds = np.random.default_rng(env_seed)
         self._tester(cnn, 0).meet(self.env.spec)
 

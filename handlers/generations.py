@@ -26,6 +26,7 @@ class Generations:
         self._open: dict[int, tuple[np.ndarray, np.ndarray]] = {}
         """The members and the scores, NaN until known, of each generation that is being played."""
         self._dealt = 0
+        self._handed_back: list[Ticket] = []
         self.judged = 0
         self.last_scores: list[float] = []
 
@@ -34,12 +35,18 @@ class Generations:
         return self._strategy.champion(self._state)
 
     def deal(self) -> Ticket:
+        if self._handed_back:
+            return self._handed_back.pop()
         ticket = Ticket(*divmod(self._dealt, self._strategy.population))
         self._dealt += 1
         if ticket.member == 0:
             members = np.asarray(self._strategy.ask(self._state, new_seed(self._rng)))
             self._open[ticket.generation] = members, np.full(len(members), np.nan, np.float32)
         return ticket
+
+    def hand_back(self, ticket: Ticket) -> None:
+        """Its game was abandoned, so it will be dealt again."""
+        self._handed_back.append(ticket)
 
     def weights(self, ticket: Ticket) -> np.ndarray:
         return self._open[ticket.generation][0][ticket.member]
@@ -59,12 +66,14 @@ class Generations:
         return {
             "strategy": jax.tree.map(np.array, serialization.to_state_dict(self._state)),
             "open": jax.tree.map(np.array, self._open),
+            "handed_back": list(map(tuple, self._handed_back)),
             **{name: getattr(self, name) for name in _COUNTERS},
         }
 
     def set_state(self, state: dict[str, Any]) -> None:
         self._state = jax.device_put(serialization.from_state_dict(self._state, state["strategy"]))
         self._open = jax.tree.map(np.array, state["open"])
+        self._handed_back = [Ticket(*ticket) for ticket in state["handed_back"]]
         vars(self).update({name: state[name] for name in _COUNTERS})
 
 

@@ -47,10 +47,12 @@ class DQNLearner(QPlayer):
         settings = settings or self.settings_class()
         rng = random_state or new_stream()
         self.skip_frame = int(skip_frame)
-        self.settings = settings
+        self.settings = settings  # for building the parts; loaded weights may yet amend them
         self.cnn = self._new_network(num_actions, load, settings, new_seed(rng))
         self.exp_handler = self._new_replay(rng, settings.replay_capacity)
         self.settings = settings.replace(**self.cnn.settings.architecture(), frame_stack=self.cnn.frame_stack)
+        if settings.noisy and not self.settings.noisy and not settings.epsilon_start:
+            raise ValueError("these weights have no noisy layers, so nothing would explore; use another preset")
         epsilon = settings.epsilon_start, settings.epsilon_end, settings.epsilon_steps
         self.action_handler = ActionHandler(epsilon, rng=new_stream(rng))
         if settings.environment:
@@ -129,8 +131,8 @@ class DQNLearner(QPlayer):
             # Weights are known to be sound only once later losses have turned out finite.
             self._sound_weights, self._unproven_weights = self._unproven_weights, self.cnn.get_variables()
 
-    def _noise(self) -> int | None:
-        return new_seed(self.action_handler.rng) if self.cnn.settings.noisy else None
+    def _noise(self) -> dict[str, int]:
+        return {"noise": new_seed(self.action_handler.rng)} if self.cnn.settings.noisy else {}
 
     def _life_lost(self) -> None:
         if self.settings.life_ends_return:

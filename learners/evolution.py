@@ -60,7 +60,6 @@ class EvolutionLearner(evolvedLearner):
         self.generations = Generations(_strategy(settings), weights, self._rng)
         self._warm_up = FrameSample(environment.blank(), _CALIBRATION_FRAMES, self._rng)
         self._tickets: list[Ticket | None] = []
-        self._scores = np.zeros(0)
         self._lane_weights: jax.Array | None = None
         self.prepare(environment, 1)
 
@@ -76,10 +75,7 @@ class EvolutionLearner(evolvedLearner):
 
     def prepare(self, spec: EnvSpec, num_envs: int) -> None:
         super().prepare(spec, num_envs)
-        if (more := num_envs - len(self._tickets)) < 0 and any(self._tickets[num_envs:]):
-            raise ValueError(f"{len(self._tickets)} members are in mid-game, so go on with as many environments")
-        self._tickets = (self._tickets + [None] * more)[:num_envs]
-        self._scores, self._lane_weights = np.zeros(num_envs), None
+        self._open_lanes(num_envs)
 
     def act(self, memory: None, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, None]:
         for lane in np.flatnonzero(first):
@@ -96,19 +92,15 @@ class EvolutionLearner(evolvedLearner):
         """An update is a generation. `top_score` is the best game of the last one."""
         return {"updates": self.generations.judged, "top_score": max(self.generations.last_scores, default=None)}
 
-    # Callbacks, which play in the first lane
-
-    @also_batched
-    def episode_started(self) -> None:
-        super().episode_started()
-        self._start_game(0)
+    # Callbacks, which play in one lane
 
     @also_batched
     def frames_processed(self, frames: Any, action_performed: Any, reward: float) -> None:
         if self.last_img is None:
+            self._open_lanes(1)
             self._start_game(0)
         super().frames_processed(frames, action_performed, reward)
-        self._add_points(np.eye(len(self._scores))[0] * reward)
+        self._add_points(np.array([reward]))
 
     @also_batched
     def game_over(self) -> None:
@@ -117,10 +109,14 @@ class EvolutionLearner(evolvedLearner):
         super().game_over()
 
     def _values(self) -> np.ndarray:
-        frames = jax.tree.map(lambda part: np.stack([part * 255] * len(self._tickets)), self.last_img)
-        return self._lane_values(frames)[0]
+        return self._lane_values(jax.tree.map(lambda part: part[None] * 255, self.last_img))[0]
 
     # Games
+
+    def _open_lanes(self, count: int) -> None:
+        for ticket in filter(None, self._tickets):
+            self.generations.hand_back(ticket)
+        self._tickets, self._scores, self.last_img = [None] * count, np.zeros(count), None
 
     def _start_game(self, lane: int) -> None:
         """A member whose game was abandoned plays again."""

@@ -1,7 +1,7 @@
 """`evolvedLearner`: plays by a function that something else has found."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any
 
 import jax
 import numpy as np
@@ -42,10 +42,10 @@ class evolvedLearner(learner):
         self.last_img: Observation = None
         self.action_handler = ActionHandler((_EPSILON, _EPSILON, 2))
 
-    @classmethod
-    def from_file(cls, file: File) -> Self:
+    @staticmethod
+    def from_file(file: File) -> "evolvedLearner":
         """Plays what `jaxcade train evolve` or an `EvolutionLearner` saved."""
-        return cls(NetworkFunction(CNN.from_file(file)))
+        return evolvedLearner(NetworkFunction(CNN.from_file(file)))
 
     @property
     def protocol(self) -> AtariProtocol | None:

@@ -15,6 +15,8 @@ from learners.base import also_batched
 from learners.dqn import DQNLearner
 from learners.fitting import fitting_network
 from learners.novelty_settings import NoveltySettings
+from networks.blueprint import map_shapes
+from networks.cnn import File
 
 _LOGGED_STEPS = 2_000
 
@@ -28,16 +30,31 @@ class NoveltyLearner(DQNLearner):
     settings_class = NoveltySettings
     settings: NoveltySettings
 
-    def __init__(self, skip_frame: int, num_actions: int, *arguments: Any, **options: Any) -> None:
-        super().__init__(skip_frame, num_actions, *arguments, **options)
+    def __init__(
+        self,
+        skip_frame: int,
+        num_actions: int,
+        load: File | None = None,
+        random_state: np.random.RandomState | None = None,
+        *,
+        settings: NoveltySettings | None = None,
+    ) -> None:
+        super().__init__(skip_frame, num_actions, load, random_state, settings=settings)
         self.num_actions = num_actions
         self.bonus = self._new_bonus()
-        self.frame_table: dict[int, int] = getattr(self.bonus, "table", {})
-        """The first-visit bonus's count for each frame's key."""
         self.new_novel_states = 0
         """Wholly new frames since a game last ended."""
         self._recent_bonus = 0.0
         self._novelty_in_passing = 0.0
+
+    @property
+    def frame_table(self) -> dict[int, int]:
+        """The first-visit bonus's count for each frame's key."""
+        return getattr(self.bonus, "table", {})
+
+    @frame_table.setter
+    def frame_table(self, table: dict[int, int]) -> None:
+        self.bonus.table = table
 
     def shape_rewards(self, rollout: Rollout) -> np.ndarray:
         novelty = np.zeros(rollout.reward.shape)
@@ -73,7 +90,7 @@ class NoveltyLearner(DQNLearner):
         if settings.bonus == "count":
             return CellCounts(settings.table_size, settings.code_cells, settings.code_shades, settings.count_power)
         body = fitting_network(settings.environment) if settings.environment else "fast"
-        return Distillation(self._blank_frame(), body, new_stream(self.exp_handler.rng))
+        return Distillation(self._blank_frame(), body, settings.hidden_units, new_stream(self.exp_handler.rng))
 
     # Callbacks
 
@@ -85,14 +102,9 @@ class NoveltyLearner(DQNLearner):
     def frames_processed(self, frames: Any, action_performed: Any, reward: float) -> None:
         """The first-visit bonus looks at every frame of the step. `shape_rewards` gets only the last."""
         if isinstance(self.bonus, FirstVisit):
-            stop = None if self.state_tm1 is None else -1
-            passing = (
-                {name: np.asarray(part)[:stop] for name, part in frames.items()}
-                if isinstance(frames, dict)
-                else np.asarray(frames)[:stop]
-            )
-            if len(jax.tree.leaves(passing)[0]):
-                self._novelty_in_passing = float(self._visit(passing).max())
+            passing = slice(None if self.state_tm1 is None else -1)  # a game's first call ends no step
+            earlier = map_shapes(lambda part: np.asarray(part)[passing], frames)
+            self._novelty_in_passing = float(self._visit(earlier).max(initial=0))
         try:
             super().frames_processed(frames, action_performed, reward)
         finally:

@@ -48,12 +48,12 @@ class QPlayer(learner):
         return spec.map_parts(lambda part: np.zeros((num_envs, *stack, *part.shape), part.dtype))
 
     def act(self, memory: Any, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, Any]:
-        values, memory = self.cnn.observe(memory, observation, first, noise=self._noise())
+        values, memory = self.cnn.observe(memory, observation, first, **self._noise())
         return self.action_handler.get_actions(values), memory
 
-    def _noise(self) -> int | None:
-        """A seed for noisy layers, or None to play by their means."""
-        return None
+    def _noise(self) -> dict[str, int]:
+        """The keyword that makes noisy layers draw. Without it they play by their means."""
+        return {}
 
     # Callbacks
 
@@ -84,7 +84,7 @@ class QPlayer(learner):
     def get_action(self, processed_screens: Any) -> np.ndarray:
         """The action values of a batch of one stack."""
         stacks = self._burst(processed_screens) if self.exp_handler.bursts else processed_screens
-        return self.cnn.get_output(stacks, **({"noise": self._noise()} if self.cnn.settings.noisy else {}))[0]
+        return self.cnn.get_output(stacks, **self._noise())[0]
 
     @also_batched
     def game_over(self) -> None:

@@ -9,6 +9,8 @@ def make_optimizer(settings: CNNSettings) -> optax.GradientTransformation:
     rate, decay, epsilon = settings.learning_rate, settings.optimizer_decay, settings.optimizer_epsilon
     if settings.optimizer == "adam":
         optimizer = optax.adam(rate, b2=decay, eps=epsilon)
+    elif settings.optimizer == "sgd":
+        optimizer = optax.sgd(rate)
     else:
         centred = settings.optimizer == "centred-rmsprop"
         optimizer = optax.rmsprop(rate, decay, epsilon, eps_in_sqrt=True, centered=centred)

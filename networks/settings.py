@@ -52,7 +52,7 @@ class CNNSettings(Settings):
     optimizer: str = setting(
         "rmsprop",
         "Both forms of RMSProp add their epsilon inside the root, Adam outside.",
-        choices=("rmsprop", "centred-rmsprop", "adam"),
+        choices=("rmsprop", "centred-rmsprop", "adam", "sgd"),
     )
     learning_rate: float = setting(2e-4, "The optimiser's step size.", low=1e-12)
     optimizer_decay: float = setting(0.99, "Decay of the mean squared gradient.", low=0, high=0.999999)

@@ -10,7 +10,7 @@ from handlers.random_streams import new_seed
 from networks.cnn import CNN
 from networks.settings import CNNSettings
 
-_FEATURES, _BATCH = 64, 32
+_FEATURES, _MAX_HIDDEN_UNITS, _BATCH = 64, 128, 32
 _MAX_DEVIATIONS = 5
 _NEW_ERROR = 10
 """An error this many times the mean of all so far counts as wholly new."""
@@ -19,11 +19,11 @@ _NEW_ERROR = 10
 class Distillation:
     """A frame is as new as a trained network is wrong about what a fixed, random one makes of it."""
 
-    def __init__(self, frame: Observation, body: str, rng: np.random.RandomState) -> None:
+    def __init__(self, frame: Observation, body: str, hidden_units: int, rng: np.random.RandomState) -> None:
         shape = jax.tree.map(lambda part: (None, 1, *part.shape), frame)
         settings = CNNSettings(
             network=body,
-            hidden_units=128,
+            hidden_units=min(hidden_units, _MAX_HIDDEN_UNITS),
             input_scaling="none",
             initializer="glorot",
             optimizer="adam",

@@ -1,6 +1,7 @@
 """The legacy bonus: a frame is new once."""
 
 import itertools
+import math
 from typing import Any
 
 import jax
@@ -21,7 +22,7 @@ class FirstVisit:
         self.table: dict[int, int] = {}
 
     def visit(self, frames: Observation) -> np.ndarray:
-        parts = [np.reshape(part, (len(part), -1)) != 0 for part in jax.tree.leaves(frames)]
+        parts = [part.reshape(len(part), math.prod(part.shape[1:])) != 0 for part in jax.tree.leaves(frames)]
         keys = map(xxhash.xxh3_64_intdigest, np.packbits(np.concatenate(parts, 1), 1))
         return np.array([self._count(key) == 1 for key in keys], np.float32)
 

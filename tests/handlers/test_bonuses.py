@@ -62,6 +62,6 @@ def test_any_kind_of_observation_shows_any_change_and_is_left_as_it_was(shape, d
 
 def test_distillation_tires_of_what_it_has_seen_and_not_of_the_rest():
     seen = np.concatenate([scene((0, column), size=6) for column in range(4)])
-    bonus = Distillation(seen[0], "mlp", np.random.RandomState(0))
+    bonus = Distillation(seen[0], "mlp", 128, np.random.RandomState(0))
     early, *_, late = (bonus.visit(seen.repeat(8, 0)).mean() for _ in range(100))
     assert bonus.visit(scene((5, 5), size=6)) > early > 20 * late

@@ -50,12 +50,13 @@ def test_it_learns_to_catch_from_pixels():
 
 def test_it_evolves_one_game_at_a_time_under_the_legacy_host():
     env = envs.make("gym:CartPole-v1")
-    agent = EvolutionLearner.for_env(env, population=16, warmup_steps=200)
+    agent = EvolutionLearner.for_env(env, warmup_steps=200)
+    list(HostLoop(envs.make("gym:CartPole-v1", 4), agent).run(400))  # the members in mid-game play again
     handler, scores = GameHandler(env, False, 1, agent), []
     while agent.generations.judged < 6:
         scores.append(handler.run_one_game(agent))
         agent.game_over()
-    assert agent.generations.last_scores == scores[-16:]
+    assert agent.generations.last_scores == scores[-16:] and not agent.generations._open
     assert np.mean(scores[-16:]) > 2 * np.mean(scores[:16])
 
 

@@ -32,9 +32,9 @@ def test_it_learns_to_catch(preset):
 
 
 def test_it_needs_far_fewer_updates_on_the_blind_cliffwalk():
-    prioritized = updates_needed(PrioritizedExperienceLearner, 12, seed=0, limit=1_000)
-    assert prioritized < 1_000
-    assert updates_needed(DQNLearner, 12, seed=0, limit=3 * prioritized) == 3 * prioritized
+    prioritized = updates_needed(PrioritizedExperienceLearner, 10, seed=0, limit=6_000)
+    assert prioritized < 6_000
+    assert updates_needed(DQNLearner, 10, seed=0, limit=3 * prioritized) == 3 * prioritized
 
 
 def test_alpha_0_gives_the_uniform_loss_and_beta_rises_to_1():

@@ -37,6 +37,7 @@ def test_a_projection_shares_each_chance_between_its_neighbours_and_clips_at_the
         ("rmsprop", 2 / (0.1 * 4 + 0.5) ** 0.5),
         ("centred-rmsprop", 2 / (0.1 * 4 - 0.2**2 + 0.5) ** 0.5),
         ("adam", 2 / (2 + 0.5)),
+        ("sgd", 2),
     ],
 )
 def test_one_step_of_each_optimiser_by_hand(optimizer, step):
