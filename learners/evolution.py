@@ -78,14 +78,14 @@ class EvolutionLearner(evolvedLearner):
         self._open_lanes(num_envs)
 
     def act(self, memory: None, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, None]:
-        for lane in np.flatnonzero(first):
+        for lane in np.flatnonzero(first).tolist():
             self._start_game(lane)
         return self.action_handler.get_actions(self._lane_values(observation)), None
 
     def learn(self, rollout: Rollout) -> None:
         for t, valid in enumerate(rollout.valid):
             self._add_points(rollout.reward[t] * valid)
-            for lane in np.flatnonzero(rollout.terminated[t] | rollout.truncated[t]):
+            for lane in np.flatnonzero(rollout.terminated[t] | rollout.truncated[t]).tolist():
                 self._end_game(lane)
 
     def metrics(self) -> dict[str, float | None]:

@@ -36,7 +36,9 @@ class PrioritizedSettings(DQNSettings):
         if name == "legacy":
             sees_bytes = environment and all(part.dtype == "uint8" for part in environment.parts)
             return {"input_scaling": "255"} if sees_bytes else {}
-        return DQNSettings().values() | super()._preset_values(name, environment) | _PRIORITIES[name]
+        is_fitted = name == "rainbow" and environment and not environment.atari
+        priorities = _PRIORITIES["fast" if is_fitted else name]
+        return DQNSettings().values() | super()._preset_values(name, environment) | priorities
 
 
 _PRIORITIES: dict[str, dict[str, Any]] = {

@@ -1,5 +1,6 @@
 """Random network distillation (Burda et al., 2019)."""
 
+import functools
 from typing import Any
 
 import jax
@@ -45,7 +46,7 @@ class Distillation:
         count = len(jax.tree.leaves(frames)[0])
         self._seen += count
         share = count / self._seen
-        inputs = jax.tree.map(lambda *part: _whitened(*part, share)[:, None], frames, self._mean, self._variance)
+        inputs = jax.tree.map(functools.partial(_whitened, share=share), frames, self._mean, self._variance)
         truth = self._target.get_output(inputs)
         errors = ((self._predictor.get_output(inputs) - truth) ** 2).mean(1)
         self._mean_error += (float(errors.mean()) - self._mean_error) * share
@@ -77,12 +78,12 @@ _FIELDS = ("_seen", "_mean", "_variance", "_mean_error", "_unlearned")
 
 
 def _whitened(frames: np.ndarray, mean: np.ndarray, variance: np.ndarray, share: float) -> np.ndarray:
-    """Also brings `mean` and `variance` up to date. These frames are `share` of all that were seen."""
+    """As stacks of one. Also updates `mean` and `variance`, where these frames are `share` of all that were seen."""
     before = frames - mean
     mean += before.mean(0) * share
     after = frames - mean
     variance += ((before * after).mean(0) - variance) * share
-    return (after / (np.sqrt(np.maximum(variance, 0)) + 1e-6)).clip(-_MAX_DEVIATIONS, _MAX_DEVIATIONS)
+    return (after[:, None] / (np.sqrt(np.maximum(variance, 0)) + 1e-6)).clip(-_MAX_DEVIATIONS, _MAX_DEVIATIONS)
 
 
 def _copied(tree: Any) -> Any:
