@@ -35,7 +35,7 @@ def learner_class(algorithm: str) -> Any:
         raise ValueError(
             f"{algorithm} is not a subclass of a learner that can train, such as DQNLearner or EvolutionLearner"
         )
-    builder = next(base for base in found.__mro__ if "for_env" in vars(base))
+    builder = next(base for base in reversed(found.__mro__) if "for_env" in vars(base))
     arguments = [
         each for each in inspect.signature(builder).parameters.values() if each.kind == each.POSITIONAL_OR_KEYWORD
     ]

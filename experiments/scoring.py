@@ -11,7 +11,7 @@ from experiments.config import MAX_SEED
 from experiments.process import StopRequest
 from handlers import Evaluation, evaluate
 from learners import DQNTester
-from learners.fitting import protocol_of
+from learners.fitting import note_bursts, protocol_of
 from networks import CNN
 
 
@@ -44,8 +44,7 @@ class Scorer:
         env_seed = seed + MAX_SEED + 1
         rules: dict[str, Any] = {"sticky": sticky, "protocol": protocol, "exact": exact}
         self.env = envs.make(env_id, num_envs, seed=env_seed, render=render, **rules)
-        if self.env.spec.gives_bursts and not cnn.environment:
-            cnn.environment = self.env.spec.to_json()
+        note_bursts(cnn, self.env.spec)
         self._seeds = np.random.default_rng(env_seed)
         self._tester(cnn, 0).meet(self.env.spec)
 

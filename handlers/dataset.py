@@ -292,7 +292,7 @@ def _rows(arrays: Any, index: Any) -> Any:
 
 
 def _to_bytes(frames: np.ndarray) -> np.ndarray:
-    return np.rint(frames * 255).astype(np.uint8)
+    return (frames if frames.dtype.kind in "iu" else np.rint(frames * 255)).astype(np.uint8)
 
 
 def _to_floats(frames: np.ndarray) -> np.ndarray:

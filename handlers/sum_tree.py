@@ -22,10 +22,13 @@ class SumTree:
         while nodes > 1:
             nodes = -(-nodes // _FAN_OUT)
             self._levels.append(np.zeros((nodes, _FAN_OUT)))
-        self.priorities = self._levels[0].reshape(-1)
-        """To read. Only `set` keeps the sums right."""
         self._set_at = np.zeros(len(self.priorities), np.int64)
         self._clock = 0
+
+    @property
+    def priorities(self) -> np.ndarray:
+        """To read. Only `set` keeps the sums right."""
+        return self._levels[0].reshape(-1)
 
     @property
     def total(self) -> float:

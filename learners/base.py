@@ -43,11 +43,15 @@ class learner:
     def episode_cut(self) -> None:
         """The game has stopped at a time limit, not at its end."""
 
+    def save(self, file: Any) -> None:
+        pass
+
+
+class BatchedLearner(learner):
+    """Plays many environments at once through `act`, and one through the callbacks."""
+
     @classmethod
     def overridden_callbacks(cls) -> list[str]:
         """The callbacks that a user's subclass replaces, and that batches would therefore bypass."""
         own = [name for name in _CALLBACKS if getattr(cls, name, None) is not getattr(learner, name, None)]
         return [name for name in own if getattr(cls, name) not in _ALSO_BATCHED]
-
-    def save(self, file: Any) -> None:
-        pass

@@ -13,6 +13,7 @@ from handlers import ActionHandler, Rollout
 from handlers.random_streams import new_seed, new_stream
 from handlers.recent_list import RecentList
 from learners.dqn_settings import DQNSettings
+from learners.fitting import note_bursts
 from learners.q_player import QPlayer, stack_axes
 from networks.cnn import CNN, File
 
@@ -199,7 +200,9 @@ class DQNLearner(QPlayer):
     def _new_network(self, num_actions: int, load: File | None, settings: DQNSettings, seed: int) -> CNN:
         options: dict[str, Any] = {"settings": settings, "target_period": settings.target_period_updates}
         if load is not None:
-            return self._load(load, num_actions, **options)
+            cnn = self._load(load, num_actions, **options)
+            note_bursts(cnn, settings.environment)
+            return cnn
         stack, spec = settings.frame_stack or self.skip_frame, settings.environment
         if spec is None:
             return self._network_for_legacy_host(stack, num_actions, seed=seed, **options)

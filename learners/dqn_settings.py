@@ -71,7 +71,9 @@ class DQNSettings(CNNSettings):
             raise ValueError(f"there is no preset {name!r}. {suggestion(name, PRESETS)}")
         values = cls._preset_values(name, environment)
         if "replay_capacity" in changes and isinstance(capacity := changes["replay_capacity"], int | float):
-            values = values | {"warmup_steps": max(1, min(values.get("warmup_steps", 100), capacity // 2))}
+            values = values | {"warmup_steps": max(1, min(values.get("warmup_steps", cls.warmup_steps), capacity // 2))}
+        if values.get("noisy") and changes.get("noisy") is False:  # something else must explore
+            values = values | {"epsilon_start": 1, "epsilon_end": 0.01}
         return cls().replace(**values | changes, environment=environment)
 
     @classmethod
@@ -138,6 +140,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "warmup_steps": 20_000,
         "update_period_steps": 4,
         "target_period_steps": 8_000,
+        "epsilon_steps": 62_500,
     },
     "nature": {
         "network": "nature",

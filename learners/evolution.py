@@ -48,6 +48,9 @@ class EvolutionLearner(evolvedLearner):
         *,
         settings: EvolutionSettings | None = None,
     ) -> None:
+        if not isinstance(environment, EnvSpec):
+            raise TypeError(f"environment must be an `env.spec`, not {type(environment).__name__}; or use `for_env`")
+        EvolutionSettings.check_kind(settings)
         settings = settings or self.settings_class.preset("fast", environment)
         self._rng = random_state or new_stream()
         self.cnn = _new_network(environment, load, settings, new_seed(self._rng))
@@ -56,11 +59,12 @@ class EvolutionLearner(evolvedLearner):
         self.action_handler = ActionHandler((settings.epsilon, settings.epsilon, 2), rng=new_stream(self._rng))
         self._variables = self.cnn.get_variables()
         weights, self._unravel = ravel_pytree(self._variables["params"])
-        _check_fits(settings.population, weights.nbytes)
+        _check_fits("population", settings.population, weights.nbytes)
         self.generations = Generations(_strategy(settings), weights, self._rng)
         self._warm_up = FrameSample(environment.blank(), _CALIBRATION_FRAMES, self._rng)
         self._tickets: list[Ticket | None] = []
         self._lane_weights: jax.Array | None = None
+        self._open_lanes(1)
         self.prepare(environment, 1)
 
     @classmethod
@@ -75,9 +79,11 @@ class EvolutionLearner(evolvedLearner):
 
     def prepare(self, spec: EnvSpec, num_envs: int) -> None:
         super().prepare(spec, num_envs)
-        self._open_lanes(num_envs)
+        _check_fits("num_envs", num_envs, self.generations.champion.nbytes)
 
     def act(self, memory: None, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, None]:
+        if len(first) != len(self._tickets):
+            self._open_lanes(len(first))
         for lane in np.flatnonzero(first).tolist():
             self._start_game(lane)
         return self.action_handler.get_actions(self._lane_values(observation)), None
@@ -192,9 +198,9 @@ def _strategy(settings: EvolutionSettings) -> EvolutionStrategies | GeneticAlgor
     return GeneticAlgorithm(settings.population, settings.sigma, settings.parents)
 
 
-def _check_fits(population: int, member_bytes: int) -> None:
-    if (needed := population * member_bytes * _COPIES_OF_A_GENERATION) > (limit := memory_limit()):
+def _check_fits(setting: str, members: int, member_bytes: int) -> None:
+    if (needed := members * member_bytes * _COPIES_OF_A_GENERATION) > (limit := memory_limit()):
         raise ValueError(
-            f"a population of {population:,} needs about {needed / 1e9:,.1f} GB, and this machine has "
-            f"{limit / 1e9:.1f} GB of memory. Lower population or hidden_units."
+            f"a {setting} of {members:,} needs about {needed / 1e9:,.1f} GB, and this machine has "
+            f"{limit / 1e9:.1f} GB of memory. Lower {setting} or hidden_units."
         )

@@ -37,4 +37,5 @@ class EvolutionSettings(Settings):
             raise ValueError(f"evolution has only the preset fast, not {name!r}; --strategy chooses es or ga")
         network = fitting_network(environment) if environment else "mlp"
         # A generation tells a few dozen numbers, which can steer only so many weights.
-        return cls(network="linear" if network == "mlp" else network).replace(**changes)
+        is_linear = network == "mlp" and "hidden_units" not in changes
+        return cls(network="linear" if is_linear else network).replace(**changes)

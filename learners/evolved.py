@@ -8,7 +8,7 @@ import numpy as np
 
 from envs.spec import AtariProtocol, EnvSpec, Observation
 from handlers import ActionHandler, Rollout
-from learners.base import also_batched, learner
+from learners.base import BatchedLearner, also_batched
 from learners.fitting import check_fit, protocol_of
 from learners.q_player import newest_frame
 from networks.blueprint import map_shapes
@@ -29,7 +29,7 @@ class NetworkFunction:
         return self.cnn.get_output(jax.tree.map(lambda part: np.asarray(part)[None, None] * 255, last_img))[0]
 
 
-class evolvedLearner(learner):
+class evolvedLearner(BatchedLearner):
     """Learns nothing. `output_fn` takes the latest observation over 255, and returns a value for each action."""
 
     rollout_steps = skip_frame = 1

@@ -27,6 +27,12 @@ def protocol_of(cnn: "CNN") -> AtariProtocol | None:
     return replace(legacy, screen="early") if cnn.inpShape[2:] == SCREENS["early"].shape else legacy
 
 
+def note_bursts(cnn: "CNN", spec: EnvSpec | None) -> None:
+    """A legacy file cannot say that its stack is the frames of one step, so the environment says it."""
+    if spec and spec.gives_bursts and not cnn.environment:
+        cnn.environment = spec.to_json()
+
+
 def check_actions(cnn: "CNN", count: int, game: str = "the game") -> None:
     if count != cnn.outputNum:
         raise ValueError(

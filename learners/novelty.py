@@ -39,6 +39,7 @@ class NoveltyLearner(DQNLearner):
         *,
         settings: NoveltySettings | None = None,
     ) -> None:
+        NoveltySettings.check_kind(settings)
         super().__init__(skip_frame, num_actions, load, random_state, settings=settings)
         self.num_actions = num_actions
         self.bonus = self._new_bonus()

@@ -38,6 +38,7 @@ class PrioritizedExperienceLearner(DQNLearner):
         *,
         settings: PrioritizedSettings | None = None,
     ) -> None:
+        PrioritizedSettings.check_kind(settings)
         if settings is None and skip_frame >= 1:
             settings = self.settings_class(
                 replay_capacity=_LEGACY_REPLAY_FRAMES // skip_frame, epsilon_steps=_LEGACY_EPSILON_FRAMES // skip_frame

@@ -7,12 +7,12 @@ import numpy as np
 
 from envs.spec import AtariProtocol, EnvSpec, Observation
 from handlers import ActionHandler, DataSet
-from learners.base import also_batched, learner
+from learners.base import BatchedLearner, also_batched
 from learners.fitting import check_actions, check_fit, protocol_of
 from networks.cnn import CNN, File
 
 
-class QPlayer(learner):
+class QPlayer(BatchedLearner):
     """Loops call `prepare` and `act`. The callbacks are an adapter onto the same parts, for one environment."""
 
     cnn: CNN

@@ -62,6 +62,11 @@ class Settings:
         for name, value in values.items():
             _checked(name, value, declared[name][0], declared[name][1].metadata)
 
+    @classmethod
+    def check_kind(cls, settings: Any) -> None:
+        if settings is not None and not isinstance(settings, cls):
+            raise TypeError(f"settings must be {cls.__name__}, not {type(settings).__name__}")
+
     def values(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.declared()}
 

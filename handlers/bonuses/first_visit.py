@@ -23,7 +23,7 @@ class FirstVisit:
 
     def visit(self, frames: Observation) -> np.ndarray:
         parts = [part.reshape(len(part), math.prod(part.shape[1:])) != 0 for part in jax.tree.leaves(frames)]
-        keys = map(xxhash.xxh3_64_intdigest, np.packbits(np.concatenate(parts, 1), 1))
+        keys = map(xxhash.xxh3_64_intdigest, np.ascontiguousarray(np.packbits(np.concatenate(parts, 1), 1)))
         return np.array([self._count(key) == 1 for key in keys], np.float32)
 
     def _count(self, key: int) -> int:

@@ -27,6 +27,11 @@ def test_keys_are_the_same_in_every_process_and_release():
     assert counts().keys(scene((1, 2)))[0, :2].tolist() == [6745822494249884549, 18190990117653692502]
 
 
+def test_a_first_visit_does_not_depend_on_the_order_in_memory():
+    vectors, bonus = np.eye(2, 20), FirstVisit(100)
+    assert bonus.visit(np.asfortranarray(vectors)).all() and not bonus.visit(vectors).any()
+
+
 def test_a_first_visit_counts_once_and_the_table_forgets_the_stalest():
     bonus, home = FirstVisit(20), scene(background=0)
     assert bonus.visit(np.concatenate([home, home, scene((0, 0), background=0)])).tolist() == [1, 0, 1]

@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -46,3 +48,10 @@ def test_without_a_display_the_plot_goes_to_a_file(priorities, tmp_path, monkeyp
     tree_of(priorities).plot()
     assert (tmp_path / "priorities.png").read_bytes().startswith(b"\x89PNG")
     assert "priorities.png" in capsys.readouterr().err
+
+
+def test_a_copy_keeps_its_own_sums():
+    tree = tree_of([1, 2])
+    twin = copy.deepcopy(tree)
+    twin.set(np.array([0]), 5)
+    assert (tree.total, twin.total) == (3, 7)

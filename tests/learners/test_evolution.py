@@ -71,6 +71,30 @@ def test_each_lane_acts_by_its_own_member_and_fitness_is_the_raw_score():
     np.testing.assert_allclose(values[::2] + values[1::2], 2 * centre[[0, 0]], atol=1e-4)
 
 
+def test_a_loop_goes_on_after_a_game_under_the_legacy_host():
+    env = envs.make(lambda: Counter(length=3), 4)
+    agent = EvolutionLearner.for_env(env, population=4, warmup_steps=1)
+    loop = HostLoop(env, agent)
+    list(loop.run(20))
+    GameHandler(lambda: Counter(length=3), False, 1, agent).run_one_game(agent)
+    judged = agent.generations.judged
+    list(loop.run(60))
+    assert agent.generations.judged > judged
+
+
+def test_a_state_may_be_set_before_the_loop_is_built():
+    env = envs.make("gym:CartPole-v1", 4)
+    agent, twin = (EvolutionLearner.for_env(env, warmup_steps=1) for _ in range(2))
+    list(HostLoop(env, agent).run(400))
+    twin.set_state(state := agent.get_state())
+    HostLoop(env, twin)
+    assert twin.get_state()["tickets"] == state["tickets"] and any(state["tickets"])
+
+
+def test_asking_for_hidden_units_gets_them():
+    assert EvolutionLearner.for_env(envs.make(Counter), hidden_units=8).settings.network == "mlp"
+
+
 def test_a_nan_reward_stops_it():
     env = envs.make(Poisoned, 2)
     with pytest.raises(FloatingPointError, match="NaN"):

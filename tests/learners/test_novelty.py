@@ -4,7 +4,7 @@ import pytest
 import envs
 from benchmarks.maze import trial
 from handlers import GameHandler, HostLoop
-from learners import DQNLearner, NoveltyLearner, PrioritizedExperienceLearner
+from learners import DQNLearner, NoveltyLearner, PrioritizedExperienceLearner, learner
 from tests.toys import Counter
 
 SWITCHBACKS = """
@@ -72,3 +72,4 @@ def test_its_own_callbacks_do_not_hold_it_to_one_environment_but_a_users_do():
 
     assert DQNLearner.overridden_callbacks() == Both.overridden_callbacks() == []
     assert Mine.overridden_callbacks() == ["game_over"]
+    assert not hasattr(learner, "overridden_callbacks")  # a class built on it has no adapter to be driven through

@@ -112,9 +112,27 @@ def test_the_legacy_form_plays_under_both_hosts_and_is_tested_on_the_frames_that
     assert agent.game_input.shape == (1, 4, 86, 80) and agent.exp_handler.size == 70
     assert np.diff(agent.exp_handler.imgs[10:70], axis=1).any()
 
+    assert PrioritizedExperienceLearner.for_env(env, load=tmp_path / "old.pkl").exp_handler.bursts
+
     agent.save(tmp_path / "weights")
     tester = DQNTester(4, 4, tmp_path / "weights", rand_val=1)
     assert tester.protocol.screen == "burst" and evaluate(env, tester, 1).lengths[0] > 100
+
+
+def test_bytes_that_a_script_adds_itself_are_stored_as_they_are():
+    replay = legacy_learner().exp_handler
+    replay.add_experience(burst(5), 0, 0)
+    np.testing.assert_array_equal(replay.states[0], burst(5))
+
+
+def test_rainbow_without_noise_explores_at_random():
+    assert PrioritizedSettings.preset("rainbow").epsilon_start == 0
+    assert PrioritizedSettings.preset("rainbow", noisy=False).epsilon_start == 1
+
+
+def test_another_learners_settings_are_refused():
+    with pytest.raises(TypeError, match="must be PrioritizedSettings, not DQNSettings"):
+        legacy_learner(settings=DQNSettings())
 
 
 def test_the_fast_preset_is_dqns_with_priorities():
