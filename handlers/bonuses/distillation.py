@@ -51,7 +51,8 @@ class Distillation:
         errors = ((self._predictor.get_output(inputs) - truth) ** 2).mean(1)
         self._mean_error += (float(errors.mean()) - self._mean_error) * share
         self._learn(inputs, truth)
-        return np.minimum(errors / (_NEW_ERROR * self._mean_error + 1e-20), 1)
+        # Squared, or the small errors of familiar frames would add up to more than a reward that ends the game.
+        return np.minimum(errors / (_NEW_ERROR * self._mean_error + 1e-20), 1) ** 2
 
     def _learn(self, inputs: Observation, truth: np.ndarray) -> None:
         """Each frame once, in batches of one size for any number of environments."""
