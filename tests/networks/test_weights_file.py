@@ -14,16 +14,21 @@ from tests.toys import TinyBody
 
 DATA = Path(__file__).parents[1] / "data"
 SAMPLE = DATA / "weights-v1-mlp.safetensors"
+OUTPUTS = {
+    f"weights-v{version}-{name}": values
+    for version in (1, 2)
+    for name, values in json.loads((DATA / f"weights-v{version}-outputs.json").read_text()).items()
+}
 
 
-@pytest.mark.parametrize(("name", "expected"), json.loads((DATA / "weights-v1-outputs.json").read_text()).items())
-def test_version_1_files_open_and_give_the_same_values(name, expected, monkeypatch):
+@pytest.mark.parametrize("name", OUTPUTS)
+def test_files_of_every_version_open_and_give_the_same_values(name, monkeypatch):
     for way in "load", "loads", "Unpickler":
         monkeypatch.setattr(pickle, way, None)
-    cnn = CNN.from_file(DATA / f"weights-v1-{name}.safetensors")
+    cnn = CNN.from_file(DATA / f"{name}.safetensors")
     shape = (1, *cnn.inpShape[1:])
     states = (np.arange(np.prod(shape)) * 37 % 256).reshape(shape)
-    np.testing.assert_allclose(cnn.get_output(states)[0], expected, rtol=1e-3, atol=1e-5)
+    np.testing.assert_allclose(cnn.get_output(states)[0], OUTPUTS[name], rtol=1e-3, atol=1e-5)
 
 
 @given(
