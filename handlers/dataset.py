@@ -173,6 +173,12 @@ class DataSet:
         return self._batch(self._draw(batch_size, self._oldest, self._written, self._is_usable), n_step, discount)
 
     def _batch(self, numbers: np.ndarray, n_step: int, discount: float) -> Batch:
+        returns, discounts, ends = self._windows(numbers, n_step, discount)
+        states, next_states = self._stacks(self._history(numbers)), self._stacks(self._history(ends))
+        return Batch(states, self.actions[numbers % self.max_steps], returns, discounts, next_states)
+
+    def _windows(self, numbers: np.ndarray, n_step: int, discount: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each window's return, the weight of the value at its end, and the entry there."""
         path = [numbers]
         for _ in range(n_step):
             slots = path[-1] % self.max_steps
@@ -183,13 +189,7 @@ class DataSet:
         arrived = np.diff(walk[:, :-1], prepend=_NONE) > 0
         used = arrived & self._has_outcome(slots)
         returns, discounts = n_step_return(self.rewards[slots], used, self.terminal[slots[:, -1]], discount)
-        return Batch(
-            self._stacks(self._history(numbers)),
-            self.actions[slots[:, 0]],
-            returns.astype(np.float32),
-            discounts.astype(np.float32),
-            self._stacks(self._history(walk[:, -1])),
-        )
+        return returns.astype(np.float32), discounts.astype(np.float32), walk[:, -1]
 
     def random_batch(self, batch_size: int) -> tuple[Any, np.ndarray, np.ndarray, Any, np.ndarray]:
         """The legacy sampler: (states, actions, rewards, next_states, terminal), from full stacks only."""

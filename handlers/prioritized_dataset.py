@@ -9,8 +9,12 @@ from numpy.typing import ArrayLike
 from envs.spec import Observation
 from handlers.dataset import DataSet
 from handlers.experience import PrioritizedExperienceHandler
+from handlers.rollout import Rollout
 from handlers.sum_tree import SumTree
+from networks.losses import bootstrap
 from networks.q_learning import Batch
+
+_ESTIMATES_AT_ONCE = 32
 
 
 class PrioritizedDataSet(DataSet, PrioritizedExperienceHandler):
@@ -24,6 +28,10 @@ class PrioritizedDataSet(DataSet, PrioritizedExperienceHandler):
         self.alpha, self.max_len = alpha, self.max_steps
         self.tree = SumTree(self.max_steps)
         self._highest = 1.0
+        self._values = np.zeros((self.max_steps, 2), np.float32)
+        """What acting thought of each entry's action, and of its best one. NaN where that is unknown."""
+        self._estimated = 0
+        """The number of the first entry that `estimate_errors` has not looked at."""
 
     def sample_by_priority(
         self, batch_size: int, n_step: int = 1, discount: float = 0.99, beta: float = 1.0
@@ -45,6 +53,23 @@ class PrioritizedDataSet(DataSet, PrioritizedExperienceHandler):
         super().set_new_td_errors(td_errors, state_inds)
         self._highest = float(self.tree.priorities[np.asarray(state_inds, int)].max(initial=self._highest))
 
+    def note_values(self, rollout: Rollout, values: np.ndarray) -> None:
+        """Takes the (N, A) action values behind the last step of the rollout that was just added."""
+        valid, actions = rollout.valid[-1], rollout.action[-1]
+        numbers = self._written - rollout.truncated[-1].sum() - np.arange(valid.sum(), 0, -1)
+        self._values[numbers % self.max_steps] = np.stack([values[valid, actions[valid]], values[valid].max(1)], 1)
+
+    def estimate_errors(self, n_step: int, discount: float) -> None:
+        """Prioritizes the entries whose windows have filled by their noted values (Horgan et al., 2018)."""
+        numbers = np.arange(max(self._estimated, self._oldest), self._written - n_step * len(self._tails))
+        if len(numbers) < _ESTIMATES_AT_ONCE:
+            return
+        self._estimated, slots = int(numbers[-1]) + 1, numbers % self.max_steps
+        returns, discounts, ends = self._windows(numbers, n_step, discount)
+        errors = bootstrap(returns, discounts, self._values[ends % self.max_steps, 1]) - self._values[slots, 0]
+        known = np.isfinite(errors) & (self.tree.priorities[slots] > 0)
+        self.set_new_td_errors(np.abs(errors[known]), slots[known])
+
     def end_return(self) -> None:
         super().end_return()
         self._admit(self._tails[:1])
@@ -56,6 +81,7 @@ class PrioritizedDataSet(DataSet, PrioritizedExperienceHandler):
         for _ in range(self.phi_length - 1):
             lost.append((lost[-1] + self._ahead[lost[-1]]) % self.max_steps)
         super()._append(lanes, frames, *outcome)
+        self._values[numbers % self.max_steps] = np.nan
         self.tree.set(np.concatenate(lost), 0)
         self._admit(np.concatenate([tails, numbers]))
 
@@ -96,9 +122,13 @@ class PrioritizedDataSet(DataSet, PrioritizedExperienceHandler):
     # State
 
     def get_state(self) -> dict[str, Any]:
-        return super().get_state() | {"tree": self.tree.get_state(), "highest": self._highest}
+        own = {"tree": self.tree.get_state(), "highest": self._highest, "estimated": self._estimated}
+        return super().get_state() | own
+
+    def _filled(self) -> dict[str, Any]:
+        return super()._filled() | {"_values": self._values[: self.size]}
 
     def set_state(self, state: dict[str, Any]) -> None:
         super().set_state(state)
         self.tree.set_state(state["tree"])
-        self._highest = state["highest"]
+        self._highest, self._estimated = state["highest"], state["estimated"]

@@ -2,6 +2,7 @@
 
 import functools
 import os
+from collections import deque
 from typing import Any
 
 import jax
@@ -9,7 +10,7 @@ import numpy as np
 
 from envs.screens import SCREENS
 from envs.spec import AtariProtocol
-from handlers import PrioritizedDataSet, TrainHandler
+from handlers import PrioritizedDataSet, Rollout, TrainHandler
 from learners.base import also_batched
 from learners.dqn import DQNLearner
 from learners.prioritized_settings import PrioritizedSettings
@@ -47,6 +48,8 @@ class PrioritizedExperienceLearner(DQNLearner):
         self.train_handler = TrainHandler(self.settings.batch_size, num_actions)
         self.train_handler.costList = self.costList
         self._running_errors: tuple[jax.Array, np.ndarray] | None = None
+        self._acted_on: deque[np.ndarray] = deque(maxlen=2)
+        """The action values of steps that are not stored yet. A loop lags by one, so any older were abandoned."""
 
     def train_batch(self) -> jax.Array:
         self.finish_updates()  # so that this batch is drawn by the last one's errors
@@ -66,14 +69,28 @@ class PrioritizedExperienceLearner(DQNLearner):
     def metrics(self) -> dict[str, float | None]:
         return super().metrics() | {"beta": self.settings.beta_at(self._steps)}
 
+    def get_state(self) -> dict[str, Any]:
+        return super().get_state() | {"acted_on": list(self._acted_on)}
+
     def set_state(self, state: dict[str, Any]) -> None:
-        self._running_errors = None
+        self._running_errors, self._acted_on = None, deque(state["acted_on"], self._acted_on.maxlen)
         super().set_state(state)
 
     def plot_tree(self, file: str | os.PathLike | None = None) -> None:
         """Draws the priorities in a window, or else to `file`, which without a display is `priorities.png`."""
         self.finish_updates()
         self.exp_handler.tree.plot(file)
+
+    def _choose_each(self, values: np.ndarray) -> np.ndarray:
+        if self.settings.first_priority == "estimate" and not self.settings.atoms:
+            self._acted_on.append(np.asarray(values))
+        return super()._choose_each(values)
+
+    def _store(self, rollout: Rollout) -> None:
+        super()._store(rollout)
+        if self._acted_on and len(values := self._acted_on.popleft()) == rollout.action.size:
+            self.exp_handler.note_values(rollout, values)
+            self.exp_handler.estimate_errors(self.settings.n_step_at(self._steps), self.discount)
 
     def _new_replay(self, rng: np.random.RandomState, capacity: int, kind: Any = PrioritizedDataSet) -> Any:
         return super()._new_replay(rng, capacity, functools.partial(kind, alpha=self.settings.priority_alpha))

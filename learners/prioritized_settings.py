@@ -16,6 +16,11 @@ class PrioritizedSettings(DQNSettings):
     priority_alpha: float = setting(0.6, "Sample by each step's error to this power; 0 is uniform.", low=0, high=1)
     priority_beta: float = setting(0.4, "How much of that bias importance weights undo at first.", low=0, high=1)
     priority_beta_steps: int = setting(1_000_000, "Steps until they undo all of it; 0 for never.", low=0)
+    first_priority: str = setting(
+        "highest",
+        "A new step's priority: the highest so far, or an estimate from the values that it was played by.",
+        choices=("highest", "estimate"),
+    )
 
     input_scaling: str = redeclared(DQNSettings, "input_scaling", EARLY.input_scaling)
     initializer: str = redeclared(DQNSettings, "initializer", EARLY.initializer)
@@ -37,12 +42,12 @@ class PrioritizedSettings(DQNSettings):
             sees_bytes = environment and all(part.dtype == "uint8" for part in environment.parts)
             return {"input_scaling": "255"} if sees_bytes else {}
         is_fitted = name == "rainbow" and environment and not environment.atari
-        priorities = _PRIORITIES["fast" if is_fitted else name]
+        priorities = {"priority_alpha": 0.5} if is_fitted else _PRIORITIES[name]
         return DQNSettings().values() | super()._preset_values(name, environment) | priorities
 
 
 _PRIORITIES: dict[str, dict[str, Any]] = {
-    "fast": {"priority_alpha": 0.5},
+    "fast": {"priority_alpha": 0.7, "first_priority": "estimate"},
     "rainbow": {"priority_alpha": 0.5, "priority_beta_steps": 50_000_000},
     "nature": {
         "double_q": True,

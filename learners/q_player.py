@@ -49,7 +49,10 @@ class QPlayer(BatchedLearner):
 
     def act(self, memory: Any, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, Any]:
         values, memory = self.cnn.observe(memory, observation, first, **self._noise())
-        return self.action_handler.get_actions(values), memory
+        return self._choose_each(values), memory
+
+    def _choose_each(self, values: np.ndarray) -> np.ndarray:
+        return self.action_handler.get_actions(values)
 
     def _noise(self) -> dict[str, int]:
         """The keyword that makes noisy layers draw. Without it they play by their means."""

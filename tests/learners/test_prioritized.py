@@ -48,6 +48,21 @@ def test_alpha_0_gives_the_uniform_loss_and_beta_rises_to_1():
     assert agent.metrics()["beta"] == 1
 
 
+@pytest.mark.parametrize("ending", ["terminated", "truncated"])
+def test_a_first_priority_is_the_error_that_an_update_would_find(ending):
+    env = envs.make(lambda: Counter(length=7, ending=ending), 3)
+    agent = PrioritizedExperienceLearner.for_env(env, input_scaling="none", n_step=3, priority_alpha=1)
+    for _ in range(2):  # the second loop abandons a step of the first
+        list(HostLoop(env, agent).run(150))
+    replay = agent.exp_handler
+    numbers = np.flatnonzero(replay.tree.priorities[: replay._estimated])
+    batch = replay._batch(numbers, 3, agent.discount)
+    errors = agent.cnn.weighted_update(batch, np.ones(len(numbers), np.float32))[1]
+    is_unknown = (batch.next_states[:, 0, 2] == 8) & (ending == "truncated")  # nobody acts on a game's last frame
+    assert len(numbers) > 200 and (replay.tree.priorities[numbers[is_unknown]] >= 1).all()
+    np.testing.assert_allclose(replay.tree.priorities[numbers][~is_unknown], errors[~is_unknown], atol=1e-3)
+
+
 def test_a_nan_reaches_no_priority():
     env = envs.make(Poisoned, 4)
     agent = PrioritizedExperienceLearner.for_env(env, warmup_steps=50, update_period_steps=2)
