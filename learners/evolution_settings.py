@@ -38,4 +38,6 @@ class EvolutionSettings(Settings):
         network = fitting_network(environment) if environment else "mlp"
         # A generation tells a few dozen numbers, which can steer only so many weights.
         is_linear = network == "mlp" and "hidden_units" not in changes
-        return cls(network="linear" if is_linear else network).replace(**changes)
+        # A child must keep most of its parent's play, where a mirrored pair only has to differ.
+        sigma = 0.03 if str(changes.get("strategy")).lower() == "ga" else cls.sigma
+        return cls(network="linear" if is_linear else network, sigma=sigma).replace(**changes)
