@@ -9,7 +9,7 @@ from experiments import resume
 from tests.kill_drill import drill, finish, logged
 
 SMALL = "--warmup-steps 100 --replay-capacity 500 --batch-size 8 --hidden-units 32"
-POPULATION = "--population 2 --num-envs 2 --warmup-steps 20 --epsilon 0.5"
+POPULATION = "--population 2 --num-envs 2 --warmup-steps 20 --epsilon 0.9"
 EXACT = [
     f"dqn breakout --exact --num-envs 2 --epsilon-end 0.5 {SMALL}",
     f"tests.toys:Chatty breakout --exact --preset legacy --update-period-steps 16 {SMALL}",
