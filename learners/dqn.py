@@ -104,7 +104,7 @@ class DQNLearner(QPlayer):
         """Stores a rollout and starts the updates that are due, without waiting for them."""
         self.finish_updates()
         life_lost = rollout.life_lost & self.settings.life_ends_return
-        self._store(rollout._replace(reward=self.shape_rewards(rollout), life_lost=life_lost))
+        self._add_to_replay(rollout._replace(reward=self.shape_rewards(rollout), life_lost=life_lost))
         steps = int(rollout.valid.sum())
         self._advance(steps, seen=self._steps + steps)
 
@@ -132,7 +132,7 @@ class DQNLearner(QPlayer):
             # Weights are known to be sound only once later losses have turned out finite.
             self._sound_weights, self._unproven_weights = self._unproven_weights, self.cnn.get_variables()
 
-    def _store(self, rollout: Rollout) -> None:
+    def _add_to_replay(self, rollout: Rollout) -> None:
         self.exp_handler.add_rollout(rollout)
 
     def _noise(self) -> dict[str, int]:

@@ -86,8 +86,8 @@ class PrioritizedExperienceLearner(DQNLearner):
             self._acted_on.append(np.asarray(values))
         return super()._choose_each(values)
 
-    def _store(self, rollout: Rollout) -> None:
-        super()._store(rollout)
+    def _add_to_replay(self, rollout: Rollout) -> None:
+        super()._add_to_replay(rollout)
         if self._acted_on and len(values := self._acted_on.popleft()) == rollout.action.size:
             self.exp_handler.note_values(rollout, values)
             self.exp_handler.estimate_errors(self.settings.n_step_at(self._steps), self.discount)

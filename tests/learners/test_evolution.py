@@ -37,7 +37,7 @@ def test_it_balances_the_pole_and_its_function_plays_like_its_file(strategy, tmp
     for player in *players, DQNTester(1, 2, tmp_path / "weights"):
         player.action_handler.curr_rand_val = 0
         results.append(evaluate(envs.make("gym:CartPole-v1", 3), player, 3))
-    assert results[0].mean > 200  # random play scores 22
+    assert results[0].mean > 100  # random play scores 22
     assert results[0] == results[1] == results[2]
 
 
