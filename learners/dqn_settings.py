@@ -84,10 +84,21 @@ class DQNSettings(CNNSettings):
             return PRESETS[name] | _fast_beyond_atari(environment)
         if name == "rainbow":  # the paper's numbers are for Atari's frames and its clipped rewards
             wide = {"atoms": 101, "value_min": -100, "value_max": 100}
-            return PRESETS["fast"] | _fast_beyond_atari(environment) | _RAINBOW_PARTS | wide
+            return DQNSettings._preset_values("fast", environment) | _RAINBOW_PARTS | wide
         return PRESETS[name] | ({"input_scaling": "none"} if any(p.dtype != "uint8" for p in environment.parts) else {})
 
 
+_NATURE_AGENT = {
+    "network": "nature",
+    "hidden_units": 512,
+    "initializer": "lecun",
+    "frame_stack": 4,
+    "clip_rewards": True,
+    "life_ends_return": True,
+    "discount": 0.99,
+    "update_period_steps": 4,
+}
+"""What Rainbow keeps of the Nature paper's DQN."""
 _RAINBOW_PARTS = {"dueling": True, "double_q": True, "atoms": 51, "noisy": True, "epsilon_start": 0, "epsilon_end": 0}
 
 PRESETS: dict[str, dict[str, Any]] = {
@@ -123,14 +134,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "epsilon_steps": 30_000,
     },
     "rainbow": {
+        **_NATURE_AGENT,
         **_RAINBOW_PARTS,
-        "network": "nature",
-        "hidden_units": 512,
-        "initializer": "lecun",
-        "frame_stack": 4,
-        "clip_rewards": True,
-        "life_ends_return": True,
-        "discount": 0.99,
         "n_step": 3,
         "optimizer": "adam",
         "learning_rate": 6.25e-5,
@@ -138,25 +143,17 @@ PRESETS: dict[str, dict[str, Any]] = {
         "optimizer_epsilon": 1.5e-4,
         "max_gradient_norm": 10,
         "warmup_steps": 20_000,
-        "update_period_steps": 4,
         "target_period_steps": 8_000,
         "epsilon_steps": 62_500,
     },
     "nature": {
-        "network": "nature",
-        "hidden_units": 512,
-        "initializer": "lecun",
-        "frame_stack": 4,
-        "clip_rewards": True,
-        "life_ends_return": True,
-        "discount": 0.99,
+        **_NATURE_AGENT,
         "loss": "huber",
         "optimizer": "centred-rmsprop",
         "learning_rate": 2.5e-4,
         "optimizer_decay": 0.95,
         "optimizer_epsilon": 1e-5,
         "warmup_steps": 50_000,
-        "update_period_steps": 4,
         "target_period_steps": 10_000,
     },
     "legacy": {},
