@@ -3,6 +3,7 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 PACKAGES = ["envs", "networks", "handlers", "learners", "experiments"]
+RAY = "ray>=2.61"
 
 setup(
     name="jaxcade",
@@ -16,6 +17,7 @@ setup(
     package_data={name: ["py.typed"] for name in PACKAGES},
     install_requires=[
         "ale-py>=0.12.1",
+        "cloudpickle>=3.1",
         "filelock>=4.7",
         "flax>=0.12.8",
         "gymnasium>=1.3",
@@ -38,7 +40,8 @@ setup(
     extras_require={
         "bench": ["stable-baselines3>=2.9", "opencv-python-headless"],
         "cuda": ["jax[cuda13]"],
-        "dev": ["hypothesis", "mypy", "pytest", "pytest-xdist", "ruff"],
+        "dev": ["hypothesis", "mypy", "pytest", "pytest-xdist", "ruff", RAY],
+        "ray": [RAY],
     },
     entry_points={"console_scripts": ["jaxcade = experiments.cli:main"]},
 )

@@ -1,12 +1,12 @@
 """Real Atari on ALE's threaded vector emulator."""
 
-import os
 from typing import Any
 
 import numpy as np
 from ale_py import ALEVectorInterface
 
 from envs.base import Environment, Step, checked_actions, copy_seeds
+from envs.cores import core_count
 from envs.games import Game
 from envs.screens import CROPS, screen_spec
 from envs.spec import AtariProtocol, EnvSpec
@@ -80,11 +80,10 @@ class _Emulator:
     """ALE's C++ interface. Its Gymnasium wrapper takes no ROM path, and clips rewards by default."""
 
     def __init__(self, game: Game, num_envs: int, protocol: AtariProtocol, **output: Any) -> None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         self._ale = ALEVectorInterface(
             rom_path=game.rom,
             num_envs=num_envs,
-            num_threads=min(num_envs, cores),
+            num_threads=min(num_envs, core_count()),
             frame_skip=protocol.frame_skip,
             repeat_action_probability=protocol.sticky,
             noop_max=protocol.noop_max,

@@ -1,6 +1,7 @@
 """The interface that loops drive."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -35,6 +36,8 @@ class Environment(ABC):
     num_envs: int
     resets = 0
     """Lets a loop notice that someone else has restarted its games."""
+    recipe: Callable[..., "Environment"] | None = None
+    """Builds another like it from a `seed`, in any process. None if it wraps an object that was handed in."""
 
     def reset(self) -> Observation:
         """Starts a new game in every copy. The seed counts once, so each call gives other games."""

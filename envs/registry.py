@@ -1,5 +1,6 @@
 """Builds an environment from its id."""
 
+import functools
 import os
 from typing import Any
 
@@ -33,6 +34,16 @@ def make(
         raise ValueError(f"num_envs must be from 1 to {MAX_ENVS}, not {num_envs}")
     if isinstance(env, str | bytes | os.PathLike):
         env = os.fsdecode(env)
+    rules: dict[str, Any] = {"sticky": sticky, "protocol": protocol, "exact": exact}
+    built = _build(env, num_envs, seed, render=render, **rules)
+    if isinstance(env, str) or callable(env):
+        built.recipe = functools.partial(make, env, num_envs, **rules)
+    return built
+
+
+def _build(
+    env: Any, num_envs: int, seed: int, sticky: float | None, protocol: AtariProtocol | None, render: bool, exact: bool
+) -> Environment:
     # Each back end is imported only on use, which keeps `--help` quick.
     if is_atari(env):
         from envs.atari import THREADED_SCREENS, Atari

@@ -12,6 +12,8 @@ ALGORITHMS = {
     "prioritized": ("learners:PrioritizedExperienceLearner", "learners:PrioritizedSettings"),
     "novelty": ("learners:NoveltyLearner", "learners:NoveltySettings"),
     "evolve": ("learners:EvolutionLearner", "learners:EvolutionSettings"),
+    "a3c": ("learners:AsyncA3CLearner", "learners:A3CSettings"),
+    "async-q": ("learners:AsyncTargetLearner", "learners:AsyncQSettings"),
 }
 
 

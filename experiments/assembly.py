@@ -9,9 +9,11 @@ from experiments import algorithms
 from experiments.config import MAX_EVAL_ENVS, RunSettings
 from experiments.run_folder import find_weights
 from experiments.scoring import Scorer
-from handlers import HostLoop
+from handlers import AsyncLoop, HostLoop
+from handlers.loop import Loop
 from learners.fitting import protocol_of
-from networks import CNN, CNNSettings
+from networks.loading import open_weights
+from networks.model import Model
 
 _DEFAULTS = {True: {"num_envs": 16, "steps": 1_000_000}, False: {"num_envs": 8, "steps": 100_000}}
 """For Atari, and for anything else."""
@@ -22,7 +24,7 @@ class Parts(NamedTuple):
     run: RunSettings
     """With every default filled in."""
     learner: Any
-    loop: HostLoop
+    loop: Loop
     scorer: Scorer | None
 
 
@@ -36,7 +38,12 @@ def assemble(run: RunSettings, changes: dict[str, Any]) -> Parts:
     learner = learner_class.for_env(env, run.preset.lower(), seed=run.seed, load=run.load, **changes)
     if run.load and run.flip_kernels:
         learner.cnn.load(run.load, flip_kernels=True)
-    loop = HostLoop(env, learner)
+    loop: Loop
+    if run.loop == "async":
+        loop = AsyncLoop(env, learner, run.workers, address=run.address)
+        run = run.replace(workers=loop.workers)
+    else:
+        loop = HostLoop(env, learner)
     run = run.replace(sticky=env.spec.atari.sticky if env.spec.atari else None)
     scorer = None
     if run.eval_every:
@@ -50,10 +57,18 @@ def _with_defaults(run: RunSettings, learner_class: Any, changes: dict[str, Any]
     if population := changes.get("population", getattr(learner_class.settings_class, "population", None)):
         # All of a generation plays at once, and a whole game tells evolution only one number.
         defaults = {"num_envs": min(int(population), _MAX_POPULATION_ENVS), "steps": defaults["steps"] * 5}
-    if learner_class.overridden_callbacks():
+    is_async = hasattr(learner_class, "apply_gradients")
+    loop = run.loop or ("async" if is_async else "host")
+    if (loop == "async" and not is_async) or (loop != "async" and (run.workers or run.address)):
+        raise ValueError("the async loop, --workers and --address go together, and only with a3c or async-q")
+    if is_async:
+        per_worker = learner_class.settings_class.ENVS_PER_WORKER.get(run.preset.lower(), 1)
+        defaults = {"num_envs": per_worker, "steps": defaults["steps"] * 2}
+    elif learner_class.overridden_callbacks():
         defaults["num_envs"] = 1
     has_limit = run.steps or run.minutes or run.stop_at_score is not None
     return run.replace(
+        loop=loop,
         num_envs=run.num_envs or defaults["num_envs"],
         steps=run.steps if has_limit else defaults["steps"],
         load=run.load and str(find_weights(run.load).absolute()),
@@ -67,9 +82,8 @@ def _from_anywhere(env: str) -> str:
     return str(Path(env).absolute()) if Path(env).suffix and Path(env).is_file() else env
 
 
-def _to_fine_tune(weights: Path, changes: dict[str, Any], flip_kernels: bool) -> CNN:
-    network = {name: changes[name] for name in changes.keys() & {"network"}}
-    cnn = CNN.from_file(weights, settings=CNNSettings(**network), flip_kernels=flip_kernels)
+def _to_fine_tune(weights: Path, changes: dict[str, Any], flip_kernels: bool) -> Model:
+    cnn = open_weights(weights, changes.get("network"), flip_kernels)
     for name, stored in (cnn.settings.architecture() | {"frame_stack": cnn.frame_stack}).items():
         if (given := changes.get(name, stored)) != stored and str(given).lower() != str(stored).lower():
             raise ValueError(f"{weights} has {name} = {stored}, not {changes[name]}; leave that setting out")

@@ -24,11 +24,14 @@ EVAL_EPSILON = 0.001
 class RunSettings(Settings):
     algorithm: str = setting("dqn", f"{', '.join(algorithms.ALGORITHMS)}, or MODULE:CLASS for your own.")
     env: str = setting("", "An Atari game, ale-ram:GAME or gym:ID; see `jaxcade envs`.")
-    preset: str = setting("fast", "The learner's settings to start from: fast, rainbow, nature or legacy.")
+    preset: str = setting(
+        "fast",
+        "The learner's settings to start from: fast, legacy, and rainbow or nature (dqn) or paper (a3c, async-q).",
+    )
     steps: int | None = setting(
         None,
-        "Stop after this many steps. With no other limit: 1,000,000 on Atari, 100,000 elsewhere; evolve takes 5 times "
-        "as many.",
+        "Stop after this many steps. With no other limit: 1,000,000 on Atari, 100,000 elsewhere; a3c and async-q take "
+        "twice as many, and evolve 5 times.",
         low=1,
     )
     minutes: float | None = setting(None, "Stop after this much time, start-up included.", low=0.001)
@@ -36,7 +39,8 @@ class RunSettings(Settings):
     seed: int = setting(0, "The same seed gives the same run.", low=0, high=MAX_SEED)
     num_envs: int | None = setting(
         None,
-        "Copies of the environment: 16 on Atari, else 8; to evolve, one for each member, up to 256.",
+        "Copies of the environment: 16 on Atari, else 8; to evolve, one for each member, up to 256. "
+        "For a3c and async-q it counts each worker's, and the preset gives it.",
         low=1,
         high=MAX_ENVS,
     )
@@ -44,7 +48,11 @@ class RunSettings(Settings):
         None, "Atari's chance of repeating the last action: 0.25 unless ENV says otherwise.", low=0, high=0.99
     )
     exact: bool = setting(False, "Use Atari emulators that can be saved, so that resuming is bit for bit.")
-    loop: str = setting("host", "What steps the environments.", choices=("host",))
+    loop: str | None = setting(
+        None, "What steps the environments. Default: async for a3c and async-q, else host.", choices=("host", "async")
+    )
+    workers: int | None = setting(None, "The async loop's workers. Default: one a core, up to 16.", low=1, high=1024)
+    address: str | None = setting(None, "Run those workers on the Ray cluster at HOST:PORT, or at auto.")
     out: str | None = setting(None, "The run folder. Default: a new one under runs/.")
     load: str | None = setting(None, "Weights, or a run folder, to fine-tune.")
     flip_kernels: bool = setting(False, "The legacy weights to load were trained without cuDNN.")

@@ -11,7 +11,7 @@ from matplotlib.ticker import EngFormatter
 
 from experiments.logs import EPISODES, METRICS
 from experiments.run_folder import CURVE
-from handlers.host_loop import RECENT_GAMES
+from handlers.loop import RECENT_GAMES
 from networks.atomic import write_atomically
 
 _MAX_DOTS = 5_000

@@ -29,7 +29,15 @@ class Display:
             self._bar = Progress(*columns, console=Console(stderr=True), auto_refresh=False, expand=True)
             self._task = self._bar.add_task("starting", total=None)
 
-    def show(self, step: int, seconds: float, scores: Sequence[float], *, final: bool = False) -> None:
+    def show(
+        self,
+        step: int,
+        seconds: float,
+        scores: Sequence[float],
+        figures: dict[str, float | None],
+        *,
+        final: bool = False,
+    ) -> None:
         if seconds < self._next_at and not final:
             return
         self._next_at = seconds + (_BAR_SECONDS if self._bar else _LINE_SECONDS)
@@ -40,6 +48,7 @@ class Display:
                 f"step {step:,}",
                 f"score {fmean(scores):.1f}" if scores else "score -",
                 f"{speed:,.0f} steps/s" if speed else "- steps/s",
+                *(f"{name} {value:.1f}" for name, value in figures.items() if value is not None),
                 f"time {_clock(seconds)}",
                 f"left {'<' * (self._run.stop_at_score is not None and 0 < left < math.inf)}{_clock(left)}",
             ]

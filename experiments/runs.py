@@ -10,13 +10,14 @@ from typing import Any
 
 from experiments.assembly import assemble
 from experiments.config import RunSettings, dump_config, read_config, split_settings
-from experiments.process import StopRequest
 from experiments.run_folder import CONFIG, ORIGIN, RESULTS, STATE, find_run, free_folder, new_folder
 from experiments.training import Training
 from handlers import StateFolder
+from handlers.stop_request import StopRequest
 from networks.atomic import write_atomically
 
 _LIMITS = ("steps", "minutes", "stop_at_score")
+_PLACES = ("workers", "address")
 
 
 def resume(
@@ -26,9 +27,17 @@ def resume(
     minutes: float | None = None,
     stop_at_score: float | None = None,
     save_seconds: float | None = None,
+    workers: int | None = None,
+    address: str | None = None,
 ) -> Any:
     """`jaxcade resume`: trains on in a run folder until a limit, which counts the whole run. Returns the learner."""
-    given = {"steps": steps, "minutes": minutes, "stop_at_score": stop_at_score, "save_seconds": save_seconds}
+    given: dict[str, Any] = {
+        "steps": steps,
+        "minutes": minutes,
+        "stop_at_score": stop_at_score,
+        "save_seconds": save_seconds,
+    }
+    given |= {"workers": workers, "address": address}
     changes = {name: value for name, value in given.items() if value is not None}
     with reopened(find_run(run), changes, time.monotonic()) as training, StopRequest() as stop:
         if not training.is_finished:
@@ -65,7 +74,9 @@ def reopened(path: Path, changes: dict[str, Any], started: float) -> Iterator[Tr
             raise FileNotFoundError(f"{path} has no saved state; start a new run from its weights with --load")
         run, learner_changes = split_settings(read_config(path / CONFIG), path / CONFIG)
         origin = {"load": str(path / ORIGIN), "flip_kernels": False} if run.load else {}
-        parts = assemble(run.replace(**origin), learner_changes)
+        parts = assemble(
+            run.replace(**origin, **{name: changes[name] for name in _PLACES if name in changes}), learner_changes
+        )
         parts = parts._replace(run=parts.run.replace(load=run.load, flip_kernels=run.flip_kernels))
         with parts.loop.env:
             training = Training(parts, states, started)

@@ -8,20 +8,25 @@ import numpy as np
 
 import envs
 from experiments.config import MAX_SEED
-from experiments.process import StopRequest
 from handlers import Evaluation, evaluate
-from learners import DQNTester
+from handlers.rollout import Player
+from handlers.stop_request import StopRequest
+from learners import DQNTester, PolicyTester
 from learners.fitting import note_bursts, protocol_of
-from networks import CNN
+from networks import AsyncA3CCNN
+from networks.model import Model
 
 
-class _StoppableTester(DQNTester):
-    stop: StopRequest | None = None
+class _Stoppable:
+    """A tester that gives up once there is a signal."""
+
+    def __init__(self, tester: Player, stop: StopRequest) -> None:
+        self._tester, self._stop, self.prepare = tester, stop, tester.prepare
 
     def act(self, memory: Any, observation: Any, first: np.ndarray) -> tuple[np.ndarray, Any]:
-        if self.stop and self.stop.signal:
+        if self._stop.signal:
             raise InterruptedError
-        return super().act(memory, observation, first)
+        return self._tester.act(memory, observation, first)
 
 
 class Scorer:
@@ -29,7 +34,7 @@ class Scorer:
 
     def __init__(
         self,
-        cnn: CNN,
+        cnn: Model,
         env_id: str,
         num_envs: int,
         seed: int,
@@ -50,16 +55,16 @@ class Scorer:
 
     def score(
         self,
-        cnn: CNN,
+        cnn: Model,
         episodes: int,
         epsilon: float,
         film: Callable[[np.ndarray], Any] | None = None,
         stop: StopRequest | None = None,
+        greedy: bool = False,
     ) -> Evaluation:
         """Raises InterruptedError once `stop` has a signal."""
-        tester = self._tester(cnn, epsilon)
-        tester.stop = stop
-        return evaluate(self.env, tester, episodes, film=film)
+        tester = self._tester(cnn, epsilon, greedy)
+        return evaluate(self.env, _Stoppable(tester, stop) if stop else tester, episodes, film=film)
 
     def get_state(self) -> dict[str, Any]:
         return {"seeds": self._seeds.bit_generator.state, "env": self.env.get_state(), "resets": self.env.resets}
@@ -71,6 +76,9 @@ class Scorer:
         else:
             self.env.set_state(state["env"])
 
-    def _tester(self, cnn: CNN, epsilon: float) -> _StoppableTester:
+    def _tester(self, cnn: Any, epsilon: float, greedy: bool = False) -> Any:
         skip_frame = self.env.spec.atari.frame_skip if self.env.spec.atari else 1
-        return _StoppableTester(skip_frame, cnn.outputNum, cnn, epsilon, seed=int(self._seeds.integers(MAX_SEED)))
+        arguments, seed = (skip_frame, cnn.outputNum, cnn, epsilon), int(self._seeds.integers(MAX_SEED))
+        if isinstance(cnn, AsyncA3CCNN):
+            return PolicyTester(*arguments, greedy=greedy, seed=seed)
+        return DQNTester(*arguments, seed=seed)

@@ -12,9 +12,9 @@ from experiments.config import EVAL_EPSILON
 from experiments.curve import draw_curve
 from experiments.display import Display
 from experiments.logs import Logs
-from experiments.process import StopRequest
 from experiments.run_folder import BEST, WEIGHTS
-from handlers import Evaluation, Progress, StateFolder
+from handlers import Evaluation, Progress, StateFolder, WorkerError
+from handlers.stop_request import StopRequest
 from networks.atomic import remove_partial_files, write_atomically
 
 _CURVE_SECONDS = 60
@@ -69,14 +69,17 @@ class Training:
         self._stop = stop
         self._saved_at = self._drawn_at = self.seconds()
         self._speed_base = self.loop.step, self.seconds()
-        with closing(self._logs), Display(self.run) as self._display:
+        with closing(self._logs), Display(self.run) as self._display, closing(self.loop.run()) as steps:
             try:
-                for progress in self.loop.run():
+                for progress in steps:
                     reason = next(iter(self.limits_reached(self.seconds()).values()), "")
                     reason = reason or ("interrupted" if stop.signal else "")
                     self._record(progress, final=bool(reason))
                     if reason:
                         break
+            except WorkerError:  # all that this process holds is whole
+                self.save(final=True)
+                raise
             except Exception:
                 # The step is half done, so its state is of no use. Its weights are.
                 with suppress(FloatingPointError, OSError):
@@ -94,7 +97,7 @@ class Training:
         now = self.seconds()
         for episode in progress.episodes:
             self._logs.add_episode(episode.step, now, episode.score, episode.length)
-        self._display.show(progress.step, now, self.loop.recent_scores, final=final)
+        self._display.show(progress.step, now, self.loop.recent_scores, self.loop.metrics(), final=final)
         evaluating = is_due(self.run.eval_every, self._evaluated_step) and not self._stop.signal
         if evaluating or is_due(self.run.log_every, self._logged_step):
             self._log(progress, evaluating)
@@ -102,7 +105,7 @@ class Training:
             self.save(final)
 
     def _log(self, progress: Progress, evaluating: bool) -> None:
-        metrics, scores, now = self.learner.metrics(), self.loop.recent_scores, self.seconds()
+        metrics, scores, now = self.learner.metrics() | self.loop.metrics(), self.loop.recent_scores, self.seconds()
         metrics["score"] = fmean(scores) if scores else None
         metrics["steps_per_second"] = round((progress.step - self._speed_base[0]) / (now - self._speed_base[1]), 1)
         merit = None if self._scorer else progress.recent_score
@@ -173,5 +176,16 @@ class Training:
         return {name: value for name, value in settings.items() if name not in _FREE_SETTINGS}
 
 
-_FREE_SETTINGS = ("steps", "minutes", "stop_at_score", "save_seconds", "log_every", "out", "load", "env")
-"""They do not change what is learned. The last three may be paths, which move; the loop checks its own game."""
+_FREE_SETTINGS = (
+    "steps",
+    "minutes",
+    "stop_at_score",
+    "save_seconds",
+    "log_every",
+    "workers",
+    "address",
+    "out",
+    "load",
+    "env",
+)
+"""A state does not depend on them. The last three may be paths, which move; the loop checks its own game."""

@@ -1,11 +1,16 @@
 """What stands between games and learners: exploration, replay, and the loops that drive them."""
 
 from handlers.action_handler import ActionHandler, ActionPolicy
+from handlers.asynchronous.crew import WorkerError
+from handlers.asynchronous.legacy_host import AsyncClientProcess, AsyncLearnerHost
+from handlers.asynchronous.loop import AsyncLoop
+from handlers.asynchronous.protocol import AsyncClient, PipeCmds
 from handlers.dataset import DataSet
 from handlers.evaluation import Evaluation, evaluate
 from handlers.experience import ExperienceHandler, PrioritizedExperienceHandler
 from handlers.game_handler import GameHandler, MinimalGameHandler
-from handlers.host_loop import Episode, HostLoop, Progress
+from handlers.host_loop import HostLoop
+from handlers.loop import Episode, Progress
 from handlers.prioritized_dataset import PrioritizedDataSet
 from handlers.rollout import Rollout
 from handlers.state.folder import StateFolder
@@ -14,6 +19,10 @@ from handlers.train_handler import TrainHandler
 __all__ = [
     "ActionHandler",
     "ActionPolicy",
+    "AsyncClient",
+    "AsyncClientProcess",
+    "AsyncLearnerHost",
+    "AsyncLoop",
     "DataSet",
     "Episode",
     "Evaluation",
@@ -21,11 +30,13 @@ __all__ = [
     "GameHandler",
     "HostLoop",
     "MinimalGameHandler",
+    "PipeCmds",
     "PrioritizedDataSet",
     "PrioritizedExperienceHandler",
     "Progress",
     "Rollout",
     "StateFolder",
     "TrainHandler",
+    "WorkerError",
     "evaluate",
 ]

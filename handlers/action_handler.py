@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from enum import Enum
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -54,6 +54,13 @@ class ActionHandler:
         if actions is not None:
             self.set_legal_actions(actions)
 
+    @classmethod
+    def constant(cls, rand_val: float, seed: int | None = None) -> Self:
+        """With a chance of a random action that never changes."""
+        if not 0 <= rand_val <= 1:
+            raise ValueError(f"rand_val is a probability from 0 to 1, not {rand_val}")
+        return cls((rand_val, rand_val, 2), rng=None if seed is None else np.random.RandomState(seed))
+
     def set_legal_actions(self, legal_actions: Sequence[Any] | np.ndarray) -> None:
         if np.ndim(legal_actions) != 1:
             raise AssertionError(f"legal actions must be a flat list, not {legal_actions!r}")
@@ -74,6 +81,10 @@ class ActionHandler:
             return (values + self.rng.normal(0, self.curr_rand_val, values.shape)).argmax(1)
         explores, guesses = self._draw(len(values))
         return np.where(explores, guesses, values.argmax(1))
+
+    def jitter(self, logits: np.ndarray) -> np.ndarray:
+        """With Gumbel noise, so that the largest is a draw from the policy."""
+        return logits + self.rng.gumbel(size=np.shape(logits))
 
     def get_action(self, action_values: ArrayLike, random: bool = True) -> np.integer:
         return self.get_actions(np.reshape(action_values, (1, -1)), random)[0]

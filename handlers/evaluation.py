@@ -53,7 +53,7 @@ def evaluate(
     if getattr(player, "learns", hasattr(player, "learn")) or not hasattr(player, "act"):
         raise TypeError(
             f"evaluate takes a player that does not learn, not a {type(player).__name__}: "
-            "pass DQNTester(skip_frame, num_actions, learner.cnn)"
+            "pass DQNTester(skip_frame, num_actions, learner.cnn), or PolicyTester for a policy"
         )
     player = batched(player)
     games: list[tuple[float, int, bool]] = []

@@ -1,6 +1,6 @@
 """A uniform sample of a stream of frames, in bounded memory."""
 
-from typing import Any
+from typing import Any, Self
 
 import jax
 import numpy as np
@@ -13,6 +13,13 @@ class FrameSample:
         self._frames = jax.tree.map(lambda part: np.zeros((size, *part.shape), part.dtype), frame)
         self._size, self._rng = size, rng
         self.offered = 0
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], rng: np.random.RandomState) -> Self:
+        frames = state["frames"]
+        sample = cls(jax.tree.map(lambda store: store[0], frames), len(jax.tree.leaves(frames)[0]), rng)
+        sample.set_state(state)
+        return sample
 
     def offer(self, frames: Observation) -> None:
         """Once the sample is full, the nth frame replaces one in it with a chance of size / n."""

@@ -1,9 +1,7 @@
 """The host loop: Python steps N environments, and acting is one batched call."""
 
-from collections import deque
-from collections.abc import Iterator
-from statistics import fmean
-from typing import Any, NamedTuple
+from collections.abc import Generator
+from typing import Any
 
 import jax
 import numpy as np
@@ -11,29 +9,11 @@ import numpy as np
 from envs.base import Environment, Step
 from envs.spec import Observation
 from handlers.callbacks import batched
+from handlers.loop import Episode, Loop, Progress
 from handlers.rollout import Learner, Rollout
 
-RECENT_GAMES = 20
 
-
-class Episode(NamedTuple):
-    step: int
-    """The loop's step count when it ended."""
-    score: float
-    """The raw points of the whole game."""
-    length: int
-
-
-class Progress(NamedTuple):
-    step: int
-    """Decisions so far, summed over environments."""
-    episodes: list[Episode]
-    """The games that have just ended."""
-    recent_score: float | None
-    """The mean of the last 20 games, once there are 20."""
-
-
-class HostLoop:
+class HostLoop(Loop):
     """Trains a learner on an environment.
 
     The learner gets each rollout while the environments run their next step, so that emulation and
@@ -45,26 +25,19 @@ class HostLoop:
     _first: np.ndarray
 
     def __init__(self, env: Environment, learner: Learner) -> None:
-        self.env = env
-        self.step = 0
-        self.recent_scores: deque[float] = deque(maxlen=RECENT_GAMES)
+        super().__init__(env)
         self._learner: Learner = batched(learner)
         self._overlaps = getattr(self._learner, "overlaps", True)
         self._memory = self._learner.prepare(env.spec, env.num_envs)
         self._unlearned: list[Rollout] = []
         self._restart_games()
 
-    @property
-    def recent_score(self) -> float | None:
-        """The mean of the last 20 games, once there are 20."""
-        return fmean(self.recent_scores) if len(self.recent_scores) == RECENT_GAMES else None
-
-    def run(self, steps: int | None = None) -> Iterator[Progress]:
+    def run(self, steps: int | None = None) -> Generator[Progress, None, None]:
         """Yields after each step of all environments, for `steps` more steps or for ever.
 
         A later call carries on with the same games, as if there had been no pause.
         """
-        end = np.inf if steps is None else self.step + steps
+        end = self._end(steps)
         try:
             while self.step < end:
                 yield self._advance()
@@ -83,8 +56,7 @@ class HostLoop:
         if not self._overlaps:
             self._hand_over()
         self._observation, self._first = step.observation, step.ended | ~step.valid
-        episodes = self._keep_score(step)
-        return Progress(self.step, episodes, self.recent_score)
+        return self._progress(self._keep_score(step))
 
     def _hand_over(self) -> None:
         if len(self._unlearned) >= self._learner.rollout_steps:
@@ -98,7 +70,6 @@ class HostLoop:
         ended = np.flatnonzero(step.ended)
         episodes = [Episode(self.step, float(self._scores[i]), int(self._lengths[i])) for i in ended]
         self._scores[ended], self._lengths[ended] = 0, 0
-        self.recent_scores.extend(episode.score for episode in episodes)
         return episodes
 
     def _restart_games(self) -> None:
@@ -110,10 +81,7 @@ class HostLoop:
 
     def get_state(self) -> dict[str, Any]:
         """The loop's and its environment's. The learner gives its own."""
-        return {
-            "plays": self._plays(),
-            "step": self.step,
-            "recent_scores": list(self.recent_scores),
+        return super().get_state() | {
             "unlearned": [rollout._asdict() for rollout in self._unlearned],
             "games": jax.tree.map(np.array, {name: getattr(self, f"_{name}") for name in _GAMES_IN_FLIGHT}),
             "env": self.env.get_state(),
@@ -121,10 +89,7 @@ class HostLoop:
 
     def set_state(self, state: dict[str, Any]) -> None:
         """Where the environment's games could not be saved, they restart, and the learner sees a cut."""
-        if state["plays"] != self._plays():
-            raise ValueError(f"this state is from a loop on {_spell(state['plays'])}, not on {_spell(self._plays())}")
-        self.step = state["step"]
-        self.recent_scores = deque(state["recent_scores"], RECENT_GAMES)
+        super().set_state(state)
         self._unlearned = [Rollout(**fields) for fields in state["unlearned"]]
         if state["env"] is None:
             self.env.reseed(self.step)
@@ -133,13 +98,6 @@ class HostLoop:
         self.env.set_state(state["env"])
         for name in _GAMES_IN_FLIGHT:
             setattr(self, f"_{name}", jax.tree.map(np.array, state["games"][name]))
-
-    def _plays(self) -> tuple[int, str]:
-        return self.env.num_envs, self.env.spec.id
-
-
-def _spell(plays: tuple[int, str]) -> str:
-    return f"{plays[0]} x {plays[1] or 'an environment'}"
 
 
 _GAMES_IN_FLIGHT = ("memory", "observation", "first", "scores", "lengths")

@@ -35,6 +35,20 @@ class Rollout(NamedTuple):
         return jax.tree.map(lambda part: part[None], cls(**fields))
 
     @classmethod
+    def of_one(cls, frame: Observation, action: Any, reward: float, successor: Observation, **flags: bool) -> Self:
+        """One step of one environment. It is valid, and other flags are false unless given."""
+        fields: dict[str, Any] = dict.fromkeys(("first", "terminated", "truncated", "life_lost"), False) | flags
+        step = cls(
+            observation=frame,
+            action=action,
+            reward=np.asarray(reward),
+            successor=successor,
+            valid=np.asarray(True),
+            **fields,
+        )
+        return jax.tree.map(lambda part: np.asarray(part)[None, None], step)
+
+    @classmethod
     def join(cls, rollouts: Sequence[Self]) -> Self:
         return rollouts[0] if len(rollouts) == 1 else jax.tree.map(lambda *parts: np.concatenate(parts), *rollouts)
 

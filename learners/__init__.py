@@ -5,6 +5,9 @@ from typing import TYPE_CHECKING
 import lazy_loader
 
 if TYPE_CHECKING:
+    from learners.a3c import AsyncA3CLearner
+    from learners.async_settings import A3CSettings, AsyncQSettings
+    from learners.async_target import AsyncTargetLearner
     from learners.base import learner
     from learners.dqn import DQNLearner
     from learners.dqn_settings import DQNSettings
@@ -13,11 +16,16 @@ if TYPE_CHECKING:
     from learners.evolved import evolvedLearner
     from learners.novelty import NoveltyLearner
     from learners.novelty_settings import NoveltySettings
+    from learners.policy_tester import PolicyTester
     from learners.prioritized import PrioritizedExperienceLearner
     from learners.prioritized_settings import PrioritizedSettings
     from learners.tester import DQNTester
 
 __all__ = [
+    "A3CSettings",
+    "AsyncA3CLearner",
+    "AsyncQSettings",
+    "AsyncTargetLearner",
     "DQNLearner",
     "DQNSettings",
     "DQNTester",
@@ -25,6 +33,7 @@ __all__ = [
     "EvolutionSettings",
     "NoveltyLearner",
     "NoveltySettings",
+    "PolicyTester",
     "PrioritizedExperienceLearner",
     "PrioritizedSettings",
     "evolvedLearner",
@@ -35,6 +44,9 @@ __all__ = [
 __getattr__, __dir__, _ = lazy_loader.attach(
     __name__,
     submod_attrs={
+        "a3c": ["AsyncA3CLearner"],
+        "async_settings": ["A3CSettings", "AsyncQSettings"],
+        "async_target": ["AsyncTargetLearner"],
         "base": ["learner"],
         "dqn": ["DQNLearner"],
         "dqn_settings": ["DQNSettings"],
@@ -43,6 +55,7 @@ __getattr__, __dir__, _ = lazy_loader.attach(
         "evolved": ["evolvedLearner"],
         "novelty": ["NoveltyLearner"],
         "novelty_settings": ["NoveltySettings"],
+        "policy_tester": ["PolicyTester"],
         "prioritized": ["PrioritizedExperienceLearner"],
         "prioritized_settings": ["PrioritizedSettings"],
         "tester": ["DQNTester"],

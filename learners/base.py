@@ -22,6 +22,10 @@ def also_batched(callback: Method) -> Method:
     return callback
 
 
+def is_also_batched(callback: Callable) -> bool:
+    return callback in _ALSO_BATCHED
+
+
 class learner:
     """What `GameHandler` calls. Each method does nothing here, so a subclass writes only those it needs."""
 
@@ -54,4 +58,4 @@ class BatchedLearner(learner):
     def overridden_callbacks(cls) -> list[str]:
         """The callbacks that a user's subclass replaces, and that batches would therefore bypass."""
         own = [name for name in _CALLBACKS if getattr(cls, name, None) is not getattr(learner, name, None)]
-        return [name for name in own if getattr(cls, name) not in _ALSO_BATCHED]
+        return [name for name in own if not is_also_batched(getattr(cls, name))]

@@ -13,9 +13,10 @@ from handlers import ActionHandler, Rollout
 from handlers.random_streams import new_seed, new_stream
 from handlers.recent_list import RecentList
 from learners.dqn_settings import DQNSettings
-from learners.fitting import note_bursts
-from learners.q_player import QPlayer, stack_axes
-from networks.cnn import CNN, File
+from learners.fitting import input_shapes, note_bursts
+from learners.q_player import QPlayer
+from networks.cnn import CNN
+from networks.model import File
 
 _CALIBRATION_FRAMES = 4_000
 _UPDATES_PER_SNAPSHOT = 100
@@ -144,8 +145,7 @@ class DQNLearner(QPlayer):
 
     def _remember(self, frame: Observation, action: np.integer, reward: float, successor: Observation) -> None:
         """Stores the step as unfinished: `game_over` may yet mark it terminal."""
-        step = Rollout(frame, False, action, reward, False, False, successor, False, True)  # type: ignore[arg-type]
-        rewards = self.shape_rewards(jax.tree.map(lambda part: np.asarray(part)[None, None], step))
+        rewards = self.shape_rewards(Rollout.of_one(frame, action, reward, successor))
         super()._remember(frame, action, rewards[0, 0], successor)
         self._advance(1, seen=self.exp_handler.size)  # a script may have filled the replay itself
         self.finish_updates()
@@ -209,8 +209,7 @@ class DQNLearner(QPlayer):
         stack, spec = settings.frame_stack or self.skip_frame, settings.environment
         if spec is None:
             return self._network_for_legacy_host(stack, num_actions, seed=seed, **options)
-        shape = spec.map_parts(lambda part: (None, *stack_axes(spec, stack), *part.shape))
-        cnn = CNN(shape, num_actions, seed=seed, **options)
+        cnn = CNN(input_shapes(spec, stack), num_actions, seed=seed, **options)
         cnn.environment = spec.to_json()
         return cnn
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from envs.spec import EnvSpec
-from learners.fitting import fitting_network
+from learners.fitting import fitting_network, fitting_scaling, fitting_stack
 from networks.settings import CNNSettings
 from networks.validation import setting, suggestion
 
@@ -85,7 +85,7 @@ class DQNSettings(CNNSettings):
         if name == "rainbow":  # the paper's numbers are for Atari's frames and its clipped rewards
             wide = {"atoms": 101, "value_min": -100, "value_max": 100}
             return DQNSettings._preset_values("fast", environment) | _RAINBOW_PARTS | wide
-        return PRESETS[name] | ({"input_scaling": "none"} if any(p.dtype != "uint8" for p in environment.parts) else {})
+        return PRESETS[name] | fitting_scaling(environment)
 
 
 _NATURE_AGENT = {
@@ -169,8 +169,7 @@ def _fast_beyond_atari(environment: EnvSpec) -> dict[str, Any]:
     step_bytes = sum(math.prod(part.shape) * np.dtype(part.dtype).itemsize for part in environment.parts)
     return {
         "network": network,
-        # A picture shows no speed; a vector, or a board with a plane for each kind of thing, usually does.
-        "frame_stack": 4 if any(len(shape) == 2 or shape[2] == 1 for shape in images) else 2 if images else 1,
+        "frame_stack": fitting_stack(environment),
         "clip_rewards": False,
         "hidden_units": 256 if images else 128,
         # Huber's loss would play down the rare large errors, which is where an episode ends.

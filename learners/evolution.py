@@ -17,7 +17,8 @@ from learners.base import also_batched
 from learners.evolution_settings import EvolutionSettings
 from learners.evolved import NetworkFunction, evolvedLearner
 from networks import policy
-from networks.cnn import CNN, File
+from networks.cnn import CNN
+from networks.model import File
 from networks.settings import CNNSettings
 from networks.strategies import EvolutionStrategies, GeneticAlgorithm
 

@@ -12,7 +12,8 @@ from learners.base import BatchedLearner, also_batched
 from learners.fitting import check_fit, protocol_of
 from learners.q_player import newest_frame
 from networks.blueprint import map_shapes
-from networks.cnn import CNN, File
+from networks.cnn import CNN
+from networks.model import File
 
 _EPSILON = 0.05
 

@@ -1,13 +1,15 @@
 """Whether a network fits an environment, and which one would."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from envs.screens import SCREENS
 from envs.spec import AtariProtocol, EnvSpec
 
 if TYPE_CHECKING:  # settings import this, and `--help` must not wait for JAX
-    from networks.cnn import CNN
+    from networks.model import Model
 
 _SMALLEST_FAST_SIDE = 48
 
@@ -17,7 +19,18 @@ def fitting_network(spec: EnvSpec) -> str:
     return "fast" if any(min(shape[:2]) >= _SMALLEST_FAST_SIDE for shape in images) else "grid" if images else "mlp"
 
 
-def protocol_of(cnn: "CNN") -> AtariProtocol | None:
+def fitting_stack(spec: EnvSpec) -> int:
+    """A picture shows no speed; a vector, or a board with a plane for each kind of thing, usually does."""
+    images = [part.shape for part in spec.parts if len(part.shape) > 1]
+    return 4 if any(len(shape) == 2 or shape[2] == 1 for shape in images) else 2 if images else 1
+
+
+def fitting_scaling(spec: EnvSpec) -> dict[str, str]:
+    """For the presets that divide by 255, which suits only bytes."""
+    return {"input_scaling": "none"} if any(part.dtype != "uint8" for part in spec.parts) else {}
+
+
+def protocol_of(cnn: "Model") -> AtariProtocol | None:
     """How Atari must be set up for these weights. A legacy file does not say, but its input shape does."""
     if cnn.environment:
         return EnvSpec.from_json(cnn.environment).atari
@@ -27,20 +40,20 @@ def protocol_of(cnn: "CNN") -> AtariProtocol | None:
     return replace(legacy, screen="early") if cnn.inpShape[2:] == SCREENS["early"].shape else legacy
 
 
-def note_bursts(cnn: "CNN", spec: EnvSpec | None) -> None:
+def note_bursts(cnn: "Model", spec: EnvSpec | None) -> None:
     """A legacy file cannot say that its stack is the frames of one step, so the environment says it."""
     if spec and spec.gives_bursts and not cnn.environment:
         cnn.environment = spec.to_json()
 
 
-def check_actions(cnn: "CNN", count: int, game: str = "the game") -> None:
+def check_actions(cnn: "Model", count: int, game: str = "the game") -> None:
     if count != cnn.outputNum:
         raise ValueError(
             f"the network is for {cnn.outputNum} actions, and {game} has {count}; use it on a game with as many"
         )
 
 
-def check_fit(cnn: "CNN", spec: EnvSpec, protocol: AtariProtocol | None, frame_shape: object) -> None:
+def check_fit(cnn: "Model", spec: EnvSpec, protocol: AtariProtocol | None, frame_shape: object) -> None:
     """`protocol` and `frame_shape` are what the network knows."""
     name = spec.id or "this environment"
     check_actions(cnn, len(spec.actions), name)
@@ -54,3 +67,24 @@ def check_fit(cnn: "CNN", spec: EnvSpec, protocol: AtariProtocol | None, frame_s
             f"this network takes observations of shape {frame_shape}, and {name} gives {given}; "
             "`for_env` builds a learner that fits"
         )
+
+
+def note_environment(cnn: "Model", spec: EnvSpec) -> None:
+    """Refuses an environment that the network does not fit, and notes any other for the weights file."""
+    shapes, skipped = cnn.inpShape, 1 + len(_stack_axes(spec, cnn.frame_stack))
+    frame = {name: shape[skipped:] for name, shape in shapes.items()} if isinstance(shapes, dict) else shapes[skipped:]
+    check_fit(cnn, spec, protocol_of(cnn), frame)
+    cnn.environment = spec.to_json()
+
+
+def input_shapes(spec: EnvSpec, frame_stack: int) -> Any:
+    return spec.map_parts(lambda part: (None, *_stack_axes(spec, frame_stack), *part.shape))
+
+
+def blank_stacks(spec: EnvSpec, frame_stack: int, num_envs: int) -> Any:
+    return spec.map_parts(lambda part: np.zeros((num_envs, *_stack_axes(spec, frame_stack), *part.shape), part.dtype))
+
+
+def _stack_axes(spec: EnvSpec, frame_stack: int) -> tuple[int, ...]:
+    """What a stack has before the axes of an observation. A burst is a stack already."""
+    return () if spec.gives_bursts else (frame_stack,)

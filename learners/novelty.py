@@ -16,7 +16,7 @@ from learners.dqn import DQNLearner
 from learners.fitting import fitting_network
 from learners.novelty_settings import NoveltySettings
 from networks.blueprint import map_shapes
-from networks.cnn import File
+from networks.model import File
 
 _LOGGED_STEPS = 2_000
 

@@ -14,7 +14,8 @@ from handlers import PrioritizedDataSet, Rollout, TrainHandler
 from learners.base import also_batched
 from learners.dqn import DQNLearner
 from learners.prioritized_settings import PrioritizedSettings
-from networks.cnn import CNN, File
+from networks.cnn import CNN
+from networks.model import File
 
 _EARLY_FRAME = SCREENS["early"].shape
 _LEGACY_REPLAY_FRAMES, _LEGACY_EPSILON_FRAMES = 1_000_000, 10_000

@@ -8,8 +8,9 @@ import numpy as np
 from envs.spec import AtariProtocol, EnvSpec, Observation
 from handlers import ActionHandler, DataSet
 from learners.base import BatchedLearner, also_batched
-from learners.fitting import check_actions, check_fit, protocol_of
-from networks.cnn import CNN, File
+from learners.fitting import blank_stacks, check_actions, check_fit, protocol_of
+from networks.cnn import CNN, QModel
+from networks.model import File
 
 
 class QPlayer(BatchedLearner):
@@ -44,8 +45,7 @@ class QPlayer(BatchedLearner):
     def prepare(self, spec: EnvSpec, num_envs: int) -> Any:
         self.meet(spec)
         self.set_legal_actions(spec.actions)
-        stack = stack_axes(spec, self.exp_handler.phi_length)
-        return spec.map_parts(lambda part: np.zeros((num_envs, *stack, *part.shape), part.dtype))
+        return blank_stacks(spec, self.exp_handler.phi_length, num_envs)
 
     def act(self, memory: Any, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, Any]:
         values, memory = self.cnn.observe(memory, observation, first, **self._noise())
@@ -129,8 +129,8 @@ class QPlayer(BatchedLearner):
 
     # Construction
 
-    def _load(self, source: File | CNN, num_actions: int, **options: Any) -> CNN:
-        cnn = source.copy() if isinstance(source, CNN) else CNN.from_file(source, **options)
+    def _load(self, source: File | QModel, num_actions: int, **options: Any) -> CNN:
+        cnn = source.as_cnn() if isinstance(source, QModel) else CNN.from_file(source, **options)
         check_actions(cnn, num_actions)
         return cnn
 
@@ -145,11 +145,6 @@ class QPlayer(BatchedLearner):
 
     def _blank_frame(self) -> Observation:
         return self.exp_handler.blank()
-
-
-def stack_axes(spec: EnvSpec, frame_stack: int) -> tuple[int, ...]:
-    """What a stack has before the axes of an observation. A burst is a stack already."""
-    return () if spec.gives_bursts else (frame_stack,)
 
 
 def _frame_of(cnn: CNN) -> Observation:

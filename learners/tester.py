@@ -3,34 +3,31 @@
 import numpy as np
 
 from handlers import ActionHandler
-from handlers.random_streams import new_stream
 from handlers.recent_list import RecentList
 from learners.q_player import QPlayer
-from networks.cnn import CNN, File
+from networks.cnn import QModel
+from networks.model import File
 
 
 class DQNTester(QPlayer):
     """Acts greedily but for a constant chance, `rand_val`, of a random action.
 
-    `load` is a native or a legacy weights file, or a `CNN`. It decides the network and the frame stack.
+    `load` is a native or a legacy weights file, or a Q-network. It decides the network and the frame stack.
     """
 
     def __init__(
         self,
         skip_frame: int,
         num_actions: int,
-        load: File | CNN,
+        load: File | QModel,
         rand_val: float = 0.05,
         *,
         seed: int | None = None,
     ) -> None:
-        if not 0 <= rand_val <= 1:
-            raise ValueError(f"rand_val is a probability from 0 to 1, not {rand_val}")
-        rng = new_stream() if seed is None else np.random.RandomState(seed)
         self.skip_frame = int(skip_frame)
         self.cnn = self._load(load, num_actions)
-        self.action_handler = ActionHandler((rand_val, rand_val, 2), rng=rng)
-        self.exp_handler = self._new_replay(rng, 1000)
+        self.action_handler = ActionHandler.constant(rand_val, seed)
+        self.exp_handler = self._new_replay(self.action_handler.rng, 1000)
         self.q_vals = RecentList()
         """The action values behind each `get_game_action`."""
         self._forget_frame()

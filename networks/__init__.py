@@ -5,10 +5,18 @@ from typing import TYPE_CHECKING
 import lazy_loader
 
 if TYPE_CHECKING:
+    from networks.async_cnn import AsyncA3CCNN, AsyncTargetCNN, AsyncTargetCNNNstep
     from networks.cnn import CNN
     from networks.settings import CNNSettings
 
-__all__ = ["CNN", "CNNSettings"]
+__all__ = ["CNN", "AsyncA3CCNN", "AsyncTargetCNN", "AsyncTargetCNNNstep", "CNNSettings"]
 
 # Loaded on first use, so that the command line can read settings without waiting for JAX.
-__getattr__, __dir__, _ = lazy_loader.attach(__name__, submod_attrs={"cnn": ["CNN"], "settings": ["CNNSettings"]})
+__getattr__, __dir__, _ = lazy_loader.attach(
+    __name__,
+    submod_attrs={
+        "async_cnn": ["AsyncA3CCNN", "AsyncTargetCNN", "AsyncTargetCNNNstep"],
+        "cnn": ["CNN"],
+        "settings": ["CNNSettings"],
+    },
+)

@@ -10,10 +10,14 @@ import jax
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
+from networks.actor_critic import ActorCritic
 from networks.q_network import QNetwork
-from networks.settings import ARCHITECTURE, PLAIN_HEAD, CNNSettings
+from networks.settings import PLAIN_HEAD, ActorCriticSettings, NetworkSettings
+from networks.trunk import Trunk
 
 Shape = tuple[int, ...]
+VALUES, POLICY = "values", "policy"
+"""What a network may output: action values, or a policy and a state's value."""
 
 
 @dataclass(frozen=True)
@@ -21,7 +25,7 @@ class Blueprint:
     input_shape: Shape | dict[str, Shape]
     """(stack, *frame), without the batch."""
     num_actions: int
-    settings: CNNSettings
+    settings: NetworkSettings
     strides: tuple[int, int] = (4, 2)
     untied_bias: bool = False
 
@@ -35,15 +39,11 @@ class Blueprint:
             raise ValueError(f"stride must be two positive numbers, not {self.strides}")
 
     @functools.cached_property
-    def network(self) -> QNetwork:
-        return QNetwork(
-            self.num_actions,
-            **self.settings.architecture() | {"network": _body(self.settings.network)},
-            initializer=self.settings.initializer,
-            noise_scale=self.settings.noise_scale,
-            strides=self.strides,
-            untied_bias=self.untied_bias,
-        )
+    def network(self) -> Any:
+        module = ActorCritic if outputs_for(self.settings) == POLICY else QNetwork
+        named = {name: value for name, value in self.settings.values().items() if name in module.__dataclass_fields__}
+        layers = {"network": _body(self.settings.network), "strides": self.strides, "untied_bias": self.untied_bias}
+        return module(self.num_actions, **named | layers)
 
     def initial_variables(self, seed: int) -> Any:
         return _initialize(self.network, seed, self._example())
@@ -59,6 +59,7 @@ class Blueprint:
 
     def to_json(self) -> dict[str, Any]:
         return {
+            "outputs": outputs_for(self.settings),
             "input_shape": self.input_shape,
             "num_actions": self.num_actions,
             "strides": self.strides,
@@ -68,10 +69,10 @@ class Blueprint:
         }
 
     @classmethod
-    def from_json(cls, data: Any, settings: CNNSettings) -> Self:
+    def from_json(cls, data: Any, settings: NetworkSettings) -> Self:
         """The stored architecture, with the rest from `settings`, which must bring a user's module itself."""
         try:
-            stored = {name: (PLAIN_HEAD | data)[name] for name in ARCHITECTURE}
+            stored = {name: (PLAIN_HEAD | data)[name] for name in settings.ARCHITECTURE}
             shape, (first, second) = data["input_shape"], map(int, data["strides"])
             sizes = map_shapes(lambda sizes: tuple(map(int, sizes)), shape), int(data["num_actions"])
             untied_bias = bool(data["untied_bias"])
@@ -90,13 +91,17 @@ class Blueprint:
         return map_shapes(lambda shape: np.broadcast_to(np.uint8(0), (1, *shape)), self.input_shape)
 
 
+def outputs_for(settings: NetworkSettings) -> str:
+    return POLICY if isinstance(settings, ActorCriticSettings) else VALUES
+
+
 def map_shapes(function: Any, shapes: Any) -> Any:
     return {name: function(shapes[name]) for name in shapes} if isinstance(shapes, dict) else function(shapes)
 
 
 # It runs once, and optimising its random numbers would take seconds.
 @functools.partial(jax.jit, static_argnames="network", compiler_options={"xla_backend_optimization_level": 0})
-def _initialize(network: QNetwork, seed: int, example: Any) -> Any:
+def _initialize(network: Trunk, seed: int, example: Any) -> Any:
     return network.init(jax.random.key(seed), example)
 
 

@@ -8,6 +8,7 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 
 _TO_LEGACY_AXES = {4: (3, 2, 0, 1), 3: (2, 0, 1)}
 """By rank: kernels become (out, in, row, column), and untied biases (channel, row, column)."""
+A3C_ARRAYS = 10
 _FRAME_BY_DENSE_ROWS = {2592: (84, 84), 2304: (86, 80)}
 
 
@@ -39,8 +40,8 @@ def from_list(arrays: Sequence[Any], like: Any, flip_kernels: bool = False) -> A
 
 def infer_network(arrays: Sequence[np.ndarray]) -> tuple[tuple[Any, ...], int, bool]:
     """The input shape, the number of actions and whether biases are untied, which a legacy file does not state."""
-    if len(arrays) != 8:
-        raise ValueError(f"a legacy Q-network has 8 arrays of weights and biases, not {len(arrays)}")
+    if len(arrays) not in (8, A3C_ARRAYS):
+        raise ValueError(f"a legacy network has 8 arrays of weights and biases, or 10 for A3C, not {len(arrays)}")
     kernel, bias, dense, output = arrays[0], arrays[1], arrays[4], arrays[6]
     if (kernel.ndim, dense.ndim, output.ndim) != (4, 2, 2) or len(dense) not in _FRAME_BY_DENSE_ROWS:
         raise ValueError("its shapes are not those of the legacy network on 84x84 or 86x80 frames")

@@ -1,4 +1,4 @@
-"""The equations of Q-learning, each over a batch."""
+"""The equations of learning, each over a batch."""
 
 from typing import Any
 
@@ -36,6 +36,16 @@ def project(outcomes: jax.Array, chances: jax.Array, support: jax.Array) -> jax.
 def divergence(logits: jax.Array, chances: jax.Array) -> jax.Array:
     """Kullback and Leibler's, of the predicted distribution from the wanted one."""
     return optax.losses.kl_divergence(jax.nn.log_softmax(logits), chances)
+
+
+def policy_loss(logits: jax.Array, actions: jax.Array, advantages: jax.Array) -> jax.Array:
+    """Descending on it makes actions with an advantage more likely. The advantage counts as a constant."""
+    return -chosen(jax.nn.log_softmax(logits), actions) * jax.lax.stop_gradient(advantages)
+
+
+def entropy(logits: jax.Array) -> jax.Array:
+    """In nats."""
+    return -(jax.nn.softmax(logits) * jax.nn.log_softmax(logits)).sum(-1)
 
 
 def masked_squared_error(values: jax.Array, truth: jax.Array, mask: jax.Array) -> jax.Array:

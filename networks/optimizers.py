@@ -2,10 +2,10 @@
 
 import optax
 
-from networks.settings import CNNSettings
+from networks.settings import NetworkSettings
 
 
-def make_optimizer(settings: CNNSettings) -> optax.GradientTransformation:
+def make_optimizer(settings: NetworkSettings) -> optax.GradientTransformation:
     rate, decay, epsilon = settings.learning_rate, settings.optimizer_decay, settings.optimizer_epsilon
     if settings.optimizer == "adam":
         optimizer = optax.adam(rate, b2=decay, eps=epsilon)

@@ -12,6 +12,18 @@ from networks.q_network import QNetwork, noise_from
 Tree = Any
 
 
+def push(stacks: Tree, observation: Tree, first: Any) -> Tree:
+    """Adds each environment's newest frame to its stack, which is blanked first where an episode starts."""
+
+    def pushed(stack: jax.Array, frame: jax.Array) -> jax.Array:
+        if frame.ndim == stack.ndim:  # a burst of frames is a whole stack
+            return frame
+        history = jnp.where(jnp.reshape(first, (-1, *[1] * (stack.ndim - 1))), 0, stack[:, 1:])
+        return jnp.concatenate([history, frame[:, None]], axis=1)
+
+    return jax.tree.map(pushed, stacks, observation)
+
+
 @functools.partial(jax.jit, static_argnames="network")
 def action_values(network: QNetwork, variables: Tree, stacks: Tree, noise: Any = None) -> Any:
     """`noise` seeds the noisy layers, if there are any."""
@@ -22,16 +34,17 @@ def action_values(network: QNetwork, variables: Tree, stacks: Tree, noise: Any =
 def observe(
     network: QNetwork, variables: Tree, stacks: Tree, observation: Tree, first: Any, noise: Any = None
 ) -> tuple[Any, Tree]:
-    """Adds each environment's newest frame to its stack, and returns the action values and the stacks."""
-
-    def push(stack: jax.Array, frame: jax.Array) -> jax.Array:
-        if frame.ndim == stack.ndim:  # a burst of frames is a whole stack
-            return frame
-        history = jnp.where(first.reshape(-1, *[1] * (stack.ndim - 1)), 0, stack[:, 1:])
-        return jnp.concatenate([history, frame[:, None]], axis=1)
-
-    stacks = jax.tree.map(push, stacks, observation)
+    """The action values, and the stacks with the observation pushed on."""
+    stacks = push(stacks, observation, first)
     return action_values(network, variables, stacks, noise), stacks
+
+
+@functools.partial(jax.jit, static_argnames="network")
+def observe_logits(network: Any, variables: Tree, memory: Tree, observation: Tree, first: Any) -> tuple[Any, Tree]:
+    """The policy's logits, and the new memory: the stacks, and the LSTM's state or None."""
+    stacks = push(memory[0], observation, first)
+    logits, _, cells = network.apply(variables, stacks, first[None], memory[1])
+    return logits, (stacks, jax.tree.map(lambda each: each[0], cells))
 
 
 @functools.partial(jax.jit, static_argnames="network")

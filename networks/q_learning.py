@@ -1,4 +1,4 @@
-"""Q-learning as pure functions over a state: init, values, gradients, apply."""
+"""Q-learning as pure functions over a state: outputs, gradients, update."""
 
 import functools
 from dataclasses import dataclass
@@ -6,15 +6,18 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import optax
 
 from networks import augmentation, losses
-from networks.optimizers import make_optimizer
+from networks.descent import Descent, TrainState
 from networks.q_network import QNetwork, noise_from
+from networks.returns import n_step_return
+from networks.segment import Segment, following, merge_time
 from networks.settings import CNNSettings
 
 Tree = Any
 _DRAWS_PER_UPDATE = 3
+_UNHALVED = 2
+"""Asynchronous Q-learning descends on the whole squared error."""
 
 
 class Batch(NamedTuple):
@@ -26,71 +29,70 @@ class Batch(NamedTuple):
     """The weight of the next state's value: 0 after a terminal state."""
     next_states: Tree
 
-
-class QState(NamedTuple):
-    params: Tree
-    optimizer: Tree
-    average: Tree | None
-    """The moving average of `params`, where the settings ask for one."""
-    target: Tree | None
-    """None bootstraps from `params`, as the legacy library did."""
-    constants: Tree
-    """The network's untrained collections, such as the mean frame."""
-    updates: jax.Array
-
-    @property
-    def acting(self) -> Tree:
-        return self.params if self.average is None else self.average
-
-    @property
-    def variables(self) -> Tree:
-        """All that acting needs, and all that a weights file holds."""
-        return {**self.constants, "params": self.acting}
+    @classmethod
+    def of_segment(cls, segment: Segment, n_step: int, discount: Any) -> "Batch":
+        """A row for each step. Its window ends after `n_step` rewards, or where the segment stops a return."""
+        steps, lanes = segment.action.shape
+        ahead = (jnp.arange(steps)[:, None] + jnp.arange(min(n_step, steps))).clip(max=steps - 1)
+        rewards, stops = (jnp.moveaxis(jnp.asarray(each)[ahead], 1, -1) for each in (segment.reward, segment.stop))
+        used = stops.cumsum(-1) == stops
+        last = jnp.arange(steps)[:, None] + used.sum(-1) - 1, jnp.arange(lanes)
+        returns, discounts = n_step_return(rewards, used, jnp.asarray(segment.terminal)[last], discount)
+        stacks = segment.stacks()
+        next_states = jax.tree.map(lambda part: part[last], following(stacks, segment.successor))
+        return merge_time(cls(stacks, segment.action, returns, discounts, next_states))
 
 
 @dataclass(frozen=True)
-class QLearning:
-    """Hashable, so that equal networks and settings share their compiled code."""
-
+class QLearning(Descent):
     network: QNetwork
     settings: CNNSettings
 
-    @functools.partial(jax.jit, static_argnames=("self", "with_target"))
-    def init(self, variables: Tree, with_target: bool) -> QState:
-        constants = dict(variables)
-        params = constants.pop("params")
-        average = snapshot(params) if self.settings.weight_averaging else None
-        target = snapshot(params) if with_target else None
-        return QState(params, make_optimizer(self.settings).init(params), average, target, constants, jnp.int32(0))
-
-    def outputs(self, state: QState, params: Tree, stacks: Tree, draw: int | None = None) -> Any:
+    def outputs(self, state: TrainState, params: Tree, stacks: Tree, draw: int | None = None) -> Any:
         """Noisy layers get other noise for each update, and for each `draw` within it."""
         noise = noise_from(None if draw is None else state.updates * _DRAWS_PER_UPDATE + draw)
         return self.network.apply({**state.constants, "params": params}, stacks, rngs=noise, method="outputs")
 
-    def gradients(self, state: QState, batch: Batch, weights: Any = 1.0) -> tuple[tuple[jax.Array, jax.Array], Tree]:
+    def gradients(
+        self, state: TrainState, batch: Batch, weights: Any = 1.0
+    ) -> tuple[tuple[jax.Array, jax.Array], Tree]:
         """The mean of the rows' weighted losses and each row's unweighted error, and that mean's gradients."""
         if self.settings.shift_pixels:
             state, batch = self._shifted(state, batch)
-        head, following = self.network.head, self._best_outputs(state, batch.next_states)
+        head, ahead = self.network.head, self._best_outputs(state, batch.next_states)
 
         def loss(params: Tree) -> tuple[jax.Array, jax.Array]:
             outputs = self.outputs(state, params, batch.states, draw=0)
             regrets = jax.lax.stop_gradient(losses.regret(head.values(outputs), batch.actions))
             returns = batch.returns - self.settings.action_gap * regrets
-            targets = losses.bootstrap(returns, batch.discounts, head.outcomes(following))
-            each, errors = head.compare(losses.chosen(outputs, batch.actions), targets, following, self.settings.loss)
+            targets = losses.bootstrap(returns, batch.discounts, head.outcomes(ahead))
+            each, errors = head.compare(losses.chosen(outputs, batch.actions), targets, ahead, self.settings.loss)
             return (weights * each).mean(), errors
 
         return jax.value_and_grad(loss, has_aux=True)(state.params)
 
-    def _best_outputs(self, state: QState, stacks: Tree) -> jax.Array:
+    @functools.partial(jax.jit, static_argnames=("self", "n_step"))
+    def segment_gradients(
+        self, state: TrainState, segment: Segment, discount: Any, n_step: int
+    ) -> tuple[dict[str, jax.Array], Tree]:
+        """Figures to report, and the gradients of the loss summed over time and averaged over environments."""
+        weights = merge_time(segment.valid) * len(segment.valid)
+        (loss, _), gradients = self.gradients(state, Batch.of_segment(segment, n_step, discount), _UNHALVED * weights)
+        return {"loss": loss}, gradients
+
+    @functools.partial(jax.jit, static_argnames="self")
+    def summed_gradients(self, state: TrainState, batch: Batch) -> tuple[jax.Array, Tree]:
+        """The sum of the rows' losses, and its gradients."""
+        (loss, _), gradients = self.gradients(state, batch, _UNHALVED * len(batch.actions))
+        return loss, gradients
+
+    def _best_outputs(self, state: TrainState, stacks: Tree) -> jax.Array:
         """The target network's outputs for the best action. With double Q the trained weights choose it."""
         outputs = self.outputs(state, state.params if state.target is None else state.target, stacks, draw=1)
         judged = self.outputs(state, state.params, stacks, draw=2) if self.settings.double_q else outputs
         return losses.chosen(outputs, self.network.head.values(judged).argmax(-1))
 
-    def _shifted(self, state: QState, batch: Batch) -> tuple[QState, Batch]:
+    def _shifted(self, state: TrainState, batch: Batch) -> tuple[TrainState, Batch]:
         """The mean frame moves along with the images, so that it still blanks their background."""
         reach = self.settings.shift_pixels
         shift = functools.partial(augmentation.shift, offset=augmentation.nth_offset(state.updates, reach), reach=reach)
@@ -100,20 +102,15 @@ class QLearning:
         }
         return state._replace(constants=constants), batch._replace(states=states, next_states=next_states)
 
-    def apply(self, state: QState, gradients: Tree) -> QState:
-        steps, optimizer = make_optimizer(self.settings).update(gradients, state.optimizer, state.params)
-        params, average = optax.apply_updates(state.params, steps), state.average
-        if average is not None:
-            average = optax.incremental_update(params, average, 1 - self.settings.weight_averaging)
-        return state._replace(params=params, optimizer=optimizer, average=average, updates=state.updates + 1)
-
     @functools.partial(jax.jit, static_argnames="self", donate_argnames="state")
-    def update(self, state: QState, batch: Batch, weights: Any = 1.0) -> tuple[QState, jax.Array, jax.Array]:
+    def update(self, state: TrainState, batch: Batch, weights: Any = 1.0) -> tuple[TrainState, jax.Array, jax.Array]:
         (loss, errors), gradients = self.gradients(state, batch, weights)
         return self.apply(state, gradients), loss, errors
 
     @functools.partial(jax.jit, static_argnames="self", donate_argnames="state")
-    def regress(self, state: QState, stacks: Tree, truth: Any, mask: Any) -> tuple[QState, jax.Array, jax.Array]:
+    def regress(
+        self, state: TrainState, stacks: Tree, truth: Any, mask: Any
+    ) -> tuple[TrainState, jax.Array, jax.Array]:
         """One update toward given values. Also returns the loss and the values from before it."""
 
         def loss(params: Tree) -> tuple[jax.Array, jax.Array]:
@@ -128,9 +125,3 @@ class QLearning:
 def without(algorithm: QLearning, names: tuple[str, ...]) -> QLearning:
     """The algorithm with some of its settings at 0."""
     return QLearning(algorithm.network, algorithm.settings.replace(**dict.fromkeys(names, 0)))
-
-
-@jax.jit
-def snapshot(tree: Tree) -> Tree:
-    """A copy that outlives the original, which the next update overwrites in place."""
-    return jax.tree.map(jnp.copy, tree)

@@ -1,48 +1,25 @@
-"""The action-value network: input scaling, a body, a dense layer and a head."""
+"""The action-value network: a trunk and a head."""
 
-import functools
 import math
 from typing import Any
 
 import flax.linen as nn
 import jax
-import jax.numpy as jnp
-import numpy as np
 
-from networks.bodies import BODIES, DENSE_LAYERS, flatten
-from networks.convolution import Conv
 from networks.heads import CategoricalHead, ValueHead
 from networks.noisy import NoisyDense
-
-_init = nn.initializers
-_INITIALIZERS: dict[str, dict[str, Any]] = {
-    "legacy": {"kernel_init": _init.normal(0.01), "bias_init": _init.constant(0.1)},
-    "glorot": {"kernel_init": _init.glorot_uniform(), "bias_init": _init.zeros},
-    "lecun": {"kernel_init": _init.variance_scaling(1, "fan_in", "normal"), "bias_init": _init.zeros},
-}
-_MAX_CENTRED_VECTOR = 20.0
+from networks.trunk import Trunk
 
 
-class QNetwork(nn.Module):
-    """From stacks of frames, (B, stack, *frame) or a dict of them, to (B, num_actions) values.
+class QNetwork(Trunk):
+    """From stacks of frames to (B, num_actions) values. The fields are those of `CNNSettings`."""
 
-    The fields are those of `CNNSettings`. The names of the layers sort in the order of the layers.
-    """
-
-    num_actions: int
-    network: Any = "legacy"
-    hidden_units: int = 256
-    layer_norm: bool = False
     dueling: bool = False
-    input_scaling: str = "255"
     atoms: int = 0
     value_min: float = -10.0
     value_max: float = 10.0
     noisy: bool = False
     noise_scale: float = 0.5
-    initializer: str = "legacy"
-    strides: tuple[int, int] = (4, 2)
-    untied_bias: bool = False
 
     @property
     def head(self) -> ValueHead | CategoricalHead:
@@ -54,77 +31,17 @@ class QNetwork(nn.Module):
     @nn.compact
     def outputs(self, stacks: Any) -> jax.Array:
         """(B, num_actions, *head.shape)."""
-        stacks = jax.tree.map(lambda x: x.astype(jnp.float32), stacks)
-        inputs = jax.tree.map(_merge_stack, self._scale(stacks))
-        if isinstance(self.network, str):
-            features = jnp.concatenate([self._see(x) for x in jax.tree.leaves(inputs)], -1)
-            for index in range(DENSE_LAYERS.get(self.network, 1)):
-                features = self._dense(self.hidden_units, f"dense{index}")(features)
-                if self.layer_norm:
-                    features = nn.LayerNorm(name=f"dense{index}_norm")(features)
-                features = nn.relu(features)
-        else:
-            features = flatten(self.network(inputs))
-        return self._output_layer(features)
-
-    def _scale(self, stacks: Any) -> Any:
-        if self.input_scaling != "centred":
-            return jax.tree.map(lambda x: x / 255, stacks) if self.input_scaling == "255" else stacks
-        leaves, structure = jax.tree.flatten(stacks)
-        scaled = []
-        for index, x in enumerate(leaves):
-            is_vector = x.ndim == 3
-            mean = self.variable("inputs", f"mean{index}", jnp.zeros, x.shape[2:])
-            gain = self.variable("inputs", f"gain{index}", jnp.ones, x.shape[2:] if is_vector else ())
-            x = (x - mean.value) * gain.value
-            # A feature that hardly moved in the warm-up may later drown the others.
-            scaled.append(x.clip(-_MAX_CENTRED_VECTOR, _MAX_CENTRED_VECTOR) if is_vector else x)
-        return jax.tree.unflatten(structure, scaled)
-
-    def _see(self, x: jax.Array) -> jax.Array:
-        if x.ndim == 2:
-            return x
-        conv = functools.partial(Conv, **_INITIALIZERS[self.initializer])
-        options = (self.strides, self.untied_bias) if self.network == "legacy" else ()
-        return BODIES[self.network](x, conv, *options)
-
-    def _output_layer(self, features: jax.Array) -> jax.Array:
-        # Large first values would take many updates to forget, and the maximum would spread them.
-        quiet = {"kernel_init": _init.variance_scaling(0.01, "fan_in", "normal")}
-        options = quiet if self.initializer == "lecun" else {}
-        shape = self.num_actions + self.dueling, *self.head.shape
-        outputs = self._dense(math.prod(shape), "output", **options)(features).reshape(-1, *shape)
+        features, shape = self._features(stacks), (self.num_actions + self.dueling, *self.head.shape)
+        outputs = self._output(math.prod(shape), "output")(features).reshape(-1, *shape)
         if not self.dueling:
             return outputs
         value, advantages = outputs[:, :1], outputs[:, 1:]
         return value + advantages - advantages.mean(1, keepdims=True)
 
-    def _dense(self, features: int, name: str, **options: Any) -> nn.Module:
-        options = _INITIALIZERS[self.initializer] | options | {"name": name}
-        return NoisyDense(features, self.noise_scale, **options) if self.noisy else nn.Dense(features, **options)
+    def _layer(self, size: int, **options: Any) -> nn.Module:
+        return NoisyDense(size, self.noise_scale, **options) if self.noisy else nn.Dense(size, **options)
 
 
 def noise_from(seed: Any) -> dict[str, jax.Array]:
     """The `rngs` that make noisy layers draw. With no seed they use their means."""
     return {} if seed is None else {"noise": jax.random.key(seed)}
-
-
-def measure_inputs(frames: Any) -> dict[str, np.ndarray]:
-    """The `inputs` collection that centres (N, *frame) samples and gives them a range of 4.
-
-    Taking the mean frame away blanks a game's background, so that the network sees only what moves.
-    """
-    measured = {}
-    for index, x in enumerate(jax.tree.leaves(frames)):
-        axis = 0 if x.ndim == 2 else None  # a vector's features have units of their own; pixels share one
-        spread = np.float32(x.max(axis)) - np.float32(x.min(axis))
-        measured[f"mean{index}"] = x.mean(0, dtype=np.float32)
-        measured[f"gain{index}"] = 4 / np.where(spread > 1e-6, spread, max(spread.max(), 1))
-    return measured
-
-
-def _merge_stack(x: jax.Array) -> jax.Array:
-    """(B, stack * D) from vectors, and (B, H, W, stack * C) from images, oldest first."""
-    if x.ndim == 3:
-        return flatten(x)
-    return jnp.moveaxis(x, 1, 3).reshape(len(x), *x.shape[2:4], -1)

@@ -1,19 +1,22 @@
-"""What a `CNN` is and how it learns. The defaults are the legacy library's."""
+"""What a network is and how it learns. The defaults are the legacy library's."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar, Self
 
 from networks.validation import Settings, setting
 
 PLAIN_HEAD = {"atoms": 0, "value_min": -10.0, "value_max": 10.0, "noisy": False}
 """What a weights file of version 1 leaves unsaid."""
-ARCHITECTURE = ("network", "hidden_units", "layer_norm", "dueling", "input_scaling", *PLAIN_HEAD)
-"""The settings that weights depend on, and that a weights file therefore dictates."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class CNNSettings(Settings):
+class NetworkSettings(Settings):
+    """The trunk and the optimiser, whatever the network's outputs."""
+
+    ARCHITECTURE: ClassVar[tuple[str, ...]] = ("network", "hidden_units", "layer_norm", "input_scaling")
+    """The settings that weights depend on, and that a weights file therefore dictates."""
+
     network: str | Callable = setting(
         "legacy",
         "The body of the network, or MODULE:CLASS for a Flax module of your own that returns features.",
@@ -22,12 +25,6 @@ class CNNSettings(Settings):
     )
     hidden_units: int = setting(256, "Width of the dense layers.", low=1, high=16_384)
     layer_norm: bool = setting(False, "Normalise the dense layers.")
-    dueling: bool = setting(False, "Split the output into a state's value and each action's advantage.")
-    atoms: int = setting(0, "Learn each return's distribution on this many atoms (C51); 0 for none.", low=0, high=512)
-    value_min: float = setting(-10.0, "The return of the lowest atom.", low=-1e9, high=1e9)
-    value_max: float = setting(10.0, "The return of the highest atom.", low=-1e9, high=1e9)
-    noisy: bool = setting(False, "Explore by learned noise in the dense layers. Evaluation plays without it.")
-    noise_scale: float = setting(0.5, "That noise at first, over the root of a layer's inputs.", low=0, high=100)
     input_scaling: str = setting(
         "255",
         "Divide the input by 255, leave it alone, or centre and scale it by what the warm-up saw.",
@@ -40,14 +37,6 @@ class CNNSettings(Settings):
     )
 
     discount: float = setting(0.95, "Weight of the next step's reward.", low=0, high=1)
-    loss: str = setting(
-        "squared", "Half the squared TD error, or Huber's loss. Atoms have their own.", choices=("squared", "huber")
-    )
-    double_q: bool = setting(False, "Choose the next action with the trained weights, value it with the target.")
-    action_gap: float = setting(
-        0.0, "Advantage learning: lower each target by this share of the action's regret.", low=0, high=0.99
-    )
-    shift_pixels: int = setting(0, "Shift each training batch's images by up to this many pixels.", low=0, high=32)
 
     optimizer: str = setting(
         "rmsprop",
@@ -58,6 +47,37 @@ class CNNSettings(Settings):
     optimizer_decay: float = setting(0.99, "Decay of the mean squared gradient.", low=0, high=0.999999)
     optimizer_epsilon: float = setting(1e-6, "Keeps the optimiser from dividing by zero.", low=1e-20)
     max_gradient_norm: float = setting(0.0, "Cap on the gradient's global L2 norm; 0 for none.", low=0)
+
+    def architecture(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.ARCHITECTURE}
+
+    @classmethod
+    def part_of(cls, settings: Settings) -> Self:
+        """Without the fields that a learner adds, which would keep equal networks from sharing compiled code."""
+        return cls(**{name: getattr(settings, name) for name in cls.declared() if hasattr(settings, name)})
+
+
+@dataclass(frozen=True, kw_only=True)
+class CNNSettings(NetworkSettings):
+    """A network of action values."""
+
+    ARCHITECTURE = (*NetworkSettings.ARCHITECTURE, "dueling", *PLAIN_HEAD)
+
+    dueling: bool = setting(False, "Split the output into a state's value and each action's advantage.")
+    atoms: int = setting(0, "Learn each return's distribution on this many atoms (C51); 0 for none.", low=0, high=512)
+    value_min: float = setting(-10.0, "The return of the lowest atom.", low=-1e9, high=1e9)
+    value_max: float = setting(10.0, "The return of the highest atom.", low=-1e9, high=1e9)
+    noisy: bool = setting(False, "Explore by learned noise in the dense layers. Evaluation plays without it.")
+    noise_scale: float = setting(0.5, "That noise at first, over the root of a layer's inputs.", low=0, high=100)
+
+    loss: str = setting(
+        "squared", "Half the squared TD error, or Huber's loss. Atoms have their own.", choices=("squared", "huber")
+    )
+    double_q: bool = setting(False, "Choose the next action with the trained weights, value it with the target.")
+    action_gap: float = setting(
+        0.0, "Advantage learning: lower each target by this share of the action's regret.", low=0, high=0.99
+    )
+    shift_pixels: int = setting(0, "Shift each training batch's images by up to this many pixels.", low=0, high=32)
     weight_averaging: float = setting(
         0.0,
         "Act, bootstrap and save with a moving average of the weights that keeps this share per update.",
@@ -72,10 +92,23 @@ class CNNSettings(Settings):
         if self.value_min >= self.value_max:
             raise ValueError(f"value_min ({self.value_min:g}) must be below value_max ({self.value_max:g})")
 
-    def architecture(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ARCHITECTURE}
+
+@dataclass(frozen=True, kw_only=True)
+class ActorCriticSettings(NetworkSettings):
+    """A network with a policy and a value."""
+
+    ARCHITECTURE = (*NetworkSettings.ARCHITECTURE, "lstm")
+
+    lstm: bool = setting(False, "Remember the episode so far, in an LSTM as wide as the dense layer.")
+    gae_lambda: float = setting(
+        1.0, "1 gives n-step returns; less mixes in the values along the way (GAE).", low=0, high=1
+    )
+    entropy_bonus: float = setting(0.01, "Weight of the policy's entropy, which keeps it exploring.", low=0)
+    value_weight: float = setting(1.0, "Weight of the value's squared error, against the policy's loss.", low=0)
 
 
 LATE = CNNSettings()
 EARLY = CNNSettings(input_scaling="none", initializer="glorot", learning_rate=0.0025, optimizer_epsilon=0.01)
 """The legacy library's first network, for 86x80 frames from 0 to 1."""
+ASYNCHRONOUS = {"initializer": "glorot", "learning_rate": 1e-4, "optimizer_decay": 0.9}
+"""How its asynchronous networks differed from the late one."""

@@ -24,6 +24,7 @@ class EvalSettings(Settings):
     seed: int = setting(0, "The same seed gives the same games.", low=0, high=MAX_SEED)
     sticky: float | None = setting(None, "Atari's sticky actions. Default: as in training.", low=0, high=0.99)
     epsilon: float = setting(EVAL_EPSILON, "The chance of a random action.", low=0, high=1)
+    greedy: bool = setting(False, "Take a policy's likeliest action. Default: sample it, as training did.")
     video: str | None = setting(None, "Film the first game, to a .gif or an .mp4 file.")
     json: bool = setting(False, "Print one JSON object.")
     network: str | None = setting(None, "MODULE:CLASS of your own Flax module, if the weights need one.")
@@ -42,19 +43,20 @@ def run(options: dict[str, Any]) -> int:
 
         from experiments.scoring import Scorer
         from experiments.video import Video
-        from networks import CNN, CNNSettings
+        from networks import AsyncA3CCNN
+        from networks.loading import open_weights
 
         video = Video(Path(os.path.expanduser(settings.video))) if settings.video else None
-        own_network = CNNSettings(network=settings.network) if settings.network else None
-        cnn = CNN.from_file(weights, settings=own_network, flip_kernels=settings.flip_kernels)
-        if own_network and cnn.settings.network != own_network.network:
+        cnn = open_weights(weights, settings.network, settings.flip_kernels)
+        if settings.network and cnn.settings.network.lower() != settings.network.lower():
             raise ValueError(f"{weights} has the built-in {cnn.settings.network} network; leave out --network")
         env_id = settings.env or _trained_on(weights, cnn.environment)
         num_envs = min(settings.num_envs or MAX_EVAL_ENVS, settings.episodes)
         scorer = Scorer(cnn, env_id, num_envs, settings.seed, settings.sticky, render=bool(video))
         with scorer.env:
-            result = scorer.score(cnn, settings.episodes, settings.epsilon, video.add if video else None)
-        _report(result, weights, settings)
+            film = video.add if video else None
+            result = scorer.score(cnn, settings.episodes, settings.epsilon, film, greedy=settings.greedy)
+        _report(result, weights, settings, sampled=isinstance(cnn, AsyncA3CCNN) and not settings.greedy)
         if video:
             video.write()
     return 0
@@ -72,9 +74,9 @@ def _trained_on(weights: Path, stored: dict[str, Any] | None) -> str:
     return env_id
 
 
-def _report(result: Any, weights: Path, settings: EvalSettings) -> None:
+def _report(result: Any, weights: Path, settings: EvalSettings, sampled: bool) -> None:
     if settings.json:
-        summary = {"mean": result.mean, "interval": result.interval, "epsilon": settings.epsilon}
+        summary = {"mean": result.mean, "interval": result.interval, "epsilon": settings.epsilon, "sampled": sampled}
         print(json.dumps({**summary, **asdict(result), "weights": str(weights)}))
         return
     print(f"Mean score {result}")
@@ -82,5 +84,5 @@ def _report(result: Any, weights: Path, settings: EvalSettings) -> None:
     print("Scores:  ", *(f"{score:g}{'*' * capped}" for score, capped in games))
     if any(result.capped):
         print("          * ended by the time limit")
-    print(f"Protocol: {result.protocol}, epsilon {settings.epsilon:g}")
+    print(f"Protocol: {result.protocol}, epsilon {settings.epsilon:g}{', sampled policy' * sampled}")
     print(f"Weights:  {weights}")

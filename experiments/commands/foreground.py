@@ -5,7 +5,6 @@ from contextlib import AbstractContextManager, ExitStack
 from statistics import fmean
 from typing import TYPE_CHECKING
 
-from experiments import process
 from experiments.mistakes import describe, fail, reporting_mistakes
 
 if TYPE_CHECKING:
@@ -14,7 +13,11 @@ if TYPE_CHECKING:
 
 def train_and_report(opening: AbstractContextManager["Training"]) -> int:
     """Returns the exit status."""
-    process.keep_freed_memory()
+    from handlers import WorkerError
+    from handlers.allocator import keep_freed_memory
+    from handlers.stop_request import StopRequest
+
+    keep_freed_memory()
     with ExitStack() as stack:
         with reporting_mistakes():
             training = stack.enter_context(opening)
@@ -22,13 +25,15 @@ def train_and_report(opening: AbstractContextManager["Training"]) -> int:
         if training.is_finished:
             print(f"The run reached its limit at step {loop.step:,}. To go on: jaxcade resume {folder} --steps TOTAL")
             return 0
-        stop = stack.enter_context(process.StopRequest())
+        stop = stack.enter_context(StopRequest())
         try:
             reason = training.train(stop)
         except KeyboardInterrupt:
             fail(f"stopped without saving. Continue from the last saved state with: jaxcade resume {folder}", 130)
         except FloatingPointError as error:
             fail(f"{error} The run is in {folder}.", status=1)
+        except WorkerError as error:
+            fail(f"{error}\nThe run is saved; continue it with: jaxcade resume {folder}", status=1)
         except OSError as error:
             fail(f"{describe(error)}. The last saved state is safe; continue with: jaxcade resume {folder}", status=1)
     print(f"{reason.capitalize()} after {loop.step:,} steps and {training.seconds():.0f} s.")

@@ -18,6 +18,8 @@ def add_arguments(parser: argparse.ArgumentParser, arguments: list[str]) -> None
         ("--minutes", "TOTAL", "Stop when the whole run has taken this long."),
         ("--stop-at-score", "X", "Stop when the last 20 games average this."),
         ("--save-seconds", "S", "Seconds between saves."),
+        ("--workers", "N", "The async loop's workers."),
+        ("--address", "HOST:PORT", "The Ray cluster that they run on; '' for this machine."),
     ]:
         parser.add_argument(flag, metavar=metavar, default=argparse.SUPPRESS, help=text)
     parser.epilog = "What is left out stays as it was. A new limit also lifts those that the run has reached."

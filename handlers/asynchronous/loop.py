@@ -1,0 +1,136 @@
+"""The asynchronous loop: each worker runs a host loop of its own, and this process applies their gradients."""
+
+import functools
+from collections import deque
+from collections.abc import Callable, Generator
+from statistics import fmean
+from typing import Any
+
+from envs.base import Environment
+from envs.cores import core_count
+from handlers.asynchronous.crew import MAX_WORKERS, Crew, Job, Worker
+from handlers.asynchronous.processes import ProcessCrew
+from handlers.asynchronous.protocol import PipeCmds
+from handlers.host_loop import HostLoop
+from handlers.loop import Episode, Loop, Progress
+from handlers.random_streams import new_seed
+
+_MAX_DEFAULT_WORKERS = 16
+_IDLE_SECONDS = 0.2
+_CLOSING_SECONDS = 2
+_RECENT_UPDATES = 100
+
+
+class AsyncLoop(Loop):
+    """Trains an asynchronous learner, which holds the shared weights and the one optimiser.
+
+    Args:
+        env: From `envs.make`. Each worker builds its own, with as many copies and another seed.
+        workers: One for each core if None, up to 16.
+        address: A Ray cluster's. The workers are then actors there, and not processes here.
+
+    As workers are spawned, a script must keep its training under `if __name__ == "__main__":`.
+    """
+
+    def __init__(self, env: Environment, learner: Any, workers: int | None = None, *, address: str | None = None):
+        if not hasattr(learner, "apply_gradients"):
+            raise TypeError(f"{type(learner).__name__} is not an asynchronous learner; use HostLoop")
+        if env.recipe is None:
+            raise ValueError("workers must build their own environments, so give envs.make an id or a function")
+        if workers is not None and not 1 <= workers <= MAX_WORKERS:
+            raise ValueError(f"workers must be from 1 to {MAX_WORKERS:,}, not {workers}")
+        super().__init__(env)
+        self._learner, self._make_env, self._address = learner, env.recipe, address
+        self._warm_up = HostLoop(env, learner)
+        cores = _ray().connect(address) if address else core_count()
+        self.workers = workers or max(1, min(cores, _MAX_DEFAULT_WORKERS))
+        self.updates_by_worker = [0] * self.workers
+        self._staleness: deque[int] = deque(maxlen=_RECENT_UPDATES)
+        self._frames_by_worker, self._pulled_at = [0] * self.workers, [0] * self.workers
+        self._finished_games: list[tuple[float, int]] = []
+
+    def run(self, steps: int | None = None) -> Generator[Progress, None, None]:
+        """Yields after each update, and now and then while there is none, for `steps` more steps or for ever.
+
+        The workers last as long as the iteration. A later call starts new ones, with new games.
+        """
+        end = self._end(steps)
+        while self._learner.is_warming_up and self.step < end:
+            before = self._warm_up.step
+            (progress,) = self._warm_up.run(1)
+            self._finished_games += [(episode.score, episode.length) for episode in progress.episodes]
+            yield self._advance(progress.step - before)
+        if self.step >= end:
+            return
+        crew = self._new_crew()
+        try:
+            while self.step < end:
+                yield self._serve(crew)
+        finally:
+            crew.close(_CLOSING_SECONDS)
+
+    def metrics(self) -> dict[str, float | None]:
+        """`staleness`: the updates between a worker's pull and its push, as a mean of the last 100."""
+        return {"staleness": round(fmean(self._staleness), 2) if self._staleness else None}
+
+    def _serve(self, crew: Crew) -> Progress:
+        # Whoever has waited longest, so that none starves when the host is the bottleneck.
+        ready = sorted(crew.ready(_IDLE_SECONDS), key=lambda worker: self._pulled_at[worker.index])
+        try:
+            return self._advance(self._answer(ready[0], *ready[0].recv()) if ready else 0)
+        except EOFError:  # it is replaced on the next call, unless the same signal stops us all
+            return self._advance(0)
+
+    def _answer(self, worker: Worker, command: PipeCmds, payload: Any) -> int:
+        """Returns the number of steps behind the message."""
+        learner, index = self._learner, worker.index
+        if command is PipeCmds.ClientSendingStats:
+            self._finished_games.append((payload["score"], payload["frames"] // learner.skip_frame))
+            return 0
+        gradients, frames, figures = payload
+        steps = (frames - self._frames_by_worker[index]) // learner.skip_frame
+        self._staleness.append(learner.cnn.updates - self._pulled_at[index])
+        learner.apply_gradients(gradients, steps, figures)
+        worker.send((PipeCmds.HostSendingGlobalParameters, (learner.cnn.get_parameters(), learner.global_vars())))
+        self._frames_by_worker[index], self._pulled_at[index] = frames, learner.cnn.updates
+        self.updates_by_worker[index] += 1
+        return steps
+
+    def _advance(self, steps: int) -> Progress:
+        """Games wait for the next steps, so that no step count is ever reported with two sets of them."""
+        if not steps:
+            return self._progress([])
+        self.step += steps
+        games, self._finished_games = self._finished_games, []
+        return self._progress([Episode(self.step, *game) for game in games])
+
+    def _new_crew(self) -> Crew:
+        if self._address:
+            return _ray().RayCrew(self.workers, self._new_job)
+        return ProcessCrew(self.workers, self._new_job, sum(each.nbytes for each in self._learner.cnn.get_parameters()))
+
+    def _new_job(self, index: int) -> Job:
+        self._frames_by_worker[index], self._pulled_at[index] = 0, self._learner.cnn.updates
+        return functools.partial(_work, self._make_env, self._learner, new_seed(self._learner.rng))
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        """The workers' games are not saved, so they restart."""
+        super().set_state(state)
+        self.env.reseed(self.step)
+        self.env.reset()
+
+
+def _work(make_env: Callable[..., Environment], learner: Any, seed: int, pipe: Any) -> None:
+    learner.become_worker(pipe, seed)
+    with make_env(seed=seed) as env:
+        for progress in HostLoop(env, learner).run():
+            for episode in progress.episodes:
+                learner.send_stats(episode.score, episode.length * learner.skip_frame)
+            if learner.done:
+                break
+
+
+def _ray() -> Any:
+    from handlers.asynchronous import ray_actors
+
+    return ray_actors

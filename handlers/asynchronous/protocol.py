@@ -1,0 +1,82 @@
+"""What a worker and its host say to each other, and the worker's side of it."""
+
+from collections.abc import Sequence
+from enum import Enum
+from typing import Any
+
+
+class PipeCmds(Enum):
+    """`Start` is sent bare. Every other message is `(command, payload)`."""
+
+    Start = 1
+    End = 2
+    HostSendingGlobalParameters = 3
+    """`(parameters, {"counter": all workers' frames})`, the reply to gradients."""
+    ClientSendingGradientsSteps = 4
+    """`(gradients, this worker's frames so far, extra_parms)`."""
+    ClientSendingStats = 5
+    """`{"score", "frames", "loss"}` of a finished game."""
+
+
+END = PipeCmds.End, None
+
+
+def command_of(message: Any) -> PipeCmds:
+    return message if isinstance(message, PipeCmds) else message[0]
+
+
+class AsyncClient:
+    """Talks to a host over `pipe`, which may be an end of a plain `multiprocessing.Pipe`."""
+
+    def __init__(self, pipe: Any) -> None:
+        self.pipe = pipe
+        self.thread_steps = 0
+        self.done = False
+        """Whether the host has said `End`, or is gone."""
+        self._last_reply: tuple[Any, dict[str, Any]] = None, {"counter": 0}
+
+    def run(self, emulator: Any) -> None:
+        while not self.done:
+            self.run_episode(emulator)
+
+    def run_episode(self, emulator: Any) -> None:
+        raise NotImplementedError(f"{type(self).__name__} needs a run_episode(emulator) of its own")
+
+    def synchronous_update(self, gradients: Any, frames: int, extra_parms: Any = None) -> tuple[Any, dict[str, Any]]:
+        """Sends gradients, and waits for the new parameters and the host's counter.
+
+        Once the client is `done` it returns the last reply again, so that an episode in flight can end in peace.
+        """
+        self._send(PipeCmds.ClientSendingGradientsSteps, (gradients, frames, extra_parms))
+        while not self.done:
+            if command_of(message := self._receive()) is PipeCmds.HostSendingGlobalParameters:
+                self._last_reply = message[1]
+                break
+        return self._last_reply
+
+    def send_stats(self, score: float, frames: int, loss: Sequence[Any] = ()) -> None:
+        self._send(PipeCmds.ClientSendingStats, {"score": score, "frames": frames, "loss": list(loss)})
+
+    def process_host_cmds(self) -> bool:
+        """Reads all that the host has sent, without waiting. Returns whether there was anything."""
+        came = False
+        while self.pipe.poll():
+            came = True
+            if self._receive() is END:  # a closed pipe would be ready for ever
+                break
+        return came
+
+    def _send(self, command: PipeCmds, payload: Any) -> None:
+        try:
+            if not self.done:
+                self.pipe.send((command, payload))
+        except ConnectionError:
+            self.done = True
+
+    def _receive(self) -> Any:
+        try:
+            message = self.pipe.recv()
+        except (EOFError, OSError):
+            message = END
+        self.done |= command_of(message) is PipeCmds.End
+        return message

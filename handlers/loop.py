@@ -1,0 +1,72 @@
+"""What all training loops share: the step count, the recent scores, and how they report progress."""
+
+import math
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Generator
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from envs.base import Environment
+
+RECENT_GAMES = 20
+
+
+class Episode(NamedTuple):
+    step: int
+    """The loop's step count when it ended."""
+    score: float
+    """The raw points of the whole game."""
+    length: int
+
+
+class Progress(NamedTuple):
+    step: int
+    """Decisions so far, summed over environments."""
+    episodes: list[Episode]
+    """The games that have just ended."""
+    recent_score: float | None
+    """The mean of the last 20 games, once there are 20."""
+
+
+class Loop(ABC):
+    def __init__(self, env: Environment) -> None:
+        self.env = env
+        self.step = 0
+        self.recent_scores: deque[float] = deque(maxlen=RECENT_GAMES)
+
+    @property
+    def recent_score(self) -> float | None:
+        """The mean of the last 20 games, once there are 20."""
+        return fmean(self.recent_scores) if len(self.recent_scores) == RECENT_GAMES else None
+
+    @abstractmethod
+    def run(self, steps: int | None = None) -> Generator[Progress, None, None]:
+        """Trains for `steps` more steps, or for ever."""
+
+    def metrics(self) -> dict[str, float | None]:
+        """The loop's own figures for a log."""
+        return {}
+
+    def get_state(self) -> dict[str, Any]:
+        return {"plays": self._plays(), "step": self.step, "recent_scores": list(self.recent_scores)}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        if state["plays"] != self._plays():
+            raise ValueError(f"this state is from a loop on {_spell(state['plays'])}, not on {_spell(self._plays())}")
+        self.step = state["step"]
+        self.recent_scores = deque(state["recent_scores"], RECENT_GAMES)
+
+    def _end(self, steps: int | None) -> float:
+        return math.inf if steps is None else self.step + steps
+
+    def _progress(self, episodes: list[Episode]) -> Progress:
+        self.recent_scores.extend(episode.score for episode in episodes)
+        return Progress(self.step, episodes, self.recent_score)
+
+    def _plays(self) -> tuple[int, str]:
+        return self.env.num_envs, self.env.spec.id
+
+
+def _spell(plays: tuple[int, str]) -> str:
+    return f"{plays[0]} x {plays[1] or 'an environment'}"

@@ -1,0 +1,41 @@
+"""`AsyncA3CLearner`: asynchronous advantage actor-critic (Mnih and others, 2016)."""
+
+from typing import Any
+
+import numpy as np
+
+from envs.spec import Observation
+from learners.async_settings import A3CSettings
+from learners.asynchronous import AsyncLearner
+from learners.base import also_batched
+from networks.async_cnn import AsyncA3CCNN
+from networks.segment import Segment
+
+
+class AsyncA3CLearner(AsyncLearner):
+    """Samples its policy, and follows the policy gradient. `cnn_partial` builds an `AsyncA3CCNN`."""
+
+    settings_class: Any = A3CSettings
+    network_class = AsyncA3CCNN
+
+    def accumulate(self, segment: Segment) -> dict[str, float]:
+        return self.cnn.accumulate_segment(segment)
+
+    @also_batched
+    def get_action(self, frame_buffer: np.ndarray) -> np.ndarray:
+        """The chance of each action."""
+        return self.cnn.get_policy_output(frame_buffer)[0]
+
+    @also_batched
+    def get_game_action(self, frame_buffer: np.ndarray, greedy: bool = False) -> np.integer:
+        """A draw from the policy, or with `greedy` its likeliest action."""
+        with np.errstate(divide="ignore"):
+            logits = np.log(self.get_action(frame_buffer))
+        return self.action_handler.action_vect_to_game_action(logits if greedy else self.action_handler.jitter(logits))
+
+    def _choose_each(self, memory: Any, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, Any]:
+        logits, memory = self.cnn.observe(memory, observation, first)
+        return self.action_handler.get_actions(self.action_handler.jitter(logits)), memory
+
+    def _blank_cell(self, num_envs: int) -> Any:
+        return self.cnn.blank_cell(num_envs)

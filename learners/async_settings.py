@@ -1,0 +1,126 @@
+"""The asynchronous learners' settings and presets."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+from envs.spec import EnvSpec
+from learners.dqn_settings import DQNSettings
+from learners.fitting import fitting_network, fitting_scaling, fitting_stack
+from networks.settings import ASYNCHRONOUS, ActorCriticSettings, NetworkSettings
+from networks.validation import redeclared, setting, suggestion
+
+_FINAL_RATE_SHARE = 0.1
+_AGENT = {"discount": 0.99, "life_ends_return": True}
+_PAPER = _AGENT | {
+    "initializer": "lecun",
+    "learning_rate": 7e-4,
+    "optimizer_decay": 0.99,
+    "optimizer_epsilon": 0.1,
+    "max_gradient_norm": 40,
+    "annealing_steps": 80_000_000,
+}
+_FAST = _AGENT | {
+    "network": "fast",
+    "layer_norm": True,
+    "input_scaling": "centred",
+    "initializer": "lecun",
+    "optimizer": "adam",
+    "optimizer_decay": 0.999,
+    "optimizer_epsilon": 5e-5,
+    "annealing_steps": 2_000_000,
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class AsyncSettings(NetworkSettings):
+    """The defaults are the `legacy` preset. A step is one decision, summed over all workers' environments."""
+
+    PRESETS: ClassVar[dict[str, dict[str, Any]]]
+    FAST_BEYOND_ATARI: ClassVar[dict[str, Any]]
+    ENVS_PER_WORKER: ClassVar[dict[str, int]] = {"fast": 16, "paper": 1, "legacy": 1}
+
+    initializer: str = redeclared(NetworkSettings, "initializer", ASYNCHRONOUS["initializer"])
+    learning_rate: float = redeclared(NetworkSettings, "learning_rate", ASYNCHRONOUS["learning_rate"])
+    optimizer_decay: float = redeclared(NetworkSettings, "optimizer_decay", ASYNCHRONOUS["optimizer_decay"])
+    annealing_steps: int = setting(0, "Steps over which the learning rate falls to a tenth; 0 keeps it.", low=0)
+
+    frame_stack: int = redeclared(DQNSettings, "frame_stack", 4)
+    clip_rewards: bool = redeclared(DQNSettings, "clip_rewards", True)
+    life_ends_return: bool = redeclared(DQNSettings, "life_ends_return", False)
+    rollout_steps: int = setting(5, "Steps of each of a worker's environments in one gradient.", low=1, high=1000)
+    warmup_steps: int = setting(1_000, "Steps that centred input scaling is fitted to, before learning.", low=1)
+
+    def rate_share_at(self, step: int) -> float:
+        return 1 - (1 - _FINAL_RATE_SHARE) * min(step / self.annealing_steps, 1) if self.annealing_steps else 1.0
+
+    @classmethod
+    def preset(cls, name: str, environment: EnvSpec | None = None, **changes: Any) -> Self:
+        """The preset `fast`, `paper` or `legacy`, fitted to an environment, with any changes."""
+        if name not in cls.PRESETS:
+            raise ValueError(f"there is no preset {name!r}. {suggestion(name, cls.PRESETS)}")
+        values = dict(cls.PRESETS[name])
+        if environment and not environment.atari and name == "fast":
+            fitted = {"network": fitting_network(environment), "frame_stack": fitting_stack(environment)}
+            values |= fitted | {"clip_rewards": False} | cls.FAST_BEYOND_ATARI
+        elif environment and not environment.atari:
+            values |= fitting_scaling(environment)
+        return cls().replace(**values | changes)
+
+
+@dataclass(frozen=True, kw_only=True)
+class A3CSettings(AsyncSettings, ActorCriticSettings):
+    PRESETS: ClassVar = {
+        "fast": _FAST
+        | {
+            "learning_rate": 7e-4,
+            "max_gradient_norm": 2.5,
+            "gae_lambda": 0.8,
+            "entropy_bonus": 0.005,
+            "value_weight": 0.5,
+        },
+        "paper": _PAPER | {"value_weight": 0.5},
+        "legacy": {},
+    }
+    FAST_BEYOND_ATARI: ClassVar = {
+        "hidden_units": 128,
+        "learning_rate": 1e-3,
+        "gae_lambda": 0.95,
+        "entropy_bonus": 0.01,
+    }
+
+
+@dataclass(frozen=True, kw_only=True)
+class AsyncQSettings(AsyncSettings):
+    PRESETS: ClassVar = {
+        "fast": _FAST
+        | {
+            "learning_rate": 5e-4,
+            "max_gradient_norm": 100,
+            "dueling": True,
+            "loss": "huber",
+            "target_period_steps": 2_000,
+            "epsilon_end": 0.01,
+            "epsilon_steps": 100_000,
+        },
+        "paper": _PAPER,
+        "legacy": {},
+    }
+    FAST_BEYOND_ATARI: ClassVar = {
+        "hidden_units": 128,
+        "loss": "squared",
+        "learning_rate": 1e-3,
+        "target_period_steps": 500,
+        "epsilon_steps": 20_000,
+    }
+
+    dueling: bool = redeclared(DQNSettings, "dueling", False)
+    loss: str = setting("squared", "The squared TD error, or Huber's loss.", choices=("squared", "huber"))
+    double_q: bool = redeclared(DQNSettings, "double_q", False)
+    n_step: int = setting(
+        1000, "Rewards summed before bootstrapping, at most to the rollout's end; 1 is one-step.", low=1, high=1000
+    )
+    target_period_steps: int = setting(10_000, "Steps between copies to every worker's target network.", low=1)
+    epsilon_end: float = setting(
+        0.1, "Each worker draws its final chance of a random action: this, a tenth of it or 5 times it.", low=0, high=1
+    )
+    epsilon_steps: int = setting(1_000_000, "Steps over which that chance falls from 1.", low=0)

@@ -1,0 +1,79 @@
+"""`PolicyTester`: plays a saved policy and never learns."""
+
+from typing import Any
+
+import jax
+import numpy as np
+
+from envs.spec import AtariProtocol, EnvSpec, Observation
+from handlers import ActionHandler
+from learners.base import BatchedLearner, also_batched
+from learners.fitting import blank_stacks, check_actions, note_environment, protocol_of
+from learners.q_player import newest_frame
+from networks.async_cnn import AsyncA3CCNN
+from networks.model import File
+
+
+class PolicyTester(BatchedLearner):
+    """Samples the policy as training did, or with `greedy` takes its likeliest action. An LSTM keeps its memory.
+
+    `load` is a native or a legacy weights file, or an `AsyncA3CCNN`. `rand_val` is the chance of a random action.
+    """
+
+    def __init__(
+        self,
+        skip_frame: int,
+        num_actions: int,
+        load: File | AsyncA3CCNN,
+        rand_val: float = 0.0,
+        *,
+        greedy: bool = False,
+        seed: int | None = None,
+    ) -> None:
+        self.skip_frame, self.greedy = int(skip_frame), greedy
+        self.cnn = load.copy() if isinstance(load, AsyncA3CCNN) else AsyncA3CCNN.from_file(load)
+        check_actions(self.cnn, num_actions)
+        self.action_handler = ActionHandler.constant(rand_val, seed)
+        self._memory: Any = None
+        self._frame: Observation = None
+
+    @property
+    def protocol(self) -> AtariProtocol | None:
+        return protocol_of(self.cnn)
+
+    def meet(self, spec: EnvSpec) -> None:
+        note_environment(self.cnn, spec)
+        self._spec = spec
+
+    def set_legal_actions(self, legal_actions: Any) -> None:
+        self.action_handler.set_legal_actions(legal_actions)
+        check_actions(self.cnn, self.action_handler.numActions)
+
+    def prepare(self, spec: EnvSpec, num_envs: int) -> Any:
+        self.meet(spec)
+        self.set_legal_actions(spec.actions)
+        return blank_stacks(spec, self.cnn.frame_stack, num_envs), self.cnn.blank_cell(num_envs)
+
+    def act(self, memory: Any, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, Any]:
+        logits, memory = self.cnn.observe(memory, observation, first)
+        return self.action_handler.get_actions(logits if self.greedy else self.action_handler.jitter(logits)), memory
+
+    # Callbacks, for `GameHandler`
+
+    @also_batched
+    def episode_started(self) -> None:
+        self._memory = self.prepare(self._spec, 1)
+
+    @also_batched
+    def frames_processed(self, frames: Any, action_performed: Any, reward: float) -> None:
+        self._frame = frames if self._spec.gives_bursts else newest_frame(frames)
+
+    @also_batched
+    def get_game_action(self, game_input: Any = None) -> np.integer:
+        observation = jax.tree.map(lambda part: part[None], self._frame)
+        indices, self._memory = self.act(self._memory, observation, np.zeros(1, bool))
+        return self.action_handler.actions[indices[0]]
+
+    @also_batched
+    def game_over(self) -> None:
+        """`episode_started` clears the memory."""
