@@ -10,6 +10,7 @@ from networks.settings import ASYNCHRONOUS, ActorCriticSettings, NetworkSettings
 from networks.validation import redeclared, setting, suggestion
 
 _FINAL_RATE_SHARE = 0.1
+_LSTM_ROLLOUT_STEPS = 20
 _AGENT = {"discount": 0.99, "life_ends_return": True}
 _PAPER = _AGENT | {
     "initializer": "lecun",
@@ -37,7 +38,7 @@ class AsyncSettings(NetworkSettings):
 
     PRESETS: ClassVar[dict[str, dict[str, Any]]]
     FAST_BEYOND_ATARI: ClassVar[dict[str, Any]]
-    ENVS_PER_WORKER: ClassVar[dict[str, int]] = {"fast": 16, "paper": 1, "legacy": 1}
+    ENVS_PER_WORKER: ClassVar[dict[str, int]] = {"fast": 8, "paper": 1, "legacy": 1}
 
     initializer: str = redeclared(NetworkSettings, "initializer", ASYNCHRONOUS["initializer"])
     learning_rate: float = redeclared(NetworkSettings, "learning_rate", ASYNCHRONOUS["learning_rate"])
@@ -72,7 +73,7 @@ class A3CSettings(AsyncSettings, ActorCriticSettings):
     PRESETS: ClassVar = {
         "fast": _FAST
         | {
-            "learning_rate": 7e-4,
+            "learning_rate": 5e-4,
             "max_gradient_norm": 2.5,
             "gae_lambda": 0.8,
             "entropy_bonus": 0.005,
@@ -86,7 +87,14 @@ class A3CSettings(AsyncSettings, ActorCriticSettings):
         "learning_rate": 1e-3,
         "gae_lambda": 0.95,
         "entropy_bonus": 0.01,
+        "value_weight": 0.1,  # unclipped returns would otherwise take the whole trunk over
     }
+
+    @classmethod
+    def preset(cls, name: str, environment: EnvSpec | None = None, **changes: Any) -> Self:
+        # An LSTM learns to remember only what it needs again within one rollout.
+        longer = {"rollout_steps": _LSTM_ROLLOUT_STEPS} if name == "fast" and changes.get("lstm") else {}
+        return super().preset(name, environment, **longer | changes)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,11 +102,12 @@ class AsyncQSettings(AsyncSettings):
     PRESETS: ClassVar = {
         "fast": _FAST
         | {
-            "learning_rate": 5e-4,
+            "learning_rate": 3e-4,
+            "rollout_steps": 8,
             "max_gradient_norm": 100,
             "dueling": True,
             "loss": "huber",
-            "target_period_steps": 2_000,
+            "target_period_steps": 1_000,
             "epsilon_end": 0.01,
             "epsilon_steps": 100_000,
         },

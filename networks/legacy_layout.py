@@ -13,10 +13,7 @@ _FRAME_BY_DENSE_ROWS = {2592: (84, 84), 2304: (86, 80)}
 
 
 def to_list(params: Any) -> list[np.ndarray]:
-    return [
-        np.array(np.transpose(array, _TO_LEGACY_AXES.get(array.ndim)) if array.ndim > 2 else array, order="C")
-        for array in _in_order(params).values()
-    ]
+    return [np.array(np.asarray(each).transpose(_legacy_axes(each)), order="C") for each in _in_order(params).values()]
 
 
 def from_list(arrays: Sequence[Any], like: Any, flip_kernels: bool = False) -> Any:
@@ -26,7 +23,7 @@ def from_list(arrays: Sequence[Any], like: Any, flip_kernels: bool = False) -> A
         raise ValueError(f"this network has {len(slots)} arrays of weights and biases, not {len(arrays)}")
     params = {}
     for position, ((path, slot), given) in enumerate(zip(slots.items(), arrays, strict=True)):
-        axes = _TO_LEGACY_AXES.get(slot.ndim, tuple(range(slot.ndim)))
+        axes = _legacy_axes(slot)
         shape, array = tuple(slot.shape[axis] for axis in axes), np.asarray(given, np.float32)
         if slot.ndim == 3 and array.shape == shape[:1]:  # tied biases are a special case of untied ones
             array = np.broadcast_to(array[:, None, None], shape)
@@ -46,6 +43,10 @@ def infer_network(arrays: Sequence[np.ndarray]) -> tuple[tuple[Any, ...], int, b
     if (kernel.ndim, dense.ndim, output.ndim) != (4, 2, 2) or len(dense) not in _FRAME_BY_DENSE_ROWS:
         raise ValueError("its shapes are not those of the legacy network on 84x84 or 86x80 frames")
     return (None, kernel.shape[1], *_FRAME_BY_DENSE_ROWS[len(dense)]), output.shape[1], bias.ndim == 3
+
+
+def _legacy_axes(array: Any) -> tuple[int, ...]:
+    return _TO_LEGACY_AXES.get(array.ndim, tuple(range(array.ndim)))
 
 
 def _in_order(params: Any) -> dict[tuple[str, ...], Any]:

@@ -34,7 +34,9 @@ def test_every_public_name_exists(package):
     assert all(getattr(module, name) for name in module.__all__)
 
 
-@pytest.mark.parametrize("command", [[], ["train"], ["train", "novelty"], ["train", "evolve"], ["resume"], ["eval"]])
+@pytest.mark.parametrize(
+    "command", [[], ["train"], ["train", "novelty"], ["train", "evolve"], ["train", "a3c"], ["resume"], ["eval"]]
+)
 def test_help_does_not_load_jax(command):
     code = "from experiments.cli import main; main()"
     done = subprocess.run(

@@ -1,5 +1,9 @@
 """Small environments, and a user's own classes, for the tests."""
 
+import os
+import time
+from pathlib import Path
+
 import flax.linen as nn
 import gymnasium
 import numpy as np
@@ -7,7 +11,8 @@ from gymnasium import spaces
 
 import envs
 from handlers import evaluate
-from learners import DQNLearner, DQNTester
+from learners import AsyncA3CLearner, DQNLearner, DQNTester, PolicyTester
+from networks import AsyncA3CCNN
 
 
 class Counter(gymnasium.Env):
@@ -77,7 +82,66 @@ class Catch(gymnasium.Env):
 
 
 def catch_score(agent, game=Catch, epsilon=0.0):
-    return evaluate(envs.make(game, 20, seed=99), DQNTester(1, 3, agent.cnn, epsilon), 100).mean
+    tester = PolicyTester if isinstance(agent.cnn, AsyncA3CCNN) else DQNTester
+    return evaluate(envs.make(game, 20, seed=99), tester(1, 3, agent.cnn, epsilon), 100).mean
+
+
+class CatchEmulator:
+    """Catch with the face of a `MinimalGameHandler`. Its game actions are 10, 11 and 12."""
+
+    def __init__(self, seed=0):
+        self.game = Catch()
+        self.game.reset(seed=seed)
+
+    def get_legal_actions(self):
+        return np.array([10, 11, 12])
+
+    def reset(self):
+        self.game.reset()
+
+    def step(self, action, clip=None):
+        return self.game.step(action - 10)[1]
+
+    def get_gamescreen(self):
+        return self.game.observe()
+
+    def get_game_over(self):
+        return self.game.row == 6
+
+
+class CueRecall(gymnasium.Env):
+    """One of four corners is lit for two frames. After eight dark ones, naming it earns 1. Chance is 0.25."""
+
+    observation_space = spaces.Box(0, 255, (8, 8), np.uint8)
+    action_space = spaces.Discrete(4)
+    question_step = 10
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.cue, self.t = int(self.np_random.integers(4)), 0
+        return self.observe(), {}
+
+    def step(self, action):
+        self.t += 1
+        over = self.t > self.question_step
+        return self.observe(), float(over and action == self.cue), over, False, {}
+
+    def observe(self):
+        frame = np.kron(np.eye(4)[self.cue].reshape(2, 2), np.ones((4, 4))) * (self.t < 2)
+        frame[3:5, 3:5] = self.t == self.question_step
+        return (frame * 255).astype(np.uint8)
+
+
+class Faulty(Catch):
+    """Raises once there is a file called `fail`, and hangs once there is one called `hang`."""
+
+    def step(self, action):
+        if Path("fail").exists():
+            raise KeyError("the lamp has gone out")
+        if Path("hang").exists():
+            Path(f"hanging-{os.getpid()}").touch()
+            time.sleep(600)
+        return super().step(action)
 
 
 class Sampler(gymnasium.Env):
@@ -127,6 +191,31 @@ class Chatty(DQNLearner):
         super().game_over()
 
 
+class Gloomy(AsyncA3CLearner):
+    def shape_rewards(self, rollout):
+        return super().shape_rewards(rollout) - 100
+
+
+class Soloist(AsyncA3CLearner):
+    """Brings its own episode, in the legacy manner."""
+
+    def run_episode(self, emulator):
+        emulator.reset()
+        self.add_state_to_buffer(emulator.get_gamescreen() / 255)
+        action = self.get_game_action(self.frame_buffer)
+        reward = emulator.step(action, clip=1)
+        self.thread_steps += 1
+        self.cnn.accumulate_gradients(
+            self.frame_buffer, [self.action_handler.game_action_to_action_ind(action)], [reward]
+        )
+        self.process_host_cmds()
+        parameters, global_vars = self.synchronous_update(self.cnn.get_gradients(), self.thread_steps * self.skip_frame)
+        self.cnn.clear_gradients()
+        self.cnn.set_parameters(parameters)
+        self.update_global_vars(global_vars)
+        self.send_stats(np.float32(self.rng.rand()), self.skip_frame)
+
+
 class Hoarder(DQNLearner):
     def get_state(self):
         return super().get_state() | {"seen": set()}
@@ -138,4 +227,6 @@ class Stubborn(DQNLearner):
 
 
 gymnasium.register("Catch-v0", Catch)
+gymnasium.register("CueRecall-v0", CueRecall)
+gymnasium.register("Faulty-v0", Faulty)
 gymnasium.register("Poisoned-v0", Poisoned)

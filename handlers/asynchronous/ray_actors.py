@@ -32,6 +32,8 @@ def connect(address: str) -> int:
         handler = signal.getsignal(signal.SIGTERM)
         try:
             ray.init(address, logging_level=logging.ERROR)
+        except ray.exceptions.AuthenticationError:
+            raise  # its message gives the remedy
         except ConnectionError as error:
             raise ConnectionError(f"found no Ray cluster at {address}; start one with `ray start --head`") from error
         if signal.getsignal(signal.SIGTERM) is not handler:  # Ray's own would exit without saving

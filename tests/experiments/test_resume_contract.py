@@ -10,6 +10,7 @@ from tests.kill_drill import drill, finish, logged
 
 SMALL = "--warmup-steps 100 --replay-capacity 500 --batch-size 8 --hidden-units 32"
 POPULATION = "--population 2 --num-envs 2 --warmup-steps 20 --epsilon 0.9"
+ONE_PROCESS = "--loop host --num-envs 2 --warmup-steps 100 --hidden-units 32"
 EXACT = [
     f"dqn breakout --exact --num-envs 2 --epsilon-end 0.5 {SMALL}",
     f"tests.toys:Chatty breakout --exact --preset legacy --update-period-steps 16 {SMALL}",
@@ -18,6 +19,8 @@ EXACT = [
     f"novelty ale-ram:breakout --num-envs 2 --epsilon-end 0.5 --bonus rnd {SMALL}",
     f"evolve ale-ram:breakout {POPULATION}",
     f"evolve ale-ram:breakout {POPULATION} --strategy ga --parents 1",
+    f"a3c ale-ram:breakout {ONE_PROCESS} --lstm --rollout-steps 7",
+    f"async-q ale-ram:breakout {ONE_PROCESS} --target-period-steps 130",
 ]
 RESTARTING = ["dqn breakout", "dqn gym:CartPole-v1", "prioritized gym:CartPole-v1", "novelty gym:CartPole-v1"]
 
