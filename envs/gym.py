@@ -90,13 +90,19 @@ def from_id(name: str, num_envs: int, seed: int, render: bool) -> Gym:
     try:
         with gymnasium.make(name) as probe:
             options: dict[str, Any] = {}
+            registered = gymnasium.spec(probe.spec.id) if probe.spec else name
             if render and "rgb_array" in probe.metadata.get("render_modes", ()):
                 options["render_mode"] = "rgb_array"
             if probe.spec and probe.spec.max_episode_steps is None:
                 options["max_episode_steps"] = MAX_EPISODE_STEPS
     except gymnasium.error.Error as error:
         raise ValueError(f"Gymnasium cannot make {name}: {error}") from error
-    return from_factory(functools.partial(gymnasium.make, name, **options), num_envs, seed, f"gym:{name}")
+    # By its entry and not its name, which another process may never have had registered.
+    factory = functools.partial(gymnasium.make, registered, **options)
+    recipe = functools.partial(from_factory, factory, num_envs, id=f"gym:{name}")
+    env = recipe(seed=seed)
+    env.recipe = recipe
+    return env
 
 
 def from_factory(factory: Callable[[], gymnasium.Env], num_envs: int, seed: int, id: str = "") -> Gym:

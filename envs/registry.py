@@ -36,7 +36,7 @@ def make(
         env = os.fsdecode(env)
     rules: dict[str, Any] = {"sticky": sticky, "protocol": protocol, "exact": exact}
     built = _build(env, num_envs, seed, render=render, **rules)
-    if isinstance(env, str) or callable(env):
+    if built.recipe is None and (isinstance(env, str) or callable(env)):
         built.recipe = functools.partial(make, env, num_envs, **rules)
     return built
 

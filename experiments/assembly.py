@@ -1,5 +1,6 @@
 """From what a user asked for to the parts of a run. Every mistake is found here, before a file is written."""
 
+import logging
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ from experiments import algorithms
 from experiments.config import MAX_EVAL_ENVS, RunSettings
 from experiments.run_folder import find_weights
 from experiments.scoring import Scorer
-from handlers import AsyncLoop, HostLoop
+from handlers import AsyncClient, AsyncLoop, HostLoop
 from handlers.loop import Loop
 from learners.fitting import protocol_of
 from networks.loading import open_weights
@@ -42,6 +43,8 @@ def assemble(run: RunSettings, changes: dict[str, Any]) -> Parts:
     if run.loop == "async":
         loop = AsyncLoop(env, learner, run.workers, address=run.address)
         run = run.replace(workers=loop.workers)
+        if run.exact:
+            logging.getLogger(__name__).warning("workers' games restart on resuming; --exact needs --loop host to help")
     else:
         loop = HostLoop(env, learner)
     run = run.replace(sticky=env.spec.atari.sticky if env.spec.atari else None)
@@ -57,7 +60,7 @@ def _with_defaults(run: RunSettings, learner_class: Any, changes: dict[str, Any]
     if population := changes.get("population", getattr(learner_class.settings_class, "population", None)):
         # All of a generation plays at once, and a whole game tells evolution only one number.
         defaults = {"num_envs": min(int(population), _MAX_POPULATION_ENVS), "steps": defaults["steps"] * 5}
-    is_async = hasattr(learner_class, "apply_gradients")
+    is_async = issubclass(learner_class, AsyncClient)
     loop = run.loop or ("async" if is_async else "host")
     if (loop == "async" and not is_async) or (loop != "async" and (run.workers or run.address)):
         raise ValueError("the async loop, --workers and --address go together, and only with a3c or async-q")

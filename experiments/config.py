@@ -36,7 +36,7 @@ class RunSettings(Settings):
     )
     minutes: float | None = setting(None, "Stop after this much time, start-up included.", low=0.001)
     stop_at_score: float | None = setting(None, "Stop when the last 20 games average this.")
-    seed: int = setting(0, "The same seed gives the same run.", low=0, high=MAX_SEED)
+    seed: int = setting(0, "The same seed gives the same run, unless several workers race.", low=0, high=MAX_SEED)
     num_envs: int | None = setting(
         None,
         "Copies of the environment: 16 on Atari, else 8; to evolve, one for each member, up to 256. "

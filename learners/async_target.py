@@ -15,6 +15,7 @@ from networks.async_cnn import AsyncTargetCNN, AsyncTargetCNNNstep
 from networks.segment import Segment
 
 _FINAL_EPSILON_CHANCES = 0.4, 0.3, 0.3
+_LEGACY_EPSILON_FRAMES = 4_000_000
 
 
 class AsyncTargetLearner(AsyncLearner):
@@ -45,8 +46,11 @@ class AsyncTargetLearner(AsyncLearner):
         super().__init__(*arguments, settings=settings)
         if settings is None:
             n_step = 1 if isinstance(self.cnn, AsyncTargetCNN) else async_update_step
-            self.settings = self.settings.replace(n_step=n_step)
-        if self.cnn.settings.noisy:
+            self.settings = self.settings.replace(
+                n_step=n_step, epsilon_steps=_LEGACY_EPSILON_FRAMES // self.skip_frame
+            )
+            self._take_stream(self.rng)
+        elif self.cnn.settings.noisy:
             raise ValueError("asynchronous Q-learning cannot train noisy layers; use these weights with dqn")
         self.target_update_frames = settings.target_period_steps * self.skip_frame if settings else target_update_frames
         self.target_update_count = 0

@@ -19,8 +19,9 @@ from learners.async_episode import play_episode
 from learners.async_settings import AsyncSettings
 from learners.base import also_batched, is_also_batched
 from learners.fitting import blank_stacks, check_actions, input_shapes, note_bursts, note_environment
-from networks.model import File
+from networks.model import File, Model
 from networks.segment import Segment
+from networks.validation import Settings
 
 _CALIBRATION_FRAMES = 1_000
 _RECENT_UPDATES = 100
@@ -38,6 +39,7 @@ class AsyncLearner(AsyncClient):
         phi_length: The depth of the frame stack.
         async_update_step: Steps between exchanges with the host.
         settings: The `legacy` preset if None. They take the place of the arguments that say the same.
+            Give them to the network too.
 
     A variant overrides `shape_rewards` or `accumulate`.
     """
@@ -61,8 +63,10 @@ class AsyncLearner(AsyncClient):
     ) -> None:
         super().__init__(pipe)
         self.settings_class.check_kind(settings)
-        settings = settings or self.settings_class(frame_stack=phi_length, rollout_steps=async_update_step)
         self.cnn = cnn_partial()
+        if settings:
+            _check_agreement(settings, self.cnn.settings)
+        settings = settings or self.settings_class(frame_stack=phi_length, rollout_steps=async_update_step)
         if initial_cnn_values is not None:
             self.cnn.set_parameters(initial_cnn_values)
         self.settings = settings
@@ -92,8 +96,8 @@ class AsyncLearner(AsyncClient):
         else:
             cnn = cls.network_class.from_file(load, settings=settings)
             note_bursts(cnn, spec)
-        stored = {name: value for name, value in cnn.settings.architecture().items() if name in settings.declared()}
-        settings = settings.replace(**stored, frame_stack=cnn.frame_stack)
+            stored = {name: value for name, value in cnn.settings.architecture().items() if name in settings.declared()}
+            settings = cls.settings_class.preset(preset, spec, **changes | stored | {"frame_stack": cnn.frame_stack})
         note_environment(cnn, spec)
         skip_frame = spec.atari.frame_skip if spec.atari else 1
         learner = cls(len(spec.actions), None, lambda: cnn, None, skip_frame, settings=settings)
@@ -110,7 +114,8 @@ class AsyncLearner(AsyncClient):
 
     def set_legal_actions(self, legal_actions: Any) -> None:
         self.action_handler.set_legal_actions(legal_actions)
-        check_actions(self.cnn, self.action_handler.numActions)
+        if isinstance(self.cnn, Model):
+            check_actions(self.cnn, self.action_handler.numActions)
 
     def _take_stream(self, rng: np.random.RandomState) -> None:
         self.rng, self.action_handler = rng, self._new_action_handler(rng)
@@ -146,7 +151,11 @@ class AsyncLearner(AsyncClient):
 
     # One game at a time, as `AsyncLearnerHost` has it
 
-    run = also_batched(AsyncClient.run)
+    @also_batched
+    def run(self, emulator: Any) -> None:
+        while not self.done:
+            self.frame_buffer[:] = 0  # a subclass's episode may not think of it
+            self.run_episode(emulator)
 
     @also_batched
     def run_episode(self, emulator: Any) -> None:
@@ -269,4 +278,14 @@ class AsyncLearner(AsyncClient):
 
 
 def _frame_shape(cnn: Any) -> tuple[int, ...]:
-    return cnn.inpShape[2:] if isinstance(cnn.inpShape, tuple) else ()
+    """A script's own network need not say."""
+    shape = getattr(cnn, "inpShape", None)
+    return shape[2:] if isinstance(shape, tuple) else (84, 84)
+
+
+def _check_agreement(settings: AsyncSettings, networks: Settings) -> None:
+    """What is asked of the learner's network would otherwise be ignored."""
+    for name, (_, declared) in settings.declared().items():
+        asked = getattr(settings, name)
+        if asked not in (declared.default, found := getattr(networks, name, asked)):
+            raise ValueError(f"settings has {name} = {asked}, and the network has {found}; give it the same settings")

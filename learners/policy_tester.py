@@ -11,6 +11,7 @@ from learners.base import BatchedLearner, also_batched
 from learners.fitting import blank_stacks, check_actions, note_environment, protocol_of
 from learners.q_player import newest_frame
 from networks.async_cnn import AsyncA3CCNN
+from networks.blueprint import map_shapes
 from networks.model import File
 
 
@@ -34,8 +35,8 @@ class PolicyTester(BatchedLearner):
         self.cnn = load.copy() if isinstance(load, AsyncA3CCNN) else AsyncA3CCNN.from_file(load)
         check_actions(self.cnn, num_actions)
         self.action_handler = ActionHandler.constant(rand_val, seed)
-        self._memory: Any = None
-        self._frame: Observation = None
+        self._sees_bursts = bool(self.protocol and self.protocol.screen == "burst")
+        self.episode_started()
 
     @property
     def protocol(self) -> AtariProtocol | None:
@@ -43,7 +44,6 @@ class PolicyTester(BatchedLearner):
 
     def meet(self, spec: EnvSpec) -> None:
         note_environment(self.cnn, spec)
-        self._spec = spec
 
     def set_legal_actions(self, legal_actions: Any) -> None:
         self.action_handler.set_legal_actions(legal_actions)
@@ -62,11 +62,12 @@ class PolicyTester(BatchedLearner):
 
     @also_batched
     def episode_started(self) -> None:
-        self._memory = self.prepare(self._spec, 1)
+        stacks = map_shapes(lambda shape: np.zeros((1, *shape[1:]), np.float32), self.cnn.inpShape)
+        self._memory, self._frame = (stacks, self.cnn.blank_cell(1)), jax.tree.map(lambda stack: stack[0, -1], stacks)
 
     @also_batched
     def frames_processed(self, frames: Any, action_performed: Any, reward: float) -> None:
-        self._frame = frames if self._spec.gives_bursts else newest_frame(frames)
+        self._frame = frames if self._sees_bursts else newest_frame(frames)
 
     @also_batched
     def get_game_action(self, game_input: Any = None) -> np.integer:

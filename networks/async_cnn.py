@@ -49,6 +49,16 @@ class AsyncModel(Model):
     def _of_shape(cls, shapes: Shapes, num_actions: int, **options: Any) -> Self:
         return cls(shapes, num_actions, 1, **options)
 
+    @property
+    def white(self) -> int:
+        """What the layers take for a legacy frame's 1: 255, unless they were not made for bytes."""
+        plays_bytes = (self.environment or {}).get("observation", {}).get("dtype") == "uint8"
+        return (
+            255
+            if self.settings.input_scaling == "255" or (self.settings.input_scaling == "centred" and plays_bytes)
+            else 1
+        )
+
     def get_gradients(self) -> list[np.ndarray] | None:
         """In the order and the layout of `get_parameters`."""
         return self.accumulated_grads
@@ -71,10 +81,7 @@ class AsyncModel(Model):
             raise ValueError("gradients have been accumulated already; call clear_gradients first")
 
     def _input(self, state: Tree) -> Tree:
-        state = super()._input(state)
-        if self.settings.input_scaling != "255":
-            return state
-        return jax.tree.map(lambda part: part if part.dtype == np.uint8 else part * 255, state)
+        return jax.tree.map(lambda x: x if x.dtype == np.uint8 else x * self.white, super()._input(state))
 
 
 class AsyncQModel(AsyncModel, QModel):

@@ -29,7 +29,6 @@ class _Farewell(NamedTuple):
     """A worker's last message, unless it is killed."""
 
     traceback: str | None = None
-    not_finite: str | None = None
 
 
 def run_job(job: bytes, pipe: Any) -> None:
@@ -37,8 +36,8 @@ def run_job(job: bytes, pipe: Any) -> None:
     try:
         pickle.loads(job)(pipe)
         farewell = _Farewell()
-    except BaseException as error:
-        farewell = _Farewell(traceback.format_exc(), str(error) if isinstance(error, FloatingPointError) else None)
+    except BaseException:
+        farewell = _Farewell(traceback.format_exc())
     with suppress(OSError):  # the host is gone
         pipe.send(farewell)
 
@@ -61,8 +60,6 @@ class Worker(ABC):
         if not isinstance(message, _Farewell):
             return message
         self.is_finished = True
-        if message.not_finite:
-            raise FloatingPointError(message.not_finite)
         if message.traceback:
             raise WorkerError(f"worker {self.index} failed.\n{message.traceback.rstrip()}")
         raise EOFError
@@ -120,11 +117,8 @@ class Crew(ABC):
         index, how = worker.index, worker.stop(1)
         self._false_starts[index] = 0 if worker.has_spoken else self._false_starts[index] + 1
         if self._false_starts[index] == _MAX_FALSE_STARTS:
-            raise WorkerError(
-                f"worker {index} {how} before it could start, {_MAX_FALSE_STARTS} times in a row. Memory may be "
-                "short, or a script may lack `if __name__ == '__main__':` around the code that trains."
-            )
-        _log.warning("worker %d %s; starting another", index, how)
+            raise WorkerError(f"worker {index} could not start, {_MAX_FALSE_STARTS} times in a row. It {how}")
+        _log.warning("starting another worker %d, as it %s", index, how)
         self.workers[index] = self._start(index)
 
     def _start(self, index: int) -> Worker:

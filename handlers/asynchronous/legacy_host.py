@@ -86,7 +86,8 @@ class AsyncLearnerHost:
         """Those of clients that have been replaced."""
         self._waiting: set[int] = set()
         array_bytes = sum(np.asarray(each).nbytes for each in host_cnn.get_parameters())
-        self._crew = ProcessCrew(len(self._learners), self._new_job, array_bytes)
+        host = weakref.proxy(self)  # a host that is dropped takes its clients with it
+        self._crew = ProcessCrew(len(self._learners), lambda index: host._new_job(index), array_bytes)
         weakref.finalize(self, self._crew.close, 0)
 
     @property
@@ -137,10 +138,12 @@ class AsyncLearnerHost:
         print(f"{self._frames:,} frames in {seconds:,.0f} s; {games:,} games, the best with {self.best_score:g} points")
 
     def end_processes(self) -> None:
-        self._crew.dismiss()
+        for _ in range(2):  # a client that is still waiting takes the first for its start
+            self._crew.dismiss()
 
     def block_until_done(self) -> None:
         """Ends the clients, and kills any that takes too long."""
+        self.end_processes()
         self._crew.close(_CLOSING_SECONDS * self._crew.size)
 
     @property

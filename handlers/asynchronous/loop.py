@@ -10,7 +10,7 @@ from envs.base import Environment
 from envs.cores import core_count
 from handlers.asynchronous.crew import MAX_WORKERS, Crew, Job, Worker
 from handlers.asynchronous.processes import ProcessCrew
-from handlers.asynchronous.protocol import PipeCmds
+from handlers.asynchronous.protocol import AsyncClient, PipeCmds
 from handlers.host_loop import HostLoop
 from handlers.loop import Episode, Loop, Progress
 from handlers.random_streams import new_seed
@@ -28,12 +28,10 @@ class AsyncLoop(Loop):
         env: From `envs.make`. Each worker builds its own, with as many copies and another seed.
         workers: One for each core if None, up to 16.
         address: A Ray cluster's. The workers are then actors there, and not processes here.
-
-    As workers are spawned, a script must keep its training under `if __name__ == "__main__":`.
     """
 
     def __init__(self, env: Environment, learner: Any, workers: int | None = None, *, address: str | None = None):
-        if not hasattr(learner, "apply_gradients"):
+        if not issubclass(type(learner), AsyncClient):
             raise TypeError(f"{type(learner).__name__} is not an asynchronous learner; use HostLoop")
         if env.recipe is None:
             raise ValueError("workers must build their own environments, so give envs.make an id or a function")

@@ -3,11 +3,13 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing import connection, resource_tracker
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -36,7 +38,7 @@ class ProcessCrew(Crew):
         np.frombuffer(shared_job, np.uint8)[:] = np.frombuffer(job, np.uint8)
         arguments = shared_job, far, max(1, core_count() // self.size)
         process = multiprocessing.get_context("spawn").Process(target=_main, args=arguments, daemon=True)
-        with _on_share_of_cores(index, self.size), _deaf_to_the_terminal():
+        with _on_share_of_cores(index, self.size), _deaf_to_the_terminal(), _without_the_script():
             process.start()
         far.close()
         return _ProcessWorker(index, process, near, shared_job)
@@ -73,6 +75,7 @@ class _ProcessWorker(Worker):
 
 def _main(job: Any, pipe: SharedPipe, cores: int) -> None:
     become_a_worker(cores)
+    multiprocessing.current_process().daemon = False  # an environment may have processes of its own
     run_job(bytes(job), pipe)
 
 
@@ -106,6 +109,16 @@ def _on_share_of_cores(index: int, workers: int) -> Iterator[None]:
         yield
     finally:
         os.sched_setaffinity(0, cores)
+
+
+@contextmanager
+def _without_the_script() -> Iterator[None]:
+    """A spawned process would run the main module again. A job brings what it needs of that by value."""
+    script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = script
 
 
 @contextmanager

@@ -78,6 +78,7 @@ class _RayWorker(Worker):
         self._actor = actor
         self._next_message: Any = None
         self._ending: Any = None
+        self._cause = ""
 
     def listen(self) -> Any:
         self._next_message = self._next_message or self._actor.listen.remote()
@@ -93,14 +94,14 @@ class _RayWorker(Worker):
         if self._ending:
             ray.wait([self._ending], timeout=seconds)
         ray.kill(self._actor)
-        return "was lost"
+        return f"was lost: {self._cause}"
 
     def _read(self) -> Any:
         message, self._next_message = self.listen(), None
         try:
             return ray.get(message)
         except ray.exceptions.RayError as error:
-            _log.debug("%s", error)
+            self._cause = str(error).strip()
             raise EOFError from error
 
 

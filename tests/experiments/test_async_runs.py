@@ -233,7 +233,7 @@ def test_ray_actors_learn_are_replaced_report_errors_and_end_with_their_host(com
     }
     assert listening <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
     actors()[0].kill()
-    training.wait_for(lambda: "was lost; starting another" in training.output and len(actors()) == 2)
+    training.wait_for(lambda: "as it was lost" in training.output and len(actors()) == 2)
     training.process.terminate()
     assert "Interrupted after" in training.ends(143, seconds=10)
     wait_for(lambda: not actors(), 30)

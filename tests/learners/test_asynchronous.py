@@ -120,6 +120,38 @@ def test_the_frame_buffer():
     assert learner.frame_buffer is buffer and buffer[0, :, 0, 0].tolist() == [0, 0, 0, 1]
 
 
+def test_each_game_of_a_subclass_starts_with_a_blank_buffer():
+    learner, sums = legacy("a3c"), []
+
+    def run_episode(emulator):
+        sums.append(learner.frame_buffer.sum())
+        learner.add_state_to_buffer(1)
+        learner.done = len(sums) == 2
+
+    learner.run_episode = run_episode
+    learner.run(None)
+    assert sums == [0, 0]
+
+
+def test_settings_that_the_network_lacks_and_input_that_nobody_centred_are_refused():
+    with pytest.raises(ValueError, match=r"settings has discount = 0\.5, and the network has 0\.95"):
+        legacy("n-step", settings=AsyncQSettings(discount=0.5))
+    with pytest.raises(ValueError, match="cannot centre"):
+        AsyncA3CLearner.for_env(envs.make(Catch)).run_episode(CatchEmulator())
+
+
+def test_loaded_weights_bring_their_lstm_with_its_rollouts_and_take_frames_from_0_to_1(tmp_path):
+    AsyncA3CLearner.for_env(envs.make(Catch), lstm=True).save(tmp_path / "weights")
+    settings = AsyncA3CLearner.for_env(envs.make(Catch), load=tmp_path / "weights").settings
+    assert (settings.lstm, settings.rollout_steps) == (True, 20)
+    learner = trained(AsyncA3CLearner, Catch, 80, warmup_steps=40)
+    frames = np.random.randint(256, size=(1, *BOARD[1:]), dtype=np.uint8)
+    np.testing.assert_allclose(learner.get_action(frames / 255), learner.get_action(frames), atol=1e-5)
+    tester = PolicyTester(1, 3, learner.cnn)
+    tester.set_legal_actions([10, 11, 12])
+    assert tester.get_game_action() in (10, 11, 12)  # before any frame
+
+
 def test_the_target_is_due_once_in_a_period_and_skips_those_that_are_over():
     learner = legacy("one-step")
     counts = 0, 0, 39_999, 40_000, 200_000, 200_001, 240_000
@@ -127,7 +159,7 @@ def test_the_target_is_due_once_in_a_period_and_skips_those_that_are_over():
 
 
 def test_each_worker_draws_its_final_epsilon():
-    learner, ends = legacy("one-step"), []
+    learner, ends = legacy("one-step", skip_frame=2), []
     for seed in range(300):
         learner.become_worker(None, seed)
         ends.append(learner.action_handler.lowest_rand_val)

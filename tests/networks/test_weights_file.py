@@ -67,7 +67,7 @@ def test_another_programs_tensors_are_refused(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda d: d.update(format_version=3), "upgrade jaxcade"),
+        (lambda d: d.update(format_version=weights_file.FORMAT_VERSION + 1), "upgrade jaxcade"),
         (lambda d: d.pop("architecture"), "damaged"),
         (lambda d: d["architecture"].update(hidden_units=9), "do not fit"),
         (lambda d: d["architecture"].update(network="this:s"), "may not import code"),

@@ -44,7 +44,9 @@ def test_a_legacy_script_trains_on_atari_and_leaves_weights_that_play(capsys):
     assert GameHandler("breakout", False, 4, tester).run_one_game(tester, max_episode_frame=100) >= 0
 
 
-def test_clients_with_their_own_episode_have_their_own_streams_are_replaced_and_stop_on_a_signal():
+def test_clients_with_their_own_episode_have_their_own_streams_are_replaced_and_stop_on_a_signal(request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     cnn_partial = functools.partial(AsyncA3CCNN, FRAMES, 6, 1)
     killed = []
 
@@ -82,6 +84,13 @@ def test_a_client_s_exception_ends_the_run_with_its_traceback():
     assert not multiprocessing.active_children()
     with pytest.raises(ValueError, match="pnog"):
         AsyncLearnerHost(host.cnn, [], "pnog")
+
+
+def test_a_host_that_is_dropped_takes_its_clients_with_it():
+    host = AsyncLearnerHost(AsyncTargetCNN(FRAMES, 6, 0.9), [(None, AsyncClientProcess)], "pong")
+    assert multiprocessing.active_children() == host.learner_processes
+    del host
+    assert not multiprocessing.active_children()
 
 
 def test_a_client_process_on_a_plain_pipe_learns_to_catch():

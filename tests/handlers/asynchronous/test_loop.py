@@ -3,6 +3,8 @@
 import multiprocessing
 import os
 import signal
+import subprocess
+import sys
 import threading
 import time
 from contextlib import closing
@@ -76,7 +78,7 @@ def test_workers_have_their_own_cores_and_seeds_wait_for_no_other_and_are_replac
         workers[1].kill()
         other = counts[1]
         games += run_until(steps, lambda: counts[1] > other + 10)
-        assert "worker 1 was killed by signal 9; starting another" in caplog.text
+        assert "starting another worker 1, as it was killed by signal 9" in caplog.text
         assert loop.step == 5 * sum(counts) and len({game.score for game in games}) == 3
         os.kill(workers[0].pid, signal.SIGSTOP)  # it must not outlast the loop
     assert not multiprocessing.active_children()
@@ -85,7 +87,7 @@ def test_workers_have_their_own_cores_and_seeds_wait_for_no_other_and_are_replac
 def test_a_loss_that_is_not_finite_in_a_worker_stops_the_loop_and_spares_the_weights():
     env = envs.make(Poisoned)
     learner = AsyncTargetLearner.for_env(env, **SMALL)
-    with pytest.raises(FloatingPointError, match="NaN"):
+    with pytest.raises(WorkerError, match="FloatingPointError: the loss turned NaN"):
         list(AsyncLoop(env, learner, workers=1).run())
     assert all(np.isfinite(each).all() for each in learner.cnn.get_parameters())
     assert learner.cnn.updates and not multiprocessing.active_children()
@@ -93,8 +95,31 @@ def test_a_loss_that_is_not_finite_in_a_worker_stops_the_loop_and_spares_the_wei
 
 def test_a_worker_that_can_never_start_is_not_started_for_ever():
     env = envs.make(lambda: os._exit(3) if multiprocessing.parent_process() else Counter())
-    with pytest.raises(WorkerError, match="exited with status 3 before it could start, 3 times"):
+    with pytest.raises(WorkerError, match=r"could not start, 3 times in a row\. It exited with status 3"):
         list(AsyncLoop(env, AsyncA3CLearner.for_env(env, **SMALL), workers=1).run())
+
+
+def test_a_script_needs_no_guard_and_may_register_an_environment_that_starts_a_process(tmp_path):
+    (tmp_path / "script.py").write_text("""
+import multiprocessing, gymnasium, envs
+from gymnasium.envs.classic_control import CartPoleEnv
+from handlers import AsyncLoop
+from learners import AsyncA3CLearner
+
+class Mine(CartPoleEnv):
+    def close(self):
+        helper = multiprocessing.get_context("spawn").Process(target=print, args=("closed",))
+        if multiprocessing.parent_process():
+            helper.start()
+            helper.join()
+
+print("top")
+gymnasium.register("Mine-v0", Mine)
+env = envs.make("gym:Mine-v0")
+print(list(AsyncLoop(env, AsyncA3CLearner.for_env(env, "legacy"), 1).run(20))[-1].step)
+""")
+    done = subprocess.run([sys.executable, tmp_path / "script.py"], capture_output=True, text=True, timeout=180)
+    assert done.stdout.split() == ["top", "closed", "20"], done.stderr
 
 
 def test_what_cannot_run_in_workers_is_refused_by_name():
