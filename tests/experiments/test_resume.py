@@ -7,12 +7,13 @@ import time
 import tomllib
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 from tensorboardX.proto.event_pb2 import Event
 
 from experiments import resume
-from networks import CNN
+from networks.loading import open_weights
 from tests.kill_drill import ROOT, logged, start
 
 CARTPOLE = "train dqn gym:CartPole-v1 --warmup-steps 200 --hidden-units 16 --log-every 200"
@@ -193,6 +194,6 @@ def test_a_stored_state_still_resumes(jaxcade, folder):
     last = json.loads(Path("run/metrics.jsonl").read_text().splitlines()[-1])
     learner = resume("run")
     assert learner.metrics().items() <= last.items()
-    stacks = learner.exp_handler.sample(8).states if hasattr(learner, "exp_handler") else np.eye(4)[:, None]
-    assert (learner.cnn.get_output(stacks) == CNN.from_file("run/weights.safetensors").get_output(stacks)).all()
+    stored = open_weights("run/weights.safetensors")
+    np.testing.assert_equal(*(jax.device_get(cnn.get_variables()) for cnn in (learner.cnn, stored)))
     assert resume("run", steps=last["step"] + 400).metrics()["updates"] > last["updates"]

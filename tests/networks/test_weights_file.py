@@ -10,13 +10,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from networks import CNN, CNNSettings, weights_file
+from networks.loading import open_weights
 from tests.toys import TinyBody
 
 DATA = Path(__file__).parents[1] / "data"
 SAMPLE = DATA / "weights-v1-mlp.safetensors"
 OUTPUTS = {
     f"weights-v{version}-{name}": values
-    for version in (1, 2)
+    for version in (1, 2, 3)
     for name, values in json.loads((DATA / f"weights-v{version}-outputs.json").read_text()).items()
 }
 
@@ -25,10 +26,11 @@ OUTPUTS = {
 def test_files_of_every_version_open_and_give_the_same_values(name, monkeypatch):
     for way in "load", "loads", "Unpickler":
         monkeypatch.setattr(pickle, way, None)
-    cnn = CNN.from_file(DATA / f"{name}.safetensors")
+    cnn = open_weights(DATA / f"{name}.safetensors")
     shape = (1, *cnn.inpShape[1:])
     states = (np.arange(np.prod(shape)) * 37 % 256).reshape(shape)
-    np.testing.assert_allclose(cnn.get_output(states)[0], OUTPUTS[name], rtol=1e-3, atol=1e-5)
+    outputs = cnn.get_output(states) if isinstance(cnn, CNN) else cnn.module.apply(cnn.get_variables(), states)[0]
+    np.testing.assert_allclose(outputs[0], OUTPUTS[name], rtol=1e-3, atol=1e-5)
 
 
 @given(
