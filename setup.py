@@ -4,6 +4,9 @@ from setuptools import find_packages, setup
 
 PACKAGES = ["envs", "networks", "handlers", "learners", "experiments"]
 RAY = "ray>=2.61"
+GYMNAX = "gymnax>=1.1"
+JAXATARI = ["jaxtari>=0.2", GYMNAX]
+ENVELOPE = "jax-envelope>=0.6.1; python_version >= '3.12'"
 
 setup(
     name="jaxcade",
@@ -28,6 +31,7 @@ setup(
         "matplotlib>=3.11",
         "numpy>=2.4",
         "optax>=0.2.9",
+        "platformdirs>=4",
         "psutil>=7.2",
         "rich>=15",
         "safetensors>=0.8",
@@ -40,7 +44,9 @@ setup(
     extras_require={
         "bench": ["stable-baselines3>=2.9", "opencv-python-headless"],
         "cuda": ["jax[cuda13]"],
-        "dev": ["hypothesis", "mypy", "pytest", "pytest-xdist", "ruff", RAY],
+        "dev": ["hypothesis", "mypy", "pytest", "pytest-xdist", "ruff", RAY, *JAXATARI, ENVELOPE],
+        "gymnax": [GYMNAX],
+        "jaxatari": JAXATARI,
         "ray": [RAY],
     },
     entry_points={"console_scripts": ["jaxcade = experiments.cli:main"]},

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -62,6 +63,10 @@ class Environment(ABC):
     @abstractmethod
     def render(self) -> np.ndarray:
         """The first copy as a person would see it, (H, W, 3) uint8. Needs `make(..., render=True)`."""
+
+    def frozen(self, normalization: dict[str, Any] | None) -> AbstractContextManager:
+        """For evaluation: within it, normalised observations are scaled by these statistics, which stay as they are."""
+        return nullcontext()
 
     def get_state(self) -> dict[str, Any] | None:
         """All that `set_state` needs, or None where games cannot be saved and must restart instead."""

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ale_py import ALEInterface, LoggerMode, roms
 
+from envs.names import squash
 from envs.spec import AtariProtocol
 
 ALEInterface.setLoggerMode(LoggerMode.Error)
@@ -60,12 +61,8 @@ def find_game(name: str) -> Game:
     return _by_name(name, asked=name)
 
 
-def _squash(name: str) -> str:
-    return re.sub(r"[\W_]", "", name).lower()
-
-
 def _by_name(name: str, asked: str) -> Game:
-    game = next((game for game in roms.get_all_rom_ids() if _squash(game) == _squash(name)), None)
+    game = next((game for game in roms.get_all_rom_ids() if squash(game) == squash(name)), None)
     if game in _NO_SINGLE_PLAYER:
         raise ValueError(f"{game} has no single-player game; `jaxcade envs` lists those that do")
     if game is None:
@@ -86,11 +83,11 @@ def _by_path(path: Path) -> Game:
 def _advice(name: str, asked: str) -> str:
     import gymnasium
 
-    if registered := [known for known in gymnasium.registry if _squash(asked) in _spellings(known)]:
+    if registered := [known for known in gymnasium.registry if squash(asked) in _spellings(known)]:
         return f"Did you mean gym:{registered[-1]}?"
     nearest = difflib.get_close_matches(name.lower(), game_names(), n=1)
     return f"Did you mean {nearest[0]}?" if nearest else "`jaxcade envs` lists the games."
 
 
 def _spellings(gymnasium_id: str) -> tuple[str, str]:
-    return _squash(gymnasium_id), _squash(gymnasium_id.rpartition("-v")[0])
+    return squash(gymnasium_id), squash(gymnasium_id.rpartition("-v")[0])

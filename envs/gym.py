@@ -11,6 +11,7 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 from gymnasium.vector.utils import iterate
 
 from envs.base import Environment, Step, copy_seeds
+from envs.screens import picture_of
 from envs.spaces import Observer
 from envs.spec import MAX_EPISODE_STEPS, EnvSpec, Observation
 
@@ -71,11 +72,7 @@ class Gym(Environment):
                 return np.asarray(first.render() if first else self._vector.render()[0])  # type: ignore[index]
             except gymnasium.error.DependencyNotInstalled as error:
                 raise ImportError(f"{self.spec.id} cannot draw itself: {error}") from error
-        parts = self._latest.values() if isinstance(self._latest, dict) else [self._latest]
-        for part in parts:
-            if part.ndim > 2:
-                return _as_picture(part[0])
-        raise ValueError(f"{self.spec.id} has neither an rgb_array render mode nor an image to show")
+        return picture_of(self._latest, self.spec.id)
 
     def close(self) -> None:
         self._vector.close()
@@ -138,10 +135,3 @@ def _action_codes(space: spaces.Space, name: str) -> np.ndarray:
         raise ValueError(f"{name} has {count:,.0f} actions; the limit is {_MAX_ACTIONS:,}")
     combinations = np.array(list(np.ndindex(*sizes.flat)))
     return (combinations.reshape(-1, *sizes.shape) + space.start).astype(space.dtype)
-
-
-def _as_picture(image: np.ndarray) -> np.ndarray:
-    image = np.atleast_3d(image).astype(np.float32)
-    if image.shape[-1] != 3:  # a shade for each channel
-        image = (image * np.linspace(1, 0.3, image.shape[-1])).max(-1, keepdims=True).repeat(3, -1)
-    return (255 * (image - image.min()) / (np.ptp(image) or 1)).astype(np.uint8)

@@ -8,6 +8,7 @@ from envs.base import Environment
 from envs.spec import AtariProtocol
 
 MAX_ENVS = 4096
+_JAX_KINDS = ("jaxatari:", "jaxatari-objects:", "gymnax:", "jax:")
 
 
 def make(
@@ -19,24 +20,35 @@ def make(
     protocol: AtariProtocol | None = None,
     render: bool = False,
     exact: bool = False,
+    normalize: bool = False,
 ) -> Environment:
     """`num_envs` copies of an environment.
 
     Args:
         env: An Atari game (`pong`, `ALE/Pong-v5`, a ROM's path, `ale-ram:pong`), `gym:ID`, `gym:MODULE:ID`,
-            a Gymnasium environment or vector environment, or a function that builds a Gymnasium environment.
+            a Gymnasium environment or vector environment, a function that builds a Gymnasium environment,
+            or whatever `envs.functional.make` takes or gives.
         sticky: Atari's chance of repeating the last action on each frame; 0.25 unless the id says otherwise.
         protocol: All of Atari's rules, such as those that some weights were trained under.
         render: Prepare for `render()`.
-        exact: Use emulators whose games can be saved and restored. Only Atari has them.
+        exact: Use emulators whose games can be saved and restored. JAX environments always can be.
+        normalize: Scale a JAX environment's observations by running statistics, which weights then carry.
     """
     if not 1 <= num_envs <= MAX_ENVS:
         raise ValueError(f"num_envs must be from 1 to {MAX_ENVS}, not {num_envs}")
     if isinstance(env, str | bytes | os.PathLike):
         env = os.fsdecode(env)
     rules: dict[str, Any] = {"sticky": sticky, "protocol": protocol, "exact": exact}
-    built = _build(env, num_envs, seed, render=render, **rules)
-    if built.recipe is None and (isinstance(env, str) or callable(env)):
+    built: Environment
+    if is_jax(env):
+        from envs.functional.registry import for_loops
+
+        built = for_loops(env, num_envs, seed, sticky, protocol, normalize)
+    elif normalize:
+        raise ValueError(f"normalize is for JAX environments, and {env} is not one; use input_scaling centred")
+    else:
+        built = _build(env, num_envs, seed, render=render, **rules)
+    if built.recipe is None and (isinstance(env, str) or callable(env) or is_jax(env)):
         built.recipe = functools.partial(make, env, num_envs, **rules)
     return built
 
@@ -69,9 +81,14 @@ def _build(
 
 
 def is_atari(env: Any) -> bool:
-    return isinstance(env, str) and (not env.startswith("gym:") or env.startswith("gym:ALE/"))
+    """Whether it names a game on the real emulator."""
+    return isinstance(env, str) and (not env.startswith(("gym:", *_JAX_KINDS)) or env.startswith("gym:ALE/"))
+
+
+def is_jax(env: Any) -> bool:
+    return env.startswith(_JAX_KINDS) if isinstance(env, str) else hasattr(env, "init")
 
 
 def imports_a_module(env_id: str) -> bool:
     """Whether making this id would run a user's code, which a weights file alone must never cause."""
-    return ":" in env_id.removeprefix("gym:") and not is_atari(env_id)
+    return env_id.startswith("jax:") or (":" in env_id.partition(":")[2] and not is_atari(env_id))

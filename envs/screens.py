@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from envs.spec import ArraySpec
+from envs.spec import ArraySpec, Observation
 
 SCREENS = {
     "pooled": ArraySpec((84, 84)),  # the usual one: brightest of the last two pictures, averaged down
@@ -51,6 +51,17 @@ def shrink(images: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     rows, columns = _overlaps(images.shape[-2], shape[0]), _overlaps(images.shape[-1], shape[1])
     small = rows @ np.ascontiguousarray(images, np.float32) @ columns.T
     return np.rint(small).astype(np.uint8) if images.dtype == np.uint8 else small
+
+
+def picture_of(observations: Observation, env_id: str) -> np.ndarray:
+    """The first copy's image, as (H, W, 3) bytes for people."""
+    parts = observations.values() if isinstance(observations, dict) else [observations]
+    if not (images := [part[0] for part in parts if part.ndim > 2]):
+        raise ValueError(f"{env_id} has neither an rgb_array render mode nor an image to show")
+    image = np.atleast_3d(images[0]).astype(np.float32)
+    if image.shape[-1] != 3:  # a shade for each channel
+        image = (image * np.linspace(1, 0.3, image.shape[-1])).max(-1, keepdims=True).repeat(3, -1)
+    return (255 * (image - image.min()) / (np.ptp(image) or 1)).astype(np.uint8)
 
 
 @functools.cache

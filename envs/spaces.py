@@ -20,7 +20,7 @@ class Observer:
     """Nested spaces become one flat dict, discrete ones one-hot vectors, and images channels-last."""
 
     def __init__(self, space: spaces.Space) -> None:
-        self._parts = {".".join(map(str, path)): (path, _converter(leaf)) for path, leaf in _leaves(space)}
+        self._parts = {".".join(map(str, path)): (path, _converter(leaf)) for path, leaf in leaves(space)}
         if not self._parts:
             raise ValueError(f"the observation space {space} holds nothing to see")
         self._space = space
@@ -34,7 +34,7 @@ class Observer:
     def __call__(self, observations: list[Any]) -> Observation:
         """One observation per environment, as one batch."""
         parts = {
-            name: np.stack([convert(_pick(observation, path)) for observation in observations])
+            name: np.stack([convert(pick(observation, path)) for observation in observations])
             for name, (path, convert) in self._parts.items()
         }
         return parts if isinstance(self._space, spaces.Dict | spaces.Tuple) else parts[""]
@@ -44,14 +44,14 @@ def _describe(batch: np.ndarray) -> ArraySpec:
     return ArraySpec(batch.shape[1:], batch.dtype.name)
 
 
-def _leaves(space: spaces.Space, path: tuple[Any, ...] = ()) -> list[tuple[tuple[Any, ...], spaces.Space]]:
+def leaves(space: spaces.Space, path: tuple[Any, ...] = ()) -> list[tuple[tuple[Any, ...], spaces.Space]]:
     if isinstance(space, spaces.Dict | spaces.Tuple):
         children = space.items() if isinstance(space, spaces.Dict) else enumerate(space)
-        return [leaf for key, child in children for leaf in _leaves(child, (*path, key))]
+        return [leaf for key, child in children for leaf in leaves(child, (*path, key))]
     return [(path, space)]
 
 
-def _pick(observation: Any, path: tuple[Any, ...]) -> Any:
+def pick(observation: Any, path: tuple[Any, ...]) -> Any:
     for key in path:
         observation = observation[key]
     return observation

@@ -1,7 +1,9 @@
 """What an environment looks like from outside. Weights files carry this, so that they can be replayed."""
 
+import functools
+import logging
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -56,6 +58,10 @@ class EnvSpec:
     actions: tuple[int, ...]
     """The game's own code for each action index."""
     atari: AtariProtocol | None = None
+    sprites: str = ""
+    """What JAXAtari's frames are drawn with: `installed`, or the name of our plain shapes."""
+    normalization: dict[str, Any] | None = field(default=None, compare=False, repr=False)
+    """The `mean`, `variance` and `count` that observations are being scaled by, if they are."""
 
     @property
     def parts(self) -> list[ArraySpec]:
@@ -68,7 +74,13 @@ class EnvSpec:
 
     @property
     def protocol(self) -> str:
-        return f"{self.id}, {self.atari}" if self.atari else self.id
+        return ", ".join(
+            str(each) for each in (self.id, self.sprites and f"{self.sprites} sprites", self.atari) if each
+        )
+
+    def warn_of_other_sprites(self, known: str) -> None:
+        if known and self.sprites and known != self.sprites:
+            _warn_once(f"these weights know {known} sprites, and {self.id} now has {self.sprites} ones")
 
     def map_parts(self, function: Callable[[ArraySpec], Any]) -> Any:
         """The observation's structure, with `function` of each part in its place."""
@@ -80,7 +92,7 @@ class EnvSpec:
         return self.map_parts(lambda part: np.zeros(part.shape, part.dtype))
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return {name: value for name, value in asdict(self).items() if value or name not in _LATER_FIELDS}
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
@@ -92,6 +104,16 @@ class EnvSpec:
             is_array = isinstance(seen.get("dtype"), str)
             observation = part(seen) if is_array else {name: part(seen[name]) for name in seen}
             atari = AtariProtocol(**data["atari"]) if data["atari"] else None
-            return cls(str(data["id"]), observation, tuple(map(int, data["actions"])), atari)
+            later = {name: kind(data[name]) for name, kind in _LATER_FIELDS.items() if name in data}
+            return cls(str(data["id"]), observation, tuple(map(int, data["actions"])), atari, **later)
         except (AttributeError, KeyError, TypeError) as error:
             raise ValueError(f"the stored description of the environment is damaged ({error!r})") from error
+
+
+_LATER_FIELDS = {"sprites": str, "normalization": dict}
+"""Left out where they do not apply."""
+
+
+@functools.cache
+def _warn_once(message: str) -> None:
+    logging.getLogger(__name__).warning(message)

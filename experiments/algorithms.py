@@ -14,6 +14,8 @@ ALGORITHMS = {
     "evolve": ("learners:EvolutionLearner", "learners:EvolutionSettings"),
     "a3c": ("learners:AsyncA3CLearner", "learners:A3CSettings"),
     "async-q": ("learners:AsyncTargetLearner", "learners:AsyncQSettings"),
+    "pqn": ("learners:PQNLearner", "learners:PQNSettings"),
+    "ppo": ("learners:PPOLearner", "learners:PPOSettings"),
 }
 
 

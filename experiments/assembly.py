@@ -5,14 +5,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import envs
-from envs.registry import is_atari
+from envs.registry import is_atari, is_jax
 from experiments import algorithms
 from experiments.config import MAX_EVAL_ENVS, RunSettings
 from experiments.run_folder import find_weights
 from experiments.scoring import Scorer
-from handlers import AsyncClient, AsyncLoop, HostLoop
+from handlers import AsyncClient, AsyncLoop, CompiledLoop, HostLoop
+from handlers.compiled.loop import MAX_CHUNK_STEPS, usual_chunk_steps
 from handlers.loop import Loop
-from learners.fitting import protocol_of
+from learners.fitting import normalization_of, protocol_of
+from learners.on_policy import OnPolicyLearner
 from networks.loading import open_weights
 from networks.model import Model
 
@@ -32,10 +34,7 @@ class Parts(NamedTuple):
 def assemble(run: RunSettings, changes: dict[str, Any]) -> Parts:
     learner_class = algorithms.learner_class(run.algorithm)
     run = _with_defaults(run, learner_class, changes)
-    known = protocol_of(_to_fine_tune(Path(run.load), changes, run.flip_kernels)) if run.load else None
-    # Loaded weights decide how frames are made. The rules of the game are this run's own.
-    protocol = envs.AtariProtocol(frame_skip=known.frame_skip, screen=known.screen) if known else None
-    env = envs.make(run.env, run.num_envs or 1, seed=run.seed, sticky=run.sticky, protocol=protocol, exact=run.exact)
+    env = _environment(run, _to_fine_tune(Path(run.load), changes, run.flip_kernels) if run.load else None)
     learner = learner_class.for_env(env, run.preset.lower(), seed=run.seed, load=run.load, **changes)
     if run.load and run.flip_kernels:
         learner.cnn.load(run.load, flip_kernels=True)
@@ -45,9 +44,12 @@ def assemble(run: RunSettings, changes: dict[str, Any]) -> Parts:
         run = run.replace(workers=loop.workers)
         if run.exact:
             logging.getLogger(__name__).warning("workers' games restart on resuming; --exact needs --loop host to help")
+    elif run.loop == "compiled":
+        usual = min(usual_chunk_steps(env.spec), run.eval_every or MAX_CHUNK_STEPS)
+        loop = CompiledLoop(env, learner, run.chunk_steps or usual)
     else:
         loop = HostLoop(env, learner)
-    run = run.replace(sticky=env.spec.atari.sticky if env.spec.atari else None)
+    run = run.replace(sticky=env.spec.atari.sticky if env.spec.atari else None, normalize=bool(env.spec.normalization))
     scorer = None
     if run.eval_every:
         copies = min(run.eval_episodes, MAX_EVAL_ENVS)
@@ -55,8 +57,24 @@ def assemble(run: RunSettings, changes: dict[str, Any]) -> Parts:
     return Parts(run, learner, loop, scorer)
 
 
+def _environment(run: RunSettings, loaded: Model | None) -> envs.Environment:
+    """Loaded weights decide how observations are made. The rules of the game are this run's own."""
+    known, normalization = (protocol_of(loaded), normalization_of(loaded)) if loaded else (None, None)
+    protocol = envs.AtariProtocol(frame_skip=known.frame_skip, screen=known.screen) if known else None
+    rules: dict[str, Any] = {"sticky": run.sticky, "protocol": protocol, "exact": run.exact}
+    env: Any = envs.make(
+        run.env, run.num_envs or 1, seed=run.seed, normalize=run.normalize or bool(normalization), **rules
+    )
+    if normalization:
+        env.normalize_by(normalization)
+    return env
+
+
 def _with_defaults(run: RunSettings, learner_class: Any, changes: dict[str, Any]) -> RunSettings:
-    defaults = dict(_DEFAULTS[is_atari(run.env)])
+    defaults = dict(_DEFAULTS[is_atari(run.env) or run.env.startswith("jaxatari")])
+    if issubclass(learner_class, OnPolicyLearner):
+        has_cheap_steps = is_jax(run.env) and not run.env.startswith("jaxatari:")
+        defaults |= {"num_envs": 64, "steps": 5_000_000} if has_cheap_steps else {"num_envs": 16}
     if population := changes.get("population", getattr(learner_class.settings_class, "population", None)):
         # All of a generation plays at once, and a whole game tells evolution only one number.
         defaults = {"num_envs": min(int(population), _MAX_POPULATION_ENVS), "steps": defaults["steps"] * 5}
@@ -64,6 +82,8 @@ def _with_defaults(run: RunSettings, learner_class: Any, changes: dict[str, Any]
     loop = run.loop or ("async" if is_async else "host")
     if (loop == "async" and not is_async) or (loop != "async" and (run.workers or run.address)):
         raise ValueError("the async loop, --workers and --address go together, and only with a3c or async-q")
+    if run.chunk_steps and loop != "compiled":
+        raise ValueError("chunk_steps has no effect without --loop compiled")
     if is_async:
         per_worker = learner_class.settings_class.ENVS_PER_WORKER.get(run.preset.lower(), 1)
         defaults = {"num_envs": per_worker, "steps": defaults["steps"] * 2}

@@ -23,7 +23,7 @@ EVAL_EPSILON = 0.001
 @dataclass(frozen=True, kw_only=True)
 class RunSettings(Settings):
     algorithm: str = setting("dqn", f"{', '.join(algorithms.ALGORITHMS)}, or MODULE:CLASS for your own.")
-    env: str = setting("", "An Atari game, ale-ram:GAME or gym:ID; see `jaxcade envs`.")
+    env: str = setting("", "An Atari game, gym:ID, jaxatari:GAME or gymnax:NAME; see `jaxcade envs`.")
     preset: str = setting(
         "fast",
         "The learner's settings to start from: fast, legacy, and rainbow or nature (dqn) or paper (a3c, async-q).",
@@ -31,7 +31,7 @@ class RunSettings(Settings):
     steps: int | None = setting(
         None,
         "Stop after this many steps. With no other limit: 1,000,000 on Atari, 100,000 elsewhere; a3c and async-q take "
-        "twice as many, and evolve 5 times.",
+        "twice as many, evolve 5 times, and pqn and ppo 5,000,000 on objects and on gymnax.",
         low=1,
     )
     minutes: float | None = setting(None, "Stop after this much time, start-up included.", low=0.001)
@@ -39,7 +39,8 @@ class RunSettings(Settings):
     seed: int = setting(0, "The same seed gives the same run, unless several workers race.", low=0, high=MAX_SEED)
     num_envs: int | None = setting(
         None,
-        "Copies of the environment: 16 on Atari, else 8; to evolve, one for each member, up to 256. "
+        "Copies of the environment: 16 on Atari, else 8; to evolve, one for each member, up to 256; for pqn and "
+        "ppo 16, or 64 on objects and on gymnax. "
         "For a3c and async-q it counts each worker's, and the preset gives it.",
         low=1,
         high=MAX_ENVS,
@@ -48,9 +49,14 @@ class RunSettings(Settings):
         None, "Atari's chance of repeating the last action: 0.25 unless ENV says otherwise.", low=0, high=0.99
     )
     exact: bool = setting(False, "Use Atari emulators that can be saved, so that resuming is bit for bit.")
+    normalize: bool = setting(False, "Scale a JAX environment's observations by their running mean and deviation.")
     loop: str | None = setting(
-        None, "What steps the environments. Default: async for a3c and async-q, else host.", choices=("host", "async")
+        None,
+        "What steps the environments. Default: async for a3c and async-q, else host. compiled is the fast one for "
+        "JAX environments, with pqn, ppo, dqn or evolve.",
+        choices=("host", "async", "compiled"),
     )
+    chunk_steps: int | None = setting(None, "Steps between the compiled loop's reports.", low=1, high=1 << 24)
     workers: int | None = setting(None, "The async loop's workers. Default: one a core, up to 16.", low=1, high=1024)
     address: str | None = setting(None, "Run those workers on the Ray cluster at HOST:PORT, or at auto.")
     out: str | None = setting(None, "The run folder. Default: a new one under runs/.")

@@ -9,19 +9,18 @@ import numpy as np
 import envs
 from experiments.config import MAX_SEED
 from handlers import Evaluation, evaluate
-from handlers.rollout import Player
 from handlers.stop_request import StopRequest
 from learners import DQNTester, PolicyTester
-from learners.fitting import note_bursts, protocol_of
-from networks import AsyncA3CCNN
+from learners.fitting import normalization_of, note_bursts, protocol_of
 from networks.model import Model
+from networks.recurrent import RecurrentModel
 
 
 class _Stoppable:
     """A tester that gives up once there is a signal."""
 
-    def __init__(self, tester: Player, stop: StopRequest) -> None:
-        self._tester, self._stop, self.prepare = tester, stop, tester.prepare
+    def __init__(self, tester: Any, stop: StopRequest) -> None:
+        self._tester, self._stop, self.prepare, self.cnn = tester, stop, tester.prepare, tester.cnn
 
     def act(self, memory: Any, observation: Any, first: np.ndarray) -> tuple[np.ndarray, Any]:
         if self._stop.signal:
@@ -48,6 +47,7 @@ class Scorer:
         # Beyond any training seed, so that no evaluation replays a training run's games.
         env_seed = seed + MAX_SEED + 1
         rules: dict[str, Any] = {"sticky": sticky, "protocol": protocol, "exact": exact}
+        rules["normalize"] = bool(normalization_of(cnn))
         self.env = envs.make(env_id, num_envs, seed=env_seed, render=render, **rules)
         note_bursts(cnn, self.env.spec)
         self._seeds = np.random.default_rng(env_seed)
@@ -79,6 +79,6 @@ class Scorer:
     def _tester(self, cnn: Any, epsilon: float, greedy: bool = False) -> Any:
         skip_frame = self.env.spec.atari.frame_skip if self.env.spec.atari else 1
         arguments, seed = (skip_frame, cnn.outputNum, cnn, epsilon), int(self._seeds.integers(MAX_SEED))
-        if isinstance(cnn, AsyncA3CCNN):
+        if isinstance(cnn, RecurrentModel):
             return PolicyTester(*arguments, greedy=greedy, seed=seed)
         return DQNTester(*arguments, seed=seed)

@@ -69,7 +69,8 @@ class Training:
         self._stop = stop
         self._saved_at = self._drawn_at = self.seconds()
         self._speed_base = self.loop.step, self.seconds()
-        with closing(self._logs), Display(self.run) as self._display, closing(self.loop.run()) as steps:
+        steps = self.loop.run(self.run.steps and self.run.steps - self.loop.step)
+        with closing(self._logs), Display(self.run) as self._display, closing(steps):
             try:
                 for progress in steps:
                     reason = next(iter(self.limits_reached(self.seconds()).values()), "")
@@ -182,6 +183,7 @@ _FREE_SETTINGS = (
     "stop_at_score",
     "save_seconds",
     "log_every",
+    "chunk_steps",
     "workers",
     "address",
     "out",

@@ -5,6 +5,7 @@ from handlers.asynchronous.crew import WorkerError
 from handlers.asynchronous.legacy_host import AsyncClientProcess, AsyncLearnerHost
 from handlers.asynchronous.loop import AsyncLoop
 from handlers.asynchronous.protocol import AsyncClient, PipeCmds
+from handlers.compiled.loop import CompiledLoop
 from handlers.dataset import DataSet
 from handlers.evaluation import Evaluation, evaluate
 from handlers.experience import ExperienceHandler, PrioritizedExperienceHandler
@@ -23,6 +24,7 @@ __all__ = [
     "AsyncClientProcess",
     "AsyncLearnerHost",
     "AsyncLoop",
+    "CompiledLoop",
     "DataSet",
     "Episode",
     "Evaluation",

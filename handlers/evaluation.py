@@ -11,7 +11,8 @@ from scipy.special import stdtrit
 from envs.base import Environment
 from envs.spec import MAX_EPISODE_STEPS
 from handlers.callbacks import CallbackDriver, batched
-from handlers.rollout import Player, Rollout
+from handlers.normalization import as_trained
+from handlers.rollout import Player, Rollout, learns
 
 
 @dataclass(frozen=True)
@@ -50,15 +51,16 @@ def evaluate(
     """
     if episodes < 1:
         raise ValueError(f"episodes must be at least 1, not {episodes}")
-    if getattr(player, "learns", hasattr(player, "learn")) or not hasattr(player, "act"):
+    if learns(player) or not hasattr(player, "act"):
         raise TypeError(
             f"evaluate takes a player that does not learn, not a {type(player).__name__}: "
-            "pass DQNTester(skip_frame, num_actions, learner.cnn), or PolicyTester for a policy"
+            "pass DQNTester(skip_frame, num_actions, learner.cnn), or PolicyTester for A3C, PPO and PQN"
         )
-    player = batched(player)
     games: list[tuple[float, int, bool]] = []
-    while len(games) < episodes:
-        games += _play_round(env, player, min(env.num_envs, episodes - len(games)), None if games else film)
+    with as_trained(env, player):
+        player = batched(player)
+        while len(games) < episodes:
+            games += _play_round(env, player, min(env.num_envs, episodes - len(games)), None if games else film)
     scores, lengths, capped = map(list, zip(*games, strict=True))
     return Evaluation(scores, lengths, capped, env.spec.protocol)
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from envs import Environment, make
+from envs import AtariProtocol, Environment, make
 from envs.console import legal_actions, open_console
 from envs.games import find_game
-from envs.registry import is_atari
+from envs.registry import is_atari, is_jax
 from envs.screens import SCREENS, crop_legacy
 from handlers.action_handler import alias
 from handlers.callbacks import ask_action, takes_game_input, tell
@@ -44,7 +44,10 @@ class GameHandler:
             self._game = ConsoleGame(find_game(rom), show_rom, seed)
             self.screen_height, self.screen_width = self._game.ale.getScreenDims()
         else:
-            self._game = EnvironmentGame(rom if isinstance(rom, Environment) else make(rom, seed=seed))
+            protocol = AtariProtocol(frame_skip=self.skipFrame) if is_jax(rom) else None
+            self._game = EnvironmentGame(
+                rom if isinstance(rom, Environment) else make(rom, seed=seed, protocol=protocol)
+            )
             self.screen_height, self.screen_width = (*self._game.spec.parts[0].shape, 1)[:2]
         self.ale = self._game.ale
         if learner is not None:
@@ -71,6 +74,10 @@ class GameHandler:
             early_return: Stop at the first step that costs points or, with `neg_reward`, a life.
             clip: Each frame's positive reward counts 1. Pass False for the game's real score.
         """
+        with self._game.observed_by(learner):
+            return self._play(learner, neg_reward, early_return, clip, max_episode_frame)
+
+    def _play(self, learner: Any, neg_reward: bool, early_return: bool, clip: bool, max_episode_frame: float) -> float:
         self._introduce(learner)
         self._game.start()
         tell(learner, "episode_started")

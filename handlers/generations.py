@@ -21,8 +21,8 @@ class Generations:
     """
 
     def __init__(self, strategy: Any, weights: jax.Array, rng: np.random.RandomState) -> None:
-        self._strategy, self._rng = strategy, rng
-        self._state = strategy.init(weights)
+        self.strategy, self._rng = strategy, rng
+        self.state = strategy.init(weights)
         self._open: dict[int, tuple[np.ndarray, np.ndarray]] = {}
         """The members and the scores, NaN until known, of each generation that is being played."""
         self._dealt = 0
@@ -32,15 +32,15 @@ class Generations:
 
     @property
     def champion(self) -> jax.Array:
-        return self._strategy.champion(self._state)
+        return self.strategy.champion(self.state)
 
     def deal(self) -> Ticket:
         if self._handed_back:
             return self._handed_back.pop()
-        ticket = Ticket(*divmod(self._dealt, self._strategy.population))
+        ticket = Ticket(*divmod(self._dealt, self.strategy.population))
         self._dealt += 1
         if ticket.member == 0:
-            members = np.asarray(self._strategy.ask(self._state, new_seed(self._rng)))
+            members = np.asarray(self.strategy.ask(self.state, new_seed(self._rng)))
             self._open[ticket.generation] = members, np.full(len(members), np.nan, np.float32)
         return ticket
 
@@ -57,21 +57,21 @@ class Generations:
         scores[ticket.member] = score
         if np.isnan(scores).any():
             return False
-        self._state = self._strategy.tell(self._state, members, scores)
+        self.state = self.strategy.tell(self.state, members, scores)
         del self._open[ticket.generation]
         self.judged, self.last_scores = self.judged + 1, scores.tolist()
         return True
 
     def get_state(self) -> dict[str, Any]:
         return {
-            "strategy": jax.tree.map(np.array, serialization.to_state_dict(self._state)),
+            "strategy": jax.tree.map(np.array, serialization.to_state_dict(self.state)),
             "open": jax.tree.map(np.array, self._open),
             "handed_back": list(map(tuple, self._handed_back)),
             **{name: getattr(self, name) for name in _COUNTERS},
         }
 
     def set_state(self, state: dict[str, Any]) -> None:
-        self._state = jax.device_put(serialization.from_state_dict(self._state, state["strategy"]))
+        self.state = jax.device_put(serialization.from_state_dict(self.state, state["strategy"]))
         self._open = jax.tree.map(np.array, state["open"])
         self._handed_back = [Ticket(*ticket) for ticket in state["handed_back"]]
         vars(self).update({name: state[name] for name in _COUNTERS})

@@ -10,6 +10,7 @@ from envs.base import Environment, Step
 from envs.spec import Observation
 from handlers.callbacks import batched
 from handlers.loop import Episode, Loop, Progress
+from handlers.normalization import note_normalization
 from handlers.rollout import Learner, Rollout
 
 
@@ -26,7 +27,7 @@ class HostLoop(Loop):
 
     def __init__(self, env: Environment, learner: Learner) -> None:
         super().__init__(env)
-        self._learner: Learner = batched(learner)
+        self._own_learner, self._learner = learner, batched(learner)
         self._overlaps = getattr(self._learner, "overlaps", True)
         self._memory = self._learner.prepare(env.spec, env.num_envs)
         self._unlearned: list[Rollout] = []
@@ -52,6 +53,7 @@ class HostLoop(Loop):
         self.env.send(actions)
         self._hand_over()
         step = self.env.receive()
+        note_normalization(self._own_learner, self.env)
         self._unlearned.append(Rollout.of_step(self._observation, self._first, actions, step))
         if not self._overlaps:
             self._hand_over()
@@ -96,6 +98,7 @@ class HostLoop(Loop):
             self._restart_games()
             return
         self.env.set_state(state["env"])
+        note_normalization(self._own_learner, self.env)
         for name in _GAMES_IN_FLIGHT:
             setattr(self, f"_{name}", jax.tree.map(np.array, state["games"][name]))
 

@@ -48,6 +48,9 @@ class Loop(ABC):
         """The loop's own figures for a log."""
         return {}
 
+    def close(self) -> None:  # noqa: B027
+        """Lets go of any other processes that wait on it."""
+
     def get_state(self) -> dict[str, Any]:
         return {"plays": self._plays(), "step": self.step, "recent_scores": list(self.recent_scores)}
 

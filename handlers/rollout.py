@@ -69,3 +69,7 @@ class Learner(Player, Protocol):
 
     def finish_updates(self) -> None:
         """Waits for the work that `learn` left running, and raises if that went wrong."""
+
+
+def learns(player: Any) -> bool:
+    return getattr(player, "learns", hasattr(player, "learn"))

@@ -1,5 +1,7 @@
 """One game at a time, as the legacy hosts play it: on a console, or in any of our environments."""
 
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -11,6 +13,8 @@ from envs.games import Game
 from envs.screens import frames_of, screen_spec
 from envs.spec import AtariProtocol, EnvSpec, Observation
 from handlers.callbacks import step_frames
+from handlers.normalization import as_trained, note_normalization
+from handlers.rollout import learns
 
 
 class Outcome(NamedTuple):
@@ -37,6 +41,9 @@ class ConsoleGame:
         if shape and self._screen in ("pooled", "legacy"):
             frame = replace(frame, shape=shape)
         self.spec = EnvSpec(self._game.seen_through(self._screen).id, frame, legal_actions(self.ale), protocol)
+
+    def observed_by(self, learner: Any) -> AbstractContextManager:
+        return nullcontext()
 
     def start(self) -> None:
         self.ale.reset_game()
@@ -65,7 +72,17 @@ class EnvironmentGame:
         if env.num_envs != 1:
             raise ValueError(f"GameHandler plays one game, and this environment has {env.num_envs} copies")
         self._env = env
-        self.spec = env.spec
+
+    @property
+    def spec(self) -> EnvSpec:
+        return self._env.spec
+
+    @contextmanager
+    def observed_by(self, learner: Any) -> Iterator[None]:
+        """Normalisation goes on for a learner, and is frozen for a tester."""
+        with nullcontext() if learns(learner) else as_trained(self._env, learner):
+            yield
+            note_normalization(learner, self._env)
 
     def start(self) -> None:
         self._env.reset()

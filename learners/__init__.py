@@ -16,7 +16,10 @@ if TYPE_CHECKING:
     from learners.evolved import evolvedLearner
     from learners.novelty import NoveltyLearner
     from learners.novelty_settings import NoveltySettings
+    from learners.on_policy_settings import PPOSettings, PQNSettings
     from learners.policy_tester import PolicyTester
+    from learners.ppo import PPOLearner
+    from learners.pqn import PQNLearner
     from learners.prioritized import PrioritizedExperienceLearner
     from learners.prioritized_settings import PrioritizedSettings
     from learners.tester import DQNTester
@@ -33,6 +36,10 @@ __all__ = [
     "EvolutionSettings",
     "NoveltyLearner",
     "NoveltySettings",
+    "PPOLearner",
+    "PPOSettings",
+    "PQNLearner",
+    "PQNSettings",
     "PolicyTester",
     "PrioritizedExperienceLearner",
     "PrioritizedSettings",
@@ -55,7 +62,10 @@ __getattr__, __dir__, _ = lazy_loader.attach(
         "evolved": ["evolvedLearner"],
         "novelty": ["NoveltyLearner"],
         "novelty_settings": ["NoveltySettings"],
+        "on_policy_settings": ["PPOSettings", "PQNSettings"],
         "policy_tester": ["PolicyTester"],
+        "ppo": ["PPOLearner"],
+        "pqn": ["PQNLearner"],
         "prioritized": ["PrioritizedExperienceLearner"],
         "prioritized_settings": ["PrioritizedSettings"],
         "tester": ["DQNTester"],

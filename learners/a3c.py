@@ -27,8 +27,10 @@ class AsyncA3CLearner(AsyncLearner):
         return self.cnn.get_policy_output(frame_buffer)[0]
 
     @also_batched
-    def get_game_action(self, frame_buffer: np.ndarray, greedy: bool = False) -> np.integer:
-        """A draw from the policy, or with `greedy` its likeliest action."""
+    def get_game_action(self, frame_buffer: Any = None, greedy: bool = False) -> np.integer:
+        """A draw from the policy, or with `greedy` its likeliest action. The callbacks keep their own frames."""
+        if self._is_in_a_game or frame_buffer is None:
+            return super().get_game_action()
         with np.errstate(divide="ignore"):
             logits = np.log(self.get_action(frame_buffer))
         return self.action_handler.action_vect_to_game_action(logits if greedy else self.action_handler.jitter(logits))

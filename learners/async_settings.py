@@ -6,10 +6,9 @@ from typing import Any, ClassVar, Self
 from envs.spec import EnvSpec
 from learners.dqn_settings import DQNSettings
 from learners.fitting import fitting_network, fitting_scaling, fitting_stack
-from networks.settings import ASYNCHRONOUS, ActorCriticSettings, NetworkSettings
+from networks.settings import ASYNCHRONOUS, FINAL_RATE_SHARE, ActorCriticSettings, NetworkSettings, OnPolicySettings
 from networks.validation import redeclared, setting, suggestion
 
-_FINAL_RATE_SHARE = 0.1
 _LSTM_ROLLOUT_STEPS = 20
 _AGENT = {"discount": 0.99, "life_ends_return": True}
 _PAPER = _AGENT | {
@@ -43,16 +42,16 @@ class AsyncSettings(NetworkSettings):
     initializer: str = redeclared(NetworkSettings, "initializer", ASYNCHRONOUS["initializer"])
     learning_rate: float = redeclared(NetworkSettings, "learning_rate", ASYNCHRONOUS["learning_rate"])
     optimizer_decay: float = redeclared(NetworkSettings, "optimizer_decay", ASYNCHRONOUS["optimizer_decay"])
-    annealing_steps: int = setting(0, "Steps over which the learning rate falls to a tenth; 0 keeps it.", low=0)
+    annealing_steps: int = redeclared(OnPolicySettings, "annealing_steps", 0)
 
     frame_stack: int = redeclared(DQNSettings, "frame_stack", 4)
     clip_rewards: bool = redeclared(DQNSettings, "clip_rewards", True)
     life_ends_return: bool = redeclared(DQNSettings, "life_ends_return", False)
     rollout_steps: int = setting(5, "Steps of each of a worker's environments in one gradient.", low=1, high=1000)
-    warmup_steps: int = setting(1_000, "Steps that centred input scaling is fitted to, before learning.", low=1)
+    warmup_steps: int = redeclared(OnPolicySettings, "warmup_steps", 1_000)
 
     def rate_share_at(self, step: int) -> float:
-        return 1 - (1 - _FINAL_RATE_SHARE) * min(step / self.annealing_steps, 1) if self.annealing_steps else 1.0
+        return 1 - (1 - FINAL_RATE_SHARE) * min(step / self.annealing_steps, 1) if self.annealing_steps else 1.0
 
     @classmethod
     def preset(cls, name: str, environment: EnvSpec | None = None, **changes: Any) -> Self:

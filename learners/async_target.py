@@ -79,7 +79,10 @@ class AsyncTargetLearner(AsyncLearner):
         return self.cnn.get_output(frame_buffer)[0]
 
     @also_batched
-    def get_game_action(self, frame_buffer: np.ndarray) -> Any:
+    def get_game_action(self, frame_buffer: Any = None) -> Any:
+        """The callbacks keep their own frames."""
+        if self._is_in_a_game or frame_buffer is None:
+            return super().get_game_action()
         explores, action = self.action_handler.get_random()
         if explores:
             return action

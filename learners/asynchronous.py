@@ -19,6 +19,7 @@ from learners.async_episode import play_episode
 from learners.async_settings import AsyncSettings
 from learners.base import also_batched, is_also_batched
 from learners.fitting import blank_stacks, check_actions, input_shapes, note_bursts, note_environment
+from learners.rollout_learner import RolloutLearner
 from networks.model import File, Model
 from networks.segment import Segment
 from networks.validation import Settings
@@ -28,7 +29,7 @@ _RECENT_UPDATES = 100
 _ONE_GAME_METHODS = ("run", "run_episode", "get_action", "get_game_action", "add_state_to_buffer")
 
 
-class AsyncLearner(AsyncClient):
+class AsyncLearner(AsyncClient, RolloutLearner):
     """With a `pipe` it is a worker, which sends its gradients to a host. With none it applies gradients itself:
     its workers' under `AsyncLoop`, and its own under `HostLoop`.
 
@@ -46,7 +47,6 @@ class AsyncLearner(AsyncClient):
 
     settings_class: Any = AsyncSettings
     network_class: Any
-    overlaps = False  # gradients are for the weights that played
     action_handler: ActionHandler
 
     def __init__(
@@ -108,10 +108,6 @@ class AsyncLearner(AsyncClient):
     def rollout_steps(self) -> int:
         return self.async_update_step
 
-    def save(self, file: File) -> None:
-        """Writes the network, and all that evaluating it needs."""
-        self.cnn.save(file)
-
     def set_legal_actions(self, legal_actions: Any) -> None:
         self.action_handler.set_legal_actions(legal_actions)
         if isinstance(self.cnn, Model):
@@ -125,12 +121,18 @@ class AsyncLearner(AsyncClient):
 
     # Batches
 
+    @classmethod
+    def overridden_callbacks(cls) -> list[str]:
+        """None, as workers are never driven through callbacks. `prepare` refuses what they would bypass."""
+        return []
+
     def prepare(self, spec: EnvSpec, num_envs: int) -> Any:
         if own := [name for name in _ONE_GAME_METHODS if not is_also_batched(getattr(type(self), name))]:
             raise ValueError(
                 f"{type(self).__name__} overrides {' and '.join(own)}, which only AsyncLearnerHost calls. "
                 "Run it there, or override `shape_rewards`, `accumulate` or `act`."
             )
+        super().prepare(spec, num_envs)
         note_environment(self.cnn, spec)
         self.set_legal_actions(spec.actions)
         if self.is_warming_up and self._warm_up is None:
@@ -186,7 +188,7 @@ class AsyncLearner(AsyncClient):
         if self.is_warming_up:
             self._watch(rollout)
             return
-        figures = self.accumulate(self._segment(memory, rollout))
+        figures = self.accumulate(Segment(memory, **self._outcomes(rollout)))
         gradients = self.cnn.get_gradients()
         self.cnn.clear_gradients()
         if not (math.isfinite(figures["loss"]) and all(np.isfinite(each).all() for each in gradients)):
@@ -202,10 +204,6 @@ class AsyncLearner(AsyncClient):
         self.cnn.set_parameters(parameters)
         self.update_global_vars(global_vars)
 
-    def shape_rewards(self, rollout: Rollout) -> np.ndarray:
-        """The (T, N) rewards to learn from. Scores are never affected."""
-        return rollout.reward.clip(-1, 1) if self.settings.clip_rewards else rollout.reward
-
     def accumulate(self, segment: Segment) -> dict[str, float]:
         """Leaves gradients in `cnn`. Returns figures for the log, with a `loss` among them."""
         raise NotImplementedError
@@ -213,17 +211,9 @@ class AsyncLearner(AsyncClient):
     def update_global_vars(self, global_vars: dict[str, Any]) -> None:
         """Follows each new set of weights, with the `counter` of all workers' frames."""
 
-    def finish_updates(self) -> None:
-        """`learn` leaves nothing running."""
-
-    def _segment(self, memory: Any, rollout: Rollout) -> Segment:
-        terminal = rollout.terminated | (rollout.life_lost & self.settings.life_ends_return)
-        stop = terminal | rollout.truncated
-        stop[:-1] |= rollout.first[1:] | ~rollout.valid[1:]
-        stop[-1] = True
-        reward = np.asarray(self.shape_rewards(rollout), np.float32)
-        seen, action = (rollout.observation, rollout.first), rollout.action.astype(np.int32)
-        return Segment(memory, *seen, action, reward, terminal, stop, rollout.successor, rollout.valid)
+    def _learn_from(self, memory: Any, rollout: Rollout) -> None:
+        self.starting_memory = memory
+        self.learn(rollout)
 
     def _watch(self, rollout: Rollout) -> None:
         assert self._warm_up
@@ -258,8 +248,7 @@ class AsyncLearner(AsyncClient):
         return {"updates": self.cnn.updates, "loss": None, **means}
 
     def get_state(self) -> dict[str, Any]:
-        return {
-            "cnn": self.cnn.get_state(),
+        return super().get_state() | {
             "action_handler": self.action_handler.get_state(),
             "rng": stream_state(self.rng),
             "shared_steps": self.shared_steps,
@@ -269,7 +258,7 @@ class AsyncLearner(AsyncClient):
         }
 
     def set_state(self, state: dict[str, Any]) -> None:
-        self.cnn.set_state(state["cnn"])
+        super().set_state(state)
         self.action_handler.set_state(state["action_handler"])
         self.rng.set_state(state["rng"])
         self.shared_steps, self.starting_memory = state["shared_steps"], state["starting_memory"]

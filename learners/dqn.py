@@ -10,8 +10,10 @@ import numpy as np
 from envs import Environment
 from envs.spec import EnvSpec, Observation
 from handlers import ActionHandler, Rollout
+from handlers.compiled.program import Program, check_compiles
 from handlers.random_streams import new_seed, new_stream
 from handlers.recent_list import RecentList
+from learners.dqn_program import DQNProgram
 from learners.dqn_settings import DQNSettings
 from learners.fitting import input_shapes, note_bursts
 from learners.q_player import QPlayer
@@ -104,8 +106,7 @@ class DQNLearner(QPlayer):
     def learn(self, rollout: Rollout) -> None:
         """Stores a rollout and starts the updates that are due, without waiting for them."""
         self.finish_updates()
-        life_lost = rollout.life_lost & self.settings.life_ends_return
-        self._add_to_replay(rollout._replace(reward=self.shape_rewards(rollout), life_lost=life_lost))
+        self._add_to_replay(self._as_learned(rollout))
         steps = int(rollout.valid.sum())
         self._advance(steps, seen=self._steps + steps)
 
@@ -132,6 +133,14 @@ class DQNLearner(QPlayer):
         if self.cnn.updates % _UPDATES_PER_SNAPSHOT < len(losses):
             # Weights are known to be sound only once later losses have turned out finite.
             self._sound_weights, self._unproven_weights = self._unproven_weights, self.cnn.get_variables()
+
+    def program(self, spec: EnvSpec, num_envs: int) -> Program:
+        check_compiles(self, DQNLearner, spec, ("act", "learn", "train_batch"))
+        return DQNProgram(self, spec, num_envs)
+
+    def _as_learned(self, rollout: Rollout) -> Rollout:
+        life_lost = rollout.life_lost & self.settings.life_ends_return
+        return rollout._replace(reward=self.shape_rewards(rollout), life_lost=life_lost)
 
     def _add_to_replay(self, rollout: Rollout) -> None:
         self.exp_handler.add_rollout(rollout)

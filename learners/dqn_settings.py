@@ -55,6 +55,10 @@ class DQNSettings(CNNSettings):
     def target_period_updates(self) -> int:
         return self.target_period_steps and max(1, round(self.target_period_steps / self.update_period_steps))
 
+    def phase_starts(self) -> list[int]:
+        """The steps at which `n_step_at` or `suspended_at` may change."""
+        return sorted({0, self.opening_steps, self.opening_steps + self.shift_steps})
+
     def n_step_at(self, step: int) -> int:
         return self.opening_n_step if step < self.opening_steps else self.n_step
 

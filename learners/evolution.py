@@ -9,11 +9,13 @@ from jax.flatten_util import ravel_pytree
 from envs import Environment
 from envs.spec import EnvSpec, Observation
 from handlers import ActionHandler, Rollout
+from handlers.compiled.program import Program, check_compiles
 from handlers.frame_sample import FrameSample
 from handlers.generations import Generations, Ticket
 from handlers.memory_limit import memory_limit
 from handlers.random_streams import new_seed, new_stream, stream_state
 from learners.base import also_batched
+from learners.evolution_program import EvolutionProgram
 from learners.evolution_settings import EvolutionSettings
 from learners.evolved import NetworkFunction, evolvedLearner
 from networks import policy
@@ -95,6 +97,10 @@ class EvolutionLearner(evolvedLearner):
             for lane in np.flatnonzero(rollout.terminated[t] | rollout.truncated[t]).tolist():
                 self._end_game(lane)
 
+    def program(self, spec: EnvSpec, num_envs: int) -> Program:
+        check_compiles(self, EvolutionLearner, spec, ("act", "learn"))
+        return EvolutionProgram(self, spec, num_envs)
+
     def metrics(self) -> dict[str, float | None]:
         """An update is a generation. `top_score` is the best game of the last one."""
         return {"updates": self.generations.judged, "top_score": max(self.generations.last_scores, default=None)}
@@ -135,14 +141,20 @@ class EvolutionLearner(evolvedLearner):
             self._tickets[lane], self._lane_weights = self.generations.deal(), None
 
     def _add_points(self, rewards: np.ndarray) -> None:
+        self._check_points(rewards)
+        self._scores += rewards
+
+    def _check_points(self, rewards: Any) -> None:
         if not np.isfinite(rewards).all():
             raise FloatingPointError("the environment gave a reward that is NaN or infinite; the weights are kept.")
-        self._scores += rewards
 
     def _end_game(self, lane: int) -> None:
         ticket, self._tickets[lane] = self._tickets[lane], None
         if ticket and self.generations.report(ticket, self._scores[lane]):
-            self.cnn.restart_from(self._variables | {"params": self._unravel(self.generations.champion)})
+            self._crown()
+
+    def _crown(self) -> None:
+        self.cnn.restart_from(self._variables | {"params": self._unravel(self.generations.champion)})
 
     def _lane_values(self, observation: Observation) -> np.ndarray:
         """Random in a lane whose game began in the warm-up."""

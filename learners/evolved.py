@@ -40,6 +40,8 @@ class evolvedLearner(BatchedLearner):
         if not callable(output_fn):
             raise TypeError(f"output_fn must be a function, not {output_fn!r}; `from_file` takes saved weights")
         self.output_fn = output_fn
+        if isinstance(output_fn, NetworkFunction):
+            self.cnn = output_fn.cnn
         self.last_img: Observation = None
         self.action_handler = ActionHandler((_EPSILON, _EPSILON, 2))
 

@@ -40,6 +40,11 @@ def protocol_of(cnn: "Model") -> AtariProtocol | None:
     return replace(legacy, screen="early") if cnn.inpShape[2:] == SCREENS["early"].shape else legacy
 
 
+def normalization_of(cnn: "Model") -> dict[str, Any] | None:
+    """The statistics that these weights' observations were scaled by, if they were."""
+    return EnvSpec.from_json(cnn.environment).normalization if cnn.environment else None
+
+
 def note_bursts(cnn: "Model", spec: EnvSpec | None) -> None:
     """A legacy file cannot say that its stack is the frames of one step, so the environment says it."""
     if spec and spec.gives_bursts and not cnn.environment:
@@ -62,6 +67,10 @@ def check_fit(cnn: "Model", spec: EnvSpec, protocol: AtariProtocol | None, frame
             f"these weights know the {protocol.screen} screen, not the {spec.atari.screen} one; "
             "make the environment with protocol=learner.protocol"
         )
+    spec.warn_of_other_sprites((cnn.environment or {}).get("sprites", ""))
+    if cnn.environment and bool(normalization_of(cnn)) != bool(spec.normalization):
+        wanted = not spec.normalization
+        raise ValueError(f"these weights know {'normalised' if wanted else 'raw'} observations; use normalize={wanted}")
     if (given := spec.map_parts(lambda part: part.shape)) != frame_shape:
         raise ValueError(
             f"this network takes observations of shape {frame_shape}, and {name} gives {given}; "

@@ -10,29 +10,31 @@ from handlers import ActionHandler
 from learners.base import BatchedLearner, also_batched
 from learners.fitting import blank_stacks, check_actions, note_environment, protocol_of
 from learners.q_player import newest_frame
-from networks.async_cnn import AsyncA3CCNN
 from networks.blueprint import map_shapes
+from networks.loading import open_policy
 from networks.model import File
+from networks.recurrent import PQNModel, RecurrentModel
 
 
 class PolicyTester(BatchedLearner):
     """Samples the policy as training did, or with `greedy` takes its likeliest action. An LSTM keeps its memory.
 
-    `load` is a native or a legacy weights file, or an `AsyncA3CCNN`. `rand_val` is the chance of a random action.
+    `load` is a native or a legacy weights file, or the `cnn` of an A3C, PPO or PQN learner. PQN's policy is
+    always greedy. `rand_val` is the chance of a random action.
     """
 
     def __init__(
         self,
         skip_frame: int,
         num_actions: int,
-        load: File | AsyncA3CCNN,
+        load: File | RecurrentModel,
         rand_val: float = 0.0,
         *,
         greedy: bool = False,
         seed: int | None = None,
     ) -> None:
-        self.skip_frame, self.greedy = int(skip_frame), greedy
-        self.cnn = load.copy() if isinstance(load, AsyncA3CCNN) else AsyncA3CCNN.from_file(load)
+        self.cnn = load.copy() if isinstance(load, RecurrentModel) else open_policy(load)
+        self.skip_frame, self.greedy = int(skip_frame), greedy or isinstance(self.cnn, PQNModel)
         check_actions(self.cnn, num_actions)
         self.action_handler = ActionHandler.constant(rand_val, seed)
         self._sees_bursts = bool(self.protocol and self.protocol.screen == "burst")

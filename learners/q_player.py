@@ -11,6 +11,7 @@ from learners.base import BatchedLearner, also_batched
 from learners.fitting import blank_stacks, check_actions, check_fit, protocol_of
 from networks.cnn import CNN, QModel
 from networks.model import File
+from networks.recurrent import RecurrentModel
 
 
 class QPlayer(BatchedLearner):
@@ -130,6 +131,8 @@ class QPlayer(BatchedLearner):
     # Construction
 
     def _load(self, source: File | QModel, num_actions: int, **options: Any) -> CNN:
+        if isinstance(source, RecurrentModel):
+            raise TypeError("PolicyTester plays the `cnn` of an A3C, PPO or PQN learner")
         cnn = source.as_cnn() if isinstance(source, QModel) else CNN.from_file(source, **options)
         check_actions(cnn, num_actions)
         return cnn

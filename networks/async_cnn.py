@@ -12,6 +12,7 @@ from networks.cnn import QModel
 from networks.descent import Descent, TrainState, snapshot
 from networks.model import Model, Shapes
 from networks.policy_gradient import PolicyGradient
+from networks.recurrent import RecurrentModel
 from networks.segment import Segment
 from networks.settings import ASYNCHRONOUS, ActorCriticSettings, CNNSettings, NetworkSettings
 
@@ -144,7 +145,7 @@ class AsyncTargetCNNNstep(AsyncQModel):
         return self._accumulate_transitions(states, actions, rewards, states, np.ones(np.shape(rewards), bool))
 
 
-class AsyncA3CCNN(AsyncModel):
+class AsyncA3CCNN(AsyncModel, RecurrentModel):
     """A policy and a value."""
 
     _defaults = ActorCriticSettings().replace(**ASYNCHRONOUS)
@@ -166,15 +167,6 @@ class AsyncA3CCNN(AsyncModel):
         figures, gradients = self._algorithm.summed_gradients(self._state, states, *columns)
         self._gather(gradients)
         return float(figures["policy_loss"]), float(figures["value_loss"])
-
-    def blank_cell(self, num_envs: int) -> Any:
-        """The LSTM's part of the memory."""
-        return (np.zeros((num_envs, self.settings.hidden_units), np.float32),) * 2 if self.settings.lstm else None
-
-    def observe(self, memory: Tree, observation: Tree, first: np.ndarray) -> tuple[np.ndarray, Tree]:
-        """The logits and the new memory, which is the frame stacks and the LSTM's state."""
-        logits, memory = policy.observe_logits(self.module, self._state.variables, memory, observation, first)
-        return np.asarray(logits), memory
 
     def accumulate_segment(self, segment: Segment) -> dict[str, float]:
         """Adds the gradients of a stretch of this policy's own play, and gives figures to report."""

@@ -11,7 +11,7 @@ import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
 from networks.actor_critic import ActorCritic
-from networks.q_network import QNetwork
+from networks.q_network import QNetwork, RecurrentQNetwork
 from networks.settings import PLAIN_HEAD, ActorCriticSettings, NetworkSettings
 from networks.trunk import Trunk
 
@@ -40,7 +40,8 @@ class Blueprint:
 
     @functools.cached_property
     def network(self) -> Any:
-        module = ActorCritic if outputs_for(self.settings) == POLICY else QNetwork
+        values = RecurrentQNetwork if hasattr(self.settings, "lstm") else QNetwork
+        module = ActorCritic if outputs_for(self.settings) == POLICY else values
         named = {name: value for name, value in self.settings.values().items() if name in module.__dataclass_fields__}
         layers = {"network": _body(self.settings.network), "strides": self.strides, "untied_bias": self.untied_bias}
         return module(self.num_actions, **named | layers)
@@ -72,12 +73,14 @@ class Blueprint:
     def from_json(cls, data: Any, settings: NetworkSettings) -> Self:
         """The stored architecture, with the rest from `settings`, which must bring a user's module itself."""
         try:
-            stored = {name: (PLAIN_HEAD | data)[name] for name in settings.ARCHITECTURE}
+            stored = {name: (PLAIN_HEAD | {"lstm": False} | data)[name] for name in settings.ARCHITECTURE}
             shape, (first, second) = data["input_shape"], map(int, data["strides"])
             sizes = map_shapes(lambda sizes: tuple(map(int, sizes)), shape), int(data["num_actions"])
             untied_bias = bool(data["untied_bias"])
         except (KeyError, OverflowError, TypeError) as error:
             raise ValueError(f"its description of the network is damaged ({error!r})") from error
+        if data.get("lstm") and "lstm" not in stored:
+            raise ValueError("it has an LSTM, as PQN trains it; PolicyTester and PQNLearner take such weights")
         if _is_users(stored["network"]):
             if not _is_users(settings.network):
                 raise ValueError(

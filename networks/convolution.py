@@ -16,7 +16,7 @@ from networks.fusion import materialize
 
 
 class Conv(nn.Module):
-    """Correlates (B, H, W, C) input with a square (size, size, C, features) kernel."""
+    """Correlates (B, H, W, C) input with a square (size, size, C, features) kernel, in the input's precision."""
 
     features: int
     size: int
@@ -34,8 +34,9 @@ class Conv(nn.Module):
             raise ValueError("the frames are too small for this network; use the `grid` or the `fast` one")
         kernel = self.param("kernel", self.kernel_init, (self.size, self.size, x.shape[-1], self.features))
         convolve = convolve_by_patches if jax.default_backend() == "cpu" else convolve_natively
-        y = convolve(x, kernel, self.stride)
-        return y + self.param("bias", self.bias_init, y.shape[1:] if self.untied_bias else (self.features,))
+        y = convolve(x, kernel.astype(x.dtype), self.stride)
+        bias = self.param("bias", self.bias_init, y.shape[1:] if self.untied_bias else (self.features,))
+        return y + bias.astype(y.dtype)
 
     def _margins(self, length: int) -> tuple[int, int]:
         if self.padding == "same":

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import optax
 
 from networks.optimizers import make_optimizer
+from networks.settings import LAST_SCHEDULED_STEP
 
 Tree = Any
 
@@ -60,6 +61,16 @@ class Descent:
         if average is not None:
             average = optax.incremental_update(params, average, 1 - self._averaging)
         return state._replace(params=params, optimizer=optimizer, average=average, updates=state.updates + 1)
+
+
+def count_on(count: Any, more: Any) -> jax.Array:
+    """A step count for schedules, which stays at the end of all of them and so cannot overflow."""
+    return jnp.minimum(count + more, LAST_SCHEDULED_STEP)
+
+
+@jax.jit
+def is_finite(tree: Tree) -> jax.Array:
+    return jnp.stack([jnp.isfinite(part).all() for part in jax.tree.leaves(tree)]).all()
 
 
 @jax.jit

@@ -1,14 +1,26 @@
-"""Opens a weights file of either kind."""
+"""Opens a weights file of any kind."""
 
 from typing import Any
 
 from networks.async_cnn import AsyncA3CCNN
+from networks.blueprint import POLICY
 from networks.cnn import CNN
-from networks.model import File, holds_a_policy
-from networks.settings import ActorCriticSettings, CNNSettings
+from networks.model import File, Model, stored_architecture
+from networks.recurrent import PQNModel, RecurrentModel
 
 
-def open_weights(file: File, network: Any = None, flip_kernels: bool = False) -> CNN | AsyncA3CCNN:
+def open_weights(file: File, network: Any = None, flip_kernels: bool = False) -> Any:
     """`network` names a user's own Flax module, which a file cannot bring by itself."""
-    kind, settings = (AsyncA3CCNN, ActorCriticSettings) if holds_a_policy(file) else (CNN, CNNSettings)
-    return kind.from_file(file, settings=settings(network=network) if network else None, flip_kernels=flip_kernels)
+    kind = _kind(file)
+    settings = type(kind._defaults)(network=network) if network else None
+    return kind.from_file(file, settings=settings, flip_kernels=flip_kernels)
+
+
+def open_policy(file: File) -> RecurrentModel:
+    """Refuses the weights of a plain Q-network."""
+    return (PQNModel if _kind(file) is PQNModel else AsyncA3CCNN).from_file(file)
+
+
+def _kind(file: File) -> type[Model]:
+    stored = stored_architecture(file)
+    return AsyncA3CCNN if stored.get("outputs") == POLICY else PQNModel if "lstm" in stored else CNN

@@ -43,6 +43,14 @@ def policy_loss(logits: jax.Array, actions: jax.Array, advantages: jax.Array) ->
     return -chosen(jax.nn.log_softmax(logits), actions) * jax.lax.stop_gradient(advantages)
 
 
+def clipped_policy_loss(
+    logits: jax.Array, played_logits: jax.Array, actions: jax.Array, advantages: jax.Array, clip_range: float
+) -> jax.Array:
+    """PPO's: nothing more is gained once an action's chance has changed by `clip_range` since it was played."""
+    ratio = jnp.exp(chosen(jax.nn.log_softmax(logits) - jax.nn.log_softmax(played_logits), actions))
+    return -jnp.minimum(ratio * advantages, ratio.clip(1 - clip_range, 1 + clip_range) * advantages)
+
+
 def entropy(logits: jax.Array) -> jax.Array:
     """In nats."""
     return -(jax.nn.softmax(logits) * jax.nn.log_softmax(logits)).sum(-1)

@@ -14,9 +14,9 @@ from flax.traverse_util import flatten_dict
 
 from networks import legacy_file, legacy_layout, weights_file
 from networks.blueprint import POLICY, VALUES, Blueprint, map_shapes, outputs_for
-from networks.descent import TrainState, snapshot
+from networks.calibration import measure_inputs
+from networks.descent import TrainState, is_finite, snapshot
 from networks.settings import EARLY, LATE, NetworkSettings
-from networks.trunk import measure_inputs
 
 File = str | bytes | os.PathLike
 Shapes = Sequence[Any] | dict[str, Sequence[Any]]
@@ -25,7 +25,7 @@ Tree = Any
 EARLY_FRAME = (86, 80)
 _COUNTERS = ("discount", "updates", "target_copies", "needs_calibration")
 _MISMATCHES = {
-    POLICY: "they are a policy's, as A3C trains it, not action values; PolicyTester and AsyncA3CCNN take them",
+    POLICY: "they are a policy's, as A3C and PPO train it, not action values; PolicyTester and AsyncA3CCNN take them",
     VALUES: "they are for action values, not a policy; DQNTester and CNN take them",
 }
 
@@ -121,6 +121,25 @@ class Model:
         self._algorithm = self._algorithm_class(self.module, self.settings)
         self._state = self._algorithm.init(variables, with_target=self._has_target)
 
+    @property
+    def algorithm(self) -> Any:
+        """The pure functions that `train_state` is for."""
+        return self._algorithm
+
+    @property
+    def train_state(self) -> TrainState:
+        return self._state
+
+    def accept(self, state: TrainState) -> None:
+        """Takes what those functions have made of `train_state`, unless its numbers have blown up."""
+        if not is_finite(state.variables):
+            raise FloatingPointError(
+                "the weights turned NaN or infinite; the last good ones are kept. "
+                "Lower learning_rate, or look for NaN in the environment's rewards and observations."
+            )
+        self.updates += (int(state.updates) - int(self._state.updates)) % 2**32
+        self._state = state
+
     def get_parameters(self) -> list[np.ndarray]:
         """Copies of each layer's weights and then its biases, laid out as in a legacy file."""
         return legacy_layout.to_list(self._state.acting)
@@ -215,16 +234,17 @@ class Model:
         self.restart_from({**self._state.constants, "params": params})
 
 
-def holds_a_policy(file: File) -> bool:
+def stored_architecture(file: File) -> dict[str, Any]:
+    """As much as the file says, unchecked."""
     path = _existing(file)
     if weights_file.is_native(path):
-        return _native_outputs(weights_file.read(path)[1]) == POLICY
-    return _legacy_outputs(legacy_file.read(path)) == POLICY
+        return _architecture(weights_file.read(path)[1])
+    return {"outputs": _legacy_outputs(legacy_file.read(path))}
 
 
-def _native_outputs(description: dict[str, Any]) -> str:
+def _architecture(description: dict[str, Any]) -> dict[str, Any]:
     architecture = description.get("architecture")
-    return POLICY if isinstance(architecture, dict) and architecture.get("outputs") == POLICY else VALUES
+    return architecture if isinstance(architecture, dict) else {}
 
 
 def _legacy_outputs(arrays: list[np.ndarray]) -> str:
@@ -248,7 +268,7 @@ def _read_native(path: Path, settings: NetworkSettings, flip_kernels: bool) -> t
         raise ValueError(f"flip_kernels is for legacy files, and {path} is a native one")
     arrays, description = weights_file.read(path)
     with _naming(path):
-        _check_outputs(_native_outputs(description), settings)
+        _check_outputs(POLICY if _architecture(description).get("outputs") == POLICY else VALUES, settings)
         blueprint = Blueprint.from_json(description.get("architecture"), settings)
         return blueprint, blueprint.checked_variables(arrays), description
 

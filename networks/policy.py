@@ -40,11 +40,11 @@ def observe(
 
 
 @functools.partial(jax.jit, static_argnames="network")
-def observe_logits(network: Any, variables: Tree, memory: Tree, observation: Tree, first: Any) -> tuple[Any, Tree]:
-    """The policy's logits, and the new memory: the stacks, and the LSTM's state or None."""
+def observe_with_cell(network: Any, variables: Tree, memory: Tree, observation: Tree, first: Any) -> tuple[Any, Tree]:
+    """An output for each action, and the new memory: the stacks, and the LSTM's state or None."""
     stacks = push(memory[0], observation, first)
-    logits, _, cells = network.apply(variables, stacks, first[None], memory[1])
-    return logits, (stacks, jax.tree.map(lambda each: each[0], cells))
+    outputs, _, cells = network.apply(variables, stacks, first[None], memory[1])
+    return outputs, (stacks, jax.tree.map(lambda each: each[0], cells))
 
 
 @functools.partial(jax.jit, static_argnames="network")

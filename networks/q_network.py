@@ -7,6 +7,7 @@ import flax.linen as nn
 import jax
 
 from networks.heads import CategoricalHead, ValueHead
+from networks.lstm import Cell, remember
 from networks.noisy import NoisyDense
 from networks.trunk import Trunk
 
@@ -31,7 +32,10 @@ class QNetwork(Trunk):
     @nn.compact
     def outputs(self, stacks: Any) -> jax.Array:
         """(B, num_actions, *head.shape)."""
-        features, shape = self._features(stacks), (self.num_actions + self.dueling, *self.head.shape)
+        return self._outputs_of(self._features(stacks))
+
+    def _outputs_of(self, features: jax.Array) -> jax.Array:
+        shape = (self.num_actions + self.dueling, *self.head.shape)
         outputs = self._output(math.prod(shape), "output")(features).reshape(-1, *shape)
         if not self.dueling:
             return outputs
@@ -40,6 +44,19 @@ class QNetwork(Trunk):
 
     def _layer(self, size: int, **options: Any) -> nn.Module:
         return NoisyDense(size, self.noise_scale, **options) if self.noisy else nn.Dense(size, **options)
+
+
+class RecurrentQNetwork(QNetwork):
+    """With the face of `ActorCritic`. Without its LSTM it has the weights of a `QNetwork`."""
+
+    lstm: bool = False
+
+    @nn.compact
+    def __call__(self, stacks: Any, first: Any = None, cell: Cell = None) -> Any:
+        """Each action's value, the best of them, and the LSTM's states."""
+        features, cells = remember(self._features(stacks), first, cell, self.lstm * self.hidden_units)
+        values = self._outputs_of(features)
+        return values, values.max(-1), cells
 
 
 def noise_from(seed: Any) -> dict[str, jax.Array]:

@@ -4,10 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
-from networks.validation import Settings, setting
+from networks.validation import Settings, redeclared, setting
 
 PLAIN_HEAD = {"atoms": 0, "value_min": -10.0, "value_max": 10.0, "noisy": False}
-"""What a weights file of version 1 leaves unsaid."""
+"""What a weights file of version 1, or of PQN, leaves unsaid."""
+FINAL_RATE_SHARE = 0.1
+LAST_SCHEDULED_STEP = 2_000_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +36,11 @@ class NetworkSettings(Settings):
         "legacy",
         "First weights: normal with deviation 0.01 and biases 0.1 (legacy), Glorot uniform or LeCun normal.",
         choices=("legacy", "glorot", "lecun"),
+    )
+    precision: str = setting(
+        "auto",
+        "What convolutions compute in; auto is bfloat16 on a TPU or a recent NVIDIA GPU. Weights stay float32.",
+        choices=("auto", "float32", "bfloat16"),
     )
 
     discount: float = setting(0.95, "Weight of the next step's reward.", low=0, high=1)
@@ -105,6 +112,39 @@ class ActorCriticSettings(NetworkSettings):
     )
     entropy_bonus: float = setting(0.01, "Weight of the policy's entropy, which keeps it exploring.", low=0)
     value_weight: float = setting(1.0, "Weight of the value's squared error, against the policy's loss.", low=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class OnPolicySettings(NetworkSettings):
+    """A network that learns in a few passes over each rollout."""
+
+    lstm: bool = redeclared(ActorCriticSettings, "lstm", False)
+    gae_lambda: float = redeclared(ActorCriticSettings, "gae_lambda", 0.9)
+    epochs: int = setting(2, "Passes over each rollout.", low=1, high=100)
+    batch_size: int = setting(
+        64, "The fewest steps in an update. It takes as many from each environment, or whole ones for an LSTM.", low=1
+    )
+    warmup_steps: int = setting(
+        1_000, "Steps that centred input scaling is fitted to, before learning.", low=1, high=LAST_SCHEDULED_STEP
+    )
+    annealing_steps: int = setting(
+        0, "Steps over which the learning rate falls to a tenth; 0 keeps it.", low=0, high=LAST_SCHEDULED_STEP
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class QLambdaSettings(OnPolicySettings):
+    ARCHITECTURE = (*NetworkSettings.ARCHITECTURE, "dueling", "lstm")
+
+    dueling: bool = redeclared(CNNSettings, "dueling", False)
+    epsilon_start: float = setting(1.0, "The first chance of a random action.", low=0, high=1)
+    epsilon_end: float = setting(0.005, "The final chance of a random action.", low=0, high=1)
+    epsilon_steps: int = setting(60_000, "Steps from the one to the other.", low=1, high=LAST_SCHEDULED_STEP)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProximalSettings(OnPolicySettings, ActorCriticSettings):
+    clip_range: float = setting(0.2, "How far an action's chance may move from when it was played.", low=1e-6, high=1)
 
 
 LATE = CNNSettings()

@@ -6,7 +6,6 @@ from typing import Any
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from networks.bodies import BODIES, DENSE_LAYERS, flatten
 from networks.convolution import Conv
@@ -29,6 +28,7 @@ class Trunk(nn.Module):
     layer_norm: bool = False
     input_scaling: str = "255"
     initializer: str = "legacy"
+    precision: str = "float32"
     strides: tuple[int, int] = (4, 2)
     untied_bias: bool = False
 
@@ -66,7 +66,7 @@ class Trunk(nn.Module):
             return x
         conv = functools.partial(Conv, **_INITIALIZERS[self.initializer])
         options = (self.strides, self.untied_bias) if self.network == "legacy" else ()
-        return BODIES[self.network](x, conv, *options)
+        return BODIES[self.network](x.astype(_body_dtype(self.precision)), conv, *options).astype(jnp.float32)
 
     def _output(self, size: int, name: str) -> nn.Module:
         # Large first values would take many updates to forget, and the maximum would spread them.
@@ -80,18 +80,13 @@ class Trunk(nn.Module):
         return nn.Dense(size, **options)
 
 
-def measure_inputs(frames: Any) -> dict[str, np.ndarray]:
-    """The `inputs` collection that centres (N, *frame) samples and gives them a range of 4.
-
-    Taking the mean frame away blanks a game's background, so that the network sees only what moves.
-    """
-    measured = {}
-    for index, x in enumerate(jax.tree.leaves(frames)):
-        axis = 0 if x.ndim == 2 else None  # a vector's features have units of their own; pixels share one
-        spread = np.float32(x.max(axis)) - np.float32(x.min(axis))
-        measured[f"mean{index}"] = x.mean(0, dtype=np.float32)
-        measured[f"gain{index}"] = 4 / np.where(spread > 1e-6, spread, max(spread.max(), 1))
-    return measured
+def _body_dtype(precision: str) -> Any:
+    """`auto` takes bfloat16 where there are matrix units for it: on a TPU, and on NVIDIA's GPUs since Ampere."""
+    if precision != "auto":
+        return precision
+    device = jax.local_devices()[0]
+    generation = str(getattr(device, "compute_capability", "")).partition(".")[0]
+    return "bfloat16" if device.platform == "tpu" or (generation.isdecimal() and int(generation) >= 8) else "float32"
 
 
 def _merge_stack(x: jax.Array) -> jax.Array:

@@ -11,7 +11,7 @@ import safetensors.numpy
 
 from networks.atomic import write_atomically
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 MAX_HEADER_BYTES = 1 << 20
 _KEY = "jaxcade"
 

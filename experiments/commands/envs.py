@@ -9,7 +9,14 @@ ale-ram:pong shows the console's 128 bytes of memory in place of its screen.
 
 Gymnasium, any with discrete actions:
   gym:CartPole-v1  gym:Acrobot-v1  gym:MountainCar-v0  gym:FrozenLake-v1
-  gym:my_module:MyEnv-v0 imports my_module, which registers MyEnv-v0"""
+  gym:my_module:MyEnv-v0 imports my_module, which registers MyEnv-v0
+
+JAX environments, which --loop compiled runs fastest:
+  jaxatari:pong  jaxatari:freeway  jaxatari:seaquest  jaxatari:kangaroo, and with
+    its sprites installed any other JAXAtari game (the jaxatari extra)
+  jaxatari-objects:pong shows the objects, and jaxatari:pong+lazy_enemy adds a mod
+  gymnax:Breakout-MinAtar  gymnax:CartPole-v1 (the gymnax extra)
+  jax:my_module:make_env, for a JaxEnv of your own or one from jax-envelope"""
 
 
 def add_arguments(parser: argparse.ArgumentParser, arguments: list[str]) -> None:

@@ -35,6 +35,8 @@ class AsyncLoop(Loop):
             raise TypeError(f"{type(learner).__name__} is not an asynchronous learner; use HostLoop")
         if env.recipe is None:
             raise ValueError("workers must build their own environments, so give envs.make an id or a function")
+        if env.spec.normalization:
+            raise ValueError("each worker would normalise in its own way; use input_scaling centred, or the host loop")
         if workers is not None and not 1 <= workers <= MAX_WORKERS:
             raise ValueError(f"workers must be from 1 to {MAX_WORKERS:,}, not {workers}")
         super().__init__(env)

@@ -1,0 +1,94 @@
+"""Other libraries' JAX environments behind our interface."""
+
+from typing import Any
+
+import jax
+import numpy as np
+from gymnasium import spaces
+
+from envs.functional.base import Info, JaxEnv, Key, State, next_key, raw, static, strongly_typed
+from envs.names import closest, import_extra
+
+
+class Gymnax(JaxEnv):
+    """A gymnax environment, without its own restarts. `params` are traced, so they may differ between copies."""
+
+    env: Any = static()
+    params: Any
+
+    @classmethod
+    def named(cls, name: str) -> "Gymnax":
+        gymnax = import_extra("gymnax", "gymnax")
+        return cls(*gymnax.make(closest(name, gymnax.registered_envs, "gymnax environment")))
+
+    def init(self, key: Key) -> tuple[State, Info]:
+        reset_key, step_key = jax.random.split(key)
+        obs, game = self.env.reset_env(reset_key, self.params)
+        # A start's Python numbers may be whole where a step's are not, so a step decides the types.
+        later = jax.eval_shape(self.env.step_env, reset_key, game, 0, self.params)[:2]
+        obs, game = strongly_typed((obs, game), jax.tree.map(jax.numpy.zeros_like, later))
+        return (game, raw(step_key)), Info.of(obs)
+
+    def step(self, state: State, action: jax.Array) -> tuple[State, Info]:
+        obs, game, reward, terminated, _ = self.env.step_env(state[1], state[0], action, self.params)
+        info = Info.of(strongly_typed(obs), reward, terminated, self.env.is_truncated(game, self.params))
+        return (strongly_typed(game, state[0]), next_key(state[1])), info
+
+    @property
+    def observation_space(self) -> spaces.Space:
+        with jax.ensure_compile_time_eval():
+            return _space(self.env.observation_space(self.env.default_params))
+
+    @property
+    def action_space(self) -> spaces.Space:
+        return _space(self.env.action_space(self.env.default_params))
+
+
+class Envelope(JaxEnv):
+    """A jax-envelope environment of one game, without its autoreset or vmap wrappers."""
+
+    env: Any
+
+    def init(self, key: Key) -> tuple[State, Info]:
+        state, info = self.env.init(_typed(key))
+        return strongly_typed(state), Info.of(strongly_typed(info.obs))
+
+    def reset(self, state: State, key: Key) -> tuple[State, Info]:
+        new, info = self.env.reset(state=state, key=_typed(key))  # by name, as its releases differ in the order
+        return strongly_typed(new, state), Info.of(strongly_typed(info.obs))
+
+    def step(self, state: State, action: jax.Array) -> tuple[State, Info]:
+        new, info = self.env.step(state, action)
+        if hasattr(info, "final"):
+            raise ValueError("this jax-envelope environment restarts by itself; leave out its autoreset wrapper")
+        return strongly_typed(new, state), Info.of(
+            strongly_typed(info.obs), info.reward, info.terminated, info.truncated
+        )
+
+    @property
+    def observation_space(self) -> spaces.Space:
+        with jax.ensure_compile_time_eval():
+            return _space(self.env.observation_space)
+
+    @property
+    def action_space(self) -> spaces.Space:
+        return _space(self.env.action_space)
+
+
+def _typed(key: Key) -> Key:
+    return jax.random.wrap_key_data(raw(key))
+
+
+def _space(space: Any) -> spaces.Space:
+    """Both libraries' spaces have the same attributes, but for what holds the parts."""
+    parts = getattr(space, "spaces", getattr(space, "tree", space))
+    if isinstance(parts, dict):
+        return spaces.Dict({name: _space(part) for name, part in parts.items()})
+    if isinstance(parts, list | tuple):
+        return spaces.Tuple(map(_space, parts))
+    if hasattr(space, "n"):
+        return spaces.MultiDiscrete(np.asarray(space.n)) if np.ndim(space.n) else spaces.Discrete(int(space.n))
+    if not hasattr(space, "low"):
+        raise ValueError(f"the space {space} is not supported; give one game, with arrays or dicts of them")
+    low, high = (np.broadcast_to(np.asarray(bound, space.dtype), space.shape) for bound in (space.low, space.high))
+    return spaces.Box(low, high, dtype=low.dtype.type)

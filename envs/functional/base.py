@@ -1,0 +1,152 @@
+"""The interface of an environment that is written in JAX."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from gymnasium import spaces
+
+from envs.spec import Observation
+
+State = Any
+Key = jax.Array
+
+
+class Totals(struct.PyTreeNode):
+    """An episode's, so far."""
+
+    reward: jax.Array
+    length: jax.Array
+
+
+class Info(struct.PyTreeNode):
+    """What `init`, `reset` and `step` report. `replace` gives a changed copy."""
+
+    obs: Observation
+    reward: jax.Array
+    terminated: jax.Array
+    truncated: jax.Array
+    life_lost: jax.Array
+    stats: Any = None
+    """`Totals`, from `EpisodeStatistics`."""
+    final: Any = None
+    """From `AutoReset`: this step's `Info` from before any restart, with an episode's true last observation."""
+
+    @classmethod
+    def of(
+        cls, obs: Observation, reward: Any = 0, terminated: Any = False, truncated: Any = False, life_lost: Any = False
+    ) -> "Info":
+        """With fixed types, so that a start and a step have the same structure."""
+        flags = (jnp.asarray(flag, bool) for flag in (terminated, truncated, life_lost))
+        return cls(obs, jnp.asarray(reward, jnp.float32), *flags)
+
+    @property
+    def ended(self) -> jax.Array:
+        return self.terminated | self.truncated
+
+
+class JaxEnv(struct.PyTreeNode, ABC):
+    """Pure functions over a state. An environment is a pytree itself, so its fields can be traced and batched."""
+
+    @abstractmethod
+    def init(self, key: Key) -> tuple[State, Info]:
+        """Builds everything from nothing."""
+
+    def reset(self, state: State, key: Key) -> tuple[State, Info]:
+        """Starts an episode, and keeps what outlives one."""
+        return self.init(key)
+
+    @abstractmethod
+    def step(self, state: State, action: jax.Array) -> tuple[State, Info]:
+        """Takes an action's index. Any randomness lives in the state."""
+
+    @property
+    @abstractmethod
+    def observation_space(self) -> spaces.Space: ...
+
+    @property
+    @abstractmethod
+    def action_space(self) -> spaces.Space: ...
+
+    def render(self, state: State) -> jax.Array | None:
+        """An (H, W, 3) uint8 picture for people, if it has one."""
+        return None
+
+
+class Wrapper(JaxEnv):
+    """Passes everything on to `env`."""
+
+    env: JaxEnv
+
+    def init(self, key: Key) -> tuple[State, Info]:
+        return self.env.init(key)
+
+    def reset(self, state: State, key: Key) -> tuple[State, Info]:
+        return self.env.reset(state, key)
+
+    def step(self, state: State, action: jax.Array) -> tuple[State, Info]:
+        return self.env.step(state, action)
+
+    @property
+    def observation_space(self) -> spaces.Space:
+        return self.env.observation_space
+
+    @property
+    def action_space(self) -> spaces.Space:
+        return self.env.action_space
+
+    def render(self, state: State) -> jax.Array | None:
+        return self.env.render(state)
+
+
+class Nested(struct.PyTreeNode):
+    """The state of a `StatefulWrapper`."""
+
+    inner: State
+    own: Any
+
+
+class StatefulWrapper(Wrapper):
+    """Keeps something of its own beside the inner state."""
+
+    def init(self, key: Key) -> tuple[Nested, Info]:
+        inner_key, own_key = jax.random.split(key)
+        return self.begin(*self.env.init(inner_key), own_key)
+
+    def reset(self, state: Nested, key: Key) -> tuple[Nested, Info]:
+        inner_key, own_key = jax.random.split(key)
+        return self.begin(*self.env.reset(state.inner, inner_key), own_key)
+
+    @abstractmethod
+    def begin(self, inner: State, info: Info, key: Key) -> tuple[Nested, Info]:
+        """Adds its own part to an episode that has just started."""
+
+    def render(self, state: Nested) -> jax.Array | None:
+        return self.env.render(state.inner)
+
+
+def static(**options: Any) -> Any:
+    """A field that is not traced."""
+    return struct.field(pytree_node=False, **options)
+
+
+def is_typed(key: Any) -> bool:
+    return jnp.issubdtype(key.dtype, jax.dtypes.prng_key)
+
+
+def raw(key: Key) -> Key:
+    """In the legacy form, which a state can hold whichever form was given."""
+    return jax.random.key_data(key) if is_typed(key) else key
+
+
+def next_key(key: Key) -> Key:
+    """The raw key after this one. Counting costs nothing, where a split would cost as much as a small game's step."""
+    return key + jnp.array([0, 1], jnp.uint32)
+
+
+def strongly_typed(state: State, like: State = None) -> State:
+    """Games mix Python's numbers with arrays, and a compiled loop needs the same types in every step."""
+    like = jax.tree.map(jnp.asarray, state if like is None else like)
+    return jax.tree.map(lambda new, old: new if is_typed(old) else jnp.asarray(new, old.dtype), state, like)

@@ -1,0 +1,61 @@
+"""Wrappers that end, count and restart episodes."""
+
+import jax
+import jax.numpy as jnp
+
+from envs.functional.base import Info, Key, Nested, State, StatefulWrapper, Totals, raw, static
+
+
+class Truncation(StatefulWrapper):
+    """Cuts an episode after `max_steps`."""
+
+    max_steps: int = static()
+
+    def __post_init__(self) -> None:
+        if self.max_steps < 1:
+            raise ValueError(f"max_steps must be at least 1, not {self.max_steps}")
+
+    def begin(self, inner: State, info: Info, key: Key) -> tuple[Nested, Info]:
+        return Nested(inner, jnp.zeros(info.reward.shape, jnp.int32)), info
+
+    def step(self, state: Nested, action: jax.Array) -> tuple[Nested, Info]:
+        inner, info = self.env.step(state.inner, action)
+        steps = state.own + 1
+        return Nested(inner, steps), info.replace(truncated=info.truncated | (steps >= self.max_steps))
+
+
+class EpisodeStatistics(StatefulWrapper):
+    """Reports the episode's totals as `info.stats`. Inside `AutoReset`, a finished one's are `info.final.stats`."""
+
+    def begin(self, inner: State, info: Info, key: Key) -> tuple[Nested, Info]:
+        totals = Totals(jnp.zeros_like(info.reward), jnp.zeros(info.reward.shape, jnp.int32))
+        return Nested(inner, totals), info.replace(stats=totals)
+
+    def step(self, state: Nested, action: jax.Array) -> tuple[Nested, Info]:
+        inner, info = self.env.step(state.inner, action)
+        totals = Totals(state.own.reward + info.reward, state.own.length + 1)
+        return Nested(inner, totals), info.replace(stats=totals)
+
+
+class AutoReset(StatefulWrapper):
+    """An ending step reports its own reward and flags, the next episode's first `obs`, and the last as `final.obs`.
+
+    It goes inside `Vmap`.
+    """
+
+    def begin(self, inner: State, info: Info, key: Key) -> tuple[Nested, Info]:
+        if info.reward.ndim:
+            raise ValueError("AutoReset restarts one game, so it goes inside Vmap: Vmap(AutoReset(env), batch_size)")
+        return Nested(inner, raw(key)), info.replace(final=info)
+
+    def step(self, state: Nested, action: jax.Array) -> tuple[Nested, Info]:
+        def restart(carry: tuple) -> tuple:
+            key, reset_key = jax.random.split(carry[1].own)
+            inner, start = self.env.reset(carry[1].inner, reset_key)
+            return False, Nested(inner, key), start.obs, start.stats
+
+        inner, final = self.env.step(state.inner, action)
+        # Under vmap a branch would pay for a reset in every step. A loop runs only when some copy needs it.
+        carry = final.ended, state.replace(inner=inner), final.obs, final.stats
+        _, state, obs, stats = jax.lax.while_loop(lambda carry: carry[0], restart, carry)
+        return state, final.replace(obs=obs, stats=stats, final=final)

@@ -1,0 +1,105 @@
+"""A JAX environment with the face that host loops drive."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import jax
+import numpy as np
+from jax.flatten_util import ravel_pytree
+
+from envs.base import Environment, Step, checked_actions, copy_seeds
+from envs.functional.games import Arrays, Games
+from envs.screens import picture_of
+from envs.spec import EnvSpec, Observation
+
+
+class JaxEnvironment(Environment):
+    """The compiled loop steps `games` itself, from `state`."""
+
+    def __init__(self, games: Games, spec: EnvSpec, seed: int) -> None:
+        self.games, self.spec, self.num_envs = games, spec, games.num_envs
+        self._seed, self._starts = seed, 0
+        self._state: Arrays | None = None
+        if games.normalizes:
+            self.start_games()
+
+    @property
+    def state(self) -> Arrays:
+        if self._state is None:
+            raise RuntimeError("reset the environment before its first step")
+        return self._state
+
+    @state.setter
+    def state(self, state: Arrays) -> None:
+        self._state = state
+        if self.games.normalizes:
+            own = jax.device_get(self.games.unpack(state).own)
+            flat = {name: _flat(getattr(own, name)) for name in ("mean", "variance")}
+            self.spec = replace(self.spec, normalization=flat | {"count": float(own.count)})
+
+    def start_games(self) -> Observation:
+        key = copy_seeds(self._seed, 2, self._starts).astype(np.uint32)
+        self._starts += 1
+        self.state, observation = self.games.init(key) if self._state is None else self.games.reset(self._state, key)
+        self._latest = jax.tree.map(np.asarray, observation)
+        return self._latest
+
+    def send(self, actions: np.ndarray) -> None:
+        self.state, self._step, _ = self.games.step(self.state, checked_actions(self, actions))
+
+    def receive(self) -> Step:
+        step = jax.tree.map(np.asarray, self._step)
+        self._latest = step.observation
+        return step
+
+    def render(self) -> np.ndarray:
+        """The environment's own picture, or else the image that the agent sees."""
+        picture = self.games.render(self.state)
+        return picture_of(self._latest, self.spec.id) if picture is None else np.asarray(picture, np.uint8)
+
+    def close(self) -> None:
+        pass
+
+    # Normalisation
+
+    def normalize_by(self, normalization: dict[str, Any], frozen: bool = False) -> None:
+        """Takes the statistics that an `EnvSpec` describes."""
+        state = self.games.unpack(self.state)
+        blank, unravel = ravel_pytree(state.own.mean)
+        try:
+            mean, variance = (np.array(normalization[name], "f").reshape(blank.shape) for name in ("mean", "variance"))
+            count = np.float32(normalization["count"])
+        except (KeyError, TypeError, ValueError) as error:
+            raise ValueError(
+                f"these weights' normalisation does not fit {self.spec.id or 'this environment'}"
+            ) from error
+        own = state.own.replace(mean=unravel(mean), variance=unravel(variance), count=count, frozen=np.bool_(frozen))
+        self.state = self.games.pack(state.replace(own=own))
+
+    @contextmanager
+    def frozen(self, normalization: dict[str, Any] | None) -> Iterator[None]:
+        if not (before := self.spec.normalization):
+            yield
+            return
+        self.normalize_by(normalization or before, frozen=True)
+        try:
+            yield
+        finally:
+            self.normalize_by(before)
+
+    # State
+
+    def get_state(self) -> dict[str, Any]:
+        return {"games": jax.device_get(self._state), "starts": self._starts, "sprites": self.spec.sprites}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        self.spec.warn_of_other_sprites(state["sprites"])
+        self._starts, self._state = state["starts"], None
+        if state["games"] is not None:
+            self.state = jax.device_put(state["games"])
+
+
+def _flat(tree: Any) -> list[float]:
+    return np.concatenate([part.ravel() for part in jax.tree.leaves(tree)]).tolist()

@@ -1,0 +1,140 @@
+"""Wrappers that change what the agent sees."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from gymnasium import spaces
+
+from envs.functional.base import Info, Key, Nested, State, StatefulWrapper, Wrapper
+from envs.spaces import leaves, pick
+from envs.spec import Observation
+
+_LARGEST_DEVIATION = 10.0
+"""A feature that has hardly moved would otherwise drown the others when it does."""
+
+
+def _with_observations(function: Callable[[Observation], Observation], info: Info) -> Info:
+    final = info.final and _with_observations(function, info.final)
+    return info.replace(obs=function(info.obs), final=final)
+
+
+class ObservationWrapper(Wrapper):
+    """Passes each observation of one game, `final.obs` too, through `observe`."""
+
+    @abstractmethod
+    def observe(self, obs: Observation) -> Observation: ...
+
+    def init(self, key: Key) -> tuple[State, Info]:
+        return self._seen(*self.env.init(key))
+
+    def reset(self, state: State, key: Key) -> tuple[State, Info]:
+        return self._seen(*self.env.reset(state, key))
+
+    def step(self, state: State, action: jax.Array) -> tuple[State, Info]:
+        return self._seen(*self.env.step(state, action))
+
+    def _seen(self, state: State, info: Info) -> tuple[State, Info]:
+        return state, _with_observations(self.observe, info)
+
+
+class FlattenObservation(ObservationWrapper):
+    """One float32 vector, in which a discrete part is one-hot. It goes inside `Vmap`."""
+
+    def observe(self, obs: Observation) -> jax.Array:
+        return jnp.concatenate([part.ravel() for part in _parts(self.env.observation_space, obs).values()], dtype="f")
+
+    @property
+    def observation_space(self) -> spaces.Box:
+        flat: Any = spaces.flatten_space(self.env.observation_space)
+        return spaces.Box(np.float32(flat.low), np.float32(flat.high))
+
+
+class FramesAndVectors(ObservationWrapper):
+    """The form that learners take: bytes or float32, as one array or one flat dict."""
+
+    def observe(self, obs: Observation) -> Observation:
+        def convert(part: jax.Array) -> jax.Array:
+            part = part.astype("uint8" if part.dtype in (np.uint8, bool) else "float32")
+            return part if part.ndim in (2, 3) else part.ravel()
+
+        parts = jax.tree.map(convert, _parts(self.env.observation_space, obs))
+        return parts.get("", parts)
+
+
+def _parts(space: spaces.Space, obs: Observation) -> dict[str, jax.Array]:
+    parts = {}
+    for path, leaf in leaves(space):
+        part = jnp.asarray(pick(obs, path))
+        is_discrete = isinstance(leaf, spaces.Discrete)
+        parts[".".join(map(str, path))] = part - leaf.start == jnp.arange(leaf.n) if is_discrete else part  # type: ignore[attr-defined]
+    return parts
+
+
+class Statistics(struct.PyTreeNode):
+    """Of all the observations so far. `mean` and `variance` have an observation's structure."""
+
+    mean: Observation
+    variance: Observation
+    count: jax.Array
+    frozen: jax.Array
+
+    def add(self, batch: Observation) -> "Statistics":
+        """Merges in (N, ...) observations, by the rule of Chan, Golub and LeVeque."""
+        size = len(jax.tree.leaves(batch)[0]) * ~self.frozen
+        share = size / jnp.maximum(self.count + size, 1)
+        shift = jax.tree.map(lambda x, mean: x.mean(0) - mean, batch, self.mean)
+        variance = jax.tree.map(
+            lambda x, old, shift: old + share * (x.var(0) - old + (1 - share) * shift**2), batch, self.variance, shift
+        )
+        mean = jax.tree.map(lambda mean, shift: mean + share * shift, self.mean, shift)
+        return self.replace(mean=mean, variance=variance, count=self.count + size)
+
+    def scale(self, obs: Observation) -> Observation:
+        def scaled(x: jax.Array, mean: jax.Array, variance: jax.Array) -> jax.Array:
+            return ((x - mean) / (jnp.sqrt(variance) + 1e-8)).clip(-_LARGEST_DEVIATION, _LARGEST_DEVIATION)
+
+        return jax.tree.map(scaled, obs, self.mean, self.variance)
+
+
+class NormalizeObservation(StatefulWrapper):
+    """Gives each feature a running mean of 0 and deviation of 1. Outside `Vmap`, all copies share the statistics.
+
+    They are `state.own`, and outlive a reset. `final.obs` is scaled but not counted.
+    """
+
+    def freeze(self, state: Nested, statistics: Statistics | None = None) -> Nested:
+        """For evaluation: the state with statistics, its own or those given, that no longer change."""
+        return state.replace(own=(statistics or state.own).replace(frozen=jnp.asarray(True)))
+
+    def begin(self, inner: State, info: Info, key: Key) -> tuple[Nested, Info]:
+        blank = jax.tree.map(lambda x: jnp.zeros(x.shape[info.reward.ndim :]), info.obs)
+        statistics = Statistics(blank, jax.tree.map(jnp.ones_like, blank), jnp.float32(0), jnp.asarray(False))
+        return self._seen(statistics, inner, info)
+
+    def reset(self, state: Nested, key: Key) -> tuple[Nested, Info]:
+        return self._seen(state.own, *self.env.reset(state.inner, key))
+
+    def step(self, state: Nested, action: jax.Array) -> tuple[Nested, Info]:
+        return self._seen(state.own, *self.env.step(state.inner, action))
+
+    @property
+    def observation_space(self) -> spaces.Space:
+        return _normalized(self.env.observation_space)
+
+    def _seen(self, statistics: Statistics, inner: State, info: Info) -> tuple[Nested, Info]:
+        batch = jax.tree.map(lambda x: x.reshape(-1, *x.shape[info.reward.ndim :]).astype("f"), info.obs)
+        statistics = statistics.add(batch)
+        return Nested(inner, statistics), _with_observations(statistics.scale, info)
+
+
+def _normalized(space: Any) -> spaces.Space:
+    if isinstance(space, spaces.Dict):
+        return spaces.Dict({name: _normalized(part) for name, part in space.items()})
+    if isinstance(space, spaces.Tuple):
+        return spaces.Tuple(map(_normalized, space))
+    return spaces.Box(-_LARGEST_DEVIATION, _LARGEST_DEVIATION, space.shape, np.float32)

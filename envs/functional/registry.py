@@ -1,0 +1,81 @@
+"""Builds a JAX environment from its id."""
+
+import functools
+import pkgutil
+from dataclasses import replace
+from typing import Any
+
+from envs.functional import jaxatari
+from envs.functional.adapters import Envelope, Gymnax
+from envs.functional.base import JaxEnv
+from envs.functional.games import Games
+from envs.functional.host import JaxEnvironment
+from envs.spec import MAX_EPISODE_STEPS, AtariProtocol, EnvSpec
+
+
+def make(env: Any, *, sticky: float | None = None, protocol: AtariProtocol | None = None) -> JaxEnv:
+    """One game, which does not restart by itself.
+
+    Args:
+        env: `jaxatari:GAME`, `jaxatari-objects:GAME`, `gymnax:NAME`, `jax:MODULE:NAME` for an environment of your
+            own or a function that builds one, or a jax-envelope environment.
+        sticky, protocol: JAXAtari's rules, as for `envs.make`.
+    """
+    if atari := _atari(env, sticky, protocol):
+        return jaxatari.jaxatari(*atari)
+    if not isinstance(env, str):
+        return _adapted(env)
+    kind, _, name = env.partition(":")
+    if kind == "gymnax":
+        return Gymnax.named(name)
+    if kind != "jax":
+        raise ValueError(f"{env} is not a JAX environment; `jaxcade envs` lists those")
+    try:
+        found = pkgutil.resolve_name(name)
+    except (AttributeError, ImportError, ValueError) as error:
+        raise ValueError(f"cannot import {name}: {error}. Run from the folder that holds the module.") from error
+    return _adapted(found() if callable(found) else found)
+
+
+def for_loops(
+    env: Any, num_envs: int, seed: int, sticky: float | None, protocol: AtariProtocol | None, normalize: bool
+) -> JaxEnvironment:
+    if atari := _atari(env, sticky, protocol):
+        game, protocol = atari
+        games = _shared_games(env, protocol, num_envs, normalize)
+        name = f"jaxatari{'-objects' * (protocol.screen == 'objects')}:{game}"
+        sprites = game.sprites if protocol.screen != "objects" else ""
+        spec = EnvSpec(name, games.observation, jaxatari.action_codes(game, protocol), protocol, sprites)
+    else:
+        is_named = isinstance(env, str)
+        games = _shared_games(env, None, num_envs, normalize) if is_named else Games(make(env), num_envs, normalize)
+        spec = EnvSpec(env if is_named else "", games.observation, tuple(range(games.num_actions)))
+    return JaxEnvironment(games, spec, seed)
+
+
+@functools.lru_cache(maxsize=8)
+def _shared_games(env: str, protocol: AtariProtocol | None, num_envs: int, normalize: bool) -> Games:
+    """They hold no state, so training and evaluation can share the compiled code."""
+    max_steps = protocol.max_frames if protocol else MAX_EPISODE_STEPS
+    return Games(make(env, protocol=protocol), num_envs, normalize, max_steps)
+
+
+def _atari(
+    env: Any, sticky: float | None, protocol: AtariProtocol | None
+) -> tuple[jaxatari.Game, AtariProtocol] | None:
+    kind, _, name = env.partition(":") if isinstance(env, str) else ("", "", "")
+    if kind not in ("jaxatari", "jaxatari-objects"):
+        if sticky:
+            raise ValueError(f"sticky actions are for Atari games, and {env if kind else 'this'} is not one")
+        return None
+    protocol = protocol or AtariProtocol()
+    protocol = protocol if sticky is None else replace(protocol, sticky=sticky)
+    return jaxatari.Game.named(name), replace(protocol, screen="objects") if kind == "jaxatari-objects" else protocol
+
+
+def _adapted(env: Any) -> JaxEnv:
+    if isinstance(env, JaxEnv):
+        return env
+    if not all(hasattr(env, name) for name in ("init", "reset", "step")):
+        raise ValueError(f"expected a JaxEnv or a jax-envelope environment, not {env!r}")
+    return Envelope(env)

@@ -1,0 +1,96 @@
+"""Our JAX environments behind Gymnasium's interfaces."""
+
+from typing import Any
+
+import gymnasium
+import jax
+import numpy as np
+from gymnasium import spaces
+from gymnasium.vector import AutoresetMode, VectorEnv
+
+from envs.functional.base import JaxEnv, State
+from envs.functional.episodes import AutoReset
+from envs.functional.vmap import Vmap
+from envs.spec import Observation
+
+_DRAWING = {"render_modes": ["rgb_array"], "render_fps": 15}
+
+
+class _Played:
+    """Holds the state of an environment's pure functions."""
+
+    def __init__(self, env: JaxEnv) -> None:
+        self._init, self._reset, self._step, self._render = map(jax.jit, (env.init, env.reset, env.step, env.render))
+        self._state: State = None
+
+    def reset(self, rng: np.random.Generator, afresh: bool) -> Observation:
+        key = rng.integers(2**32, size=2, dtype=np.uint32)
+        self._state, info = self._init(key) if afresh or self._state is None else self._reset(self._state, key)
+        return info.obs
+
+    def step(self, action: Any) -> Any:
+        if self._state is None:
+            raise gymnasium.error.ResetNeeded("reset the environment before its first step")
+        self._state, info = self._step(self._state, action)
+        return jax.device_get(info)
+
+    def render(self) -> np.ndarray:
+        if (picture := self._render(self._state)) is None:
+            raise NotImplementedError("this environment draws no picture")
+        return np.array(picture)
+
+
+class GymnasiumEnv(gymnasium.Env):
+    """One game. A `reset` with a seed starts from nothing, and one without keeps what outlives an episode."""
+
+    def __init__(self, env: JaxEnv, render_mode: str | None = None) -> None:
+        self._played, self.render_mode, self.metadata = _Played(env), render_mode, dict(_DRAWING)
+        self.observation_space, self.action_space = env.observation_space, env.action_space
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        return _member(self.observation_space, self._played.reset(self.np_random, seed is not None)), {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        info = self._played.step(action)
+        endings = bool(info.terminated), bool(info.truncated)
+        return _member(self.observation_space, info.obs), float(info.reward), *endings, {}
+
+    def render(self) -> Any:
+        return self._played.render() if self.render_mode else None
+
+
+class GymnasiumVectorEnv(VectorEnv):
+    """`num_envs` copies of one game in one compiled call. They restart in the step in which they end."""
+
+    def __init__(self, env: JaxEnv, num_envs: int) -> None:
+        batch = Vmap(AutoReset(env), num_envs)
+        self._played, self.num_envs = _Played(batch), num_envs
+        self.metadata = {"autoreset_mode": AutoresetMode.SAME_STEP}
+        self.single_observation_space, self.single_action_space = env.observation_space, env.action_space
+        self.observation_space, self.action_space = batch.observation_space, batch.action_space
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        if options and "reset_mask" in options:
+            raise ValueError("these copies restart by themselves, and take no reset_mask")
+        super().reset(seed=seed)
+        return _member(self.observation_space, self._played.reset(self.np_random, seed is not None)), {}
+
+    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        info = self._played.step(actions)
+        extras: dict[str, Any] = {}
+        for lane in np.flatnonzero(info.ended).tolist():
+            last = _member(self.single_observation_space, jax.tree.map(lambda part: part[lane], info.final.obs))  # noqa: B023
+            extras = self._add_info(extras, {"final_obs": last, "final_info": {}}, lane)
+        outcome = np.array(info.reward, float), np.array(info.terminated), np.array(info.truncated)
+        return _member(self.observation_space, info.obs), *outcome, extras
+
+
+def _member(space: spaces.Space, obs: Observation) -> Any:
+    """A copy, with the space's own types."""
+    if isinstance(space, spaces.Dict):
+        return {name: _member(part, obs[name]) for name, part in space.items()}
+    if isinstance(space, spaces.Tuple):
+        return tuple(map(_member, space, obs))
+    array = np.array(obs, space.dtype)
+    return array[()] if isinstance(space, spaces.Discrete) else array

@@ -1,0 +1,82 @@
+"""The settings and presets of PQN and PPO."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+from envs.spec import EnvSpec
+from learners.dqn_settings import DQNSettings
+from learners.fitting import fitting_network, fitting_stack
+from networks.settings import OnPolicySettings, ProximalSettings, QLambdaSettings
+from networks.validation import redeclared, setting
+
+_SHARED: dict[str, dict[str, Any]] = {
+    "frames": {"annealing_steps": 1_500_000},
+    "objects": {
+        "network": "mlp",
+        "hidden_units": 128,
+        "batch_size": 256,
+        "learning_rate": 1e-3,
+        "warmup_steps": 20_000,
+        "annealing_steps": 10_000_000,
+    },
+    "board": {"hidden_units": 128, "batch_size": 128, "learning_rate": 1e-3, "annealing_steps": 3_000_000},
+    "vector": {"hidden_units": 64, "batch_size": 128, "learning_rate": 2e-3, "annealing_steps": 500_000},
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class RolloutSettings(OnPolicySettings):
+    """The defaults are for Atari's frames. A step is one decision, summed over environments."""
+
+    FAST: ClassVar[dict[str, dict[str, Any]]]
+    """The `fast` preset's own values for each kind of observation."""
+
+    network: str | Any = redeclared(OnPolicySettings, "network", "fast")
+    layer_norm: bool = redeclared(OnPolicySettings, "layer_norm", True)
+    input_scaling: str = redeclared(OnPolicySettings, "input_scaling", "centred")
+    initializer: str = redeclared(OnPolicySettings, "initializer", "lecun")
+    discount: float = redeclared(OnPolicySettings, "discount", 0.99)
+    optimizer: str = redeclared(OnPolicySettings, "optimizer", "adam")
+    optimizer_decay: float = redeclared(OnPolicySettings, "optimizer_decay", 0.999)
+    optimizer_epsilon: float = redeclared(OnPolicySettings, "optimizer_epsilon", 1e-5)
+
+    frame_stack: int = redeclared(DQNSettings, "frame_stack", 4)
+    clip_rewards: bool = redeclared(DQNSettings, "clip_rewards", True)
+    life_ends_return: bool = redeclared(DQNSettings, "life_ends_return", True)
+    rollout_steps: int = setting(32, "Steps of each environment in one rollout.", low=1, high=4096)
+
+    @classmethod
+    def preset(cls, name: str, environment: EnvSpec | None = None, **changes: Any) -> Self:
+        """The one preset, `fast`, fitted to an environment, with any changes."""
+        if name != "fast":
+            raise ValueError(f"pqn and ppo have only the preset fast, not {name!r}")
+        kind, fitted = "frames", {}
+        if environment and environment.atari:
+            kind = "objects" if environment.atari.screen == "objects" else "frames"
+        elif environment:
+            network = fitting_network(environment)
+            kind = {"fast": "frames", "grid": "board", "mlp": "vector"}[network]
+            fitted = {"network": network, "frame_stack": fitting_stack(environment), "clip_rewards": False}
+        return cls().replace(**_SHARED[kind] | cls.FAST["any"] | cls.FAST[kind] | fitted | changes)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PQNSettings(RolloutSettings, QLambdaSettings):
+    FAST: ClassVar = {
+        "any": {"dueling": True, "gae_lambda": 0.85, "max_gradient_norm": 10},
+        "frames": {"rollout_steps": 16, "batch_size": 32, "learning_rate": 3e-4},
+        "objects": {"epsilon_steps": 500_000},
+        "board": {"epsilon_steps": 100_000, "epsilon_end": 0.01},
+        "vector": {"epsilon_steps": 30_000, "epsilon_end": 0.02},
+    }
+
+
+@dataclass(frozen=True, kw_only=True)
+class PPOSettings(RolloutSettings, ProximalSettings):
+    FAST: ClassVar = {
+        "any": {"max_gradient_norm": 0.5, "value_weight": 0.5},
+        "frames": {"learning_rate": 5e-4},
+        "objects": {},
+        "board": {},
+        "vector": {"value_weight": 0.02, "gae_lambda": 0.95},
+    }

@@ -1,0 +1,12 @@
+"""`PPOLearner`: proximal policy optimisation (Schulman and others, 2017)."""
+
+from learners.on_policy import OnPolicyLearner
+from learners.on_policy_settings import PPOSettings
+from networks.recurrent import PPOModel
+
+
+class PPOLearner(OnPolicyLearner):
+    """Samples its policy, and improves it in steps that stay near the policy that played."""
+
+    settings_class = PPOSettings
+    network_class = PPOModel
