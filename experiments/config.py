@@ -11,6 +11,7 @@ import tomli_w
 from envs.registry import MAX_ENVS
 from experiments import algorithms
 from experiments.flags import typed
+from experiments.run_folder import CONFIG, ORIGIN
 from networks.validation import Settings, setting, suggestion
 
 FORMAT_VERSION = 1
@@ -91,6 +92,15 @@ def split_settings(given: dict[str, Any], source: object) -> tuple[RunSettings, 
     changes = typed(given, learner_settings)
     learner_settings.check_each(changes)
     return run, changes
+
+
+def stored_settings(run_folder: Path) -> tuple[RunSettings, dict[str, Any]]:
+    return split_settings(read_config(run_folder / CONFIG), run_folder / CONFIG)
+
+
+def from_origin(run: RunSettings, run_folder: Path) -> RunSettings:
+    """With the folder's own copy of any weights that the run fine-tunes."""
+    return run.replace(load=str(run_folder / ORIGIN), flip_kernels=False) if run.load else run
 
 
 def dump_config(run: RunSettings, learner: Settings) -> bytes:

@@ -4,12 +4,12 @@ import os
 import signal
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from experiments.assembly import assemble
-from experiments.config import RunSettings, dump_config, read_config, split_settings
+from experiments.config import RunSettings, dump_config, from_origin, stored_settings
 from experiments.run_folder import CONFIG, ORIGIN, RESULTS, STATE, find_run, free_folder, new_folder
 from experiments.training import Training
 from handlers import StateFolder
@@ -51,7 +51,7 @@ def resume(
 def created(run: RunSettings, changes: dict[str, Any], started: float) -> Iterator[Training]:
     parts = assemble(run, changes)
     path = free_folder(run.out) if run.out else new_folder(f"{run.algorithm}-{Path(run.env).name}")
-    with parts.loop.env, StateFolder(path / STATE) as states:
+    with parts.loop.env, closing(parts.loop), StateFolder(path / STATE) as states:
         free_folder(path)  # again, now that no other process can take it
         if run.load:
             parts.learner.save(path / ORIGIN)
@@ -72,13 +72,11 @@ def reopened(path: Path, changes: dict[str, Any], started: float) -> Iterator[Tr
     with StateFolder(path / STATE) as states:
         if not states.has_state() and any((path / name).exists() for name in RESULTS):
             raise FileNotFoundError(f"{path} has no saved state; start a new run from its weights with --load")
-        run, learner_changes = split_settings(read_config(path / CONFIG), path / CONFIG)
-        origin = {"load": str(path / ORIGIN), "flip_kernels": False} if run.load else {}
-        parts = assemble(
-            run.replace(**origin, **{name: changes[name] for name in _PLACES if name in changes}), learner_changes
-        )
+        run, learner_changes = stored_settings(path)
+        places = {name: changes[name] for name in _PLACES if name in changes}
+        parts = assemble(from_origin(run, path).replace(**places), learner_changes)
         parts = parts._replace(run=parts.run.replace(load=run.load, flip_kernels=run.flip_kernels))
-        with parts.loop.env:
+        with parts.loop.env, closing(parts.loop):
             training = Training(parts, states, started)
             states.restore(**training.stateful_parts())
             # A new limit also lifts the old ones that would stop the run at once.

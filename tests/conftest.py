@@ -1,9 +1,36 @@
+import os
+import shutil
+import tempfile
+
 import numpy as np
 import pytest
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    """Tests, and the processes that they start, compile the same few programs again and again."""
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+        cache = os.environ["JAX_COMPILATION_CACHE_DIR"] = tempfile.mkdtemp()
+        config.add_cleanup(lambda: shutil.rmtree(cache, ignore_errors=True))
+    os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+    os.environ["PYTHONWARNINGS"] = "ignore:Error reading persistent compilation cache"  # one that is half written
+
+
+@pytest.fixture(scope="session")
+def home(tmp_path_factory):
+    return tmp_path_factory.mktemp("home")
+
+
+@pytest.fixture
+def no_sprites(home, monkeypatch):
+    """JAXAtari as it is after `pip install`, and an empty cache of our own."""
+    pytest.importorskip("jaxtari", reason="needs the jaxatari extra")
+    for kind in "DATA", "CACHE":
+        monkeypatch.setenv(f"XDG_{kind}_HOME", str(home / kind.lower()))
+    return home
 
 
 @pytest.fixture(autouse=True)

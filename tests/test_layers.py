@@ -35,7 +35,17 @@ def test_every_public_name_exists(package):
 
 
 @pytest.mark.parametrize(
-    "command", [[], ["train"], ["train", "novelty"], ["train", "evolve"], ["train", "a3c"], ["resume"], ["eval"]]
+    "command",
+    [
+        [],
+        ["train"],
+        ["train", "novelty"],
+        ["train", "evolve"],
+        ["train", "a3c"],
+        ["train", "ppo"],
+        ["resume"],
+        ["eval"],
+    ],
 )
 def test_help_does_not_load_jax(command):
     code = "from experiments.cli import main; main()"

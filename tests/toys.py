@@ -12,7 +12,7 @@ from gymnasium import spaces
 import envs
 from handlers import evaluate
 from learners import AsyncA3CLearner, DQNLearner, DQNTester, PolicyTester
-from networks import AsyncA3CCNN
+from networks.recurrent import RecurrentModel
 
 
 class Counter(gymnasium.Env):
@@ -82,7 +82,7 @@ class Catch(gymnasium.Env):
 
 
 def catch_score(agent, game=Catch, epsilon=0.0):
-    tester = PolicyTester if isinstance(agent.cnn, AsyncA3CCNN) else DQNTester
+    tester = PolicyTester if isinstance(agent.cnn, RecurrentModel) else DQNTester
     return evaluate(envs.make(game, 20, seed=99), tester(1, 3, agent.cnn, epsilon), 100).mean
 
 

@@ -15,8 +15,8 @@ NAME = f"plain-{_VERSION}"
 _SCREEN, _DIGIT = (210, 160), (7, 6)
 _WHITE, _YELLOW = (236, 236, 236), (252, 252, 84)
 _SEGMENTS = ["abcdef", "bc", "abdeg", "abcdg", "bcfg", "acdfg", "acdefg", "abc", "abcdefg", "abcdfg"]
-_STROKES = {"a": np.s_[0], "b": np.s_[:4, -2:], "c": np.s_[3:, -2:], "d": np.s_[-1]}
-_STROKES |= {"e": np.s_[3:, :2], "f": np.s_[:4, :2], "g": np.s_[3]}
+_STROKES = {"a": np.s_[0], "b": np.s_[:4, -1], "c": np.s_[3:, -1], "d": np.s_[-1]}
+_STROKES |= {"e": np.s_[3:, 0], "f": np.s_[:4, 0], "g": np.s_[3]}
 
 
 class Shape(NamedTuple):
@@ -50,12 +50,13 @@ SHAPES = {
     "seaquest": [
         Shape("bg/1", _SCREEN, (0, 28, 136)),
         Shape("player_sub/1 player_sub/2 player_sub/3", (11, 16), _YELLOW),
-        Shape("diver/1 diver/2 diver_indicator/1", (11, 8), (90, 100, 240)),
+        Shape("diver/1 diver/2", (11, 8), (90, 100, 240)),
+        Shape("diver_indicator/1", (9, 6), (90, 100, 240)),
         Shape("shark/1 shark/2", (7, 8), (92, 186, 92)),
         Shape("enemy_sub/1 enemy_sub/2 enemy_sub/3", (11, 8), (180, 180, 180)),
         Shape("player_torp/1", (1, 8), _WHITE),
         Shape("enemy_torp/1", (1, 8), (250, 110, 110)),
-        Shape("life_indicator/1", (7, 8), _YELLOW),
+        Shape("life_indicator/1", (7, 6), _YELLOW),
         Shape("digits/{}", _DIGIT, _YELLOW),
     ],
     "kangaroo": [
@@ -69,7 +70,7 @@ SHAPES = {
         Shape("bell ringing_bell", (11, 6), (170, 170, 170)),
         Shape("coconut falling_coconut", (3, 2), _WHITE),
         Shape("kangaroo_lives", (7, 4), (162, 98, 33)),  # ladders and platforms borrow this colour
-        Shape("score_{} time_{}", (7, 4), _WHITE),
+        Shape("score_{} time_{}", (7, 3), _WHITE),
     ],
 }
 

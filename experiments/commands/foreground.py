@@ -3,12 +3,27 @@
 import shlex
 from contextlib import AbstractContextManager, ExitStack
 from statistics import fmean
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from experiments.config import RunSettings
 from experiments.mistakes import describe, fail, reporting_mistakes
 
 if TYPE_CHECKING:
     from experiments.training import Training
+
+
+def follow(run: RunSettings, changes: dict[str, Any]) -> int:
+    """For a process that lends its devices to process 0's loop. That one answers signals, and ends them all."""
+    from experiments.assembly import assemble
+    from handlers.allocator import keep_freed_memory
+    from handlers.stop_request import StopRequest
+
+    keep_freed_memory()
+    with reporting_mistakes():
+        loop: Any = assemble(run, changes).loop
+    with StopRequest():
+        loop.follow()
+    return 0
 
 
 def train_and_report(opening: AbstractContextManager["Training"]) -> int:

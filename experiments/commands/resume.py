@@ -4,9 +4,10 @@ import argparse
 from typing import Any
 
 from experiments import process
-from experiments.commands.foreground import train_and_report
-from experiments.config import RunSettings
-from experiments.flags import typed
+from experiments.cluster import Cluster
+from experiments.commands.foreground import follow, train_and_report
+from experiments.config import RunSettings, from_origin, stored_settings
+from experiments.flags import add_flags, typed
 from experiments.mistakes import reporting_mistakes
 from experiments.run_folder import find_run
 
@@ -22,12 +23,18 @@ def add_arguments(parser: argparse.ArgumentParser, arguments: list[str]) -> None
         ("--address", "HOST:PORT", "The Ray cluster that they run on; '' for this machine."),
     ]:
         parser.add_argument(flag, metavar=metavar, default=argparse.SUPPRESS, help=text)
+    add_flags(parser, Cluster, defaults=False)
     parser.epilog = "What is left out stays as it was. A new limit also lifts those that the run has reached."
 
 
 def run(options: dict[str, Any]) -> int:
     with reporting_mistakes():
-        path = find_run(options["run"])
+        path, cluster = find_run(options["run"]), Cluster.taken_from(options)
+        if cluster.coordinator:
+            cluster.join(stored_settings(path)[0])
+        if cluster.process_id:
+            settings, changes = stored_settings(path)
+            return follow(from_origin(settings, path), changes)
 
         from experiments.runs import reopened
 

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from experiments import algorithms, process
-from experiments.commands.foreground import train_and_report
+from experiments.cluster import Cluster
+from experiments.commands.foreground import follow, train_and_report
 from experiments.config import RunSettings, read_config, split_settings
 from experiments.flags import add_flags
 from experiments.mistakes import reporting_mistakes
@@ -22,6 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser, arguments: list[str]) -> None
         parser.add_argument(name, nargs="?", metavar=metavar, help=text)
     parser.add_argument("--config", metavar="FILE", help="A TOML file of settings, which flags override.")
     add_flags(parser, RunSettings, defaults=True, skip=tuple(_POSITIONAL))
+    add_flags(parser, Cluster, defaults=False)
     algorithm = arguments[0] if arguments and not arguments[0].startswith("-") else "dqn"
     learner_flags = parser.add_argument_group("the learner's settings", "Their defaults come from the preset.")
     add_flags(learner_flags, algorithms.settings_class(algorithm), defaults=False)
@@ -29,12 +31,16 @@ def add_arguments(parser: argparse.ArgumentParser, arguments: list[str]) -> None
 
 def run(options: dict[str, Any]) -> int:
     with reporting_mistakes():
+        cluster = Cluster.taken_from(options)
         settings, changes = _read_settings(options)
         if settings.out:
             free_folder(settings.out)  # before the wait for JAX
+        cluster.join(settings)
 
         from experiments.runs import created
 
+    if cluster.process_id:
+        return follow(settings, changes)
     return train_and_report(created(settings, changes, process.STARTED))
 
 

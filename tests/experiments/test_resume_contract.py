@@ -11,6 +11,9 @@ from tests.kill_drill import drill, finish, logged
 SMALL = "--warmup-steps 100 --replay-capacity 500 --batch-size 8 --hidden-units 32"
 POPULATION = "--population 2 --num-envs 2 --warmup-steps 20 --epsilon 0.9"
 ONE_PROCESS = "--loop host --num-envs 2 --warmup-steps 100 --hidden-units 32"
+ROLLOUTS = "--num-envs 2 --warmup-steps 100 --hidden-units 32"
+CATCH = "jax:tests.jax_toys:Catch"
+COMPILED = f"{CATCH} --loop compiled --chunk-steps 100"
 EXACT = [
     f"dqn breakout --exact --num-envs 2 --epsilon-end 0.5 {SMALL}",
     f"tests.toys:Chatty breakout --exact --preset legacy --update-period-steps 16 {SMALL}",
@@ -21,6 +24,13 @@ EXACT = [
     f"evolve ale-ram:breakout {POPULATION} --strategy ga --parents 1",
     f"a3c ale-ram:breakout {ONE_PROCESS} --lstm --rollout-steps 7",
     f"async-q ale-ram:breakout {ONE_PROCESS} --target-period-steps 130",
+    f"pqn ale-ram:breakout {ROLLOUTS} --rollout-steps 7",
+    f"ppo {CATCH} {ROLLOUTS} --rollout-steps 7 --lstm --normalize --eval-every 200 --eval-episodes 2",
+    f"tests.jax_toys:Chatty {CATCH} --warmup-steps 100 --hidden-units 32 --rollout-steps 7",
+    f"pqn {COMPILED} {ROLLOUTS} --rollout-steps 5 --lstm --normalize",
+    f"ppo {COMPILED} {ROLLOUTS} --rollout-steps 5",
+    f"dqn {COMPILED} --num-envs 2 {SMALL}",
+    f"evolve {COMPILED} {POPULATION} --network linear",
 ]
 RESTARTING = ["dqn breakout", "dqn gym:CartPole-v1", "prioritized gym:CartPole-v1", "novelty gym:CartPole-v1"]
 

@@ -1,0 +1,37 @@
+"""Every learner, by changing only the environment's id."""
+
+import numpy as np
+import pytest
+
+import envs
+from experiments.algorithms import ALGORITHMS, learner_class
+from handlers import GameHandler, HostLoop
+from tests.toys import catch_score
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("game", ["jaxatari-objects:pong", "gymnax:Breakout-MinAtar"])
+def test_it_trains_under_the_host_loop_and_under_game_handler(no_sprites, algorithm, game):
+    env = envs.make(game)
+    changes = {"population": 2} if algorithm == "evolve" else {}
+    learner = learner_class(algorithm).for_env(env, warmup_steps=64, network="linear", **changes)
+    for _ in HostLoop(env, learner).run(10_000):
+        if updates := learner.metrics()["updates"]:
+            break
+    handler, before = GameHandler(game, False, 4, learner), learner.cnn.get_parameters()
+    while learner.metrics()["updates"] < updates + 2 and handler.total_frame_count < 40_000:
+        handler.run_one_game(learner, max_episode_frame=np.inf if algorithm == "evolve" else 200)
+        learner.game_over()
+    assert learner.metrics()["updates"] >= updates + 2 > 2
+    assert algorithm == "evolve" or any(map(np.any, map(np.not_equal, before, learner.cnn.get_parameters())))
+
+
+@pytest.mark.parametrize(("algorithm", "changes"), [("pqn", {"epsilon_steps": 2_000}), ("a3c", {"rollout_steps": 10})])
+def test_a_rollout_learner_learns_through_the_callbacks(algorithm, changes):
+    env = envs.make("jax:tests.jax_toys:Catch")
+    learner = learner_class(algorithm).for_env(env, network="mlp", hidden_units=64, warmup_steps=200, **changes)
+    handler = GameHandler(env, False, 1, learner)
+    for _ in range(1_500):
+        handler.run_one_game(learner)
+        learner.game_over()
+    assert catch_score(learner) > 0.2  # random play scores -0.7

@@ -1,0 +1,88 @@
+import jax
+import numpy as np
+import pytest
+from gymnasium.vector import AutoresetMode, SyncVectorEnv
+
+import envs
+from handlers import CompiledLoop, GameHandler, HostLoop, evaluate
+from learners import DQNLearner, DQNTester, PolicyTester, PPOLearner, PQNLearner
+from networks import losses
+from tests import jax_toys, toys
+
+BOTH = pytest.mark.parametrize("kind", [PQNLearner, PPOLearner])
+SMALL = {"hidden_units": 32, "warmup_steps": 200, "batch_size": 32}
+
+
+def train(kind, env, steps, loop=HostLoop, **changes):
+    learner = kind.for_env(env, **SMALL | ({"epsilon_steps": steps // 3} if kind is PQNLearner else {}) | changes)
+    list(loop(env, learner).run(steps))
+    return learner
+
+
+@pytest.mark.parametrize(("kind", "precision"), [(PQNLearner, "float32"), (PPOLearner, "bfloat16")])
+def test_it_learns_catch_from_pixels_under_the_host_loop(kind, precision):
+    learner = train(kind, envs.make(toys.Catch, 16), 30_000, precision=precision)
+    assert toys.catch_score(learner) > 0.5  # random play scores -0.7
+    assert {each.dtype.name for each in learner.cnn.get_parameters()} == {"float32"}
+
+
+@BOTH
+def test_the_lstm_recalls_a_cue_from_its_weights_file(kind, tmp_path):
+    env = envs.make(jax_toys.CueRecall(), 16)
+    train(kind, env, 60_000, CompiledLoop, lstm=True).save(tmp_path / "weights")
+    assert evaluate(env, PolicyTester(1, 4, tmp_path / "weights"), 96).mean > 0.9  # chance is 0.25
+    with pytest.raises(ValueError, match="PolicyTester"):
+        DQNTester(1, 4, tmp_path / "weights")
+
+
+@pytest.mark.parametrize(("kind", "value"), [(PQNLearner, 10), (PPOLearner, 10), (jax_toys.Pessimist, -10)])
+def test_a_time_limit_bootstraps_and_filler_steps_do_not_count(kind, value):
+    env = envs.make(SyncVectorEnv([toys.Endless] * 4, autoreset_mode=AutoresetMode.NEXT_STEP))
+    learner = train(kind, env, 8_000, discount=0.9, learning_rate=0.01, rollout_steps=8)
+    values = learner.cnn.module.apply(learner.cnn.get_variables(), np.ones((1, 1, 3)))[1]
+    assert values[0] == pytest.approx(value, abs=0.5)
+
+
+def test_the_clipped_loss_stops_rewarding_a_change_but_never_stops_punishing_one():
+    played, now = np.log([[0.5, 0.5]] * 4), np.log([[0.75, 0.25]] * 4)
+    each = losses.clipped_policy_loss(now, played, np.array([0, 0, 1, 1]), np.array([2.0, -2, 2, -2]), 0.2)
+    np.testing.assert_allclose(each, [-2.4, 3, -1, 1.6], rtol=1e-6)
+
+
+@pytest.mark.parametrize(("lstm", "shape"), [(False, (4, 6, 3)), (True, (3, 2))])
+def test_a_pass_takes_each_step_once(lstm, shape):
+    learner = PQNLearner.for_env(envs.make(toys.Counter), lstm=lstm, batch_size=16)
+    batches = np.asarray(learner.cnn.algorithm._batches(12, 6, jax.random.key(0)))
+    assert batches.shape == shape
+    for chosen in [batches] if lstm else batches.swapaxes(0, 1):
+        assert sorted(chosen.ravel()) == list(range(6 if lstm else 12))
+
+
+@pytest.mark.parametrize("ending", ["terminated", "truncated"])
+def test_the_callbacks_give_learn_the_steps_that_were_played(ending):
+    class Listener(PPOLearner):
+        def _learn(self, state, rollout, notes):
+            heard.append((rollout, notes))
+            return state
+
+    heard, env = [], envs.make(lambda: toys.Counter(ending=ending))
+    learner = Listener.for_env(env, rollout_steps=2)
+    handler = GameHandler(env, False, 1, learner)
+    for _ in range(4):
+        handler.run_one_game(learner, clip=False)
+        learner.game_over()
+    rollout, notes = jax.tree.map(lambda *parts: np.concatenate(parts)[:, 0], *heard)
+    assert rollout.observation[:, 2].tolist() == rollout.reward.tolist() == [2, 3, 4] * 3 + [2]
+    np.testing.assert_array_equal(notes["stacks"][:, -1], rollout.observation)
+    np.testing.assert_array_equal([rollout.first, getattr(rollout, ending)], [rollout.reward == 2, rollout.reward == 4])
+    assert not (rollout.terminated & rollout.truncated).any()
+
+
+def test_pqn_and_dqn_share_weights_without_an_lstm(tmp_path):
+    env = envs.make(toys.Catch)
+    pqn = PQNLearner.for_env(env, hidden_units=8)
+    pqn.save(tmp_path / "pqn")
+    DQNLearner.for_env(env, load=tmp_path / "pqn").save(tmp_path / "dqn")
+    again = PQNLearner.for_env(env, load=tmp_path / "dqn")
+    jax.tree.map(np.testing.assert_array_equal, again.cnn.get_variables(), pqn.cnn.get_variables())
+    assert again.settings.hidden_units == 8
