@@ -1,5 +1,6 @@
 """The settings and presets of PQN and PPO."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -9,17 +10,13 @@ from learners.fitting import fitting_network, fitting_stack
 from networks.settings import OnPolicySettings, ProximalSettings, QLambdaSettings
 from networks.validation import redeclared, setting
 
+_MOST_BOARD_CELLS = 1_024
+"""Up to this size dense layers learn a board in fewer seconds than convolutions do."""
+_CHEAP_STEPS = {"network": "mlp", "hidden_units": 128, "batch_size": 256, "learning_rate": 1e-3}
 _SHARED: dict[str, dict[str, Any]] = {
     "frames": {"annealing_steps": 1_500_000},
-    "objects": {
-        "network": "mlp",
-        "hidden_units": 128,
-        "batch_size": 256,
-        "learning_rate": 1e-3,
-        "warmup_steps": 20_000,
-        "annealing_steps": 10_000_000,
-    },
-    "board": {"hidden_units": 128, "batch_size": 128, "learning_rate": 1e-3, "annealing_steps": 3_000_000},
+    "objects": _CHEAP_STEPS | {"frame_stack": 2, "warmup_steps": 20_000, "annealing_steps": 10_000_000},
+    "board": _CHEAP_STEPS | {"annealing_steps": 5_000_000},
     "vector": {"hidden_units": 64, "batch_size": 128, "learning_rate": 2e-3, "annealing_steps": 500_000},
 }
 
@@ -54,19 +51,19 @@ class RolloutSettings(OnPolicySettings):
         if environment and environment.atari:
             kind = "objects" if environment.atari.screen == "objects" else "frames"
         elif environment:
-            network = fitting_network(environment)
-            kind = {"fast": "frames", "grid": "board", "mlp": "vector"}[network]
+            network, cells = fitting_network(environment), sum(math.prod(part.shape) for part in environment.parts)
+            kind = "vector" if network == "mlp" else "board" if cells <= _MOST_BOARD_CELLS else "frames"
             fitted = {"network": network, "frame_stack": fitting_stack(environment), "clip_rewards": False}
-        return cls().replace(**_SHARED[kind] | cls.FAST["any"] | cls.FAST[kind] | fitted | changes)
+        return cls().replace(**fitted | _SHARED[kind] | cls.FAST["any"] | cls.FAST[kind] | changes)
 
 
 @dataclass(frozen=True, kw_only=True)
 class PQNSettings(RolloutSettings, QLambdaSettings):
     FAST: ClassVar = {
         "any": {"dueling": True, "gae_lambda": 0.85, "max_gradient_norm": 10},
-        "frames": {"rollout_steps": 16, "batch_size": 32, "learning_rate": 3e-4},
+        "frames": {"batch_size": 32, "learning_rate": 3e-4},
         "objects": {"epsilon_steps": 500_000},
-        "board": {"epsilon_steps": 100_000, "epsilon_end": 0.01},
+        "board": {"epsilon_steps": 300_000},
         "vector": {"epsilon_steps": 30_000, "epsilon_end": 0.02},
     }
 
@@ -76,7 +73,7 @@ class PPOSettings(RolloutSettings, ProximalSettings):
     FAST: ClassVar = {
         "any": {"max_gradient_norm": 0.5, "value_weight": 0.5},
         "frames": {"learning_rate": 5e-4},
-        "objects": {},
+        "objects": {"network": "fourier", "value_weight": 20, "entropy_bonus": 0.02, "discount": 0.98, "gae_lambda": 0.8},
         "board": {},
         "vector": {"value_weight": 0.02, "gae_lambda": 0.95},
     }

@@ -54,8 +54,8 @@ def mlp(x: jax.Array, conv: Layer) -> jax.Array:
 
 
 BODIES: dict[str, Any] = {body.__name__: body for body in (legacy, nature, fast, impala, grid, mlp)}
-BODIES["linear"] = mlp
-DENSE_LAYERS = {"mlp": 2, "linear": 0}
+BODIES |= {"linear": mlp, "fourier": mlp}
+DENSE_LAYERS = {"mlp": 2, "fourier": 2, "linear": 0}
 """After the body. All others have one."""
 
 

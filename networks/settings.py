@@ -22,7 +22,7 @@ class NetworkSettings(Settings):
     network: str | Callable = setting(
         "legacy",
         "The body of the network, or MODULE:CLASS for a Flax module of your own that returns features.",
-        choices=("legacy", "nature", "fast", "impala", "grid", "mlp", "linear"),
+        choices=("legacy", "nature", "fast", "impala", "grid", "mlp", "fourier", "linear"),
         or_object=True,
     )
     hidden_units: int = setting(256, "Width of the dense layers.", low=1, high=16_384)

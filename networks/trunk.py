@@ -17,6 +17,7 @@ _INITIALIZERS: dict[str, dict[str, Any]] = {
     "lecun": {"kernel_init": _init.variance_scaling(1, "fan_in", "normal"), "bias_init": _init.zeros},
 }
 _MAX_CENTRED_VECTOR = 20.0
+_WAVES_PER_RANGE = 1, 2, 4
 
 
 class Trunk(nn.Module):
@@ -35,7 +36,7 @@ class Trunk(nn.Module):
     def _features(self, stacks: Any) -> jax.Array:
         """From stacks of frames, (B, stack, *frame) or a dict of them, to (B, features)."""
         stacks = jax.tree.map(lambda x: x.astype(jnp.float32), stacks)
-        inputs = jax.tree.map(_merge_stack, self._scale(stacks))
+        inputs = jax.tree.map(_with_waves if self.network == "fourier" else _merge_stack, self._scale(stacks))
         if isinstance(self.network, str):
             features = jnp.concatenate([self._see(x) for x in jax.tree.leaves(inputs)], -1)
             for index in range(DENSE_LAYERS.get(self.network, 1)):
@@ -87,6 +88,17 @@ def _body_dtype(precision: str) -> Any:
     device = jax.local_devices()[0]
     generation = str(getattr(device, "compute_capability", "")).partition(".")[0]
     return "bfloat16" if device.platform == "tpu" or (generation.isdecimal() and int(generation) >= 8) else "float32"
+
+
+def _with_waves(x: jax.Array) -> jax.Array:
+    """A stack of vectors, and sines and cosines of its newest, from which a dense layer can tell nearby places apart.
+
+    The slowest wave spans a centred feature's range. A feature that stays at 0 adds only zeros.
+    """
+    if x.ndim != 3:
+        return _merge_stack(x)
+    angles = x[:, -1:] * jnp.array(_WAVES_PER_RANGE)[:, None] * (jnp.pi / 2)
+    return flatten(jnp.concatenate([x, jnp.sin(angles), jnp.cos(angles) - 1], 1))
 
 
 def _merge_stack(x: jax.Array) -> jax.Array:

@@ -21,7 +21,7 @@ def train(kind, env, steps, loop=HostLoop, **changes):
 
 @pytest.mark.parametrize(("kind", "precision"), [(PQNLearner, "float32"), (PPOLearner, "bfloat16")])
 def test_it_learns_catch_from_pixels_under_the_host_loop(kind, precision):
-    learner = train(kind, envs.make(toys.Catch, 16), 30_000, precision=precision)
+    learner = train(kind, envs.make(toys.Catch, 16), 30_000, network="grid", precision=precision)
     assert toys.catch_score(learner) > 0.5  # random play scores -0.7
     assert {each.dtype.name for each in learner.cnn.get_parameters()} == {"float32"}
 
@@ -38,7 +38,7 @@ def test_the_lstm_recalls_a_cue_from_its_weights_file(kind, tmp_path):
 @pytest.mark.parametrize(("kind", "value"), [(PQNLearner, 10), (PPOLearner, 10), (jax_toys.Pessimist, -10)])
 def test_a_time_limit_bootstraps_and_filler_steps_do_not_count(kind, value):
     env = envs.make(SyncVectorEnv([toys.Endless] * 4, autoreset_mode=AutoresetMode.NEXT_STEP))
-    learner = train(kind, env, 8_000, discount=0.9, learning_rate=0.01, rollout_steps=8)
+    learner = train(kind, env, 8_000, discount=0.9, learning_rate=0.01, rollout_steps=8, input_scaling="none")
     values = learner.cnn.module.apply(learner.cnn.get_variables(), np.ones((1, 1, 3)))[1]
     assert values[0] == pytest.approx(value, abs=0.5)
 

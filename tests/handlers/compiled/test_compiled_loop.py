@@ -69,7 +69,7 @@ def test_dqn_keeps_the_host_loops_schedules_through_its_phases():
 
 
 def test_a_truncation_bootstraps_from_the_replay_on_the_device():
-    learner, _ = train(DQNLearner, CompiledLoop, 30_000, game=Endless(), discount=0.9)
+    learner, _ = train(DQNLearner, CompiledLoop, 30_000, game=Endless(), discount=0.9, input_scaling="none")
     assert learner.cnn.get_output(np.ones((1, 1, 3))) == pytest.approx(10, abs=0.5)
 
 
