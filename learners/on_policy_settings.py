@@ -73,7 +73,13 @@ class PPOSettings(RolloutSettings, ProximalSettings):
     FAST: ClassVar = {
         "any": {"max_gradient_norm": 0.5, "value_weight": 0.5},
         "frames": {"learning_rate": 5e-4},
-        "objects": {"network": "fourier", "value_weight": 20, "entropy_bonus": 0.02, "discount": 0.98, "gae_lambda": 0.8},
+        "objects": {
+            "network": "fourier",
+            "value_weight": 20,
+            "entropy_bonus": 0.02,
+            "discount": 0.98,
+            "gae_lambda": 0.8,
+        },
         "board": {},
         "vector": {"value_weight": 0.02, "gae_lambda": 0.95},
     }

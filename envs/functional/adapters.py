@@ -36,7 +36,7 @@ class Gymnax(JaxEnv):
 
     @property
     def observation_space(self) -> spaces.Space:
-        with jax.ensure_compile_time_eval():
+        with jax.core.eval_context():
             return _space(self.env.observation_space(self.env.default_params))
 
     @property
@@ -51,6 +51,8 @@ class Envelope(JaxEnv):
 
     def init(self, key: Key) -> tuple[State, Info]:
         state, info = self.env.init(_typed(key))
+        if hasattr(info, "final"):
+            raise ValueError("this jax-envelope environment restarts by itself; leave out its autoreset wrapper")
         return strongly_typed(state), Info.of(strongly_typed(info.obs))
 
     def reset(self, state: State, key: Key) -> tuple[State, Info]:
@@ -59,15 +61,13 @@ class Envelope(JaxEnv):
 
     def step(self, state: State, action: jax.Array) -> tuple[State, Info]:
         new, info = self.env.step(state, action)
-        if hasattr(info, "final"):
-            raise ValueError("this jax-envelope environment restarts by itself; leave out its autoreset wrapper")
         return strongly_typed(new, state), Info.of(
             strongly_typed(info.obs), info.reward, info.terminated, info.truncated
         )
 
     @property
     def observation_space(self) -> spaces.Space:
-        with jax.ensure_compile_time_eval():
+        with jax.core.eval_context():
             return _space(self.env.observation_space)
 
     @property

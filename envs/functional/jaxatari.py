@@ -59,7 +59,7 @@ class Game(NamedTuple):
         from jaxtari import core, modification
         from jaxtari.environment import JaxEnvironment
 
-        with self._finding_sprites(), jax.ensure_compile_time_eval():
+        with self._finding_sprites(), jax.core.eval_context():  # it may be asked for while a picture is traced
             classes = vars(importlib.import_module(core.GAME_MODULES[self.name])).values()
             kind = next(each for each in classes if isinstance(each, type) and JaxEnvironment in each.__mro__[1:])
             game = kind()
@@ -138,19 +138,23 @@ class Objects(ObservationWrapper):
     game: Any = static()
 
     def observe(self, obs: Any) -> jax.Array:
-        low, high = self._bounds()
-        return (obs[2] - low) / np.where(high > low, high - low, 1)
+        low, span = _ranges(self.game)
+        return (obs[2] - low) / span
 
     @property
     def observation_space(self) -> spaces.Box:
-        return spaces.Box(-np.inf, np.inf, self._bounds()[0].shape, np.float32)  # objects do leave the screen
+        return spaces.Box(-np.inf, np.inf, _ranges(self.game)[0].shape, np.float32)  # objects do leave the screen
 
-    def _bounds(self) -> np.ndarray:
-        with jax.ensure_compile_time_eval():
-            parts = jax.tree.leaves(self.game.observation_space())
-        return np.hstack(
-            [[np.broadcast_to(end, part.shape).ravel() for end in part.range()] for part in parts], dtype="f"
-        )
+
+@functools.cache
+def _ranges(game: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Each attribute's lowest value and its span; 0 and 1 where the game declares no finite range."""
+    with jax.core.eval_context():
+        parts = jax.tree.leaves(game.observation_space())
+        ends = [[np.broadcast_to(end, part.shape).ravel() for end in part.range()] for part in parts]
+    low, high = np.hstack(ends, dtype=np.float32)
+    is_known = np.isfinite(high - low) & (high > low)
+    return np.where(is_known, low, 0), np.where(is_known, high - low, 1)
 
 
 def _flat(objects: Any) -> jax.Array:

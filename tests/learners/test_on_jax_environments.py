@@ -6,7 +6,6 @@ import pytest
 import envs
 from experiments.algorithms import ALGORITHMS, learner_class
 from handlers import GameHandler, HostLoop
-from tests.toys import catch_score
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
@@ -26,12 +25,18 @@ def test_it_trains_under_the_host_loop_and_under_game_handler(no_sprites, algori
     assert algorithm == "evolve" or any(map(np.any, map(np.not_equal, before, learner.cnn.get_parameters())))
 
 
-@pytest.mark.parametrize(("algorithm", "changes"), [("pqn", {"epsilon_steps": 2_000}), ("a3c", {"rollout_steps": 10})])
+@pytest.mark.parametrize(
+    ("algorithm", "changes"),
+    [
+        ("pqn", {"epsilon_steps": 3_000, "batch_size": 16, "epochs": 4}),
+        ("a3c", {"learning_rate": 3e-3, "rollout_steps": 10}),
+    ],
+)
 def test_a_rollout_learner_learns_through_the_callbacks(algorithm, changes):
     env = envs.make("jax:tests.jax_toys:Catch")
     learner = learner_class(algorithm).for_env(env, network="mlp", hidden_units=64, warmup_steps=200, **changes)
-    handler = GameHandler(env, False, 1, learner)
+    handler, scores = GameHandler(env, False, 1, learner), []
     for _ in range(1_500):
-        handler.run_one_game(learner)
+        scores.append(handler.run_one_game(learner))
         learner.game_over()
-    assert catch_score(learner) > 0.2  # random play scores -0.7
+    assert np.mean(scores[-200:]) > 0.2  # random play scores -0.7
