@@ -21,6 +21,8 @@ lint: $(VENV)/dev
 bench: $(VENV)/bench
 	$(BIN)/python benchmarks/dqn.py
 	$(BIN)/python benchmarks/a3c.py
+	$(BIN)/python benchmarks/compiled.py
+	$(BIN)/python benchmarks/environments.py
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("jaxcade needs Python 3.11 or later: make PYTHON=python3.11")'

@@ -42,7 +42,7 @@ setup(
         "zstandard>=0.26",
     ],
     extras_require={
-        "bench": ["stable-baselines3>=2.9", "opencv-python-headless"],
+        "bench": ["stable-baselines3>=2.9", "opencv-python-headless", *JAXATARI],
         "cuda": ["jax[cuda13]"],
         "dev": ["hypothesis", "mypy", "pytest", "pytest-xdist", "ruff", RAY, *JAXATARI, ENVELOPE],
         "gymnax": [GYMNAX],

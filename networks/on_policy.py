@@ -109,7 +109,7 @@ class OnPolicy(Descent):
             return self.apply(state, gradients, rate_share), figures
 
         keys = jax.random.split(course.key, self.settings.epochs + 1)
-        batches = jax.vmap(functools.partial(self._batches, *played.action.shape))(keys[1:])
+        batches = jax.vmap(functools.partial(self._batches, played.action.shape))(keys[1:])
         state, figures = jax.lax.scan(update, state, merge_time(batches))
         return state, course._replace(key=keys[0], figures=jax.tree.map(jnp.mean, figures))
 
@@ -138,8 +138,9 @@ class OnPolicy(Descent):
 
         return jax.lax.map(of_step, (played, jnp.roll(played.notes["value"], -1, 0)))
 
-    def _batches(self, ticks: int, lanes: int, key: jax.Array) -> jax.Array:
+    def _batches(self, shape: tuple[int, int], key: jax.Array) -> jax.Array:
         """One pass's batches: whole lanes for an LSTM, or else some steps of every lane, which stay on their device."""
+        ticks, lanes = shape
         split = lanes if self.settings.lstm else ticks
         most = max(1, ticks * lanes // self.settings.batch_size)
         count = max(each for each in range(1, split + 1) if split % each == 0 and each <= most)

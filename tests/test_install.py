@@ -63,7 +63,15 @@ def test_an_installed_copy_trains_and_evaluates(tmp_path, source):
     assert -21 <= result["mean"] < 0
 
 
+def example(page):
+    return re.search(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)[1]
+
+
 def test_the_readme_example_runs(tmp_path):
-    example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
-    out = run(sys.executable, "-c", example, cwd=tmp_path)
+    out = run(sys.executable, "-c", example("README.md"), cwd=tmp_path)
     assert float(re.search(r"([\d.]+) over \d+ games", out)[1]) > 100  # random play scores 22
+
+
+def test_the_example_of_a_jax_environment_runs(capsys):
+    exec(example("docs/jax-environments.md"), {"__name__": __name__})
+    assert float(capsys.readouterr().out.split()[-1]) > 0.9  # random play scores about 0.4

@@ -4,16 +4,17 @@ from typing import Any
 
 import jax
 import numpy as np
+from flax import struct
 from gymnasium import spaces
 
-from envs.functional.base import Info, JaxEnv, Key, State, next_key, raw, static, strongly_typed
+from envs.functional.base import Info, JaxEnv, Key, State, next_key, raw, strongly_typed
 from envs.names import closest, import_extra
 
 
 class Gymnax(JaxEnv):
     """A gymnax environment, without its own restarts. `params` are traced, so they may differ between copies."""
 
-    env: Any = static()
+    env: Any = struct.field(pytree_node=False)
     params: Any
 
     @classmethod

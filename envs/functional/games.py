@@ -45,16 +45,16 @@ class Games:
                 f"normalize is for up to {MAX_NORMALIZED_FEATURES:,} features, not {features:,}; "
                 "for frames, use input_scaling centred"
             )
-        self.init, self.reset, self.step, self.render = map(
-            jax.jit, (self._init, self._reset, self._step, self._render)
-        )
+        self.init, self.reset = jax.jit(self._init), jax.jit(self._reset)
+        self.step, self.render = jax.jit(self._step), jax.jit(self._render)
 
     def pack(self, state: Any) -> Arrays:
         return list(map(raw, jax.tree.leaves(state)))
 
     def unpack(self, arrays: Arrays) -> Any:
         pairs = zip(arrays, self._shapes, strict=True)
-        return self._structure.unflatten(jax.random.wrap_key_data(x) if is_typed(like) else x for x, like in pairs)
+        leaves = [jax.random.wrap_key_data(x) if is_typed(like) else x for x, like in pairs]
+        return jax.tree.unflatten(self._structure, leaves)
 
     def _init(self, key: Key) -> tuple[Arrays, Observation]:
         state, info = self.env.init(key)

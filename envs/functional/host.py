@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.flatten_util import ravel_pytree
 
@@ -69,7 +70,7 @@ class JaxEnvironment(Environment):
         state = self.games.unpack(self.state)
         blank, unravel = ravel_pytree(state.own.mean)
         try:
-            mean, variance = (np.array(normalization[name], "f").reshape(blank.shape) for name in ("mean", "variance"))
+            mean, variance = (jnp.array(normalization[name], "f").reshape(blank.shape) for name in ("mean", "variance"))
             count = np.float32(normalization["count"])
         except (KeyError, TypeError, ValueError) as error:
             raise ValueError(

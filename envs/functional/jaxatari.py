@@ -25,7 +25,7 @@ from envs.screens import SCREENS
 from envs.spec import AtariProtocol
 
 _REMEDY = "To get JAXAtari's own, run: python -m jaxtari.install_sprites"
-_FRAME = SCREENS["pooled"].shape
+_FRAME: Any = SCREENS["pooled"].shape
 
 
 class Game(NamedTuple):

@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from platformdirs import user_cache_path
@@ -15,7 +15,7 @@ NAME = f"plain-{_VERSION}"
 _SCREEN, _DIGIT = (210, 160), (7, 6)
 _WHITE, _YELLOW = (236, 236, 236), (252, 252, 84)
 _SEGMENTS = ["abcdef", "bc", "abdeg", "abcdg", "bcfg", "acdfg", "acdefg", "abc", "abcdefg", "abcdfg"]
-_STROKES = {"a": np.s_[0], "b": np.s_[:4, -1], "c": np.s_[3:, -1], "d": np.s_[-1]}
+_STROKES: dict[str, Any] = {"a": np.s_[0], "b": np.s_[:4, -1], "c": np.s_[3:, -1], "d": np.s_[-1]}
 _STROKES |= {"e": np.s_[3:, 0], "f": np.s_[:4, 0], "g": np.s_[3]}
 
 

@@ -20,7 +20,8 @@ class _Played:
     """Holds the state of an environment's pure functions."""
 
     def __init__(self, env: JaxEnv) -> None:
-        self._init, self._reset, self._step, self._render = map(jax.jit, (env.init, env.reset, env.step, env.render))
+        self._init, self._reset = jax.jit(env.init), jax.jit(env.reset)
+        self._step, self._render = jax.jit(env.step), jax.jit(env.render)
         self._state: State = None
 
     def reset(self, rng: np.random.Generator, afresh: bool) -> Observation:

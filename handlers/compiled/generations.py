@@ -39,9 +39,8 @@ class DeviceGenerations(NamedTuple):
         seeds = np.uint32(seed) + np.arange(-(-num_envs // strategy.population) + 1, dtype=np.uint32)
         members = np.stack([strategy.ask(state, each) for each in seeds])
         scores = np.full(members.shape[:2], np.nan, np.float32)
-        return cls(
-            members, scores, *np.zeros(2, np.int32), np.zeros(num_envs, np.int32), np.zeros(num_envs, bool), seeds[-1]
-        )
+        tickets, counts = np.zeros(num_envs, np.int32), np.zeros(num_envs, bool)
+        return cls(members, scores, np.int32(0), np.int32(0), tickets, counts, seeds[-1])
 
     def weights(self) -> jax.Array:
         """A row for each environment."""

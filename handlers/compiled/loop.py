@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from envs.base import Environment
+from envs.functional.host import JaxEnvironment
 from envs.spec import EnvSpec, Observation
 from handlers.compiled.devices import Devices
 from handlers.compiled.program import Program
@@ -45,27 +46,28 @@ class CompiledLoop(Loop):
             process then makes the same calls, or else process 0 makes them and the others call `follow`.
     """
 
+    env: JaxEnvironment
+
     def __init__(
         self, env: Environment, learner: Any, chunk_steps: int | None = None, *, devices: Sequence[Any] | None = None
     ) -> None:
-        if not hasattr(env, "games"):
+        if not isinstance(env, JaxEnvironment):
             raise ValueError(f"the compiled loop needs a JAX environment, and {env.spec.id or 'this'} is not one")
         if not hasattr(learner, "program"):
             raise ValueError(f"{type(learner).__name__} has no compiled form; PQN, PPO, DQN and evolution do")
         if chunk_steps is not None and not 1 <= chunk_steps <= MAX_CHUNK_STEPS:
             raise ValueError(f"chunk_steps must be from 1 to {MAX_CHUNK_STEPS:,}, not {chunk_steps}")
         super().__init__(env)
-        self._jax_env: Any = env
         self._learner, self._devices = learner, Devices(env.num_envs, devices)
         self._program: Program = learner.program(env.spec, env.num_envs)
         self._round_steps = self._program.rollout_steps * env.num_envs
         self._chunk_rounds = max(1, (chunk_steps or usual_chunk_steps(env.spec)) // self._round_steps)
         observation = env.reset()
-        play = _Play(self._jax_env.state, self._program.blank_memory(), observation, np.ones(env.num_envs, bool))
+        play = _Play(env.state, self._program.blank_memory(), observation, np.ones(env.num_envs, bool))
         self._devices.check_agreement(f"{learner.settings} {self._chunk_rounds} {jax.device_get(play.games)}")
         self._shardings, whole = self._devices.shardings(play), self._devices.whole
         self._play = self._devices.place(play, self._shardings)
-        chunk = functools.partial(_chunk, self._program, self._jax_env.games, self._chunk_rounds)
+        chunk = functools.partial(_chunk, self._program, env.games, self._chunk_rounds)
         self._chunk = jax.jit(chunk, donate_argnums=0, out_shardings=(self._shardings, whole, whole))
 
     def run(self, steps: int | None = None) -> Generator[Progress, None, None]:
@@ -81,7 +83,7 @@ class CompiledLoop(Loop):
         self._play, state, endings = self._chunk(self._play, state, np.int32(rounds))
         state, (scores, lengths) = self._devices.fetch((state, endings))
         if self.env.spec.normalization:
-            self._jax_env.state = jax.tree.map(np.array, self._devices.fetch(self._play.games))
+            self.env.state = jax.tree.map(np.array, self._devices.fetch(self._play.games))
         self._program.take_back(jax.device_put(state, may_alias=False), rounds * self._round_steps)
         note_normalization(self._learner, self.env)
         (ended,) = lengths.ravel().nonzero()
@@ -129,7 +131,7 @@ class CompiledLoop(Loop):
         self.env.set_state(state["env"])
         note_normalization(self._learner, self.env)
         self._announce(_Order.SCATTER)
-        self._scatter(structure.unflatten(state["play"]))
+        self._scatter(jax.tree.unflatten(structure, state["play"]))
 
 
 def usual_chunk_steps(spec: EnvSpec) -> int:

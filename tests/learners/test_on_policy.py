@@ -52,7 +52,7 @@ def test_the_clipped_loss_stops_rewarding_a_change_but_never_stops_punishing_one
 @pytest.mark.parametrize(("lstm", "shape"), [(False, (4, 6, 3)), (True, (3, 2))])
 def test_a_pass_takes_each_step_once(lstm, shape):
     learner = PQNLearner.for_env(envs.make(toys.Counter), lstm=lstm, batch_size=16)
-    batches = np.asarray(learner.cnn.algorithm._batches(12, 6, jax.random.key(0)))
+    batches = np.asarray(learner.cnn.algorithm._batches((12, 6), jax.random.key(0)))
     assert batches.shape == shape
     for chosen in [batches] if lstm else batches.swapaxes(0, 1):
         assert sorted(chosen.ravel()) == list(range(6 if lstm else 12))
