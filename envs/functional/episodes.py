@@ -3,7 +3,7 @@
 import jax
 import jax.numpy as jnp
 
-from envs.functional.base import Info, Key, Nested, State, StatefulWrapper, Totals, raw, static
+from envs.functional.base import Info, Key, Nested, State, StatefulWrapper, Totals, next_key, raw, static
 
 
 class Truncation(StatefulWrapper):
@@ -50,9 +50,9 @@ class AutoReset(StatefulWrapper):
 
     def step(self, state: Nested, action: jax.Array) -> tuple[Nested, Info]:
         def restart(carry: tuple) -> tuple:
-            key, reset_key = jax.random.split(carry[1].own)
-            inner, start = self.env.reset(carry[1].inner, reset_key)
-            return False, Nested(inner, key), start.obs, start.stats
+            key = carry[1].own
+            inner, start = self.env.reset(carry[1].inner, key)
+            return False, Nested(inner, next_key(key)), start.obs, start.stats
 
         inner, final = self.env.step(state.inner, action)
         # Under vmap a branch would pay for a reset in every step. A loop runs only when some copy needs it.

@@ -137,7 +137,8 @@ class CompiledLoop(Loop):
 def usual_chunk_steps(spec: EnvSpec) -> int:
     """Few enough to answer Ctrl-C within seconds, and enough that Python's part does not show."""
     size = sum(math.prod(part.shape) for part in spec.parts)
-    return (2_048 if size > 2_000 else 8_192) * (1 if jax.default_backend() == "cpu" else 32)
+    on_cpu = 2_048 if size > 2_000 else 8_192 if size > 16 else 32_768
+    return on_cpu if jax.default_backend() == "cpu" else 32 * on_cpu
 
 
 def _chunk(program: Program, games: Any, most_rounds: int, play: _Play, state: Tree, rounds: Any) -> Any:
