@@ -74,4 +74,4 @@ def test_the_readme_example_runs(tmp_path):
 
 def test_the_example_of_a_jax_environment_runs(capsys):
     exec(example("docs/jax-environments.md"), {"__name__": __name__})
-    assert float(capsys.readouterr().out.split()[-1]) > 0.9  # random play scores about 0.4
+    assert float(capsys.readouterr().out.split()[-1]) > 0.9  # random play scores 0.46

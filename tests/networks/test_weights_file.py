@@ -17,7 +17,7 @@ DATA = Path(__file__).parents[1] / "data"
 SAMPLE = DATA / "weights-v1-mlp.safetensors"
 OUTPUTS = {
     f"weights-v{version}-{name}": values
-    for version in (1, 2, 3)
+    for version in range(1, weights_file.FORMAT_VERSION + 1)
     for name, values in json.loads((DATA / f"weights-v{version}-outputs.json").read_text()).items()
 }
 
