@@ -18,9 +18,7 @@ def following(keys: jax.Array) -> jax.Array:
 
 def uniforms(keys: jax.Array, size: int) -> tuple[jax.Array, jax.Array]:
     """(N, size) draws from 0 to 1, and the next keys."""
-    # On a CPU the usual generator is a loop of tiny kernels, where Philox fuses into one.
-    typed = jax.random.wrap_key_data(keys, impl="philox4x32")
-    return jax.vmap(lambda key: jax.random.uniform(key, (size,), minval=1e-30))(typed), following(keys)
+    return jax.vmap(lambda key: jax.random.uniform(key, (size,), minval=1e-30))(keys), following(keys)
 
 
 def epsilon_greedy(keys: jax.Array, values: jax.Array, epsilon: Any) -> tuple[jax.Array, jax.Array]:
