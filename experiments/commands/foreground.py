@@ -22,7 +22,10 @@ def follow(run: RunSettings, changes: dict[str, Any]) -> int:
     with reporting_mistakes():
         loop: Any = assemble(run, changes).loop
     with StopRequest():
-        loop.follow()
+        try:
+            loop.follow()
+        except ConnectionError as error:
+            fail(error, status=1)
     return 0
 
 

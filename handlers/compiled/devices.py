@@ -1,7 +1,8 @@
 """Spreads environments over devices, which may belong to several processes."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import jax
@@ -42,14 +43,27 @@ class Devices:
         """As whole NumPy arrays. All processes must ask together."""
         if self._is_alone:
             return jax.device_get(tree)
-        return jax.tree.map(lambda x: np.asarray(x.addressable_data(0)), self._make_whole(tree))
+        with self.together():
+            return jax.tree.map(lambda x: np.asarray(x.addressable_data(0)), self._make_whole(tree))
 
     def from_leader(self, tree: Tree) -> Tree:
         """What process 0 passes. All processes must ask together, with the same shapes."""
         if self._is_alone:
             return tree
         tree = jax.tree.map(np.asarray, tree)
-        return jax.tree.map(lambda new, old: new.astype(old.dtype), multihost_utils.broadcast_one_to_all(tree), tree)
+        with self.together():
+            sent = multihost_utils.broadcast_one_to_all(tree)
+        return jax.tree.map(lambda new, old: new.astype(old.dtype), sent, tree)
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """For work that needs every process. JAX reports the loss of one as either of two errors."""
+        try:
+            yield
+        except (jax.errors.JaxRuntimeError, ValueError) as error:
+            if self._is_alone:
+                raise
+            raise ConnectionError(f"the processes could not go on together ({error})") from error
 
     def check_agreement(self, description: str) -> None:
         """Processes that differ would wait for each other for ever."""

@@ -80,7 +80,8 @@ class CompiledLoop(Loop):
 
     def _advance(self, rounds: int) -> Progress:
         state = self._devices.place(self._devices.from_leader(self._program.lend()), self._devices.whole)
-        self._play, state, endings = self._chunk(self._play, state, np.int32(rounds))
+        with self._devices.together():
+            self._play, state, endings = self._chunk(self._play, state, np.int32(rounds))
         state, (scores, lengths) = self._devices.fetch((state, endings))
         if self.env.spec.normalization:
             self.env.state = jax.tree.map(np.array, self._devices.fetch(self._play.games))
@@ -106,7 +107,7 @@ class CompiledLoop(Loop):
                 self._scatter(jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), self._play))
 
     def close(self) -> None:
-        with suppress(jax.errors.JaxRuntimeError):  # a follower has gone already
+        with suppress(ConnectionError):  # a follower has gone already
             self._announce(_Order.STOP)
 
     def _announce(self, order: _Order, rounds: int = 0) -> list[int]:

@@ -74,6 +74,17 @@ def test_two_processes_take_up_a_run_match_one_device_and_save_on_a_signal(jaxca
     assert "step limit" in jaxcade(f"resume stopped --steps {logged('stopped')[1][-1]['step'] + 1}")
 
 
+def test_the_loss_of_a_process_is_one_message_and_the_run_goes_on_without_it(jaxcade, tmp_path):
+    leader, follower = start_two(f"train evolve {SMALL} {CASES['evolve']} --steps 1e9 --out {tmp_path}/run")
+    assert any(line.startswith("step ") for line in leader.stderr)
+    follower.kill()
+    message = next(line for line in leader.stderr if line.startswith(("jaxcade: ", "Traceback")))
+    leader.kill()  # JAX would wait for the other before it gave up
+    finish(leader, follower)
+    assert "could not go on together" in message and "jaxcade resume" in message
+    assert "step limit" in jaxcade("resume run --steps 512")
+
+
 def test_processes_that_differ_are_told_so(tmp_path):
     statuses, errors = finish(*start_two(f"train evolve {SMALL} --out {tmp_path}/run", other_line="--seed 1"))
     assert statuses == [2, 2] and errors.count("give each the same") == 2 and not (tmp_path / "run").exists()
