@@ -80,6 +80,6 @@ class PPOSettings(RolloutSettings, ProximalSettings):
             "discount": 0.98,
             "gae_lambda": 0.8,
         },
-        "board": {},
+        "board": {"entropy_bonus": 0.1},  # with less it settles on the first fair route through a fixed game
         "vector": {"value_weight": 0.02, "gae_lambda": 0.95},
     }

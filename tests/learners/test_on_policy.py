@@ -29,7 +29,7 @@ def test_it_learns_catch_from_pixels_under_the_host_loop(kind, precision):
 @BOTH
 def test_the_lstm_recalls_a_cue_from_its_weights_file(kind, tmp_path):
     env = envs.make(jax_toys.CueRecall(), 16)
-    train(kind, env, 60_000, CompiledLoop, lstm=True).save(tmp_path / "weights")
+    train(kind, env, 60_000, CompiledLoop, lstm=True, annealing_steps=60_000).save(tmp_path / "weights")
     assert evaluate(env, PolicyTester(1, 4, tmp_path / "weights"), 96).mean > 0.9  # chance is 0.25
     with pytest.raises(ValueError, match="PolicyTester"):
         DQNTester(1, 4, tmp_path / "weights")
