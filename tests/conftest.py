@@ -15,6 +15,8 @@ def pytest_configure(config):
     """Tests, and the processes that they start, compile the same few programs again and again."""
     if version("jaxlib").startswith("0.10."):  # these halve the compile time; another XLA may not know them
         os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false --xla_backend_optimization_level=1")
+    os.environ.setdefault("PJRT_NPROC", "1")  # tests run side by side, so more XLA threads only contend
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
         cache = os.environ["JAX_COMPILATION_CACHE_DIR"] = tempfile.mkdtemp()
         config.add_cleanup(lambda: shutil.rmtree(cache, ignore_errors=True))

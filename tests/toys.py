@@ -127,9 +127,10 @@ class CueRecall(gymnasium.Env):
         return self.observe(), float(over and action == self.cue), over, False, {}
 
     def observe(self):
-        frame = np.kron(np.eye(4)[self.cue].reshape(2, 2), np.ones((4, 4))) * (self.t < 2)
-        frame[3:5, 3:5] = self.t == self.question_step
-        return (frame * 255).astype(np.uint8)
+        frame, (row, column) = np.zeros((8, 8), np.uint8), divmod(self.cue, 2)
+        frame[4 * row : 4 * row + 4, 4 * column : 4 * column + 4] = 255 * (self.t < 2)
+        frame[3:5, 3:5] = 255 * (self.t == self.question_step)
+        return frame
 
 
 class Faulty(Catch):

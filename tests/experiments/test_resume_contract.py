@@ -75,6 +75,7 @@ def test_a_member_whose_game_restarts_plays_again(jaxcade):
     assert not before.generations._open.keys() & after.generations._open.keys()
 
 
-def test_five_kills_at_random_moments_change_nothing(tmp_path):
+def test_five_kills_at_random_moments_change_nothing(tmp_path, monkeypatch):
+    monkeypatch.delenv("PJRT_NPROC")  # it must hold with all of XLA's threads too
     steps, _ = drill(tmp_path, kills=5)
     assert steps > 400
