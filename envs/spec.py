@@ -4,6 +4,7 @@ import functools
 import logging
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,8 @@ Observation = Any
 
 MAX_EPISODE_STEPS = 27_000
 """Half an hour of Atari. Also the cap for environments that bring no time limit."""
+TIME_RULES = ("2019", "current")
+"""Animal-AI's: a step costs 1/t, or 0.6/t of a health that food restores."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,43 @@ class AtariProtocol:
 
 
 @dataclass(frozen=True)
+class ArenaProtocol:
+    """What an Animal-AI agent senses, how its actions last, and how time costs it."""
+
+    resolution: int = 84
+    """The camera's side in pixels; 0 for no camera."""
+    rays: int = 0
+    """Rays on each side of the central one; 0 for none at all."""
+    ray_degrees: float = 60.0
+    """From the central ray to the outermost."""
+    time_rule: str = "2019"
+    action_repeat: int = 1
+    """The arena's steps in each decision."""
+    half_turn: bool = False
+    """Action 0 turns the agent round, in place of doing nothing."""
+
+    def __post_init__(self) -> None:
+        if self.time_rule not in TIME_RULES:
+            raise ValueError(f"time_rule must be {' or '.join(map(repr, TIME_RULES))}, not {self.time_rule!r}")
+        for name, low, high in ("resolution", 4, 512), ("rays", 0, 100), ("action_repeat", 1, 30):
+            value = getattr(self, name)
+            if not isinstance(value, Integral) or not (low <= value <= high or (name, value) == ("resolution", 0)):
+                raise ValueError(f"{name} must be a whole number from {low} to {high}, not {value!r}")
+        if not 0 < self.ray_degrees <= 180:
+            raise ValueError(f"ray_degrees must be above 0 and at most 180, not {self.ray_degrees}")
+
+    def __str__(self) -> str:
+        facts = (
+            f"{self.time_rule} time rule",
+            self.resolution and f"{self.resolution}x{self.resolution} camera",
+            self.rays and f"{2 * self.rays + 1} rays",
+            self.action_repeat > 1 and f"action repeat {self.action_repeat}",
+            self.half_turn and "half turns",
+        )
+        return ", ".join(filter(None, facts))
+
+
+@dataclass(frozen=True)
 class EnvSpec:
     id: str
     """What `make` takes to build this environment again; empty if it was built from an object."""
@@ -62,6 +102,7 @@ class EnvSpec:
     """What JAXAtari's frames are drawn with: `installed`, or the name of our plain shapes."""
     normalization: dict[str, Any] | None = field(default=None, compare=False, repr=False)
     """The `mean`, `variance` and `count` that observations are being scaled by, if they are."""
+    arena: ArenaProtocol | None = None
 
     @property
     def parts(self) -> list[ArraySpec]:
@@ -74,9 +115,8 @@ class EnvSpec:
 
     @property
     def protocol(self) -> str:
-        return ", ".join(
-            str(each) for each in (self.id, self.sprites and f"{self.sprites} sprites", self.atari) if each
-        )
+        facts = self.id, self.sprites and f"{self.sprites} sprites", self.atari, self.arena
+        return ", ".join(str(each) for each in facts if each)
 
     def warn_of_other_sprites(self, known: str) -> None:
         if known and self.sprites and known != self.sprites:
@@ -110,7 +150,7 @@ class EnvSpec:
             raise ValueError(f"the stored description of the environment is damaged ({error!r})") from error
 
 
-_LATER_FIELDS = {"sprites": str, "normalization": dict}
+_LATER_FIELDS: dict[str, Any] = {"sprites": str, "normalization": dict, "arena": lambda data: ArenaProtocol(**data)}
 """Left out where they do not apply."""
 
 

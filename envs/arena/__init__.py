@@ -1,0 +1,1 @@
+"""Animal-AI's arena in pure JAX, and its arena files."""

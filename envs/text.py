@@ -1,0 +1,15 @@
+"""Text files as editors really save them."""
+
+import codecs
+
+
+def decode(data: bytes) -> str:
+    """With or without a byte-order mark, in UTF-8, UTF-16 or Windows' own encoding, and with any line ends."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        text = data.decode("utf-16", errors="replace")
+    else:
+        try:
+            text = data.decode("utf-8-sig")
+        except UnicodeDecodeError:
+            text = data.decode("cp1252", errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
