@@ -2,6 +2,6 @@
 
 from envs.base import Environment, Step
 from envs.registry import make
-from envs.spec import ArraySpec, AtariProtocol, EnvSpec
+from envs.spec import ArenaProtocol, ArraySpec, AtariProtocol, EnvSpec
 
-__all__ = ["ArraySpec", "AtariProtocol", "EnvSpec", "Environment", "Step", "make"]
+__all__ = ["ArenaProtocol", "ArraySpec", "AtariProtocol", "EnvSpec", "Environment", "Step", "make"]

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from envs.shaping import Shaping
 from envs.spec import EnvSpec, Observation
 
 
@@ -39,6 +40,8 @@ class Environment(ABC):
     """Lets a loop notice that someone else has restarted its games."""
     recipe: Callable[..., "Environment"] | None = None
     """Builds another like it from a `seed`, in any process. None if it wraps an object that was handed in."""
+    shaping = Shaping()
+    """What loops do to the rewards that they give a learner."""
 
     def reset(self) -> Observation:
         """Starts a new game in every copy. The seed counts once, so each call gives other games."""

@@ -2,13 +2,16 @@
 
 import functools
 import os
+from collections.abc import Callable
 from typing import Any
 
 from envs.base import Environment
-from envs.spec import AtariProtocol
+from envs.shaping import Shaping
+from envs.spec import ArenaProtocol, AtariProtocol
 
 MAX_ENVS = 4096
-_JAX_KINDS = ("jaxatari:", "jaxatari-objects:", "gymnax:", "jax:")
+_JAX_KINDS = ("jaxatari:", "jaxatari-objects:", "gymnax:", "jax:", "arena:")
+_ARENA_KINDS = ("arena:", "animalai:")
 
 
 def make(
@@ -17,44 +20,67 @@ def make(
     *,
     seed: int = 0,
     sticky: float | None = None,
-    protocol: AtariProtocol | None = None,
+    protocol: AtariProtocol | ArenaProtocol | None = None,
     render: bool = False,
     exact: bool = False,
     normalize: bool = False,
+    player: str | os.PathLike | None = None,
+    level_replay: bool = False,
+    step_penalty: float = 0.0,
+    reward_scale: float = 1.0,
 ) -> Environment:
     """`num_envs` copies of an environment.
 
     Args:
         env: An Atari game (`pong`, `ALE/Pong-v5`, a ROM's path, `ale-ram:pong`), `gym:ID`, `gym:MODULE:ID`,
             a Gymnasium environment or vector environment, a function that builds a Gymnasium environment,
-            or whatever `envs.functional.make` takes or gives.
+            `animalai:PATH`, or whatever `envs.functional.make` takes or gives, such as `arena:PATH`.
         sticky: Atari's chance of repeating the last action on each frame; 0.25 unless the id says otherwise.
-        protocol: All of Atari's rules, such as those that some weights were trained under.
+        protocol: All of Atari's or of Animal-AI's rules, such as those that some weights were trained under.
         render: Prepare for `render()`.
         exact: Use emulators whose games can be saved and restored. JAX environments always can be.
         normalize: Scale a JAX environment's observations by running statistics, which weights then carry.
+        player: The Unity player's executable, for `animalai:PATH`.
+        level_replay: Repeat the arenas that there is most to learn from, for `arena:PATH`.
+        step_penalty, reward_scale: A learner is given `(reward - step_penalty) * reward_scale`. Scores stay raw.
     """
     if not 1 <= num_envs <= MAX_ENVS:
         raise ValueError(f"num_envs must be from 1 to {MAX_ENVS}, not {num_envs}")
     if isinstance(env, str | bytes | os.PathLike):
         env = os.fsdecode(env)
-    rules: dict[str, Any] = {"sticky": sticky, "protocol": protocol, "exact": exact}
+    for name, given, kind in ("player", player, "animalai:"), ("level_replay", level_replay, "arena:"):
+        if given and not (env.startswith(kind) if isinstance(env, str) else is_arena(env)):
+            raise ValueError(f"{name} is for {kind}PATH, and not for {env}")
+    if protocol and isinstance(protocol, ArenaProtocol) != is_arena(env) and isinstance(env, str):
+        raise ValueError(
+            f"these weights or rules are for {'Atari' if is_arena(env) else 'Animal-AI'}, and not for {env}"
+        )
+    shaping = Shaping(step_penalty, reward_scale)
+    rules: dict[str, Any] = {"sticky": sticky, "protocol": protocol, "exact": exact, "player": player}
     built: Environment
     if is_jax(env):
         from envs.functional.registry import for_loops
 
-        built = for_loops(env, num_envs, seed, sticky, protocol, normalize)
+        built = for_loops(env, num_envs, seed, sticky, protocol, normalize, level_replay)
     elif normalize:
         raise ValueError(f"normalize is for JAX environments, and {env} is not one; use input_scaling centred")
     else:
         built = _build(env, num_envs, seed, render=render, **rules)
     if built.recipe is None and (isinstance(env, str) or callable(env) or is_jax(env)):
-        built.recipe = functools.partial(make, env, num_envs, **rules)
+        built.recipe = functools.partial(make, env, num_envs, level_replay=level_replay, **rules)
+    if shaping != built.shaping:
+        built.shaping, built.recipe = shaping, built.recipe and functools.partial(_shaped, built.recipe, shaping)
     return built
 
 
+def _shaped(recipe: Callable[..., Environment], shaping: Shaping, **options: Any) -> Environment:
+    env = recipe(**options)
+    env.shaping = shaping
+    return env
+
+
 def _build(
-    env: Any, num_envs: int, seed: int, sticky: float | None, protocol: AtariProtocol | None, render: bool, exact: bool
+    env: Any, num_envs: int, seed: int, sticky: float | None, protocol: Any, render: bool, exact: bool, player: Any
 ) -> Environment:
     # Each back end is imported only on use, which keeps `--help` quick.
     if is_atari(env):
@@ -75,6 +101,10 @@ def _build(
         raise ValueError(f"sticky actions are for Atari games, and {env} is not one")
     if exact:
         raise ValueError(f"exact is for Atari games; the games of {env} cannot be saved, so they restart on resuming")
+    if is_arena(env):
+        from envs.animalai.gymnasium_env import for_loops
+
+        return for_loops(env.partition(":")[2], player, num_envs, seed, protocol or ArenaProtocol(), render)
     if isinstance(env, str):
         return gym.from_id(env.removeprefix("gym:"), num_envs, seed, render)
     return gym.from_object(env, num_envs, seed)
@@ -82,7 +112,14 @@ def _build(
 
 def is_atari(env: Any) -> bool:
     """Whether it names a game on the real emulator."""
-    return isinstance(env, str) and (not env.startswith(("gym:", *_JAX_KINDS)) or env.startswith("gym:ALE/"))
+    return isinstance(env, str) and (
+        not env.startswith(("gym:", "animalai:", *_JAX_KINDS)) or env.startswith("gym:ALE/")
+    )
+
+
+def is_arena(env: Any) -> bool:
+    """Whether it is an `Arena`, or names Animal-AI's arenas in JAX or in the Unity player."""
+    return env.startswith(_ARENA_KINDS) if isinstance(env, str) else hasattr(env, "layouts")
 
 
 def is_jax(env: Any) -> bool:
@@ -91,4 +128,6 @@ def is_jax(env: Any) -> bool:
 
 def imports_a_module(env_id: str) -> bool:
     """Whether making this id would run a user's code, which a weights file alone must never cause."""
-    return env_id.startswith("jax:") or (":" in env_id.partition(":")[2] and not is_atari(env_id))
+    return env_id.startswith("jax:") or (
+        ":" in env_id.partition(":")[2] and not is_atari(env_id) and not is_arena(env_id)
+    )

@@ -1,11 +1,12 @@
 """From what a user asked for to the parts of a run. Every mistake is found here, before a file is written."""
 
 import logging
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import envs
-from envs.registry import is_atari, is_jax
+from envs.registry import is_arena, is_atari, is_jax
 from experiments import algorithms
 from experiments.config import MAX_EVAL_ENVS, RunSettings
 from experiments.run_folder import find_weights
@@ -13,7 +14,7 @@ from experiments.scoring import Scorer
 from handlers import AsyncClient, AsyncLoop, CompiledLoop, HostLoop
 from handlers.compiled.loop import MAX_CHUNK_STEPS, usual_chunk_steps
 from handlers.loop import Loop
-from learners.fitting import normalization_of, protocol_of
+from learners.fitting import arena_protocol_of, normalization_of, protocol_of
 from learners.on_policy import OnPolicyLearner
 from networks.loading import open_weights
 from networks.model import Model
@@ -21,6 +22,7 @@ from networks.model import Model
 _DEFAULTS = {True: {"num_envs": 16, "steps": 1_000_000}, False: {"num_envs": 8, "steps": 100_000}}
 """For Atari, and for anything else."""
 _MAX_POPULATION_ENVS = 256
+_RULES = "sticky", "exact", "player", "level_replay", "step_penalty", "reward_scale"
 
 
 class Parts(NamedTuple):
@@ -50,10 +52,12 @@ def assemble(run: RunSettings, changes: dict[str, Any]) -> Parts:
     else:
         loop = HostLoop(env, learner)
     run = run.replace(sticky=env.spec.atari.sticky if env.spec.atari else None, normalize=bool(env.spec.normalization))
+    run = run.replace(**asdict(env.spec.arena)) if env.spec.arena else run
     scorer = None
     if run.eval_every:
         copies = min(run.eval_episodes, MAX_EVAL_ENVS)
-        scorer = Scorer(learner.cnn, run.eval_env or run.env, copies, run.seed, exact=run.exact)
+        player = run.player if (run.eval_env or run.env).startswith("animalai:") else None
+        scorer = Scorer(learner.cnn, run.eval_env or run.env, copies, run.seed, exact=run.exact, player=player)
     return Parts(run, learner, loop, scorer)
 
 
@@ -61,7 +65,7 @@ def _environment(run: RunSettings, loaded: Model | None) -> envs.Environment:
     """Loaded weights decide how observations are made. The rules of the game are this run's own."""
     known, normalization = (protocol_of(loaded), normalization_of(loaded)) if loaded else (None, None)
     protocol = envs.AtariProtocol(frame_skip=known.frame_skip, screen=known.screen) if known else None
-    rules: dict[str, Any] = {"sticky": run.sticky, "protocol": protocol, "exact": run.exact}
+    rules = {name: getattr(run, name) for name in _RULES} | {"protocol": _arena_protocol(run, loaded) or protocol}
     env: Any = envs.make(
         run.env, run.num_envs or 1, seed=run.seed, normalize=run.normalize or bool(normalization), **rules
     )
@@ -70,14 +74,25 @@ def _environment(run: RunSettings, loaded: Model | None) -> envs.Environment:
     return env
 
 
+def _arena_protocol(run: RunSettings, loaded: Model | None) -> envs.ArenaProtocol | None:
+    given = {each.name: value for each in fields(envs.ArenaProtocol) if (value := getattr(run, each.name)) is not None}
+    if is_arena(run.env):
+        return replace((loaded and arena_protocol_of(loaded)) or envs.ArenaProtocol(), **given)
+    if given:
+        raise ValueError(f"{next(iter(given))} is for arena:PATH and animalai:PATH, and not for {run.env}")
+    return None
+
+
 def _with_defaults(run: RunSettings, learner_class: Any, changes: dict[str, Any]) -> RunSettings:
     defaults = dict(_DEFAULTS[is_atari(run.env) or run.env.startswith("jaxatari")])
     if issubclass(learner_class, OnPolicyLearner):
-        has_cheap_steps = is_jax(run.env) and not run.env.startswith("jaxatari:")
+        has_cheap_steps = is_jax(run.env) and not run.env.startswith(("jaxatari:", "arena:"))
         defaults |= {"num_envs": 64, "steps": 5_000_000} if has_cheap_steps else {"num_envs": 16}
     if population := changes.get("population", getattr(learner_class.settings_class, "population", None)):
         # All of a generation plays at once, and a whole game tells evolution only one number.
         defaults = {"num_envs": min(int(population), _MAX_POPULATION_ENVS), "steps": defaults["steps"] * 5}
+    if run.env.startswith("animalai:"):
+        defaults["num_envs"] = 1  # each is a whole Unity process
     is_async = issubclass(learner_class, AsyncClient)
     loop = run.loop or ("async" if is_async else "host")
     if (loop == "async" and not is_async) or (loop != "async" and (run.workers or run.address)):
@@ -95,13 +110,19 @@ def _with_defaults(run: RunSettings, learner_class: Any, changes: dict[str, Any]
         num_envs=run.num_envs or defaults["num_envs"],
         steps=run.steps if has_limit else defaults["steps"],
         load=run.load and str(find_weights(run.load).absolute()),
+        player=run.player and str(Path(run.player).expanduser().absolute()),
         env=_from_anywhere(run.env),
         eval_env=run.eval_env and _from_anywhere(run.eval_env),
     )
 
 
 def _from_anywhere(env: str) -> str:
-    """A ROM's path as one that holds in any working folder."""
+    """A ROM's or an arena's path as one that holds in any working folder."""
+    if is_arena(env):
+        from envs.arena.sources import from_anywhere
+
+        kind, _, path = env.partition(":")
+        return f"{kind}:{from_anywhere(path)}"
     return str(Path(env).absolute()) if Path(env).suffix and Path(env).is_file() else env
 
 

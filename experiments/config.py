@@ -1,6 +1,5 @@
 """A run's own settings, and the TOML file that holds them together with the learner's."""
 
-import codecs
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +8,8 @@ from typing import Any
 import tomli_w
 
 from envs.registry import MAX_ENVS
+from envs.spec import TIME_RULES
+from envs.text import decode
 from experiments import algorithms
 from experiments.flags import typed
 from experiments.run_folder import CONFIG, ORIGIN
@@ -24,7 +25,7 @@ EVAL_EPSILON = 0.001
 @dataclass(frozen=True, kw_only=True)
 class RunSettings(Settings):
     algorithm: str = setting("dqn", f"{', '.join(algorithms.ALGORITHMS)}, or MODULE:CLASS for your own.")
-    env: str = setting("", "An Atari game, gym:ID, jaxatari:GAME or gymnax:NAME; see `jaxcade envs`.")
+    env: str = setting("", "An Atari game, gym:ID, jaxatari:GAME, gymnax:NAME or arena:PATH; see `jaxcade envs`.")
     preset: str = setting(
         "fast",
         "The learner's settings to start from: fast, legacy, and rainbow or nature (dqn) or paper (a3c, async-q).",
@@ -51,6 +52,16 @@ class RunSettings(Settings):
     )
     exact: bool = setting(False, "Use Atari emulators that can be saved, so that resuming is bit for bit.")
     normalize: bool = setting(False, "Scale a JAX environment's observations by their running mean and deviation.")
+    resolution: int | None = setting(None, "Animal-AI's camera, in pixels a side: 84; 0 for none.", low=0, high=512)
+    rays: int | None = setting(None, "Animal-AI's rays on each side of the central one: none.", low=0, high=100)
+    ray_degrees: float | None = setting(None, "From the central ray to the outermost: 60.", low=1e-3, high=180)
+    time_rule: str | None = setting(None, "How time costs in Animal-AI: as in 2019 unless said.", choices=TIME_RULES)
+    action_repeat: int | None = setting(None, "Animal-AI's steps in each decision: 1.", low=1, high=30)
+    half_turn: bool | None = setting(None, "Animal-AI's action 0 turns the agent round, in place of doing nothing.")
+    level_replay: bool = setting(False, "Repeat those of arena:PATH's levels that there is most to learn from.")
+    player: str | None = setting(None, "The Unity player's executable, for animalai:PATH.")
+    step_penalty: float = setting(0.0, "Taken from each reward that is learned from. Scores stay raw.", low=0)
+    reward_scale: float = setting(1.0, "Multiplies each reward that is learned from. Scores stay raw.", low=1e-9)
     loop: str | None = setting(
         None,
         "What steps the environments. Default: async for a3c and async-q, else host. compiled is the fast one for "
@@ -116,7 +127,7 @@ def read_config(path: Path) -> dict[str, Any]:
     if len(data) > MAX_CONFIG_BYTES:
         raise ValueError(f"{path} is over the limit of {MAX_CONFIG_BYTES // 1024} KiB for a config file")
     try:
-        table = tomllib.loads(_decode(data).replace("\r\n", "\n").replace("\r", "\n"))
+        table = tomllib.loads(decode(data))
     except RecursionError:
         raise ValueError(f"{path} is nested too deeply; settings are plain `name = value` lines") from None
     except ValueError as error:
@@ -135,12 +146,3 @@ def read_config(path: Path) -> dict[str, Any]:
             f"{path} has format version {version!r}, and this release reads up to {FORMAT_VERSION}; upgrade jaxcade"
         )
     return values
-
-
-def _decode(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252")

@@ -11,7 +11,7 @@ from experiments.config import MAX_SEED
 from handlers import Evaluation, evaluate
 from handlers.stop_request import StopRequest
 from learners import DQNTester, PolicyTester
-from learners.fitting import normalization_of, note_bursts, protocol_of
+from learners.fitting import arena_protocol_of, normalization_of, note_bursts, protocol_of
 from networks.model import Model
 from networks.recurrent import RecurrentModel
 
@@ -29,7 +29,7 @@ class _Stoppable:
 
 
 class Scorer:
-    """Plays weights in environments of its own, under the Atari rules that they were trained with."""
+    """Plays weights in environments of its own, under the rules that they were trained with."""
 
     def __init__(
         self,
@@ -40,15 +40,16 @@ class Scorer:
         sticky: float | None = None,
         render: bool = False,
         exact: bool = False,
+        player: str | None = None,
     ) -> None:
         protocol = protocol_of(cnn)
         if protocol and protocol.screen == "early" and not cnn.environment:
             protocol = replace(protocol, screen="burst")  # what the legacy host gave such weights
         # Beyond any training seed, so that no evaluation replays a training run's games.
         env_seed = seed + MAX_SEED + 1
-        rules: dict[str, Any] = {"sticky": sticky, "protocol": protocol, "exact": exact}
+        rules: dict[str, Any] = {"sticky": sticky, "protocol": arena_protocol_of(cnn) or protocol, "exact": exact}
         rules["normalize"] = bool(normalization_of(cnn))
-        self.env = envs.make(env_id, num_envs, seed=env_seed, render=render, **rules)
+        self.env = envs.make(env_id, num_envs, seed=env_seed, render=render, player=player, **rules)
         note_bursts(cnn, self.env.spec)
         self._seeds = np.random.default_rng(env_seed)
         self._tester(cnn, 0).meet(self.env.spec)

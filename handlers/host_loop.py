@@ -54,7 +54,8 @@ class HostLoop(Loop):
         self._hand_over()
         step = self.env.receive()
         note_normalization(self._own_learner, self.env)
-        self._unlearned.append(Rollout.of_step(self._observation, self._first, actions, step))
+        shaped = step._replace(reward=self.env.shaping(step.reward))
+        self._unlearned.append(Rollout.of_step(self._observation, self._first, actions, shaped))
         if not self._overlaps:
             self._hand_over()
         self._observation, self._first = step.observation, step.ended | ~step.valid

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from envs.screens import SCREENS
-from envs.spec import AtariProtocol, EnvSpec
+from envs.spec import ArenaProtocol, AtariProtocol, EnvSpec
 
 if TYPE_CHECKING:  # settings import this, and `--help` must not wait for JAX
     from networks.model import Model
@@ -20,8 +20,8 @@ def fitting_network(spec: EnvSpec) -> str:
 
 
 def fitting_stack(spec: EnvSpec) -> int:
-    """A picture shows no speed; a vector, or a board with a plane for each kind of thing, usually does."""
-    images = [part.shape for part in spec.parts if len(part.shape) > 1]
+    """A picture shows no speed; an arena's velocity does, and usually a vector or a board with a plane for each thing."""
+    images = [part.shape for part in spec.parts if len(part.shape) > 1 and not spec.arena]
     return 4 if any(len(shape) == 2 or shape[2] == 1 for shape in images) else 2 if images else 1
 
 
@@ -38,6 +38,10 @@ def protocol_of(cnn: "Model") -> AtariProtocol | None:
         return None
     legacy = AtariProtocol(frame_skip=cnn.inpShape[1], screen="legacy")
     return replace(legacy, screen="early") if cnn.inpShape[2:] == SCREENS["early"].shape else legacy
+
+
+def arena_protocol_of(cnn: "Model") -> ArenaProtocol | None:
+    return EnvSpec.from_json(cnn.environment).arena if cnn.environment else None
 
 
 def normalization_of(cnn: "Model") -> dict[str, Any] | None:

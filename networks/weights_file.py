@@ -11,7 +11,7 @@ import safetensors.numpy
 
 from networks.atomic import write_atomically
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 MAX_HEADER_BYTES = 1 << 20
 _KEY = "jaxcade"
 

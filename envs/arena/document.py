@@ -117,7 +117,7 @@ def is_empty(node: yaml.Node) -> bool:
     return node.tag == _PLAIN + "null"
 
 
-def is_off(node: yaml.Node) -> bool:
+def is_off(node: yaml.Node | None) -> bool:
     """Whether a value asks for nothing: it is empty, false or 0, or a list of such."""
     if isinstance(node, yaml.SequenceNode):
         return all(map(is_off, node.value))

@@ -74,6 +74,11 @@ class JaxEnv(struct.PyTreeNode, ABC):
         """An (H, W, 3) uint8 picture for people, if it has one."""
         return None
 
+    @property
+    def restarts_are_costly(self) -> bool:
+        """Whether a batch on a CPU should restart only the copies that ended, one by one."""
+        return False
+
 
 class Wrapper(JaxEnv):
     """Passes everything on to `env`."""
@@ -99,6 +104,10 @@ class Wrapper(JaxEnv):
 
     def render(self, state: State) -> jax.Array | None:
         return self.env.render(state)
+
+    @property
+    def restarts_are_costly(self) -> bool:
+        return self.env.restarts_are_costly
 
 
 class Nested(struct.PyTreeNode):

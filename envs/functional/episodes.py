@@ -1,9 +1,12 @@
 """Wrappers that end, count and restart episodes."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 
-from envs.functional.base import Info, Key, Nested, State, StatefulWrapper, Totals, next_key, raw, static
+from envs.functional.base import Info, JaxEnv, Key, Nested, State, StatefulWrapper, Totals, next_key, raw, static
+from envs.functional.sparing import sparingly, when_needed
 
 
 class Truncation(StatefulWrapper):
@@ -49,13 +52,14 @@ class AutoReset(StatefulWrapper):
         return Nested(inner, raw(key)), info.replace(final=info)
 
     def step(self, state: Nested, action: jax.Array) -> tuple[Nested, Info]:
-        def restart(carry: tuple) -> tuple:
-            key = carry[1].own
-            inner, start = self.env.reset(carry[1].inner, key)
-            return False, Nested(inner, next_key(key)), start.obs, start.stats
-
         inner, final = self.env.step(state.inner, action)
-        # Under vmap a branch would pay for a reset in every step. A loop runs only when some copy needs it.
-        carry = final.ended, state.replace(inner=inner), final.obs, final.stats
-        _, state, obs, stats = jax.lax.while_loop(lambda carry: carry[0], restart, carry)
+        branch = sparingly if self.env.restarts_are_costly else when_needed
+        state, obs, stats = branch(
+            final.ended, _restart, (state.replace(inner=inner), final.obs, final.stats), self.env
+        )
         return state, final.replace(obs=obs, stats=stats, final=final)
+
+
+def _restart(ended: tuple[Nested, Any, Any], env: JaxEnv) -> tuple[Nested, Any, Any]:
+    inner, start = env.reset(ended[0].inner, ended[0].own)
+    return Nested(inner, next_key(ended[0].own)), start.obs, start.stats

@@ -10,16 +10,17 @@ from envs.functional.adapters import Envelope, Gymnax
 from envs.functional.base import JaxEnv
 from envs.functional.games import Games
 from envs.functional.host import JaxEnvironment
+from envs.registry import is_arena
 from envs.spec import MAX_EPISODE_STEPS, AtariProtocol, EnvSpec
 
 
-def make(env: Any, *, sticky: float | None = None, protocol: AtariProtocol | None = None) -> JaxEnv:
+def make(env: Any, *, sticky: float | None = None, protocol: Any = None) -> JaxEnv:
     """One game, which does not restart by itself.
 
     Args:
-        env: `jaxatari:GAME`, `jaxatari-objects:GAME`, `gymnax:NAME`, `jax:MODULE:NAME` for an environment of your
-            own or a function that builds one, or a jax-envelope environment.
-        sticky, protocol: JAXAtari's rules, as for `envs.make`.
+        env: `jaxatari:GAME`, `jaxatari-objects:GAME`, `gymnax:NAME`, `arena:PATH`, `jax:MODULE:NAME` for an
+            environment of your own or a function that builds one, or a jax-envelope environment.
+        sticky, protocol: JAXAtari's or the arena's rules, as for `envs.make`.
     """
     if atari := _atari(env, sticky, protocol):
         return jaxatari.jaxatari(*atari)
@@ -28,6 +29,10 @@ def make(env: Any, *, sticky: float | None = None, protocol: AtariProtocol | Non
     kind, _, name = env.partition(":")
     if kind == "gymnax":
         return Gymnax.named(name)
+    if kind == "arena":
+        from envs.arena.sources import arena_in
+
+        return arena_in(name, protocol)
     if kind != "jax":
         raise ValueError(f"{env} is not a JAX environment; `jaxcade envs` lists those")
     try:
@@ -38,7 +43,7 @@ def make(env: Any, *, sticky: float | None = None, protocol: AtariProtocol | Non
 
 
 def for_loops(
-    env: Any, num_envs: int, seed: int, sticky: float | None, protocol: AtariProtocol | None, normalize: bool
+    env: Any, num_envs: int, seed: int, sticky: float | None, protocol: Any, normalize: bool, level_replay: bool
 ) -> JaxEnvironment:
     if atari := _atari(env, sticky, protocol):
         game, protocol = atari
@@ -46,6 +51,13 @@ def for_loops(
         name = f"jaxatari{'-objects' * (protocol.screen == 'objects')}:{game}"
         sprites = game.sprites if protocol.screen != "objects" else ""
         spec = EnvSpec(name, games.observation, jaxatari.action_codes(game, protocol), protocol, sprites)
+    elif is_arena(env):
+        from envs.arena.replay import LevelReplay
+
+        arena: Any = make(env, protocol=protocol)
+        games = Games(LevelReplay(arena) if level_replay else arena, num_envs, normalize)
+        actions = tuple(range(games.num_actions))
+        spec = EnvSpec(env if isinstance(env, str) else "", games.observation, actions, arena=arena.protocol)
     else:
         is_named = isinstance(env, str)
         games = _shared_games(env, None, num_envs, normalize) if is_named else Games(make(env), num_envs, normalize)

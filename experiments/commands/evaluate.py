@@ -23,6 +23,7 @@ class EvalSettings(Settings):
     num_envs: int | None = setting(None, "Games to play at once. Default: up to 16.", low=1, high=MAX_ENVS)
     seed: int = setting(0, "The same seed gives the same games.", low=0, high=MAX_SEED)
     sticky: float | None = setting(None, "Atari's sticky actions. Default: as in training.", low=0, high=0.99)
+    player: str | None = setting(None, "The Unity player's executable, for animalai:PATH.")
     epsilon: float = setting(EVAL_EPSILON, "The chance of a random action.", low=0, high=1)
     greedy: bool = setting(False, "Take a policy's likeliest action. Default: sample it, as training did.")
     video: str | None = setting(None, "Film the first game, to a .gif or an .mp4 file.")
@@ -52,7 +53,7 @@ def run(options: dict[str, Any]) -> int:
             raise ValueError(f"{weights} has the built-in {cnn.settings.network} network; leave out --network")
         env_id = settings.env or _trained_on(weights, cnn.environment)
         num_envs = min(settings.num_envs or MAX_EVAL_ENVS, settings.episodes)
-        scorer = Scorer(cnn, env_id, num_envs, settings.seed, settings.sticky, render=bool(video))
+        scorer = Scorer(cnn, env_id, num_envs, settings.seed, settings.sticky, bool(video), player=settings.player)
         with scorer.env:
             film = video.add if video else None
             result = scorer.score(cnn, settings.episodes, settings.epsilon, film, greedy=settings.greedy)

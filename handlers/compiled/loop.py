@@ -67,7 +67,7 @@ class CompiledLoop(Loop):
         self._devices.check_agreement(f"{learner.settings} {self._chunk_rounds} {jax.device_get(play.games)}")
         self._shardings, whole = self._devices.shardings(play), self._devices.whole
         self._play = self._devices.place(play, self._shardings)
-        chunk = functools.partial(_chunk, self._program, env.games, self._chunk_rounds)
+        chunk = functools.partial(_chunk, self._program, env, self._chunk_rounds)
         self._chunk = jax.jit(chunk, donate_argnums=0, out_shardings=(self._shardings, whole, whole))
 
     def run(self, steps: int | None = None) -> Generator[Progress, None, None]:
@@ -142,13 +142,13 @@ def usual_chunk_steps(spec: EnvSpec) -> int:
     return on_cpu if jax.default_backend() == "cpu" else 32 * on_cpu
 
 
-def _chunk(program: Program, games: Any, most_rounds: int, play: _Play, state: Tree, rounds: Any) -> Any:
+def _chunk(program: Program, env: JaxEnvironment, most_rounds: int, play: _Play, state: Tree, rounds: Any) -> Any:
     """Also gives a score and a length for each step. The length is 0 unless an episode ended there."""
 
     def tick(state: Tree, play: _Play, _: None) -> tuple[_Play, Any]:
         actions, memory, notes = program.act(state, play.memory, play.observation, play.first)
-        arrays, step, totals = games.step(play.games, actions)
-        played = Rollout(play.observation, play.first, actions, *step[1:])
+        arrays, step, totals = env.games.step(play.games, actions)
+        played = Rollout(play.observation, play.first, actions, env.shaping(step.reward), *step[2:])
         return _Play(arrays, memory, step.observation, step.ended), (
             played,
             notes,

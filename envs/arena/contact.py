@@ -1,0 +1,78 @@
+"""Moves one ball for a tick, and keeps it out of the floor, the fence and the parts."""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+
+from envs.arena.parts import SIDE, Array, Parts, surface
+
+TICK = 0.02
+GRAVITY = 9.81
+TOUCH = 0.02
+"""Things this near are in contact."""
+_THINNEST_WALL = 0.1
+_LEAST_GROUND = 0.1
+"""A surface is ground if its normal points up by this much."""
+
+
+class Ball(NamedTuple):
+    position: Array
+    velocity: Array
+    is_grounded: Array
+    squeeze: Array
+    """How deep it still is in something after the last tick."""
+
+
+class Contact(NamedTuple):
+    ball: Ball
+    kicks: Array
+    """(3, parts): the change in the ball's velocity that each part caused."""
+    jolt: Array
+    """The size of the whole level change."""
+
+
+def rolled(ball: Ball, radius: Any, parts: Parts, part_velocity: Array, firmness: Array, bounce: Any = 0.0) -> Contact:
+    """A part's `firmness` is the share of an impact that the ball takes: 1 for a wall, and 0 for what is not there."""
+    # No faster than leaves its centre on the near side of the thinnest wall.
+    fastest = (radius + 0.4 * _THINNEST_WALL) / TICK
+    velocity = ball.velocity * fastest / jnp.maximum(jnp.linalg.norm(ball.velocity), fastest)
+    position = ball.position + velocity * TICK
+
+    distance, normal = surface(parts, position)
+    depth = jnp.where(firmness > 0, radius - distance, -1.0)
+    closing = sum(normal[axis] * (part_velocity[axis] - velocity[axis]) for axis in range(3))
+    normals = jnp.stack(normal)
+    is_ground = normal[1] > _LEAST_GROUND
+    kicks = normals * (depth > 0) * jnp.maximum(closing, 0) * jnp.where(is_ground, 1, firmness + bounce)
+    push, kick = jnp.split(combined(jnp.concatenate([normals * jnp.maximum(depth, 0), kicks])), 2)
+
+    low, high = jnp.full(3, radius), jnp.array([SIDE, jnp.inf, SIDE]) - radius
+    inside = (position + push).clip(low, high)
+    is_fenced = (inside - (position + push)) * (velocity + kick) < 0
+    kick -= is_fenced * (velocity + kick) * (1 + bounce * jnp.array([1, 0, 1]))
+
+    # Between two surfaces no push frees it, so it goes no further in.
+    squeeze = (depth - sum(normal[axis] * (inside - position)[axis] for axis in range(3))).max()
+    is_stuck = squeeze > jnp.maximum(ball.squeeze, TOUCH)
+    moved = Ball(
+        position=jnp.where(is_stuck, ball.position, inside),
+        velocity=jnp.where(is_stuck, -bounce * velocity, velocity + kick),
+        is_grounded=(inside[1] < radius + TOUCH) | (is_ground & (depth > -TOUCH)).any(),
+        squeeze=jnp.where(is_stuck, ball.squeeze, squeeze),
+    )
+    return Contact(moved, kicks, jnp.hypot(kick[0], kick[2]))
+
+
+def combined(corrections: Array) -> Array:
+    """Along the last axis, the largest each way. A sum would count two flush walls twice."""
+    return corrections.max(-1, initial=0) + corrections.min(-1, initial=0)
+
+
+def slowed(velocity: Array, loss: Any) -> Array:
+    """With less level speed, as friction leaves it."""
+    share = 1 - jnp.minimum(loss / jnp.maximum(jnp.hypot(velocity[0], velocity[2]), 1e-9), 1)
+    return jnp.stack([velocity[0] * share, velocity[1], velocity[2] * share])
+
+
+def falling(velocity: Array) -> Array:
+    return jnp.stack([velocity[0], velocity[1] - GRAVITY * TICK, velocity[2]])

@@ -1,0 +1,90 @@
+"""The arena as a JAX environment."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from gymnasium import spaces
+
+from envs.arena import rays
+from envs.arena.camera import as_bytes, photograph
+from envs.arena.layout import Layout, stacked
+from envs.arena.overhead import from_above
+from envs.arena.physics import TOP_SPEED
+from envs.arena.plan import ArenaPlan
+from envs.arena.world import World, begin, is_lit, played
+from envs.functional.base import Info, JaxEnv, Key, static
+from envs.spec import ArenaProtocol, Observation
+
+NUM_ACTIONS = 9
+"""3 * move + turn."""
+HALF_TURN_STEPS = 30
+_TURN_RIGHT = 1
+_PICTURE_SIDE = 240
+
+
+class Arena(JaxEnv):
+    """Each episode is one of its arenas, drawn at random."""
+
+    layouts: Layout
+    protocol: ArenaProtocol = static(default=ArenaProtocol())
+
+    @classmethod
+    def of(cls, plans: Sequence[ArenaPlan], protocol: ArenaProtocol | None = None, *, parts: int = 0) -> Self:
+        """Arenas with as many plans and as much room share compiled code. `parts` asks for more room."""
+        protocol = protocol or ArenaProtocol()
+        return cls(stacked(plans, protocol.time_rule, parts), protocol)
+
+    @property
+    def restarts_are_costly(self) -> bool:
+        return True
+
+    def init(self, key: Key) -> tuple[World, Info]:
+        choice_key, spawn_key = jax.random.split(key)
+        return self.start(jax.random.randint(choice_key, (), 0, len(self.layouts.count)), spawn_key)
+
+    def start(self, index: jax.Array, key: Key) -> tuple[World, Info]:
+        """An episode of one chosen arena."""
+        world = begin(jax.tree.map(lambda rows: jnp.asarray(rows)[index], self.layouts), key)
+        return world, Info.of(self.observe(world))
+
+    def step(self, state: World, action: jax.Array) -> tuple[World, Info]:
+        steps: jax.Array | int = self.protocol.action_repeat
+        if self.protocol.half_turn:
+            action, steps = jnp.where(action == 0, _TURN_RIGHT, action), jnp.where(action == 0, HALF_TURN_STEPS, steps)
+        world, reward = played(state, action, steps, self.protocol.time_rule)
+        return world, Info.of(self.observe(world), reward, world.terminated, world.truncated)
+
+    def observe(self, world: World) -> Observation:
+        seen, protocol = {"velocity": world.own_velocity}, self.protocol
+        if protocol.resolution:
+            seen["camera"] = as_bytes(self._view(world, protocol.resolution))
+        if protocol.rays:
+            headings = world.heading + rays.angles(protocol.rays, protocol.ray_degrees)
+            seen["rays"] = rays.cast(world.scenery.parts, world.agent.position, headings).ravel()
+        return seen
+
+    def render(self, state: World) -> jax.Array:
+        """What the agent sees, beside the arena from above."""
+        above = from_above(state.scenery.parts, state.agent.position, state.heading, _PICTURE_SIDE)
+        return as_bytes(jnp.concatenate([self._view(state, _PICTURE_SIDE), above], 1))
+
+    def _view(self, world: World, side: int) -> jax.Array:
+        colours = photograph(world.scenery.parts, world.agent.position, world.heading, side)
+        return colours * is_lit(world, self.protocol.time_rule)
+
+    @property
+    def observation_space(self) -> spaces.Dict:
+        side, count = self.protocol.resolution, self.protocol.rays
+        parts: dict[str, spaces.Space] = {"velocity": spaces.Box(-2 * TOP_SPEED, 2 * TOP_SPEED, (3,))}
+        if side:
+            parts["camera"] = spaces.Box(0, 255, (side, side, 3), np.uint8)
+        if count:
+            parts["rays"] = spaces.Box(0, 1, ((2 * count + 1) * rays.WIDTH,))
+        return spaces.Dict(dict(sorted(parts.items())))
+
+    @property
+    def action_space(self) -> spaces.Discrete:
+        return spaces.Discrete(NUM_ACTIONS)

@@ -1,0 +1,122 @@
+"""Every kind of object that the arena simulates: its shape, size, look and effect."""
+
+import functools
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from envs.names import squash
+
+TAGS = ("fence", "wall", "ramp", "block", "green", "yellow", "red", "death", "hot")
+"""What a ray tells apart. Tunnels are walls."""
+OPAQUE, GLASS, TINT, UNSEEN = range(4)
+Triple = tuple[float, float, float]
+
+
+class Piece(NamedTuple):
+    """An upright prism, in shares of an object's size. Its bottom and top are given at the two ends of z."""
+
+    x: tuple[float, float] = (-0.5, 0.5)
+    z: tuple[float, float] = (-0.5, 0.5)
+    bottom: tuple[float, float] = (0, 0)
+    top: tuple[float, float] = (1, 1)
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    smallest: Triple = (1, 1, 1)
+    largest: Triple = (1, 1, 1)
+    pieces: tuple[Piece, ...] = (Piece(),)
+    turn: float = 0
+    """Degrees from the object's axes to those of its pieces."""
+    swaps_size: bool = False
+    """Whether the pieces' x takes the size's z, and the other way round."""
+    colour: Triple = (-1, -1, -1)
+    takes_colour: bool = False
+    layer: int = OPAQUE
+    tag: str = ""
+    is_ball: bool = False
+    is_solid: bool = False
+    is_zone: bool = False
+    inverse_mass: float = 0
+    """0 for what cannot be pushed."""
+    worth: float = 0
+    """Reward for each unit of a goal's diameter."""
+    ends: bool = False
+    launch_speed: float = 0
+
+    @property
+    def tag_index(self) -> int:
+        return TAGS.index(self.tag) if self.tag else -1
+
+
+def _mirrored(piece: Piece) -> Piece:
+    return Piece(piece.x, (-piece.z[1], -piece.z[0]), piece.bottom[::-1], piece.top[::-1])
+
+
+def _goal(name: str, colour: Triple, tag: str, worth: float, ends: bool) -> tuple[Kind, Kind]:
+    still = Kind(name, (0.5,) * 3, (5,) * 3, _POINT, colour=colour, tag=tag, is_ball=True, worth=worth, ends=ends)
+    return still, replace(still, name=f"{name}Bounce", launch_speed=10)
+
+
+def _with_glass(kind: Kind) -> tuple[Kind, Kind]:
+    return kind, replace(kind, name=f"{kind.name}Transparent", colour=_GLASS, takes_colour=False, layer=GLASS)
+
+
+_solid = functools.partial(Kind, is_solid=True)
+_box = functools.partial(_solid, smallest=(0.5,) * 3, largest=(10,) * 3, tag="block")
+_letter = functools.partial(
+    _solid, smallest=(1, 0.3, 3), largest=(5, 2, 20), turn=90, colour=(188, 196, 204), tag="block", inverse_mass=1 / 180
+)
+_zone = functools.partial(Kind, smallest=(1, 0.5, 1), largest=(40, 10, 40), is_zone=True)
+
+_GLASS = 180, 200, 230
+_POINT = (Piece((0, 0), (0, 0), (0.5, 0.5), (0.5, 0.5)),)
+_SUNKEN = (Piece(bottom=(-0.5, -0.5), top=(0.5, 0.5)),)
+_HALF_ARCH = Piece(z=(0.43, 0.5), top=(0.28, 0.1)), Piece(z=(0.22, 0.43), bottom=(0.44, 0.2), top=(0.49, 0.28))
+_ARCH = Piece(z=(-0.22, 0.22), bottom=(0.44, 0.44), top=(0.49, 0.49)), *_HALF_ARCH, *map(_mirrored, _HALF_ARCH)
+_TUNNEL = _solid("CylinderTunnel", (2.5,) * 3, (10,) * 3, _ARCH, 90, True, (108, 126, 156), True, tag="wall")
+_U_ARM, _L_BAR = Piece((0.15, 0.75), (0.5, 0.6)), Piece((-0.15, 0.15), (-0.55, 0.55))
+
+KINDS = (
+    Kind("", layer=UNSEEN),
+    Kind("Agent", pieces=_POINT, layer=UNSEEN, is_ball=True),
+    *_goal("GoodGoal", (188, 224, 138), "green", 1, ends=True),
+    *_goal("GoodGoalMulti", (245, 221, 104), "yellow", 1, ends=False),
+    *_goal("BadGoal", (242, 109, 114), "red", -1, ends=True),
+    *_with_glass(_solid("Wall", (0.1,) * 3, (40, 10, 40), takes_colour=True, tag="wall")),
+    _solid("Ramp", (0.5, 0.1, 0.5), (40, 10, 40), (Piece(top=(1, 0)),), takes_colour=True, tag="ramp"),
+    *_with_glass(_TUNNEL),
+    _box("LightBlock", colour=(116, 130, 146), inverse_mass=1 / 220),
+    _box("HeavyBlock", colour=(90, 110, 138), inverse_mass=1 / 420),
+    _letter("UBlock", pieces=(Piece((-0.15, 0.15), (-0.6, 0.6)), _U_ARM, _mirrored(_U_ARM))),
+    _letter("LBlock", pieces=(_L_BAR, Piece((0.15, 0.75), (-0.55, -0.45)))),
+    _letter("JBlock", pieces=(_L_BAR, Piece((-0.75, -0.15), (-0.55, -0.45)))),
+    _zone("DeathZone", pieces=_SUNKEN, colour=(157, 0, 10), layer=TINT, tag="death", ends=True),
+    _zone("HotZone", pieces=_SUNKEN, colour=(228, 122, 64), layer=TINT, tag="hot"),
+    _zone("DataZone", colour=_GLASS, layer=GLASS),
+)
+NOTHING, AGENT = 0, 1
+_OLD_NAMES = {
+    "Cardbox1": "LightBlock",
+    "Cardbox2": "HeavyBlock",
+    "UObject": "UBlock",
+    "LObject": "LBlock",
+    "LObject2": "JBlock",
+}
+NAMES = [kind.name for kind in KINDS[1:]] + list(_OLD_NAMES)
+_INDEX = {squash(name): NAMES.index(_OLD_NAMES.get(name, name)) + 1 for name in NAMES}
+
+
+def index_of(name: str) -> int:
+    """`NOTHING` for a name that is not simulated."""
+    return _INDEX.get(squash(name), NOTHING)
+
+
+def trait(name: str, kinds: Any) -> jax.Array:
+    """A field of `Kind`, for each of an array of indices."""
+    return jnp.asarray(np.array([getattr(kind, name) for kind in KINDS])).at[kinds].get(mode="promise_in_bounds")

@@ -1,0 +1,18 @@
+"""Changes to the rewards that a learner is given. Scores never see them."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Shaping:
+    step_penalty: float = 0.0
+    reward_scale: float = 1.0
+
+    def __post_init__(self) -> None:
+        if not (0 <= self.step_penalty < math.inf and 0 < self.reward_scale < math.inf):
+            raise ValueError(f"step_penalty must be 0 or more and reward_scale above 0, not as in {self}")
+
+    def __call__(self, reward: Any) -> Any:
+        return reward if self == Shaping() else (reward - self.step_penalty) * self.reward_scale
