@@ -5,14 +5,15 @@ out once. Each pixel then keeps the largest of some keys, whose high bits are ne
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from envs.arena.kinds import GLASS, OPAQUE, TINT
+from envs.arena.kinds import GLASS, OPAQUE, TINT, UNSEEN
 from envs.arena.parts import Array, Parts, crossing, passing, to_fence, turned
+from envs.functional.sparing import copy_by_copy, when_needed
 
 _HALF_VIEW = math.tan(math.radians(100 / 2))
 _NEAR = 0.01
@@ -20,45 +21,46 @@ _FENCE_HEIGHT, _TILE = 6.0, 2.0
 _SKY_HIGH, _SKY_LOW = (96, 122, 163), (140, 176, 212)
 _FENCE, _FENCE_GAP = (166, 186, 203), (156, 174, 192)
 FLOOR, _FLOOR_DARK = (131, 125, 98), (123, 116, 88)
-_PARTS_AT_ONCE = 4
-_COLOUR_BITS = 18
+_COLOUR = np.uint32(2**18 - 1)
+"""A key's bits for colour: six for each channel, with red lowest."""
 
 
-def photograph(parts: Parts, eye: Array, heading: Array, side: int) -> Array:
-    """(side, side), with a colour in each number. `as_bytes` makes a picture of it."""
-    offsets = ((np.arange(side, dtype="f") + 0.5) / side * 2 - 1) * _HALF_VIEW
-    cos, sin = jnp.cos(heading), jnp.sin(heading)
-    dx, dz = turned(offsets, 1.0, cos, sin)
-    slopes = -offsets[:, None]
-
-    right, ahead = turned(parts.x - eye[0], parts.z - eye[2], cos, -sin)
-    edges = [turned(edge, -_HALF_VIEW, cos, sin) for edge in (-1.0, 1.0)]
-    margin = jnp.where(right < 0, parts.reach(*edges[0]), parts.reach(*edges[1])) + parts.radius
-    in_view = abs(right) - _HALF_VIEW * ahead < margin
-    layers = jnp.where(in_view, parts.trait("layer"), -1)
-
-    def nearest(layer: Array) -> Array:
-        places = jnp.where(layers == layer, (layers == layer).cumsum() - 1, -1)
-
-        def paint(batch: Array, keys: Array) -> Array:
-            is_chosen = places == batch * _PARTS_AT_ONCE + jnp.arange(_PARTS_AT_ONCE)[:, None]
-            spans = _spans(parts.pick(is_chosen.argmax(1)[:, None]), is_chosen.any(1)[:, None], eye, dx, dz, offsets)
-            for index in range(_PARTS_AT_ONCE):
-                keys = jnp.maximum(keys, _keys(slopes, *(each[index] for each in spans)))
-            return keys
-
-        return jax.lax.fori_loop(0, places.max() // _PARTS_AT_ONCE + 1, paint, jnp.zeros((side, side), jnp.uint32))
-
-    opaque, glass, tint = jax.lax.map(nearest, jnp.array([OPAQUE, GLASS, TINT]))
-    nearness, colour = _backdrop(eye, dx, dz, slopes)
-    backdrop = _key(nearness, 0)
-    colour = jnp.where(opaque > backdrop, _widened(opaque), colour)
-    for veil in tint, glass:
-        colour = jnp.where(veil > jnp.maximum(opaque, backdrop), mixed(colour, _widened(veil)), colour)
-    return colour
+def photograph(parts: Parts, eye: Array, heading: Array, is_lit: Array, side: int) -> Array:
+    """(side, side, 3) bytes."""
+    offsets = _offsets(side)
+    dx, dz = turned(offsets, 1.0, jnp.cos(heading), jnp.sin(heading))
+    spans = _spans(parts.pick(np.s_[:, None]), eye, dx, dz, offsets)
+    layers = jnp.where((spans[0] < jnp.inf).any(1), parts.trait("layer"), UNSEEN)
+    counts = (layers <= jnp.array([[OPAQUE], [GLASS], [TINT]])).sum(1)
+    return copy_by_copy(_paint)(spans, layers.argsort(), counts, _Horizon.seen(eye, dx, dz), is_lit)
 
 
-def _spans(parts: Parts, is_there: Array, eye: Array, dx: Array, dz: Array, offsets: np.ndarray) -> tuple[Array, ...]:
+def _paint(spans: tuple[Array, ...], order: Array, counts: Array, horizon: "_Horizon", is_lit: Array) -> Array:
+    """`order` has the parts in view, layer by layer, and `counts` says where each layer ends."""
+    side = len(horizon.reach)
+    slopes = -_offsets(side)[:, None]
+
+    def add(place: Array, keys: Array) -> Array:
+        part = order[place].astype(jnp.uint32)
+        return jnp.maximum(keys, _keys(slopes, *(each[part] for each in spans)))
+
+    scene = jax.lax.fori_loop(0, counts[0], add, horizon.keys(slopes))
+    for start, end in (counts[1], counts[2]), (counts[0], counts[1]):
+
+        def veiled(scene: Array, start: Array = start, end: Array = end) -> Array:
+            veil = jax.lax.fori_loop(start, end, add, jnp.zeros_like(scene))
+            return jnp.where(veil > scene, scene & ~_COLOUR | mixed(scene, veil), scene)
+
+        scene = when_needed(start < end, veiled, scene)
+    return as_bytes(scene * is_lit)
+
+
+def _offsets(side: int) -> np.ndarray:
+    """Of each column to the right, or each row downwards, one unit ahead."""
+    return ((np.arange(side, dtype="f") + 0.5) / side * 2 - 1) * _HALF_VIEW
+
+
+def _spans(parts: Parts, eye: Array, dx: Array, dz: Array, offsets: np.ndarray) -> tuple[Array, ...]:
     """For each part and column, the arguments of `_keys`."""
     line = crossing(parts, eye, dx, dz)
     near, far = jnp.maximum(line.enters, _NEAR), jnp.maximum(line.leaves, _NEAR)
@@ -79,7 +81,7 @@ def _spans(parts: Parts, is_there: Array, eye: Array, dx: Array, dz: Array, offs
     scale = stretch / jnp.maximum(along**2 - chord**2, 1e-4)
 
     is_ball = parts.radius > 0
-    is_hit = is_there & jnp.where(is_ball, (chord > 0) & (along > 0), is_hit)
+    is_hit = jnp.where(is_ball, (chord > 0) & (along > 0), is_hit)
     is_flat = is_ball | (parts.trait("layer") != OPAQUE)
     facing = jnp.where(line.by_x_face, parts.cos, parts.sin)
     return (
@@ -88,8 +90,8 @@ def _spans(parts: Parts, is_there: Array, eye: Array, dx: Array, dz: Array, offs
         1 / jnp.where(is_ball, jnp.maximum((along - chord) / stretch, _NEAR), near),
         jnp.where(is_ball, 1 / _NEAR, cap),
         jnp.where(is_ball, 0, cap_rate),
-        _narrowed(parts.colour, jnp.where(is_flat, 1, 0.68 + 0.12 * facing**2)),
-        _narrowed(parts.colour, jnp.where(is_flat, 1, jnp.where(top < 0, 0.92, 0.55))),
+        shaded(parts.colour, jnp.where(is_flat, 1, 0.68 + 0.12 * facing**2)),
+        shaded(parts.colour, jnp.where(is_flat, 1, jnp.where(top < 0, 0.92, 0.55))),
     )
 
 
@@ -100,46 +102,52 @@ def _keys(slopes: Any, low: Array, high: Array, side: Array, cap: Array, cap_rat
     return jnp.where((low <= slopes) & (slopes <= high), keys, 0)
 
 
-def _backdrop(eye: Array, dx: Array, dz: Array, slopes: np.ndarray) -> tuple[Array, Array]:
-    """The nearness and the colour of the floor, the fence and the sky."""
-    along_x, along_z = to_fence(eye, dx, dz)
-    reach = jnp.minimum(along_x, along_z)
-    on_fence = jnp.where(along_x < along_z, eye[2] + reach * dz, eye[0] + reach * dx)
-    fence = jnp.where(on_fence % 1.25 < 0.25, packed(_FENCE_GAP), packed(_FENCE))
-    to_floor = eye[1] / np.maximum(-slopes, 1e-6)
-    tiles = [((eye[axis] + to_floor * way) * (1 / _TILE)).astype(jnp.int32) for axis, way in ((0, dx), (2, dz))]
-    floor = jnp.where((tiles[0] + tiles[1]) & 1, packed(_FLOOR_DARK), packed(FLOOR))
-    height = np.clip(slopes / 0.6, 0, 1) ** 0.7
-    sky = packed([low + (high - low) * height for low, high in zip(_SKY_LOW, _SKY_HIGH, strict=True)])
-    is_sky = eye[1] + slopes * reach > _FENCE_HEIGHT
-    nearness = jnp.where(is_sky, 1 / 256, jnp.maximum(1 / reach, -slopes / eye[1]))
-    return nearness, jnp.where(to_floor < reach, floor, jnp.where(is_sky, sky, fence))
+class _Horizon(NamedTuple):
+    """The floor, the fence and the sky. `reach` and `fence` are the depth and the colour of each column's fence."""
+
+    eye: Array
+    dx: Array
+    dz: Array
+    reach: Array
+    fence: Array
+
+    @classmethod
+    def seen(cls, eye: Array, dx: Array, dz: Array) -> Self:
+        along_x, along_z = to_fence(eye, dx, dz)
+        reach = jnp.minimum(along_x, along_z)
+        on_fence = jnp.where(along_x < along_z, eye[2] + reach * dz, eye[0] + reach * dx)
+        return cls(eye, dx, dz, reach, jnp.where(on_fence % 1.25 < 0.25, packed(*_FENCE_GAP), packed(*_FENCE)))
+
+    def keys(self, slopes: np.ndarray) -> Array:
+        x, y, z = self.eye
+        to_floor = y * (1 / np.maximum(-slopes, 1e-3))
+        tiles = [((at + to_floor * way) * (1 / _TILE)).astype(jnp.int32) for at, way in ((x, self.dx), (z, self.dz))]
+        floor = _key(-slopes * (1 / y), jnp.where((tiles[0] + tiles[1]) & 1, packed(*_FLOOR_DARK), packed(*FLOOR)))
+        height = np.clip(slopes / 0.6, 0, 1) ** 0.7
+        sky = packed(*(low + (high - low) * height for low, high in zip(_SKY_LOW, _SKY_HIGH, strict=True)))
+        is_sky = y + slopes * self.reach > _FENCE_HEIGHT
+        return jnp.where(to_floor < self.reach, floor, jnp.where(is_sky, sky, _key(1 / self.reach, self.fence)))
 
 
 def _key(nearness: Array, colour: Any) -> Array:
     """Nearness is one over the depth. From 1/512 to 128, four bits of its exponent order it."""
-    bits = jax.lax.bitcast_convert_type(nearness * (1 / 64), jnp.uint32)
-    return (bits << 5) & np.uint32(2**32 - 2**_COLOUR_BITS) | colour
+    return (jax.lax.bitcast_convert_type(nearness * (1 / 64), jnp.uint32) << 5) & ~_COLOUR | colour
 
 
-def packed(rgb: Any) -> Any:
-    red, green, blue = (np.asarray(each).astype(np.uint32) for each in rgb)
-    return red | green << 8 | blue << 16
-
-
-def _narrowed(colour: Array, brightness: Array) -> Array:
-    """Six bits for each channel."""
-    red, green, blue = (((colour >> shift & 255) * brightness / 4).astype(jnp.uint32) for shift in (0, 8, 16))
+def packed(*rgb: Any) -> Any:
+    red, green, blue = ((each * np.float32(0.25)).astype(np.uint32) for each in rgb)
     return red | green << 6 | blue << 12
 
 
-def _widened(key: Array) -> Array:
-    return (key & 0x3F) << 2 | (key & 0xFC0) << 4 | (key & 0x3F000) << 6 | 0x020202
+def shaded(colour: Array, brightness: Any) -> Array:
+    """From a part's colour."""
+    return packed(*((colour >> shift & 255) * brightness for shift in (0, 8, 16)))
 
 
-def mixed(colour: Array, other: Array) -> Array:
-    return ((colour & 0xFEFEFE) + (other & 0xFEFEFE)) >> 1
+def mixed(key: Array, other: Array) -> Array:
+    return ((key & 0o767676) + (other & 0o767676)) >> 1
 
 
-def as_bytes(colours: Array) -> Array:
-    return jax.lax.bitcast_convert_type(colours, jnp.uint8)[..., :3]
+def as_bytes(keys: Array) -> Array:
+    spread = (keys & 0o77) << 2 | (keys & 0o7700) << 4 | (keys & 0o770000) << 6
+    return jax.lax.bitcast_convert_type(jnp.where(keys > 0, spread | 0x020202, 0), jnp.uint8)[..., :3]

@@ -9,13 +9,14 @@ import numpy as np
 from gymnasium import spaces
 
 from envs.arena import rays
-from envs.arena.camera import as_bytes, photograph
+from envs.arena.camera import photograph
 from envs.arena.layout import Layout, stacked
 from envs.arena.overhead import from_above
 from envs.arena.physics import TOP_SPEED
 from envs.arena.plan import ArenaPlan
+from envs.arena.spawn import chances
 from envs.arena.world import World, begin, is_lit, played
-from envs.functional.base import Info, JaxEnv, Key, static
+from envs.functional.base import Info, JaxEnv, Key, raw, static
 from envs.spec import ArenaProtocol, Observation
 
 NUM_ACTIONS = 9
@@ -42,8 +43,7 @@ class Arena(JaxEnv):
         return True
 
     def init(self, key: Key) -> tuple[World, Info]:
-        choice_key, spawn_key = jax.random.split(key)
-        return self.start(jax.random.randint(choice_key, (), 0, len(self.layouts.count)), spawn_key)
+        return self.start((chances(raw(key), 0, 1)[0] * len(self.layouts.count)).astype(jnp.int32), key)
 
     def start(self, index: jax.Array, key: Key) -> tuple[World, Info]:
         """An episode of one chosen arena."""
@@ -60,7 +60,7 @@ class Arena(JaxEnv):
     def observe(self, world: World) -> Observation:
         seen, protocol = {"velocity": world.own_velocity}, self.protocol
         if protocol.resolution:
-            seen["camera"] = as_bytes(self._view(world, protocol.resolution))
+            seen["camera"] = self._view(world, protocol.resolution)
         if protocol.rays:
             headings = world.heading + rays.angles(protocol.rays, protocol.ray_degrees)
             seen["rays"] = rays.cast(world.scenery.parts, world.agent.position, headings).ravel()
@@ -69,11 +69,11 @@ class Arena(JaxEnv):
     def render(self, state: World) -> jax.Array:
         """What the agent sees, beside the arena from above."""
         above = from_above(state.scenery.parts, state.agent.position, state.heading, _PICTURE_SIDE)
-        return as_bytes(jnp.concatenate([self._view(state, _PICTURE_SIDE), above], 1))
+        return jnp.concatenate([self._view(state, _PICTURE_SIDE), above], 1)
 
     def _view(self, world: World, side: int) -> jax.Array:
-        colours = photograph(world.scenery.parts, world.agent.position, world.heading, side)
-        return colours * is_lit(world, self.protocol.time_rule)
+        lights = is_lit(world, self.protocol.time_rule)
+        return photograph(world.scenery.parts, world.agent.position, world.heading, lights, side)
 
     @property
     def observation_space(self) -> spaces.Dict:

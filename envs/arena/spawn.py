@@ -38,8 +38,8 @@ def spawn(layout: Layout, key: Array) -> tuple[Parts, Array]:
         # The agent goes first, to keep a given place clear of chance, and last, to find a free one.
         index = jnp.where(turn < 0, agent, jnp.minimum(turn, agent))
         kind, is_own = layout.kind[index], layout.owner == index
-        chances = jax.random.uniform(jax.random.fold_in(key, turn + 1), (DRAWS, 9))
-        poses = jax.vmap(_pose, (None, None, None, 0))(layout, index, _bounds(layout.piece, is_own), chances)
+        draws = chances(key, turn + 2, DRAWS * 9).reshape(DRAWS, 9)
+        poses = jax.vmap(_pose, (None, None, None, 0))(layout, index, _bounds(layout.piece, is_own), draws)
         boxes = jax.vmap(_parts, (None, None, None, 0))(kind, index, _bounds(layout.piece, is_own), poses)
 
         is_other_zone = placed.trait("is_zone") | trait("is_zone", kind)
@@ -60,6 +60,18 @@ def spawn(layout: Layout, key: Array) -> tuple[Parts, Array]:
     zeros = jnp.zeros(len(kinds))
     nothing = Parts(*[zeros] * len(Parts._fields))._replace(kind=0 * kinds, owner=0 * kinds - 1, colour=0 * kinds)
     return jax.lax.while_loop(lambda carry: carry[0] <= last_turn, place, (jnp.int32(-1), nothing, zeros))[1:]
+
+
+def chances(key: Array, stream: Any, count: int) -> Array:
+    """Uniform numbers from a raw key, by MurmurHash3's mixer. JAX's generator would be half of a spawn's time."""
+
+    def mixed(x: Array) -> Array:
+        for shift, factor in (16, 0x85EBCA6B), (13, 0xC2B2AE35), (16, 1):
+            x = (x ^ x >> shift) * jnp.uint32(factor)
+        return x
+
+    counters = jnp.uint32(stream) << 16 | jnp.arange(count, dtype=jnp.uint32)
+    return (mixed(mixed(mixed(key[0] ^ 0x3779B97F) + key[1]) ^ mixed(counters + 1)) >> 8) * 2.0**-24
 
 
 def _bounds(pieces: Array, is_own: Array) -> Array:

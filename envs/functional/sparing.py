@@ -1,4 +1,4 @@
-"""A branch that stays cheap under `vmap`, where `lax.cond` would run for every copy in every step."""
+"""Work that differs between copies. Plain `vmap` would make each copy do all that any of them needs."""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,28 +12,29 @@ Tree = Any
 def when_needed(needed: jax.Array, function: Callable[..., Tree], value: Tree, *context: Tree) -> Tree:
     """`function(value, *context)` if needed, else `value`. A batch runs it for all copies, but only if one needs it."""
     no = jnp.zeros_like(needed)
-    return jax.lax.while_loop(
-        lambda carry: carry[0], lambda carry: (no, function(carry[1], *context)), (needed, value)
-    )[1]
+    return jax.lax.while_loop(lambda now: now[0], lambda now: (no, function(now[1], *context)), (needed, value))[1]
 
 
 def sparingly(needed: jax.Array, function: Callable[..., Tree], value: Tree, *context: Tree) -> Tree:
-    """The same for costly work: one CPU runs it for just the copies that need it. `function` may not close over arrays."""
-    if jax.default_backend() != "cpu" or jax.device_count() > 1:
+    """The same for costly work: a CPU runs it for just the copies that need it. `function` closes over no array."""
+    if not _is_one_cpu():
         return when_needed(needed, function, value, *context)
+    function = jax.jit(function)  # so that it is traced once
 
     @jax.custom_batching.custom_vmap
     def branch(needed: jax.Array, value: Tree, context: Tree) -> Tree:
         return when_needed(needed, function, value, *context)
 
     @branch.def_vmap
-    def copy_by_copy(size: int, is_batched: Tree, needed: jax.Array, value: Tree, context: Tree) -> tuple[Tree, Tree]:
+    def of_batch(size: int, is_batched: Tree, needed: jax.Array, value: Tree, context: Tree) -> tuple[Tree, Tree]:
         def one(carry: tuple[jax.Array, Tree]) -> tuple[jax.Array, Tree]:
             waiting, values = carry
-            copy = waiting.argmax()
+            copy = waiting.argmax().astype(jnp.uint32)
             own = jax.tree.map(lambda x, has_rows: x[copy] if has_rows else x, context, is_batched[2])
             new = function(jax.tree.map(lambda x: x[copy], values), *own)
-            return waiting.at[copy].set(False), jax.tree.map(lambda x, row: x.at[copy].set(row), values, new)
+            return jax.tree.map(
+                lambda x, row: jax.lax.dynamic_update_index_in_dim(x, row, copy, 0), carry, (False, new)
+            )
 
         def with_rows(x: jax.Array, has_rows: bool) -> jax.Array:
             return x if has_rows else jnp.broadcast_to(x, (size, *x.shape))
@@ -43,3 +44,12 @@ def sparingly(needed: jax.Array, function: Callable[..., Tree], value: Tree, *co
         return values, jax.tree.map(lambda _: True, values)
 
     return branch(needed, value, context)
+
+
+def copy_by_copy(function: Callable[..., Tree]) -> Callable[..., Tree]:
+    """On a CPU, each copy then loops only as long as it needs, and its arrays stay in the cache."""
+    return jax.custom_batching.sequential_vmap(function) if _is_one_cpu() else function
+
+
+def _is_one_cpu() -> bool:
+    return jax.default_backend() == "cpu" and jax.device_count() == 1
