@@ -79,7 +79,10 @@ class Scorer:
 
     def _tester(self, cnn: Any, epsilon: float, greedy: bool = False) -> Any:
         skip_frame = self.env.spec.atari.frame_skip if self.env.spec.atari else 1
-        arguments, seed = (skip_frame, cnn.outputNum, cnn, epsilon), int(self._seeds.integers(MAX_SEED))
-        if isinstance(cnn, RecurrentModel):
-            return PolicyTester(*arguments, greedy=greedy, seed=seed)
-        return DQNTester(*arguments, seed=seed)
+        return tester_of(cnn, skip_frame, epsilon, int(self._seeds.integers(MAX_SEED)), greedy)
+
+
+def tester_of(cnn: Any, skip_frame: int, epsilon: float, seed: int, greedy: bool) -> Any:
+    if isinstance(cnn, RecurrentModel):
+        return PolicyTester(skip_frame, cnn.outputNum, cnn, epsilon, greedy=greedy, seed=seed)
+    return DQNTester(skip_frame, cnn.outputNum, cnn, epsilon, seed=seed)

@@ -6,12 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jax.flatten_util import ravel_pytree
 
 from envs.base import Environment, Step, checked_actions, copy_seeds
 from envs.functional.games import Arrays, Games
+from envs.functional.observations import Statistics
 from envs.screens import picture_of
 from envs.spec import EnvSpec, Observation
 
@@ -68,15 +67,7 @@ class JaxEnvironment(Environment):
     def normalize_by(self, normalization: dict[str, Any], frozen: bool = False) -> None:
         """Takes the statistics that an `EnvSpec` describes."""
         state = self.games.unpack(self.state)
-        blank, unravel = ravel_pytree(state.own.mean)
-        try:
-            mean, variance = (jnp.array(normalization[name], "f").reshape(blank.shape) for name in ("mean", "variance"))
-            count = np.float32(normalization["count"])
-        except (KeyError, TypeError, ValueError) as error:
-            raise ValueError(
-                f"these weights' normalisation does not fit {self.spec.id or 'this environment'}"
-            ) from error
-        own = state.own.replace(mean=unravel(mean), variance=unravel(variance), count=count, frozen=np.bool_(frozen))
+        own = Statistics.described(normalization, state.own.mean).replace(frozen=np.bool_(frozen))
         self.state = self.games.pack(state.replace(own=own))
 
     @contextmanager

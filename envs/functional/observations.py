@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from flax import struct
 from gymnasium import spaces
+from jax.flatten_util import ravel_pytree
 
 from envs.functional.base import Info, Key, Nested, State, StatefulWrapper, Wrapper
 from envs.spaces import leaves, pick
@@ -82,6 +83,16 @@ class Statistics(struct.PyTreeNode):
     variance: Observation
     count: jax.Array
     frozen: jax.Array
+
+    @classmethod
+    def described(cls, normalization: dict[str, Any], like: Observation) -> "Statistics":
+        """From an `EnvSpec`'s flat lists, in the structure of one observation."""
+        blank, unravel = ravel_pytree(jax.tree.map(np.float32, like))
+        try:
+            mean, variance = (jnp.array(normalization[name], "f").reshape(blank.shape) for name in ("mean", "variance"))
+            return cls(unravel(mean), unravel(variance), jnp.float32(normalization["count"]), jnp.asarray(False))
+        except (KeyError, TypeError, ValueError) as error:
+            raise ValueError("these weights' normalisation does not fit this environment") from error
 
     def add(self, batch: Observation) -> "Statistics":
         """Merges in (N, ...) observations, by the rule of Chan, Golub and LeVeque."""

@@ -16,7 +16,12 @@ JAX environments, which --loop compiled runs fastest:
     its sprites installed any other JAXAtari game (the jaxatari extra)
   jaxatari-objects:pong shows the objects, and jaxatari:pong+lazy_enemy adds a mod
   gymnax:Breakout-MinAtar  gymnax:CartPole-v1 (the gymnax extra)
-  jax:my_module:make_env, for a JaxEnv of your own or one from jax-envelope"""
+  jax:my_module:make_env, for a JaxEnv of your own or one from jax-envelope
+
+Animal-AI, from an arena file, a folder of them or a built-in curriculum:
+  arena:curriculum  arena:food  arena:obstacles  arena:zones  arena:ramps
+  arena:blackouts  arena:my_arenas/ are JAX environments too, and need no Unity
+  animalai:PATH --player EXE runs the Unity player (the animalai extra)"""
 
 
 def add_arguments(parser: argparse.ArgumentParser, arguments: list[str]) -> None:

@@ -1,0 +1,77 @@
+"""Arenas that are each played once, side by side, for a score."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from envs.arena.env import NUM_ACTIONS, Arena
+from envs.arena.plan import ArenaPlan
+from envs.arena.world import World
+from envs.base import Environment, Step, checked_actions
+from envs.functional.base import Info
+from envs.functional.observations import Statistics
+from envs.spec import ArenaProtocol, ArraySpec, EnvSpec, Observation
+
+
+class Exam(Environment):
+    """Copy i plays plan i, spawned by `seeds[i]`, and stands still once it has ended.
+
+    The arenas are arguments of the compiled code, so exams with as many plans and `parts` share it.
+    """
+
+    def __init__(
+        self,
+        plans: Sequence[ArenaPlan],
+        seeds: np.ndarray,
+        protocol: ArenaProtocol,
+        parts: int = 0,
+        normalization: dict[str, Any] | None = None,
+    ) -> None:
+        self._arena, self._seeds, self.num_envs = Arena.of(plans, protocol, parts=parts), seeds, len(plans)
+        blank = {name: np.zeros(part.shape, part.dtype) for name, part in self._arena.observation_space.items()}
+        self._scale = Statistics.described(normalization, blank).scale if normalization else lambda seen: seen
+        observation = {name: ArraySpec(part.shape, part.dtype.name) for name, part in self._scale(blank).items()}
+        self.spec = EnvSpec("arena:", observation, tuple(range(NUM_ACTIONS)), None, "", normalization, protocol)
+        self.watch = lambda: None
+        """Called after each step."""
+
+    def start_games(self) -> Observation:
+        self._worlds, info = _start(self._arena, self._seeds)
+        return self._scale(jax.device_get(info.obs))
+
+    def send(self, actions: np.ndarray) -> None:
+        self._worlds, self._info = _step(self._arena, self._worlds, checked_actions(self, actions))
+
+    def receive(self) -> Step:
+        self.watch()
+        info, no = jax.device_get(self._info), np.zeros(self.num_envs, bool)
+        seen = self._scale(info.obs)
+        return Step(seen, info.reward, info.terminated, info.truncated, seen, no, ~no)
+
+    @property
+    def ended(self) -> np.ndarray:
+        return np.asarray(self._worlds.ended)
+
+    def render(self, copy: int = 0) -> np.ndarray:
+        return np.asarray(_render(self._arena, self._worlds, copy))
+
+    def close(self) -> None:
+        pass
+
+
+@jax.jit
+def _start(arena: Arena, seeds: jax.Array) -> tuple[World, Info]:
+    return jax.vmap(arena.start)(np.arange(len(seeds)), seeds)
+
+
+@functools.partial(jax.jit, donate_argnums=1)
+def _step(arena: Arena, worlds: World, actions: jax.Array) -> tuple[World, Info]:
+    return jax.vmap(arena.step)(worlds, actions)
+
+
+@jax.jit
+def _render(arena: Arena, worlds: World, copy: jax.Array) -> jax.Array:
+    return arena.render(jax.tree.map(lambda part: part[copy], worlds))

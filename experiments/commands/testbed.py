@@ -1,0 +1,97 @@
+"""Give the pass rates of weights, or of a baseline, over a folder of Animal-AI arenas."""
+
+import argparse
+import json
+import sys
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from envs.spec import TIME_RULES, ArenaProtocol
+from experiments.commands.evaluate import EvalSettings
+from experiments.config import MAX_SEED
+from experiments.flags import add_flags, typed
+from experiments.mistakes import reporting_mistakes
+from experiments.run_folder import find_weights
+from networks.validation import Settings, redeclared, setting
+
+_CHART = "testbed.png"
+
+
+@dataclass(frozen=True, kw_only=True)
+class TestbedSettings(Settings):
+    time_rule: str = setting("2019", "Published results of recent agents use current.", choices=TIME_RULES)
+    seed: int = setting(0, "The same seed gives the same spawns and the same play.", low=0, high=MAX_SEED)
+    epsilon: float = redeclared(EvalSettings, "epsilon", EvalSettings.epsilon)
+    greedy: bool = redeclared(EvalSettings, "greedy", False)
+    chart: str | None = setting(None, f"A .png file for the chart. Default: {_CHART}, in the run folder if given one.")
+    video: str | None = setting(None, "Film the first arena of each category, to a .gif or an .mp4 file.")
+    json: bool = setting(False, "Print one JSON object, with every arena's score.")
+    network: str | None = redeclared(EvalSettings, "network", None)
+
+
+def add_arguments(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
+    parser.add_argument("agent", metavar="RUN_OR_WEIGHTS_OR_BASELINE", help="The baselines are random and heuristic.")
+    parser.add_argument("folder", metavar="FOLDER", help="A folder of arena files, or one file.")
+    add_flags(parser, TestbedSettings, defaults=True)
+
+
+def run(options: dict[str, Any]) -> int:
+    with reporting_mistakes():
+        settings, agent = TestbedSettings(**typed(options, TestbedSettings)), options["agent"]
+        chart = _chart_path(settings.chart, Path(agent).expanduser())
+
+        from rich.console import Console
+        from rich.progress import track
+
+        from experiments.testbed import results, sitting
+        from experiments.video import Video
+
+        video = Video(Path(settings.video).expanduser()) if settings.video else None
+        player, protocol, normalization = _candidate(agent, settings)
+        protocol = replace(protocol, time_rule=settings.time_rule)
+        plans = sitting.named_plans(options["folder"])
+        films: dict[str, list[Any]] = {name: [] for name in sitting.first_of_each_category(plans) if video}
+        played = sitting.sit(plans, player, protocol, settings.seed, normalization, films)
+        played = track(played, "Playing", len(plans), console=Console(stderr=True), disable=not sys.stderr.isatty())
+        summary = results.summary(sorted(played, key=lambda result: result.name))
+
+        rules = f"jaxcade's arena, not Unity: {protocol}"
+        if settings.json:
+            print(json.dumps(summary | {"agent": agent, "protocol": rules, "seed": settings.seed}))
+        else:
+            for name, percent, count in results.rows(summary):
+                print(f"{name:22}{percent:6.1f}%{count:>10}")
+            print(f"Protocol: {rules}")
+        results.draw_chart(chart, summary, f"{agent}\n{rules}")
+        print(f"The chart is {chart}", file=sys.stderr)
+        if video:
+            for pictures in films.values():
+                for picture in pictures:
+                    video.add(picture)
+            video.write()
+    return 0
+
+
+def _chart_path(given: str | None, agent: Path) -> Path:
+    path = Path(given).expanduser() if given else agent / _CHART if agent.is_dir() else Path(_CHART)
+    if path.suffix.lower() != ".png" or not path.parent.is_dir() or path.is_dir():
+        raise ValueError(f"--chart {path} is not a .png file's name in an existing folder")
+    return path
+
+
+def _candidate(agent: str, settings: TestbedSettings) -> tuple[Any, ArenaProtocol, dict[str, Any] | None]:
+    """Who plays, with what senses, and the statistics that its observations are scaled by."""
+    from experiments.scoring import tester_of
+    from experiments.testbed.baselines import BASELINES
+    from learners.fitting import arena_protocol_of, normalization_of
+    from networks.loading import open_weights
+
+    if baseline := BASELINES.get(agent.lower()):
+        return baseline(settings.seed), baseline.protocol, None
+    if not (weights := find_weights(agent)).exists():
+        raise FileNotFoundError(f"{agent} is no run folder, weights file or baseline ({', '.join(BASELINES)})")
+    cnn = open_weights(weights, settings.network)
+    if not (protocol := arena_protocol_of(cnn)):
+        raise ValueError(f"{weights} was not trained on arena:PATH or animalai:PATH, so it cannot play arenas")
+    return tester_of(cnn, 1, settings.epsilon, settings.seed, settings.greedy), protocol, normalization_of(cnn)
