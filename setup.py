@@ -6,6 +6,8 @@ PACKAGES = ["envs", "networks", "handlers", "learners", "experiments"]
 RAY = "ray>=2.61"
 GYMNAX = "gymnax>=1.1"
 JAXATARI = ["jaxtari>=0.2", GYMNAX]
+# mlagents-envs imports distutils, which since Python 3.12 only setuptools has.
+ANIMALAI = ["mlagents-envs==0.28.0", "protobuf>=6.33", "setuptools; python_version >= '3.12'"]
 ENVELOPE = "jax-envelope>=0.6.1; python_version >= '3.12'"
 
 setup(
@@ -33,6 +35,7 @@ setup(
         "optax>=0.2.9",
         "platformdirs>=4",
         "psutil>=7.2",
+        "PyYAML>=6",
         "rich>=15",
         "safetensors>=0.8",
         "scipy>=1.17",
@@ -42,9 +45,10 @@ setup(
         "zstandard>=0.26",
     ],
     extras_require={
+        "animalai": ANIMALAI,
         "bench": ["stable-baselines3>=2.9", "opencv-python-headless", *JAXATARI],
         "cuda": ["jax[cuda13]"],
-        "dev": ["hypothesis", "mypy", "pytest", "pytest-xdist", "ruff", RAY, *JAXATARI, ENVELOPE],
+        "dev": ["hypothesis", "mypy", "pytest", "pytest-xdist", "ruff", RAY, *JAXATARI, *ANIMALAI, ENVELOPE],
         "gymnax": [GYMNAX],
         "jaxatari": JAXATARI,
         "ray": [RAY],

@@ -1,0 +1,40 @@
+"""Animal-AI's 2019 classes and a Gymnasium environment, over the Unity player or the JAX arena."""
+
+from typing import TYPE_CHECKING
+
+import lazy_loader
+
+if TYPE_CHECKING:
+    from envs.animalai.actions import ActionFlattener
+    from envs.animalai.brains import UnityEnvironment
+    from envs.animalai.gym_2019 import AnimalAIEnv, AnimalAIWrapper
+    from envs.animalai.gymnasium_env import GymnasiumEnv
+    from envs.animalai.player import UnityGymException
+    from envs.animalai.tricks import HalfTurn, RewardScale, StepPenalty
+    from envs.arena.config import ArenaConfig
+
+__all__ = [
+    "ActionFlattener",
+    "AnimalAIEnv",
+    "AnimalAIWrapper",
+    "ArenaConfig",
+    "GymnasiumEnv",
+    "HalfTurn",
+    "RewardScale",
+    "StepPenalty",
+    "UnityEnvironment",
+    "UnityGymException",
+]
+
+# Loaded on first use, so that `messages` can be imported without waiting for JAX.
+__getattr__, __dir__, _ = lazy_loader.attach(
+    __name__,
+    submod_attrs={
+        "actions": ["ActionFlattener"],
+        "brains": ["ArenaConfig", "UnityEnvironment"],
+        "gym_2019": ["AnimalAIEnv", "AnimalAIWrapper"],
+        "gymnasium_env": ["GymnasiumEnv"],
+        "player": ["UnityGymException"],
+        "tricks": ["HalfTurn", "RewardScale", "StepPenalty"],
+    },
+)

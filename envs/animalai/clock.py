@@ -1,0 +1,34 @@
+"""The current player's time rule, as seen from outside."""
+
+import math
+from collections import Counter
+from dataclasses import replace
+
+from envs.arena.plan import ArenaPlan, UnsaidLimit
+
+TICKS_PER_STEP = 3
+_TICKS_PER_UNIT = 5
+"""The player counts `t` and blackouts in units of this many ticks, whatever a step is."""
+_PENALTY_THRESHOLD = -0.45
+"""Between a step in a hot zone and the smallest red goal, which costs 0.5."""
+
+
+def ran_out_of_time(plan: ArenaPlan, health: float, reward: float) -> bool:
+    """The player never says why an episode ended, and a red goal or a death zone also takes the last health."""
+    has_limit = plan.t and not isinstance(plan.t, UnsaidLimit)
+    time_cost = TICKS_PER_STEP / (_TICKS_PER_UNIT * plan.t) if has_limit else 0
+    return bool(health < 1e-3 and reward + time_cost > _PENALTY_THRESHOLD)
+
+
+def at_2019_pace(plan: ArenaPlan) -> ArenaPlan:
+    """With its times shortened so that, on a current player, a step costs 1/t and blackouts keep their steps."""
+    if len(plan.blackouts) == 1 and plan.blackouts[0] < 0:
+        blackouts = [-max(1, round(_in_units(-plan.blackouts[0])))]
+    else:  # two toggles that fall together cancel
+        toggles = Counter(round(_in_units(step)) for step in plan.blackouts)
+        blackouts = [time for time, count in toggles.items() if count % 2]
+    return replace(plan, t=math.ceil(_in_units(plan.t)), blackouts=blackouts)
+
+
+def _in_units(steps: int) -> float:
+    return steps * TICKS_PER_STEP / _TICKS_PER_UNIT
