@@ -18,9 +18,9 @@ from envs.functional.sparing import copy_by_copy, when_needed
 _HALF_VIEW = math.tan(math.radians(100 / 2))
 _NEAR = 0.01
 _FENCE_HEIGHT, _TILE = 6.0, 2.0
-_SKY_HIGH, _SKY_LOW = (96, 122, 163), (140, 176, 212)
+_SKY_HIGH, _SKY_LOW = (100, 127, 168), (156, 192, 224)
 _FENCE, _FENCE_GAP = (166, 186, 203), (156, 174, 192)
-FLOOR, _FLOOR_DARK = (131, 125, 98), (123, 116, 88)
+_FLOOR, _FLOOR_DARK = (131, 125, 98), (123, 116, 88)
 _COLOUR = np.uint32(2**18 - 1)
 """A key's bits for colour: six for each channel, with red lowest."""
 
@@ -122,8 +122,8 @@ class _Horizon(NamedTuple):
         x, y, z = self.eye
         to_floor = y * (1 / np.maximum(-slopes, 1e-3))
         tiles = [((at + to_floor * way) * (1 / _TILE)).astype(jnp.int32) for at, way in ((x, self.dx), (z, self.dz))]
-        floor = _key(-slopes * (1 / y), jnp.where((tiles[0] + tiles[1]) & 1, packed(*_FLOOR_DARK), packed(*FLOOR)))
-        height = np.clip(slopes / 0.6, 0, 1) ** 0.7
+        floor = _key(-slopes * (1 / y), jnp.where((tiles[0] + tiles[1]) & 1, packed(*_FLOOR_DARK), packed(*_FLOOR)))
+        height = np.clip((slopes - 0.2) / 0.7, 0, 1) ** 0.5
         sky = packed(*(low + (high - low) * height for low, high in zip(_SKY_LOW, _SKY_HIGH, strict=True)))
         is_sky = y + slopes * self.reach > _FENCE_HEIGHT
         return jnp.where(to_floor < self.reach, floor, jnp.where(is_sky, sky, _key(1 / self.reach, self.fence)))
@@ -135,7 +135,7 @@ def _key(nearness: Array, colour: Any) -> Array:
 
 
 def packed(*rgb: Any) -> Any:
-    red, green, blue = ((each * np.float32(0.25)).astype(np.uint32) for each in rgb)
+    red, green, blue = ((np.float32(0.25) * each).astype(np.uint32) for each in rgb)
     return red | green << 6 | blue << 12
 
 

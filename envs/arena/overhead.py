@@ -4,11 +4,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from envs.arena.camera import FLOOR, as_bytes, mixed, packed, shaded
+from envs.arena.camera import as_bytes, mixed, packed, shaded
 from envs.arena.kinds import GLASS, OPAQUE, TINT
 from envs.arena.parts import SIDE, Array, Parts, turned
 
-_AGENT = 30, 70, 255
+_AGENT, _GROUND = (255, 255, 255), (62, 58, 44)
 
 
 def from_above(parts: Parts, agent: Array, heading: Array, side: int) -> Array:
@@ -28,7 +28,7 @@ def from_above(parts: Parts, agent: Array, heading: Array, side: int) -> Array:
         veils = covers & ((layer == GLASS) | (layer == TINT))
         return (jnp.where(wins, top, height), jnp.where(wins, own, colour), jnp.where(veils, own, veil)), None
 
-    blank = jnp.zeros((side, side)), jnp.full((side, side), packed(*FLOOR)), jnp.zeros((side, side), jnp.uint32)
+    blank = jnp.zeros((side, side)), jnp.full((side, side), packed(*_GROUND)), jnp.zeros((side, side), jnp.uint32)
     height, colour, veil = jax.lax.scan(draw, blank, parts)[0]
     colour = jnp.where((veil > 0) & (height < 100), mixed(colour, veil), colour)
     right, ahead = turned(x - agent[0], z - agent[2], jnp.cos(heading), -jnp.sin(heading))

@@ -48,6 +48,7 @@ def spawn(layout: Layout, key: Array) -> tuple[Parts, Array]:
         hit = overlap(boxes, placed)
         depth = jnp.minimum(hit.across, jnp.minimum(hit.sunk, hit.risen))
         is_free = ~((depth > _SLACK * is_fixed(index)) & (is_obstacle | meets_agent) & ~is_own).any(1)
+        is_free &= is_fixed(index) | (jnp.maximum(boxes.reach(1, 0), boxes.reach(0, 1)) <= SIDE / 2)
 
         pose = jax.tree.map(lambda each: each[is_free.argmax()], poses)
         stays = is_own & jnp.where(turn < 0, is_fixed(index), is_free.any() | (kind == AGENT))
