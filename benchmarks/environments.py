@@ -23,17 +23,18 @@ STEPS_PER_CALL = 8_192
 
 def random_steps(env) -> Iterator[int]:
     """JAX environments play in a compiled scan. What they show is summed, or XLA would not draw it."""
-    ticks = max(4, STEPS_PER_CALL // env.num_envs) if is_jax(env.spec.id) else 1
+    scans = hasattr(env, "games")
+    ticks = max(4, STEPS_PER_CALL // env.num_envs) if scans else 1
     actions = np.random.randint(len(env.spec.actions), size=(64, ticks, env.num_envs))
 
     def tick(state, actions):
         state, step, _ = env.games.step(state, actions)
-        return state, step.observation.max()
+        return state, jax.tree.map(lambda part: part.max(), step.observation)
 
     play = jax.jit(lambda state, actions: jax.lax.scan(tick, state, actions))
     env.reset()
     for call, batch in enumerate(itertools.cycle(actions), 1):
-        if is_jax(env.spec.id):
+        if scans:
             env.state, _ = jax.block_until_ready(play(env.state, batch))
         else:
             env.step(batch[0])

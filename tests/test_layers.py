@@ -45,6 +45,7 @@ def test_every_public_name_exists(package):
         ["train", "ppo"],
         ["resume"],
         ["eval"],
+        ["testbed"],
     ],
 )
 def test_help_does_not_load_jax(command):

@@ -15,7 +15,9 @@ from tests.arenas import FORWARD, IDLE, SHARED, history, needs_shared
 pytestmark = needs_shared
 TRACES = "goal_ahead", "long_run", "overlapping_zones"
 EMPTY = "DataZone_zoneVisibility"
-FRAMES = [file.stem for file in sorted(SHARED.glob("traces/frames/*.png")) if index_of(file.stem.removesuffix("_colors"))]
+FRAMES = [
+    file.stem for file in sorted(SHARED.glob("traces/frames/*.png")) if index_of(file.stem.removesuffix("_colors"))
+]
 
 
 def replayed(name):

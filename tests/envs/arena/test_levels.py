@@ -1,0 +1,59 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from gymnasium import spaces
+
+from envs.arena import Arena
+from envs.arena.curriculum import CURRICULA, MOST_PARTS, curriculum
+from envs.arena.kinds import KINDS
+from envs.arena.replay import LevelReplay
+from envs.functional import Info, JaxEnv
+from envs.functional.sparing import sparingly
+from tests.arenas import spawned
+
+
+def test_the_curriculum_has_every_sort_of_task_and_each_keeps_its_food():
+    plans = curriculum("curriculum")[:400]
+    layouts = Arena.of(plans).layouts
+    assert layouts.kind.shape[1] == MOST_PARTS and 20 < sum(bool(plan.blackouts) for plan in plans) < 60
+    assert {KINDS[kind].tag for kind in layouts.kind.flat} >= {"red", "wall", "ramp", "block", "death", "hot"}
+    assert {plan.source for plan in plans} == {task.__name__ for tasks, _ in CURRICULA.values() for task in tasks}
+    for seed, plan in enumerate(plans[:100]):
+        parts = spawned(plan, seed).scenery.parts
+        assert (np.maximum(parts.trait("worth"), 0) * 2 * parts.radius).sum() > plan.pass_mark + 0.99
+
+
+class Outcome(Info):
+    has_passed = property(lambda self: self.terminated)
+
+
+class Lottery(JaxEnv):
+    """A level in five is failed. Its first observation says which."""
+
+    observation_space = action_space = spaces.Discrete(2)
+
+    def init(self, key):
+        is_hard = jax.random.uniform(key) < 0.2
+        return Outcome.of(is_hard, terminated=~is_hard), Info.of(is_hard)
+
+    def step(self, state, action):
+        return state, state
+
+
+def test_level_replay_returns_to_failed_levels_and_still_finds_new_ones():
+    env = LevelReplay(Lottery())
+
+    def episode(state, key):
+        state, info = env.reset(state, key)
+        return state, (info.obs, state.own.keys[state.own.current])
+
+    keys = jax.random.split(jax.random.key(0), 1001)
+    is_hard, levels = jax.lax.scan(episode, env.init(keys[0])[0], keys[1:])[1]
+    assert is_hard.mean() > 0.45 and len(np.unique(levels, axis=0)) == pytest.approx(520, abs=50)
+
+
+def test_sparing_work_gives_what_a_branch_would():
+    needed, values = np.array([True, False, True]), jnp.arange(6.0).reshape(3, 2)
+    each = jax.vmap(lambda need, value, own: sparingly(need, lambda x, a, b: x * a + b, value, own, jnp.float32(1)))
+    assert each(needed, values, jnp.array([2.0, 3, 4])).tolist() == [[1, 3], [2, 3], [17, 21]]
