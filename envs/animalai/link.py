@@ -7,6 +7,7 @@ import atexit
 import queue
 import socket
 import threading
+import warnings
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from contextlib import suppress
@@ -81,7 +82,8 @@ class Client(UnityEnvironment):
 
     def __init__(self, link: Link, seed: int, side_channels: list[Any]) -> None:
         self._link = link
-        super().__init__(file_name=None, base_port=link.port, seed=seed, side_channels=side_channels)
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # its use of distutils
+            super().__init__(file_name=None, base_port=link.port, seed=seed, side_channels=side_channels)
 
     def _get_communicator(self, *_: Any) -> Link:
         atexit.unregister(self._close)  # its owner closes the link, and the hook would keep every client alive
