@@ -23,6 +23,7 @@ bench: $(VENV)/bench
 	$(BIN)/python benchmarks/a3c.py
 	$(BIN)/python benchmarks/compiled.py
 	$(BIN)/python benchmarks/environments.py
+	$(BIN)/python benchmarks/arena.py
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("jaxcade needs Python 3.11 or later: make PYTHON=python3.11")'

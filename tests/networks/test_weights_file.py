@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from networks import CNN, CNNSettings, weights_file
+from networks.blueprint import map_shapes
 from networks.loading import open_weights
 from tests.toys import TinyBody
 
@@ -27,8 +28,7 @@ def test_files_of_every_version_open_and_give_the_same_values(name, monkeypatch)
     for way in "load", "loads", "Unpickler":
         monkeypatch.setattr(pickle, way, None)
     cnn = open_weights(DATA / f"{name}.safetensors")
-    shape = (1, *cnn.inpShape[1:])
-    states = (np.arange(np.prod(shape)) * 37 % 256).reshape(shape)
+    states = map_shapes(lambda shape: (np.arange(np.prod(shape[1:])) * 37 % 256).reshape(1, *shape[1:]), cnn.inpShape)
     outputs = cnn.get_output(states) if isinstance(cnn, CNN) else cnn.module.apply(cnn.get_variables(), states)[0]
     np.testing.assert_allclose(outputs[0], OUTPUTS[name], rtol=1e-3, atol=1e-5)
 

@@ -1,0 +1,83 @@
+import json
+from pathlib import Path
+
+import imageio.v3 as imageio
+import numpy as np
+import pytest
+
+from envs import ArenaProtocol
+from envs.arena.exam import Exam
+from experiments.config import read_config
+from experiments.testbed.sitting import named_plans
+from tests.arenas import IDLE, SHARED, item, needs_shared, plan
+
+DATA = Path(__file__).parents[1] / "data"
+
+
+@pytest.fixture
+def exam(tmp_path):
+    food, cage = item("GoodGoal", (30, 0, 20), (2, 2, 2)), item("Wall", (20, 0, 10), (40, 5, 1))
+    (tmp_path / "exam").mkdir()
+    for name, arena in {
+        "01-01-01": plan(food, t=250, pass_mark=1),
+        "01-01-02": plan(food, cage, t=20),
+        "<b>$waiting$": plan(t=20, pass_mark=-1.1),
+    }.items():
+        (tmp_path / "exam" / f"{name}.yaml").write_text(arena.to_yaml())
+
+
+def test_the_heuristic_passes_what_it_can_reach_and_is_charted_and_filmed(jaxcade, exam):
+    found = json.loads(jaxcade("testbed heuristic exam --json --video exam.gif"))
+    assert (found["pass_rate"], found["arenas"]) == (2 / 3, 3)
+    assert {name: each["passes"] for name, each in found["categories"].items()} == {"01 food retrieval": 1, "other": 1}
+    assert found["results"][1] == {"name": "01-01-02.yaml", "score": -1, "pass_mark": 0, "steps": 20, "passed": False}
+    assert imageio.imread("testbed.png").std() > 10 and imageio.imread("exam.gif").shape[1:3] == (240, 480)
+    text = jaxcade("testbed heuristic exam")
+    assert "01 food retrieval       50.0%       1/2" in text and "not Unity: 2019 time rule, 21 rays" in text
+
+
+def test_stored_weights_play_with_their_own_senses_under_the_time_rule_asked_for(jaxcade, exam):
+    found = json.loads(jaxcade(f"testbed {DATA}/weights-v5-arena.safetensors exam --json --time-rule current"))
+    assert found["protocol"].endswith("current time rule, 4x4 camera, 3 rays, action repeat 2")
+    assert found["results"][2]["steps"] == 17 and found["results"][2]["passed"]
+
+
+@needs_shared
+def test_the_most_crowded_competition_arenas_run():
+    plans = sorted(named_plans(SHARED / "competition").values(), key=lambda each: -sum(i.count for i in each.items))
+    crowded = Exam(plans[:8], np.zeros((8, 2), "u4"), ArenaProtocol(resolution=0))
+    crowded.reset()
+    steps = [crowded.step([IDLE] * 8) for _ in range(30)]
+    assert not steps[-1].ended.any() and abs(steps[-1].observation["velocity"]).max() < 0.01
+
+
+def test_shaped_rewards_are_learned_from_and_never_scored(jaxcade):
+    line = "train ppo gym:CartPole-v1 --steps 1024 --warmup-steps 1 --learning-rate 1e-12"
+    jaxcade(f"{line} --out raw")
+    jaxcade(f"{line} --out shaped --step-penalty 0.5 --reward-scale 100")
+    scores, losses = {}, {}
+    for run in "raw", "shaped":
+        scores[run] = [row.split(",")[2] for row in Path(run, "episodes.csv").read_text().splitlines()]
+        losses[run] = json.loads(Path(run, "metrics.jsonl").read_text().splitlines()[-1])["value_loss"]
+    assert scores["raw"] == scores["shaped"] and losses["shaped"] / losses["raw"] == pytest.approx(50**2, 0.2)
+    assert read_config(Path("shaped/config.toml"))["reward_scale"] == 100
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("testbed randm exam", "randm is no run folder, weights file or baseline (random, heuristic)"),
+        ("testbed random nowhere", "there is no arena file or folder 'nowhere'"),
+        ("testbed random exam --time-rule 2020", "time_rule"),
+        ("testbed random exam --chart no/chart.png", "in an existing folder"),
+        (f"testbed {DATA}/run-v1/best.safetensors exam", "was not trained on arena:PATH"),
+        (f"eval {DATA}/weights-v5-arena.safetensors --env pong", "are for Animal-AI, and not for pong"),
+        ("train dqn pong --resolution 64", "resolution is for arena:PATH"),
+        ("train dqn pong --level-replay", "level_replay is for arena:PATH"),
+        ("train dqn arena:exam --resolution 2", "resolution must be a whole number from 4 to 512"),
+        ("train dqn arena:exam --player unity", "player is for animalai:PATH"),
+        ("train dqn animalai:exam", "add --player EXE"),
+    ],
+)
+def test_a_mistake_gets_one_message(jaxcade, exam, line, message):
+    assert message in jaxcade(line, status=2) and not Path("runs").exists()
