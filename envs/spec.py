@@ -4,7 +4,6 @@ import functools
 import logging
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -74,7 +73,7 @@ class ArenaProtocol:
             raise ValueError(f"time_rule must be {' or '.join(map(repr, TIME_RULES))}, not {self.time_rule!r}")
         for name, low, high in ("resolution", 4, 512), ("rays", 0, 100), ("action_repeat", 1, 30):
             value = getattr(self, name)
-            if not isinstance(value, Integral) or not (low <= value <= high or (name, value) == ("resolution", 0)):
+            if not isinstance(value, int) or not (low <= value <= high or (name, value) == ("resolution", 0)):
                 raise ValueError(f"{name} must be a whole number from {low} to {high}, not {value!r}")
         if not 0 < self.ray_degrees <= 180:
             raise ValueError(f"ray_degrees must be above 0 and at most 180, not {self.ray_degrees}")
@@ -87,7 +86,7 @@ class ArenaProtocol:
             self.action_repeat > 1 and f"action repeat {self.action_repeat}",
             self.half_turn and "half turns",
         )
-        return ", ".join(filter(None, facts))
+        return ", ".join(str(each) for each in facts if each)
 
 
 @dataclass(frozen=True)

@@ -65,7 +65,8 @@ def _environment(run: RunSettings, loaded: Model | None) -> envs.Environment:
     """Loaded weights decide how observations are made. The rules of the game are this run's own."""
     known, normalization = (protocol_of(loaded), normalization_of(loaded)) if loaded else (None, None)
     protocol = envs.AtariProtocol(frame_skip=known.frame_skip, screen=known.screen) if known else None
-    rules = {name: getattr(run, name) for name in _RULES} | {"protocol": _arena_protocol(run, loaded) or protocol}
+    rules = {name: getattr(run, name) for name in _RULES}
+    rules["protocol"] = _arena_protocol(run, loaded) or protocol
     env: Any = envs.make(
         run.env, run.num_envs or 1, seed=run.seed, normalize=run.normalize or bool(normalization), **rules
     )

@@ -20,7 +20,7 @@ def fitting_network(spec: EnvSpec) -> str:
 
 
 def fitting_stack(spec: EnvSpec) -> int:
-    """A picture shows no speed; an arena's velocity does, and usually a vector or a board with a plane for each thing."""
+    """A picture shows no speed; an arena's velocity does, as a vector or a board of several planes usually does."""
     images = [part.shape for part in spec.parts if len(part.shape) > 1 and not spec.arena]
     return 4 if any(len(shape) == 2 or shape[2] == 1 for shape in images) else 2 if images else 1
 

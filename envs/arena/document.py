@@ -46,7 +46,8 @@ class Document:
         """A mapping's key and value nodes by the key's text, with `<<` merged in."""
         if not isinstance(node, yaml.MappingNode):
             raise self.error(node, f"{what} must be `name: value` pairs, not {_shown(node)}")
-        merged, own = {}, {}
+        merged: dict[str, tuple[yaml.Node, yaml.Node]] = {}
+        own = {}
         for key, value in node.value:
             if key.tag == _PLAIN + "merge":
                 for base in reversed(value.value if isinstance(value, yaml.SequenceNode) else [value]):

@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from gymnasium.vector.utils import create_empty_array
 
 from envs.arena.env import NUM_ACTIONS, Arena
 from envs.arena.plan import ArenaPlan
@@ -31,7 +32,8 @@ class Exam(Environment):
         normalization: dict[str, Any] | None = None,
     ) -> None:
         self._arena, self._seeds, self.num_envs = Arena.of(plans, protocol, parts=parts), seeds, len(plans)
-        blank = {name: np.zeros(part.shape, part.dtype) for name, part in self._arena.observation_space.items()}
+        blank: Any = create_empty_array(self._arena.observation_space, 1)
+        blank = {name: part[0] for name, part in blank.items()}
         self._scale = Statistics.described(normalization, blank).scale if normalization else lambda seen: seen
         observation = {name: ArraySpec(part.shape, part.dtype.name) for name, part in self._scale(blank).items()}
         self.spec = EnvSpec("arena:", observation, tuple(range(NUM_ACTIONS)), None, "", normalization, protocol)
@@ -64,7 +66,7 @@ class Exam(Environment):
 
 @jax.jit
 def _start(arena: Arena, seeds: jax.Array) -> tuple[World, Info]:
-    return jax.vmap(arena.start)(np.arange(len(seeds)), seeds)
+    return jax.vmap(arena.start)(jax.numpy.arange(len(seeds)), seeds)
 
 
 @functools.partial(jax.jit, donate_argnums=1)

@@ -109,7 +109,7 @@ def overlap(some: Parts, others: Parts) -> Overlap:
         this = depth, x * away, z * away
         least = [jnp.where(depth < least[0], new, old) for new, old in zip(this, least, strict=True)]
     (a_bottom, a_top), (b_bottom, b_top) = _heights_near(a, b), _heights_near(b, a)
-    return Overlap(*least, b_top - a_bottom, a_top - b_bottom)
+    return Overlap(least[0], least[1], least[2], b_top - a_bottom, a_top - b_bottom)
 
 
 def _heights_near(part: Parts, other: Parts) -> tuple[Array, Array]:

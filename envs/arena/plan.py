@@ -39,7 +39,7 @@ class Item:
 
     @property
     def count(self) -> int:
-        return max(1, *map(len, (self.positions, self.rotations, self.sizes, self.colors)))
+        return max(1, len(self.positions), len(self.rotations), len(self.sizes), len(self.colors))
 
 
 class UnsaidLimit(int):
@@ -48,7 +48,7 @@ class UnsaidLimit(int):
 
 @dataclass
 class ArenaPlan:
-    t: int = UnsaidLimit(1000)  # noqa: RUF009
+    t: int = UnsaidLimit(1000)
     """The time limit in steps; 0 for none."""
     pass_mark: float = 0.0
     blackouts: list[int] = field(default_factory=list)

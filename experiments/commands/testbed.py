@@ -53,8 +53,8 @@ def run(options: dict[str, Any]) -> int:
         plans = sitting.named_plans(options["folder"])
         films: dict[str, list[Any]] = {name: [] for name in sitting.first_of_each_category(plans) if video}
         played = sitting.sit(plans, player, protocol, settings.seed, normalization, films)
-        played = track(played, "Playing", len(plans), console=Console(stderr=True), disable=not sys.stderr.isatty())
-        summary = results.summary(sorted(played, key=lambda result: result.name))
+        shown = track(played, "Playing", len(plans), console=Console(stderr=True), disable=not sys.stderr.isatty())
+        summary = results.summary(sorted(shown, key=lambda result: result.name))
 
         rules = f"jaxcade's arena, not Unity: {protocol}"
         if settings.json:
