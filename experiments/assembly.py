@@ -87,8 +87,10 @@ def _arena_protocol(run: RunSettings, loaded: Model | None) -> envs.ArenaProtoco
 def _with_defaults(run: RunSettings, learner_class: Any, changes: dict[str, Any]) -> RunSettings:
     defaults = dict(_DEFAULTS[is_atari(run.env) or run.env.startswith("jaxatari")])
     if issubclass(learner_class, OnPolicyLearner):
-        has_cheap_steps = is_jax(run.env) and not run.env.startswith(("jaxatari:", "arena:"))
+        has_cheap_steps = is_jax(run.env) and not run.env.startswith("jaxatari:")
         defaults |= {"num_envs": 64, "steps": 5_000_000} if has_cheap_steps else {"num_envs": 16}
+        if run.env.startswith("arena:"):
+            defaults["num_envs"] = 32
     if population := changes.get("population", getattr(learner_class.settings_class, "population", None)):
         # All of a generation plays at once, and a whole game tells evolution only one number.
         defaults = {"num_envs": min(int(population), _MAX_POPULATION_ENVS), "steps": defaults["steps"] * 5}

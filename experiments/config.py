@@ -33,7 +33,7 @@ class RunSettings(Settings):
     steps: int | None = setting(
         None,
         "Stop after this many steps. With no other limit: 1,000,000 on Atari, 100,000 elsewhere; a3c and async-q take "
-        "twice as many, evolve 5 times, and pqn and ppo 5,000,000 on objects and on gymnax.",
+        "twice as many, evolve 5 times, and pqn and ppo 5,000,000 on objects, gymnax and the arena.",
         low=1,
     )
     minutes: float | None = setting(None, "Stop after this much time, start-up included.", low=0.001)
@@ -42,7 +42,7 @@ class RunSettings(Settings):
     num_envs: int | None = setting(
         None,
         "Copies of the environment: 16 on Atari, else 8; to evolve, one for each member, up to 256; for pqn and "
-        "ppo 16, or 64 on objects and on gymnax. "
+        "ppo 16, 32 in the arena, or 64 on objects and on gymnax; 1 for the Unity player. "
         "For a3c and async-q it counts each worker's, and the preset gives it.",
         low=1,
         high=MAX_ENVS,

@@ -18,7 +18,10 @@ _SHARED: dict[str, dict[str, Any]] = {
     "objects": _CHEAP_STEPS | {"frame_stack": 2, "warmup_steps": 20_000, "annealing_steps": 10_000_000},
     "board": _CHEAP_STEPS | {"annealing_steps": 5_000_000},
     "vector": {"hidden_units": 64, "batch_size": 128, "learning_rate": 2e-3, "annealing_steps": 500_000},
+    "arena": {"hidden_units": 128, "warmup_steps": 4_000, "annealing_steps": 4_500_000},
 }
+_ARENA_DISCOUNT = 0.993
+"""For each of the arena's steps, of which a decision may last several."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,13 +50,16 @@ class RolloutSettings(OnPolicySettings):
         """The one preset, `fast`, fitted to an environment, with any changes."""
         if name != "fast":
             raise ValueError(f"pqn and ppo have only the preset fast, not {name!r}")
-        kind, fitted = "frames", {}
+        kind = "frames"
+        fitted: dict[str, Any] = {}
         if environment and environment.atari:
             kind = "objects" if environment.atari.screen == "objects" else "frames"
         elif environment:
             network, cells = fitting_network(environment), sum(math.prod(part.shape) for part in environment.parts)
             kind = "vector" if network == "mlp" else "board" if cells <= _MOST_BOARD_CELLS else "frames"
             fitted = {"network": network, "frame_stack": fitting_stack(environment), "clip_rewards": False}
+            if environment.arena:
+                kind, fitted["discount"] = "arena", round(_ARENA_DISCOUNT**environment.arena.action_repeat, 3)
         return cls().replace(**fitted | _SHARED[kind] | cls.FAST["any"] | cls.FAST[kind] | changes)
 
 
@@ -65,6 +71,7 @@ class PQNSettings(RolloutSettings, QLambdaSettings):
         "objects": {"epsilon_steps": 500_000},
         "board": {"epsilon_steps": 300_000},
         "vector": {"epsilon_steps": 30_000, "epsilon_end": 0.02},
+        "arena": {"batch_size": 128, "learning_rate": 5e-4, "epsilon_steps": 100_000, "epsilon_end": 0.03},
     }
 
 
@@ -82,4 +89,5 @@ class PPOSettings(RolloutSettings, ProximalSettings):
         },
         "board": {"entropy_bonus": 0.1},  # with less it settles on the first fair route through a fixed game
         "vector": {"value_weight": 0.02, "gae_lambda": 0.95},
+        "arena": {"lstm": True, "batch_size": 256, "learning_rate": 7e-4, "value_weight": 1, "entropy_bonus": 0.015},
     }
