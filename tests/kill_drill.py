@@ -6,11 +6,12 @@ The tests do this 5 times. For 100: python -m tests.kill_drill
 import argparse
 import json
 import random
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+
+from tests.forked import Forked
 
 JAXCADE = [sys.executable, "-c", "from experiments.cli import main; main()"]
 ROOT = Path(__file__).parents[1]
@@ -18,10 +19,8 @@ TRAIN = """train dqn breakout --exact --num-envs 2 --warmup-steps 40 --replay-ca
     --hidden-units 32 --target-period-steps 64 --epsilon-end 0.3 --epsilon-steps 1000 --log-every 20"""
 
 
-def start(line):
-    return subprocess.Popen(
-        [*JAXCADE, *line.split()], cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
-    )
+def start(line, devices=1):
+    return Forked(line, ROOT, devices)
 
 
 def finish(line):
@@ -48,11 +47,12 @@ def drill(folder, kills, seed=0):
     """Returns the steps of the whole run, and how many kills interrupted a save."""
     rng, killed, calm = random.Random(seed), folder / "killed", folder / "calm"
     start_up, interrupted_saves = None, 0
+    finish("--help")  # so that the fork server's own start is not timed
     for _ in range(kills):
         began = time.monotonic()
         process = start(f"resume {killed}" if start_up else f"{TRAIN} --steps 1e9 --save-seconds 0.02 --out {killed}")
         if start_up and rng.random() < 0.2:
-            time.sleep(rng.uniform(0.7, 1) * start_up)  # while it restores, or cuts the logs
+            time.sleep(rng.uniform(0.2, 1) * start_up)  # while it restores, or cuts the logs
         else:
             assert (line := process.stderr.readline()).startswith("step "), line + process.communicate()[1]
             start_up = time.monotonic() - began

@@ -10,18 +10,13 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
-from tests.kill_drill import JAXCADE, ROOT, logged
+from tests.kill_drill import ROOT, logged, start
+
+pytestmark = pytest.mark.brief
 
 CATCH = "jax:tests.jax_toys:Catch"
 SMALL = f"{CATCH} --loop compiled --num-envs 8 --warmup-steps 200 --hidden-units 16 --chunk-steps 512"
 CASES = {"ppo": "--lstm --normalize --network mlp", "pqn": "", "dqn": "--network mlp", "evolve": "--network linear"}
-
-
-def start(line, devices=1):
-    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "cwd": ROOT}
-    return subprocess.Popen(
-        [*JAXCADE, *line.split()], env=os.environ | {"JAX_NUM_CPU_DEVICES": str(devices)}, **options
-    )
 
 
 def start_two(line, devices=1, other_line=""):

@@ -189,6 +189,7 @@ def test_evaluations_and_the_best_weights_resume_exactly(jaxcade):
 
 
 @pytest.mark.parametrize("folder", sorted((ROOT / "tests" / "data").glob("run-v*")), ids=lambda folder: folder.name)
+@pytest.mark.brief
 def test_a_stored_state_still_resumes(jaxcade, folder):
     shutil.copytree(folder, "run")
     last = json.loads(Path("run/metrics.jsonl").read_text().splitlines()[-1])

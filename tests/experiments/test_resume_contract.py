@@ -35,7 +35,12 @@ EXACT = [
 RESTARTING = ["dqn breakout", "dqn gym:CartPole-v1", "prioritized gym:CartPole-v1", "novelty gym:CartPole-v1"]
 
 
-@pytest.mark.parametrize("case", EXACT)
+def marked(cases):
+    """Atari's frames are too large to go without XLA's optimiser."""
+    return [case if case.split()[1] == "breakout" else pytest.param(case, marks=pytest.mark.brief) for case in cases]
+
+
+@pytest.mark.parametrize("case", marked(EXACT))
 def test_half_a_run_and_a_new_process_equal_the_whole_run(jaxcade, case):
     jaxcade(f"train {case} --log-every 100 --steps 1200 --out whole")
     jaxcade(f"train {case} --log-every 100 --steps 600 --out halves")
@@ -47,7 +52,7 @@ def test_half_a_run_and_a_new_process_equal_the_whole_run(jaxcade, case):
         assert Path("halves", name).read_bytes() == Path("whole", name).read_bytes()
 
 
-@pytest.mark.parametrize("case", RESTARTING)
+@pytest.mark.parametrize("case", marked(RESTARTING))
 def test_only_the_unfinished_games_restart_and_they_are_cuts(jaxcade, case):
     train = f"train {case} {SMALL} --num-envs 2 --replay-capacity 2000 --log-every 100"
     jaxcade(f"{train} --steps 600 --out run")
