@@ -6,7 +6,6 @@ import jax
 import jax.numpy as jnp
 
 from envs.arena.contact import GRAVITY, TICK, Ball, combined, falling, rolled, slowed
-from envs.arena.kinds import AGENT
 from envs.arena.parts import SIDE, Array, Parts, overlap
 
 AGENT_RADIUS = 0.5
@@ -26,6 +25,7 @@ class Scenery(NamedTuple):
     """(3, parts)"""
     squeeze: Array
     goals_move: Array
+    """For each part."""
     solids_move: Array
 
 
@@ -48,26 +48,28 @@ def driven(agent: Ball, heading: Array, scenery: Scenery, move: Any, turn: Any) 
 
 
 def goals_moved(scenery: Scenery) -> Scenery:
+    """One after another, as few of them move at once."""
     parts = scenery.parts
-    is_goal, bounces = parts.trait("is_ball") & (parts.kind != AGENT), parts.trait("launch_speed") > 0
-    is_there = is_goal | parts.trait("is_solid")
-    positions = jnp.stack([parts.x, parts.y, parts.z])
+    is_goal, bounces = parts.trait("worth") != 0, parts.trait("launch_speed") > 0
+    is_there, indices = is_goal | parts.trait("is_solid"), jnp.arange(len(is_goal))
 
-    def move(position: Array, velocity: Array, squeeze: Array, radius: Array, bounce: Array, index: Array) -> Ball:
-        velocity = falling(slowed(velocity, _ROLLING_FRICTION * GRAVITY * TICK * (1 - bounce)))
-        firmness = is_there * (jnp.arange(len(is_there)) != index) * 1.0
-        ball = Ball(position, velocity, jnp.bool_(False), squeeze)
-        return rolled(ball, radius, parts, scenery.velocity, firmness, bounce).ball
+    def move(carry: tuple[Array, ...]) -> tuple[Array, ...]:
+        waiting, positions, velocities, squeezes = carry
+        index = waiting.argmax().astype(jnp.uint32)
+        is_it, bounce = indices == index, bounces[index] * 1.0
+        velocity = falling(slowed(velocities[:, index], _ROLLING_FRICTION * GRAVITY * TICK * (1 - bounce)))
+        ball = Ball(positions[:, index], velocity, jnp.bool_(False), squeezes[index])
+        others = parts._replace(x=positions[0], y=positions[1], z=positions[2])
+        ball = rolled(ball, parts.radius[index], others, velocities, (is_there & ~is_it) * 1.0, bounce).ball
+        new = False, ball.position[:, None], ball.velocity[:, None], ball.squeeze
+        return tuple(jnp.where(is_it, *pair) for pair in zip(new, carry, strict=True))
 
-    each = positions.T, scenery.velocity.T, scenery.squeeze, parts.radius, bounces * 1.0, jnp.arange(len(is_goal))
-    goals = jax.vmap(move)(*each)
-    x, y, z = moved = jnp.where(is_goal, goals.position.T, positions)
-    return scenery._replace(
-        parts=parts._replace(x=x, y=y, z=z),
-        velocity=jnp.where(is_goal, goals.velocity.T, scenery.velocity),
-        squeeze=goals.squeeze,
-        goals_move=(abs(moved - positions) > _STILL).any() | (bounces & is_goal).any(),
-    )
+    before = jnp.stack([parts.x, parts.y, parts.z])
+    start = scenery.goals_move & is_goal, before, scenery.velocity, scenery.squeeze
+    _, after, velocity, squeeze = jax.lax.while_loop(lambda carry: carry[0].any(), move, start)
+    has_moved = (abs(after - before) > _STILL).any(0) | (bounces & is_goal)
+    parts = parts._replace(x=after[0], y=after[1], z=after[2])
+    return scenery._replace(parts=parts, velocity=velocity, squeeze=squeeze, goals_move=has_moved)
 
 
 def solids_moved(scenery: Scenery) -> Scenery:

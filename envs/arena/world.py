@@ -69,7 +69,7 @@ def begin(layout: Layout, key: Array) -> World:
         parts,
         launch * jnp.stack([jnp.sin(headings), 0 * headings, jnp.cos(headings)]),
         jnp.full(len(launch), jnp.inf, jnp.float32),
-        goals_move=((parts.trait("worth") != 0) & (is_aloft | (launch > 0))).any(),
+        goals_move=(parts.trait("worth") != 0) & (is_aloft | (launch > 0)),
         solids_move=(parts.trait("is_solid") & is_aloft).any(),
     )
     zero, no = jnp.float32(0), jnp.bool_(False)
@@ -103,7 +103,7 @@ def ticked(world: World, move: Any, turn: Any, time_rule: str) -> tuple[World, A
     agent, heading, scenery = driven(world.agent, world.heading, scenery, move, turn)
     scenery = sparingly(scenery.solids_move, solids_moved, scenery)
     # The player launches its bouncing goals one tick late.
-    scenery = sparingly(scenery.goals_move & (world.ticks > 0), goals_moved, scenery)
+    scenery = sparingly(scenery.goals_move.any() & (world.ticks > 0), goals_moved, scenery)
 
     world = world._replace(
         agent=agent,
