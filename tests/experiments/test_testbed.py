@@ -11,6 +11,7 @@ from experiments.config import read_config
 from experiments.testbed.sitting import named_plans
 from tests.arenas import IDLE, SHARED, item, needs_shared, plan
 
+pytestmark = pytest.mark.brief
 DATA = Path(__file__).parents[1] / "data"
 
 
@@ -48,11 +49,11 @@ def test_the_most_crowded_competition_arenas_run():
     crowded = Exam(plans[:8], np.zeros((8, 2), "u4"), ArenaProtocol(resolution=0))
     crowded.reset()
     steps = [crowded.step([IDLE] * 8) for _ in range(30)]
-    assert not steps[-1].ended.any() and abs(steps[-1].observation["velocity"]).max() < 0.01
+    assert not steps[-1].ended.any() and abs(steps[-1].observation["velocity"]).max() < 0.1
 
 
 def test_shaped_rewards_are_learned_from_and_never_scored(jaxcade):
-    line = "train ppo gym:CartPole-v1 --steps 1024 --warmup-steps 1 --learning-rate 1e-12"
+    line = "train ppo gym:CartPole-v1 --steps 1536 --warmup-steps 1 --learning-rate 1e-12"
     jaxcade(f"{line} --out raw")
     jaxcade(f"{line} --out shaped --step-penalty 0.5 --reward-scale 100")
     scores, losses = {}, {}

@@ -10,6 +10,7 @@ from handlers import GameHandler, HostLoop
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 @pytest.mark.parametrize("game", ["jaxatari-objects:pong", "gymnax:Breakout-MinAtar"])
+@pytest.mark.brief
 def test_it_trains_under_the_host_loop_and_under_game_handler(no_sprites, algorithm, game):
     env = envs.make(game)
     changes = {"population": 2} if algorithm == "evolve" else {}

@@ -12,6 +12,8 @@ from envs.functional import Info, JaxEnv
 from envs.functional.sparing import sparingly
 from tests.arenas import spawned
 
+pytestmark = pytest.mark.brief
+
 
 def test_the_curriculum_has_every_sort_of_task_and_each_keeps_its_food():
     plans = curriculum("curriculum")[:400]

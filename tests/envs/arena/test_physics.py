@@ -3,6 +3,8 @@ import pytest
 
 from tests.arenas import BACK, FORWARD, IDLE, LEFT, RIGHT, history, item, path, plan
 
+pytestmark = pytest.mark.brief
+
 
 def test_turning_is_six_degrees_a_step_and_right_is_clockwise():
     run = path(plan(), [FORWARD] * 10)[-1, 2] - 5

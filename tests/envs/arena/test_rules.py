@@ -6,6 +6,8 @@ from envs.arena.kinds import KINDS
 from envs.arena.parts import overlap
 from tests.arenas import FORWARD, IDLE, history, item, plan, spawned
 
+pytestmark = pytest.mark.brief
+
 
 def outcome(arena, actions, time_rule="2019"):
     worlds, _ = history(arena, actions, time_rule)

@@ -7,6 +7,7 @@ from envs.arena.camera import photograph
 from envs.arena.kinds import TAGS
 from tests.arenas import item, plan, spawned
 
+pytestmark = pytest.mark.brief
 GREEN = 188, 224, 138
 _photograph = jax.jit(photograph, static_argnums=4)
 

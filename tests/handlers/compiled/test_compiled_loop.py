@@ -42,6 +42,7 @@ def test_it_learns_catch_from_pixels(kind, steps, changes):
 
 
 @pytest.mark.parametrize("kind", [PQNLearner, PPOLearner, DQNLearner, EvolutionLearner])
+@pytest.mark.brief
 def test_the_chunk_size_changes_nothing(kind):
     (one, games), (other, same_games) = (train(kind, CompiledLoop, 2048, size, network="mlp") for size in (300, 8192))
     assert games == same_games and one.metrics() == other.metrics() and one.metrics()["updates"]
@@ -49,6 +50,7 @@ def test_the_chunk_size_changes_nothing(kind):
 
 
 @pytest.mark.parametrize("kind", [PQNLearner, PPOLearner])
+@pytest.mark.brief
 def test_both_loops_play_and_learn_alike(kind):
     (host, games), (compiled, same_games) = (
         train(kind, each, 2048, network="mlp") for each in (HostLoop, CompiledLoop)
@@ -56,6 +58,7 @@ def test_both_loops_play_and_learn_alike(kind):
     assert games == same_games and host.metrics() == pytest.approx(compiled.metrics(), rel=1e-3)
 
 
+@pytest.mark.brief
 def test_dqn_keeps_the_host_loops_schedules_through_its_phases():
     phases = {"opening_steps": 400, "opening_n_step": 2, "shift_steps": 400, "shift_pixels": 1, "action_gap": 0.1}
     changes = phases | {"network": "linear", "atoms": 5, "noisy": True}
@@ -79,6 +82,7 @@ def test_episodes_are_whole_games_with_the_step_at_which_they_ended():
 
 
 @pytest.mark.parametrize("kind", [PPOLearner, DQNLearner, EvolutionLearner])
+@pytest.mark.brief
 def test_a_reward_of_nan_stops_it_and_keeps_sound_weights(kind):
     env = envs.make(Endless(np.nan), 8)
     learner = kind.for_env(env, **SMALL)
@@ -90,6 +94,7 @@ def test_a_reward_of_nan_stops_it_and_keeps_sound_weights(kind):
 @pytest.mark.parametrize(
     ("kind", "loop", "tester"), [(PPOLearner, CompiledLoop, PolicyTester), (DQNLearner, HostLoop, DQNTester)]
 )
+@pytest.mark.brief
 def test_normalisation_is_saved_with_the_weights_and_frozen_in_evaluation(kind, loop, tester, tmp_path):
     env = envs.make(Counter(), 8, normalize=True)
     learner = kind.for_env(env, **SMALL)
