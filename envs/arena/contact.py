@@ -63,9 +63,9 @@ def rolled(ball: Ball, radius: Any, parts: Parts, part_velocity: Array, firmness
     return Contact(moved, kicks, jnp.hypot(kick[0], kick[2]))
 
 
-def combined(corrections: Array) -> Array:
-    """Along the last axis, the largest each way. A sum would count two flush walls twice."""
-    return corrections.max(-1, initial=0) + corrections.min(-1, initial=0)
+def combined(corrections: Array, axis: int = -1) -> Array:
+    """The largest each way. A sum would count two flush walls twice."""
+    return corrections.max(axis, initial=0) + corrections.min(axis, initial=0)
 
 
 def slowed(velocity: Array, loss: Any) -> Array:

@@ -101,6 +101,7 @@ KINDS = (
     _zone("DataZone", colour=_GLASS, layer=GLASS),
 )
 NOTHING, AGENT = 0, 1
+MOST_PIECES = max(len(kind.pieces) for kind in KINDS)
 _OLD_NAMES = {
     "Cardbox1": "LightBlock",
     "Cardbox2": "HeavyBlock",

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 
 from envs.arena.contact import GRAVITY, TICK, Ball, combined, falling, rolled, slowed
+from envs.arena.kinds import MOST_PIECES
 from envs.arena.parts import SIDE, Array, Parts, overlap
 
 AGENT_RADIUS = 0.5
@@ -16,7 +17,7 @@ _THRUST, _DRAG, _BRAKE, _TURN_DEGREES = 1.0, 0.968, 0.9, 2.0
 _AGENT_FRICTION, _BLOCK_FRICTION, _ROLLING_FRICTION = 0.6, 0.25, 0.01
 _STEP_UP = 0.1
 """A solid slides onto what is this little higher."""
-_STILL = 1e-5
+_STILL, _WAKING_DISTANCE = 1e-5, 0.5
 
 
 class Scenery(NamedTuple):
@@ -25,8 +26,8 @@ class Scenery(NamedTuple):
     """(3, parts)"""
     squeeze: Array
     goals_move: Array
-    """For each part."""
     solids_move: Array
+    """For each part, whether it is awake. What lies still costs no time."""
 
 
 def driven(agent: Ball, heading: Array, scenery: Scenery, move: Any, turn: Any) -> tuple[Ball, Array, Scenery]:
@@ -41,7 +42,7 @@ def driven(agent: Ball, heading: Array, scenery: Scenery, move: Any, turn: Any) 
     agent, kicks, jolt = rolled(agent._replace(velocity=velocity), AGENT_RADIUS, parts, scenery.velocity, firmness)
     shoves = -kicks * give * jnp.array([[1], [0], [1]])
     scenery = scenery._replace(
-        velocity=scenery.velocity + shoves, solids_move=scenery.solids_move | (abs(shoves) > 0).any()
+        velocity=scenery.velocity + shoves, solids_move=scenery.solids_move | (shoves != 0).any(0)
     )
     heading += jnp.radians(_TURN_DEGREES) * _signed(turn)
     return agent._replace(velocity=slowed(agent.velocity, _AGENT_FRICTION * jolt)), heading % (2 * jnp.pi), scenery
@@ -73,39 +74,49 @@ def goals_moved(scenery: Scenery) -> Scenery:
 
 
 def solids_moved(scenery: Scenery) -> Scenery:
+    """One after another. Each that moves wakes what is near it."""
+
+    def move(carry: tuple[Array, Scenery]) -> tuple[Array, Scenery]:
+        waiting, scenery = carry
+        is_it = scenery.parts.owner == scenery.parts.owner[waiting.argmax()]
+        return waiting & ~is_it, _solid_moved(scenery, is_it)
+
+    start = scenery.solids_move, scenery._replace(solids_move=jnp.zeros_like(scenery.solids_move))
+    return jax.lax.while_loop(lambda carry: carry[0].any(), move, start)[1]
+
+
+def _solid_moved(scenery: Scenery, is_it: Array) -> Scenery:
     """Solids fall, and blocks slide. None of them turns or topples."""
-    before = scenery.parts
-    is_solid, lightness = before.trait("is_solid"), before.trait("inverse_mass")
-    is_same = before.owner[:, None] == before.owner
+    parts, lightness = scenery.parts, scenery.parts.trait("inverse_mass")
+    own = parts.pick(is_it.argmax() + jnp.minimum(jnp.arange(MOST_PIECES), is_it.sum() - 1))
+    own_lightness = own.trait("inverse_mass")[0]
+    velocity = falling(slowed(combined(scenery.velocity * is_it), _BLOCK_FRICTION * GRAVITY * TICK)) * _DRAG
+    own = own._replace(x=own.x + velocity[0] * TICK, z=own.z + velocity[2] * TICK)
 
-    def as_one(of_parts: Array) -> Array:
-        return combined(of_parts[..., None, :] * is_same)
+    hit = overlap(own, parts)
+    shares_ground = parts.trait("is_solid") & ~is_it & (hit.across > 0)
+    is_blocked = shares_ground & (hit.sunk > _STEP_UP) & (hit.risen > _STEP_UP) & (own_lightness > 0)
+    away = jnp.stack([hit.x, 0 * hit.x, hit.z]) * is_blocked
+    closing = (away * (scenery.velocity - velocity[:, None])[:, None]).sum(0).clip(0)
+    impulses = combined(away * closing, 1) / (own_lightness + lightness + 1e-12)
+    push = combined((away * hit.across).reshape(3, -1))
 
-    velocity = falling(slowed(as_one(scenery.velocity), _BLOCK_FRICTION * GRAVITY * TICK)) * _DRAG
-    slide = velocity * TICK * is_solid
-    parts = before._replace(x=before.x + slide[0], z=before.z + slide[2])
+    centres, reach = jnp.stack([own.x, 0 * own.x, own.z]), jnp.stack([own.reach(1, 0), 0 * own.x, own.reach(0, 1)])
+    fenced = combined(centres.clip(reach, SIDE - reach) - centres) * (own_lightness > 0)
+    gaps = jnp.where(shares_ground & (hit.sunk <= _STEP_UP), -hit.sunk, jnp.inf)
+    gap = jnp.minimum(gaps.min(), (own.y - abs(own.bottom_slope) * own.half_z).min())
+    stop = fenced.at[1].set(jnp.maximum(-gap - velocity[1] * TICK, 0))
+    shift = velocity * TICK + jnp.where(stop == 0, push, stop)
+    has_moved = abs(shift).max() > _STILL
+    velocity = (velocity + combined(impulses) * own_lightness) * (stop == 0) * has_moved
 
-    hit = overlap(parts, parts)
-    shares_ground = is_solid & ~is_same & (hit.across > 0)
-    is_blocked = shares_ground & (hit.sunk > _STEP_UP) & (hit.risen > _STEP_UP)
-    away = jnp.stack([hit.x, hit.z]) * is_blocked * lightness[:, None] / (lightness[:, None] + lightness + 1e-12)
-    closing = hit.x * (velocity[0] - velocity[0][:, None]) + hit.z * (velocity[2] - velocity[2][:, None])
-    centres, reach = jnp.stack([parts.x, parts.z]), jnp.stack([parts.reach(1, 0), parts.reach(0, 1)])
-    fenced = as_one((centres.clip(reach, SIDE - reach) - centres) * (lightness > 0))
-    push = jnp.where(fenced == 0, as_one(combined(away * hit.across)), fenced)
-    level = jnp.where(fenced == 0, velocity[::2] + as_one(combined(away * jnp.maximum(closing, 0))), 0)
-
-    gaps = jnp.where(shares_ground & (hit.sunk <= _STEP_UP), -hit.sunk, jnp.inf).min(1)
-    gap = jnp.where(is_same, jnp.minimum(gaps, parts.y - abs(parts.bottom_slope) * parts.half_z), jnp.inf).min(1)
-    rise = jnp.maximum(slide[1], -gap) * is_solid
-    velocity = jnp.stack([level[0], jnp.where(rise > slide[1], 0, velocity[1]), level[1]])
-    parts = parts._replace(x=parts.x + push[0], y=parts.y + rise, z=parts.z + push[1])
-    has_moved = (abs(parts.x - before.x) + abs(rise) + abs(parts.z - before.z) > _STILL).any()
+    is_near = (jnp.minimum(hit.across, jnp.minimum(hit.sunk, hit.risen)) > -_WAKING_DISTANCE).any(0)
+    wakes, (x, y, z) = (is_near & has_moved) | (impulses != 0).any(0), shift[:, None] * is_it
     return scenery._replace(
-        parts=parts,
-        velocity=jnp.where(is_solid, velocity * has_moved, scenery.velocity),
-        goals_move=scenery.goals_move | has_moved,
-        solids_move=has_moved,
+        parts=parts._replace(x=parts.x + x, y=parts.y + y, z=parts.z + z),
+        velocity=jnp.where(is_it, velocity[:, None], scenery.velocity - impulses * lightness),
+        goals_move=scenery.goals_move | (wakes & (parts.trait("worth") != 0)),
+        solids_move=scenery.solids_move | (wakes & parts.trait("is_solid")),
     )
 
 

@@ -70,7 +70,7 @@ def begin(layout: Layout, key: Array) -> World:
         launch * jnp.stack([jnp.sin(headings), 0 * headings, jnp.cos(headings)]),
         jnp.full(len(launch), jnp.inf, jnp.float32),
         goals_move=(parts.trait("worth") != 0) & (is_aloft | (launch > 0)),
-        solids_move=(parts.trait("is_solid") & is_aloft).any(),
+        solids_move=parts.trait("is_solid") & is_aloft,
     )
     zero, no = jnp.float32(0), jnp.bool_(False)
     return World(
@@ -101,9 +101,9 @@ def ticked(world: World, move: Any, turn: Any, time_rule: str) -> tuple[World, A
 
     scenery = world.scenery._replace(parts=parts._replace(kind=jnp.where(eaten, NOTHING, parts.kind)))
     agent, heading, scenery = driven(world.agent, world.heading, scenery, move, turn)
-    scenery = sparingly(scenery.solids_move, solids_moved, scenery)
+    scenery = sparingly(scenery.solids_move.any() & ~world.ended, solids_moved, scenery)
     # The player launches its bouncing goals one tick late.
-    scenery = sparingly(scenery.goals_move.any() & (world.ticks > 0), goals_moved, scenery)
+    scenery = sparingly(scenery.goals_move.any() & ~world.ended & (world.ticks > 0), goals_moved, scenery)
 
     world = world._replace(
         agent=agent,

@@ -105,7 +105,7 @@ def test_what_is_placed_in_the_air_lands_in_a_stack_and_comes_to_rest():
     stack = [item(name, (10, y, 10), (2, 1, 2)) for name, y in (("Wall", 1), ("LightBlock", 3), ("GoodGoal", 5))]
     worlds, _ = history(plan(*stack), [IDLE] * 60)
     assert worlds.scenery.parts.y[-1, 1:4] == pytest.approx([0, 1, 3], abs=0.01)
-    assert not worlds.scenery.goals_move[-1].any() and not worlds.scenery.solids_move[-1]
+    assert not worlds.scenery.goals_move[-1].any() and not worlds.scenery.solids_move[-1].any()
 
 
 def test_food_falls_when_its_stand_is_pushed_away():
