@@ -11,7 +11,7 @@ run: $(VENV)/core
 	@echo "Look at $(RUN)/curve.png and $(RUN)/pong.gif"
 
 test: $(VENV)/dev
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 --dist worksteal
 
 lint: $(VENV)/dev
 	$(BIN)/ruff check .
