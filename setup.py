@@ -3,7 +3,9 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 PACKAGES = ["envs", "networks", "handlers", "learners", "experiments"]
+TOOLS = ["hypothesis", "minari>=0.5.4", "mypy", "pytest", "pytest-xdist", "ruff"]
 RAY = "ray>=2.61"
+PLAY = "pygame-ce>=2.5.9"
 GYMNAX = "gymnax>=1.1"
 JAXATARI = ["jaxtari>=0.2", GYMNAX]
 # mlagents-envs imports distutils, which since Python 3.12 only setuptools has.
@@ -26,6 +28,7 @@ setup(
         "filelock>=4.7",
         "flax>=0.12.8",
         "gymnasium>=1.3",
+        "h5py>=3.16",
         "imageio>=2.39",
         "imageio-ffmpeg>=0.8.2",
         "jax>=0.10.2",
@@ -33,6 +36,7 @@ setup(
         "matplotlib>=3.11",
         "numpy>=2.4",
         "optax>=0.2.9",
+        "pillow>=13",
         "platformdirs>=4",
         "psutil>=7.2",
         "PyYAML>=6",
@@ -48,9 +52,10 @@ setup(
         "animalai": ANIMALAI,
         "bench": ["stable-baselines3>=2.9", "opencv-python-headless", *JAXATARI],
         "cuda": ["jax[cuda13]"],
-        "dev": ["hypothesis", "mypy", "pytest", "pytest-xdist", "ruff", RAY, *JAXATARI, *ANIMALAI, ENVELOPE],
+        "dev": [*TOOLS, PLAY, RAY, *JAXATARI, *ANIMALAI, ENVELOPE],
         "gymnax": [GYMNAX],
         "jaxatari": JAXATARI,
+        "play": [PLAY],
         "ray": [RAY],
     },
     entry_points={"console_scripts": ["jaxcade = experiments.cli:main"]},

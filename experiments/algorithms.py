@@ -16,6 +16,8 @@ ALGORITHMS = {
     "async-q": ("learners:AsyncTargetLearner", "learners:AsyncQSettings"),
     "pqn": ("learners:PQNLearner", "learners:PQNSettings"),
     "ppo": ("learners:PPOLearner", "learners:PPOSettings"),
+    "bc": ("learners:BCLearner", "learners:BCSettings"),
+    "iql": ("learners:IQLLearner", "learners:IQLSettings"),
 }
 
 

@@ -11,9 +11,11 @@ from experiments import algorithms
 from experiments.config import MAX_EVAL_ENVS, RunSettings
 from experiments.run_folder import find_weights
 from experiments.scoring import Scorer
-from handlers import AsyncClient, AsyncLoop, CompiledLoop, HostLoop
+from handlers import AsyncClient, AsyncLoop, CompiledLoop, HostLoop, OfflineLoop
 from handlers.compiled.loop import MAX_CHUNK_STEPS, usual_chunk_steps
 from handlers.loop import Loop
+from handlers.offline.recording import Recording
+from learners.bc import BCLearner
 from learners.fitting import arena_protocol_of, normalization_of, protocol_of
 from learners.on_policy import OnPolicyLearner
 from networks.loading import open_weights
@@ -22,6 +24,8 @@ from networks.model import Model
 _DEFAULTS = {True: {"num_envs": 16, "steps": 1_000_000}, False: {"num_envs": 8, "steps": 100_000}}
 """For Atari, and for anything else."""
 _MAX_POPULATION_ENVS = 256
+_OFFLINE_EVALUATIONS = 5
+"""In a run of the default length."""
 _RULES = "sticky", "exact", "player", "level_replay", "step_penalty", "reward_scale"
 
 
@@ -49,6 +53,8 @@ def assemble(run: RunSettings, changes: dict[str, Any]) -> Parts:
     elif run.loop == "compiled":
         usual = min(usual_chunk_steps(env.spec), run.eval_every or MAX_CHUNK_STEPS)
         loop = CompiledLoop(env, learner, run.chunk_steps or usual)
+    elif run.dataset:
+        loop = OfflineLoop(env, learner, run.dataset)
     else:
         loop = HostLoop(env, learner)
     run = run.replace(sticky=env.spec.atari.sticky if env.spec.atari else None, normalize=bool(env.spec.normalization))
@@ -62,11 +68,16 @@ def assemble(run: RunSettings, changes: dict[str, Any]) -> Parts:
 
 
 def _environment(run: RunSettings, loaded: Model | None) -> envs.Environment:
-    """Loaded weights decide how observations are made. The rules of the game are this run's own."""
-    known, normalization = (protocol_of(loaded), normalization_of(loaded)) if loaded else (None, None)
+    """Loaded weights, or else a dataset, decide how observations are made. The game's rules are this run's own."""
+    known, arena, normalization = None, None, None
+    if loaded:
+        known, arena, normalization = protocol_of(loaded), arena_protocol_of(loaded), normalization_of(loaded)
+    elif run.dataset:
+        recorded = Recording(run.dataset).spec
+        known, arena, normalization = recorded.atari, recorded.arena, recorded.normalization
     protocol = envs.AtariProtocol(frame_skip=known.frame_skip, screen=known.screen) if known else None
     rules = {name: getattr(run, name) for name in _RULES}
-    rules["protocol"] = _arena_protocol(run, loaded) or protocol
+    rules["protocol"] = _arena_protocol(run, arena) or protocol
     env: Any = envs.make(
         run.env, run.num_envs or 1, seed=run.seed, normalize=run.normalize or bool(normalization), **rules
     )
@@ -75,10 +86,10 @@ def _environment(run: RunSettings, loaded: Model | None) -> envs.Environment:
     return env
 
 
-def _arena_protocol(run: RunSettings, loaded: Model | None) -> envs.ArenaProtocol | None:
+def _arena_protocol(run: RunSettings, known: envs.ArenaProtocol | None) -> envs.ArenaProtocol | None:
     given = {each.name: value for each in fields(envs.ArenaProtocol) if (value := getattr(run, each.name)) is not None}
     if is_arena(run.env):
-        return replace((loaded and arena_protocol_of(loaded)) or envs.ArenaProtocol(), **given)
+        return replace(known or envs.ArenaProtocol(), **given)
     if given:
         raise ValueError(f"{next(iter(given))} is for arena:PATH and animalai:PATH, and not for {run.env}")
     return None
@@ -96,15 +107,12 @@ def _with_defaults(run: RunSettings, learner_class: Any, changes: dict[str, Any]
         defaults = {"num_envs": min(int(population), _MAX_POPULATION_ENVS), "steps": defaults["steps"] * 5}
     if run.env.startswith("animalai:"):
         defaults["num_envs"] = 1  # each is a whole Unity process
-    is_async = issubclass(learner_class, AsyncClient)
-    loop = run.loop or ("async" if is_async else "host")
-    if (loop == "async" and not is_async) or (loop != "async" and (run.workers or run.address)):
-        raise ValueError("the async loop, --workers and --address go together, and only with a3c or async-q")
-    if run.chunk_steps and loop != "compiled":
-        raise ValueError("chunk_steps has no effect without --loop compiled")
-    if is_async:
+    loop = _loop(run, learner_class)
+    if issubclass(learner_class, AsyncClient):
         per_worker = learner_class.settings_class.ENVS_PER_WORKER.get(run.preset.lower(), 1)
         defaults = {"num_envs": per_worker, "steps": defaults["steps"] * 2}
+    elif loop == "offline":
+        defaults |= {"num_envs": 1, "eval_every": defaults["steps"] // _OFFLINE_EVALUATIONS}
     elif learner_class.overridden_callbacks():
         defaults["num_envs"] = 1
     has_limit = run.steps or run.minutes or run.stop_at_score is not None
@@ -112,11 +120,27 @@ def _with_defaults(run: RunSettings, learner_class: Any, changes: dict[str, Any]
         loop=loop,
         num_envs=run.num_envs or defaults["num_envs"],
         steps=run.steps if has_limit else defaults["steps"],
+        eval_every=run.eval_every or defaults.get("eval_every"),
+        dataset=run.dataset and str(Path(run.dataset).expanduser().absolute()),
         load=run.load and str(find_weights(run.load).absolute()),
         player=run.player and str(Path(run.player).expanduser().absolute()),
         env=_from_anywhere(run.env),
         eval_env=run.eval_env and _from_anywhere(run.eval_env),
     )
+
+
+def _loop(run: RunSettings, learner_class: Any) -> str:
+    is_async, is_offline = issubclass(learner_class, AsyncClient), issubclass(learner_class, BCLearner)
+    loop = run.loop or ("async" if is_async else "offline" if is_offline else "host")
+    if (loop == "async" and not is_async) or (loop != "async" and (run.workers or run.address)):
+        raise ValueError("the async loop, --workers and --address go together, and only with a3c or async-q")
+    if is_offline and not run.dataset:
+        raise ValueError(f"{run.algorithm} needs --dataset DIR, which `eval --record` or `play --record` writes")
+    if not is_offline == bool(run.dataset) == (loop == "offline"):
+        raise ValueError("the offline loop and --dataset go together, and only with bc or iql")
+    if run.chunk_steps and loop != "compiled":
+        raise ValueError("chunk_steps has no effect without --loop compiled")
+    return loop
 
 
 def _from_anywhere(env: str) -> str:

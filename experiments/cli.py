@@ -5,11 +5,20 @@ import os
 import sys
 from typing import NoReturn
 
-from experiments.commands import envs, evaluate, resume, testbed, train
+from experiments.commands import envs, evaluate, play, report, resume, sweep, testbed, train
 from experiments.flags import Parser
 from experiments.mistakes import reporting_mistakes
 
-COMMANDS = {"train": train, "resume": resume, "eval": evaluate, "testbed": testbed, "envs": envs}
+COMMANDS = {
+    "train": train,
+    "resume": resume,
+    "eval": evaluate,
+    "testbed": testbed,
+    "play": play,
+    "report": report,
+    "sweep": sweep,
+    "envs": envs,
+}
 
 
 def main(*leading: str) -> NoReturn:

@@ -20,6 +20,7 @@ MAX_CONFIG_BYTES = 64 * 1024
 MAX_SEED = 2**32 - 1
 MAX_EVAL_ENVS = 16
 EVAL_EPSILON = 0.001
+LIMITS = ("steps", "minutes", "stop_at_score")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,17 +65,22 @@ class RunSettings(Settings):
     reward_scale: float = setting(1.0, "Multiplies each reward that is learned from. Scores stay raw.", low=1e-9)
     loop: str | None = setting(
         None,
-        "What steps the environments. Default: async for a3c and async-q, else host. compiled is the fast one for "
-        "JAX environments, with pqn, ppo, dqn or evolve.",
-        choices=("host", "async", "compiled"),
+        "What feeds the learner. Default: async for a3c and async-q, offline for bc and iql, else host. compiled is "
+        "the fast one for JAX environments, with pqn, ppo, dqn or evolve.",
+        choices=("host", "async", "compiled", "offline"),
     )
+    dataset: str | None = setting(None, "The folder of recorded games that bc and iql learn from.")
     chunk_steps: int | None = setting(None, "Steps between the compiled loop's reports.", low=1, high=1 << 24)
     workers: int | None = setting(None, "The async loop's workers. Default: one a core, up to 16.", low=1, high=1024)
     address: str | None = setting(None, "Run those workers on the Ray cluster at HOST:PORT, or at auto.")
     out: str | None = setting(None, "The run folder. Default: a new one under runs/.")
     load: str | None = setting(None, "Weights, or a run folder, to fine-tune.")
     flip_kernels: bool = setting(False, "The legacy weights to load were trained without cuDNN.")
-    eval_every: int | None = setting(None, "Steps between evaluations, which then choose the best weights.", low=1)
+    eval_every: int | None = setting(
+        None,
+        "Steps between evaluations, which then choose the best weights. For bc and iql: 200,000 on Atari, else 20,000.",
+        low=1,
+    )
     eval_env: str | None = setting(None, "Another environment for those evaluations.")
     eval_episodes: int = setting(10, "Games in each of them.", low=1)
     log_every: int = setting(2_000, "Steps between lines of metrics.", low=1)
@@ -83,9 +89,10 @@ class RunSettings(Settings):
     def __post_init__(self) -> None:
         super().__post_init__()
         for name, needed in ("eval_env", "eval-every"), ("flip_kernels", "load"):
-            if getattr(self, name) and not getattr(self, needed.replace("-", "_")):
+            is_implied = needed == "eval-every" and self.dataset
+            if getattr(self, name) and not (is_implied or getattr(self, needed.replace("-", "_"))):
                 raise ValueError(f"{name} has no effect without --{needed}")
-        for name in "out", "load":
+        for name in "out", "load", "dataset":
             if getattr(self, name) == "":
                 raise ValueError(f"--{name} is empty; give it a path")
 
@@ -100,9 +107,7 @@ def split_settings(given: dict[str, Any], source: object) -> tuple[RunSettings, 
     for name in given:
         if name not in known:
             raise ValueError(f"{source}: there is no setting {name!r}. {suggestion(name, known)}")
-    changes = typed(given, learner_settings)
-    learner_settings.check_each(changes)
-    return run, changes
+    return run, learner_settings.check_each(typed(given, learner_settings))
 
 
 def stored_settings(run_folder: Path) -> tuple[RunSettings, dict[str, Any]]:
@@ -121,28 +126,40 @@ def dump_config(run: RunSettings, learner: Settings) -> bytes:
 
 
 def read_config(path: Path) -> dict[str, Any]:
-    """A flat table. Keys may have any letter case, and hyphens for underscores."""
+    """A flat table."""
+    values: dict[str, Any] = {}
+    for key, value in read_toml(path).items():
+        if isinstance(value, dict | list):
+            raise ValueError(f"{path}: {key} is a table or a list; settings are plain `name = value` lines")
+        if (name := setting_name(key)) in values:
+            raise ValueError(f"{path} sets {name} twice")
+        values[name] = value
+    check_version(values, path)
+    return values
+
+
+def read_toml(path: Path) -> dict[str, Any]:
     with path.open("rb") as file:
         data = file.read(MAX_CONFIG_BYTES + 1)
     if len(data) > MAX_CONFIG_BYTES:
         raise ValueError(f"{path} is over the limit of {MAX_CONFIG_BYTES // 1024} KiB for a config file")
     try:
-        table = tomllib.loads(decode(data))
+        return tomllib.loads(decode(data))
     except RecursionError:
         raise ValueError(f"{path} is nested too deeply; settings are plain `name = value` lines") from None
     except ValueError as error:
         raise ValueError(f"{path} is not valid TOML: {error}") from error
-    values: dict[str, Any] = {}
-    for key, value in table.items():
-        name = key.strip().lower().replace("-", "_")
-        if isinstance(value, dict | list):
-            raise ValueError(f"{path}: {key} is a table or a list; settings are plain `name = value` lines")
-        if name in values:
-            raise ValueError(f"{path} sets {name} twice")
-        values[name] = value
+
+
+def setting_name(key: str) -> str:
+    """Keys may have any letter case, and hyphens for underscores."""
+    return key.strip().lower().replace("-", "_")
+
+
+def check_version(values: dict[str, Any], path: Path) -> None:
+    """Takes it out of `values`."""
     version = values.pop("format_version", FORMAT_VERSION)
     if str(version) not in map(str, range(1, FORMAT_VERSION + 1)):
         raise ValueError(
             f"{path} has format version {version!r}, and this release reads up to {FORMAT_VERSION}; upgrade jaxcade"
         )
-    return values

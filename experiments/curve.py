@@ -1,16 +1,14 @@
 """Draws a run's learning curve from its logs."""
 
-import csv
 import io
-import json
 from pathlib import Path
 
-import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from experiments.logs import EPISODES, METRICS
 from experiments.run_folder import CURVE
+from experiments.scores import read_scores
 from handlers.loop import RECENT_GAMES
 from networks.atomic import write_atomically
 
@@ -18,37 +16,28 @@ _MAX_DOTS = 5_000
 
 
 def draw_curve(run: Path, title: str) -> None:
-    with (run / EPISODES).open() as file:
-        games = np.array(list(csv.reader(file))[1:], float).reshape(-1, 4)
-    lines = map(json.loads, (run / METRICS).read_text().splitlines())
-    tests = np.array([[m["step"], m["seconds"], m["eval_score"]] for m in lines if "eval_score" in m]).reshape(-1, 3)
-
+    scores = read_scores(run)
+    dots, means, tests = scores.games[:: 1 + len(scores.games) // _MAX_DOTS], scores.recent_means(), scores.evaluations
     figure = Figure(figsize=(10, 4), layout="constrained")
     figure.suptitle(title, parse_math=False, fontsize=10)
-    panels = figure.subplots(1, 2, sharey=True)
-    dots = games[:: 1 + len(games) // _MAX_DOTS]
-    for column, (axes, label, unit) in enumerate(zip(panels, ("steps", "minutes"), (1, 60), strict=True)):
+    for column, axes, unit in score_panels(figure):
         axes.plot(dots[:, column] / unit, dots[:, 2], ".", color="C0", alpha=0.3, label="one game")
-        axes.plot(
-            games[:, column] / unit,
-            _recent_means(games[:, 2]),
-            color="C0",
-            label=f"last {RECENT_GAMES} games",
-        )
+        axes.plot(means[:, column] / unit, means[:, 2], color="C0", label=f"last {RECENT_GAMES} games")
         if len(tests):
             axes.plot(tests[:, column] / unit, tests[:, 2], "o-", color="C1", label="evaluation")
-        axes.set(xlabel=label, xlim=(0, None))
-        axes.grid(alpha=0.3)
-    panels[0].set_ylabel("score")
-    panels[0].xaxis.set_major_formatter(EngFormatter(sep=""))
-    panels[0].legend(loc="upper left", title=None if len(games) else "no game has ended yet")
+        axes.set_xlim(0)
+    figure.axes[0].legend(loc="upper left", title=None if len(dots) else "no game has ended yet")
     picture = io.BytesIO()
     figure.savefig(picture, format="png", dpi=110)
     write_atomically(run / CURVE, picture.getvalue())
 
 
-def _recent_means(scores: np.ndarray) -> np.ndarray:
-    totals = np.concatenate([[0], scores.cumsum()])
-    ends = np.arange(1, len(totals))
-    starts = np.maximum(ends - RECENT_GAMES, 0)
-    return (totals[ends] - totals[starts]) / (ends - starts)
+def score_panels(figure: Figure) -> list[tuple[int, Axes, int]]:
+    """Score against steps and against minutes. With each come its column of `Scores`, and what to divide that by."""
+    steps, minutes = figure.subplots(1, 2, sharey=True)
+    steps.set(xlabel="steps", ylabel="score")
+    steps.xaxis.set_major_formatter(EngFormatter(sep=""))
+    minutes.set(xlabel="minutes")
+    for axes in steps, minutes:
+        axes.grid(alpha=0.3)
+    return [(0, steps, 1), (1, minutes, 60)]

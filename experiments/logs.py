@@ -22,8 +22,8 @@ class Logs:
     """Opens a folder's logs with only the rows up to `step`, which a saved state vouches for."""
 
     def __init__(self, folder: Path, step: int) -> None:
-        games = _rows_up_to(folder / EPISODES, step, _parse_game)
-        metrics = _rows_up_to(folder / METRICS, step, json.loads)
+        games = rows_up_to(folder / EPISODES, step, parse_game)
+        metrics = rows_up_to(folder / METRICS, step, json.loads)
         self._episodes = _TextLog(folder / EPISODES, [_HEADER, *(line for line, _ in games)])
         self._metrics = _TextLog(folder / METRICS, [line for line, _ in metrics])
         rows = [("episode", row) for _, row in games] + [("train", row) for _, row in metrics]
@@ -32,7 +32,7 @@ class Logs:
     def add_episode(self, step: int, seconds: float, score: float, length: int) -> None:
         line = f"{step},{seconds:.2f},{score:.10g},{length}"
         self._episodes.append(line)
-        self._events.add("episode", _parse_game(line))
+        self._events.add("episode", parse_game(line))
 
     def add_metrics(self, metrics: Row) -> None:
         self._metrics.append(json.dumps(metrics))
@@ -101,7 +101,7 @@ class _Events:
             self._writer.close()
 
 
-def _rows_up_to(path: Path, step: int, parse: Callable[[str], Row]) -> list[tuple[str, Row]]:
+def rows_up_to(path: Path, step: float, parse: Callable[[str], Row]) -> list[tuple[str, Row]]:
     """Each line with what it says. Only the last can be torn; another that cannot be read is damage."""
     lines = _lines(path) if path.exists() else []
     rows = []
@@ -125,5 +125,5 @@ def _lines(path: Path) -> list[str]:
     return [line for line in map(str.strip, lines) if line and line.lower() != _HEADER]
 
 
-def _parse_game(line: str) -> Row:
+def parse_game(line: str) -> Row:
     return dict(zip(_COLUMNS, map(float, line.split(",")), strict=True))

@@ -9,14 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from experiments.assembly import assemble
-from experiments.config import RunSettings, dump_config, from_origin, stored_settings
+from experiments.config import LIMITS, RunSettings, dump_config, from_origin, stored_settings
 from experiments.run_folder import CONFIG, ORIGIN, RESULTS, STATE, find_run, free_folder, new_folder
 from experiments.training import Training
 from handlers import StateFolder
 from handlers.stop_request import StopRequest
 from networks.atomic import write_atomically
 
-_LIMITS = ("steps", "minutes", "stop_at_score")
 _PLACES = ("workers", "address")
 
 
@@ -80,7 +79,7 @@ def reopened(path: Path, changes: dict[str, Any], started: float) -> Iterator[Tr
             training = Training(parts, states, started)
             states.restore(**training.stateful_parts())
             # A new limit also lifts the old ones that would stop the run at once.
-            spent = training.limits_reached(training.earlier_seconds) if changes.keys() & _LIMITS else {}
+            spent = training.limits_reached(training.earlier_seconds) if changes.keys() & LIMITS else {}
             training.run = training.run.replace(**dict.fromkeys(spent) | changes)
             if not training.is_finished:
                 training.open_folder()

@@ -2,30 +2,39 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import envs
+from envs.registry import imports_a_module
+from envs.spec import EnvSpec
 from experiments.config import MAX_SEED
-from handlers import Evaluation, evaluate
+from experiments.viewing.panel import Choice
+from handlers import Evaluation, Rollout, evaluate
 from handlers.stop_request import StopRequest
 from learners import DQNTester, PolicyTester
 from learners.fitting import arena_protocol_of, normalization_of, note_bursts, protocol_of
+from networks.blueprint import POLICY, outputs_for
 from networks.model import Model
 from networks.recurrent import RecurrentModel
 
 
-class _Stoppable:
-    """A tester that gives up once there is a signal."""
+class _Watched:
+    """A tester that gives up once there is a signal, and tells what it last chose in the first game."""
 
-    def __init__(self, tester: Any, stop: StopRequest) -> None:
+    def __init__(self, tester: Any, stop: StopRequest | None) -> None:
         self._tester, self._stop, self.prepare, self.cnn = tester, stop, tester.prepare, tester.cnn
 
     def act(self, memory: Any, observation: Any, first: np.ndarray) -> tuple[np.ndarray, Any]:
-        if self._stop.signal:
+        if self._stop and self._stop.signal:
             raise InterruptedError
-        return self._tester.act(memory, observation, first)
+        self._actions, memory = self._tester.act(memory, observation, first)
+        return self._actions, memory
+
+    def choice(self) -> Choice:
+        return Choice(int(self._actions[0]), self._tester.latest_outputs[0], is_policy(self.cnn))
 
 
 class Scorer:
@@ -51,6 +60,8 @@ class Scorer:
         rules["normalize"] = bool(normalization_of(cnn))
         self.env = envs.make(env_id, num_envs, seed=env_seed, render=render, player=player, **rules)
         note_bursts(cnn, self.env.spec)
+        self.spec = replace(self.env.spec, normalization=normalization_of(cnn))
+        """Of the games as the weights see them."""
         self._seeds = np.random.default_rng(env_seed)
         self._tester(cnn, 0).meet(self.env.spec)
 
@@ -59,13 +70,15 @@ class Scorer:
         cnn: Model,
         episodes: int,
         epsilon: float,
-        film: Callable[[np.ndarray], Any] | None = None,
+        film: Callable[[np.ndarray, Choice], Any] | None = None,
         stop: StopRequest | None = None,
         greedy: bool = False,
+        record: Callable[[Rollout], Any] | None = None,
     ) -> Evaluation:
         """Raises InterruptedError once `stop` has a signal."""
-        tester = self._tester(cnn, epsilon, greedy)
-        return evaluate(self.env, _Stoppable(tester, stop) if stop else tester, episodes, film=film)
+        tester = _Watched(self._tester(cnn, epsilon, greedy), stop)
+        filming = (lambda picture: film(picture, tester.choice())) if film else None
+        return evaluate(self.env, tester, episodes, film=filming, record=record)
 
     def get_state(self) -> dict[str, Any]:
         return {"seeds": self._seeds.bit_generator.state, "env": self.env.get_state(), "resets": self.env.resets}
@@ -80,6 +93,23 @@ class Scorer:
     def _tester(self, cnn: Any, epsilon: float, greedy: bool = False) -> Any:
         skip_frame = self.env.spec.atari.frame_skip if self.env.spec.atari else 1
         return tester_of(cnn, skip_frame, epsilon, int(self._seeds.integers(MAX_SEED)), greedy)
+
+
+def is_policy(cnn: Model) -> bool:
+    return outputs_for(cnn.settings) == POLICY
+
+
+def trained_on(weights: Path, cnn: Model) -> str:
+    """The id of the environment that the weights name, if it is safe to build."""
+    env_id = EnvSpec.from_json(cnn.environment).id if cnn.environment else ""
+    if not env_id:
+        raise ValueError(f"{weights} does not say what it plays; name that with --env")
+    if imports_a_module(env_id):
+        raise ValueError(
+            f"{weights} was trained on {env_id}, and a weights file may not import code. "
+            f"If you trust that module, name it: --env {env_id}"
+        )
+    return env_id
 
 
 def tester_of(cnn: Any, skip_frame: int, epsilon: float, seed: int, greedy: bool) -> Any:

@@ -13,7 +13,7 @@ from experiments.curve import draw_curve
 from experiments.display import Display
 from experiments.logs import Logs
 from experiments.run_folder import BEST, WEIGHTS
-from handlers import Evaluation, Progress, StateFolder, WorkerError
+from handlers import Evaluation, OfflineLoop, Progress, StateFolder, WorkerError
 from handlers.stop_request import StopRequest
 from networks.atomic import remove_partial_files, write_atomically
 
@@ -96,14 +96,17 @@ class Training:
             return final or progress.step // period > last_step // period
 
         now = self.seconds()
-        for episode in progress.episodes:
-            self._logs.add_episode(episode.step, now, episode.score, episode.length)
+        self._log_games(progress, now)
         self._display.show(progress.step, now, self.loop.recent_scores, self.loop.metrics(), final=final)
         evaluating = is_due(self.run.eval_every, self._evaluated_step) and not self._stop.signal
         if evaluating or is_due(self.run.log_every, self._logged_step):
             self._log(progress, evaluating)
         if final or now - self._saved_at >= self.run.save_seconds:
             self.save(final)
+
+    def _log_games(self, progress: Progress, now: float) -> None:
+        for episode in progress.episodes:
+            self._logs.add_episode(episode.step, now, episode.score, episode.length)
 
     def _log(self, progress: Progress, evaluating: bool) -> None:
         metrics, scores, now = self.learner.metrics() | self.loop.metrics(), self.loop.recent_scores, self.seconds()
@@ -114,6 +117,8 @@ class Training:
             merit = metrics["eval_score"] = evaluation.mean
             self._evaluated_step = progress.step
             self._display.say(f"step {progress.step:,}  evaluation {evaluation}")
+            if isinstance(self.loop, OfflineLoop):
+                self._log_games(self.loop.adopt(evaluation), now)
         self._logs.add_metrics({"step": progress.step, "seconds": round(now, 2), **metrics})
         self._logged_step, self._speed_base = progress.step, (progress.step, self.seconds())
         if merit is not None and merit >= self._best_score:
@@ -187,7 +192,8 @@ _FREE_SETTINGS = (
     "workers",
     "address",
     "out",
+    "dataset",
     "load",
     "env",
 )
-"""A state does not depend on them. The last three may be paths, which move; the loop checks its own game."""
+"""A state does not depend on them. The last four may be paths, which move; the loop checks its own game and data."""

@@ -12,6 +12,8 @@ from handlers.experience import ExperienceHandler, PrioritizedExperienceHandler
 from handlers.game_handler import GameHandler, MinimalGameHandler
 from handlers.host_loop import HostLoop
 from handlers.loop import Episode, Progress
+from handlers.offline.loop import OfflineLoop
+from handlers.offline.recorder import Recorder
 from handlers.prioritized_dataset import PrioritizedDataSet
 from handlers.rollout import Rollout
 from handlers.state.folder import StateFolder
@@ -32,10 +34,12 @@ __all__ = [
     "GameHandler",
     "HostLoop",
     "MinimalGameHandler",
+    "OfflineLoop",
     "PipeCmds",
     "PrioritizedDataSet",
     "PrioritizedExperienceHandler",
     "Progress",
+    "Recorder",
     "Rollout",
     "StateFolder",
     "TrainHandler",

@@ -107,6 +107,16 @@ class DataSet:
                 self._append(lanes[cut], _rows(rollout.successor, (t, cut)))
             self._tails[rollout.terminated[t] | cut] = _NONE
 
+    def add_game(self, game: Rollout) -> None:
+        """A whole episode of one environment at once. Its last frame takes an entry."""
+        steps = len(game.action)
+        slots = (self._written + np.arange(steps + 1)) % self.max_steps
+        frames = jax.tree.map(lambda old, new: np.concatenate([old[:, 0], new[-1]]), game.observation, game.successor)
+        outcomes = game.action, game.reward, game.terminated | game.life_lost
+        self._store(slots, frames, *(np.append(column, 0) for column in outcomes))
+        self._back[slots], self._ahead[slots] = np.arange(steps + 1) > 0, np.arange(steps + 1) < steps
+        self._written += steps + 1
+
     def add_sample(self, img: Observation, action: int, reward: float, terminal: bool) -> None:
         """Stores a frame, the index chosen on it, the reward that followed and whether the episode ended."""
         self._append(np.zeros(1, int), self._one(img), action, reward)
@@ -134,16 +144,19 @@ class DataSet:
     ) -> None:
         numbers, tails = self._written + np.arange(len(lanes)), self._tails[lanes]
         slots = numbers % self.max_steps
-        frames = _to_bytes(frames) if self.bursts else frames
-        for store, part in zip(jax.tree.leaves(self.imgs), jax.tree.leaves(frames), strict=True):
-            store[slots] = part
-        self.actions[slots], self.rewards[slots], self.terminal[slots] = action, reward, terminal
+        self._store(slots, frames, action, reward, terminal)
         gaps = np.where(tails == _NONE, 0, numbers - tails)
         self._back[slots], self._ahead[slots] = gaps, 0
         self._written += len(lanes)
         kept = tails >= self._written - self.size
         self._ahead[tails[kept] % self.max_steps] = gaps[kept]
         self._tails[lanes] = numbers
+
+    def _store(self, slots: np.ndarray, frames: Observation, action: Any, reward: Any, terminal: Any) -> None:
+        frames = _to_bytes(frames) if self.bursts else frames
+        for store, part in zip(jax.tree.leaves(self.imgs), jax.tree.leaves(frames), strict=True):
+            store[slots] = part
+        self.actions[slots], self.rewards[slots], self.terminal[slots] = action, reward, terminal
 
     def _one(self, img: Observation) -> Observation:
         def as_batch(store: np.ndarray, part: Any) -> np.ndarray:

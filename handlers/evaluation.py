@@ -43,40 +43,49 @@ class Evaluation:
 
 
 def evaluate(
-    env: Environment, player: Player, episodes: int = 10, *, film: Callable[[np.ndarray], Any] | None = None
+    env: Environment,
+    player: Player,
+    episodes: int = 10,
+    *,
+    film: Callable[[np.ndarray], Any] | None = None,
+    record: Callable[[Rollout], Any] | None = None,
 ) -> Evaluation:
     """Plays rounds of one game in each copy. Taking the first games to end would favour short ones.
 
     `film` gets each picture of the first game, from an environment made with `render=True`.
+    `record` gets each step of the games that are scored, as a `Recorder`'s `add` takes them.
     """
     if episodes < 1:
         raise ValueError(f"episodes must be at least 1, not {episodes}")
     if learns(player) or not hasattr(player, "act"):
         raise TypeError(
             f"evaluate takes a player that does not learn, not a {type(player).__name__}: "
-            "pass DQNTester(skip_frame, num_actions, learner.cnn), or PolicyTester for A3C, PPO and PQN"
+            "pass DQNTester(skip_frame, num_actions, learner.cnn), or PolicyTester for A3C, PPO, PQN, BC and IQL"
         )
     games: list[tuple[float, int, bool]] = []
     with as_trained(env, player):
         player = batched(player)
         while len(games) < episodes:
-            games += _play_round(env, player, min(env.num_envs, episodes - len(games)), None if games else film)
+            count = min(env.num_envs, episodes - len(games))
+            games += _play_round(env, player, count, None if games else film, record)
     scores, lengths, capped = map(list, zip(*games, strict=True))
     return Evaluation(scores, lengths, capped, env.spec.protocol)
 
 
 def _play_round(
-    env: Environment, player: Player, count: int, film: Callable[[np.ndarray], Any] | None
+    env: Environment, player: Player, count: int, film: Callable | None, record: Callable | None
 ) -> list[tuple[float, int, bool]]:
     memory = player.prepare(env.spec, env.num_envs)
     observation, first = env.reset(), np.ones(env.num_envs, bool)
     playing = np.arange(env.num_envs) < count
     scores, lengths, capped = np.zeros(env.num_envs), np.zeros(env.num_envs, int), playing.copy()
     for _ in range(env.spec.atari.max_frames if env.spec.atari else MAX_EPISODE_STEPS):
+        actions, memory = player.act(memory, observation, first)
         if film and playing[0]:
             film(env.render())
-        actions, memory = player.act(memory, observation, first)
         step = env.step(actions)
+        if record:
+            record(Rollout.of_step(observation, first, actions, step._replace(valid=playing.copy())))
         if isinstance(player, CallbackDriver):  # its frames arrive through the callbacks
             player.learn(Rollout.of_step(observation, first, actions, step))
         scores += step.reward * playing

@@ -9,13 +9,16 @@ if TYPE_CHECKING:
     from learners.async_settings import A3CSettings, AsyncQSettings
     from learners.async_target import AsyncTargetLearner
     from learners.base import learner
+    from learners.bc import BCLearner
     from learners.dqn import DQNLearner
     from learners.dqn_settings import DQNSettings
     from learners.evolution import EvolutionLearner
     from learners.evolution_settings import EvolutionSettings
     from learners.evolved import evolvedLearner
+    from learners.iql import IQLLearner
     from learners.novelty import NoveltyLearner
     from learners.novelty_settings import NoveltySettings
+    from learners.offline_settings import BCSettings, IQLSettings
     from learners.on_policy_settings import PPOSettings, PQNSettings
     from learners.policy_tester import PolicyTester
     from learners.ppo import PPOLearner
@@ -29,11 +32,15 @@ __all__ = [
     "AsyncA3CLearner",
     "AsyncQSettings",
     "AsyncTargetLearner",
+    "BCLearner",
+    "BCSettings",
     "DQNLearner",
     "DQNSettings",
     "DQNTester",
     "EvolutionLearner",
     "EvolutionSettings",
+    "IQLLearner",
+    "IQLSettings",
     "NoveltyLearner",
     "NoveltySettings",
     "PPOLearner",
@@ -55,13 +62,16 @@ __getattr__, __dir__, _ = lazy_loader.attach(
         "async_settings": ["A3CSettings", "AsyncQSettings"],
         "async_target": ["AsyncTargetLearner"],
         "base": ["learner"],
+        "bc": ["BCLearner"],
         "dqn": ["DQNLearner"],
         "dqn_settings": ["DQNSettings"],
         "evolution": ["EvolutionLearner"],
         "evolution_settings": ["EvolutionSettings"],
         "evolved": ["evolvedLearner"],
+        "iql": ["IQLLearner"],
         "novelty": ["NoveltyLearner"],
         "novelty_settings": ["NoveltySettings"],
+        "offline_settings": ["BCSettings", "IQLSettings"],
         "on_policy_settings": ["PPOSettings", "PQNSettings"],
         "policy_tester": ["PolicyTester"],
         "ppo": ["PPOLearner"],

@@ -1,63 +1,31 @@
 """What PQN and PPO share: they learn from each rollout in a few passes, under any loop."""
 
-from typing import Any, Self
+from typing import Any
 
 import jax
 import numpy as np
 from flax import serialization
 
-from envs import Environment
 from envs.spec import EnvSpec, Observation
 from handlers import Rollout
 from handlers.compiled.program import Program, check_compiles
-from handlers.random_streams import new_seed, new_stream, stream_state
-from learners.fitting import blank_stacks, input_shapes, note_bursts, note_environment
+from handlers.random_streams import stream_state
+from learners.fitted import FittedLearner
+from learners.fitting import blank_stacks, note_environment
 from learners.rollout_learner import RolloutLearner
 from networks.calibration import WarmUp
 from networks.descent import TrainState
 from networks.draws import new_keys
-from networks.model import File
 from networks.on_policy import Course, Played
 
 Tree = Any
 
 
-class OnPolicyLearner(RolloutLearner):
-    """
-    Args:
-        environment: The `env.spec` of what it will play.
-        load: Weights to start from. They decide the architecture.
-        random_state: Seeds everything. Seeded from NumPy's global generator if None.
-        settings: The `fast` preset if None.
+class OnPolicyLearner(FittedLearner, RolloutLearner):
+    """A variant overrides `shape_rewards`."""
 
-    A variant overrides `shape_rewards`.
-    """
-
-    settings_class: Any
-    network_class: Any
-
-    def __init__(
-        self,
-        environment: EnvSpec,
-        load: File | None = None,
-        random_state: np.random.RandomState | None = None,
-        *,
-        settings: Any = None,
-    ) -> None:
-        if not isinstance(environment, EnvSpec):
-            raise TypeError(f"environment must be an `env.spec`, not {type(environment).__name__}; or use `for_env`")
-        self.settings_class.check_kind(settings)
-        settings = settings or self.settings_class.preset("fast", environment)
-        self._rng = random_state or new_stream()
-        if load is None:
-            shapes = input_shapes(environment, settings.frame_stack)
-            self.cnn = self.network_class(shapes, len(environment.actions), settings=settings, seed=new_seed(self._rng))
-        else:
-            self.cnn = self.network_class.from_file(load, settings=settings)
-            note_bursts(self.cnn, environment)
-        note_environment(self.cnn, environment)
-        self.settings = settings.replace(**self.cnn.settings.architecture(), frame_stack=self.cnn.frame_stack)
-        self.rollout_steps = settings.rollout_steps
+    def _set_up(self, environment: EnvSpec) -> None:
+        self.rollout_steps = self.settings.rollout_steps
         self.skip_frame = environment.atari.frame_skip if environment.atari else 1
         frame = environment.blank()[0] if environment.gives_bursts else environment.blank()
         figures: Any = dict.fromkeys(self.cnn.algorithm.figure_names, np.float32(0))
@@ -66,14 +34,6 @@ class OnPolicyLearner(RolloutLearner):
         )
         self._notes: list[Tree] = []
         """From `act`, for each step that `learn` has not had yet."""
-
-    @classmethod
-    def for_env(
-        cls, env: Environment, preset: str = "fast", *, seed: int = 0, load: File | None = None, **changes: Any
-    ) -> Self:
-        """A learner that is fitted to `env`. Any setting may be changed by name."""
-        settings = cls.settings_class.preset(preset, env.spec, **changes)
-        return cls(env.spec, load, np.random.RandomState(seed), settings=settings)
 
     # The host loop
 

@@ -19,8 +19,8 @@ from networks.recurrent import PQNModel, RecurrentModel
 class PolicyTester(BatchedLearner):
     """Samples the policy as training did, or with `greedy` takes its likeliest action. An LSTM keeps its memory.
 
-    `load` is a native or a legacy weights file, or the `cnn` of an A3C, PPO or PQN learner. PQN's policy is
-    always greedy. `rand_val` is the chance of a random action.
+    `load` is a native or a legacy weights file, or the `cnn` of an A3C, PPO, PQN, BC or IQL learner.
+    PQN's policy is always greedy. `rand_val` is the chance of a random action.
     """
 
     def __init__(
@@ -58,6 +58,7 @@ class PolicyTester(BatchedLearner):
 
     def act(self, memory: Any, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, Any]:
         logits, memory = self.cnn.observe(memory, observation, first)
+        self.latest_outputs = logits
         return self.action_handler.get_actions(logits if self.greedy else self.action_handler.jitter(logits)), memory
 
     # Callbacks, for `GameHandler`

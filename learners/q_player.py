@@ -23,6 +23,8 @@ class QPlayer(BatchedLearner):
     skip_frame: int
     state_tm1: Observation
     """The frame that the next action is chosen on. It is stored once that action's reward is known."""
+    latest_outputs: np.ndarray
+    """The values behind the last `act`."""
 
     @property
     def protocol(self) -> AtariProtocol | None:
@@ -49,8 +51,8 @@ class QPlayer(BatchedLearner):
         return blank_stacks(spec, self.exp_handler.phi_length, num_envs)
 
     def act(self, memory: Any, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, Any]:
-        values, memory = self.cnn.observe(memory, observation, first, **self._noise())
-        return self._choose_each(values), memory
+        self.latest_outputs, memory = self.cnn.observe(memory, observation, first, **self._noise())
+        return self._choose_each(self.latest_outputs), memory
 
     def _choose_each(self, values: np.ndarray) -> np.ndarray:
         return self.action_handler.get_actions(values)

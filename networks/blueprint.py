@@ -12,7 +12,7 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 
 from networks.actor_critic import ActorCritic
 from networks.q_network import QNetwork, RecurrentQNetwork
-from networks.settings import PLAIN_HEAD, ActorCriticSettings, NetworkSettings
+from networks.settings import PLAIN_HEAD, ActorCriticSettings, CloningSettings, NetworkSettings
 from networks.trunk import Trunk
 
 Shape = tuple[int, ...]
@@ -80,7 +80,7 @@ class Blueprint:
         except (KeyError, OverflowError, TypeError) as error:
             raise ValueError(f"its description of the network is damaged ({error!r})") from error
         if data.get("lstm") and "lstm" not in stored:
-            raise ValueError("it has an LSTM, as PQN trains it; PolicyTester and PQNLearner take such weights")
+            raise ValueError("it has an LSTM; PolicyTester and the learner that trained it take such weights")
         if _is_users(stored["network"]):
             if not _is_users(settings.network):
                 raise ValueError(
@@ -95,7 +95,7 @@ class Blueprint:
 
 
 def outputs_for(settings: NetworkSettings) -> str:
-    return POLICY if isinstance(settings, ActorCriticSettings) else VALUES
+    return POLICY if isinstance(settings, ActorCriticSettings | CloningSettings) else VALUES
 
 
 def map_shapes(function: Any, shapes: Any) -> Any:

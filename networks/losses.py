@@ -27,6 +27,11 @@ def td_loss(values: jax.Array, targets: jax.Array, kind: str) -> jax.Array:
     return (optax.huber_loss if kind == "huber" else optax.l2_loss)(values, targets)
 
 
+def expectile_loss(values: jax.Array, targets: jax.Array, expectile: float) -> jax.Array:
+    """The squared error, with that share of the weight on targets above the value. A half gives the mean."""
+    return jnp.where(targets > values, expectile, 1 - expectile) * (targets - values) ** 2
+
+
 def project(outcomes: jax.Array, chances: jax.Array, support: jax.Array) -> jax.Array:
     """(B, K) chances of the atoms in `support`. Each outcome's chance is shared by the two atoms around it."""
     distances = jnp.abs(outcomes.clip(support[0], support[-1])[:, :, None] - support) / (support[1] - support[0])

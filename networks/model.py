@@ -178,7 +178,10 @@ class Model:
             "needs_calibration": self.needs_calibration,
             "environment": self.environment,
         }
-        weights_file.write(Path(os.fsdecode(file)), flatten_dict(self._state.variables, sep="/"), description)
+        weights_file.write(Path(os.fsdecode(file)), flatten_dict(self._stored_variables(), sep="/"), description)
+
+    def _stored_variables(self) -> Tree:
+        return self._state.variables
 
     def load(self, file: File, flip_kernels: bool = False) -> None:
         """Reads native weights, with their architecture, or a legacy pickle of this architecture.

@@ -57,8 +57,7 @@ class QLearning(Descent):
         self, state: TrainState, batch: Batch, weights: Any = 1.0
     ) -> tuple[tuple[jax.Array, jax.Array], Tree]:
         """The mean of the rows' weighted losses and each row's unweighted error, and that mean's gradients."""
-        if self.settings.shift_pixels:
-            state, batch = self._shifted(state, batch)
+        state, batch = shifted(state, batch, self.settings.shift_pixels)
         head, ahead = self.network.head, self._best_outputs(state, batch.next_states)
 
         def loss(params: Tree) -> tuple[jax.Array, jax.Array]:
@@ -92,16 +91,6 @@ class QLearning(Descent):
         judged = self.outputs(state, state.params, stacks, draw=2) if self.settings.double_q else outputs
         return losses.chosen(outputs, self.network.head.values(judged).argmax(-1))
 
-    def _shifted(self, state: TrainState, batch: Batch) -> tuple[TrainState, Batch]:
-        """The mean frame moves along with the images, so that it still blanks their background."""
-        reach = self.settings.shift_pixels
-        shift = functools.partial(augmentation.shift, offset=augmentation.nth_offset(state.updates, reach), reach=reach)
-        states, next_states = shift((batch.states, batch.next_states), batch_axes=2)
-        constants = {
-            name: shift(each, batch_axes=0) if name == "inputs" else each for name, each in state.constants.items()
-        }
-        return state._replace(constants=constants), batch._replace(states=states, next_states=next_states)
-
     @functools.partial(jax.jit, static_argnames="self", donate_argnames="state")
     def update(self, state: TrainState, batch: Batch, weights: Any = 1.0) -> tuple[TrainState, jax.Array, jax.Array]:
         (loss, errors), gradients = self.gradients(state, batch, weights)
@@ -119,6 +108,18 @@ class QLearning(Descent):
 
         (error, values), gradients = jax.value_and_grad(loss, has_aux=True)(state.params)
         return self.apply(state, gradients), error, values
+
+
+def shifted(state: TrainState, batch: Batch, reach: int) -> tuple[TrainState, Batch]:
+    """The mean frame moves along with the images, so that it still blanks their background."""
+    if not reach:
+        return state, batch
+    shift = functools.partial(augmentation.shift, offset=augmentation.nth_offset(state.updates, reach), reach=reach)
+    states, next_states = shift((batch.states, batch.next_states), batch_axes=2)
+    constants = {
+        name: shift(each, batch_axes=0) if name == "inputs" else each for name, each in state.constants.items()
+    }
+    return state._replace(constants=constants), batch._replace(states=states, next_states=next_states)
 
 
 @functools.cache

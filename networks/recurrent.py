@@ -24,7 +24,9 @@ class RecurrentModel(Model):
         return np.asarray(outputs), memory
 
 
-class OnPolicyModel(RecurrentModel):
+class PlainModel(RecurrentModel):
+    """Has no legacy methods: its algorithm does all the learning."""
+
     def __init__(
         self,
         shapes: Shapes,
@@ -37,11 +39,11 @@ class OnPolicyModel(RecurrentModel):
         self._build(shapes, num_actions, settings, (4, 2), untie_biases, seed)
 
 
-class PQNModel(OnPolicyModel):
+class PQNModel(PlainModel):
     _defaults = QLambdaSettings()
     _algorithm_class = QLambda
 
 
-class PPOModel(OnPolicyModel):
+class PPOModel(PlainModel):
     _defaults = ProximalSettings()
     _algorithm_class = Proximal

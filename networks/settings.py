@@ -147,6 +147,35 @@ class ProximalSettings(OnPolicySettings, ActorCriticSettings):
     clip_range: float = setting(0.2, "How far an action's chance may move from when it was played.", low=1e-6, high=1)
 
 
+@dataclass(frozen=True, kw_only=True)
+class CloningSettings(NetworkSettings):
+    """A policy that learns from recorded batches."""
+
+    lstm: ClassVar[bool] = False
+
+    network: str | Callable = redeclared(NetworkSettings, "network", "fast")
+    layer_norm: bool = redeclared(NetworkSettings, "layer_norm", True)
+    input_scaling: str = redeclared(NetworkSettings, "input_scaling", "centred")
+    initializer: str = redeclared(NetworkSettings, "initializer", "lecun")
+    discount: float = redeclared(NetworkSettings, "discount", 0.99)
+    optimizer: str = redeclared(NetworkSettings, "optimizer", "adam")
+    learning_rate: float = redeclared(NetworkSettings, "learning_rate", 5e-4)
+    optimizer_decay: float = redeclared(NetworkSettings, "optimizer_decay", 0.999)
+    optimizer_epsilon: float = redeclared(NetworkSettings, "optimizer_epsilon", 1e-5)
+    shift_pixels: int = redeclared(CNNSettings, "shift_pixels", 2)
+    weight_averaging: float = redeclared(CNNSettings, "weight_averaging", 0.99)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImplicitQSettings(CloningSettings):
+    expectile: float = setting(0.7, "0.5 values the recorded play; nearer 1, its best actions.", low=0.01, high=0.99)
+    inverse_temperature: float = setting(
+        10.0, "An action's weight is the exponential of its advantage times this; 0 clones.", low=0
+    )
+    max_weight: float = setting(100.0, "Cap on that weight.", low=1, high=1e9)
+    critic_weight: float = setting(10.0, "Weight of the values' losses, against the policy's.", low=0)
+
+
 LATE = CNNSettings()
 EARLY = CNNSettings(input_scaling="none", initializer="glorot", learning_rate=0.0025, optimizer_epsilon=0.01)
 """The legacy library's first network, for 86x80 frames from 0 to 1."""

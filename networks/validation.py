@@ -56,11 +56,10 @@ class Settings:
         }
 
     @classmethod
-    def check_each(cls, values: dict[str, Any]) -> None:
-        """Checks values one by one, before the others that they must agree with are known."""
+    def check_each(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """Checks values one by one, before the others that they must agree with are known. Returns them tidied."""
         declared = cls.declared()
-        for name, value in values.items():
-            _checked(name, value, declared[name][0], declared[name][1].metadata)
+        return {name: _checked(name, values[name], declared[name][0], declared[name][1].metadata) for name in values}
 
     @classmethod
     def check_kind(cls, settings: Any) -> None:

@@ -10,7 +10,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-LIBRARIES = "ale_py flax.linen jax matplotlib.figure optax pytest rich.progress scipy.special tensorboardX"
+LIBRARIES = "ale_py flax.linen h5py jax matplotlib.figure optax pytest rich.progress scipy.special tensorboardX"
 
 _context = multiprocessing.get_context("forkserver")
 _context.set_forkserver_preload(LIBRARIES.split())

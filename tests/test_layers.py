@@ -46,6 +46,10 @@ def test_every_public_name_exists(package):
         ["resume"],
         ["eval"],
         ["testbed"],
+        ["train", "iql"],
+        ["play"],
+        ["report"],
+        ["sweep"],
     ],
 )
 def test_help_does_not_load_jax(command):

@@ -86,6 +86,23 @@ def catch_score(agent, game=Catch, epsilon=0.0):
     return evaluate(envs.make(game, 20, seed=99), tester(1, 3, agent.cnn, epsilon), 100).mean
 
 
+class Scripted:
+    """Plays at random, but with that `skill` takes the right action in Catch."""
+
+    def __init__(self, skill=0.0, choices=None):
+        self.skill, self.choices, self.rng = skill, choices, np.random.default_rng(0)
+
+    def prepare(self, spec, num_envs):
+        self.choices = self.choices or range(len(spec.actions))
+
+    def act(self, memory, observation, first):
+        actions = self.rng.choice(self.choices, len(first))
+        if self.skill:
+            ball, paddle = (observation == 255).any(1).argmax(1), (observation == 150).any(1).argmax(1)
+            actions = np.where(self.rng.random(len(first)) < self.skill, np.sign(ball - paddle) + 1, actions)
+        return actions, memory
+
+
 class CatchEmulator:
     """Catch with the face of a `MinimalGameHandler`. Its game actions are 10, 11 and 12."""
 

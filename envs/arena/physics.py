@@ -62,11 +62,11 @@ def goals_moved(scenery: Scenery) -> Scenery:
         ball = Ball(positions[:, index], velocity, jnp.bool_(False), squeezes[index])
         others = parts._replace(x=positions[0], y=positions[1], z=positions[2])
         ball = rolled(ball, parts.radius[index], others, velocities, (is_there & ~is_it) * 1.0, bounce).ball
-        new = False, ball.position[:, None], ball.velocity[:, None], ball.squeeze
+        new: tuple[Array, ...] = jnp.bool_(False), ball.position[:, None], ball.velocity[:, None], ball.squeeze
         return tuple(jnp.where(is_it, *pair) for pair in zip(new, carry, strict=True))
 
     before = jnp.stack([parts.x, parts.y, parts.z])
-    start = scenery.goals_move & is_goal, before, scenery.velocity, scenery.squeeze
+    start: tuple[Array, ...] = scenery.goals_move & is_goal, before, scenery.velocity, scenery.squeeze
     _, after, velocity, squeeze = jax.lax.while_loop(lambda carry: carry[0].any(), move, start)
     has_moved = (abs(after - before) > _STILL).any(0) | (bounces & is_goal)
     parts = parts._replace(x=after[0], y=after[1], z=after[2])

@@ -7,8 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from envs.registry import MAX_ENVS, imports_a_module
-from envs.spec import EnvSpec
+from envs.registry import MAX_ENVS
 from experiments.config import EVAL_EPSILON, MAX_EVAL_ENVS, MAX_SEED
 from experiments.flags import add_flags, typed
 from experiments.mistakes import reporting_mistakes
@@ -27,9 +26,18 @@ class EvalSettings(Settings):
     epsilon: float = setting(EVAL_EPSILON, "The chance of a random action.", low=0, high=1)
     greedy: bool = setting(False, "Take a policy's likeliest action. Default: sample it, as training did.")
     video: str | None = setting(None, "Film the first game, to a .gif or an .mp4 file.")
+    show_values: bool = setting(False, "Show each action's value or probability beside the game, in the video.")
+    record: str | None = setting(None, "Add the games to the dataset in this folder, for bc and iql.")
     json: bool = setting(False, "Print one JSON object.")
     network: str | None = setting(None, "MODULE:CLASS of your own Flax module, if the weights need one.")
     flip_kernels: bool = setting(False, "These legacy weights were trained without cuDNN.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.show_values and not self.video:
+            raise ValueError("show_values has no effect without --video")
+        if self.record == "":
+            raise ValueError("--record is empty; give it a folder")
 
 
 def add_arguments(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
@@ -42,37 +50,28 @@ def run(options: dict[str, Any]) -> int:
         settings = EvalSettings(**typed(options, EvalSettings))
         weights = find_weights(options["weights"])
 
-        from experiments.scoring import Scorer
-        from experiments.video import Video
-        from networks import AsyncA3CCNN
+        from experiments.recording import recording
+        from experiments.scoring import Scorer, is_policy, trained_on
+        from experiments.viewing.panel import Panel
+        from experiments.viewing.video import Video
         from networks.loading import open_weights
 
         video = Video(Path(os.path.expanduser(settings.video))) if settings.video else None
         cnn = open_weights(weights, settings.network, settings.flip_kernels)
         if settings.network and cnn.settings.network.lower() != settings.network.lower():
             raise ValueError(f"{weights} has the built-in {cnn.settings.network} network; leave out --network")
-        env_id = settings.env or _trained_on(weights, cnn.environment)
+        env_id = settings.env or trained_on(weights, cnn)
         num_envs = min(settings.num_envs or MAX_EVAL_ENVS, settings.episodes)
         scorer = Scorer(cnn, env_id, num_envs, settings.seed, settings.sticky, bool(video), player=settings.player)
-        with scorer.env:
-            film = video.add if video else None
-            result = scorer.score(cnn, settings.episodes, settings.epsilon, film, greedy=settings.greedy)
-        _report(result, weights, settings, sampled=isinstance(cnn, AsyncA3CCNN) and not settings.greedy)
+        draw = Panel(scorer.spec).beside if settings.show_values else lambda picture, _: picture
+        film = (lambda picture, choice: video.add(draw(picture, choice))) if video else None
+        with scorer.env, recording(settings.record, scorer.spec) as record:
+            rules: dict[str, Any] = {"greedy": settings.greedy, "record": record}
+            result = scorer.score(cnn, settings.episodes, settings.epsilon, film, **rules)
+        _report(result, weights, settings, sampled=is_policy(cnn) and not settings.greedy)
         if video:
             video.write()
     return 0
-
-
-def _trained_on(weights: Path, stored: dict[str, Any] | None) -> str:
-    env_id = EnvSpec.from_json(stored).id if stored else ""
-    if not env_id:
-        raise ValueError(f"{weights} does not say what it plays; name that with --env")
-    if imports_a_module(env_id):
-        raise ValueError(
-            f"{weights} was trained on {env_id}, and a weights file may not import code. "
-            f"If you trust that module, name it: --env {env_id}"
-        )
-    return env_id
 
 
 def _report(result: Any, weights: Path, settings: EvalSettings, sampled: bool) -> None:

@@ -56,7 +56,8 @@ def train_and_report(opening: AbstractContextManager["Training"]) -> int:
             fail(f"{describe(error)}. The last saved state is safe; continue with: jaxcade resume {folder}", status=1)
     print(f"{reason.capitalize()} after {loop.step:,} steps and {training.seconds():.0f} s.")
     if scores := loop.recent_scores:
-        print(f"The last {len(scores)} training games average {fmean(scores):.1f} ({loop.env.spec.protocol}).")
+        kind = "evaluation" if training.run.dataset else "training"
+        print(f"The last {len(scores)} {kind} games average {fmean(scores):.1f} ({loop.env.spec.protocol}).")
     if stop.signal:
         print(f"Continue it with: jaxcade resume {folder}")
     print(f"Score it with: jaxcade eval {folder}")

@@ -45,7 +45,7 @@ def run(options: dict[str, Any]) -> int:
         from rich.progress import track
 
         from experiments.testbed import results, sitting
-        from experiments.video import Video
+        from experiments.viewing.video import Video
 
         video = Video(Path(settings.video).expanduser()) if settings.video else None
         player, protocol, normalization = _candidate(agent, settings)

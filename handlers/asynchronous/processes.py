@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from envs.cores import core_count
+from envs.cores import core_count, on_share_of_cores
 from handlers.allocator import keep_freed_memory
 from handlers.asynchronous.crew import Crew, Job, Worker, run_job
 from handlers.asynchronous.shared_pipe import SharedPipe
@@ -38,7 +38,7 @@ class ProcessCrew(Crew):
         np.frombuffer(shared_job, np.uint8)[:] = np.frombuffer(job, np.uint8)
         arguments = shared_job, far, max(1, core_count() // self.size)
         process = multiprocessing.get_context("spawn").Process(target=_main, args=arguments, daemon=True)
-        with _on_share_of_cores(index, self.size), _deaf_to_the_terminal(), _without_the_script():
+        with on_share_of_cores(index, self.size), _deaf_to_the_terminal(), _without_the_script():
             process.start()
         far.close()
         return _ProcessWorker(index, process, near, shared_job)
@@ -94,21 +94,6 @@ def _follow(host: Any) -> None:
     host.join()
     time.sleep(_ORPHAN_SECONDS)
     os._exit(1)
-
-
-@contextmanager
-def _on_share_of_cores(index: int, workers: int) -> Iterator[None]:
-    """A new process inherits its cores from the thread that starts it."""
-    if not hasattr(os, "sched_setaffinity"):
-        yield
-        return
-    cores = sorted(os.sched_getaffinity(0))
-    shares = np.array_split(cores, min(workers, len(cores)))
-    os.sched_setaffinity(0, shares[index % len(shares)].tolist())
-    try:
-        yield
-    finally:
-        os.sched_setaffinity(0, cores)
 
 
 @contextmanager

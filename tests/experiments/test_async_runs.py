@@ -2,89 +2,19 @@
 
 import json
 import os
-import secrets
 import signal
 import socket
-import subprocess
-import sys
-import tempfile
-import time
 import tomllib
-from contextlib import suppress
 from pathlib import Path
 
 import psutil
 import pytest
 
-from tests.kill_drill import JAXCADE, ROOT, logged
+from tests.commands import wait_for
+from tests.kill_drill import logged
 
 SMALL = "--num-envs 2 --hidden-units 16 --warmup-steps 40 --log-every 200"
 ENDLESS = f"train a3c gym:tests.toys:Faulty-v0 {SMALL} --workers 2 --minutes 10 --out run"
-PRIVATE_RAY = {
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # or Ray would swap loopback for the machine's own address
-    "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_USAGE_STATS_REPORT_URL": "",  # or it would report that its reports are off
-}
-
-
-class Command:
-    """A command in a session of its own, as a terminal would start it."""
-
-    def __init__(self, line):
-        environment = os.environ | PRIVATE_RAY | {"PYTHONPATH": str(ROOT)}
-        self._segments = shared_memory()
-        with open("output", "w") as output:
-            self.process = subprocess.Popen(
-                [*JAXCADE, *line.split()], stdout=output, stderr=output, env=environment, start_new_session=True
-            )
-
-    @property
-    def output(self):
-        return Path("output").read_text()
-
-    def relatives(self):
-        return [each for each in psutil.process_iter() if is_running(each, session=self.process.pid)]
-
-    def workers(self):
-        return [each for each in self.relatives() if "--multiprocessing-fork" in each.cmdline()]
-
-    def wait_for(self, condition):
-        wait_for(lambda: condition() or self.process.poll() is not None)
-        assert self.process.poll() is None, self.output
-
-    def ends(self, status, seconds=180):
-        assert self.process.wait(seconds) == status, self.output
-        wait_for(lambda: not self.relatives(), 10)
-        wait_for(lambda: shared_memory() <= self._segments, 10)
-        return self.output
-
-
-@pytest.fixture
-def command(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    started = []
-    yield lambda line: started.append(Command(line)) or started[-1]
-    for each in started:
-        with suppress(ProcessLookupError):
-            os.killpg(each.process.pid, signal.SIGKILL)
-
-
-def is_running(process, session=None):
-    try:
-        return session in (None, os.getsid(process.pid)) and process.status() != psutil.STATUS_ZOMBIE
-    except (psutil.NoSuchProcess, ProcessLookupError):
-        return False
-
-
-def shared_memory():
-    return set(Path("/dev/shm").glob("*"))
-
-
-def wait_for(condition, seconds=180):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def latest(name):
@@ -168,11 +98,6 @@ def test_a_mistake_gets_one_message(jaxcade, line, message):
 # Ray
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
-
-
 def test_an_address_without_a_cluster_is_refused_at_once(jaxcade):
     pytest.importorskip("ray")
     train = f"train a3c gym:CartPole-v1 {SMALL} --address"
@@ -180,44 +105,6 @@ def test_an_address_without_a_cluster_is_refused_at_once(jaxcade):
         deaf.bind(("127.0.0.1", 0))
         assert "found no Ray cluster" in jaxcade(f"{train} 127.0.0.1:{deaf.getsockname()[1]}", status=2)
     assert "must be HOST:PORT" in jaxcade(f"{train} 127.0.0.1:port", status=2)
-
-
-@pytest.fixture
-def cluster(tmp_path, monkeypatch):
-    """The address of a Ray instance on loopback, and a function that lists its actors' processes."""
-    pytest.importorskip("ray")
-    port = free_port()
-    monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(32))
-    (tmp_path / "ray_bootstrap_config.yaml").write_text("{}")  # without one, Ray asks each cloud's metadata service
-    with tempfile.TemporaryDirectory() as folder:  # a short path, as Ray keeps sockets there
-        flags = f"""start --head --block --node-ip-address 127.0.0.1 --port {port} --num-cpus 2 --temp-dir {folder}
-            --include-dashboard false --disable-usage-stats --object-store-memory {100 << 20}"""
-        with (tmp_path / "ray.log").open("w") as log:
-            head = psutil.Popen(
-                [sys.executable, "-um", "ray.scripts.scripts", *flags.split()],
-                env=os.environ | PRIVATE_RAY | {"PYTHONPATH": str(ROOT)},
-                cwd=tmp_path,
-                stdout=log,
-                stderr=log,
-            )
-
-        def actors():
-            found = []
-            for each in head.children(recursive=True):
-                with suppress(psutil.NoSuchProcess):
-                    found += [each] * "".join(each.cmdline()).startswith("ray::_Actor")
-            return found
-
-        try:
-            wait_for(lambda: "runtime started" in (tmp_path / "ray.log").read_text() or head.poll() is not None)
-            assert head.poll() is None, (tmp_path / "ray.log").read_text()
-            yield f"127.0.0.1:{port}", actors
-        finally:
-            for each in [*head.children(recursive=True), head] if head.poll() is None else []:
-                with suppress(psutil.NoSuchProcess):
-                    each.kill()
-            head.wait()
 
 
 def test_ray_actors_learn_are_replaced_report_errors_and_end_with_their_host(command, cluster):

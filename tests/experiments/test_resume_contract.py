@@ -14,6 +14,8 @@ ONE_PROCESS = "--loop host --num-envs 2 --warmup-steps 100 --hidden-units 32"
 ROLLOUTS = "--num-envs 2 --warmup-steps 100 --hidden-units 32"
 CATCH = "jax:tests.jax_toys:Catch"
 COMPILED = f"{CATCH} --loop compiled --chunk-steps 100"
+DATASET = Path(__file__).parents[1] / "data" / "dataset-v1"
+OFFLINE = f"gym:CartPole-v1 --dataset {DATASET} --hidden-units 8 --batch-size 20 --eval-every 300 --eval-episodes 2"
 EXACT = [
     f"dqn breakout --exact --num-envs 2 --epsilon-end 0.5 {SMALL}",
     f"tests.toys:Chatty breakout --exact --preset legacy --update-period-steps 16 {SMALL}",
@@ -31,6 +33,8 @@ EXACT = [
     f"ppo {COMPILED} {ROLLOUTS} --rollout-steps 5",
     f"dqn {COMPILED} --num-envs 2 {SMALL}",
     f"evolve {COMPILED} {POPULATION} --network linear",
+    f"bc {OFFLINE}",
+    f"iql {OFFLINE}",
 ]
 RESTARTING = ["dqn breakout", "dqn gym:CartPole-v1", "prioritized gym:CartPole-v1", "novelty gym:CartPole-v1"]
 

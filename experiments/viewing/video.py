@@ -36,17 +36,21 @@ class Video:
         self._is_cut = False
 
     def add(self, picture: np.ndarray) -> None:
-        picture = _zoom(picture, -(-_SMALLEST_SIDE // max(picture.shape[:2])))
+        picture = zoomed(picture)
         self._is_cut = (len(self._pictures) + 1) * picture.nbytes > MAX_BYTES
         if not self._is_cut:
             self._pictures.append(picture)
 
     def write(self) -> None:
-        data = imageio.imwrite("<bytes>", self._pictures, extension=self._format, **_FORMATS[self._format])
-        write_atomically(self._path, data)
+        write_atomically(self._path, encoded(self._pictures, self._format))
         if self._is_cut:
             print(f"{self._path} shows only the first {len(self._pictures):,} steps", file=sys.stderr)
 
 
-def _zoom(picture: np.ndarray, factor: int) -> np.ndarray:
+def encoded(pictures: list[np.ndarray], suffix: str) -> bytes:
+    return imageio.imwrite("<bytes>", pictures, extension=suffix, **_FORMATS[suffix])
+
+
+def zoomed(picture: np.ndarray) -> np.ndarray:
+    factor = -(-_SMALLEST_SIDE // max(picture.shape[:2]))
     return picture.repeat(factor, 0).repeat(factor, 1)

@@ -1,0 +1,21 @@
+"""What each action of an environment is called."""
+
+from envs.animalai.actions import MEANINGS
+from envs.spec import EnvSpec
+
+_MINATAR = "NOOP", "LEFT", "UP", "RIGHT", "DOWN", "FIRE"
+
+
+def action_names(spec: EnvSpec) -> list[str]:
+    """An action without a known name goes by its index."""
+    if spec.atari:
+        from ale_py import Action
+
+        return [Action(code).name for code in spec.actions]
+    if spec.arena:
+        return ["HALFTURN" if spec.arena.half_turn else MEANINGS[0], *MEANINGS[1:]]
+    if spec.id.lower().startswith("gymnax:") and spec.id.lower().endswith("minatar"):
+        from envs.functional.adapters import Gymnax
+
+        return [_MINATAR[code] for code in Gymnax.named(spec.id.partition(":")[2]).env.action_set.tolist()]
+    return [str(index) for index in range(len(spec.actions))]

@@ -1,0 +1,88 @@
+"""Play a game by keyboard, or watch saved weights play it."""
+
+import argparse
+import itertools
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import envs
+from experiments.commands.evaluate import EvalSettings
+from experiments.config import EVAL_EPSILON
+from experiments.flags import add_flags, typed
+from experiments.mistakes import reporting_mistakes
+from experiments.run_folder import find_weights
+from networks.validation import Settings, redeclared, setting
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlaySettings(Settings):
+    watch: str | None = setting(None, "A run folder or a weights file, which plays in your place.")
+    record: str | None = redeclared(EvalSettings, "record", None)
+    episodes: int | None = setting(None, "Games to play. Default: until Escape.", low=1)
+    steps_per_second: float = setting(15.0, "The pace; 15 is Atari's own.", low=0.5, high=10_000)
+    seed: int = redeclared(EvalSettings, "seed", 0)
+    sticky: float | None = setting(None, "Atari's sticky actions. Default: 0.25, or the weights'.", low=0, high=0.99)
+    player: str | None = redeclared(EvalSettings, "player", None)
+    network: str | None = redeclared(EvalSettings, "network", None)
+
+
+def add_arguments(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
+    parser.add_argument("env", nargs="?", metavar="ENV", help="As for `train`. With --watch, the weights' own.")
+    add_flags(parser, PlaySettings, defaults=True)
+
+
+def run(options: dict[str, Any]) -> int:
+    with reporting_mistakes():
+        settings = PlaySettings(**typed(options, PlaySettings))
+        if not (options["env"] or settings.watch):
+            raise ValueError("name a game, as in `jaxcade play pong`, or weights to --watch")
+
+        from experiments.recording import recording
+        from experiments.viewing.window import Window
+
+        with Window(f"jaxcade: {options['env'] or settings.watch}", settings.steps_per_second) as window:
+            env, spec, play = (_by_weights if settings.watch else _by_keyboard)(options["env"], settings, window)
+            print("P pauses, and Escape ends.", file=sys.stderr)
+            with env, recording(settings.record, spec) as record, suppress(InterruptedError):
+                for number in itertools.islice(itertools.count(1), settings.episodes):
+                    game = play(record)
+                    print(f"Game {number}: score {game.mean:g} in {game.lengths[0]:,} steps", flush=True)
+    return 0
+
+
+Playing = tuple[envs.Environment, envs.EnvSpec, Callable[[Any], Any]]
+"""The environment, how it is seen, and what plays and records one game."""
+
+
+def _by_keyboard(env_id: str, settings: PlaySettings, window: Any) -> Playing:
+    from experiments.viewing.keyboard import Keyboard, instructions
+    from handlers import evaluate
+
+    env = envs.make(env_id, seed=settings.seed, sticky=settings.sticky, render=True, player=settings.player)
+    print(instructions(env.spec), file=sys.stderr)
+
+    def held_on_seeing() -> set[str]:
+        window.show(env.render())
+        return window.held()
+
+    return env, env.spec, lambda record: evaluate(env, Keyboard(held_on_seeing), 1, record=record)
+
+
+def _by_weights(env_id: str | None, settings: PlaySettings, window: Any) -> Playing:
+    from experiments.scoring import Scorer, trained_on
+    from experiments.viewing.panel import Panel
+    from networks.loading import open_weights
+
+    weights = find_weights(str(settings.watch))
+    cnn = open_weights(weights, settings.network)
+    env_id = env_id or trained_on(weights, cnn)
+    scorer = Scorer(cnn, env_id, 1, settings.seed, settings.sticky, render=True, player=settings.player)
+    panel = Panel(scorer.spec)
+
+    def film(picture: Any, choice: Any) -> None:
+        window.show(panel.beside(picture, choice))
+
+    return scorer.env, scorer.spec, lambda record: scorer.score(cnn, 1, EVAL_EPSILON, film, record=record)

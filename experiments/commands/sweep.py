@@ -1,0 +1,91 @@
+"""Train a grid of algorithms, games, seeds and settings, and report on it."""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import filelock
+
+from experiments.flags import add_flags, typed
+from experiments.mistakes import fail, reporting_mistakes
+from experiments.run_folder import CONFIG
+from experiments.sweep.grid import read_grid
+from experiments.sweep.job import OUTPUT, Job
+from networks.validation import Settings, setting
+
+if TYPE_CHECKING:
+    from handlers.stop_request import StopRequest
+
+
+@dataclass(frozen=True, kw_only=True)
+class SweepSettings(Settings):
+    out: str | None = setting(None, "The folder for all the runs. Default: the file's `out`, or runs/ and its name.")
+    address: str | None = setting(None, "Run on the Ray cluster at HOST:PORT, or at auto.")
+    cores_per_run: int | None = setting(None, "Default: 1, or more while there are fewer runs than cores.", low=1)
+
+
+def add_arguments(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
+    parser.add_argument("file", metavar="FILE", help="TOML with the settings of `train`; each list is an axis.")
+    add_flags(parser, SweepSettings, defaults=True)
+    parser.epilog = "Run it again to take up what failed or is unfinished."
+
+
+def run(options: dict[str, Any]) -> int:
+    with reporting_mistakes():
+        settings, file = SweepSettings(**typed(options, SweepSettings)), Path(options["file"]).expanduser()
+        grid = read_grid(file)
+        folder = Path(settings.out or grid.out or Path("runs", file.stem)).expanduser()
+
+        from experiments.report.page import write_report
+        from handlers.stop_request import StopRequest
+
+        with _holding(folder):
+            jobs = [Job.of(cell, folder) for cell in grid.cells]
+            with StopRequest() as stop:
+                failures = _train(jobs, settings, stop)
+            if stop.signal:
+                fail("interrupted. The runs are saved; give the same command again to go on.", 128 + stop.signal)
+            print(f"{len(jobs) - len(failures)} of {len(jobs)} runs are finished, in {folder}")
+            for job, failure in failures.items():
+                print(f"Failed: {failure} See {folder / job / OUTPUT}")
+            if runs := [folder / job.folder.name for job in jobs if (job.folder / CONFIG).exists()]:
+                write_report(runs, folder / "report.html", True, frozenset(job.settings["env"] for job in jobs))
+                print(f"Wrote {folder / 'report.html'}")
+    return 1 if failures else 0
+
+
+def _train(jobs: list[Job], settings: SweepSettings, stop: "StopRequest") -> dict[str, str]:
+    """Why each run that failed did so."""
+    due = [job for job in jobs if not job.is_finished]
+    print(f"{len(due)} of {len(jobs)} runs to train; each prints to its {OUTPUT}", file=sys.stderr)
+    if settings.address:
+        from experiments.sweep.on_ray import run_on_ray
+
+        endings = run_on_ray(due, settings.cores_per_run, stop, settings.address)
+    else:
+        from experiments.sweep.local import run_here
+
+        endings = run_here(due, settings.cores_per_run, stop)
+    for job in due:
+        job.prepare()
+    failures = {}
+    with closing(endings):
+        for count, (job, failure) in enumerate(endings, 1):
+            print(f"[{count}/{len(due)}] {job.folder.name}: {failure or 'finished'}", file=sys.stderr)
+            if failure:
+                failures[job.folder.name] = failure
+    return failures
+
+
+@contextmanager
+def _holding(folder: Path) -> Iterator[None]:
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        with filelock.FileLock(folder / ".lock", blocking=False):
+            yield
+    except filelock.Timeout:
+        raise BlockingIOError(f"another sweep is running in {folder}") from None

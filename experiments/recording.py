@@ -1,0 +1,18 @@
+"""What `--record` does, for `eval` and `play`."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from envs.spec import EnvSpec
+from handlers import Recorder, Rollout
+
+
+@contextmanager
+def recording(folder: str | None, spec: EnvSpec) -> Iterator[Callable[[Rollout], None] | None]:
+    if not folder:
+        yield None
+        return
+    with Recorder(folder, spec) as recorder:
+        yield recorder.add
+    print(f"{folder} holds {len(recorder.lengths):,} games of {sum(recorder.lengths):,} steps in all", file=sys.stderr)

@@ -1,0 +1,1 @@
+"""One HTML page about many runs: what they logged, its statistics, charts and clips."""

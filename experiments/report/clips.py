@@ -1,0 +1,34 @@
+"""A short film of a run's best weights."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from experiments.config import EVAL_EPSILON
+from experiments.run_folder import find_weights
+from experiments.scoring import Scorer, trained_on
+from experiments.viewing.video import encoded, zoomed
+from networks.loading import open_weights
+
+_STEPS = 225
+
+
+def film_clip(run: Path, trusted_envs: frozenset[str]) -> bytes:
+    """A GIF. An environment that imports a user's module is built only if it is among `trusted_envs`."""
+    weights = find_weights(str(run))
+    cnn = open_weights(weights)
+    named = (cnn.environment or {}).get("id")
+    scorer = Scorer(cnn, named if named in trusted_envs else trained_on(weights, cnn), 1, seed=0, render=True)
+    pictures: list[np.ndarray] = []
+
+    def film(picture: np.ndarray, _: Any) -> None:
+        pictures.append(zoomed(picture))
+        if len(pictures) == _STEPS:
+            raise InterruptedError
+
+    with scorer.env, suppress(InterruptedError):
+        while True:
+            scorer.score(cnn, 1, EVAL_EPSILON, film)
+    return encoded(pictures, ".gif")

@@ -1,0 +1,127 @@
+"""The report's sections."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from experiments.mistakes import describe
+from experiments.report.charts import colour, draw_curves
+from experiments.report.clips import film_clip
+from experiments.report.markup import document, image, table, tag
+from experiments.report.references import human_normalised
+from experiments.report.results import Group, Result, differing, grouped, spelled
+from experiments.report.statistics import Estimate, interquartile_mean, mean_of
+from networks.atomic import write_atomically
+
+_MOST_OPEN_ROWS = 12
+_METHOD = (
+    "A curve is the mean of the last 20 games: thin for each seed, and thick for their mean while all of them ran. "
+    "A final score is a run's last evaluation, or else its last 20 training games. Bands and brackets are 95% "
+    "bootstrap intervals over seeds, which are too narrow with fewer than about five."
+)
+_NORMALISED = (
+    "0 is random play and 1 is DeepMind's human tester, who had no sticky actions. The interquartile mean is that of "
+    "the middle half of a method's runs. Compare only methods that played the same games."
+)
+
+
+def write_report(runs: Sequence[Path], out: Path, clips: bool, trusted_envs: frozenset[str] = frozenset()) -> None:
+    by_env = grouped([Result.read(path) for path in runs])
+    labels = sorted({group.label for groups in by_env.values() for group in groups})
+    colours = {label: colour(index) for index, label in enumerate(labels)}
+    body = [tag("p", _METHOD), *_across_games(by_env, colours)]
+    for env, groups in by_env.items():
+        body += [tag("h2", env), image(draw_curves(groups, colours), "svg+xml", "Score against steps and minutes")]
+        body += [_scores(env, groups, colours), *_settings(groups, colours), _runs(groups)]
+        body += _clip(groups, trusted_envs) if clips else ()
+    write_atomically(out, document(f"jaxcade: {len(runs)} run{'s' * (len(runs) > 1)}", *body))
+
+
+def _across_games(by_env: dict[str, list[Group]], colours: dict[str, str]) -> Iterator[Element]:
+    methods: dict[str, dict[str, list[float]]] = defaultdict(dict)
+    for env, groups in by_env.items():
+        for group in groups:
+            if scores := _normalised(env, group):
+                methods[group.label][env] = scores
+    if methods:
+        rows = [
+            (
+                _key(label, colours),
+                _shown(interquartile_mean([*games.values()])),
+                sum(map(len, games.values())),
+                ", ".join(games),
+            )
+            for label, games in sorted(methods.items())
+        ]
+        yield tag("h2", "Human-normalised scores")
+        yield table(("Method", "Interquartile mean", "Runs", "Games"), rows)
+        yield tag("p", _NORMALISED)
+
+
+def _scores(env: str, groups: list[Group], colours: dict[str, str]) -> Element:
+    def mean(scores: list[float]) -> str:
+        return _shown(mean_of(np.array(scores))) if scores else "no game has ended"
+
+    columns = 4 if human_normalised(env, 0) is not None else 3
+    rows = [
+        (_key(each.label, colours), len(_finals(each)), mean(_finals(each)), mean(_normalised(env, each)))[:columns]
+        for each in groups
+    ]
+    return table(("Method", "Seeds", "Final score", "Human-normalised")[:columns], rows)
+
+
+def _settings(groups: list[Group], colours: dict[str, str]) -> Iterator[Element]:
+    firsts = [group.results[0] for group in groups]
+    if names := differing(firsts):
+        rows = [(name, *(spelled(each.settings.get(name)) for each in firsts)) for name in names]
+        headings = "Setting", *(_key(group.label, colours) for group in groups)
+        yield _folded("Settings that differ", headings, rows, is_open=len(rows) <= _MOST_OPEN_ROWS)
+    common = [(name, spelled(value)) for name, value in firsts[0].settings.items() if name not in names]
+    yield _folded("Settings in common", ("Setting", "Value"), common)
+
+
+def _runs(groups: list[Group]) -> Element:
+    rows = []
+    for label, results in groups:
+        for result in results:
+            score, source = (f"{result.final[0]:,.2f}", result.final[1]) if result.final else ("", "no game has ended")
+            steps, seconds = result.scores.reached
+            rows.append((result.path, label, result.seed, f"{steps:,.0f}", f"{seconds / 60:,.1f}", score, source))
+    headings = "Run", "Method", "Seed", "Steps", "Minutes", "Final score", "From"
+    return _folded("Runs", headings, rows)
+
+
+def _folded(title: str, headings: Sequence[Any], rows: Sequence[Any], is_open: bool = False) -> Element:
+    summary = tag("summary", f"{title} ({len(rows)})")
+    return tag("details", summary, table(headings, rows), **{"open": ""} if is_open else {})
+
+
+def _clip(groups: list[Group], trusted_envs: frozenset[str]) -> list[Element]:
+    results = [result for group in groups for result in group.results]
+    best = max(results, key=lambda result: result.final[0] if result.final else -np.inf)
+    try:
+        clip = image(film_clip(best.path, trusted_envs), "gif", "A clip of play")
+    except (ImportError, OSError, ValueError) as error:
+        return [tag("p", f"There is no clip: {describe(error)}")]
+    return [tag("figure", clip, tag("figcaption", f"The run with the highest final score: {best.path}"))]
+
+
+def _finals(group: Group) -> list[float]:
+    return [result.final[0] for result in group.results if result.final]
+
+
+def _normalised(env: str, group: Group) -> list[float]:
+    return [score for final in _finals(group) if (score := human_normalised(env, final)) is not None]
+
+
+def _key(label: str, colours: dict[str, str]) -> Element:
+    return tag("span", tag("span", "■ ", style=f"color: {colours[label]}"), label)
+
+
+def _shown(estimate: Estimate) -> str:
+    bounds = "" if estimate.interval is None else " ({:,.2f} to {:,.2f})".format(*estimate.interval)
+    return f"{estimate.value:,.2f}{bounds}"

@@ -1,0 +1,114 @@
+"""Reads a sweep's file. A list is an axis of the grid, and a table holds one algorithm's own settings."""
+
+import hashlib
+import itertools
+import math
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from experiments import algorithms
+from experiments.config import LIMITS, RunSettings, check_version, read_toml, setting_name, split_settings
+from networks.validation import suggestion
+
+MAX_RUNS = 2_000
+_MAX_NAME = 120
+_SYNONYMS = {"algorithms": "algorithm", "seeds": "seed"} | dict.fromkeys(("envs", "game", "games"), "env")
+_SHARED_TABLES = "settings", "grid", "sweep"
+_NOT_FOR_RUNS = {"address": "give it as --address", "out": "it belongs at the top, as one folder"}
+
+Table = dict[str, Any]
+
+
+class Cell(NamedTuple):
+    """One run of the grid."""
+
+    label: str
+    digest: str
+    """Of all that it sets but a shared limit, so that it is found again when the grid or that limit grows."""
+    settings: Table
+
+
+class Grid(NamedTuple):
+    cells: list[Cell]
+    out: str | None
+
+
+def read_grid(path: Path) -> Grid:
+    """Checks every run's settings, so that a mistake is found before the first starts."""
+    shared, tables = _split(read_toml(path), path)
+    check_version(shared, path)
+    out = shared.pop("out", None)
+    if not (out is None or (isinstance(out, str) and out)):
+        raise ValueError(f"{path}: out must name one folder, not {out!r}")
+    named = [_algorithm(str(each)) for each in _axis(shared.pop("algorithm", list(tables) or "dqn"), "algorithm", path)]
+    for name in tables.keys() - set(named):
+        raise ValueError(f"{path}: [{name}] is none of its algorithms. {suggestion(name, [*named, 'settings'])}")
+    grids = [{"algorithm": name} | shared | tables.get(name, {}) for name in dict.fromkeys(named)]
+    axes = [{name: _axis(value, name, path) for name, value in grid.items()} for grid in grids]
+    if (size := sum(math.prod(map(len, each.values())) for each in axes)) > MAX_RUNS:
+        raise ValueError(f"{path} describes {size:,} runs, and the limit is {MAX_RUNS:,}")
+    cells = {cell.digest: cell for each in axes for cell in _cells(each, path, named)}
+    return Grid(sorted(cells.values(), key=lambda cell: cell.settings["seed"]), out)
+
+
+def _split(document: Table, path: Path) -> tuple[Table, dict[str, Table]]:
+    """The shared settings, and each algorithm's."""
+    shared = [(key, value) for key, value in document.items() if not isinstance(value, dict)]
+    tables = {}
+    for key, table in document.items():
+        if isinstance(table, dict) and setting_name(key) in _SHARED_TABLES:
+            shared += table.items()
+        elif isinstance(table, dict):
+            tables[_algorithm(key)] = _named(list(table.items()), path)
+    return _named(shared, path), tables
+
+
+def _named(items: list[tuple[str, Any]], path: Path) -> Table:
+    values: Table = {}
+    for key, value in items:
+        name = _SYNONYMS.get(setting_name(key), setting_name(key))
+        if name in values:
+            raise ValueError(f"{path} sets {name} twice")
+        values[name] = value
+    return values
+
+
+def _algorithm(name: str) -> str:
+    return name.strip() if ":" in name else name.strip().lower().replace("_", "-")
+
+
+def _axis(value: Any, name: str, path: Path) -> list[Any]:
+    values = value if isinstance(value, list) else [value]
+    if not values or any(isinstance(each, dict | list) for each in values):
+        raise ValueError(f"{path}: {name} must be a plain value, or a list of at least one")
+    return values
+
+
+def _cells(axes: dict[str, list[Any]], path: Path, named: list[str]) -> Iterator[Cell]:
+    _check_names(axes, path, named)
+    varied = [name for name in axes if len(axes[name]) > 1]
+    for values in itertools.product(*axes.values()):
+        given = {"seed": 0} | dict(zip(axes, values, strict=True))
+        try:
+            run, changes = split_settings(given, "it")
+        except ValueError as error:
+            raise ValueError(f"{path}: {error}") from error
+        settings = {name: value for name, value in (run.values() | changes).items() if name in given}
+        identity = sorted((name, value) for name, value in settings.items() if name in varied or name not in LIMITS)
+        facts = [f"{name}={settings[name]}" for name in varied if name not in ("env", "seed")]
+        label = re.sub(r"[^\w.=]+", "-", "-".join([run.algorithm, Path(run.env).name, *facts]))[:_MAX_NAME]
+        yield Cell(f"{label}-seed{run.seed}", hashlib.sha256(repr(identity).encode()).hexdigest()[:8], settings)
+
+
+def _check_names(axes: dict[str, list[Any]], path: Path, named: list[str]) -> None:
+    algorithm = axes["algorithm"][0]
+    known = [*RunSettings.declared(), *algorithms.settings_class(algorithm).declared()]
+    for name in axes:
+        if name in _NOT_FOR_RUNS:
+            raise ValueError(f"{path} cannot set {name} for a run; {_NOT_FOR_RUNS[name]}")
+        if name not in known:
+            owners = [each for each in named if name in algorithms.settings_class(each).declared()]
+            remedy = f"Put it under [{owners[0]}]." if owners else suggestion(name, [*known, *_SYNONYMS])
+            raise ValueError(f"{path}: {algorithm} has no setting {name!r}. {remedy}")

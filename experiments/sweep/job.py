@@ -1,0 +1,66 @@
+"""One run of a sweep, as a process of its own, so that whatever happens to it spares the others."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import tomli_w
+
+from experiments.config import LIMITS
+from experiments.run_folder import CONFIG
+from experiments.sweep.grid import Cell
+from networks.atomic import write_atomically
+
+ASKED, OUTPUT, FINISHED = "sweep.toml", "output.log", "finished.toml"
+"""In the run's folder: the grid's settings for it, what it printed, and the settings under which it ended."""
+
+
+class Job(NamedTuple):
+    folder: Path
+    settings: dict[str, Any]
+    working_folder: Path
+    """Where the user's modules and relative paths are."""
+
+    @classmethod
+    def of(cls, cell: Cell, sweep: Path) -> Self:
+        folder = next(sweep.glob(f"*-{cell.digest}"), sweep / f"{cell.label}-{cell.digest}")
+        return cls(folder.absolute(), cell.settings, Path.cwd())
+
+    @property
+    def is_finished(self) -> bool:
+        marker = self.folder / FINISHED
+        return marker.exists() and marker.read_bytes() == self._asked() and (self.folder / CONFIG).exists()
+
+    def prepare(self) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        write_atomically(self.folder / ASKED, self._asked())
+
+    def start(self, cores: int) -> subprocess.Popen:
+        if not (self.folder / ASKED).exists():
+            raise FileNotFoundError(f"this machine does not see {self.folder}; a sweep needs a shared file system")
+        command = ["train", f"--config={self.folder / ASKED}", f"--out={self.folder}"]
+        if (self.folder / CONFIG).exists():
+            limits = [f"--{name.replace('_', '-')}={self.settings[name]}" for name in LIMITS if name in self.settings]
+            command = ["resume", str(self.folder), *limits]
+        with (self.folder / OUTPUT).open("ab") as log:
+            return subprocess.Popen(
+                [sys.executable, "-P", "-m", "experiments", *command],
+                cwd=self.working_folder,
+                env={"XLA_PYTHON_CLIENT_PREALLOCATE": "false"} | os.environ | {"NPROC": str(cores)},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+
+    def conclude(self, status: int) -> str:
+        """Why it failed, if it did."""
+        if status == 0:
+            write_atomically(self.folder / FINISHED, self._asked())
+            return ""
+        lines = (self.folder / OUTPUT).read_text(errors="replace").strip().splitlines()
+        return f"killed by signal {-status}" if status < 0 or not lines else lines[-1].removeprefix("jaxcade: error: ")
+
+    def _asked(self) -> bytes:
+        return tomli_w.dumps(dict(sorted(self.settings.items()))).encode()

@@ -1,0 +1,49 @@
+"""Runs a sweep's jobs on a Ray cluster, whose machines share the sweep's folder."""
+
+import time
+from collections.abc import Generator, Sequence
+
+from experiments.sweep.job import Job
+from experiments.sweep.local import POLL_SECONDS
+from handlers.asynchronous.ray_actors import connect, ray
+from handlers.stop_request import StopRequest
+
+_SAVING_SECONDS = 120
+
+
+def run_on_ray(
+    jobs: Sequence[Job], cores_per_run: int | None, stop: StopRequest, address: str
+) -> Generator[tuple[Job, str], None, None]:
+    """As `run_here`. Ray starts a job again if its machine is lost, and the job then resumes."""
+    cpus = connect(address)
+    largest = max(int(node["Resources"].get("CPU", 0)) for node in ray.nodes() if node["Alive"])
+    cores = cores_per_run or max(1, min(cpus // max(len(jobs), 1), largest))
+    if 0 < largest < cores:
+        raise ValueError(f"--cores-per-run is {cores}, and the cluster's largest machine has {largest} CPUs")
+    task = ray.remote(num_cpus=cores, max_retries=2)(_work)
+    running = {task.remote(job, cores): job for job in jobs}
+    try:
+        while running and not stop.signal:
+            for done in ray.wait(list(running), timeout=POLL_SECONDS)[0]:
+                job = running.pop(done)
+                try:
+                    failure = ray.get(done)
+                except ray.exceptions.RayError as error:
+                    failure = str(error).strip().splitlines()[-1]
+                yield job, failure
+    finally:
+        for each in reversed(running):  # first those that wait, or they would take the freed CPUs
+            ray.cancel(each)
+        if running:
+            ray.wait(list(running), num_returns=len(running), timeout=_SAVING_SECONDS)
+
+
+def _work(job: Job, cores: int) -> str:
+    process = job.start(cores)
+    try:
+        while process.poll() is None:  # in short naps, as Ray cancels a task by KeyboardInterrupt
+            time.sleep(POLL_SECONDS)
+    finally:
+        process.terminate()
+        process.wait()
+    return job.conclude(process.returncode)

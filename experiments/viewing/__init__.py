@@ -1,0 +1,1 @@
+"""Play as a person sees it: videos, the panel of values, the window and its keys."""

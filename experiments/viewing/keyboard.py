@@ -1,0 +1,45 @@
+"""A player whose actions come from the keys that are held."""
+
+import re
+from collections.abc import Callable, Set
+from typing import Any
+
+import numpy as np
+
+from envs.meanings import action_names
+from envs.spec import EnvSpec
+
+_WORDS = {
+    "UP": {"up", "w"},
+    "FORWARD": {"up", "w"},
+    "DOWN": {"down", "s"},
+    "BACK": {"down", "s"},
+    "LEFT": {"left", "a"},
+    "RIGHT": {"right", "d"},
+    "FIRE": {"space"},
+}
+
+
+class Keyboard:
+    """`held` gives the names of the keys. A digit chooses the action with that index, in any game."""
+
+    def __init__(self, held: Callable[[], Set[str]]) -> None:
+        self._held = held
+
+    def prepare(self, spec: EnvSpec, num_envs: int) -> None:
+        self._actions = [set(re.findall("|".join(_WORDS), name)) for name in action_names(spec)]
+
+    def act(self, memory: Any, observation: Any, first: np.ndarray) -> tuple[np.ndarray, Any]:
+        keys = self._held()
+        if digits := [int(key) for key in keys if key.isdecimal() and int(key) < len(self._actions)]:
+            return np.array([max(digits)]), memory
+        wanted = {word for word, names in _WORDS.items() if names & keys}
+        # As many of the keys as one action can do. Among equals the first wins, which is doing nothing.
+        return np.array([np.argmax([len(words) if words <= wanted else -1 for words in self._actions])]), memory
+
+
+def instructions(spec: EnvSpec) -> str:
+    names = action_names(spec)
+    if names[0] == "0":
+        return f"Hold a digit, up to {min(len(names) - 1, 9)}, for that action; none gives action 0."
+    return f"Arrows or WASD move{', space fires' * ('FIRE' in ''.join(names))}. The actions: {' '.join(names)}."

@@ -1,0 +1,140 @@
+"""Writes games as a dataset in Minari's layout, without loss and so that a kill spoils nothing."""
+
+import io
+import os
+import shutil
+import time
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+import filelock
+import h5py
+import jax
+import numpy as np
+
+from envs.spec import EnvSpec
+from handlers.offline.metadata import Metadata
+from handlers.offline.recording import DATA, GAMES, METADATA, Recording
+from handlers.rollout import Rollout
+from networks.atomic import remove_partial_files, replacing, write_atomically
+
+_SAVE_SECONDS = 30
+_CHUNK_BYTES = 2**20
+
+
+class Recorder:
+    """Adds the games in the rollouts that it is given to the dataset in `folder`, or to a new one.
+
+    Use it in a `with`. Finished games are saved every half minute; on leaving, unfinished ones are saved as cut.
+    """
+
+    def __init__(self, folder: str | os.PathLike, spec: EnvSpec) -> None:
+        self.path, self._spec = Path(os.path.expanduser(folder)), spec
+        self._data = self.path / DATA
+        if self.path.is_file():
+            raise NotADirectoryError(f"{self.path} is a file; name a folder to record in")
+        self._data.mkdir(parents=True, exist_ok=True)
+        self._lock = filelock.FileLock(self.path / ".lock")
+        try:
+            self._lock.acquire(blocking=False)
+        except filelock.Timeout:
+            raise BlockingIOError(f"another process is recording in {self.path}") from None
+        try:
+            self.lengths = self._earlier_lengths()
+            """The steps of each game in the dataset."""
+        except BaseException:
+            self._lock.release()
+            raise
+        remove_partial_files(self._data)
+        self._open_games: dict[int, list[Rollout]] = defaultdict(list)
+        self._start_batch()
+
+    def add(self, rollout: Rollout) -> None:
+        for at in zip(*np.nonzero(rollout.valid), strict=True):
+            step, lane = jax.tree.map(lambda part, at=at: part[at].copy(), rollout), int(at[1])
+            if step.first:
+                self._finish(lane)
+            steps = self._open_games[lane]
+            steps.append(step._replace(observation=None) if steps else step)  # it is the last step's successor
+            if step.terminated or step.truncated:
+                self._finish(lane)
+        if time.monotonic() - self._saved_at >= _SAVE_SECONDS:
+            self._save()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            for lane in list(self._open_games):
+                self._finish(lane)
+            self._save()
+        finally:
+            self._lock.release()
+
+    def _earlier_lengths(self) -> list[int]:
+        if not (self._data / GAMES).exists():
+            return []
+        earlier = Recording(self.path)
+        if not earlier.is_ours:
+            raise ValueError(f"{self.path} is another program's dataset; record in a new folder")
+        earlier.check_fit(self._spec)
+        if _view(earlier.spec) != _view(self._spec):
+            raise ValueError(
+                f"{self.path} holds games of {earlier.spec.protocol}, which are seen otherwise than those of "
+                f"{self._spec.protocol}; record in a new folder"
+            )
+        self._spec = earlier.spec
+        return earlier.lengths
+
+    def _start_batch(self) -> None:
+        """Finished games wait in memory, compressed."""
+        self._batch, self._saved_at = h5py.File(io.BytesIO(), "w"), time.monotonic()
+
+    def _finish(self, lane: int) -> None:
+        if steps := self._open_games.pop(lane, None):
+            _write_game(self._batch, len(self.lengths), steps)
+            self.lengths.append(len(steps))
+
+    def _save(self) -> None:
+        """HDF5 cannot be appended to atomically, so a copy is."""
+        games = self._data / GAMES
+        if len(self._batch):
+            if not games.exists():
+                self._describe(0)
+            with replacing(games) as partial:
+                if games.exists():
+                    shutil.copyfile(games, partial)
+                with partial.open("r+b" if games.exists() else "w+b") as raw, h5py.File(raw, "a") as file:
+                    for name in set(self._batch) - set(file):
+                        self._batch.copy(name, file)
+            self._describe(games.stat().st_size)
+        self._batch.close()
+        self._start_batch()
+
+    def _describe(self, size: int) -> None:
+        write_atomically(self._data / METADATA, Metadata(self._spec).dump(len(self.lengths), sum(self.lengths), size))
+
+
+def _view(spec: EnvSpec) -> Any:
+    """What gives observations and actions their meaning. Other arenas, or other sticky actions, may be mixed in."""
+    atari = spec.atari and (spec.id, spec.atari.screen, spec.atari.frame_skip)
+    return atari, spec.arena and replace(spec.arena, time_rule="2019"), spec.normalization
+
+
+def _write_game(file: h5py.File, index: int, steps: list[Rollout]) -> None:
+    group = file.create_group(None)  # named only once it is whole, as Ctrl-C may come at any time
+    frames = jax.tree.map(lambda *each: np.stack(each), steps[0].observation, *(step.successor for step in steps))
+    parts = {f"/{name}": part for name, part in frames.items()} if isinstance(frames, dict) else {"": frames}
+    for name, part in parts.items():
+        rows = np.clip(_CHUNK_BYTES // part[0].nbytes, 1, len(part))
+        group.create_dataset(f"observations{name}", data=part, chunks=(rows, *part.shape[1:]), compression="gzip")
+    is_last, has_ended = np.arange(len(steps)) == len(steps) - 1, bool(steps[-1].terminated)
+    group["actions"] = np.array([step.action for step in steps], np.int64)
+    group["rewards"] = rewards = np.array([step.reward for step in steps], np.float64)
+    group["terminations"], group["truncations"] = is_last & has_ended, is_last & (not has_ended)
+    group["infos/life_lost"] = np.array([False, *(step.life_lost for step in steps)])
+    group.attrs.update(id=index, total_steps=len(steps), rewards_sum=rewards.sum())
+    file[f"episode_{index}"] = group

@@ -1,0 +1,41 @@
+"""The settings and presets of the learners that study recordings."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+from envs.spec import EnvSpec
+from learners.dqn_settings import DQNSettings
+from learners.fitting import fitting_network, fitting_stack
+from networks.settings import CloningSettings, ImplicitQSettings
+from networks.validation import redeclared
+
+
+@dataclass(frozen=True, kw_only=True)
+class BCSettings(CloningSettings):
+    """The defaults are for Atari's frames."""
+
+    BEYOND_ATARI: ClassVar[dict[str, Any]] = {"shift_pixels": 0, "learning_rate": 1e-3}
+
+    frame_stack: int = redeclared(DQNSettings, "frame_stack", 4)
+    batch_size: int = redeclared(DQNSettings, "batch_size", 64)
+
+    @classmethod
+    def preset(cls, name: str, environment: EnvSpec | None = None, **changes: Any) -> Self:
+        """The one preset, `fast`, fitted to an environment, with any changes."""
+        if name != "fast":
+            raise ValueError(f"bc and iql have only the preset fast, not {name!r}")
+        fitted: dict[str, Any] = {}
+        if environment and fitting_network(environment) != "fast":
+            fitted = {"network": fitting_network(environment), "hidden_units": 128}
+        if environment and not environment.atari:
+            fitted |= cls.BEYOND_ATARI | {"frame_stack": fitting_stack(environment)}
+        return cls().replace(**fitted | changes)
+
+
+@dataclass(frozen=True, kw_only=True)
+class IQLSettings(BCSettings, ImplicitQSettings):
+    BEYOND_ATARI: ClassVar = BCSettings.BEYOND_ATARI | {"clip_rewards": False}
+
+    n_step: int = redeclared(DQNSettings, "n_step", 5)
+    clip_rewards: bool = redeclared(DQNSettings, "clip_rewards", True)
+    life_ends_return: bool = redeclared(DQNSettings, "life_ends_return", True)
