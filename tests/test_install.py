@@ -75,3 +75,10 @@ def test_the_readme_example_runs(tmp_path):
 def test_the_example_of_a_jax_environment_runs(capsys):
     exec(example("docs/jax-environments.md"), {"__name__": __name__})
     assert float(capsys.readouterr().out.split()[-1]) > 0.9  # random play scores 0.46
+
+
+def test_the_offline_example_improves_on_random_play(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exec(example("docs/offline.md"), {"__name__": __name__})
+    recorded, learned = (float(line.split()[0]) for line in capsys.readouterr().out.splitlines())
+    assert learned > 4 * recorded
