@@ -34,7 +34,7 @@ class _Watched:
         return self._actions, memory
 
     def choice(self) -> Choice:
-        return Choice(int(self._actions[0]), self._tester.latest_outputs[0], is_policy(self.cnn))
+        return Choice(int(self._actions[0]), self._tester.latest_outputs[0], outputs_for(self.cnn.settings) == POLICY)
 
 
 class Scorer:
@@ -72,7 +72,7 @@ class Scorer:
         epsilon: float,
         film: Callable[[np.ndarray, Choice], Any] | None = None,
         stop: StopRequest | None = None,
-        greedy: bool = False,
+        greedy: bool | None = None,
         record: Callable[[Rollout], Any] | None = None,
     ) -> Evaluation:
         """Raises InterruptedError once `stop` has a signal."""
@@ -90,13 +90,9 @@ class Scorer:
         else:
             self.env.set_state(state["env"])
 
-    def _tester(self, cnn: Any, epsilon: float, greedy: bool = False) -> Any:
+    def _tester(self, cnn: Any, epsilon: float, greedy: bool | None = None) -> Any:
         skip_frame = self.env.spec.atari.frame_skip if self.env.spec.atari else 1
         return tester_of(cnn, skip_frame, epsilon, int(self._seeds.integers(MAX_SEED)), greedy)
-
-
-def is_policy(cnn: Model) -> bool:
-    return outputs_for(cnn.settings) == POLICY
 
 
 def trained_on(weights: Path, cnn: Model) -> str:
@@ -112,7 +108,7 @@ def trained_on(weights: Path, cnn: Model) -> str:
     return env_id
 
 
-def tester_of(cnn: Any, skip_frame: int, epsilon: float, seed: int, greedy: bool) -> Any:
+def tester_of(cnn: Any, skip_frame: int, epsilon: float, seed: int, greedy: bool | None) -> Any:
     if isinstance(cnn, RecurrentModel):
         return PolicyTester(skip_frame, cnn.outputNum, cnn, epsilon, greedy=greedy, seed=seed)
     return DQNTester(skip_frame, cnn.outputNum, cnn, epsilon, seed=seed)

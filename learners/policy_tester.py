@@ -10,17 +10,18 @@ from handlers import ActionHandler
 from learners.base import BatchedLearner, also_batched
 from learners.fitting import blank_stacks, check_actions, note_environment, protocol_of
 from learners.q_player import newest_frame
-from networks.blueprint import map_shapes
+from networks.blueprint import VALUES, map_shapes, outputs_for
 from networks.loading import open_policy
-from networks.model import File
-from networks.recurrent import PQNModel, RecurrentModel
+from networks.model import File, Model
+from networks.offline import CloningModel
+from networks.recurrent import RecurrentModel
 
 
 class PolicyTester(BatchedLearner):
     """Samples the policy as training did, or with `greedy` takes its likeliest action. An LSTM keeps its memory.
 
-    `load` is a native or a legacy weights file, or the `cnn` of an A3C, PPO, PQN, BC or IQL learner.
-    PQN's policy is always greedy. `rand_val` is the chance of a random action.
+    `load` is a native or a legacy weights file, or the `cnn` of an A3C, PPO, PQN, BC or IQL learner. PQN's policy is
+    always greedy, and BC's and IQL's are unless `greedy` is False. `rand_val` is the chance of a random action.
     """
 
     def __init__(
@@ -30,11 +31,11 @@ class PolicyTester(BatchedLearner):
         load: File | RecurrentModel,
         rand_val: float = 0.0,
         *,
-        greedy: bool = False,
+        greedy: bool | None = None,
         seed: int | None = None,
     ) -> None:
         self.cnn = load.copy() if isinstance(load, RecurrentModel) else open_policy(load)
-        self.skip_frame, self.greedy = int(skip_frame), greedy or isinstance(self.cnn, PQNModel)
+        self.skip_frame, self.greedy = int(skip_frame), plays_greedily(self.cnn, greedy)
         check_actions(self.cnn, num_actions)
         self.action_handler = ActionHandler.constant(rand_val, seed)
         self._sees_bursts = bool(self.protocol and self.protocol.screen == "burst")
@@ -81,3 +82,10 @@ class PolicyTester(BatchedLearner):
     @also_batched
     def game_over(self) -> None:
         """`episode_started` clears the memory."""
+
+
+def plays_greedily(cnn: Model, wanted: bool | None) -> bool:
+    """A cloned policy never saw where its own unlikely actions lead, so it is not sampled unless that is wanted."""
+    if outputs_for(cnn.settings) == VALUES:
+        return True
+    return isinstance(cnn, CloningModel) if wanted is None else wanted

@@ -67,7 +67,7 @@ class Blueprint:
             "untied_bias": self.untied_bias,
             **self.settings.architecture(),
             "network": _name(self.settings.network),
-        }
+        } | ({"offline": True} if isinstance(self.settings, CloningSettings) else {})
 
     @classmethod
     def from_json(cls, data: Any, settings: NetworkSettings) -> Self:

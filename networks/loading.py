@@ -6,6 +6,7 @@ from networks.async_cnn import AsyncA3CCNN
 from networks.blueprint import POLICY
 from networks.cnn import CNN
 from networks.model import File, Model, stored_architecture
+from networks.offline import CloningModel
 from networks.recurrent import PQNModel, RecurrentModel
 
 
@@ -18,9 +19,12 @@ def open_weights(file: File, network: Any = None, flip_kernels: bool = False) ->
 
 def open_policy(file: File) -> RecurrentModel:
     """Refuses the weights of a plain Q-network."""
-    return (PQNModel if _kind(file) is PQNModel else AsyncA3CCNN).from_file(file)
+    kind: Any = _kind(file)
+    return (AsyncA3CCNN if kind is CNN else kind).from_file(file)
 
 
 def _kind(file: File) -> type[Model]:
     stored = stored_architecture(file)
-    return AsyncA3CCNN if stored.get("outputs") == POLICY else PQNModel if "lstm" in stored else CNN
+    if stored.get("outputs") == POLICY:
+        return CloningModel if stored.get("offline") else AsyncA3CCNN
+    return PQNModel if "lstm" in stored else CNN

@@ -67,7 +67,7 @@ class CloningModel(PlainModel):
     _algorithm_class = Cloning
 
 
-class ImplicitQModel(PlainModel):
+class ImplicitQModel(CloningModel):
     _defaults = ImplicitQSettings()
     _algorithm_class = ImplicitQ
 

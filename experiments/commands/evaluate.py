@@ -24,7 +24,7 @@ class EvalSettings(Settings):
     sticky: float | None = setting(None, "Atari's sticky actions. Default: as in training.", low=0, high=0.99)
     player: str | None = setting(None, "The Unity player's executable, for animalai:PATH.")
     epsilon: float = setting(EVAL_EPSILON, "The chance of a random action.", low=0, high=1)
-    greedy: bool = setting(False, "Take a policy's likeliest action. Default: sample it, as training did.")
+    greedy: bool | None = setting(None, "Take a policy's likeliest action. Default: sample it, except for bc and iql.")
     video: str | None = setting(None, "Film the first game, to a .gif or an .mp4 file.")
     show_values: bool = setting(False, "Show each action's value or probability beside the game, in the video.")
     record: str | None = setting(None, "Add the games to the dataset in this folder, for bc and iql.")
@@ -51,9 +51,10 @@ def run(options: dict[str, Any]) -> int:
         weights = find_weights(options["weights"])
 
         from experiments.recording import recording
-        from experiments.scoring import Scorer, is_policy, trained_on
+        from experiments.scoring import Scorer, trained_on
         from experiments.viewing.panel import Panel
         from experiments.viewing.video import Video
+        from learners.policy_tester import plays_greedily
         from networks.loading import open_weights
 
         video = Video(Path(os.path.expanduser(settings.video))) if settings.video else None
@@ -68,7 +69,7 @@ def run(options: dict[str, Any]) -> int:
         with scorer.env, recording(settings.record, scorer.spec) as record:
             rules: dict[str, Any] = {"greedy": settings.greedy, "record": record}
             result = scorer.score(cnn, settings.episodes, settings.epsilon, film, **rules)
-        _report(result, weights, settings, sampled=is_policy(cnn) and not settings.greedy)
+        _report(result, weights, settings, sampled=not plays_greedily(cnn, settings.greedy))
         if video:
             video.write()
     return 0

@@ -23,7 +23,7 @@ class TestbedSettings(Settings):
     time_rule: str = setting("2019", "Published results of recent agents use current.", choices=TIME_RULES)
     seed: int = setting(0, "The same seed gives the same spawns and the same play.", low=0, high=MAX_SEED)
     epsilon: float = redeclared(EvalSettings, "epsilon", EvalSettings.epsilon)
-    greedy: bool = redeclared(EvalSettings, "greedy", False)
+    greedy: bool | None = redeclared(EvalSettings, "greedy", None)
     chart: str | None = setting(None, f"A .png file for the chart. Default: {_CHART}, in the run folder if given one.")
     video: str | None = setting(None, "Film the first arena of each category, to a .gif or an .mp4 file.")
     json: bool = setting(False, "Print one JSON object, with every arena's score.")

@@ -25,7 +25,7 @@ def trained(kind, game, folder, steps, **changes):
     return learner
 
 
-def score(policy, greedy=False):
+def score(policy, greedy=None):
     return evaluate(envs.make(Catch, 20, seed=99), PolicyTester(1, 3, policy, greedy=greedy, seed=0), 100).mean
 
 
@@ -38,13 +38,13 @@ def test_cloning_plays_as_well_as_the_recorded_player(tmp_path):
 def test_iql_wins_from_play_that_is_mostly_a_bad_habit_which_cloning_copies(tmp_path):
     assert record(tmp_path, Catch, Scripted(skill=0.3, choices=[0, 0, 0, 1, 2]), 500) < 0
     learner = trained(IQLLearner, Catch, tmp_path, 100_000)
-    assert score(learner.cnn, greedy=True) > 0.8
-    assert score(trained(BCLearner, Catch, tmp_path, 40_000).cnn, greedy=True) < 0.4
+    assert score(learner.cnn) > 0.8
+    assert score(trained(BCLearner, Catch, tmp_path, 40_000).cnn) < 0.4
 
     learner.save(tmp_path / "weights")
-    assert score(tmp_path / "weights") == score(learner.cnn)
+    assert score(tmp_path / "weights") == score(learner.cnn) > score(learner.cnn, greedy=False)
     for kind in PPOLearner, IQLLearner, BCLearner:  # any policy's learner can go on from it
-        assert score(kind.for_env(envs.make(Catch), load=tmp_path / "weights").cnn) == score(learner.cnn)
+        assert score(kind.for_env(envs.make(Catch), load=tmp_path / "weights").cnn, greedy=True) == score(learner.cnn)
 
 
 @pytest.mark.parametrize(("ending", "values"), [("terminated", [1.75, 1.5, 1]), ("truncated", [2, 2, 2])])
