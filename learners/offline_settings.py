@@ -14,7 +14,7 @@ from networks.validation import redeclared
 class BCSettings(CloningSettings):
     """The defaults are for Atari's frames."""
 
-    BEYOND_ATARI: ClassVar[dict[str, Any]] = {"shift_pixels": 0, "learning_rate": 1e-3}
+    BEYOND_ATARI: ClassVar[dict[str, Any]] = {"learning_rate": 1e-3}
 
     frame_stack: int = redeclared(DQNSettings, "frame_stack", 4)
     batch_size: int = redeclared(DQNSettings, "batch_size", 64)
@@ -34,8 +34,8 @@ class BCSettings(CloningSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class IQLSettings(BCSettings, ImplicitQSettings):
-    BEYOND_ATARI: ClassVar = BCSettings.BEYOND_ATARI | {"clip_rewards": False}
+    BEYOND_ATARI: ClassVar = BCSettings.BEYOND_ATARI | {"clip_rewards": False, "inverse_temperature": 10}
 
-    n_step: int = redeclared(DQNSettings, "n_step", 5)
+    n_step: int = redeclared(DQNSettings, "n_step", 3)
     clip_rewards: bool = redeclared(DQNSettings, "clip_rewards", True)
     life_ends_return: bool = redeclared(DQNSettings, "life_ends_return", True)

@@ -162,7 +162,7 @@ class CloningSettings(NetworkSettings):
     learning_rate: float = redeclared(NetworkSettings, "learning_rate", 5e-4)
     optimizer_decay: float = redeclared(NetworkSettings, "optimizer_decay", 0.999)
     optimizer_epsilon: float = redeclared(NetworkSettings, "optimizer_epsilon", 1e-5)
-    shift_pixels: int = redeclared(CNNSettings, "shift_pixels", 2)
+    shift_pixels: int = redeclared(CNNSettings, "shift_pixels", 0)
     weight_averaging: float = redeclared(CNNSettings, "weight_averaging", 0.99)
 
 
@@ -170,7 +170,7 @@ class CloningSettings(NetworkSettings):
 class ImplicitQSettings(CloningSettings):
     expectile: float = setting(0.7, "0.5 values the recorded play; nearer 1, its best actions.", low=0.01, high=0.99)
     inverse_temperature: float = setting(
-        10.0, "An action's weight is the exponential of its advantage times this; 0 clones.", low=0
+        3.0, "An action's weight is the exponential of its advantage times this; 0 clones.", low=0
     )
     max_weight: float = setting(100.0, "Cap on that weight.", low=1, high=1e9)
     critic_weight: float = setting(10.0, "Weight of the values' losses, against the policy's.", low=0)
