@@ -192,6 +192,7 @@ def test_evaluations_and_the_best_weights_resume_exactly(jaxcade):
 @pytest.mark.brief
 def test_a_stored_state_still_resumes(jaxcade, folder):
     shutil.copytree(folder, "run")
+    shutil.copytree(folder.with_name("dataset-v1"), "dataset-v1")  # what the offline run learned from
     last = json.loads(Path("run/metrics.jsonl").read_text().splitlines()[-1])
     learner = resume("run")
     assert learner.metrics().items() <= last.items()
