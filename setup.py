@@ -21,7 +21,7 @@ setup(
     license="MIT",
     python_requires=">=3.11",
     packages=find_packages(include=[f"{name}*" for name in PACKAGES]),
-    package_data={name: ["py.typed"] for name in PACKAGES},
+    package_data={name: ["py.typed", "pretrained/*"] for name in PACKAGES},
     install_requires=[
         "ale-py>=0.12.1",
         "cloudpickle>=3.1",

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from experiments.logs import EPISODES, METRICS
+from networks.validation import suggestion
 
 CONFIG, WEIGHTS, BEST, CURVE = "config.toml", "weights.safetensors", "best.safetensors", "curve.png"
 RESULTS = (EPISODES, METRICS, WEIGHTS, BEST, CURVE)
@@ -18,6 +19,8 @@ ORIGIN = f"{STATE}/origin.safetensors"
 
 def find_weights(source: str) -> Path:
     """A run folder stands for its best weights, or for its latest while it has no best."""
+    if source.lower().startswith("pretrained:"):
+        return _pretrained(source.partition(":")[2].lower())
     path = Path(os.path.expanduser(source))
     if not path.is_dir():
         return path
@@ -25,6 +28,13 @@ def find_weights(source: str) -> Path:
         if (path / name).exists():
             return path / name
     raise FileNotFoundError(f"{path} holds neither {BEST} nor {WEIGHTS}; name a run folder or a weights file")
+
+
+def _pretrained(name: str) -> Path:
+    shipped = {file.stem: file for file in Path(__file__).with_name("pretrained").glob("*.safetensors")}
+    if name not in shipped:
+        raise FileNotFoundError(f"there are no weights called pretrained:{name}. {suggestion(name, sorted(shipped))}")
+    return shipped[name]
 
 
 def find_run(source: str | os.PathLike) -> Path:

@@ -61,6 +61,7 @@ def test_an_installed_copy_trains_and_evaluates(tmp_path, source):
     run(home / "bin/jaxcade", "train", "dqn", "pong", *flags.split(), cwd=work)
     result = json.loads(run(home / "bin/jaxcade", "eval", "run", "--episodes", "1", "--json", cwd=work))
     assert -21 <= result["mean"] < 0
+    assert list(home.glob("lib/*/site-packages/experiments/pretrained/arena.safetensors"))
 
 
 def example(page):

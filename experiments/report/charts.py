@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
+from scipy.ndimage import uniform_filter1d
 
 from experiments.curve import score_panels
 from experiments.report.results import Group
@@ -44,4 +45,5 @@ def draw_curves(groups: Sequence[Group], colours: dict[str, str]) -> bytes:
 
 
 def _at(x: np.ndarray, curve: np.ndarray, column: int) -> np.ndarray:
-    return np.interp(x, curve[:, column], curve[:, 2])
+    """Where many games fall between two points, they are averaged and not skipped."""
+    return np.interp(x, curve[:, column], uniform_filter1d(curve[:, 2], 1 + len(curve) // _POINTS))

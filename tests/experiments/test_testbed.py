@@ -82,3 +82,10 @@ def test_shaped_rewards_are_learned_from_and_never_scored(jaxcade):
 )
 def test_a_mistake_gets_one_message(jaxcade, exam, line, message):
     assert message in jaxcade(line, status=2) and not Path("runs").exists()
+
+
+def test_the_shipped_agent_finds_food(jaxcade):
+    Path("food.yaml").write_text("arenas: {0: {t: 100, items: [{name: GoodGoal, sizes: [{x: 2, y: 2, z: 2}]}]}}")
+    result = json.loads(jaxcade("eval pretrained:arena --env arena:food.yaml --episodes 8 --json"))
+    assert min(result["scores"]) > 1  # running out of time scores -1
+    assert "Did you mean arena?" in jaxcade("eval pretrained:arenas", status=2)
