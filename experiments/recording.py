@@ -15,4 +15,5 @@ def recording(folder: str | None, spec: EnvSpec) -> Iterator[Callable[[Rollout],
         return
     with Recorder(folder, spec) as recorder:
         yield recorder.add
-    print(f"{folder} holds {len(recorder.lengths):,} games of {sum(recorder.lengths):,} steps in all", file=sys.stderr)
+    games, steps = len(recorder.lengths), sum(recorder.lengths)
+    print(f"{folder} holds {games:,} game{'s' * (games != 1)}, {steps:,} steps in all", file=sys.stderr)
