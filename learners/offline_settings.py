@@ -34,7 +34,7 @@ class BCSettings(CloningSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class IQLSettings(BCSettings, ImplicitQSettings):
-    BEYOND_ATARI: ClassVar = BCSettings.BEYOND_ATARI | {"clip_rewards": False, "inverse_temperature": 10}
+    BEYOND_ATARI: ClassVar = BCSettings.BEYOND_ATARI | {"clip_rewards": False, "inverse_temperature": 10, "n_step": 1}
 
     n_step: int = redeclared(DQNSettings, "n_step", 3)
     clip_rewards: bool = redeclared(DQNSettings, "clip_rewards", True)

@@ -1,5 +1,6 @@
 """Runs a sweep's jobs on a Ray cluster, whose machines share the sweep's folder."""
 
+import signal
 import time
 from collections.abc import Generator, Sequence
 
@@ -39,6 +40,8 @@ def run_on_ray(
 
 
 def _work(job: Job, cores: int) -> str:
+    # A cluster that a script started in the background ignores SIGINT, and with it every cancellation.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     process = job.start(cores)
     try:
         while process.poll() is None:  # in short naps, as Ray cancels a task by KeyboardInterrupt

@@ -50,9 +50,10 @@ def cluster(tmp_path, monkeypatch):
     with tempfile.TemporaryDirectory() as folder:  # a short path, as Ray keeps sockets there
         flags = f"""start --head --block --node-ip-address 127.0.0.1 --port {port} --num-cpus 2 --temp-dir {folder}
             --include-dashboard false --disable-usage-stats --object-store-memory {100 << 20}"""
+        as_in_the_background = ["sh", "-c", 'trap "" INT; exec "$@"', "sh"]
         with (tmp_path / "ray.log").open("w") as log:
             head = psutil.Popen(
-                [sys.executable, "-um", "ray.scripts.scripts", *flags.split()],
+                [*as_in_the_background, sys.executable, "-um", "ray.scripts.scripts", *flags.split()],
                 env=os.environ | PRIVATE_RAY | {"PYTHONPATH": str(ROOT)},
                 cwd=tmp_path,
                 stdout=log,

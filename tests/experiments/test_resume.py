@@ -13,6 +13,7 @@ import pytest
 from tensorboardX.proto.event_pb2 import Event
 
 from experiments import resume
+from networks.actor_critic import ADVANTAGES
 from networks.loading import open_weights
 from tests.kill_drill import ROOT, logged, start
 
@@ -197,5 +198,7 @@ def test_a_stored_state_still_resumes(jaxcade, folder):
     learner = resume("run")
     assert learner.metrics().items() <= last.items()
     stored = open_weights("run/weights.safetensors")
-    np.testing.assert_equal(*(jax.device_get(cnn.get_variables()) for cnn in (learner.cnn, stored)))
+    restored, filed = (jax.device_get(cnn.get_variables()) for cnn in (learner.cnn, stored))
+    restored["params"].pop(ADVANTAGES, None)  # IQL keeps them out of the file
+    np.testing.assert_equal(restored, filed)
     assert resume("run", steps=last["step"] + 400).metrics()["updates"] > last["updates"]

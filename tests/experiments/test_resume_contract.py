@@ -5,8 +5,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import envs
 from experiments import resume
+from tests.every_learner import record
 from tests.kill_drill import drill, finish, logged
+from tests.toys import Scripted
 
 SMALL = "--warmup-steps 100 --replay-capacity 500 --batch-size 8 --hidden-units 32"
 POPULATION = "--population 2 --num-envs 2 --warmup-steps 20 --epsilon 0.9"
@@ -14,8 +17,7 @@ ONE_PROCESS = "--loop host --num-envs 2 --warmup-steps 100 --hidden-units 32"
 ROLLOUTS = "--num-envs 2 --warmup-steps 100 --hidden-units 32"
 CATCH = "jax:tests.jax_toys:Catch"
 COMPILED = f"{CATCH} --loop compiled --chunk-steps 100"
-DATASET = Path(__file__).parents[1] / "data" / "dataset-v1"
-OFFLINE = f"gym:CartPole-v1 --dataset {DATASET} --hidden-units 8 --batch-size 20 --eval-every 300 --eval-episodes 2"
+OFFLINE = f"{CATCH} --dataset games --hidden-units 8 --batch-size 20 --eval-every 300 --eval-episodes 2"
 EXACT = [
     f"dqn breakout --exact --num-envs 2 --epsilon-end 0.5 {SMALL}",
     f"tests.toys:Chatty breakout --exact --preset legacy --update-period-steps 16 {SMALL}",
@@ -46,6 +48,8 @@ def marked(cases):
 
 @pytest.mark.parametrize("case", marked(EXACT))
 def test_half_a_run_and_a_new_process_equal_the_whole_run(jaxcade, case):
+    if "--dataset" in case:
+        record("games", envs.make(CATCH, 2), Scripted(), 10)
     jaxcade(f"train {case} --log-every 100 --steps 1200 --out whole")
     jaxcade(f"train {case} --log-every 100 --steps 600 --out halves")
     finish(f"resume {Path('halves').absolute()} --steps 1200")

@@ -5,16 +5,11 @@ import numpy as np
 import pytest
 
 import envs
-from handlers import OfflineLoop, Recorder, evaluate
+from handlers import OfflineLoop, evaluate
 from learners import BCLearner, DQNLearner, IQLLearner, PolicyTester, PPOLearner
 from networks import losses
+from tests.every_learner import record
 from tests.toys import Catch, Counter, Scripted
-
-
-def record(folder, game, player, episodes):
-    env = envs.make(game, 20)
-    with Recorder(folder, env.spec) as recorder:
-        return evaluate(env, player, episodes, record=recorder.add).mean
 
 
 def trained(kind, game, folder, steps, **changes):
@@ -30,13 +25,13 @@ def score(policy, greedy=None):
 
 
 def test_cloning_plays_as_well_as_the_recorded_player(tmp_path):
-    assert record(tmp_path, Catch, Scripted(skill=1), 60) == 1
+    assert record(tmp_path, envs.make(Catch, 20), Scripted(skill=1), 60) == 1
     learner = trained(BCLearner, Catch, tmp_path, 40_000)
     assert score(learner.cnn) > 0.9 and learner.metrics()["agreement"] > 0.99  # random play scores -0.7
 
 
 def test_iql_wins_from_play_that_is_mostly_a_bad_habit_which_cloning_copies(tmp_path):
-    assert record(tmp_path, Catch, Scripted(skill=0.3, choices=[0, 0, 0, 1, 2]), 500) < 0
+    assert record(tmp_path, envs.make(Catch, 20), Scripted(skill=0.3, choices=[0, 0, 0, 1, 2]), 500) < 0
     learner = trained(IQLLearner, Catch, tmp_path, 100_000)
     assert score(learner.cnn) > 0.8
     assert score(trained(BCLearner, Catch, tmp_path, 40_000).cnn) < 0.4
@@ -56,7 +51,7 @@ def test_iql_finds_the_values_and_bootstraps_only_from_a_cut(tmp_path, ending, v
         def observe(self):
             return np.eye(3, dtype=np.float32)[(self.t - 1) % 3]
 
-    record(tmp_path, Corridor, Scripted(), 20)
+    record(tmp_path, envs.make(Corridor, 20), Scripted(), 20)
     cnn = trained(IQLLearner, Corridor, tmp_path, 40_000, discount=0.5, n_step=2, weight_averaging=0.5).cnn
     np.testing.assert_allclose(cnn.module.apply(cnn.get_variables(), np.eye(3)[:, None])[1], values, atol=0.05)
 
@@ -67,7 +62,7 @@ def test_the_expectile_of_a_coin_is_its_own_level():
 
 
 def test_the_loop_refuses_another_learner_and_another_game(tmp_path):
-    record(tmp_path, Catch, Scripted(), 1)
+    record(tmp_path, envs.make(Catch, 20), Scripted(), 1)
     with pytest.raises(TypeError, match="not a DQNLearner"):
         trained(DQNLearner, Catch, tmp_path, 1)
     with pytest.raises(ValueError, match="holds 3 actions and observations of uint8 7x7"):

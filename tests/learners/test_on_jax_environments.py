@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 
 import envs
-from experiments.algorithms import ALGORITHMS, learner_class
+from experiments.algorithms import learner_class
 from handlers import GameHandler, HostLoop
+from tests.every_learner import OFFLINE, ONLINE, agreement_with_a_habit
 
 
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("algorithm", ONLINE)
 @pytest.mark.parametrize("game", ["jaxatari-objects:pong", "gymnax:Breakout-MinAtar"])
 @pytest.mark.brief
 def test_it_trains_under_the_host_loop_and_under_game_handler(no_sprites, algorithm, game):
@@ -24,6 +25,12 @@ def test_it_trains_under_the_host_loop_and_under_game_handler(no_sprites, algori
         learner.game_over()
     assert learner.metrics()["updates"] >= updates + 2 > 2
     assert algorithm == "evolve" or any(map(np.any, map(np.not_equal, before, learner.cnn.get_parameters())))
+
+
+@pytest.mark.parametrize("algorithm", OFFLINE)
+@pytest.mark.brief
+def test_an_offline_learner_takes_up_a_recorded_habit(algorithm, tmp_path):
+    assert agreement_with_a_habit(algorithm, envs.make("gymnax:Breakout-MinAtar"), tmp_path) > 0.9
 
 
 @pytest.mark.parametrize(

@@ -13,10 +13,11 @@ from envs.animalai.jax_player import JaxPlayer
 from envs.arena import Arena, ArenaPlan
 from envs.arena.sources import plans_in
 from envs.spec import ArenaProtocol
-from experiments.algorithms import ALGORITHMS, learner_class
+from experiments.algorithms import learner_class
 from handlers import AsyncLoop, HostLoop, evaluate
 from learners import DQNLearner, DQNTester
 from tests.envs.animalai.arenas import FOOD, FORWARD, IDLE, RIGHT, SIDE, arena, config, item, saved
+from tests.every_learner import OFFLINE, ONLINE, agreement_with_a_habit
 
 SMALL = ArenaProtocol(resolution=SIDE)
 
@@ -123,7 +124,7 @@ def choice(executable, tmp_path_factory):
         yield env, player
 
 
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("algorithm", ONLINE)
 def test_every_learner_trains(choice, algorithm):
     env, player = choice
     short = {"rollout_steps": 4, "batch_size": 8, "epochs": 1}
@@ -136,6 +137,11 @@ def test_every_learner_trains(choice, algorithm):
     assert learner.metrics()["updates"] >= 2
     assert all(np.isfinite(each).all() for each in learner.cnn.get_parameters())
     assert len(player.starts()) == players + env.num_envs * has_worker
+
+
+@pytest.mark.parametrize("algorithm", OFFLINE)
+def test_an_offline_learner_takes_up_a_recorded_habit(choice, algorithm, tmp_path):
+    assert agreement_with_a_habit(algorithm, choice[0], tmp_path) > 0.9
 
 
 def test_dqn_learns_to_pick_the_food(choice):

@@ -9,10 +9,11 @@ import pytest
 import envs
 from envs.arena import Arena
 from envs.arena.env import HALF_TURN_STEPS
-from experiments.algorithms import ALGORITHMS, learner_class
+from experiments.algorithms import learner_class
 from handlers import HostLoop, evaluate
 from learners import DQNLearner, DQNTester
 from tests.arenas import FORWARD, IDLE, item, plan
+from tests.every_learner import OFFLINE, ONLINE, agreement_with_a_habit
 
 PROTOCOL = envs.ArenaProtocol(resolution=16, action_repeat=3, half_turn=True)
 PLANS = [
@@ -56,12 +57,17 @@ def test_another_arena_needs_no_compilation():
     assert [count(Arena.of([plan(*[item("Wall")] * walls)]))[0] for walls in (0, 15)] == [1, 16] and len(traces) == 1
 
 
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("algorithm", ONLINE)
 def test_every_learner_trains_from_colour_and_velocity(env, algorithm):
     changes = {"population": 8} if algorithm == "evolve" else {}
     learner = learner_class(algorithm).for_env(env, warmup_steps=64, network="linear", **changes)
     assert any(learner.metrics()["updates"] > 1 for _ in HostLoop(env, learner).run(10_000))
     assert learner.cnn.inpShape == {"camera": (None, 1, 16, 16, 3), "velocity": (None, 1, 3)}
+
+
+@pytest.mark.parametrize("algorithm", OFFLINE)
+def test_an_offline_learner_takes_up_a_recorded_habit(env, algorithm, tmp_path):
+    assert agreement_with_a_habit(algorithm, env, tmp_path) > 0.9
 
 
 def test_dqn_learns_to_go_for_the_green_goal(env):

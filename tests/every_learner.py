@@ -1,0 +1,23 @@
+"""For tests that run every algorithm, whether it learns by playing or from recordings."""
+
+from experiments.algorithms import ALGORITHMS, learner_class
+from handlers import OfflineLoop, Recorder, evaluate
+from tests.toys import Scripted
+
+OFFLINE = [name for name in ALGORITHMS if hasattr(learner_class(name), "study")]
+ONLINE = [name for name in ALGORITHMS if name not in OFFLINE]
+
+
+def record(folder, env, player, episodes):
+    """Returns the recorded games' mean score."""
+    with Recorder(folder, env.spec) as recorder:
+        return evaluate(env, player, episodes, record=recorder.add).mean
+
+
+def agreement_with_a_habit(algorithm, env, folder):
+    """How often a policy that has studied two games of one action takes that action."""
+    record(folder, env, Scripted(choices=[1]), 2)
+    learner = learner_class(algorithm).for_env(env, network="mlp", hidden_units=8, batch_size=4)
+    for _ in OfflineLoop(env, learner, folder).run(800):
+        pass
+    return learner.metrics()["agreement"]
