@@ -1,8 +1,10 @@
 """A short film of a run's best weights."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 
@@ -15,6 +17,8 @@ from networks.loading import open_weights
 _STEPS = 225
 
 
+# Gymnasium draws with pygame, which would complain at length of a server's missing screen and sound.
+@mock.patch.dict(os.environ, SDL_VIDEODRIVER="dummy", SDL_AUDIODRIVER="dummy")
 def film_clip(run: Path, trusted_envs: frozenset[str]) -> bytes:
     """A GIF. An environment that imports a user's module is built only if it is among `trusted_envs`."""
     weights = find_weights(str(run))
