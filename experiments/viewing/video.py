@@ -1,8 +1,10 @@
 """Films a game as a GIF or an MP4."""
 
+import os
 import sys
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import imageio.v3 as imageio
 import numpy as np
@@ -47,6 +49,8 @@ class Video:
             print(f"{self._path} shows only the first {len(self._pictures):,} steps", file=sys.stderr)
 
 
+# Or ffmpeg is started by a fork, in which the threads of the Unity wrappers' gRPC crash.
+@mock.patch.dict(os.environ, IMAGEIO_FFMPEG_NO_PREVENT_SIGINT="1")
 def encoded(pictures: list[np.ndarray], suffix: str) -> bytes:
     return imageio.imwrite("<bytes>", pictures, extension=suffix, **_FORMATS[suffix])
 

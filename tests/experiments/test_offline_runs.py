@@ -1,6 +1,7 @@
 """`eval --record`, then `train bc` and `train iql`."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -65,3 +66,11 @@ def test_a_video_shows_the_values_beside_the_game(jaxcade, monkeypatch, run):
 )
 def test_a_mistake_gets_one_message(jaxcade, line, message):
     assert message in jaxcade(line, status=2) and not Path("runs").exists()
+
+
+def test_an_mp4_is_written_without_forking(jaxcade, monkeypatch):
+    forks = []
+    os.register_at_fork(before=lambda: forks.append(None))
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    jaxcade(f"eval {DATA}/run-v1 --episodes 1 --video game.mp4")
+    assert Path("game.mp4").stat().st_size > 0 and not forks
