@@ -80,11 +80,12 @@ def test_the_config_repeats_an_atari_run_bit_for_bit(jaxcade, pong):
 
 
 @pytest.mark.parametrize("video", ["game.gif", "game.MP4"])
-def test_eval_needs_only_the_weights_and_films_the_first_game(jaxcade, pong, video):
+def test_eval_needs_only_the_weights_and_films_the_first_game(jaxcade, pong, video, monkeypatch):
     shutil.copy(pong / "weights.safetensors", "lone")
     result = json.loads(jaxcade(f"eval lone --episodes 2 --json --video {video}"))
     assert result["interval"][0] <= result["mean"] == np.mean(result["scores"]) <= result["interval"][1]
     assert "ale:pong, no sticky actions" in result["protocol"]
+    monkeypatch.setenv("IMAGEIO_FFMPEG_NO_PREVENT_SIGINT", "1")  # or reading forks, which gRPC may crash
     pictures = sum(1 for _ in imageio.imiter(video))
     assert result["lengths"][0] * 0.8 < pictures <= result["lengths"][0]  # a GIF merges equal pictures
 
