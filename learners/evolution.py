@@ -1,12 +1,11 @@
 """`EvolutionLearner`: an `evolvedLearner` that evolves its own `output_fn`."""
 
-from typing import Any, Self
+from typing import Any
 
 import jax
 import numpy as np
 from jax.flatten_util import ravel_pytree
 
-from envs import Environment
 from envs.spec import EnvSpec, Observation
 from handlers import ActionHandler, Rollout
 from handlers.compiled.program import Program, check_compiles
@@ -18,6 +17,7 @@ from learners.base import also_batched
 from learners.evolution_program import EvolutionProgram
 from learners.evolution_settings import EvolutionSettings
 from learners.evolved import NetworkFunction, evolvedLearner
+from learners.fitted import FittedLearner
 from networks import policy
 from networks.cnn import CNN
 from networks.model import File
@@ -29,36 +29,24 @@ _COPIES_OF_A_GENERATION = 8
 """About how many are in memory at once: those being played, and the temporaries of drawing one."""
 
 
-class EvolutionLearner(evolvedLearner):
+class EvolutionLearner(FittedLearner, evolvedLearner):
     """Each environment is played by a member of the population, for a whole game. Its fitness is its score.
 
     `output_fn` and `cnn` are the champion, which is what `save` writes.
-
-    Args:
-        load: Weights to start from. They decide the architecture.
-        random_state: Seeds everything. Seeded from NumPy's global generator if None.
     """
 
     settings_class: Any = EvolutionSettings
     learns = True
     overlaps = False  # a game's score must be in before its environment gets the next member
 
-    def __init__(
-        self,
-        environment: EnvSpec,
-        load: File | None = None,
-        random_state: np.random.RandomState | None = None,
-        *,
-        settings: EvolutionSettings | None = None,
-    ) -> None:
-        if not isinstance(environment, EnvSpec):
-            raise TypeError(f"environment must be an `env.spec`, not {type(environment).__name__}; or use `for_env`")
+    def _fit_network(self, environment: EnvSpec, load: File | None, settings: EvolutionSettings) -> None:
         EvolutionSettings.check_kind(settings)
-        settings = settings or self.settings_class.preset("fast", environment)
-        self._rng = random_state or new_stream()
         self.cnn = _new_network(environment, load, settings, new_seed(self._rng))
-        super().__init__(NetworkFunction(self.cnn))
         self.settings = settings.replace(network=self.cnn.settings.network, hidden_units=self.cnn.settings.hidden_units)
+
+    def _set_up(self, environment: EnvSpec) -> None:
+        evolvedLearner.__init__(self, NetworkFunction(self.cnn))
+        settings = self.settings
         self.action_handler = ActionHandler((settings.epsilon, settings.epsilon, 2), rng=new_stream(self._rng))
         self._variables = self.cnn.get_variables()
         weights, self._unravel = ravel_pytree(self._variables["params"])
@@ -69,14 +57,6 @@ class EvolutionLearner(evolvedLearner):
         self._lane_weights: jax.Array | None = None
         self._open_lanes(1)
         self.prepare(environment, 1)
-
-    @classmethod
-    def for_env(
-        cls, env: Environment, preset: str = "fast", *, seed: int = 0, load: File | None = None, **changes: Any
-    ) -> Self:
-        """A learner that is fitted to `env`. Any setting may be changed by name."""
-        settings = cls.settings_class.preset(preset, env.spec, **changes)
-        return cls(env.spec, load, np.random.RandomState(seed), settings=settings)
 
     # Batches
 

@@ -33,17 +33,10 @@ class FittedLearner:
     ) -> None:
         if not isinstance(environment, EnvSpec):
             raise TypeError(f"environment must be an `env.spec`, not {type(environment).__name__}; or use `for_env`")
-        self.settings_class.check_kind(settings)
-        settings = settings or self.settings_class.preset("fast", environment)
+        if settings is None:
+            settings = self.settings_class.preset("fast", environment)
         self._rng = random_state or new_stream()
-        if load is None:
-            shapes = input_shapes(environment, settings.frame_stack)
-            self.cnn = self.network_class(shapes, len(environment.actions), settings=settings, seed=new_seed(self._rng))
-        else:
-            self.cnn = self.network_class.from_file(load, settings=settings)
-            note_bursts(self.cnn, environment)
-        note_environment(self.cnn, environment)
-        self.settings = settings.replace(**self.cnn.settings.architecture(), frame_stack=self.cnn.frame_stack)
+        self._fit_network(environment, load, settings)
         self._set_up(environment)
 
     @classmethod
@@ -53,6 +46,18 @@ class FittedLearner:
         """A learner that is fitted to `env`. Any setting may be changed by name."""
         settings = cls.settings_class.preset(preset, env.spec, **changes)
         return cls(env.spec, load, np.random.RandomState(seed), settings=settings)
+
+    def _fit_network(self, environment: EnvSpec, load: File | None, settings: Any) -> None:
+        """Sets `cnn`, and `settings` with its architecture."""
+        self.settings_class.check_kind(settings)
+        if load is None:
+            shapes = input_shapes(environment, settings.frame_stack)
+            self.cnn = self.network_class(shapes, len(environment.actions), settings=settings, seed=new_seed(self._rng))
+        else:
+            self.cnn = self.network_class.from_file(load, settings=settings)
+            note_bursts(self.cnn, environment)
+        note_environment(self.cnn, environment)
+        self.settings = settings.replace(**self.cnn.settings.architecture(), frame_stack=self.cnn.frame_stack)
 
     def _set_up(self, environment: EnvSpec) -> None:
         """Builds the rest, once there are `cnn` and `settings`."""
