@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -39,7 +40,7 @@ class Result:
         settings["algorithm"] = algorithm if ":" in algorithm else algorithm.lower()
         return cls(path, env, config.get("seed", 0), settings, read_scores(path))
 
-    @property
+    @cached_property
     def final(self) -> tuple[float, str] | None:
         """The last score, never the best, and where it comes from."""
         if len(self.scores.evaluations):
@@ -81,7 +82,8 @@ def grouped(results: Sequence[Result]) -> dict[str, list[Group]]:
     for (_, algorithm), each in rivals.items():
         names = differing(each)
         # Another preset changes dozens of settings, and its name says them all.
-        by_preset = [[one for one in each if one.settings.get("preset") == r.settings.get("preset")] for r in each]
+        presets = {one.settings.get("preset") for one in each}
+        by_preset = [[one for one in each if one.settings.get("preset") == preset] for preset in presets]
         telling[algorithm] |= {"preset"}.intersection(names).union(*map(differing, by_preset))
     groups: dict[str, list[Group]] = defaultdict(list)
     for (env, _), each in sorted(seeds.items()):
