@@ -1,6 +1,7 @@
 """A run's own settings, and the TOML file that holds them together with the learner's."""
 
 import tomllib
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from envs.text import decode
 from experiments import algorithms
 from experiments.flags import typed
 from experiments.run_folder import CONFIG, ORIGIN
-from networks.validation import Settings, setting, suggestion
+from networks.validation import Settings, setting, suggestion, too_new
 
 FORMAT_VERSION = 1
 MAX_CONFIG_BYTES = 64 * 1024
@@ -127,13 +128,11 @@ def dump_config(run: RunSettings, learner: Settings) -> bytes:
 
 def read_config(path: Path) -> dict[str, Any]:
     """A flat table."""
-    values: dict[str, Any] = {}
-    for key, value in read_toml(path).items():
+    table = read_toml(path)
+    for key, value in table.items():
         if isinstance(value, dict | list):
             raise ValueError(f"{path}: {key} is a table or a list; settings are plain `name = value` lines")
-        if (name := setting_name(key)) in values:
-            raise ValueError(f"{path} sets {name} twice")
-        values[name] = value
+    values = by_name(table.items(), path)
     check_version(values, path)
     return values
 
@@ -156,10 +155,19 @@ def setting_name(key: str) -> str:
     return key.strip().lower().replace("-", "_")
 
 
+def by_name(
+    items: Iterable[tuple[str, Any]], path: Path, name_of: Callable[[str], str] = setting_name
+) -> dict[str, Any]:
+    values = {}
+    for key, value in items:
+        if (name := name_of(key)) in values:
+            raise ValueError(f"{path} sets {name} twice")
+        values[name] = value
+    return values
+
+
 def check_version(values: dict[str, Any], path: Path) -> None:
     """Takes it out of `values`."""
     version = values.pop("format_version", FORMAT_VERSION)
     if str(version) not in map(str, range(1, FORMAT_VERSION + 1)):
-        raise ValueError(
-            f"{path} has format version {version!r}, and this release reads up to {FORMAT_VERSION}; upgrade jaxcade"
-        )
+        raise ValueError(too_new(path, version, FORMAT_VERSION))

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import NoReturn
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -18,6 +19,11 @@ def fail(message: object, status: int = 2) -> NoReturn:
 
 def describe(error: Exception) -> str:
     return f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
+
+
+def check_destination(flag: str, path: Path) -> None:
+    if not path.parent.is_dir() or path.is_dir():
+        raise NotADirectoryError(f"{flag} {path} is not a file's name in an existing folder")
 
 
 @contextmanager

@@ -31,6 +31,10 @@ def redeclared(settings: type["Settings"], name: str, default: Any) -> Any:
     return field(default=default, metadata=settings.declared()[name][1].metadata)
 
 
+def too_new(file: object, version: object, newest: int) -> str:
+    return f"{file} has format version {version!r}, and this release reads up to {newest}; upgrade jaxcade"
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     known = list(known)
     nearest = difflib.get_close_matches(word.lower(), known, n=1)

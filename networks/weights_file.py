@@ -10,6 +10,7 @@ import safetensors
 import safetensors.numpy
 
 from networks.atomic import write_atomically
+from networks.validation import too_new
 
 FORMAT_VERSION = 5
 MAX_HEADER_BYTES = 1 << 20
@@ -53,9 +54,7 @@ def _description(path: Path, text: str | None) -> dict[str, Any]:
     except (KeyError, OverflowError, RecursionError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is damaged: its description cannot be read") from error
     if version > FORMAT_VERSION:
-        raise ValueError(
-            f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}; upgrade jaxcade"
-        )
+        raise ValueError(too_new(path, version, FORMAT_VERSION))
     return description
 
 

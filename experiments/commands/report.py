@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from experiments.mistakes import reporting_mistakes
+from experiments.mistakes import check_destination, reporting_mistakes
 
 
 def add_arguments(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
@@ -18,8 +18,7 @@ def run(options: dict[str, Any]) -> int:
         out = Path(options["out"]).expanduser()
         if out.suffix.lower() not in (".html", ".htm"):
             raise ValueError(f"--out must end in .html, not {out.name!r}")
-        if not out.parent.is_dir() or out.is_dir():
-            raise NotADirectoryError(f"--out {out} is not a file's name in an existing folder")
+        check_destination("--out", out)
 
         from experiments.report.page import write_report
         from experiments.report.results import find_runs

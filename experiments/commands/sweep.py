@@ -2,13 +2,10 @@
 
 import argparse
 import sys
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-import filelock
 
 from experiments.flags import add_flags, typed
 from experiments.mistakes import fail, reporting_mistakes
@@ -41,9 +38,11 @@ def run(options: dict[str, Any]) -> int:
         folder = Path(settings.out or grid.out or Path("runs", file.stem)).expanduser()
 
         from experiments.report.page import write_report
+        from handlers import locks
         from handlers.stop_request import StopRequest
 
-        with _holding(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        with locks.acquire(folder / ".lock", f"another sweep is running in {folder}"):
             jobs = [Job.of(cell, folder) for cell in grid.cells]
             with StopRequest() as stop:
                 failures = _train(jobs, settings, stop)
@@ -79,13 +78,3 @@ def _train(jobs: list[Job], settings: SweepSettings, stop: "StopRequest") -> dic
             if failure:
                 failures[job.folder.name] = failure
     return failures
-
-
-@contextmanager
-def _holding(folder: Path) -> Iterator[None]:
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        with filelock.FileLock(folder / ".lock", blocking=False):
-            yield
-    except filelock.Timeout:
-        raise BlockingIOError(f"another sweep is running in {folder}") from None

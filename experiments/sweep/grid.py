@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from experiments import algorithms
-from experiments.config import LIMITS, RunSettings, check_version, read_toml, setting_name, split_settings
+from experiments.config import LIMITS, RunSettings, by_name, check_version, read_toml, setting_name, split_settings
 from networks.validation import suggestion
 
 MAX_RUNS = 2_000
@@ -61,18 +61,12 @@ def _split(document: Table, path: Path) -> tuple[Table, dict[str, Table]]:
         if isinstance(table, dict) and setting_name(key) in _SHARED_TABLES:
             shared += table.items()
         elif isinstance(table, dict):
-            tables[_algorithm(key)] = _named(list(table.items()), path)
-    return _named(shared, path), tables
+            tables[_algorithm(key)] = by_name(table.items(), path, _name)
+    return by_name(shared, path, _name), tables
 
 
-def _named(items: list[tuple[str, Any]], path: Path) -> Table:
-    values: Table = {}
-    for key, value in items:
-        name = _SYNONYMS.get(setting_name(key), setting_name(key))
-        if name in values:
-            raise ValueError(f"{path} sets {name} twice")
-        values[name] = value
-    return values
+def _name(key: str) -> str:
+    return _SYNONYMS.get(setting_name(key), setting_name(key))
 
 
 def _algorithm(name: str) -> str:

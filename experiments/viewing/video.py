@@ -9,6 +9,7 @@ from unittest import mock
 import imageio.v3 as imageio
 import numpy as np
 
+from experiments.mistakes import check_destination
 from networks.atomic import write_atomically
 
 MAX_BYTES = 600_000_000
@@ -32,8 +33,7 @@ class Video:
         self._path, self._format = path, path.suffix.lower()
         if self._format not in _FORMATS:
             raise ValueError(f"--video must end in .gif or .mp4, not {path.name!r}")
-        if not path.parent.is_dir() or path.is_dir():
-            raise NotADirectoryError(f"--video {path} is not a file's name in an existing folder")
+        check_destination("--video", path)
         self._pictures: list[np.ndarray] = []
         self._is_cut = False
 

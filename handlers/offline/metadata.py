@@ -8,6 +8,7 @@ import numpy as np
 
 from envs.spec import ArraySpec, EnvSpec
 from envs.text import decode
+from networks.validation import too_new
 
 FORMAT_VERSION = 1
 MAX_BYTES = 64 * 2**20
@@ -31,9 +32,7 @@ class Metadata(NamedTuple):
             if "jaxcade" not in data:
                 return cls(_from_spaces(*(json.loads(data[f"{name}_space"]) for name in _SPACES)), is_ours=False)
             if (version := data["jaxcade"]["format_version"]) not in range(1, FORMAT_VERSION + 1):
-                raise ValueError(
-                    f"it has format version {version!r}, and this release reads up to {FORMAT_VERSION}; upgrade jaxcade"
-                )
+                raise ValueError(too_new("it", version, FORMAT_VERSION))
             return cls(EnvSpec.from_json(data["jaxcade"]["environment"]))
         except (AttributeError, KeyError, RecursionError, TypeError) as error:
             raise ValueError(f"{path} does not describe a Minari dataset ({error!r})") from error

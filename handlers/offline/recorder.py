@@ -9,12 +9,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
-import filelock
 import h5py
 import jax
 import numpy as np
 
 from envs.spec import EnvSpec
+from handlers import locks
 from handlers.offline.metadata import Metadata
 from handlers.offline.recording import DATA, GAMES, METADATA, Recording
 from handlers.rollout import Rollout
@@ -36,11 +36,7 @@ class Recorder:
         if self.path.is_file():
             raise NotADirectoryError(f"{self.path} is a file; name a folder to record in")
         self._data.mkdir(parents=True, exist_ok=True)
-        self._lock = filelock.FileLock(self.path / ".lock")
-        try:
-            self._lock.acquire(blocking=False)
-        except filelock.Timeout:
-            raise BlockingIOError(f"another process is recording in {self.path}") from None
+        self._lock = locks.acquire(self.path / ".lock", f"another process is recording in {self.path}").lock
         try:
             self.lengths = self._earlier_lengths()
             """The steps of each game in the dataset."""

@@ -6,8 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Protocol, Self
 
-import filelock
-
+from handlers import locks
 from handlers.state import manifest
 from handlers.state.chunks import Chunks
 from handlers.state.encoding import Encoder, decode
@@ -32,11 +31,8 @@ class StateFolder:
     def __init__(self, path: str | os.PathLike) -> None:
         self.path = Path(os.path.expanduser(path))
         self.path.mkdir(parents=True, exist_ok=True)
-        self._lock = filelock.FileLock(self.path / "lock", thread_local=False)
-        try:
-            self._lock.acquire(blocking=False)
-        except filelock.Timeout:
-            raise BlockingIOError(f"another process is running on {self.path}; stop it first, or wait") from None
+        refusal = f"another process is running on {self.path}; stop it first, or wait"
+        self._lock = locks.acquire(self.path / "lock", refusal).lock
         self._chunks = Chunks(self.path / "chunks")
         self._kept: dict[Path, list[str]] = {}
         """The chunks of each manifest that is to stay, oldest first."""

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from handlers.state.chunks import fingerprint
 from networks.atomic import write_atomically
+from networks.validation import too_new
 
 FORMAT_VERSION = 1
 MAX_BYTES = 256 << 20
@@ -42,9 +43,7 @@ def read(path: Path) -> Manifest:
             return _checked(body.strip(), head["checksum"])
     except (KeyError, OverflowError, RecursionError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is damaged") from error
-    raise NewerFormat(
-        f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}; upgrade jaxcade"
-    )
+    raise NewerFormat(too_new(path, version, FORMAT_VERSION))
 
 
 def _checked(body: bytes, checksum: str) -> Manifest:

@@ -1,0 +1,13 @@
+"""Keeps a second process out of a folder."""
+
+from pathlib import Path
+
+import filelock
+
+
+def acquire(path: Path, refusal: str) -> filelock.AcquireReturnProxy:
+    """Never waits. Use the result in a `with`, or release its `lock`."""
+    try:
+        return filelock.FileLock(path, thread_local=False).acquire(blocking=False)
+    except filelock.Timeout:
+        raise BlockingIOError(refusal) from None
