@@ -55,6 +55,7 @@ def mlp(x: jax.Array, conv: Layer) -> jax.Array:
 
 BODIES: dict[str, Any] = {body.__name__: body for body in (legacy, nature, fast, impala, grid, mlp)}
 BODIES |= {"linear": mlp, "fourier": mlp}
+FIRST_STRIDES = {"nature": 4, "fast": 4}
 DENSE_LAYERS = {"mlp": 2, "fourier": 2, "linear": 0}
 """After the body. All others have one."""
 

@@ -13,6 +13,7 @@ import numpy as np
 from jax import lax
 
 from networks.fusion import materialize
+from networks.tiles import TILE, kernel_for_tiles
 
 
 class Conv(nn.Module):
@@ -24,17 +25,22 @@ class Conv(nn.Module):
     padding: str = "valid"
     """`valid` drops edge pixels that no window fits, `cover` pads just enough to see them, `same` centres."""
     untied_bias: bool = False
+    tiled_depth: int = 0
+    """If set, the input is `tiles_of` stacks that deep. Size and stride still count pixels, and must be whole tiles."""
     kernel_init: Callable[..., jax.Array] = nn.initializers.lecun_normal()
     bias_init: Callable[..., jax.Array] = nn.initializers.zeros
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
-        x = jnp.pad(x, [(0, 0), *map(self._margins, x.shape[1:3]), (0, 0)])
-        if min(x.shape[1:3]) < self.size:
+        tile = TILE if self.tiled_depth else 1
+        x = jnp.pad(x, [(0, 0), *(self._margins(side * tile) for side in x.shape[1:3]), (0, 0)])
+        if min(x.shape[1:3]) * tile < self.size:
             raise ValueError("the frames are too small for this network; use the `grid` or the `fast` one")
-        kernel = self.param("kernel", self.kernel_init, (self.size, self.size, x.shape[-1], self.features))
+        kernel = self.param("kernel", self.kernel_init, (self.size, self.size, x.shape[-1] // tile**2, self.features))
+        if self.tiled_depth:
+            kernel = kernel_for_tiles(kernel, self.tiled_depth)
         convolve = convolve_by_patches if jax.default_backend() == "cpu" else convolve_natively
-        y = convolve(x, kernel.astype(x.dtype), self.stride)
+        y = convolve(x, kernel.astype(x.dtype), self.stride // tile)
         bias = self.param("bias", self.bias_init, y.shape[1:] if self.untied_bias else (self.features,))
         return y + bias.astype(y.dtype)
 

@@ -1,14 +1,15 @@
 """What every network begins with: input scaling, a body and a dense layer."""
 
-import functools
+from collections.abc import Callable
 from typing import Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from networks.bodies import BODIES, DENSE_LAYERS, flatten
+from networks.bodies import BODIES, DENSE_LAYERS, FIRST_STRIDES, flatten
 from networks.convolution import Conv
+from networks.tiles import TILE, can_tile, tiles_of
 
 _init = nn.initializers
 _INITIALIZERS: dict[str, dict[str, Any]] = {
@@ -35,38 +36,48 @@ class Trunk(nn.Module):
 
     def _features(self, stacks: Any) -> jax.Array:
         """From stacks of frames, (B, stack, *frame) or a dict of them, to (B, features)."""
-        stacks = jax.tree.map(lambda x: x.astype(jnp.float32), stacks)
-        inputs = jax.tree.map(_with_waves if self.network == "fourier" else _merge_stack, self._scale(stacks))
-        if isinstance(self.network, str):
-            features = jnp.concatenate([self._see(x) for x in jax.tree.leaves(inputs)], -1)
-            for index in range(DENSE_LAYERS.get(self.network, 1)):
-                features = self._dense(self.hidden_units, f"dense{index}")(features)
-                if self.layer_norm:
-                    features = nn.LayerNorm(name=f"dense{index}_norm")(features)
-                features = nn.relu(features)
-        else:
-            features = flatten(self.network(inputs))
+        parts, structure = jax.tree.flatten(stacks)
+        if not isinstance(self.network, str):
+            inputs = [_merge_stack(self._scaling(index, x)(x)) for index, x in enumerate(parts)]
+            return flatten(self.network(jax.tree.unflatten(structure, inputs)))
+        features = jnp.concatenate([self._see(x, self._scaling(index, x)) for index, x in enumerate(parts)], -1)
+        for index in range(DENSE_LAYERS.get(self.network, 1)):
+            features = self._dense(self.hidden_units, f"dense{index}")(features)
+            if self.layer_norm:
+                features = nn.LayerNorm(name=f"dense{index}_norm")(features)
+            features = nn.relu(features)
         return features
 
-    def _scale(self, stacks: Any) -> Any:
-        if self.input_scaling != "centred":
-            return jax.tree.map(lambda x: x / 255, stacks) if self.input_scaling == "255" else stacks
-        leaves, structure = jax.tree.flatten(stacks)
-        scaled = []
-        for index, x in enumerate(leaves):
-            is_vector = x.ndim == 3
-            mean = self.variable("inputs", f"mean{index}", jnp.zeros, x.shape[2:])
-            gain = self.variable("inputs", f"gain{index}", jnp.ones, x.shape[2:] if is_vector else ())
-            x = (x - mean.value) * gain.value
-            # A feature that hardly moved in the warm-up may later drown the others.
-            scaled.append(x.clip(-_MAX_CENTRED_VECTOR, _MAX_CENTRED_VECTOR) if is_vector else x)
-        return jax.tree.unflatten(structure, scaled)
+    def _scaling(self, index: int, stacks: jax.Array) -> Callable[..., jax.Array]:
+        """Turns these stacks into the network's floats, after any rearranging of their pixels."""
+        is_vector = stacks.ndim == 3
+        if self.input_scaling == "centred":
+            mean = self.variable("inputs", f"mean{index}", jnp.zeros, stacks.shape[2:]).value
+            gain = self.variable("inputs", f"gain{index}", jnp.ones, stacks.shape[2:] if is_vector else ()).value
 
-    def _see(self, x: jax.Array) -> jax.Array:
-        if x.ndim == 2:
-            return x
-        conv = functools.partial(Conv, **_INITIALIZERS[self.initializer])
+        def scaled(x: jax.Array, arrange: Callable[[jax.Array], jax.Array] = lambda x: x) -> jax.Array:
+            x = arrange(x).astype(jnp.float32)
+            if self.input_scaling != "centred":
+                return x / 255 if self.input_scaling == "255" else x
+            x = (x - arrange(jnp.broadcast_to(mean, (1, *stacks.shape[1:])))) * gain
+            # A feature that hardly moved in the warm-up may later drown the others.
+            return x.clip(-_MAX_CENTRED_VECTOR, _MAX_CENTRED_VECTOR) if is_vector else x
+
+        return scaled
+
+    def _see(self, stacks: jax.Array, scaled: Callable[..., jax.Array]) -> jax.Array:
+        if stacks.ndim == 3:
+            return _with_waves(scaled(stacks)) if self.network == "fourier" else flatten(scaled(stacks))
         options = (self.strides, self.untied_bias) if self.network == "legacy" else ()
+        stride = self.strides[0] if self.network == "legacy" else FIRST_STRIDES.get(self.network)
+        if jax.default_backend() == "cpu" and stride == TILE and can_tile(stacks):
+            x, depths = scaled(stacks, tiles_of), [stacks.shape[1]]
+        else:
+            x, depths = _merge_stack(scaled(stacks)), []
+
+        def conv(*shape: Any, **options: Any) -> Conv:  # only the first layer sees tiles
+            return Conv(*shape, tiled_depth=depths.pop() if depths else 0, **options, **_INITIALIZERS[self.initializer])
+
         return BODIES[self.network](x.astype(_body_dtype(self.precision)), conv, *options).astype(jnp.float32)
 
     def _output(self, size: int, name: str) -> nn.Module:
@@ -95,8 +106,6 @@ def _with_waves(x: jax.Array) -> jax.Array:
 
     The slowest wave spans a centred feature's range. A feature that stays at 0 adds only zeros.
     """
-    if x.ndim != 3:
-        return _merge_stack(x)
     angles = x[:, -1:] * jnp.array(_WAVES_PER_RANGE)[:, None] * (jnp.pi / 2)
     return flatten(jnp.concatenate([x, jnp.sin(angles), jnp.cos(angles) - 1], 1))
 
