@@ -15,7 +15,7 @@ from typing import Any
 
 import envs
 from handlers import AsyncLoop
-from handlers.allocator import keep_freed_memory
+from handlers.process.allocator import keep_freed_memory
 from learners import A3CSettings, AsyncA3CLearner
 
 UNTIMED_UPDATES = 10

@@ -9,7 +9,7 @@ from timing import steps_per_second
 import envs
 from envs.arena import Arena
 from envs.arena.curriculum import curriculum
-from handlers.allocator import keep_freed_memory
+from handlers.process.allocator import keep_freed_memory
 
 MOST_OBJECTS = 8
 

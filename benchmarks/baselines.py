@@ -5,7 +5,7 @@ import argparse
 import numpy as np
 
 import envs
-from experiments.config import EVAL_EPSILON
+from experiments.run.config import EVAL_EPSILON
 from handlers import evaluate
 from learners import evolvedLearner
 

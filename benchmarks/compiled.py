@@ -8,7 +8,7 @@ from timing import learning_steps, steps_per_second
 import envs
 from experiments.algorithms import learner_class
 from handlers import CompiledLoop, HostLoop
-from handlers.allocator import keep_freed_memory
+from handlers.process.allocator import keep_freed_memory
 
 
 def main() -> None:

@@ -14,7 +14,7 @@ from timing import learning_steps, steps_per_second
 import envs
 from envs.registry import is_jax
 from handlers import CompiledLoop, HostLoop
-from handlers.allocator import keep_freed_memory
+from handlers.process.allocator import keep_freed_memory
 from learners import PPOLearner
 
 GAMES = ["pong", "jaxatari:pong", "jaxatari-objects:pong", "gymnax:Breakout-MinAtar"]

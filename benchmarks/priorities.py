@@ -12,7 +12,7 @@ from statistics import median
 import numpy as np
 
 import envs
-from experiments import process
+from experiments.commands import process
 from handlers import DataSet, HostLoop, Rollout
 from learners import DQNLearner, PrioritizedExperienceLearner
 

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 import lazy_loader
 
 if TYPE_CHECKING:
-    from experiments.runs import resume
+    from experiments.run.opening import resume
 
 __all__ = ["resume"]
 
 # Loaded on first use, so that `--help` need not wait for JAX.
-__getattr__, __dir__, _ = lazy_loader.attach(__name__, submod_attrs={"runs": ["resume"]})
+__getattr__, __dir__, _ = lazy_loader.attach(__name__, submod_attrs={"run.opening": ["resume"]})

@@ -6,8 +6,8 @@ import sys
 from typing import NoReturn
 
 from experiments.commands import envs, evaluate, play, report, resume, sweep, testbed, train
-from experiments.flags import Parser
-from experiments.mistakes import reporting_mistakes
+from experiments.commands.flags import Parser
+from experiments.commands.mistakes import reporting_mistakes
 
 COMMANDS = {
     "train": train,

@@ -6,18 +6,18 @@ from handlers.asynchronous.legacy_host import AsyncClientProcess, AsyncLearnerHo
 from handlers.asynchronous.loop import AsyncLoop
 from handlers.asynchronous.protocol import AsyncClient, PipeCmds
 from handlers.compiled.loop import CompiledLoop
-from handlers.dataset import DataSet
 from handlers.evaluation import Evaluation, evaluate
-from handlers.experience import ExperienceHandler, PrioritizedExperienceHandler
-from handlers.game_handler import GameHandler, MinimalGameHandler
 from handlers.host_loop import HostLoop
+from handlers.legacy.experience import ExperienceHandler, PrioritizedExperienceHandler
+from handlers.legacy.game_handler import GameHandler, MinimalGameHandler
+from handlers.legacy.train_handler import TrainHandler
 from handlers.loop import Episode, Progress
 from handlers.offline.loop import OfflineLoop
 from handlers.offline.recorder import Recorder
-from handlers.prioritized_dataset import PrioritizedDataSet
+from handlers.replay.dataset import DataSet
+from handlers.replay.prioritized_dataset import PrioritizedDataSet
 from handlers.rollout import Rollout
 from handlers.state.folder import StateFolder
-from handlers.train_handler import TrainHandler
 
 __all__ = [
     "ActionHandler",

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from learners.a3c import AsyncA3CLearner
     from learners.async_settings import A3CSettings, AsyncQSettings
     from learners.async_target import AsyncTargetLearner
-    from learners.base import learner
+    from learners.bases.base import learner
     from learners.bc import BCLearner
     from learners.dqn import DQNLearner
     from learners.dqn_settings import DQNSettings
@@ -61,7 +61,7 @@ __getattr__, __dir__, _ = lazy_loader.attach(
         "a3c": ["AsyncA3CLearner"],
         "async_settings": ["A3CSettings", "AsyncQSettings"],
         "async_target": ["AsyncTargetLearner"],
-        "base": ["learner"],
+        "bases.base": ["learner"],
         "bc": ["BCLearner"],
         "dqn": ["DQNLearner"],
         "dqn_settings": ["DQNSettings"],

@@ -6,10 +6,10 @@ import numpy as np
 
 from envs.spec import Observation
 from learners.async_settings import A3CSettings
-from learners.asynchronous import AsyncLearner
-from learners.base import also_batched
+from learners.bases.asynchronous import AsyncLearner
+from learners.bases.base import also_batched
+from networks.algorithms.segment import Segment
 from networks.async_cnn import AsyncA3CCNN
-from networks.segment import Segment
 
 
 class AsyncA3CLearner(AsyncLearner):

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 from envs.spec import EnvSpec
+from learners.bases.fitting import fitting_network, fitting_scaling, fitting_stack
 from learners.dqn_settings import DQNSettings
-from learners.fitting import fitting_network, fitting_scaling, fitting_stack
 from networks.settings import ASYNCHRONOUS, FINAL_RATE_SHARE, ActorCriticSettings, NetworkSettings, OnPolicySettings
 from networks.validation import redeclared, setting, suggestion
 

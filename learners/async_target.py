@@ -9,10 +9,10 @@ from envs.spec import Observation
 from handlers import ActionHandler
 from handlers.random_streams import new_stream
 from learners.async_settings import AsyncQSettings
-from learners.asynchronous import AsyncLearner
-from learners.base import also_batched
+from learners.bases.asynchronous import AsyncLearner
+from learners.bases.base import also_batched
+from networks.algorithms.segment import Segment
 from networks.async_cnn import AsyncTargetCNN, AsyncTargetCNNNstep
-from networks.segment import Segment
 
 _FINAL_EPSILON_CHANCES = 0.4, 0.3, 0.3
 _LEGACY_EPSILON_FRAMES = 4_000_000

@@ -8,11 +8,11 @@ from typing import Any
 from envs.spec import EnvSpec
 from handlers import DataSet, Rollout
 from handlers.random_streams import stream_state
-from learners.fitted import FittedLearner
+from learners.bases.fitted import FittedLearner
 from learners.offline_settings import BCSettings
+from networks.algorithms.offline import CloningModel
+from networks.algorithms.q_learning import Batch
 from networks.model import File
-from networks.offline import CloningModel
-from networks.q_learning import Batch
 
 _CALIBRATION_FRAMES = 4_000
 _REPORTED_UPDATES = 100

@@ -13,10 +13,10 @@ from handlers import ActionHandler, Rollout
 from handlers.compiled.program import Program, check_compiles
 from handlers.random_streams import new_seed, new_stream
 from handlers.recent_list import RecentList
-from learners.dqn_program import DQNProgram
+from learners.bases.fitting import input_shapes, note_bursts
+from learners.bases.q_player import QPlayer
 from learners.dqn_settings import DQNSettings
-from learners.fitting import input_shapes, note_bursts
-from learners.q_player import QPlayer
+from learners.programs.dqn import DQNProgram
 from networks.cnn import CNN
 from networks.model import File
 

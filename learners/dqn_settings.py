@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from envs.spec import EnvSpec
-from learners.fitting import fitting_network, fitting_scaling, fitting_stack
+from learners.bases.fitting import fitting_network, fitting_scaling, fitting_stack
 from networks.settings import CNNSettings
 from networks.validation import setting, suggestion
 

@@ -11,18 +11,18 @@ from handlers import ActionHandler, Rollout
 from handlers.compiled.program import Program, check_compiles
 from handlers.frame_sample import FrameSample
 from handlers.generations import Generations, Ticket
-from handlers.memory_limit import memory_limit
 from handlers.random_streams import new_seed, new_stream, stream_state
-from learners.base import also_batched
-from learners.evolution_program import EvolutionProgram
+from handlers.replay.memory_limit import memory_limit
+from learners.bases.base import also_batched
+from learners.bases.fitted import FittedLearner
 from learners.evolution_settings import EvolutionSettings
 from learners.evolved import NetworkFunction, evolvedLearner
-from learners.fitted import FittedLearner
+from learners.programs.evolution import EvolutionProgram
 from networks import policy
+from networks.algorithms.strategies import EvolutionStrategies, GeneticAlgorithm
 from networks.cnn import CNN
 from networks.model import File
 from networks.settings import CNNSettings
-from networks.strategies import EvolutionStrategies, GeneticAlgorithm
 
 _CALIBRATION_FRAMES = 1_000
 _COPIES_OF_A_GENERATION = 8

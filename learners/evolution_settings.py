@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from envs.spec import EnvSpec
-from learners.fitting import fitting_network
+from learners.bases.fitting import fitting_network
 from networks.settings import CNNSettings
 from networks.validation import Settings, redeclared, setting
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from envs.spec import AtariProtocol, EnvSpec, Observation
 from handlers import ActionHandler, Rollout
-from learners.base import BatchedLearner, also_batched
-from learners.fitting import check_fit, protocol_of
-from learners.q_player import newest_frame
+from learners.bases.base import BatchedLearner, also_batched
+from learners.bases.fitting import check_fit, protocol_of
+from learners.bases.q_player import newest_frame
 from networks.blueprint import map_shapes
 from networks.cnn import CNN
 from networks.model import File

@@ -3,8 +3,8 @@
 from handlers import Rollout
 from learners.bc import BCLearner
 from learners.offline_settings import IQLSettings
-from networks.offline import ImplicitQModel
-from networks.q_learning import Batch
+from networks.algorithms.offline import ImplicitQModel
+from networks.algorithms.q_learning import Batch
 
 
 class IQLLearner(BCLearner):

@@ -11,9 +11,9 @@ from handlers.bonuses.counts import CellCounts
 from handlers.bonuses.distillation import Distillation
 from handlers.bonuses.first_visit import FirstVisit
 from handlers.random_streams import new_stream
-from learners.base import also_batched
+from learners.bases.base import also_batched
+from learners.bases.fitting import fitting_network
 from learners.dqn import DQNLearner
-from learners.fitting import fitting_network
 from learners.novelty_settings import NoveltySettings
 from networks.blueprint import map_shapes
 from networks.model import File

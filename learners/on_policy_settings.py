@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 from envs.spec import EnvSpec
+from learners.bases.fitting import fitting_network, fitting_stack
 from learners.dqn_settings import DQNSettings
-from learners.fitting import fitting_network, fitting_stack
 from networks.settings import OnPolicySettings, ProximalSettings, QLambdaSettings
 from networks.validation import redeclared, setting
 

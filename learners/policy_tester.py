@@ -7,13 +7,13 @@ import numpy as np
 
 from envs.spec import AtariProtocol, EnvSpec, Observation
 from handlers import ActionHandler
-from learners.base import BatchedLearner, also_batched
-from learners.fitting import blank_stacks, check_actions, note_environment, protocol_of
-from learners.q_player import newest_frame
+from learners.bases.base import BatchedLearner, also_batched
+from learners.bases.fitting import blank_stacks, check_actions, note_environment, protocol_of
+from learners.bases.q_player import newest_frame
+from networks.algorithms.offline import CloningModel
 from networks.blueprint import VALUES, map_shapes, outputs_for
-from networks.loading import open_policy
+from networks.files.loading import open_policy
 from networks.model import File, Model
-from networks.offline import CloningModel
 from networks.recurrent import RecurrentModel
 
 

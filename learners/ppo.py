@@ -1,6 +1,6 @@
 """`PPOLearner`: proximal policy optimisation (Schulman and others, 2017)."""
 
-from learners.on_policy import OnPolicyLearner
+from learners.bases.on_policy import OnPolicyLearner
 from learners.on_policy_settings import PPOSettings
 from networks.recurrent import PPOModel
 

@@ -1,6 +1,6 @@
 """`PQNLearner`: Q-learning from many environments at once (Gallici and others, 2025)."""
 
-from learners.on_policy import OnPolicyLearner
+from learners.bases.on_policy import OnPolicyLearner
 from learners.on_policy_settings import PQNSettings
 from networks.recurrent import PQNModel
 

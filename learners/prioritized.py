@@ -11,7 +11,7 @@ import numpy as np
 from envs.screens import SCREENS
 from envs.spec import AtariProtocol
 from handlers import PrioritizedDataSet, Rollout, TrainHandler
-from learners.base import also_batched
+from learners.bases.base import also_batched
 from learners.dqn import DQNLearner
 from learners.prioritized_settings import PrioritizedSettings
 from networks.cnn import CNN

@@ -4,7 +4,7 @@ import numpy as np
 
 from handlers import ActionHandler
 from handlers.recent_list import RecentList
-from learners.q_player import QPlayer
+from learners.bases.q_player import QPlayer
 from networks.cnn import QModel
 from networks.model import File
 

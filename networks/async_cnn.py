@@ -7,13 +7,14 @@ from typing import Any, Self
 import jax
 import numpy as np
 
-from networks import legacy_layout, policy
+from networks import policy
+from networks.algorithms.descent import Descent, TrainState, snapshot
+from networks.algorithms.policy_gradient import PolicyGradient
+from networks.algorithms.segment import Segment
 from networks.cnn import QModel
-from networks.descent import Descent, TrainState, snapshot
+from networks.files import legacy_layout
 from networks.model import Model, Shapes
-from networks.policy_gradient import PolicyGradient
 from networks.recurrent import RecurrentModel
-from networks.segment import Segment
 from networks.settings import ASYNCHRONOUS, ActorCriticSettings, CNNSettings, NetworkSettings
 
 Tree = Any

@@ -10,10 +10,10 @@ import jax
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
-from networks.actor_critic import ActorCritic
-from networks.q_network import QNetwork, RecurrentQNetwork
+from networks.layers.actor_critic import ActorCritic
+from networks.layers.q_network import QNetwork, RecurrentQNetwork
+from networks.layers.trunk import Trunk
 from networks.settings import PLAIN_HEAD, ActorCriticSettings, CloningSettings, NetworkSettings
-from networks.trunk import Trunk
 
 Shape = tuple[int, ...]
 VALUES, POLICY = "values", "policy"

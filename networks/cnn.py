@@ -7,9 +7,9 @@ import jax
 import numpy as np
 
 from networks import policy
-from networks.descent import snapshot
+from networks.algorithms.descent import snapshot
+from networks.algorithms.q_learning import Batch, QLearning, without
 from networks.model import EARLY_FRAME, Model, Shapes
-from networks.q_learning import Batch, QLearning, without
 from networks.settings import EARLY, LATE, CNNSettings
 
 Tree = Any

@@ -12,10 +12,10 @@ import numpy as np
 from flax import serialization
 from flax.traverse_util import flatten_dict
 
-from networks import legacy_file, legacy_layout, weights_file
+from networks.algorithms.descent import TrainState, is_finite, snapshot
 from networks.blueprint import POLICY, VALUES, Blueprint, map_shapes, outputs_for
 from networks.calibration import measure_inputs
-from networks.descent import TrainState, is_finite, snapshot
+from networks.files import legacy_file, legacy_layout, weights_file
 from networks.settings import EARLY, LATE, NetworkSettings
 
 File = str | bytes | os.PathLike

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from networks import policy
+from networks.algorithms.proximal import Proximal
+from networks.algorithms.q_lambda import QLambda
 from networks.model import Model, Shapes
-from networks.proximal import Proximal
-from networks.q_lambda import QLambda
 from networks.settings import NetworkSettings, ProximalSettings, QLambdaSettings
 
 Tree = Any

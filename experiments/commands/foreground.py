@@ -5,18 +5,18 @@ from contextlib import AbstractContextManager, ExitStack
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
-from experiments.config import RunSettings
-from experiments.mistakes import describe, fail, reporting_mistakes
+from experiments.commands.mistakes import describe, fail, reporting_mistakes
+from experiments.run.config import RunSettings
 
 if TYPE_CHECKING:
-    from experiments.training import Training
+    from experiments.run.training import Training
 
 
 def follow(run: RunSettings, changes: dict[str, Any]) -> int:
     """For a process that lends its devices to process 0's loop. That one answers signals, and ends them all."""
-    from experiments.assembly import assemble
-    from handlers.allocator import keep_freed_memory
-    from handlers.stop_request import StopRequest
+    from experiments.run.assembly import assemble
+    from handlers.process.allocator import keep_freed_memory
+    from handlers.process.stop_request import StopRequest
 
     keep_freed_memory()
     with reporting_mistakes():
@@ -32,8 +32,8 @@ def follow(run: RunSettings, changes: dict[str, Any]) -> int:
 def train_and_report(opening: AbstractContextManager["Training"]) -> int:
     """Returns the exit status."""
     from handlers import WorkerError
-    from handlers.allocator import keep_freed_memory
-    from handlers.stop_request import StopRequest
+    from handlers.process.allocator import keep_freed_memory
+    from handlers.process.stop_request import StopRequest
 
     keep_freed_memory()
     with ExitStack() as stack:

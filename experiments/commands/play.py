@@ -10,10 +10,10 @@ from typing import Any
 
 import envs
 from experiments.commands.evaluate import EvalSettings
-from experiments.config import EVAL_EPSILON
-from experiments.flags import add_flags, typed
-from experiments.mistakes import reporting_mistakes
-from experiments.run_folder import find_weights
+from experiments.commands.flags import add_flags, typed
+from experiments.commands.mistakes import reporting_mistakes
+from experiments.run.config import EVAL_EPSILON
+from experiments.run.folder import find_weights
 from networks.validation import Settings, redeclared, setting
 
 
@@ -40,7 +40,7 @@ def run(options: dict[str, Any]) -> int:
         if not (options["env"] or settings.watch):
             raise ValueError("name a game, as in `jaxcade play pong`, or weights to --watch")
 
-        from experiments.recording import recording
+        from experiments.commands.recording import recording
         from experiments.viewing.window import Window
 
         with Window(f"jaxcade: {options['env'] or settings.watch}", settings.steps_per_second) as window:
@@ -72,9 +72,9 @@ def _by_keyboard(env_id: str, settings: PlaySettings, window: Any) -> Playing:
 
 
 def _by_weights(env_id: str | None, settings: PlaySettings, window: Any) -> Playing:
-    from experiments.scoring import Scorer, trained_on
+    from experiments.run.scorer import Scorer, trained_on
     from experiments.viewing.panel import Panel
-    from networks.loading import open_weights
+    from networks.files.loading import open_weights
 
     weights = find_weights(str(settings.watch))
     cnn = open_weights(weights, settings.network)

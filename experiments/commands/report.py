@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from experiments.mistakes import check_destination, reporting_mistakes
+from experiments.commands.mistakes import check_destination, reporting_mistakes
 
 
 def add_arguments(parser: argparse.ArgumentParser, arguments: list[str]) -> None:

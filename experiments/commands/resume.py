@@ -3,13 +3,13 @@
 import argparse
 from typing import Any
 
-from experiments import process
-from experiments.cluster import Cluster
+from experiments.commands import process
+from experiments.commands.flags import add_flags, typed
 from experiments.commands.foreground import follow, train_and_report
-from experiments.config import RunSettings, from_origin, stored_settings
-from experiments.flags import add_flags, typed
-from experiments.mistakes import reporting_mistakes
-from experiments.run_folder import find_run
+from experiments.commands.mistakes import reporting_mistakes
+from experiments.run.cluster import Cluster
+from experiments.run.config import RunSettings, from_origin, stored_settings
+from experiments.run.folder import find_run
 
 
 def add_arguments(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
@@ -36,6 +36,6 @@ def run(options: dict[str, Any]) -> int:
             settings, changes = stored_settings(path)
             return follow(from_origin(settings, path), changes)
 
-        from experiments.runs import reopened
+        from experiments.run.opening import reopened
 
     return train_and_report(reopened(path, typed(options, RunSettings), process.STARTED))

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from experiments.flags import add_flags, typed
-from experiments.mistakes import fail, reporting_mistakes
-from experiments.run_folder import CONFIG
+from experiments.commands.flags import add_flags, typed
+from experiments.commands.mistakes import fail, reporting_mistakes
+from experiments.run.folder import CONFIG
 from experiments.sweep.grid import read_grid
 from experiments.sweep.job import OUTPUT, Job
 from networks.validation import Settings, setting
 
 if TYPE_CHECKING:
-    from handlers.stop_request import StopRequest
+    from handlers.process.stop_request import StopRequest
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,8 +38,8 @@ def run(options: dict[str, Any]) -> int:
         folder = Path(settings.out or grid.out or Path("runs", file.stem)).expanduser()
 
         from experiments.report.page import write_report
-        from handlers import locks
-        from handlers.stop_request import StopRequest
+        from handlers.process import locks
+        from handlers.process.stop_request import StopRequest
 
         folder.mkdir(parents=True, exist_ok=True)
         with locks.acquire(folder / ".lock", f"another sweep is running in {folder}"):

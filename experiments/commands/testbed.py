@@ -9,10 +9,10 @@ from typing import Any
 
 from envs.spec import TIME_RULES, ArenaProtocol
 from experiments.commands.evaluate import EvalSettings
-from experiments.config import MAX_SEED
-from experiments.flags import add_flags, typed
-from experiments.mistakes import reporting_mistakes
-from experiments.run_folder import find_weights
+from experiments.commands.flags import add_flags, typed
+from experiments.commands.mistakes import reporting_mistakes
+from experiments.run.config import MAX_SEED
+from experiments.run.folder import find_weights
 from networks.validation import Settings, redeclared, setting
 
 _CHART = "testbed.png"
@@ -82,10 +82,10 @@ def _chart_path(given: str | None, agent: Path) -> Path:
 
 def _candidate(agent: str, settings: TestbedSettings) -> tuple[Any, ArenaProtocol, dict[str, Any] | None]:
     """Who plays, with what senses, and the statistics that its observations are scaled by."""
-    from experiments.scoring import tester_of
+    from experiments.run.scorer import tester_of
     from experiments.testbed.baselines import BASELINES
-    from learners.fitting import arena_protocol_of, normalization_of
-    from networks.loading import open_weights
+    from learners.bases.fitting import arena_protocol_of, normalization_of
+    from networks.files.loading import open_weights
 
     if baseline := BASELINES.get(agent.lower()):
         return baseline(settings.seed), baseline.protocol, None

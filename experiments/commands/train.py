@@ -5,13 +5,14 @@ import os
 from pathlib import Path
 from typing import Any
 
-from experiments import algorithms, process
-from experiments.cluster import Cluster
+from experiments import algorithms
+from experiments.commands import process
+from experiments.commands.flags import add_flags
 from experiments.commands.foreground import follow, train_and_report
-from experiments.config import RunSettings, read_config, split_settings
-from experiments.flags import add_flags
-from experiments.mistakes import reporting_mistakes
-from experiments.run_folder import free_folder
+from experiments.commands.mistakes import reporting_mistakes
+from experiments.run.cluster import Cluster
+from experiments.run.config import RunSettings, read_config, split_settings
+from experiments.run.folder import free_folder
 
 _POSITIONAL = {"algorithm": "ALGO", "env": "ENV"}
 
@@ -37,7 +38,7 @@ def run(options: dict[str, Any]) -> int:
             free_folder(settings.out)  # before the wait for JAX
         cluster.join(settings)
 
-        from experiments.runs import created
+        from experiments.run.opening import created
 
     if cluster.process_id:
         return follow(settings, changes)

@@ -8,11 +8,11 @@ from unittest import mock
 
 import numpy as np
 
-from experiments.config import EVAL_EPSILON
-from experiments.run_folder import find_weights
-from experiments.scoring import Scorer, trained_on
+from experiments.run.config import EVAL_EPSILON
+from experiments.run.folder import find_weights
+from experiments.run.scorer import Scorer, trained_on
 from experiments.viewing.video import encoded, zoomed
-from networks.loading import open_weights
+from networks.files.loading import open_weights
 
 _STEPS = 225
 

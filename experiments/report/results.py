@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 from envs.games import find_game
 from envs.registry import is_atari
-from experiments.config import read_config
-from experiments.run_folder import CONFIG
-from experiments.scores import Scores, read_scores
+from experiments.run.config import read_config
+from experiments.run.folder import CONFIG
+from experiments.run.logged_scores import Scores, read_scores
 from handlers.loop import RECENT_GAMES
 
 MAX_RUNS = 2_000

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from experiments import algorithms
-from experiments.config import LIMITS, RunSettings, by_name, check_version, read_toml, setting_name, split_settings
+from experiments.run.config import LIMITS, RunSettings, by_name, check_version, read_toml, setting_name, split_settings
 from networks.validation import suggestion
 
 MAX_RUNS = 2_000

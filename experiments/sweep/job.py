@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, Self
 
 import tomli_w
 
-from experiments.config import LIMITS
-from experiments.run_folder import CONFIG
+from experiments.run.config import LIMITS
+from experiments.run.folder import CONFIG
 from experiments.sweep.grid import Cell
-from networks.atomic import write_atomically
+from networks.files.atomic import write_atomically
 
 ASKED, OUTPUT, FINISHED = "sweep.toml", "output.log", "finished.toml"
 """In the run's folder: the grid's settings for it, what it printed, and the settings under which it ended."""

@@ -6,7 +6,7 @@ from collections.abc import Generator, Sequence
 
 from envs.cores import core_count, on_share_of_cores
 from experiments.sweep.job import Job
-from handlers.stop_request import StopRequest
+from handlers.process.stop_request import StopRequest
 
 POLL_SECONDS = 0.1
 

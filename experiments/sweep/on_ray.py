@@ -7,7 +7,7 @@ from collections.abc import Generator, Sequence
 from experiments.sweep.job import Job
 from experiments.sweep.local import POLL_SECONDS
 from handlers.asynchronous.ray_actors import connect, ray
-from handlers.stop_request import StopRequest
+from handlers.process.stop_request import StopRequest
 
 _SAVING_SECONDS = 120
 

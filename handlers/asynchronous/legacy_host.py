@@ -19,11 +19,11 @@ from envs.games import find_game
 from handlers.asynchronous.crew import Job
 from handlers.asynchronous.processes import ProcessCrew, become_a_worker
 from handlers.asynchronous.protocol import PipeCmds, command_of
-from handlers.game_handler import MinimalGameHandler
+from handlers.legacy.game_handler import MinimalGameHandler
+from handlers.process.stop_request import StopRequest
 from handlers.random_streams import new_seed
 from handlers.recent_list import RecentList
-from handlers.stop_request import StopRequest
-from networks.atomic import write_atomically
+from networks.files.atomic import write_atomically
 
 EPOCH_FRAMES = 4_000_000
 _KEPT_GAMES = 10_000

@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 
 from envs.cores import core_count, on_share_of_cores
-from handlers.allocator import keep_freed_memory
 from handlers.asynchronous.crew import Crew, Job, Worker, run_job
 from handlers.asynchronous.shared_pipe import SharedPipe
+from handlers.process.allocator import keep_freed_memory
 
 _ORPHAN_SECONDS = 2
 _TERMINAL_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGHUP") if hasattr(signal, name)]

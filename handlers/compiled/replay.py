@@ -8,8 +8,8 @@ import numpy as np
 
 from envs.spec import Observation
 from handlers.rollout import Rollout
-from networks.q_learning import Batch
-from networks.returns import n_step_return
+from networks.algorithms.q_learning import Batch
+from networks.algorithms.returns import n_step_return
 
 
 class DeviceReplay(NamedTuple):

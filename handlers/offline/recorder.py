@@ -14,11 +14,11 @@ import jax
 import numpy as np
 
 from envs.spec import EnvSpec
-from handlers import locks
 from handlers.offline.metadata import Metadata
 from handlers.offline.recording import DATA, GAMES, METADATA, Recording
+from handlers.process import locks
 from handlers.rollout import Rollout
-from networks.atomic import remove_partial_files, replacing, write_atomically
+from networks.files.atomic import remove_partial_files, replacing, write_atomically
 
 _SAVE_SECONDS = 30
 _CHUNK_BYTES = 2**20

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from handlers.state.chunks import fingerprint
-from networks.atomic import write_atomically
+from networks.files.atomic import write_atomically
 from networks.validation import too_new
 
 FORMAT_VERSION = 1

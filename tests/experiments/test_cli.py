@@ -14,7 +14,7 @@ import imageio.v3 as imageio
 import numpy as np
 import pytest
 
-from experiments.config import read_config
+from experiments.run.config import read_config
 from networks import CNN
 
 ROOT = Path(__file__).parents[2]

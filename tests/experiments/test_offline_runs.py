@@ -8,7 +8,7 @@ from pathlib import Path
 import imageio.v3 as imageio
 import pytest
 
-from experiments.config import read_config
+from experiments.run.config import read_config
 from handlers.offline.recording import Recording
 from tests.kill_drill import logged
 

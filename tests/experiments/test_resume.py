@@ -13,8 +13,8 @@ import pytest
 from tensorboardX.proto.event_pb2 import Event
 
 from experiments import resume
-from networks.actor_critic import ADVANTAGES
-from networks.loading import open_weights
+from networks.files.loading import open_weights
+from networks.layers.actor_critic import ADVANTAGES
 from tests.kill_drill import ROOT, logged, start
 
 CARTPOLE = "train dqn gym:CartPole-v1 --warmup-steps 200 --hidden-units 16 --log-every 200"

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from envs.cores import core_count
-from experiments.config import read_config
+from experiments.run.config import read_config
 from experiments.sweep.grid import read_grid
 from tests.commands import wait_for
 from tests.kill_drill import logged

@@ -7,7 +7,7 @@ import pytest
 
 from envs import ArenaProtocol
 from envs.arena.exam import Exam
-from experiments.config import read_config
+from experiments.run.config import read_config
 from experiments.testbed.sitting import named_plans
 from tests.arenas import IDLE, SHARED, item, needs_shared, plan
 

@@ -4,7 +4,7 @@ import pytest
 
 from handlers.frame_sample import FrameSample
 from handlers.generations import Generations
-from networks.strategies import EvolutionStrategies, GeneticAlgorithm
+from networks.algorithms.strategies import EvolutionStrategies, GeneticAlgorithm
 
 ES, GA = EvolutionStrategies(8, 0.1, 0.05), GeneticAlgorithm(8, 0.1, 2)
 

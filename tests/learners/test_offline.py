@@ -7,7 +7,7 @@ import pytest
 import envs
 from handlers import OfflineLoop, evaluate
 from learners import BCLearner, DQNLearner, IQLLearner, PolicyTester, PPOLearner
-from networks import losses
+from networks.algorithms import losses
 from tests.every_learner import record
 from tests.toys import Catch, Counter, Scripted
 

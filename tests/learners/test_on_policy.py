@@ -6,7 +6,7 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 import envs
 from handlers import CompiledLoop, GameHandler, HostLoop, evaluate
 from learners import DQNLearner, DQNTester, PolicyTester, PPOLearner, PQNLearner
-from networks import losses
+from networks.algorithms import losses
 from tests import jax_toys, toys
 
 BOTH = pytest.mark.parametrize("kind", [PQNLearner, PPOLearner])

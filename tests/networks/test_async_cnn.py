@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from networks import CNN, AsyncA3CCNN, AsyncTargetCNN, AsyncTargetCNNNstep
-from networks.loading import open_weights
+from networks.files.loading import open_weights
 from networks.settings import ActorCriticSettings
 
 SHAPE = (None, 2, 24, 24)

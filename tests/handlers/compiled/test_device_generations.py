@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from handlers.compiled.generations import DeviceGenerations, Verdicts
-from networks.strategies import EvolutionStrategies, GeneticAlgorithm
+from networks.algorithms.strategies import EvolutionStrategies, GeneticAlgorithm
 
 
 @pytest.mark.parametrize("strategy", [EvolutionStrategies(4, 0.1, 0.1), GeneticAlgorithm(4, 0.1, 2)])

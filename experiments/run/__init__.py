@@ -1,0 +1,1 @@
+"""One run: its settings, its parts, its folder and its logs."""

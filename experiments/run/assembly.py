@@ -1,0 +1,161 @@
+"""From what a user asked for to the parts of a run. Every mistake is found here, before a file is written."""
+
+import logging
+from dataclasses import asdict, fields, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import envs
+from envs.registry import is_arena, is_atari, is_jax
+from experiments import algorithms
+from experiments.run.config import MAX_EVAL_ENVS, RunSettings
+from experiments.run.folder import find_weights
+from experiments.run.scorer import Scorer
+from handlers import AsyncClient, AsyncLoop, CompiledLoop, HostLoop, OfflineLoop
+from handlers.compiled.loop import MAX_CHUNK_STEPS, usual_chunk_steps
+from handlers.loop import Loop
+from handlers.offline.recording import Recording
+from learners.bases.fitting import arena_protocol_of, normalization_of, protocol_of
+from learners.bases.on_policy import OnPolicyLearner
+from learners.bc import BCLearner
+from networks.files.loading import open_weights
+from networks.model import Model
+
+_DEFAULTS = {True: {"num_envs": 16, "steps": 1_000_000}, False: {"num_envs": 8, "steps": 100_000}}
+"""For Atari, and for anything else."""
+_MAX_POPULATION_ENVS = 256
+_OFFLINE_EVALUATIONS = 5
+"""In a run of the default length."""
+_RULES = "sticky", "exact", "player", "level_replay", "step_penalty", "reward_scale"
+
+
+class Parts(NamedTuple):
+    run: RunSettings
+    """With every default filled in."""
+    learner: Any
+    loop: Loop
+    scorer: Scorer | None
+
+
+def assemble(run: RunSettings, changes: dict[str, Any]) -> Parts:
+    learner_class = algorithms.learner_class(run.algorithm)
+    run = _with_defaults(run, learner_class, changes)
+    env = _environment(run, _to_fine_tune(Path(run.load), changes, run.flip_kernels) if run.load else None)
+    learner = learner_class.for_env(env, run.preset.lower(), seed=run.seed, load=run.load, **changes)
+    if run.load and run.flip_kernels:
+        learner.cnn.load(run.load, flip_kernels=True)
+    loop: Loop
+    if run.loop == "async":
+        loop = AsyncLoop(env, learner, run.workers, address=run.address)
+        run = run.replace(workers=loop.workers)
+        if run.exact:
+            logging.getLogger(__name__).warning("workers' games restart on resuming; --exact needs --loop host to help")
+    elif run.loop == "compiled":
+        usual = min(usual_chunk_steps(env.spec), run.eval_every or MAX_CHUNK_STEPS)
+        loop = CompiledLoop(env, learner, run.chunk_steps or usual)
+    elif run.dataset:
+        loop = OfflineLoop(env, learner, run.dataset)
+    else:
+        loop = HostLoop(env, learner)
+    run = run.replace(sticky=env.spec.atari.sticky if env.spec.atari else None, normalize=bool(env.spec.normalization))
+    run = run.replace(**asdict(env.spec.arena)) if env.spec.arena else run
+    scorer = None
+    if run.eval_every:
+        copies = min(run.eval_episodes, MAX_EVAL_ENVS)
+        player = run.player if (run.eval_env or run.env).startswith("animalai:") else None
+        scorer = Scorer(learner.cnn, run.eval_env or run.env, copies, run.seed, exact=run.exact, player=player)
+    return Parts(run, learner, loop, scorer)
+
+
+def _environment(run: RunSettings, loaded: Model | None) -> envs.Environment:
+    """Loaded weights, or else a dataset, decide how observations are made. The game's rules are this run's own."""
+    known, arena, normalization = None, None, None
+    if loaded:
+        known, arena, normalization = protocol_of(loaded), arena_protocol_of(loaded), normalization_of(loaded)
+    elif run.dataset:
+        recorded = Recording(run.dataset).spec
+        known, arena, normalization = recorded.atari, recorded.arena, recorded.normalization
+    protocol = envs.AtariProtocol(frame_skip=known.frame_skip, screen=known.screen) if known else None
+    rules = {name: getattr(run, name) for name in _RULES}
+    rules["protocol"] = _arena_protocol(run, arena) or protocol
+    env: Any = envs.make(
+        run.env, run.num_envs or 1, seed=run.seed, normalize=run.normalize or bool(normalization), **rules
+    )
+    if normalization:
+        env.normalize_by(normalization)
+    return env
+
+
+def _arena_protocol(run: RunSettings, known: envs.ArenaProtocol | None) -> envs.ArenaProtocol | None:
+    given = {each.name: value for each in fields(envs.ArenaProtocol) if (value := getattr(run, each.name)) is not None}
+    if is_arena(run.env):
+        return replace(known or envs.ArenaProtocol(), **given)
+    if given:
+        raise ValueError(f"{next(iter(given))} is for arena:PATH and animalai:PATH, and not for {run.env}")
+    return None
+
+
+def _with_defaults(run: RunSettings, learner_class: Any, changes: dict[str, Any]) -> RunSettings:
+    defaults = dict(_DEFAULTS[is_atari(run.env) or run.env.startswith("jaxatari")])
+    if issubclass(learner_class, OnPolicyLearner):
+        has_cheap_steps = is_jax(run.env) and not run.env.startswith("jaxatari:")
+        defaults |= {"num_envs": 64, "steps": 5_000_000} if has_cheap_steps else {"num_envs": 16}
+        if run.env.startswith("arena:"):
+            defaults["num_envs"] = 32
+    if population := changes.get("population", getattr(learner_class.settings_class, "population", None)):
+        # All of a generation plays at once, and a whole game tells evolution only one number.
+        defaults = {"num_envs": min(int(population), _MAX_POPULATION_ENVS), "steps": defaults["steps"] * 5}
+    if run.env.startswith("animalai:"):
+        defaults["num_envs"] = 1  # each is a whole Unity process
+    loop = _loop(run, learner_class)
+    if issubclass(learner_class, AsyncClient):
+        per_worker = learner_class.settings_class.ENVS_PER_WORKER.get(run.preset.lower(), 1)
+        defaults = {"num_envs": per_worker, "steps": defaults["steps"] * 2}
+    elif loop == "offline":
+        defaults |= {"num_envs": 1, "eval_every": defaults["steps"] // _OFFLINE_EVALUATIONS}
+    elif learner_class.overridden_callbacks():
+        defaults["num_envs"] = 1
+    has_limit = run.steps or run.minutes or run.stop_at_score is not None
+    return run.replace(
+        loop=loop,
+        num_envs=run.num_envs or defaults["num_envs"],
+        steps=run.steps if has_limit else defaults["steps"],
+        eval_every=run.eval_every or defaults.get("eval_every"),
+        dataset=run.dataset and str(Path(run.dataset).expanduser().absolute()),
+        load=run.load and str(find_weights(run.load).absolute()),
+        player=run.player and str(Path(run.player).expanduser().absolute()),
+        env=_from_anywhere(run.env),
+        eval_env=run.eval_env and _from_anywhere(run.eval_env),
+    )
+
+
+def _loop(run: RunSettings, learner_class: Any) -> str:
+    is_async, is_offline = issubclass(learner_class, AsyncClient), issubclass(learner_class, BCLearner)
+    loop = run.loop or ("async" if is_async else "offline" if is_offline else "host")
+    if (loop == "async" and not is_async) or (loop != "async" and (run.workers or run.address)):
+        raise ValueError("the async loop, --workers and --address go together, and only with a3c or async-q")
+    if is_offline and not run.dataset:
+        raise ValueError(f"{run.algorithm} needs --dataset DIR, which `eval --record` or `play --record` writes")
+    if not is_offline == bool(run.dataset) == (loop == "offline"):
+        raise ValueError("the offline loop and --dataset go together, and only with bc or iql")
+    if run.chunk_steps and loop != "compiled":
+        raise ValueError("chunk_steps has no effect without --loop compiled")
+    return loop
+
+
+def _from_anywhere(env: str) -> str:
+    """A ROM's or an arena's path as one that holds in any working folder."""
+    if is_arena(env):
+        from envs.arena.sources import from_anywhere
+
+        kind, _, path = env.partition(":")
+        return f"{kind}:{from_anywhere(path)}"
+    return str(Path(env).absolute()) if Path(env).suffix and Path(env).is_file() else env
+
+
+def _to_fine_tune(weights: Path, changes: dict[str, Any], flip_kernels: bool) -> Model:
+    cnn = open_weights(weights, changes.get("network"), flip_kernels)
+    for name, stored in (cnn.settings.architecture() | {"frame_stack": cnn.frame_stack}).items():
+        if (given := changes.get(name, stored)) != stored and str(given).lower() != str(stored).lower():
+            raise ValueError(f"{weights} has {name} = {stored}, not {changes[name]}; leave that setting out")
+    return cnn

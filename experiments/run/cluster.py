@@ -1,0 +1,52 @@
+"""One compiled run over several processes. Process 0 keeps the run folder, and the others follow its loop."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any, Self
+from unittest import mock
+
+from experiments.commands.flags import typed
+from experiments.run.config import RunSettings
+from networks.validation import Settings, setting
+
+_JOIN_SECONDS = 300
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cluster(Settings):
+    """Not part of a run's config, as a run may resume on any number of processes."""
+
+    coordinator: str | None = setting(None, "HOST:PORT at which process 0 listens for the others.")
+    processes: int = setting(1, "How many share the compiled loop. Give each the same command.", low=1)
+    process_id: int | None = setting(None, "Which of them this is, from 0.", low=0)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if len({self.coordinator is None, self.processes == 1, self.process_id is None}) > 1:
+            raise ValueError("--coordinator, --processes (2 or more) and --process-id go together")
+        if (self.process_id or 0) >= self.processes:
+            raise ValueError(f"process_id must be below processes ({self.processes}), not {self.process_id}")
+        host, _, port = (self.coordinator or "").rpartition(":")
+        if self.coordinator is not None and not (host and port.isdecimal() and 0 < int(port) < 65_536):
+            raise ValueError(f"coordinator must be HOST:PORT, not {self.coordinator!r}")
+
+    @classmethod
+    def taken_from(cls, options: dict[str, Any]) -> Self:
+        return cls(**typed({name: options.pop(name) for name in cls.declared() if name in options}, cls))
+
+    def join(self, run: RunSettings) -> None:
+        """Waits for the other processes, if there are any. It must come before any other use of JAX."""
+        if self.coordinator is None:
+            return
+        if run.loop != "compiled":
+            raise ValueError("only the compiled loop runs on several processes; for a3c and async-q there is --address")
+        import jax
+        from jaxlib import _jax
+
+        # JAX would listen on every interface, and its CPU collectives on whichever has this machine's name.
+        options: Any = {"coordinator_bind_address": self.coordinator, "initialization_timeout": _JOIN_SECONDS}
+        jax.distributed.initialize(self.coordinator, self.processes, self.process_id, **options)
+        is_local = self.coordinator.startswith(("127.", "localhost:"))
+        collectives = functools.partial(_jax.make_gloo_tcp_collectives, hostname="127.0.0.1" if is_local else None)
+        with mock.patch.object(_jax, "make_gloo_tcp_collectives", collectives):
+            jax.devices()

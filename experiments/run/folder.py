@@ -1,0 +1,68 @@
+"""The names of a run's files, and the rules for finding them."""
+
+import itertools
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from experiments.run.logs import EPISODES, METRICS
+from networks.validation import suggestion
+
+CONFIG, WEIGHTS, BEST, CURVE = "config.toml", "weights.safetensors", "best.safetensors", "curve.png"
+RESULTS = (EPISODES, METRICS, WEIGHTS, BEST, CURVE)
+"""None of these exists before the first state does."""
+STATE = "state"
+ORIGIN = f"{STATE}/origin.safetensors"
+"""A copy of the weights that a run fine-tunes, which say what its network and its frames are."""
+
+
+def find_weights(source: str) -> Path:
+    """A run folder stands for its best weights, or for its latest while it has no best."""
+    if source.lower().startswith("pretrained:"):
+        return _pretrained(source.partition(":")[2].lower())
+    path = Path(os.path.expanduser(source))
+    if not path.is_dir():
+        return path
+    for name in BEST, WEIGHTS:
+        if (path / name).exists():
+            return path / name
+    raise FileNotFoundError(f"{path} holds neither {BEST} nor {WEIGHTS}; name a run folder or a weights file")
+
+
+def _pretrained(name: str) -> Path:
+    shipped = {file.stem: file for file in Path(__file__).parent.with_name("pretrained").glob("*.safetensors")}
+    if name not in shipped:
+        raise FileNotFoundError(f"there are no weights called pretrained:{name}. {suggestion(name, sorted(shipped))}")
+    return shipped[name]
+
+
+def find_run(source: str | os.PathLike) -> Path:
+    path = Path(os.path.expanduser(source))
+    if not (path / CONFIG).is_file():
+        raise FileNotFoundError(f"{path} is not a run folder: it holds no {CONFIG}")
+    return path
+
+
+def new_folder(label: str) -> Path:
+    """Creates it, so that runs started together get one each."""
+    name = re.sub(r"[^\w.]+", "-", label).lower()
+    Path("runs").mkdir(exist_ok=True)
+    for number in itertools.count(1):
+        with suppress(FileExistsError):
+            (path := Path("runs", f"{name}-{number}")).mkdir()
+            break
+    return path
+
+
+def free_folder(out: str | os.PathLike) -> Path:
+    """`out`, unless that would overwrite a run."""
+    path = Path(os.path.expanduser(out))
+    if path.exists() and not path.is_dir():
+        raise NotADirectoryError(f"--out {path} is a file; name a folder")
+    for name in CONFIG, *RESULTS, f"{STATE}/*.json":
+        if any(path.glob(name)):
+            raise FileExistsError(
+                f"{path} already holds a run ({name}); choose another --out, or continue it with `jaxcade resume`"
+            )
+    return path

@@ -1,0 +1,114 @@
+"""How the command line scores weights, during training and after it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import envs
+from envs.registry import imports_a_module
+from envs.spec import EnvSpec
+from experiments.run.config import MAX_SEED
+from experiments.viewing.panel import Choice
+from handlers import Evaluation, Rollout, evaluate
+from handlers.process.stop_request import StopRequest
+from learners import DQNTester, PolicyTester
+from learners.bases.fitting import arena_protocol_of, normalization_of, note_bursts, protocol_of
+from networks.blueprint import POLICY, outputs_for
+from networks.model import Model
+from networks.recurrent import RecurrentModel
+
+
+class _Watched:
+    """A tester that gives up once there is a signal, and tells what it last chose in the first game."""
+
+    def __init__(self, tester: Any, stop: StopRequest | None) -> None:
+        self._tester, self._stop, self.prepare, self.cnn = tester, stop, tester.prepare, tester.cnn
+
+    def act(self, memory: Any, observation: Any, first: np.ndarray) -> tuple[np.ndarray, Any]:
+        if self._stop and self._stop.signal:
+            raise InterruptedError
+        self._actions, memory = self._tester.act(memory, observation, first)
+        return self._actions, memory
+
+    def choice(self) -> Choice:
+        return Choice(int(self._actions[0]), self._tester.latest_outputs[0], outputs_for(self.cnn.settings) == POLICY)
+
+
+class Scorer:
+    """Plays weights in environments of its own, under the rules that they were trained with."""
+
+    def __init__(
+        self,
+        cnn: Model,
+        env_id: str,
+        num_envs: int,
+        seed: int,
+        sticky: float | None = None,
+        render: bool = False,
+        exact: bool = False,
+        player: str | None = None,
+    ) -> None:
+        protocol = protocol_of(cnn)
+        if protocol and protocol.screen == "early" and not cnn.environment:
+            protocol = replace(protocol, screen="burst")  # what the legacy host gave such weights
+        # Beyond any training seed, so that no evaluation replays a training run's games.
+        env_seed = seed + MAX_SEED + 1
+        rules: dict[str, Any] = {"sticky": sticky, "protocol": arena_protocol_of(cnn) or protocol, "exact": exact}
+        rules["normalize"] = bool(normalization_of(cnn))
+        self.env = envs.make(env_id, num_envs, seed=env_seed, render=render, player=player, **rules)
+        note_bursts(cnn, self.env.spec)
+        self.spec = replace(self.env.spec, normalization=normalization_of(cnn))
+        """Of the games as the weights see them."""
+        self._seeds = np.random.default_rng(env_seed)
+        self._tester(cnn, 0).meet(self.env.spec)
+
+    def score(
+        self,
+        cnn: Model,
+        episodes: int,
+        epsilon: float,
+        film: Callable[[np.ndarray, Choice], Any] | None = None,
+        stop: StopRequest | None = None,
+        greedy: bool | None = None,
+        record: Callable[[Rollout], Any] | None = None,
+    ) -> Evaluation:
+        """Raises InterruptedError once `stop` has a signal."""
+        tester = _Watched(self._tester(cnn, epsilon, greedy), stop)
+        filming = (lambda picture: film(picture, tester.choice())) if film else None
+        return evaluate(self.env, tester, episodes, film=filming, record=record)
+
+    def get_state(self) -> dict[str, Any]:
+        return {"seeds": self._seeds.bit_generator.state, "env": self.env.get_state(), "resets": self.env.resets}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        self._seeds.bit_generator.state, self.env.resets = state["seeds"], state["resets"]
+        if state["env"] is None:
+            self.env.reseed(state["resets"])
+        else:
+            self.env.set_state(state["env"])
+
+    def _tester(self, cnn: Any, epsilon: float, greedy: bool | None = None) -> Any:
+        skip_frame = self.env.spec.atari.frame_skip if self.env.spec.atari else 1
+        return tester_of(cnn, skip_frame, epsilon, int(self._seeds.integers(MAX_SEED)), greedy)
+
+
+def trained_on(weights: Path, cnn: Model) -> str:
+    """The id of the environment that the weights name, if it is safe to build."""
+    env_id = EnvSpec.from_json(cnn.environment).id if cnn.environment else ""
+    if not env_id:
+        raise ValueError(f"{weights} does not say what it plays; name that with --env")
+    if imports_a_module(env_id):
+        raise ValueError(
+            f"{weights} was trained on {env_id}, and a weights file may not import code. "
+            f"If you trust that module, name it: --env {env_id}"
+        )
+    return env_id
+
+
+def tester_of(cnn: Any, skip_frame: int, epsilon: float, seed: int, greedy: bool | None) -> Any:
+    if isinstance(cnn, RecurrentModel):
+        return PolicyTester(skip_frame, cnn.outputNum, cnn, epsilon, greedy=greedy, seed=seed)
+    return DQNTester(skip_frame, cnn.outputNum, cnn, epsilon, seed=seed)

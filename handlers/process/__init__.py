@@ -1,0 +1,1 @@
+"""What concerns a whole process: its memory, its locks and its signals."""

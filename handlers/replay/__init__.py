@@ -1,0 +1,1 @@
+"""Replay on the host: one ring of frames, sampled uniformly or by priority."""

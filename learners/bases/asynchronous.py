@@ -1,0 +1,280 @@
+"""What the asynchronous learners share: they turn play into gradients, and trade those for weights."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Sequence
+from statistics import fmean
+from typing import Any, Self
+
+import jax
+import numpy as np
+
+from envs import Environment
+from envs.spec import EnvSpec, Observation
+from handlers import ActionHandler, AsyncClient, Rollout
+from handlers.frame_sample import FrameSample
+from handlers.random_streams import new_seed, new_stream, stream_state
+from handlers.recent_list import RecentList
+from learners.async_settings import AsyncSettings
+from learners.bases.async_episode import play_episode
+from learners.bases.base import also_batched, is_also_batched
+from learners.bases.fitting import blank_stacks, check_actions, input_shapes, note_bursts, note_environment
+from learners.bases.rollout_learner import RolloutLearner
+from networks.algorithms.segment import Segment
+from networks.model import File, Model
+from networks.validation import Settings
+
+_CALIBRATION_FRAMES = 1_000
+_RECENT_UPDATES = 100
+_ONE_GAME_METHODS = ("run", "run_episode", "get_action", "get_game_action", "add_state_to_buffer")
+
+
+class AsyncLearner(AsyncClient, RolloutLearner):
+    """With a `pipe` it is a worker, which sends its gradients to a host. With none it applies gradients itself:
+    its workers' under `AsyncLoop`, and its own under `HostLoop`.
+
+    Args:
+        num_actions: Unused; the network knows.
+        initial_cnn_values: Parameters for the network that `cnn_partial()` builds, or None to keep its own.
+        skip_frame: Frames per step. The pipe counts in frames.
+        phi_length: The depth of the frame stack.
+        async_update_step: Steps between exchanges with the host.
+        settings: The `legacy` preset if None. They take the place of the arguments that say the same.
+            Give them to the network too.
+
+    A variant overrides `shape_rewards` or `accumulate`.
+    """
+
+    settings_class: Any = AsyncSettings
+    network_class: Any
+    action_handler: ActionHandler
+
+    def __init__(
+        self,
+        num_actions: int,
+        initial_cnn_values: Sequence[Any] | None,
+        cnn_partial: Callable[[], Any],
+        pipe: Any,
+        skip_frame: int = 4,
+        phi_length: int = 4,
+        async_update_step: int = 5,
+        *,
+        settings: AsyncSettings | None = None,
+    ) -> None:
+        super().__init__(pipe)
+        self.settings_class.check_kind(settings)
+        self.cnn = cnn_partial()
+        if settings:
+            _check_agreement(settings, self.cnn.settings)
+        settings = settings or self.settings_class(frame_stack=phi_length, rollout_steps=async_update_step)
+        if initial_cnn_values is not None:
+            self.cnn.set_parameters(initial_cnn_values)
+        self.settings = settings
+        self.skip_frame, self.phi_length = int(skip_frame), settings.frame_stack
+        self.async_update_step = settings.rollout_steps
+        self.frame_buffer = np.zeros((1, self.phi_length, *_frame_shape(self.cnn)), np.float32)
+        self.loss_list = RecentList()
+        self.shared_steps = 0
+        """Those of all workers, where there is no pipe."""
+        self._last_reply = self.cnn.get_parameters(), self.global_vars()
+        self._recent_figures: deque[dict[str, float]] = deque(maxlen=_RECENT_UPDATES)
+        self._warm_up: FrameSample | None = None
+        self.starting_memory: Any = None
+        """The policy's memory before the steps that `learn` will get next."""
+        self._take_stream(new_stream())
+
+    @classmethod
+    def for_env(
+        cls, env: Environment, preset: str = "fast", *, seed: int = 0, load: File | None = None, **changes: Any
+    ) -> Self:
+        """A learner with no pipe, and a preset that is fitted to `env`. Any setting may be changed by name."""
+        spec, rng = env.spec, np.random.RandomState(seed)
+        settings = cls.settings_class.preset(preset, spec, **changes)
+        if load is None:
+            shapes = input_shapes(spec, settings.frame_stack)
+            cnn = cls.network_class(shapes, len(spec.actions), 1, settings=settings, seed=new_seed(rng))
+        else:
+            cnn = cls.network_class.from_file(load, settings=settings)
+            note_bursts(cnn, spec)
+            stored = {name: value for name, value in cnn.settings.architecture().items() if name in settings.declared()}
+            settings = cls.settings_class.preset(preset, spec, **changes | stored | {"frame_stack": cnn.frame_stack})
+        note_environment(cnn, spec)
+        skip_frame = spec.atari.frame_skip if spec.atari else 1
+        learner = cls(len(spec.actions), None, lambda: cnn, None, skip_frame, settings=settings)
+        learner._take_stream(rng)
+        return learner
+
+    @property
+    def rollout_steps(self) -> int:
+        return self.async_update_step
+
+    def set_legal_actions(self, legal_actions: Any) -> None:
+        self.action_handler.set_legal_actions(legal_actions)
+        if isinstance(self.cnn, Model):
+            check_actions(self.cnn, self.action_handler.numActions)
+
+    def _take_stream(self, rng: np.random.RandomState) -> None:
+        self.rng, self.action_handler = rng, self._new_action_handler(rng)
+
+    def _new_action_handler(self, rng: np.random.RandomState) -> ActionHandler:
+        return ActionHandler((0, 0, 2), rng=new_stream(rng))
+
+    # Batches
+
+    @classmethod
+    def overridden_callbacks(cls) -> list[str]:
+        """None, as workers are never driven through callbacks. `prepare` refuses what they would bypass."""
+        return []
+
+    def prepare(self, spec: EnvSpec, num_envs: int) -> Any:
+        if own := [name for name in _ONE_GAME_METHODS if not is_also_batched(getattr(type(self), name))]:
+            raise ValueError(
+                f"{type(self).__name__} overrides {' and '.join(own)}, which only AsyncLearnerHost calls. "
+                "Run it there, or override `shape_rewards`, `accumulate` or `act`."
+            )
+        super().prepare(spec, num_envs)
+        note_environment(self.cnn, spec)
+        self.set_legal_actions(spec.actions)
+        if self.is_warming_up and self._warm_up is None:
+            self._warm_up = FrameSample(spec.blank(), _CALIBRATION_FRAMES, self.rng)
+        self.starting_memory = None
+        return blank_stacks(spec, self.cnn.frame_stack, num_envs), self._blank_cell(num_envs)
+
+    def act(self, memory: Any, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, Any]:
+        if self.starting_memory is None:
+            self.starting_memory = memory
+        return self._choose_each(memory, observation, first)
+
+    def _choose_each(self, memory: Any, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, Any]:
+        raise NotImplementedError
+
+    def _blank_cell(self, num_envs: int) -> Any:
+        return None
+
+    # One game at a time, as `AsyncLearnerHost` has it
+
+    @also_batched
+    def run(self, emulator: Any) -> None:
+        while not self.done:
+            self.frame_buffer[:] = 0  # a subclass's episode may not think of it
+            self.run_episode(emulator)
+
+    @also_batched
+    def run_episode(self, emulator: Any) -> None:
+        play_episode(self, emulator)
+
+    @also_batched
+    def add_state_to_buffer(self, state: np.ndarray) -> None:
+        self.frame_buffer[:] = self.frame_buffer_with(state)
+
+    def frame_buffer_with(self, state: np.ndarray) -> np.ndarray:
+        """A copy of the buffer without its oldest frame, and with `state` last."""
+        buffer = np.roll(self.frame_buffer, -1, axis=1)
+        buffer[0, -1] = state
+        return buffer
+
+    # Learning
+
+    @property
+    def is_warming_up(self) -> bool:
+        """Workers must all centre their input alike, so they start only after the host has seen some play."""
+        return self.cnn.needs_calibration and self.pipe is None
+
+    def learn(self, rollout: Rollout) -> None:
+        """Turns the steps since the last call into gradients, and trades those for new weights."""
+        memory, self.starting_memory = self.starting_memory, None
+        steps = int(rollout.valid.sum())
+        self.thread_steps += steps
+        if self.is_warming_up:
+            self._watch(rollout)
+            return
+        figures = self.accumulate(Segment(memory, **self._outcomes(rollout)))
+        gradients = self.cnn.get_gradients()
+        self.cnn.clear_gradients()
+        if not (math.isfinite(figures["loss"]) and all(np.isfinite(each).all() for each in gradients)):
+            raise FloatingPointError(
+                "the loss turned NaN or infinite; the weights from before it are kept. "
+                "Lower learning_rate, or look for NaN in the environment's rewards and observations."
+            )
+        self.loss_list.append(figures["loss"])
+        if self.pipe is None:
+            self.apply_gradients(gradients, steps, figures)
+            return
+        parameters, global_vars = self.synchronous_update(gradients, self.thread_steps * self.skip_frame, figures)
+        self.cnn.set_parameters(parameters)
+        self.update_global_vars(global_vars)
+
+    def accumulate(self, segment: Segment) -> dict[str, float]:
+        """Leaves gradients in `cnn`. Returns figures for the log, with a `loss` among them."""
+        raise NotImplementedError
+
+    def update_global_vars(self, global_vars: dict[str, Any]) -> None:
+        """Follows each new set of weights, with the `counter` of all workers' frames."""
+
+    def _learn_from(self, memory: Any, rollout: Rollout) -> None:
+        self.starting_memory = memory
+        self.learn(rollout)
+
+    def _watch(self, rollout: Rollout) -> None:
+        assert self._warm_up
+        self._warm_up.offer(jax.tree.map(lambda part: part[rollout.valid], rollout.observation))
+        self.shared_steps += int(rollout.valid.sum())
+        if self.shared_steps >= self.settings.warmup_steps:
+            self.cnn.calibrate(self._warm_up.frames())
+            self._warm_up = None
+
+    # As the host
+
+    def apply_gradients(self, gradients: Sequence[Any], steps: int, figures: dict[str, float]) -> None:
+        self.cnn.gradient_step(gradients, self.settings.rate_share_at(self.shared_steps))
+        self.shared_steps += steps
+        self._recent_figures.append(figures)
+        self.update_global_vars(self.global_vars())
+
+    def global_vars(self) -> dict[str, Any]:
+        return {"counter": self.shared_steps * self.skip_frame}
+
+    def become_worker(self, pipe: Any, seed: int) -> None:
+        """Called on a copy of the host's learner, in the worker's process."""
+        np.random.seed(seed)  # for a subclass or an environment that draws from there
+        self.pipe, self.thread_steps = pipe, 0
+        self._take_stream(np.random.RandomState(seed))
+        self.update_global_vars(self.global_vars())
+
+    def metrics(self) -> dict[str, float | None]:
+        """Figures for a log, as means of the last 100 updates."""
+        recent = self._recent_figures
+        means = {name: fmean(each[name] for each in recent) for name in recent[0]} if recent else {}
+        return {"updates": self.cnn.updates, "loss": None, **means}
+
+    def get_state(self) -> dict[str, Any]:
+        return super().get_state() | {
+            "action_handler": self.action_handler.get_state(),
+            "rng": stream_state(self.rng),
+            "shared_steps": self.shared_steps,
+            "figures": list(self._recent_figures),
+            "warm_up": self._warm_up and self._warm_up.get_state(),
+            "starting_memory": jax.tree.map(np.array, self.starting_memory),
+        }
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        super().set_state(state)
+        self.action_handler.set_state(state["action_handler"])
+        self.rng.set_state(state["rng"])
+        self.shared_steps, self.starting_memory = state["shared_steps"], state["starting_memory"]
+        self._recent_figures = deque(state["figures"], _RECENT_UPDATES)
+        self._warm_up = state["warm_up"] and FrameSample.from_state(state["warm_up"], self.rng)
+
+
+def _frame_shape(cnn: Any) -> tuple[int, ...]:
+    """A script's own network need not say."""
+    shape = getattr(cnn, "inpShape", None)
+    return shape[2:] if isinstance(shape, tuple) else (84, 84)
+
+
+def _check_agreement(settings: AsyncSettings, networks: Settings) -> None:
+    """What is asked of the learner's network would otherwise be ignored."""
+    for name, (_, declared) in settings.declared().items():
+        asked = getattr(settings, name)
+        if asked not in (declared.default, found := getattr(networks, name, asked)):
+            raise ValueError(f"settings has {name} = {asked}, and the network has {found}; give it the same settings")

@@ -1,0 +1,1 @@
+"""Learners as pure functions, for the compiled loop."""

@@ -1,0 +1,1 @@
+"""Learning as pure functions: returns, losses, and each algorithm over a `TrainState`."""

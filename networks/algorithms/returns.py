@@ -1,0 +1,41 @@
+"""Returns: what a value is trained toward."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from networks.algorithms.losses import bootstrap
+
+Array = Any
+
+
+def n_step_return(rewards: Array, used: Array, terminal: Array, discount: float) -> tuple[Array, Array]:
+    """The discounted sum of a window of rewards, and the weight of the value that follows it.
+
+    It is plain array arithmetic, so that the same lines serve NumPy on the host and JAX on a device.
+
+    Args:
+        rewards: (..., n).
+        used: (..., n), true for the leading steps that belong to the window.
+        terminal: (...), whether the window ends in a terminal state. One that was merely cut bootstraps.
+    """
+    delay = used.cumsum(-1) - 1
+    return (rewards * used * discount**delay).sum(-1), ~terminal * discount ** used.sum(-1)
+
+
+def lambda_return(rewards: Array, discounts: Array, next_values: Array, mix: Array) -> jax.Array:
+    """The return from each of T steps. Less the step's own value, it is the generalised advantage (GAE).
+
+    Args:
+        rewards, discounts: (T, N). A discount is 0 after a terminal state.
+        next_values: (T, N), of the state that each step led to.
+        mix: (T, N), the share of the next step's return in what is bootstrapped. 0 stops a return.
+    """
+
+    def earlier(later: jax.Array, step: tuple[jax.Array, ...]) -> tuple[jax.Array, jax.Array]:
+        reward, discount, value, share = step
+        total = bootstrap(reward, discount, (1 - share) * value + share * later)
+        return total, total
+
+    return jax.lax.scan(earlier, jnp.zeros(rewards.shape[1:]), (rewards, discounts, next_values, mix), reverse=True)[1]

@@ -1,0 +1,1 @@
+"""Weights on disk: our format, the legacy pickle, and atomic writes."""

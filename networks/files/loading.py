@@ -1,0 +1,30 @@
+"""Opens a weights file of any kind."""
+
+from typing import Any
+
+from networks.algorithms.offline import CloningModel
+from networks.async_cnn import AsyncA3CCNN
+from networks.blueprint import POLICY
+from networks.cnn import CNN
+from networks.model import File, Model, stored_architecture
+from networks.recurrent import PQNModel, RecurrentModel
+
+
+def open_weights(file: File, network: Any = None, flip_kernels: bool = False) -> Any:
+    """`network` names a user's own Flax module, which a file cannot bring by itself."""
+    kind = _kind(file)
+    settings = type(kind._defaults)(network=network) if network else None
+    return kind.from_file(file, settings=settings, flip_kernels=flip_kernels)
+
+
+def open_policy(file: File) -> RecurrentModel:
+    """Refuses the weights of a plain Q-network."""
+    kind: Any = _kind(file)
+    return (AsyncA3CCNN if kind is CNN else kind).from_file(file)
+
+
+def _kind(file: File) -> type[Model]:
+    stored = stored_architecture(file)
+    if stored.get("outputs") == POLICY:
+        return CloningModel if stored.get("offline") else AsyncA3CCNN
+    return PQNModel if "lstm" in stored else CNN

@@ -1,0 +1,1 @@
+"""Flax modules: from stacks of frames to values and policies."""

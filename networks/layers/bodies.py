@@ -1,0 +1,70 @@
+"""Bodies: from (B, H, W, C) images to (B, F) features."""
+
+from collections.abc import Callable
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from networks.layers.convolution import Conv
+
+Layer = Callable[..., Conv]
+"""`Conv` with the chosen initialisers filled in."""
+
+
+def legacy(x: jax.Array, conv: Layer, strides: tuple[int, int] = (4, 2), untied_bias: bool = False) -> jax.Array:
+    x = nn.relu(conv(16, 8, strides[0], untied_bias=untied_bias)(x))
+    x = nn.relu(conv(32, 4, strides[1], untied_bias=untied_bias)(x))
+    return flatten(jnp.moveaxis(x, -1, 1))  # channel, row, column: the order of legacy checkpoints
+
+
+def nature(x: jax.Array, conv: Layer) -> jax.Array:
+    for features, size, stride in (32, 8, 4), (64, 4, 2), (64, 3, 1):
+        x = nn.relu(conv(features, size, stride)(x))
+    return flatten(x)
+
+
+def fast(x: jax.Array, conv: Layer) -> jax.Array:
+    """A sixth of the Nature network's arithmetic."""
+    for features, size, stride in (16, 4, 4), (32, 3, 2), (32, 4, 2):
+        x = nn.relu(conv(features, size, stride, "cover")(x))
+    return _with_peaks(x)
+
+
+def impala(x: jax.Array, conv: Layer) -> jax.Array:
+    for features in 16, 32, 32:
+        x = nn.max_pool(conv(features, 3, 1, "same")(x), (3, 3), (2, 2), "SAME")
+        for _ in range(2):
+            inner = conv(features, 3, 1, "same")(nn.relu(x))
+            x += conv(features, 3, 1, "same")(nn.relu(inner))
+    return flatten(nn.relu(x))
+
+
+def grid(x: jax.Array, conv: Layer) -> jax.Array:
+    """For boards and small images, where every cell counts."""
+    x = nn.relu(conv(16, 3, 1, "same")(x))
+    while x.shape[1] * x.shape[2] > 100:
+        x = nn.relu(conv(32, 3, 2, "same")(x))
+    return _with_peaks(x)
+
+
+def mlp(x: jax.Array, conv: Layer) -> jax.Array:
+    return flatten(x)
+
+
+BODIES: dict[str, Any] = {body.__name__: body for body in (legacy, nature, fast, impala, grid, mlp)}
+BODIES |= {"linear": mlp, "fourier": mlp}
+FIRST_STRIDES = {"nature": 4, "fast": 4}
+"""Of the bodies that may be given `Tiles`. The legacy one is told its own."""
+DENSE_LAYERS = {"mlp": 2, "fourier": 2, "linear": 0}
+"""After the body. All others have one."""
+
+
+def flatten(x: jax.Array) -> jax.Array:
+    return x.reshape(len(x), -1)
+
+
+def _with_peaks(x: jax.Array) -> jax.Array:
+    """Each filter's strongest response, which says what is on the screen wherever it is, and then its map."""
+    return jnp.concatenate([x.max((1, 2)), flatten(x)], -1)

@@ -1,0 +1,117 @@
+"""What every network begins with: input scaling, a body and a dense layer."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from networks.layers.bodies import BODIES, DENSE_LAYERS, FIRST_STRIDES, flatten
+from networks.layers.convolution import Conv
+from networks.layers.tiles import TILE, Tiles, can_tile, tiles_of
+
+_init = nn.initializers
+_INITIALIZERS: dict[str, dict[str, Any]] = {
+    "legacy": {"kernel_init": _init.normal(0.01), "bias_init": _init.constant(0.1)},
+    "glorot": {"kernel_init": _init.glorot_uniform(), "bias_init": _init.zeros},
+    "lecun": {"kernel_init": _init.variance_scaling(1, "fan_in", "normal"), "bias_init": _init.zeros},
+}
+_MAX_CENTRED_VECTOR = 20.0
+_WAVES_PER_RANGE = 1, 2, 4
+
+
+class Trunk(nn.Module):
+    """The fields are those of `NetworkSettings`. The names of the layers sort in the order of the layers."""
+
+    num_actions: int
+    network: Any = "legacy"
+    hidden_units: int = 256
+    layer_norm: bool = False
+    input_scaling: str = "255"
+    initializer: str = "legacy"
+    precision: str = "float32"
+    strides: tuple[int, int] = (4, 2)
+    untied_bias: bool = False
+
+    def _features(self, stacks: Any) -> jax.Array:
+        """From stacks of frames, (B, stack, *frame) or a dict of them, to (B, features)."""
+        parts, structure = jax.tree.flatten(stacks)
+        if not isinstance(self.network, str):
+            inputs = [_merge_stack(self._scaling(index, x)(x)) for index, x in enumerate(parts)]
+            return flatten(self.network(jax.tree.unflatten(structure, inputs)))
+        features = jnp.concatenate([self._see(x, self._scaling(index, x)) for index, x in enumerate(parts)], -1)
+        for index in range(DENSE_LAYERS.get(self.network, 1)):
+            features = self._dense(self.hidden_units, f"dense{index}")(features)
+            if self.layer_norm:
+                features = nn.LayerNorm(name=f"dense{index}_norm")(features)
+            features = nn.relu(features)
+        return features
+
+    def _scaling(self, index: int, stacks: jax.Array) -> Callable[..., jax.Array]:
+        """Turns these stacks into the network's floats, after any rearranging of their pixels."""
+        is_vector = stacks.ndim == 3
+        if self.input_scaling == "centred":
+            mean = self.variable("inputs", f"mean{index}", jnp.zeros, stacks.shape[2:]).value
+            gain = self.variable("inputs", f"gain{index}", jnp.ones, stacks.shape[2:] if is_vector else ()).value
+
+        def scaled(x: jax.Array, arrange: Callable[[jax.Array], jax.Array] = lambda x: x) -> jax.Array:
+            x = arrange(x).astype(jnp.float32)
+            if self.input_scaling != "centred":
+                return x / 255 if self.input_scaling == "255" else x
+            x = (x - arrange(jnp.broadcast_to(mean, (1, *stacks.shape[1:])))) * gain
+            # A feature that hardly moved in the warm-up may later drown the others.
+            return x.clip(-_MAX_CENTRED_VECTOR, _MAX_CENTRED_VECTOR) if is_vector else x
+
+        return scaled
+
+    def _see(self, stacks: jax.Array, scaled: Callable[..., jax.Array]) -> jax.Array:
+        if stacks.ndim == 3:
+            return _with_waves(scaled(stacks)) if self.network == "fourier" else flatten(scaled(stacks))
+        options = (self.strides, self.untied_bias) if self.network == "legacy" else ()
+        stride = self.strides[0] if self.network == "legacy" else FIRST_STRIDES.get(self.network)
+        dtype = _body_dtype(self.precision)
+        images: Any
+        if jax.default_backend() == "cpu" and stride == TILE and can_tile(stacks):
+            images = Tiles(scaled(stacks, tiles_of).astype(dtype), stacks.shape[1])
+        else:
+            images = _merge_stack(scaled(stacks)).astype(dtype)
+        conv = functools.partial(Conv, **_INITIALIZERS[self.initializer])
+        return BODIES[self.network](images, conv, *options).astype(jnp.float32)
+
+    def _output(self, size: int, name: str) -> nn.Module:
+        # Large first values would take many updates to forget, and the maximum would spread them.
+        quiet = {"kernel_init": _init.variance_scaling(0.01, "fan_in", "normal")}
+        return self._dense(size, name, **quiet if self.initializer == "lecun" else {})
+
+    def _dense(self, size: int, name: str, **options: Any) -> nn.Module:
+        return self._layer(size, name=name, **_INITIALIZERS[self.initializer] | options)
+
+    def _layer(self, size: int, **options: Any) -> nn.Module:
+        return nn.Dense(size, **options)
+
+
+def _body_dtype(precision: str) -> Any:
+    """`auto` takes bfloat16 where there are matrix units for it: on a TPU, and on NVIDIA's GPUs since Ampere."""
+    if precision != "auto":
+        return precision
+    device = jax.local_devices()[0]
+    generation = str(getattr(device, "compute_capability", "")).partition(".")[0]
+    return "bfloat16" if device.platform == "tpu" or (generation.isdecimal() and int(generation) >= 8) else "float32"
+
+
+def _with_waves(x: jax.Array) -> jax.Array:
+    """A stack of vectors, and sines and cosines of its newest, from which a dense layer can tell nearby places apart.
+
+    The slowest wave spans a centred feature's range. A feature that stays at 0 adds only zeros.
+    """
+    angles = x[:, -1:] * jnp.array(_WAVES_PER_RANGE)[:, None] * (jnp.pi / 2)
+    return flatten(jnp.concatenate([x, jnp.sin(angles), jnp.cos(angles) - 1], 1))
+
+
+def _merge_stack(x: jax.Array) -> jax.Array:
+    """(B, stack * D) from vectors, and (B, H, W, stack * C) from images, oldest first."""
+    if x.ndim == 3:
+        return flatten(x)
+    return jnp.moveaxis(x, 1, 3).reshape(len(x), *x.shape[2:4], -1)
