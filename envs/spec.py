@@ -108,6 +108,11 @@ class EnvSpec:
         return list(self.observation.values()) if isinstance(self.observation, dict) else [self.observation]
 
     @property
+    def frame_skip(self) -> int:
+        """The Atari frames in a step; 1 for any other environment."""
+        return self.atari.frame_skip if self.atari else 1
+
+    @property
     def gives_bursts(self) -> bool:
         """Whether an observation is all the frames of a step, and so a whole stack."""
         return self.atari is not None and self.atari.screen == "burst"
