@@ -1,0 +1,40 @@
+"""What a run makes of a learner's class, before anything is built."""
+
+import pytest
+
+from experiments.algorithms import learner_class
+from experiments.run.assembly import _with_defaults
+from experiments.run.config import RunSettings
+
+ENVS = "pong", "jaxatari:pong", "jaxatari-objects:pong", "gym:Game-v0", "gymnax:Game", "arena:ramps", "animalai:ramps"
+
+
+def defaults(algorithm, env, preset="fast", **changes):
+    dataset = "games" if hasattr(learner_class(algorithm), "study") else None
+    run = RunSettings(algorithm=algorithm, env=env, preset=preset, dataset=dataset)
+    return _with_defaults(run, learner_class(algorithm), changes)
+
+
+@pytest.mark.parametrize(
+    ("algorithms", "loop", "num_envs", "millions_of_steps"),
+    [
+        ("dqn prioritized novelty", "host", [16, 16, 16, 8, 8, 8, 1], [1, 1, 1, 0.1, 0.1, 0.1, 0.1]),
+        ("tests.toys:Chatty", "host", [1] * 7, [1, 1, 1, 0.1, 0.1, 0.1, 0.1]),
+        ("evolve", "host", [16, 16, 16, 16, 16, 16, 1], [5, 5, 5, 0.5, 0.5, 0.5, 0.5]),
+        ("a3c async-q", "async", [8] * 7, [2, 2, 2, 0.2, 0.2, 0.2, 0.2]),
+        ("pqn ppo", "host", [16, 16, 64, 16, 64, 32, 1], [1, 1, 5, 0.1, 5, 5, 0.1]),
+        ("bc iql", "offline", [1] * 7, [1, 1, 1, 0.1, 0.1, 0.1, 0.1]),
+    ],
+)
+def test_each_algorithms_defaults(algorithms, loop, num_envs, millions_of_steps):
+    for algorithm in algorithms.split():
+        runs = [defaults(algorithm, env) for env in ENVS]
+        assert {run.loop for run in runs} == {loop}
+        assert [run.num_envs for run in runs] == num_envs
+        assert [run.steps / 1e6 for run in runs] == millions_of_steps
+        assert [run.eval_every for run in runs] == [run.steps // 5 if loop == "offline" else None for run in runs]
+
+
+def test_the_preset_and_the_population_decide_the_copies():
+    assert defaults("a3c", "pong", "Paper").num_envs == 1
+    assert [defaults("evolve", "pong", population=size).num_envs for size in (40, 1000)] == [40, 256]
