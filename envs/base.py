@@ -31,7 +31,20 @@ class Step(NamedTuple):
         return self.terminated | self.truncated
 
 
-class Environment(ABC):
+class Closing(ABC):
+    """For `with`."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class Environment(Closing):
     """N copies of a game that hand over single frames and restart by themselves."""
 
     spec: EnvSpec
@@ -78,20 +91,11 @@ class Environment(ABC):
     def set_state(self, state: dict[str, Any]) -> None:
         raise NotImplementedError(f"{type(self).__name__} cannot restore its games")
 
-    def reseed(self, branch: int) -> None:  # noqa: B027
+    def reseed(self, branch: int) -> None:
         """Makes the next `reset` start games that depend on the seed and `branch`. Branch 0 is the seed's own.
 
         Where games cannot be saved, this keeps a resumed run from playing its first games again.
         """
-
-    @abstractmethod
-    def close(self) -> None: ...
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
 
 def copy_seeds(seed: int, count: int, branch: int = 0) -> np.ndarray:

@@ -10,7 +10,7 @@ from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 from gymnasium.vector.utils import iterate
 
-from envs.base import Environment, Step, copy_seeds
+from envs.base import Environment, Step, checked_actions, copy_seeds
 from envs.screens import picture_of
 from envs.spaces import Observer
 from envs.spec import MAX_EPISODE_STEPS, EnvSpec, Observation
@@ -46,7 +46,7 @@ class Gym(Environment):
         return self._latest
 
     def send(self, actions: np.ndarray) -> None:
-        self._actions = self._codes[actions]
+        self._actions = self._codes[checked_actions(self, actions)]
 
     def receive(self) -> Step:
         batch, reward, terminated, truncated, info = self._vector.step(self._actions)

@@ -48,9 +48,10 @@ def make(
         raise ValueError(f"num_envs must be from 1 to {MAX_ENVS}, not {num_envs}")
     if isinstance(env, str | bytes | os.PathLike):
         env = os.fsdecode(env)
-    for name, given, kind in ("player", player, "animalai:"), ("level_replay", level_replay, "arena:"):
-        if given and not (env.startswith(kind) if isinstance(env, str) else is_arena(env)):
-            raise ValueError(f"{name} is for {kind}PATH, and not for {env}")
+    if player and not _is_unity(env):
+        raise ValueError(f"player is for animalai:PATH, and not for {_named(env)}")
+    if level_replay and (_is_unity(env) or not is_arena(env)):
+        raise ValueError(f"level_replay is for arena:PATH, and not for {_named(env)}")
     if protocol and isinstance(protocol, ArenaProtocol) != is_arena(env) and isinstance(env, str):
         raise ValueError(
             f"these weights or rules are for {'Atari' if is_arena(env) else 'Animal-AI'}, and not for {env}"
@@ -97,17 +98,30 @@ def _build(
 
     from envs import gym
 
-    if sticky:
-        raise ValueError(f"sticky actions are for Atari games, and {env} is not one")
+    refuse_sticky(sticky, env)
     if exact:
         raise ValueError(f"exact is for Atari games; the games of {env} cannot be saved, so they restart on resuming")
     if is_arena(env):
         from envs.animalai.gymnasium_env import for_loops
 
-        return for_loops(env.partition(":")[2], player, num_envs, seed, protocol or ArenaProtocol(), render)
+        return for_loops(env.partition(":")[2], player, num_envs, seed, protocol or ArenaProtocol())
     if isinstance(env, str):
         return gym.from_id(env.removeprefix("gym:"), num_envs, seed, render)
     return gym.from_object(env, num_envs, seed)
+
+
+def refuse_sticky(sticky: float | None, env: Any) -> None:
+    if sticky:
+        raise ValueError(f"sticky actions are for Atari games, and {_named(env)} is not one")
+
+
+def _named(env: Any) -> str:
+    """An object's own text may list all its arrays."""
+    return env if isinstance(env, str) else "this environment"
+
+
+def _is_unity(env: Any) -> bool:
+    return isinstance(env, str) and env.startswith("animalai:")
 
 
 def is_atari(env: Any) -> bool:

@@ -26,9 +26,9 @@ class Observer:
         self._space = space
         example = self([space.sample()])
         self.spec: ArraySpec | dict[str, ArraySpec] = (
-            {name: _describe(part) for name, part in example.items()}
+            {name: ArraySpec.of(part, batch_axes=1) for name, part in example.items()}
             if isinstance(example, dict)
-            else _describe(example)
+            else ArraySpec.of(example, batch_axes=1)
         )
 
     def __call__(self, observations: list[Any]) -> Observation:
@@ -38,10 +38,6 @@ class Observer:
             for name, (path, convert) in self._parts.items()
         }
         return parts if isinstance(self._space, spaces.Dict | spaces.Tuple) else parts[""]
-
-
-def _describe(batch: np.ndarray) -> ArraySpec:
-    return ArraySpec(batch.shape[1:], batch.dtype.name)
 
 
 def leaves(space: spaces.Space, path: tuple[Any, ...] = ()) -> list[tuple[tuple[Any, ...], spaces.Space]]:

@@ -4,6 +4,7 @@ import functools
 import logging
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +16,15 @@ MAX_EPISODE_STEPS = 27_000
 """Half an hour of Atari. Also the cap for environments that bring no time limit."""
 TIME_RULES = ("2019", "current")
 """Animal-AI's: a step costs 1/t, or 0.6/t of a health that food restores."""
+CAMERA_SIDES = (4, 512)
+"""The smallest and the largest of Animal-AI's resolutions."""
+
+
+def whole_number(name: str, value: Any, low: int, high: int) -> int:
+    """As a plain `int`, since JSON cannot write NumPy's."""
+    if not (isinstance(value, Integral) and low <= int(value) <= high):
+        raise ValueError(f"{name} must be a whole number from {low} to {high}, not {value!r}")
+    return int(value)
 
 
 @dataclass(frozen=True)
@@ -23,6 +33,11 @@ class ArraySpec:
 
     shape: tuple[int, ...]
     dtype: str = "uint8"
+
+    @classmethod
+    def of(cls, part: Any, batch_axes: int = 0) -> Self:
+        """From an array, or anything else with a shape and a dtype."""
+        return cls(part.shape[batch_axes:], part.dtype.name)
 
     def __str__(self) -> str:
         return f"{self.dtype} {'x'.join(map(str, self.shape))}"
@@ -71,10 +86,9 @@ class ArenaProtocol:
     def __post_init__(self) -> None:
         if self.time_rule not in TIME_RULES:
             raise ValueError(f"time_rule must be {' or '.join(map(repr, TIME_RULES))}, not {self.time_rule!r}")
-        for name, low, high in ("resolution", 4, 512), ("rays", 0, 100), ("action_repeat", 1, 30):
-            value = getattr(self, name)
-            if not isinstance(value, int) or not (low <= value <= high or (name, value) == ("resolution", 0)):
-                raise ValueError(f"{name} must be a whole number from {low} to {high}, not {value!r}")
+        sides = (0, CAMERA_SIDES[1]) if self.resolution == 0 else CAMERA_SIDES
+        for name, limits in ("resolution", sides), ("rays", (0, 100)), ("action_repeat", (1, 30)):
+            object.__setattr__(self, name, whole_number(name, getattr(self, name), *limits))
         if not 0 < self.ray_degrees <= 180:
             raise ValueError(f"ray_degrees must be above 0 and at most 180, not {self.ray_degrees}")
 

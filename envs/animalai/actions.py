@@ -11,6 +11,9 @@ MOVES = ("", "FORWARD", "BACK")
 TURNS = ("", "RIGHT", "LEFT")
 BRANCHES = (len(MOVES), len(TURNS))
 MEANINGS = tuple(move + turn or "NOOP" for move in MOVES for turn in TURNS)
+NUM_ACTIONS = len(MEANINGS)
+TURN_RIGHT = MEANINGS.index("RIGHT")
+HALF_TURN_STEPS = 30
 
 
 class ActionFlattener:

@@ -4,7 +4,6 @@ import copy
 import os
 from contextlib import ExitStack
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -15,8 +14,8 @@ from envs.animalai.player import Outcome, Player, UnityGymException
 from envs.animalai.unity_player import Launch, UnityPlayer
 from envs.arena.config import ArenaConfig
 from envs.arena.plan import ArenaPlan
-from envs.base import copy_seeds
-from envs.spec import ArenaProtocol
+from envs.base import Closing, copy_seeds
+from envs.spec import CAMERA_SIDES, ArenaProtocol, whole_number
 
 BRAIN = "Learner"
 BASE_PORT = 5005
@@ -50,19 +49,6 @@ class BrainInfo:
         )
 
 
-class Closing:
-    """For `with`."""
-
-    def close(self) -> None:
-        raise NotImplementedError
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-
 class UnityEnvironment(Closing):
     """`n_arenas` arenas with an agent in each. An agent that is done starts again on its next step.
 
@@ -91,10 +77,10 @@ class UnityEnvironment(Closing):
         time_scale: float = Launch.time_scale,
         timeout: float = Launch.timeout,
     ) -> None:
-        self.resolution = ArenaProtocol.resolution if resolution is None else resolution
-        _check_range("resolution", self.resolution, 4, 512)
-        _check_range("worker_id", worker_id, 0, 65_535 - BASE_PORT)
-        _check_range("n_arenas", n_arenas, 1, MAX_ARENAS)
+        resolution = ArenaProtocol.resolution if resolution is None else resolution
+        self.resolution = whole_number("resolution", resolution, *CAMERA_SIDES)
+        worker_id = whole_number("worker_id", worker_id, 0, 65_535 - BASE_PORT)
+        n_arenas = whole_number("n_arenas", n_arenas, 1, MAX_ARENAS)
         if play and file_name is None:
             raise ValueError("play needs the Unity player's window; give its path")
         self._config = _checked(arenas_configurations) or ArenaConfig()
@@ -153,13 +139,8 @@ def _start(path: str | os.PathLike | None, protocol: ArenaProtocol, seed: int, l
 
 def _seeds(seed: int, count: int) -> list[int]:
     """The first arena has the seed itself. The others must not repeat the next worker's."""
-    _check_range("seed", seed, 0, 2**63 - 1)
-    return [int(seed), *copy_seeds(seed, count - 1).tolist()]
-
-
-def _check_range(name: str, value: Any, low: int, high: int) -> None:
-    if not (isinstance(value, Integral) and low <= int(value) <= high):
-        raise ValueError(f"{name} must be a whole number from {low} to {high}, not {value!r}")
+    seed = whole_number("seed", seed, 0, 2**63 - 1)
+    return [seed, *copy_seeds(seed, count - 1).tolist()]
 
 
 def _checked(config: Any) -> ArenaConfig | None:

@@ -5,10 +5,8 @@ from collections import Counter
 from dataclasses import replace
 
 from envs.arena.plan import ArenaPlan, UnsaidLimit
+from envs.arena.world import TICKS_PER_STEP, TICKS_PER_UNIT
 
-TICKS_PER_STEP = 3
-_TICKS_PER_UNIT = 5
-"""The player counts `t` and blackouts in units of this many ticks, whatever a step is."""
 _PENALTY_THRESHOLD = -0.45
 """Between a step in a hot zone and the smallest red goal, which costs 0.5."""
 
@@ -16,7 +14,7 @@ _PENALTY_THRESHOLD = -0.45
 def ran_out_of_time(plan: ArenaPlan, health: float, reward: float) -> bool:
     """The player never says why an episode ended, and a red goal or a death zone also takes the last health."""
     has_limit = plan.t and not isinstance(plan.t, UnsaidLimit)
-    time_cost = TICKS_PER_STEP / (_TICKS_PER_UNIT * plan.t) if has_limit else 0
+    time_cost = TICKS_PER_STEP / (TICKS_PER_UNIT * plan.t) if has_limit else 0
     return bool(health < 1e-3 and reward + time_cost > _PENALTY_THRESHOLD)
 
 
@@ -31,4 +29,4 @@ def at_2019_pace(plan: ArenaPlan) -> ArenaPlan:
 
 
 def _in_units(steps: int) -> float:
-    return steps * TICKS_PER_STEP / _TICKS_PER_UNIT
+    return steps * TICKS_PER_STEP / TICKS_PER_UNIT

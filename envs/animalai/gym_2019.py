@@ -8,10 +8,11 @@ import numpy as np
 from gymnasium import spaces
 
 from envs.animalai.actions import BRANCHES, MEANINGS, ActionFlattener
-from envs.animalai.brains import BRAIN, BrainInfo, Closing, UnityEnvironment
+from envs.animalai.brains import BRAIN, BrainInfo, UnityEnvironment
 from envs.animalai.player import UnityGymException
 from envs.arena.config import ArenaConfig
 from envs.arena.plan import ArenaPlan
+from envs.base import Closing
 
 _RETRO_SIDE = 84
 

@@ -1,6 +1,5 @@
 """The Unity player as a Gymnasium environment, and `animalai:PATH`."""
 
-import functools
 import os
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -10,14 +9,13 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from envs.animalai.actions import MEANINGS
+from envs.animalai.actions import HALF_TURN_STEPS, NUM_ACTIONS, TURN_RIGHT
 from envs.animalai.clock import at_2019_pace
 from envs.animalai.gym_2019 import Transition
 from envs.animalai.process import find_executable
 from envs.animalai.side_by_side import SideBySide
-from envs.animalai.tricks import TURN_RIGHT, hold
+from envs.animalai.tricks import hold
 from envs.animalai.unity_player import Launch, UnityPlayer
-from envs.arena.env import HALF_TURN_STEPS
 from envs.arena.plan import ArenaPlan
 from envs.arena.sources import plans_in
 from envs.base import Environment, copy_seeds
@@ -53,7 +51,7 @@ class GymnasiumEnv(gymnasium.Env):
         self._player = UnityPlayer(player, protocol, seed, Launch(**options))
         self._seen = self._player.reset(self._plans[0]).observation  # only the player knows how wide its rays are
         self.observation_space = spaces.Dict({name: _space_of(part) for name, part in self._seen.items()})
-        self.action_space = spaces.Discrete(len(MEANINGS))
+        self.action_space = spaces.Discrete(NUM_ACTIONS)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
         super().reset(seed=seed)
@@ -68,7 +66,7 @@ class GymnasiumEnv(gymnasium.Env):
         if self._ended:
             raise gymnasium.error.ResetNeeded("call reset() to start an episode")
         if not self.action_space.contains(action):
-            raise ValueError(f"an action is one index from 0 to {len(MEANINGS) - 1}, not {action!r}")
+            raise ValueError(f"an action is one index from 0 to {NUM_ACTIONS - 1}, not {action!r}")
         is_macro = self._protocol.half_turn and action == 0
         held = (TURN_RIGHT, HALF_TURN_STEPS) if is_macro else (int(action), self._protocol.action_repeat)
         self._seen, reward, self._ended, last = hold(self._one_step, *held)
@@ -89,10 +87,8 @@ class GymnasiumEnv(gymnasium.Env):
         return outcome.observation, outcome.reward, done, {"terminated": outcome.terminated}
 
 
-def for_loops(
-    path: str, player: str | None, num_envs: int, seed: int, protocol: ArenaProtocol, render: bool
-) -> Environment:
-    """A player for each copy. It can always render, so `render` changes nothing."""
+def for_loops(path: str, player: str | None, num_envs: int, seed: int, protocol: ArenaProtocol) -> Environment:
+    """A player for each copy."""
     if player is None:
         raise ValueError(f"animalai:{path} needs the Unity player: add --player EXE, or use arena:{path} without one")
     plans, executable = plans_in(path), find_executable(player)
@@ -101,10 +97,8 @@ def for_loops(
         copies = [started.enter_context(GymnasiumEnv(plans, executable, protocol, each)) for each in seeds]
         started.pop_all()
     seen: Any = copies[0].observation_space
-    parts = {name: ArraySpec(part.shape, part.dtype.name) for name, part in seen.items()}
-    env = SideBySide(copies, EnvSpec(f"animalai:{path}", parts, tuple(range(len(MEANINGS))), arena=protocol), seed)
-    env.recipe = functools.partial(for_loops, path, str(executable), num_envs, protocol=protocol, render=render)
-    return env
+    parts = {name: ArraySpec.of(part) for name, part in seen.items()}
+    return SideBySide(copies, EnvSpec(f"animalai:{path}", parts, tuple(range(NUM_ACTIONS)), arena=protocol), seed)
 
 
 def _space_of(part: np.ndarray) -> spaces.Box:

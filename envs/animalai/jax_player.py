@@ -1,7 +1,5 @@
 """The JAX arena in the player's place."""
 
-import copy
-
 import jax
 import numpy as np
 
@@ -23,17 +21,18 @@ class JaxPlayer(Player):
 
     def __init__(self, protocol: ArenaProtocol, seed: int) -> None:
         self._protocol = protocol
-        self._plan: ArenaPlan | None = None
+        self._plan_yaml = ""
         self.seed(seed)
 
     def seed(self, seed: int) -> None:
         self._rng = np.random.default_rng(seed)
 
     def reset(self, plan: ArenaPlan) -> Outcome:
-        if plan != self._plan:
+        text = plan.to_yaml()  # equal plans may still differ in keys such as randomSeed
+        if text != self._plan_yaml:
             self._arena = jax.device_put(Arena.of([plan], self._protocol))
             self._blind = self._arena.replace(protocol=ArenaProtocol(0, time_rule=self._protocol.time_rule))
-            self._plan = copy.deepcopy(plan)  # scripts change their plans in place
+            self._plan_yaml = text
         self.state, info = _init(self._blind, self._rng.integers(2**32, size=2, dtype=np.uint32))
         return self._outcome(info)
 

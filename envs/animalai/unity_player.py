@@ -15,11 +15,12 @@ from typing import Any
 import numpy as np
 
 from envs.animalai.actions import BRANCHES
-from envs.animalai.clock import TICKS_PER_STEP, ran_out_of_time
+from envs.animalai.clock import ran_out_of_time
 from envs.animalai.messages import prepare_mlagents
 from envs.animalai.player import Outcome, Player, UnityGymException
 from envs.animalai.process import PlayerProcess, find_executable
 from envs.arena.plan import ArenaPlan
+from envs.arena.world import TICKS_PER_STEP
 from envs.spec import ArenaProtocol
 
 _ARENA_CHANNEL = uuid.UUID("9c36c837-cad5-498a-b675-bc19c9370072")

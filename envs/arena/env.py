@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from gymnasium import spaces
 
+from envs.animalai.actions import HALF_TURN_STEPS, NUM_ACTIONS, TURN_RIGHT
 from envs.arena import rays
 from envs.arena.camera import photograph
 from envs.arena.layout import Layout, stacked
@@ -19,10 +20,6 @@ from envs.arena.world import World, begin, is_lit, played
 from envs.functional.base import Info, JaxEnv, Key, raw, static
 from envs.spec import ArenaProtocol, Observation
 
-NUM_ACTIONS = 9
-"""3 * move + turn."""
-HALF_TURN_STEPS = 30
-_TURN_RIGHT = 1
 _PICTURE_SIDE = 240
 
 
@@ -53,7 +50,7 @@ class Arena(JaxEnv):
     def step(self, state: World, action: jax.Array) -> tuple[World, Info]:
         steps: jax.Array | int = self.protocol.action_repeat
         if self.protocol.half_turn:
-            action, steps = jnp.where(action == 0, _TURN_RIGHT, action), jnp.where(action == 0, HALF_TURN_STEPS, steps)
+            action, steps = jnp.where(action == 0, TURN_RIGHT, action), jnp.where(action == 0, HALF_TURN_STEPS, steps)
         world, reward = played(state, action, steps, self.protocol.time_rule)
         return world, Info.of(self.observe(world), reward, world.terminated, world.truncated)
 

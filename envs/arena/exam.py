@@ -8,7 +8,8 @@ import jax
 import numpy as np
 from gymnasium.vector.utils import create_empty_array
 
-from envs.arena.env import NUM_ACTIONS, Arena
+from envs.animalai.actions import NUM_ACTIONS
+from envs.arena.env import Arena
 from envs.arena.plan import ArenaPlan
 from envs.arena.world import World
 from envs.base import Environment, Step, checked_actions
@@ -35,7 +36,7 @@ class Exam(Environment):
         blank: Any = create_empty_array(self._arena.observation_space, 1)
         blank = {name: part[0] for name, part in blank.items()}
         self._scale = Statistics.described(normalization, blank).scale if normalization else lambda seen: seen
-        observation = {name: ArraySpec(part.shape, part.dtype.name) for name, part in self._scale(blank).items()}
+        observation = {name: ArraySpec.of(part) for name, part in self._scale(blank).items()}
         self.spec = EnvSpec("arena:", observation, tuple(range(NUM_ACTIONS)), None, "", normalization, protocol)
         self.watch = lambda: None
         """Called after each step."""

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
+from envs.animalai.actions import TURNS
 from envs.arena.contact import TOUCH, Ball
 from envs.arena.kinds import NOTHING, TAGS
 from envs.arena.layout import Layout
@@ -15,7 +16,8 @@ from envs.functional.base import raw
 from envs.functional.sparing import sparingly
 
 TICKS_PER_STEP = 3
-_CURRENT_TICKS_PER_T = 5
+TICKS_PER_UNIT = 5
+"""The current player counts `t` and blackouts in units of this many ticks, whatever a step is."""
 _HEAT = 10
 """A hot zone's cost, in time costs."""
 _FULL_HEALTH = 100.0
@@ -43,7 +45,7 @@ class World(NamedTuple):
     @property
     def health(self) -> Array:
         """As the current player counts it, from 0 to 100."""
-        spent = self.ticks / jnp.where(self.t > 0, self.t * float(_CURRENT_TICKS_PER_T), jnp.inf)
+        spent = self.ticks / jnp.where(self.t > 0, self.t * float(TICKS_PER_UNIT), jnp.inf)
         return _FULL_HEALTH * jnp.maximum(1 + self.food - spent, 0)
 
     @property
@@ -82,7 +84,7 @@ def played(world: World, action: Array, steps: Any, time_rule: str) -> tuple[Wor
     """Holds a flat action for some steps, or until the episode ends. Also gives the reward."""
 
     def tick(carry: tuple[World, Array]) -> tuple[World, Array]:
-        after, reward = ticked(carry[0], action // 3, action % 3, time_rule)
+        after, reward = ticked(carry[0], action // len(TURNS), action % len(TURNS), time_rule)
         return after, carry[1] + reward
 
     until = world.ticks + steps * TICKS_PER_STEP
@@ -127,10 +129,10 @@ def _costs(world: World, time_rule: str) -> tuple[Array, Array]:
     if time_rule == "2019":
         starts_step = world.ticks % TICKS_PER_STEP == 0
         return starts_step * per_t, starts_step * jnp.maximum(_HEAT * per_t, 1e-5)
-    return per_t / _CURRENT_TICKS_PER_T, jnp.maximum(_HEAT * per_t / _CURRENT_TICKS_PER_T, 1e-3)
+    return per_t / TICKS_PER_UNIT, jnp.maximum(_HEAT * per_t / TICKS_PER_UNIT, 1e-3)
 
 
 def is_lit(world: World, time_rule: str) -> Array:
-    step = world.ticks // (TICKS_PER_STEP if time_rule == "2019" else _CURRENT_TICKS_PER_T)
+    step = world.ticks // (TICKS_PER_STEP if time_rule == "2019" else TICKS_PER_UNIT)
     period = -world.blackouts[0]
     return jnp.where(period > 0, step // jnp.maximum(period, 1), (world.blackouts <= step).sum()) % 2 == 0

@@ -38,7 +38,7 @@ class Games:
         self.env: JaxEnv = NormalizeObservation(batch) if normalize else batch
         state, info = jax.eval_shape(self.env.init, np.zeros(2, np.uint32))
         self._shapes, self._structure = jax.tree.flatten(state)
-        self.observation = jax.tree.map(lambda part: ArraySpec(part.shape[1:], part.dtype.name), info.obs)
+        self.observation = jax.tree.map(lambda part: ArraySpec.of(part, batch_axes=1), info.obs)
         features = sum(math.prod(part.shape[1:]) for part in jax.tree.leaves(info.obs))
         if normalize and features > MAX_NORMALIZED_FEATURES:
             raise ValueError(

@@ -22,6 +22,7 @@ class JaxEnvironment(Environment):
         self.games, self.spec, self.num_envs = games, spec, games.num_envs
         self._seed, self._starts = seed, 0
         self._state: Arrays | None = None
+        self._latest: Observation | None = None
         if games.normalizes:
             self.start_games()
 
@@ -57,7 +58,11 @@ class JaxEnvironment(Environment):
     def render(self) -> np.ndarray:
         """The environment's own picture, or else the image that the agent sees."""
         picture = self.games.render(self.state)
-        return picture_of(self._latest, self.spec.id) if picture is None else np.asarray(picture, np.uint8)
+        if picture is not None:
+            return np.asarray(picture, np.uint8)
+        if self._latest is None:
+            raise RuntimeError("a restored environment has no observation to show yet; step it before rendering")
+        return picture_of(self._latest, self.spec.id)
 
     def close(self) -> None:
         pass
@@ -88,7 +93,7 @@ class JaxEnvironment(Environment):
 
     def set_state(self, state: dict[str, Any]) -> None:
         self.spec.warn_of_other_sprites(state["sprites"])
-        self._starts, self._state = state["starts"], None
+        self._starts, self._state, self._latest = state["starts"], None, None
         if state["games"] is not None:
             self.state = jax.device_put(state["games"])
 

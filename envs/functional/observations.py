@@ -47,7 +47,9 @@ class FlattenObservation(ObservationWrapper):
     """One float32 vector, in which a discrete part is one-hot. It goes inside `Vmap`."""
 
     def observe(self, obs: Observation) -> jax.Array:
-        return jnp.concatenate([part.ravel() for part in _parts(self.env.observation_space, obs).values()], dtype="f")
+        space = self.env.observation_space
+        parts = zip(leaves(space), _parts(space, obs).values(), strict=True)
+        return jnp.concatenate([_flat(leaf, part) for (_, leaf), part in parts], dtype="f")
 
     @property
     def observation_space(self) -> spaces.Box:
@@ -74,6 +76,14 @@ def _parts(space: spaces.Space, obs: Observation) -> dict[str, jax.Array]:
         is_discrete = isinstance(leaf, spaces.Discrete)
         parts[".".join(map(str, path))] = part - leaf.start == jnp.arange(leaf.n) if is_discrete else part  # type: ignore[attr-defined]
     return parts
+
+
+def _flat(space: spaces.Space, part: jax.Array) -> jax.Array:
+    """Apart from `_parts`, as learners' weights know a `MultiDiscrete` by its raw indices."""
+    if not isinstance(space, spaces.MultiDiscrete):
+        return part.ravel()
+    sizes = space.nvec.ravel()
+    return jnp.repeat((part - space.start).ravel(), sizes) == np.concatenate([np.arange(size) for size in sizes])
 
 
 class Statistics(struct.PyTreeNode):

@@ -10,7 +10,7 @@ from envs.functional.adapters import Envelope, Gymnax
 from envs.functional.base import JaxEnv
 from envs.functional.games import Games
 from envs.functional.host import JaxEnvironment
-from envs.registry import is_arena
+from envs.registry import is_arena, refuse_sticky
 from envs.spec import MAX_EPISODE_STEPS, AtariProtocol, EnvSpec
 
 
@@ -25,6 +25,8 @@ def make(env: Any, *, sticky: float | None = None, protocol: Any = None) -> JaxE
     if atari := _atari(env, sticky, protocol):
         return jaxatari.jaxatari(*atari)
     if not isinstance(env, str):
+        if protocol and is_arena(env) and protocol != env.protocol:
+            raise ValueError(f"this arena has its own protocol ({env.protocol}); give another to Arena.of, not to make")
         return _adapted(env)
     kind, _, name = env.partition(":")
     if kind == "gymnax":
@@ -77,8 +79,7 @@ def _atari(
 ) -> tuple[jaxatari.Game, AtariProtocol] | None:
     kind, _, name = env.partition(":") if isinstance(env, str) else ("", "", "")
     if kind not in ("jaxatari", "jaxatari-objects"):
-        if sticky:
-            raise ValueError(f"sticky actions are for Atari games, and {env if kind else 'this'} is not one")
+        refuse_sticky(sticky, env)
         return None
     protocol = protocol or AtariProtocol()
     protocol = protocol if sticky is None else replace(protocol, sticky=sticky)

@@ -106,6 +106,15 @@ def test_flattening_makes_discrete_parts_one_hot():
     assert env.observation_space.contains(info.obs[-1])
 
 
+def test_flattening_makes_each_entry_of_a_multi_discrete_one_hot():
+    class Dials(Counter):
+        observation_space = spaces.MultiDiscrete([3, 4], start=[0, 1])
+
+    env = FlattenObservation(Dials())
+    assert env.observe(jnp.array([2, 2])).tolist() == [0, 0, 1, 0, 1, 0, 0]
+    assert env.observation_space.shape == (7,)
+
+
 def test_frame_skip_sums_rewards_and_stops_at_the_end():
     _, info = play(FrameSkip(Counter(6), 4), [0, 0])
     assert info.reward.tolist() == [10, 11] and info.obs[:, 2].tolist() == [5, 7] and info.terminated.tolist() == [0, 1]
@@ -131,6 +140,19 @@ def test_the_host_face_is_seeded_and_its_state_restores():
     twin.set_state(env.get_state())
     for actions in np.random.randint(3, size=(8, 8)):
         jax.tree.map(np.testing.assert_array_equal, env.step(actions), twin.step(actions))
+
+
+def test_a_restored_environment_shows_no_observation_from_before():
+    class Unpainted(Catch):
+        def render(self, state):
+            return None
+
+    used, fresh = envs.make(Unpainted()), envs.make(Unpainted())
+    used.reset()
+    for env in used, fresh:
+        env.set_state(used.get_state())
+        with pytest.raises(RuntimeError, match="step it before rendering"):
+            env.render()
 
 
 class Steering(Counter):

@@ -88,3 +88,11 @@ def test_the_last_frame_survives_an_environment_that_reuses_its_buffer():
     env.reset()
     step = env.step(np.zeros(1, int))
     assert (step.successor.tolist(), step.observation.tolist()) == ([[1, 1, 2]], [[1, 2, 1]])
+
+
+@pytest.mark.parametrize("action", [-1, 99])
+def test_an_action_out_of_range_is_refused(action):
+    env = envs.make(Catch)
+    env.reset()
+    with pytest.raises(ValueError, match="action indices below"):
+        env.step(np.array([action]))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from envs import animalai
+from envs import ArenaProtocol, animalai
 from envs.animalai import (
     ActionFlattener,
     AnimalAIEnv,
@@ -205,3 +205,15 @@ def test_a_penalty_can_apply_to_every_step_of_several_agents():
     for trick in StepPenalty, RewardScale:
         with pytest.raises(ValueError, match="not -1"):
             trick(env, -1)
+
+
+def test_a_reset_notices_an_arena_that_differs_only_in_a_later_key():
+    env = UnityEnvironment(resolution=SIDE)
+    env.reset(config(FOOD))
+    with pytest.raises(ValueError, match="randomSeed must be a whole number"):
+        env.reset(config(FOOD.replace("{t:", "{randomSeed: some, t:")))
+
+
+def test_a_resolution_may_be_a_numpy_integer():
+    with UnityEnvironment(resolution=np.int64(SIDE)) as env:
+        assert type(env.resolution) is type(ArenaProtocol(np.int64(SIDE)).resolution) is int

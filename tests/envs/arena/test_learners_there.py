@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import envs
+from envs.animalai.actions import HALF_TURN_STEPS
 from envs.arena import Arena
-from envs.arena.env import HALF_TURN_STEPS
 from experiments.algorithms import learner_class
 from handlers import HostLoop, evaluate
 from learners import DQNLearner, DQNTester
@@ -76,3 +76,9 @@ def test_dqn_learns_to_go_for_the_green_goal(env):
         pass
     learned, random = (evaluate(env, DQNTester(1, 9, learner.cnn, chance, seed=0), 40).mean for chance in (0, 1))
     assert learned > 2 and random < 0
+
+
+@pytest.mark.parametrize("options", [{"player": "player"}, {"protocol": envs.ArenaProtocol(resolution=32)}])
+def test_an_arena_object_refuses_what_it_cannot_take(options):
+    with pytest.raises(ValueError, match=next(iter(options))):
+        envs.make(Arena.of(PLANS, PROTOCOL), **options)
