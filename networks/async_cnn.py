@@ -93,7 +93,7 @@ class AsyncQModel(AsyncModel, QModel):
     _has_target = True
 
     def get_target_output(self, state: Tree) -> np.ndarray:
-        variables = self._state.variables | {"params": self._state.target}
+        variables = self._state.variables_with(self._state.target)
         return np.array(policy.action_values(self.module, variables, self._input(state)))
 
     def set_target_parameters(self, new_parms: Sequence[Any]) -> None:

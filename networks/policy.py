@@ -39,12 +39,18 @@ def observe(
     return action_values(network, variables, stacks, noise), stacks
 
 
+def step_with_cell(network: Any, variables: Tree, memory: Tree, observation: Tree, first: Any) -> tuple[Any, Any, Tree]:
+    """An output for each action, the state's value, and the new memory: the stacks, and the LSTM's state or None."""
+    stacks = push(memory[0], observation, first)
+    outputs, values, cells = network.apply(variables, stacks, first[None], memory[1])
+    return outputs, values, (stacks, jax.tree.map(lambda each: each[0], cells))
+
+
 @functools.partial(jax.jit, static_argnames="network")
 def observe_with_cell(network: Any, variables: Tree, memory: Tree, observation: Tree, first: Any) -> tuple[Any, Tree]:
-    """An output for each action, and the new memory: the stacks, and the LSTM's state or None."""
-    stacks = push(memory[0], observation, first)
-    outputs, _, cells = network.apply(variables, stacks, first[None], memory[1])
-    return outputs, (stacks, jax.tree.map(lambda each: each[0], cells))
+    """`step_with_cell` without the value, which playing does not need."""
+    outputs, _, memory = step_with_cell(network, variables, memory, observation, first)
+    return outputs, memory
 
 
 @functools.partial(jax.jit, static_argnames="network")

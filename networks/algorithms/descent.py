@@ -32,7 +32,10 @@ class TrainState(NamedTuple):
     @property
     def variables(self) -> Tree:
         """All that acting needs, and all that a weights file holds."""
-        return {**self.constants, "params": self.acting}
+        return self.variables_with(self.acting)
+
+    def variables_with(self, params: Tree) -> Tree:
+        return {**self.constants, "params": params}
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,5 @@ def epsilon_greedy(keys: jax.Array, values: jax.Array, epsilon: Any) -> tuple[ja
 
 
 def sample(keys: jax.Array, logits: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """A draw from each row's policy, by Gumbel's noise, and the next keys."""
-    draws, keys = uniforms(keys, logits.shape[1])
-    return (logits - jnp.log(-jnp.log(draws))).argmax(1), keys
+    """A draw from each row's policy, and the next keys."""
+    return jax.vmap(jax.random.categorical)(keys, logits), following(keys)

@@ -23,7 +23,7 @@ class Cloning(Descent):
     network: ActorCritic
 
     def loss(self, params: Tree, state: TrainState, batch: Batch) -> tuple[jax.Array, Figures]:
-        logits = self.network.apply({**state.constants, "params": params}, batch.states)[0]
+        logits = self.network.apply(state.variables_with(params), batch.states)[0]
         return losses.policy_loss(logits, batch.actions, jnp.ones(())).mean(), _agreement(logits, batch)
 
     @functools.partial(jax.jit, static_argnames="self")
@@ -45,7 +45,7 @@ class ImplicitQ(Cloning):
         return super().init({**variables, "params": params}, with_target)
 
     def loss(self, params: Tree, state: TrainState, batch: Batch) -> tuple[jax.Array, Figures]:
-        settings, variables = self.settings, {**state.constants, "params": params}
+        settings, variables = self.settings, state.variables_with(params)
         heads: Any = self.network.apply(variables, batch.states, method="with_advantages")
         logits, values, advantages = heads
         advantages = losses.chosen(advantages, batch.actions)

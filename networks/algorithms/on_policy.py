@@ -9,10 +9,10 @@ import jax.numpy as jnp
 import optax
 
 from networks.algorithms.descent import Descent, TrainState, count_on
-from networks.algorithms.returns import lambda_return
+from networks.algorithms.returns import returns_of
 from networks.algorithms.segment import merge_time
 from networks.calibration import WarmUp
-from networks.policy import push
+from networks.policy import push, step_with_cell
 from networks.settings import FINAL_RATE_SHARE, OnPolicySettings
 
 Tree = Any
@@ -72,11 +72,9 @@ class OnPolicy(Descent):
     @functools.partial(jax.jit, static_argnames="self")
     def act(self, variables: Tree, steps: Any, memory: Tree, observation: Tree, first: Any) -> tuple[Any, Tree, Tree]:
         """The actions, the new memory (stacks, the LSTM's state and keys), and notes for `learn`."""
-        stacks, before = push(memory[0], observation, first), memory[1]
-        outputs, values, cells = self.network.apply(variables, stacks, first[None], before)
-        after = jax.tree.map(lambda each: each[0], cells)
+        outputs, values, (stacks, after) = step_with_cell(self.network, variables, memory, observation, first)
         actions, keys = self.choose(memory[2], outputs, steps)
-        notes = {"stacks": stacks, "before": before, "after": after, "output": outputs, "value": values}
+        notes = {"stacks": stacks, "before": memory[1], "after": after, "output": outputs, "value": values}
         return actions, (stacks, after, keys), notes
 
     @functools.partial(jax.jit, static_argnames="self")
@@ -89,8 +87,7 @@ class OnPolicy(Descent):
         return state._replace(constants=constants), new._replace(warm_up=warm_up, steps=steps)
 
     def _passes(self, state: TrainState, course: Course, played: Played, discount: Any) -> tuple[TrainState, Course]:
-        mix = jnp.where(played.stop, 0.0, self.settings.gae_lambda)
-        returns = lambda_return(played.reward, ~played.terminal * discount, self._next_values(state, played), mix)
+        returns = returns_of(played, self._next_values(state, played), discount, self.settings.gae_lambda)
         notes = played.notes
         rows = Rows(played.action, notes["value"], notes["output"], returns, played.valid)
         rate_share = optax.linear_schedule(1.0, FINAL_RATE_SHARE, self.settings.annealing_steps)(course.steps)
@@ -115,7 +112,7 @@ class OnPolicy(Descent):
 
     def gradients(self, state: TrainState, inputs: tuple[Tree, ...], rows: Rows) -> tuple[Figures, Tree]:
         def loss(params: Tree) -> tuple[jax.Array, Figures]:
-            outputs, values, _ = self.network.apply({**state.constants, "params": params}, *inputs)
+            outputs, values, _ = self.network.apply(state.variables_with(params), *inputs)
             return self.loss(outputs, values, rows._replace(weight=rows.weight / jnp.maximum(rows.weight.sum(), 1)))
 
         (total, figures), gradients = jax.value_and_grad(loss, has_aux=True)(state.params)

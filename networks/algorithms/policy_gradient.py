@@ -9,7 +9,7 @@ import jax.numpy as jnp
 
 from networks.algorithms import losses
 from networks.algorithms.descent import Descent, TrainState
-from networks.algorithms.returns import lambda_return
+from networks.algorithms.returns import returns_of
 from networks.algorithms.segment import Segment, following, merge_time
 from networks.layers.actor_critic import ActorCritic
 from networks.settings import ActorCriticSettings
@@ -40,8 +40,7 @@ class PolicyGradient(Descent):
             seen, successors, cells = jax.tree.map(lambda part: part[apart], (stacks, segment.successor, cells))
             ahead = self._values_ahead(state, following(seen, successors), jax.lax.stop_gradient(cells))
             next_values = jnp.roll(values.reshape(shape), -1, 0).at[apart].set(ahead.reshape(-1, shape[1]))
-            mix = jnp.where(segment.stop, 0.0, self.settings.gae_lambda)
-            returns = lambda_return(segment.reward, ~segment.terminal * discount, next_values, mix)
+            returns = returns_of(segment, next_values, discount, self.settings.gae_lambda)
             actions, returns, weights = merge_time((segment.action, returns, segment.valid / shape[1]))
             return self._loss(logits, values, actions, returns, weights)
 
@@ -80,4 +79,4 @@ class PolicyGradient(Descent):
         return self._outputs(state, state.params, stacks, goes_on, cells)[1]
 
     def _outputs(self, state: TrainState, params: Tree, *inputs: Any) -> Any:
-        return self.network.apply({**state.constants, "params": params}, *inputs)
+        return self.network.apply(state.variables_with(params), *inputs)

@@ -39,3 +39,9 @@ def lambda_return(rewards: Array, discounts: Array, next_values: Array, mix: Arr
         return total, total
 
     return jax.lax.scan(earlier, jnp.zeros(rewards.shape[1:]), (rewards, discounts, next_values, mix), reverse=True)[1]
+
+
+def returns_of(steps: Any, next_values: Array, discount: Any, gae_lambda: float) -> jax.Array:
+    """The lambda returns of a `Segment` or of `Played`. One that stops bootstraps, unless the step is terminal."""
+    mix = jnp.where(steps.stop, 0.0, gae_lambda)
+    return lambda_return(steps.reward, ~steps.terminal * discount, next_values, mix)
