@@ -2,8 +2,7 @@
 
 import copy
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -13,21 +12,17 @@ from flax import serialization
 from flax.traverse_util import flatten_dict
 
 from networks.algorithms.descent import TrainState, is_finite, snapshot
-from networks.blueprint import POLICY, VALUES, Blueprint, map_shapes, outputs_for
+from networks.blueprint import Blueprint, map_shapes
 from networks.calibration import measure_inputs
-from networks.files import legacy_file, legacy_layout, weights_file
+from networks.files import legacy_file, legacy_layout, stored, weights_file
+from networks.files.stored import File
 from networks.settings import EARLY, LATE, NetworkSettings
 
-File = str | bytes | os.PathLike
 Shapes = Sequence[Any] | dict[str, Sequence[Any]]
 Tree = Any
 
 EARLY_FRAME = (86, 80)
-_COUNTERS = ("discount", "updates", "target_copies", "needs_calibration")
-_MISMATCHES = {
-    POLICY: "they are a policy's, as A3C and PPO train it, not action values; PolicyTester and AsyncA3CCNN take them",
-    VALUES: "they are for action values, not a policy; DQNTester and CNN take them",
-}
+_SAVED_ATTRIBUTES = ("discount", "updates", "target_copies", "needs_calibration")
 
 
 class Model:
@@ -158,7 +153,7 @@ class Model:
     def get_state(self) -> dict[str, Any]:
         return {
             "arrays": jax.tree.map(np.array, serialization.to_state_dict(self._state)),
-            **{name: getattr(self, name) for name in _COUNTERS},
+            **{name: getattr(self, name) for name in _SAVED_ATTRIBUTES},
         }
 
     def set_state(self, state: dict[str, Any]) -> None:
@@ -167,7 +162,7 @@ class Model:
                 "this state is from another network or optimiser; build the learner with the same settings"
             )
         self._state = snapshot(serialization.from_state_dict(self._state, state["arrays"]))
-        vars(self).update({name: state[name] for name in _COUNTERS})
+        vars(self).update({name: state[name] for name in _SAVED_ATTRIBUTES})
 
     # Files
 
@@ -188,11 +183,11 @@ class Model:
 
         A legacy file trained without cuDNN needs `flip_kernels`; nothing in it says so.
         """
-        path = _existing(file)
+        path = stored.existing(file)
         if not weights_file.is_native(path):
             self._load_legacy(path, legacy_file.read(path), flip_kernels)
             return
-        blueprint, variables, description = _read_native(path, self.settings, flip_kernels)
+        blueprint, variables, description = stored.read_native(path, self.settings, flip_kernels)
         if blueprint.num_actions != self.outputNum:
             raise ValueError(f"{path} holds weights for {blueprint.num_actions} actions, not {self.outputNum}")
         if blueprint.input_shape != self._blueprint.input_shape:
@@ -206,17 +201,18 @@ class Model:
         cls, file: File, *, settings: NetworkSettings | None = None, flip_kernels: bool = False, **options: Any
     ) -> Self:
         """The network in a file. The file decides the architecture, and `settings` how it learns on."""
-        path, options = _existing(file), options | {"seed": 0}
+        path, options = stored.existing(file), options | {"seed": 0}
         if weights_file.is_native(path):
-            blueprint, variables, description = _read_native(path, cls._own(settings), flip_kernels)
+            blueprint, variables, description = stored.read_native(path, cls._own(settings), flip_kernels)
             shape = map_shapes(lambda shape: (None, *shape), blueprint.input_shape)
+            options |= {"stride": blueprint.strides, "untie_biases": blueprint.untied_bias}
             model = cls._of_shape(shape, blueprint.num_actions, settings=blueprint.settings, **options)
             model._adopt(blueprint, variables, description)
             return model
         arrays = legacy_file.read(path)
-        with _naming(path):
+        with stored.naming(path):
             shape, num_actions, untied = legacy_layout.infer_network(arrays)
-            _check_outputs(_legacy_outputs(arrays), cls._defaults)
+            stored.check_outputs(stored.legacy_outputs(arrays), cls._defaults)
         era = EARLY if shape[2:] == EARLY_FRAME else LATE
         settings = cls._own(settings or (era if cls._defaults is LATE else None))
         settings = settings.replace(**settings.part_of(era).architecture())
@@ -231,54 +227,7 @@ class Model:
         self.restart_from(variables)
 
     def _load_legacy(self, path: Path, arrays: list[np.ndarray], flip_kernels: bool) -> None:
-        with _naming(path):
+        with stored.naming(path):
             params = legacy_layout.from_list(arrays, self._state.params, flip_kernels)
         self.environment, self.was_loaded = None, True
-        self.restart_from({**self._state.constants, "params": params})
-
-
-def stored_architecture(file: File) -> dict[str, Any]:
-    """As much as the file says, unchecked."""
-    path = _existing(file)
-    if weights_file.is_native(path):
-        return _architecture(weights_file.read(path)[1])
-    return {"outputs": _legacy_outputs(legacy_file.read(path))}
-
-
-def _architecture(description: dict[str, Any]) -> dict[str, Any]:
-    architecture = description.get("architecture")
-    return architecture if isinstance(architecture, dict) else {}
-
-
-def _legacy_outputs(arrays: list[np.ndarray]) -> str:
-    return POLICY if len(arrays) == legacy_layout.A3C_ARRAYS else VALUES
-
-
-def _check_outputs(stored: str, settings: NetworkSettings) -> None:
-    if stored != outputs_for(settings):
-        raise ValueError(_MISMATCHES[stored])
-
-
-def _existing(file: File) -> Path:
-    path = Path(os.path.expanduser(os.fsdecode(file)))
-    if not path.is_file():
-        raise FileNotFoundError(f"there is no weights file {path}")
-    return path
-
-
-def _read_native(path: Path, settings: NetworkSettings, flip_kernels: bool) -> tuple[Blueprint, Tree, dict[str, Any]]:
-    if flip_kernels:
-        raise ValueError(f"flip_kernels is for legacy files, and {path} is a native one")
-    arrays, description = weights_file.read(path)
-    with _naming(path):
-        _check_outputs(POLICY if _architecture(description).get("outputs") == POLICY else VALUES, settings)
-        blueprint = Blueprint.from_json(description.get("architecture"), settings)
-        return blueprint, blueprint.checked_variables(arrays), description
-
-
-@contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"cannot load {path}: {error}") from error
+        self.restart_from(self._state.variables_with(params))

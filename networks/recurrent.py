@@ -1,5 +1,6 @@
 """The networks that may have an LSTM, and so play with more memory than a frame stack."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -33,10 +34,11 @@ class PlainModel(RecurrentModel):
         num_actions: int,
         untie_biases: bool = False,
         *,
+        stride: Sequence[int] = (4, 2),
         settings: NetworkSettings | None = None,
         seed: int | None = None,
     ) -> None:
-        self._build(shapes, num_actions, settings, (4, 2), untie_biases, seed)
+        self._build(shapes, num_actions, settings, stride, untie_biases, seed)
 
 
 class PQNModel(PlainModel):

@@ -6,14 +6,15 @@ from networks.algorithms.offline import CloningModel
 from networks.async_cnn import AsyncA3CCNN
 from networks.blueprint import POLICY
 from networks.cnn import CNN
-from networks.model import File, Model, stored_architecture
+from networks.files.stored import File, stored_architecture
+from networks.model import Model
 from networks.recurrent import PQNModel, RecurrentModel
 
 
 def open_weights(file: File, network: Any = None, flip_kernels: bool = False) -> Any:
     """`network` names a user's own Flax module, which a file cannot bring by itself."""
     kind = _kind(file)
-    settings = type(kind._defaults)(network=network) if network else None
+    settings = kind._defaults.replace(network=network) if network else None
     return kind.from_file(file, settings=settings, flip_kernels=flip_kernels)
 
 
@@ -27,4 +28,5 @@ def _kind(file: File) -> type[Model]:
     stored = stored_architecture(file)
     if stored.get("outputs") == POLICY:
         return CloningModel if stored.get("offline") else AsyncA3CCNN
+    # Of the networks of action values, only PQN's can have an LSTM, so only its files say whether they do.
     return PQNModel if "lstm" in stored else CNN

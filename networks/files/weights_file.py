@@ -2,6 +2,8 @@
 
 import json
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -31,18 +33,29 @@ def write(path: Path, arrays: dict[str, np.ndarray], description: dict[str, Any]
 
 
 def read(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    with _opened(path) as (file, description):
+        arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    if description.get("checksum") != _checksum(arrays):
+        raise ValueError(f"{path} is damaged: its numbers do not match its checksum; copy or train it again")
+    return arrays, description
+
+
+def read_description(path: Path) -> dict[str, Any]:
+    """From the header alone, so the numbers are not checked."""
+    with _opened(path) as (_, description):
+        return description
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[Any, dict[str, Any]]]:
     with path.open("rb") as raw:
         if int.from_bytes(raw.read(8), "little") > MAX_HEADER_BYTES:
             raise ValueError(f"{path} is not a jaxcade weights file: its header is over the limit of 1 MiB")
     try:
         with safetensors.safe_open(path, "numpy") as file:
-            description = _description(path, (file.metadata() or {}).get(_KEY))
-            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            yield file, _description(path, (file.metadata() or {}).get(_KEY))
     except (safetensors.SafetensorError, TypeError) as error:
         raise ValueError(f"{path} is truncated or damaged ({error}); copy or train it again") from error
-    if description.get("checksum") != _checksum(arrays):
-        raise ValueError(f"{path} is damaged: its numbers do not match its checksum; copy or train it again")
-    return arrays, description
 
 
 def _description(path: Path, text: str | None) -> dict[str, Any]:

@@ -9,10 +9,12 @@ import safetensors.numpy
 from hypothesis import given
 from hypothesis import strategies as st
 
-from networks import CNN, CNNSettings
+from networks import CNN, AsyncA3CCNN, CNNSettings
 from networks.blueprint import map_shapes
 from networks.files import weights_file
 from networks.files.loading import open_weights
+from networks.recurrent import PQNModel
+from networks.settings import QLambdaSettings
 from tests.toys import TinyBody
 
 DATA = Path(__file__).parents[2] / "data"
@@ -107,3 +109,16 @@ def test_weights_that_are_not_finite_never_replace_a_file(tmp_path):
     with pytest.raises(FloatingPointError):
         cnn.save(tmp_path / "weights")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
+
+
+@pytest.mark.parametrize(("kind", "settings"), [(CNN, None), (PQNModel, QLambdaSettings(network="legacy"))])
+def test_frames_too_small_for_the_usual_stride_open_with_their_own(kind, settings, tmp_path):
+    kind((None, 2, 14, 14), 4, stride=(1, 1), settings=settings).save(tmp_path / "weights")
+    assert open_weights(tmp_path / "weights").module.strides == (1, 1)
+
+
+def test_naming_a_network_changes_no_other_setting(tmp_path):
+    name = "tests.toys:TinyBody"
+    cnn = AsyncA3CCNN((None, 1, 3), 2, 1, settings=AsyncA3CCNN._defaults.replace(network=name))
+    cnn.save(tmp_path / "weights")
+    assert open_weights(tmp_path / "weights", name).settings == cnn.settings

@@ -1,0 +1,68 @@
+"""Reads what a weights file holds, native or legacy, and checks it against the network that asks."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from networks.blueprint import POLICY, VALUES, Blueprint, outputs_for
+from networks.files import legacy_file, legacy_layout, weights_file
+from networks.settings import NetworkSettings
+
+File = str | bytes | os.PathLike
+Tree = Any
+
+_MISMATCHES = {
+    POLICY: "they are a policy's, as A3C and PPO train it, not action values; PolicyTester and AsyncA3CCNN take them",
+    VALUES: "they are for action values, not a policy; DQNTester and CNN take them",
+}
+
+
+def stored_architecture(file: File) -> dict[str, Any]:
+    """As much as the file says, unchecked."""
+    path = existing(file)
+    if weights_file.is_native(path):
+        return _architecture(weights_file.read_description(path))
+    return {"outputs": legacy_outputs(legacy_file.read(path))}
+
+
+def _architecture(description: dict[str, Any]) -> dict[str, Any]:
+    architecture = description.get("architecture")
+    return architecture if isinstance(architecture, dict) else {}
+
+
+def legacy_outputs(arrays: list[np.ndarray]) -> str:
+    return POLICY if len(arrays) == legacy_layout.A3C_ARRAYS else VALUES
+
+
+def check_outputs(stored: str, settings: NetworkSettings) -> None:
+    if stored != outputs_for(settings):
+        raise ValueError(_MISMATCHES[stored])
+
+
+def existing(file: File) -> Path:
+    path = Path(os.path.expanduser(os.fsdecode(file)))
+    if not path.is_file():
+        raise FileNotFoundError(f"there is no weights file {path}")
+    return path
+
+
+def read_native(path: Path, settings: NetworkSettings, flip_kernels: bool) -> tuple[Blueprint, Tree, dict[str, Any]]:
+    if flip_kernels:
+        raise ValueError(f"flip_kernels is for legacy files, and {path} is a native one")
+    arrays, description = weights_file.read(path)
+    with naming(path):
+        check_outputs(POLICY if _architecture(description).get("outputs") == POLICY else VALUES, settings)
+        blueprint = Blueprint.from_json(description.get("architecture"), settings)
+        return blueprint, blueprint.checked_variables(arrays), description
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"cannot load {path}: {error}") from error
