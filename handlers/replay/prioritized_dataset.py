@@ -74,16 +74,25 @@ class PrioritizedDataSet(DataSet, PrioritizedExperienceHandler):
         super().end_return()
         self._admit(self._tails[:1])
 
+    def add_game(self, game: Rollout) -> None:
+        numbers = self._make_room(len(game.action) + 1)
+        super().add_game(game)
+        self._admit(numbers)
+
     def _append(self, lanes: np.ndarray, frames: Observation, *outcome: Any) -> None:
-        tails, numbers = self._tails[lanes], self._written + np.arange(len(lanes))
-        # The entries that are overwritten leave the tree, and so do those whose stacks hold them.
+        tails, numbers = self._tails[lanes], self._make_room(len(lanes))
+        super()._append(lanes, frames, *outcome)
+        self._admit(np.concatenate([tails, numbers]))
+
+    def _make_room(self, count: int) -> np.ndarray:
+        """The next entries' numbers. Those that they overwrite leave the tree, as do those whose stacks hold them."""
+        numbers = self._written + np.arange(count)
         lost = [numbers[numbers >= self.max_steps] % self.max_steps]
         for _ in range(self.phi_length - 1):
             lost.append((lost[-1] + self._ahead[lost[-1]]) % self.max_steps)
-        super()._append(lanes, frames, *outcome)
-        self._values[numbers % self.max_steps] = np.nan
         self.tree.set(np.concatenate(lost), 0)
-        self._admit(np.concatenate([tails, numbers]))
+        self._values[numbers % self.max_steps] = np.nan
+        return numbers
 
     def _admit(self, numbers: np.ndarray) -> None:
         numbers = numbers[numbers >= self._oldest]

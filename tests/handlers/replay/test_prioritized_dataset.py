@@ -80,3 +80,10 @@ def test_the_legacy_methods_are_views_on_the_same_entries():
     assert (successors.ravel().tolist(), terminal.tolist(), replay.term_states) == ([0, 4], [1, 0], {inds[0]})
     assert set(replay.sample_by_priority(8)[0].actions) == {2}
     assert set(replay.get_random_experience(2)[1]) <= {2, 3, 4}
+
+
+def test_whole_games_enter_the_tree_and_evict_what_they_overwrite():
+    replay, frame = new(6), np.zeros(1, np.float32)
+    for actions, stored in ([1, 2, 3], {1, 2, 3}), ([4, 5, 6], {3, 4, 5, 6}):
+        replay.add_game(Rollout.join([Rollout.of_one(frame, action, 0.0, frame) for action in actions]))
+        assert set(replay.sample_by_priority(60)[0].actions) == stored
