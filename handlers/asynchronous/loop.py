@@ -41,7 +41,7 @@ class AsyncLoop(Loop):
             raise ValueError(f"workers must be from 1 to {MAX_WORKERS:,}, not {workers}")
         super().__init__(env)
         self._learner, self._make_env, self._address = learner, env.recipe, address
-        self._warm_up = HostLoop(env, learner)
+        self._warm_up_loop = HostLoop(env, learner)
         cores = _ray().connect(address) if address else core_count()
         self.workers = workers or max(1, min(cores, _MAX_DEFAULT_WORKERS))
         self.updates_by_worker = [0] * self.workers
@@ -56,8 +56,8 @@ class AsyncLoop(Loop):
         """
         end = self._end(steps)
         while self._learner.is_warming_up and self.step < end:
-            before = self._warm_up.step
-            (progress,) = self._warm_up.run(1)
+            before = self._warm_up_loop.step
+            (progress,) = self._warm_up_loop.run(1)
             self._finished_games += [(episode.score, episode.length) for episode in progress.episodes]
             yield self._advance(progress.step - before)
         if self.step >= end:

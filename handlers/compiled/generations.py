@@ -30,8 +30,8 @@ class DeviceGenerations(NamedTuple):
     """Members, counted from the oldest generation's first."""
     tickets: Any
     """Each environment's member, counted through the ring."""
-    counts: Any
-    """Whether each environment's game does."""
+    is_counted: Any
+    """Whether each environment's game is one of a generation's."""
     seed: Any
 
     @classmethod
@@ -39,15 +39,15 @@ class DeviceGenerations(NamedTuple):
         seeds = np.uint32(seed) + np.arange(-(-num_envs // strategy.population) + 1, dtype=np.uint32)
         members = np.stack([strategy.ask(state, each) for each in seeds])
         scores = np.full(members.shape[:2], np.nan, np.float32)
-        tickets, counts = np.zeros(num_envs, np.int32), np.zeros(num_envs, bool)
-        return cls(members, scores, np.int32(0), np.int32(0), tickets, counts, seeds[-1])
+        tickets, is_counted = np.zeros(num_envs, np.int32), np.zeros(num_envs, bool)
+        return cls(members, scores, np.int32(0), np.int32(0), tickets, is_counted, seeds[-1])
 
     def weights(self) -> jax.Array:
         """A row for each environment."""
         return self.members.reshape(self.scores.size, -1)[self.tickets]
 
     def report(self, ended: jax.Array, scores: jax.Array) -> "DeviceGenerations":
-        places = jnp.where(ended & self.counts, self.tickets, self.scores.size)
+        places = jnp.where(ended & self.is_counted, self.tickets, self.scores.size)
         return self._replace(scores=self.scores.ravel().at[places].set(scores, mode="drop").reshape(self.scores.shape))
 
     def judge(self, strategy: Any, verdicts: Verdicts) -> tuple["DeviceGenerations", Verdicts]:
@@ -78,5 +78,5 @@ class DeviceGenerations(NamedTuple):
         return self._replace(
             dealt=self.dealt + gets_one.sum(),
             tickets=jnp.where(starting, (self.oldest * self.scores.shape[1] + places) % size, self.tickets),
-            counts=jnp.where(starting, gets_one, self.counts),
+            is_counted=jnp.where(starting, gets_one, self.is_counted),
         )

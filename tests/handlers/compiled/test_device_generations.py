@@ -24,5 +24,5 @@ def test_each_member_is_judged_by_one_game_of_its_own_however_long_games_take(st
         if new.judged > verdicts.judged:
             assert new.last_scores.tolist() == before.members[ring.oldest - 1, :, 0].tolist()
         verdicts = new
-        assert len(set(ring.tickets[ring.counts])) == ring.counts.sum()
+        assert len(set(ring.tickets[ring.is_counted])) == ring.is_counted.sum()
     assert verdicts.judged > 10 and strategy.champion(verdicts.strategy)[0] > 0.2
