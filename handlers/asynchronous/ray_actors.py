@@ -7,17 +7,18 @@ import signal
 import socket
 import threading
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
+from envs.names import import_extra
 from handlers.asynchronous.crew import Crew, Worker, run_job
 from handlers.asynchronous.processes import become_a_worker
 from handlers.asynchronous.protocol import END
 
-try:
+if TYPE_CHECKING:
     import ray
-except ImportError as error:
-    raise ImportError('an address needs Ray; install the extra with pip install ".[ray]"') from error
+else:
+    ray = import_extra("ray", "ray")
 
 _CONNECT_SECONDS = 5
 _log = logging.getLogger(__name__)
