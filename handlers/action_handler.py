@@ -1,6 +1,6 @@
 """Exploration, and the mapping between action indices and a game's own codes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import Enum
 from typing import Any, Self
 
@@ -113,7 +113,11 @@ class ActionHandler:
         self.curr_rand_val = max(self.lowest_rand_val, self.curr_rand_val - self.diff * steps)
 
     def anneal_to(self, anneal_count: float) -> None:
-        self.curr_rand_val = max(self.lowest_rand_val, self.highest_rand_val - self.diff * anneal_count)
+        self.curr_rand_val = self.value_at(anneal_count)
+
+    def value_at(self, anneal_count: Any, maximum: Callable[[Any, Any], Any] = max) -> Any:
+        """The randomness after that many steps. A traced count needs `jnp.maximum`."""
+        return maximum(self.lowest_rand_val, self.highest_rand_val - self.diff * anneal_count)
 
     def get_state(self) -> dict[str, Any]:
         return {"rng": stream_state(self.rng), **{name: getattr(self, name) for name in _CHANGING}}

@@ -38,6 +38,7 @@ def step_frames(spec: EnvSpec, observation: Observation, skip: int) -> Observati
 
 def batched(learner: Any) -> Any:
     """The learner itself, unless acting and learning in batches would bypass a callback of its own."""
+    tell(learner, "check_overrides")
     overridden: list[str] = getattr(learner, "overridden_callbacks", list)()
     return CallbackDriver(learner, overridden) if overridden else learner
 

@@ -1,6 +1,11 @@
-"""A list for statistics that would otherwise grow for as long as a run."""
+"""Lists for statistics that would otherwise grow for as long as a run."""
 
+from collections import deque
+from collections.abc import Iterable
+from statistics import fmean
 from typing import Any
+
+_RECENT_UPDATES = 100
 
 
 class RecentList(list):
@@ -12,3 +17,20 @@ class RecentList(list):
         super().append(item)
         if len(self) > self.limit:
             del self[: len(self) - self.limit + self.limit // 10]
+
+
+class RecentFigures:
+    """What the last 100 updates reported, by name."""
+
+    def __init__(self, state: Iterable[dict[str, float]] = ()) -> None:
+        self._updates = deque(state, _RECENT_UPDATES)
+
+    def append(self, figures: dict[str, float]) -> None:
+        self._updates.append(figures)
+
+    def means(self) -> dict[str, float]:
+        names = self._updates[0] if self._updates else ()
+        return {name: fmean(each[name] for each in self._updates) for name in names}
+
+    def get_state(self) -> list[dict[str, float]]:
+        return list(self._updates)

@@ -20,7 +20,7 @@ class Rollout(NamedTuple):
     action: np.ndarray
     """Indices, not the game's own codes."""
     reward: np.ndarray
-    """Raw points. Clipping and bonuses are the learner's business."""
+    """Points, after any step penalty and reward scale. Clipping and bonuses are the learner's business."""
     terminated: np.ndarray
     truncated: np.ndarray
     successor: Observation

@@ -35,7 +35,7 @@ class AsyncA3CLearner(AsyncLearner):
             logits = np.log(self.get_action(frame_buffer))
         return self.action_handler.action_vect_to_game_action(logits if greedy else self.action_handler.jitter(logits))
 
-    def _choose_each(self, memory: Any, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, Any]:
+    def _decide(self, memory: Any, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, Any]:
         logits, memory = self.cnn.observe(memory, observation, first)
         return self.action_handler.get_actions(self.action_handler.jitter(logits)), memory
 

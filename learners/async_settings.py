@@ -1,13 +1,13 @@
 """The asynchronous learners' settings and presets."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 from envs.spec import EnvSpec
-from learners.bases.fitting import fitting_network, fitting_scaling, fitting_stack
+from learners.bases.presets import LearnerSettings, RunSize, fitting_network, fitting_scaling, fitting_stack
 from learners.dqn_settings import DQNSettings
 from networks.settings import ASYNCHRONOUS, FINAL_RATE_SHARE, ActorCriticSettings, NetworkSettings, OnPolicySettings
-from networks.validation import redeclared, setting, suggestion
+from networks.validation import redeclared, setting
 
 _LSTM_ROLLOUT_STEPS = 20
 _AGENT = {"discount": 0.99, "life_ends_return": True}
@@ -32,10 +32,9 @@ _FAST = _AGENT | {
 
 
 @dataclass(frozen=True, kw_only=True)
-class AsyncSettings(NetworkSettings):
+class AsyncSettings(LearnerSettings, NetworkSettings):
     """The defaults are the `legacy` preset. A step is one decision, summed over all workers' environments."""
 
-    PRESETS: ClassVar[dict[str, dict[str, Any]]]
     FAST_BEYOND_ATARI: ClassVar[dict[str, Any]]
     ENVS_PER_WORKER: ClassVar[dict[str, int]] = {"fast": 8, "paper": 1, "legacy": 1}
 
@@ -54,17 +53,18 @@ class AsyncSettings(NetworkSettings):
         return 1 - (1 - FINAL_RATE_SHARE) * min(step / self.annealing_steps, 1) if self.annealing_steps else 1.0
 
     @classmethod
-    def preset(cls, name: str, environment: EnvSpec | None = None, **changes: Any) -> Self:
-        """The preset `fast`, `paper` or `legacy`, fitted to an environment, with any changes."""
-        if name not in cls.PRESETS:
-            raise ValueError(f"there is no preset {name!r}. {suggestion(name, cls.PRESETS)}")
+    def _preset_values(cls, name: str, environment: EnvSpec | None) -> dict[str, Any]:
         values = dict(cls.PRESETS[name])
         if environment and not environment.atari and name == "fast":
             fitted = {"network": fitting_network(environment), "frame_stack": fitting_stack(environment)}
             values |= fitted | {"clip_rewards": False} | cls.FAST_BEYOND_ATARI
         elif environment and not environment.atari:
             values |= fitting_scaling(environment)
-        return cls().replace(**values | changes)
+        return values
+
+    @classmethod
+    def run_size(cls, usual: RunSize, preset: str, env_kind: str, changes: dict[str, Any]) -> RunSize:
+        return RunSize(cls.ENVS_PER_WORKER.get(preset, 1), usual.steps * 2)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,10 +90,10 @@ class A3CSettings(AsyncSettings, ActorCriticSettings):
     }
 
     @classmethod
-    def preset(cls, name: str, environment: EnvSpec | None = None, **changes: Any) -> Self:
+    def _values_to_suit(cls, name: str, environment: EnvSpec | None, changes: dict[str, Any]) -> dict[str, Any]:
         # An LSTM learns to remember only what it needs again within one rollout.
         longer = {"rollout_steps": _LSTM_ROLLOUT_STEPS} if name == "fast" and changes.get("lstm") else {}
-        return super().preset(name, environment, **longer | changes)
+        return cls._preset_values(name, environment) | longer
 
 
 @dataclass(frozen=True, kw_only=True)

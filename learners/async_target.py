@@ -88,7 +88,7 @@ class AsyncTargetLearner(AsyncLearner):
             return action
         return self.action_handler.action_vect_to_game_action(self.get_action(frame_buffer), random=False)
 
-    def _choose_each(self, memory: Any, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, Any]:
+    def _decide(self, memory: Any, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, Any]:
         values, stacks = self.cnn.observe(memory[0], observation, first)
         return self.action_handler.get_actions(values), (stacks, None)
 

@@ -1,33 +1,32 @@
 """`BCLearner`: behavioural cloning, which does as the recorded player did."""
 
-from collections import deque
 from collections.abc import Iterable
-from statistics import fmean
 from typing import Any
 
 from envs.spec import EnvSpec
 from handlers import DataSet, Rollout
 from handlers.random_streams import stream_state
+from handlers.recent_list import RecentFigures
 from learners.bases.fitted import FittedLearner
+from learners.bases.mixins import HasNetwork
 from learners.offline_settings import BCSettings
 from networks.algorithms.offline import CloningModel
 from networks.algorithms.q_learning import Batch
-from networks.model import File
 
 _CALIBRATION_FRAMES = 4_000
-_REPORTED_UPDATES = 100
 
 
-class BCLearner(FittedLearner):
+class BCLearner(FittedLearner, HasNetwork):
     """Learns under `OfflineLoop`, and `PolicyTester` plays its `cnn`. A variant overrides `as_learned` or `sample`."""
 
     settings_class: Any = BCSettings
     network_class: Any = CloningModel
+    default_loop = "offline"
     exp_handler: DataSet
 
     def _set_up(self, environment: EnvSpec) -> None:
         self._spec = environment
-        self._figures: deque[dict[str, float]] = deque(maxlen=_REPORTED_UPDATES)
+        self._figures = RecentFigures()
 
     def study(self, games: Iterable[Rollout], frames: int) -> None:
         """Takes in a dataset's games, which have that many frames in all."""
@@ -60,20 +59,15 @@ class BCLearner(FittedLearner):
     def finish_updates(self) -> None:
         """None is ever left running."""
 
-    def save(self, file: File) -> None:
-        """Writes the policy, and all that evaluating it needs."""
-        self.cnn.save(file)
-
     def metrics(self) -> dict[str, float | None]:
         """Means of the last 100 updates. `agreement` is how often the recorded action was the policy's likeliest."""
-        names = self._figures[0] if self._figures else ()
-        return {"updates": self.cnn.updates, **{name: fmean(each[name] for each in self._figures) for name in names}}
+        return {"updates": self.cnn.updates, **self._figures.means()}
 
     def get_state(self) -> dict[str, Any]:
         """All but the dataset."""
-        return {"cnn": self.cnn.get_state(), "rng": stream_state(self._rng), "figures": list(self._figures)}
+        return {"cnn": self.cnn.get_state(), "rng": stream_state(self._rng), "figures": self._figures.get_state()}
 
     def set_state(self, state: dict[str, Any]) -> None:
         self.cnn.set_state(state["cnn"])
         self._rng.set_state(state["rng"])
-        self._figures = deque(state["figures"], _REPORTED_UPDATES)
+        self._figures = RecentFigures(state["figures"])

@@ -13,7 +13,9 @@ from handlers import ActionHandler, Rollout
 from handlers.compiled.program import Program, check_compiles
 from handlers.random_streams import new_seed, new_stream
 from handlers.recent_list import RecentList
+from learners.bases.base import also_batched
 from learners.bases.fitting import input_shapes, note_bursts
+from learners.bases.mixins import LearnsFromRewards
 from learners.bases.q_player import QPlayer
 from learners.dqn_settings import DQNSettings
 from learners.programs.dqn import DQNProgram
@@ -24,7 +26,7 @@ _CALIBRATION_FRAMES = 4_000
 _UPDATES_PER_SNAPSHOT = 100
 
 
-class DQNLearner(QPlayer):
+class DQNLearner(LearnsFromRewards, QPlayer):
     """Learns action values from rollouts, or from the legacy callbacks.
 
     Args:
@@ -37,6 +39,7 @@ class DQNLearner(QPlayer):
     """
 
     settings_class: Any = DQNSettings
+    settings: DQNSettings
     rollout_steps = 1
 
     def __init__(
@@ -48,6 +51,7 @@ class DQNLearner(QPlayer):
         *,
         settings: DQNSettings | None = None,
     ) -> None:
+        DQNSettings.check_kind(settings)
         settings = settings or self.settings_class()
         rng = random_state or new_stream()
         self.skip_frame = int(skip_frame)
@@ -84,8 +88,7 @@ class DQNLearner(QPlayer):
     ) -> Self:
         """A learner with a preset that is fitted to `env`. Any setting may be changed by name."""
         settings = cls.settings_class.preset(preset, env.spec, **changes)
-        skip_frame = env.spec.atari.frame_skip if env.spec.atari else 1
-        return cls(skip_frame, len(env.spec.actions), load, np.random.RandomState(seed), settings=settings)
+        return cls(env.spec.frame_skip, len(env.spec.actions), load, np.random.RandomState(seed), settings=settings)
 
     @property
     def discount(self) -> float:
@@ -109,10 +112,6 @@ class DQNLearner(QPlayer):
         self._add_to_replay(self._as_learned(rollout))
         steps = int(rollout.valid.sum())
         self._advance(steps, seen=self._steps + steps)
-
-    def shape_rewards(self, rollout: Rollout) -> np.ndarray:
-        """The (T, N) rewards to learn from. Scores are never affected."""
-        return rollout.reward.clip(-1, 1) if self.settings.clip_rewards else rollout.reward
 
     def train_batch(self) -> jax.Array:
         """One update from replay. Returns its loss."""
@@ -138,17 +137,14 @@ class DQNLearner(QPlayer):
         check_compiles(self, DQNLearner, spec, ("act", "learn", "train_batch"))
         return DQNProgram(self, spec, num_envs)
 
-    def _as_learned(self, rollout: Rollout) -> Rollout:
-        life_lost = rollout.life_lost & self.settings.life_ends_return
-        return rollout._replace(reward=self.shape_rewards(rollout), life_lost=life_lost)
-
     def _add_to_replay(self, rollout: Rollout) -> None:
         self.exp_handler.add_rollout(rollout)
 
     def _noise(self) -> dict[str, int]:
         return {"noise": new_seed(self.action_handler.rng)} if self.cnn.settings.noisy else {}
 
-    def _life_lost(self) -> None:
+    @also_batched
+    def life_lost(self) -> None:
         if self.settings.life_ends_return:
             self.exp_handler.end_return()
 

@@ -2,95 +2,14 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
 from envs.spec import EnvSpec
-from learners.bases.fitting import fitting_network, fitting_scaling, fitting_stack
+from learners.bases.presets import LearnerSettings, fitting_network, fitting_scaling, fitting_stack
 from networks.settings import CNNSettings
-from networks.validation import setting, suggestion
-
-
-@dataclass(frozen=True, kw_only=True)
-class DQNSettings(CNNSettings):
-    """The defaults are the `legacy` preset. A step is one decision, summed over environments."""
-
-    environment: EnvSpec | None = None
-    """What the learner will play. None means the legacy host's 84x84 frames."""
-
-    frame_stack: int | None = setting(None, "Frames that the network sees at once.", low=1, high=64)
-    clip_rewards: bool = setting(False, "Learn from rewards limited to between -1 and 1.")
-    life_ends_return: bool = setting(False, "Learn as if a lost life ended the game.")
-    n_step: int = setting(1, "Rewards summed before bootstrapping.", low=1, high=1000)
-
-    replay_capacity: int = setting(1_000_000, "Steps that the replay holds.", low=2)
-    warmup_steps: int = setting(100, "Steps before learning starts.", low=1)
-    batch_size: int = setting(32, "Steps in each update's batch.", low=1, high=65_536)
-    update_period_steps: int = setting(1, "Steps between updates.", low=1)
-    target_period_steps: int = setting(
-        1_000, "Steps between copies to the target network, rounded to whole updates; 0 for none.", low=0
-    )
-
-    opening_steps: int = setting(0, "First steps, with opening_n_step and no action_gap or shift_pixels.", low=0)
-    opening_n_step: int = setting(1, "n_step during the opening.", low=1, high=1000)
-    shift_steps: int = setting(0, "Steps after the opening for which images are shifted; 0 for all.", low=0)
-
-    epsilon_start: float = setting(1.0, "The first chance of a random action.", low=0, high=1)
-    epsilon_end: float = setting(0.1, "The final chance of a random action.", low=0, high=1)
-    epsilon_steps: int = setting(1_000_000, "Steps, after the warm-up, from the one to the other.", low=0)
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.warmup_steps >= self.replay_capacity:
-            raise ValueError(
-                f"replay_capacity ({self.replay_capacity:,}) must exceed warmup_steps ({self.warmup_steps:,})"
-            )
-        if self.replay_capacity <= (self.frame_stack or 0):
-            raise ValueError(f"replay_capacity ({self.replay_capacity}) must exceed frame_stack ({self.frame_stack})")
-        if self.epsilon_end > self.epsilon_start:
-            raise ValueError(f"epsilon_end ({self.epsilon_end}) cannot exceed epsilon_start ({self.epsilon_start})")
-
-    @property
-    def target_period_updates(self) -> int:
-        return self.target_period_steps and max(1, round(self.target_period_steps / self.update_period_steps))
-
-    def phase_starts(self) -> list[int]:
-        """The steps at which `n_step_at` or `suspended_at` may change."""
-        return sorted({0, self.opening_steps, self.opening_steps + self.shift_steps})
-
-    def n_step_at(self, step: int) -> int:
-        return self.opening_n_step if step < self.opening_steps else self.n_step
-
-    def suspended_at(self, step: int) -> tuple[str, ...]:
-        """The network's settings that do not apply at this step."""
-        if step < self.opening_steps:
-            return "action_gap", "shift_pixels"
-        return ("shift_pixels",) if 0 < self.shift_steps <= step - self.opening_steps else ()
-
-    @classmethod
-    def preset(cls, name: str, environment: EnvSpec | None = None, **changes: Any) -> Self:
-        """The preset `fast`, `rainbow`, `nature` or `legacy`, fitted to an environment, with any changes."""
-        if name not in PRESETS:
-            raise ValueError(f"there is no preset {name!r}. {suggestion(name, PRESETS)}")
-        values = cls._preset_values(name, environment)
-        if "replay_capacity" in changes and isinstance(capacity := changes["replay_capacity"], int | float):
-            values = values | {"warmup_steps": max(1, min(values.get("warmup_steps", cls.warmup_steps), capacity // 2))}
-        if values.get("noisy") and changes.get("noisy") is False:  # something else must explore
-            values = values | {"epsilon_start": 1, "epsilon_end": 0.01}
-        return cls().replace(**values | changes, environment=environment)
-
-    @classmethod
-    def _preset_values(cls, name: str, environment: EnvSpec | None) -> dict[str, Any]:
-        if environment is None or environment.atari:
-            return PRESETS[name]
-        if name == "fast":
-            return PRESETS[name] | _fast_beyond_atari(environment)
-        if name == "rainbow":  # the paper's numbers are for Atari's frames and its clipped rewards
-            wide = {"atoms": 101, "value_min": -100, "value_max": 100}
-            return DQNSettings._preset_values("fast", environment) | _RAINBOW_PARTS | wide
-        return PRESETS[name] | fitting_scaling(environment)
-
+from networks.validation import setting
 
 _NATURE_AGENT = {
     "network": "nature",
@@ -105,7 +24,7 @@ _NATURE_AGENT = {
 """What Rainbow keeps of the Nature paper's DQN."""
 _RAINBOW_PARTS = {"dueling": True, "double_q": True, "atoms": 51, "noisy": True, "epsilon_start": 0, "epsilon_end": 0}
 
-PRESETS: dict[str, dict[str, Any]] = {
+_PRESETS: dict[str, dict[str, Any]] = {
     "fast": {
         "network": "fast",
         "hidden_units": 256,
@@ -164,6 +83,85 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 
 _REPLAY_BYTES = 2e9
+
+
+@dataclass(frozen=True, kw_only=True)
+class DQNSettings(LearnerSettings, CNNSettings):
+    """The defaults are the `legacy` preset. A step is one decision, summed over environments."""
+
+    PRESETS: ClassVar = _PRESETS
+
+    environment: EnvSpec | None = None
+    """What the learner will play. None means the legacy host's 84x84 frames."""
+
+    frame_stack: int | None = setting(None, "Frames that the network sees at once.", low=1, high=64)
+    clip_rewards: bool = setting(False, "Learn from rewards limited to between -1 and 1.")
+    life_ends_return: bool = setting(False, "Learn as if a lost life ended the game.")
+    n_step: int = setting(1, "Rewards summed before bootstrapping.", low=1, high=1000)
+
+    replay_capacity: int = setting(1_000_000, "Steps that the replay holds.", low=2)
+    warmup_steps: int = setting(100, "Steps before learning starts.", low=1)
+    batch_size: int = setting(32, "Steps in each update's batch.", low=1, high=65_536)
+    update_period_steps: int = setting(1, "Steps between updates.", low=1)
+    target_period_steps: int = setting(
+        1_000, "Steps between copies to the target network, rounded to whole updates; 0 for none.", low=0
+    )
+
+    opening_steps: int = setting(0, "First steps, with opening_n_step and no action_gap or shift_pixels.", low=0)
+    opening_n_step: int = setting(1, "n_step during the opening.", low=1, high=1000)
+    shift_steps: int = setting(0, "Steps after the opening for which images are shifted; 0 for all.", low=0)
+
+    epsilon_start: float = setting(1.0, "The first chance of a random action.", low=0, high=1)
+    epsilon_end: float = setting(0.1, "The final chance of a random action.", low=0, high=1)
+    epsilon_steps: int = setting(1_000_000, "Steps, after the warm-up, from the one to the other.", low=0)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.warmup_steps >= self.replay_capacity:
+            raise ValueError(
+                f"replay_capacity ({self.replay_capacity:,}) must exceed warmup_steps ({self.warmup_steps:,})"
+            )
+        if self.replay_capacity <= (self.frame_stack or 0):
+            raise ValueError(f"replay_capacity ({self.replay_capacity}) must exceed frame_stack ({self.frame_stack})")
+        if self.epsilon_end > self.epsilon_start:
+            raise ValueError(f"epsilon_end ({self.epsilon_end}) cannot exceed epsilon_start ({self.epsilon_start})")
+
+    @property
+    def target_period_updates(self) -> int:
+        return self.target_period_steps and max(1, round(self.target_period_steps / self.update_period_steps))
+
+    def phase_starts(self) -> list[int]:
+        """The steps at which `n_step_at` or `suspended_at` may change."""
+        return sorted({0, self.opening_steps, self.opening_steps + self.shift_steps})
+
+    def n_step_at(self, step: int) -> int:
+        return self.opening_n_step if step < self.opening_steps else self.n_step
+
+    def suspended_at(self, step: int) -> tuple[str, ...]:
+        """The network's settings that do not apply at this step."""
+        if step < self.opening_steps:
+            return "action_gap", "shift_pixels"
+        return ("shift_pixels",) if 0 < self.shift_steps <= step - self.opening_steps else ()
+
+    @classmethod
+    def _values_to_suit(cls, name: str, environment: EnvSpec | None, changes: dict[str, Any]) -> dict[str, Any]:
+        values = cls._preset_values(name, environment)
+        if "replay_capacity" in changes and isinstance(capacity := changes["replay_capacity"], int | float):
+            values = values | {"warmup_steps": max(1, min(values.get("warmup_steps", cls.warmup_steps), capacity // 2))}
+        if values.get("noisy") and changes.get("noisy") is False:  # something else must explore
+            values = values | {"epsilon_start": 1, "epsilon_end": 0.01}
+        return values | {"environment": environment}
+
+    @classmethod
+    def _preset_values(cls, name: str, environment: EnvSpec | None) -> dict[str, Any]:
+        if environment is None or environment.atari:
+            return cls.PRESETS[name]
+        if name == "fast":
+            return cls.PRESETS[name] | _fast_beyond_atari(environment)
+        if name == "rainbow":  # the paper's numbers are for Atari's frames and its clipped rewards
+            wide = {"atoms": 101, "value_min": -100, "value_max": 100}
+            return DQNSettings._preset_values("fast", environment) | _RAINBOW_PARTS | wide
+        return cls.PRESETS[name] | fitting_scaling(environment)
 
 
 def _fast_beyond_atari(environment: EnvSpec) -> dict[str, Any]:

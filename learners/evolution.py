@@ -11,7 +11,7 @@ from handlers import ActionHandler, Rollout
 from handlers.compiled.program import Program, check_compiles
 from handlers.frame_sample import FrameSample
 from handlers.generations import Generations, Ticket
-from handlers.random_streams import new_seed, new_stream, stream_state
+from handlers.random_streams import new_seed, stream_state
 from handlers.replay.memory_limit import memory_limit
 from learners.bases.base import also_batched
 from learners.bases.fitted import FittedLearner
@@ -30,8 +30,9 @@ _COPIES_OF_A_GENERATION = 8
 
 
 class EvolutionLearner(FittedLearner, evolvedLearner):
-    """Each environment is played by a member of the population, for a whole game. Its fitness is its score.
+    """Each environment is played by a member of the population, for a whole game.
 
+    Its fitness is the sum of that game's rewards, which is its score unless there is a step penalty or a reward scale.
     `output_fn` and `cnn` are the champion, which is what `save` writes.
     """
 
@@ -47,7 +48,7 @@ class EvolutionLearner(FittedLearner, evolvedLearner):
     def _set_up(self, environment: EnvSpec) -> None:
         evolvedLearner.__init__(self, NetworkFunction(self.cnn))
         settings = self.settings
-        self.action_handler = ActionHandler((settings.epsilon, settings.epsilon, 2), rng=new_stream(self._rng))
+        self.action_handler = ActionHandler.constant(settings.epsilon, new_seed(self._rng))
         self._variables = self.cnn.get_variables()
         weights, self._unravel = ravel_pytree(self._variables["params"])
         _check_fits("population", settings.population, weights.nbytes)
@@ -82,7 +83,7 @@ class EvolutionLearner(FittedLearner, evolvedLearner):
         return EvolutionProgram(self, spec, num_envs)
 
     def metrics(self) -> dict[str, float | None]:
-        """An update is a generation. `top_score` is the best game of the last one."""
+        """An update is a generation. `top_score` is the best fitness in the last one."""
         return {"updates": self.generations.judged, "top_score": max(self.generations.last_scores, default=None)}
 
     # Callbacks, which play in one lane

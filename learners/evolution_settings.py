@@ -2,16 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 from envs.spec import EnvSpec
-from learners.bases.fitting import fitting_network
+from learners.bases.presets import LearnerSettings, RunSize, fitting_network
 from networks.settings import CNNSettings
-from networks.validation import Settings, redeclared, setting
+from networks.validation import redeclared, setting
+
+_MAX_POPULATION_ENVS = 256
 
 
 @dataclass(frozen=True, kw_only=True)
-class EvolutionSettings(Settings):
+class EvolutionSettings(LearnerSettings):
     strategy: str = setting("es", "Evolution strategies, or a genetic algorithm.", choices=("es", "ga"))
     population: int = setting(16, "Members of a generation. Each plays one game.", low=2, high=65_536)
     sigma: float = setting(0.1, "The deviation of the noise on each weight.", low=1e-6, high=100)
@@ -31,13 +33,15 @@ class EvolutionSettings(Settings):
             raise ValueError(f"parents ({self.parents}) must be fewer than the population ({self.population})")
 
     @classmethod
-    def preset(cls, name: str, environment: EnvSpec | None = None, **changes: Any) -> Self:
-        """The one preset, `fast`, fitted to an environment, with any changes."""
-        if name != "fast":
-            raise ValueError(f"evolution has only the preset fast, not {name!r}; --strategy chooses es or ga")
+    def _values_to_suit(cls, name: str, environment: EnvSpec | None, changes: dict[str, Any]) -> dict[str, Any]:
         network = fitting_network(environment) if environment else "mlp"
         # A generation tells a few dozen numbers, which can steer only so many weights.
         is_linear = network == "mlp" and "hidden_units" not in changes
         # A child must keep most of its parent's play, where a mirrored pair only has to differ.
         sigma = 0.03 if str(changes.get("strategy")).lower() == "ga" else cls.sigma
-        return cls(network="linear" if is_linear else network, sigma=sigma).replace(**changes)
+        return {"network": "linear" if is_linear else network, "sigma": sigma} | cls._preset_values(name, environment)
+
+    @classmethod
+    def run_size(cls, usual: RunSize, preset: str, env_kind: str, changes: dict[str, Any]) -> RunSize:
+        """All of a generation plays at once, and a whole game tells evolution only one number."""
+        return RunSize(min(int(changes.get("population", cls.population)), _MAX_POPULATION_ENVS), usual.steps * 5)

@@ -8,9 +8,8 @@ import numpy as np
 
 from envs.spec import AtariProtocol, EnvSpec, Observation
 from handlers import ActionHandler, Rollout
-from learners.bases.base import BatchedLearner, also_batched
+from learners.bases.base import BatchedLearner, also_batched, newest_frame
 from learners.bases.fitting import check_fit, protocol_of
-from learners.bases.q_player import newest_frame
 from networks.blueprint import map_shapes
 from networks.cnn import CNN
 from networks.model import File
@@ -35,6 +34,7 @@ class evolvedLearner(BatchedLearner):
 
     rollout_steps = skip_frame = 1
     learns = False
+    _skipped_by_callbacks = "act", "learn"
 
     def __init__(self, output_fn: Callable[[Any], Any]) -> None:
         if not callable(output_fn):
@@ -43,7 +43,7 @@ class evolvedLearner(BatchedLearner):
         if isinstance(output_fn, NetworkFunction):
             self.cnn = output_fn.cnn
         self.last_img: Observation = None
-        self.action_handler = ActionHandler((_EPSILON, _EPSILON, 2))
+        self.action_handler = ActionHandler.constant(_EPSILON)
 
     @staticmethod
     def from_file(file: File) -> "evolvedLearner":

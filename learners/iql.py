@@ -1,21 +1,21 @@
 """`IQLLearner`: implicit Q-learning, which clones the better of the recorded actions."""
 
 from handlers import Rollout
+from learners.bases.mixins import LearnsFromRewards
 from learners.bc import BCLearner
 from learners.offline_settings import IQLSettings
 from networks.algorithms.offline import ImplicitQModel
 from networks.algorithms.q_learning import Batch
 
 
-class IQLLearner(BCLearner):
+class IQLLearner(BCLearner, LearnsFromRewards):
     """`BCLearner` with a weight on each recorded action, which grows with that action's advantage."""
 
     settings_class = IQLSettings
     network_class = ImplicitQModel
 
     def as_learned(self, game: Rollout) -> Rollout:
-        rewards = game.reward.clip(-1, 1) if self.settings.clip_rewards else game.reward
-        return game._replace(reward=rewards, life_lost=game.life_lost & self.settings.life_ends_return)
+        return self._as_learned(game)
 
     def sample(self) -> Batch:
         return self.exp_handler.sample(self.settings.batch_size, self.settings.n_step, self.settings.discount)

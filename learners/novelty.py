@@ -12,7 +12,7 @@ from handlers.bonuses.distillation import Distillation
 from handlers.bonuses.first_visit import FirstVisit
 from handlers.random_streams import new_stream
 from learners.bases.base import also_batched
-from learners.bases.fitting import fitting_network
+from learners.bases.presets import fitting_network
 from learners.dqn import DQNLearner
 from learners.novelty_settings import NoveltySettings
 from networks.blueprint import map_shapes

@@ -1,17 +1,17 @@
 """The settings and presets of the learners that study recordings."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 from envs.spec import EnvSpec
-from learners.bases.fitting import fitting_network, fitting_stack
+from learners.bases.presets import LearnerSettings, fitting_network, fitting_stack
 from learners.dqn_settings import DQNSettings
 from networks.settings import CloningSettings, ImplicitQSettings
 from networks.validation import redeclared
 
 
 @dataclass(frozen=True, kw_only=True)
-class BCSettings(CloningSettings):
+class BCSettings(LearnerSettings, CloningSettings):
     """The defaults are for Atari's frames."""
 
     BEYOND_ATARI: ClassVar[dict[str, Any]] = {"learning_rate": 1e-3}
@@ -20,16 +20,13 @@ class BCSettings(CloningSettings):
     batch_size: int = redeclared(DQNSettings, "batch_size", 64)
 
     @classmethod
-    def preset(cls, name: str, environment: EnvSpec | None = None, **changes: Any) -> Self:
-        """The one preset, `fast`, fitted to an environment, with any changes."""
-        if name != "fast":
-            raise ValueError(f"bc and iql have only the preset fast, not {name!r}")
+    def _preset_values(cls, name: str, environment: EnvSpec | None) -> dict[str, Any]:
         fitted: dict[str, Any] = {}
         if environment and fitting_network(environment) != "fast":
             fitted = {"network": fitting_network(environment), "hidden_units": 128}
         if environment and not environment.atari:
             fitted |= cls.BEYOND_ATARI | {"frame_stack": fitting_stack(environment)}
-        return cls().replace(**fitted | changes)
+        return fitted
 
 
 @dataclass(frozen=True, kw_only=True)

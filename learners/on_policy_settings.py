@@ -2,10 +2,10 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 from envs.spec import EnvSpec
-from learners.bases.fitting import fitting_network, fitting_stack
+from learners.bases.presets import LearnerSettings, RunSize, fitting_network, fitting_stack
 from learners.dqn_settings import DQNSettings
 from networks.settings import OnPolicySettings, ProximalSettings, QLambdaSettings
 from networks.validation import redeclared, setting
@@ -22,10 +22,11 @@ _SHARED: dict[str, dict[str, Any]] = {
 }
 _ARENA_DISCOUNT = 0.993
 """For each of the arena's steps, of which a decision may last several."""
+_LONG_RUNS = {"cheap": RunSize(64, 5_000_000), "arena": RunSize(32, 5_000_000)}
 
 
 @dataclass(frozen=True, kw_only=True)
-class RolloutSettings(OnPolicySettings):
+class RolloutSettings(LearnerSettings, OnPolicySettings):
     """The defaults are for Atari's frames. A step is one decision, summed over environments."""
 
     FAST: ClassVar[dict[str, dict[str, Any]]]
@@ -46,10 +47,7 @@ class RolloutSettings(OnPolicySettings):
     rollout_steps: int = setting(32, "Steps of each environment in one rollout.", low=1, high=4096)
 
     @classmethod
-    def preset(cls, name: str, environment: EnvSpec | None = None, **changes: Any) -> Self:
-        """The one preset, `fast`, fitted to an environment, with any changes."""
-        if name != "fast":
-            raise ValueError(f"pqn and ppo have only the preset fast, not {name!r}")
+    def _preset_values(cls, name: str, environment: EnvSpec | None) -> dict[str, Any]:
         kind = "frames"
         fitted: dict[str, Any] = {}
         if environment and environment.atari:
@@ -60,7 +58,11 @@ class RolloutSettings(OnPolicySettings):
             fitted = {"network": network, "frame_stack": fitting_stack(environment), "clip_rewards": False}
             if environment.arena:
                 kind, fitted["discount"] = "arena", round(_ARENA_DISCOUNT**environment.arena.action_repeat, 3)
-        return cls().replace(**fitted | _SHARED[kind] | cls.FAST["any"] | cls.FAST[kind] | changes)
+        return fitted | _SHARED[kind] | cls.FAST["any"] | cls.FAST[kind]
+
+    @classmethod
+    def run_size(cls, usual: RunSize, preset: str, env_kind: str, changes: dict[str, Any]) -> RunSize:
+        return _LONG_RUNS.get(env_kind, RunSize(16, usual.steps))
 
 
 @dataclass(frozen=True, kw_only=True)

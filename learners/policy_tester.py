@@ -5,11 +5,11 @@ from typing import Any
 import jax
 import numpy as np
 
-from envs.spec import AtariProtocol, EnvSpec, Observation
+from envs.spec import EnvSpec, Observation
 from handlers import ActionHandler
-from learners.bases.base import BatchedLearner, also_batched
-from learners.bases.fitting import blank_stacks, check_actions, note_environment, protocol_of
-from learners.bases.q_player import newest_frame
+from learners.bases.base import BatchedLearner, also_batched, newest_frame
+from learners.bases.fitting import blank_stacks, check_actions, note_environment
+from learners.bases.mixins import HasNetwork
 from networks.algorithms.offline import CloningModel
 from networks.blueprint import VALUES, map_shapes, outputs_for
 from networks.files.loading import open_policy
@@ -17,7 +17,7 @@ from networks.model import File, Model
 from networks.recurrent import RecurrentModel
 
 
-class PolicyTester(BatchedLearner):
+class PolicyTester(HasNetwork, BatchedLearner):
     """Samples the policy as training did, or with `greedy` takes its likeliest action. An LSTM keeps its memory.
 
     `load` is a native or a legacy weights file, or the `cnn` of an A3C, PPO, PQN, BC or IQL learner. PQN's policy is
@@ -40,10 +40,6 @@ class PolicyTester(BatchedLearner):
         self.action_handler = ActionHandler.constant(rand_val, seed)
         self._sees_bursts = bool(self.protocol and self.protocol.screen == "burst")
         self.episode_started()
-
-    @property
-    def protocol(self) -> AtariProtocol | None:
-        return protocol_of(self.cnn)
 
     def meet(self, spec: EnvSpec) -> None:
         note_environment(self.cnn, spec)

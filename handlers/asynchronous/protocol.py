@@ -28,6 +28,8 @@ def command_of(message: Any) -> PipeCmds:
 class AsyncClient:
     """Talks to a host over `pipe`, which may be an end of a plain `multiprocessing.Pipe`."""
 
+    default_loop = "async"
+
     def __init__(self, pipe: Any) -> None:
         self.pipe = pipe
         self.thread_steps = 0

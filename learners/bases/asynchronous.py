@@ -1,9 +1,8 @@
 """What the asynchronous learners share: they turn play into gradients, and trade those for weights."""
 
 import math
-from collections import deque
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from statistics import fmean
 from typing import Any, Self
 
 import jax
@@ -12,20 +11,20 @@ import numpy as np
 from envs import Environment
 from envs.spec import EnvSpec, Observation
 from handlers import ActionHandler, AsyncClient, Rollout
+from handlers.action_handler import alias
 from handlers.frame_sample import FrameSample
 from handlers.random_streams import new_seed, new_stream, stream_state
-from handlers.recent_list import RecentList
+from handlers.recent_list import RecentFigures, RecentList
 from learners.async_settings import AsyncSettings
 from learners.bases.async_episode import play_episode
 from learners.bases.base import also_batched, is_also_batched
-from learners.bases.fitting import blank_stacks, check_actions, input_shapes, note_bursts, note_environment
+from learners.bases.fitting import blank_stacks, check_actions, network_for, note_environment
 from learners.bases.rollout_learner import RolloutLearner
 from networks.algorithms.segment import Segment
 from networks.model import File, Model
 from networks.validation import Settings
 
 _CALIBRATION_FRAMES = 1_000
-_RECENT_UPDATES = 100
 _ONE_GAME_METHODS = ("run", "run_episode", "get_action", "get_game_action", "add_state_to_buffer")
 
 
@@ -48,6 +47,7 @@ class AsyncLearner(AsyncClient, RolloutLearner):
     settings_class: Any = AsyncSettings
     network_class: Any
     action_handler: ActionHandler
+    rollout_steps = alias("async_update_step")
 
     def __init__(
         self,
@@ -77,7 +77,7 @@ class AsyncLearner(AsyncClient, RolloutLearner):
         self.shared_steps = 0
         """Those of all workers, where there is no pipe."""
         self._last_reply = self.cnn.get_parameters(), self.global_vars()
-        self._recent_figures: deque[dict[str, float]] = deque(maxlen=_RECENT_UPDATES)
+        self._recent_figures = RecentFigures()
         self._warm_up: FrameSample | None = None
         self.starting_memory: Any = None
         """The policy's memory before the steps that `learn` will get next."""
@@ -90,23 +90,13 @@ class AsyncLearner(AsyncClient, RolloutLearner):
         """A learner with no pipe, and a preset that is fitted to `env`. Any setting may be changed by name."""
         spec, rng = env.spec, np.random.RandomState(seed)
         settings = cls.settings_class.preset(preset, spec, **changes)
-        if load is None:
-            shapes = input_shapes(spec, settings.frame_stack)
-            cnn = cls.network_class(shapes, len(spec.actions), 1, settings=settings, seed=new_seed(rng))
-        else:
-            cnn = cls.network_class.from_file(load, settings=settings)
-            note_bursts(cnn, spec)
+        cnn = network_for(spec, cls.network_class, load, settings, rng, 1)
+        if load is not None:
             stored = {name: value for name, value in cnn.settings.architecture().items() if name in settings.declared()}
             settings = cls.settings_class.preset(preset, spec, **changes | stored | {"frame_stack": cnn.frame_stack})
-        note_environment(cnn, spec)
-        skip_frame = spec.atari.frame_skip if spec.atari else 1
-        learner = cls(len(spec.actions), None, lambda: cnn, None, skip_frame, settings=settings)
+        learner = cls(len(spec.actions), None, lambda: cnn, None, spec.frame_skip, settings=settings)
         learner._take_stream(rng)
         return learner
-
-    @property
-    def rollout_steps(self) -> int:
-        return self.async_update_step
 
     def set_legal_actions(self, legal_actions: Any) -> None:
         self.action_handler.set_legal_actions(legal_actions)
@@ -117,14 +107,26 @@ class AsyncLearner(AsyncClient, RolloutLearner):
         self.rng, self.action_handler = rng, self._new_action_handler(rng)
 
     def _new_action_handler(self, rng: np.random.RandomState) -> ActionHandler:
-        return ActionHandler((0, 0, 2), rng=new_stream(rng))
+        return ActionHandler.constant(0, new_seed(rng))
 
     # Batches
 
     @classmethod
     def overridden_callbacks(cls) -> list[str]:
-        """None, as workers are never driven through callbacks. `prepare` refuses what they would bypass."""
+        """None, as workers are never driven through callbacks. What they would bypass is refused."""
         return []
+
+    @classmethod
+    def check_overrides(cls) -> None:
+        """Apart from `prepare`, which also runs under `GameHandler`, where these callbacks are called."""
+        if not (skipped := [name for name in super().overridden_callbacks() if name not in _ONE_GAME_METHODS]):
+            return
+        if not (called := cls._users_own(("act", "learn"))):
+            raise ValueError(
+                f"{cls.__name__} overrides {' and '.join(skipped)}, which only GameHandler and its scripts call. "
+                "Run it there, or override `shape_rewards`, `accumulate` or `act`."
+            )
+        cls._warn_of_bypass(skipped, called)
 
     def prepare(self, spec: EnvSpec, num_envs: int) -> Any:
         if own := [name for name in _ONE_GAME_METHODS if not is_also_batched(getattr(type(self), name))]:
@@ -143,10 +145,10 @@ class AsyncLearner(AsyncClient, RolloutLearner):
     def act(self, memory: Any, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, Any]:
         if self.starting_memory is None:
             self.starting_memory = memory
-        return self._choose_each(memory, observation, first)
+        return self._decide(memory, observation, first)
 
-    def _choose_each(self, memory: Any, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, Any]:
-        raise NotImplementedError
+    @abstractmethod
+    def _decide(self, memory: Any, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, Any]: ...
 
     def _blank_cell(self, num_envs: int) -> Any:
         return None
@@ -204,9 +206,9 @@ class AsyncLearner(AsyncClient, RolloutLearner):
         self.cnn.set_parameters(parameters)
         self.update_global_vars(global_vars)
 
+    @abstractmethod
     def accumulate(self, segment: Segment) -> dict[str, float]:
         """Leaves gradients in `cnn`. Returns figures for the log, with a `loss` among them."""
-        raise NotImplementedError
 
     def update_global_vars(self, global_vars: dict[str, Any]) -> None:
         """Follows each new set of weights, with the `counter` of all workers' frames."""
@@ -243,16 +245,14 @@ class AsyncLearner(AsyncClient, RolloutLearner):
 
     def metrics(self) -> dict[str, float | None]:
         """Figures for a log, as means of the last 100 updates."""
-        recent = self._recent_figures
-        means = {name: fmean(each[name] for each in recent) for name in recent[0]} if recent else {}
-        return {"updates": self.cnn.updates, "loss": None, **means}
+        return {"updates": self.cnn.updates, "loss": None, **self._recent_figures.means()}
 
     def get_state(self) -> dict[str, Any]:
         return super().get_state() | {
             "action_handler": self.action_handler.get_state(),
             "rng": stream_state(self.rng),
             "shared_steps": self.shared_steps,
-            "figures": list(self._recent_figures),
+            "figures": self._recent_figures.get_state(),
             "warm_up": self._warm_up and self._warm_up.get_state(),
             "starting_memory": jax.tree.map(np.array, self.starting_memory),
         }
@@ -262,7 +262,7 @@ class AsyncLearner(AsyncClient, RolloutLearner):
         self.action_handler.set_state(state["action_handler"])
         self.rng.set_state(state["rng"])
         self.shared_steps, self.starting_memory = state["shared_steps"], state["starting_memory"]
-        self._recent_figures = deque(state["figures"], _RECENT_UPDATES)
+        self._recent_figures = RecentFigures(state["figures"])
         self._warm_up = state["warm_up"] and FrameSample.from_state(state["warm_up"], self.rng)
 
 

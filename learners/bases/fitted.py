@@ -6,8 +6,8 @@ import numpy as np
 
 from envs import Environment
 from envs.spec import EnvSpec
-from handlers.random_streams import new_seed, new_stream
-from learners.bases.fitting import input_shapes, note_bursts, note_environment
+from handlers.random_streams import new_stream
+from learners.bases.fitting import network_for
 from networks.model import File
 
 
@@ -50,13 +50,7 @@ class FittedLearner:
     def _fit_network(self, environment: EnvSpec, load: File | None, settings: Any) -> None:
         """Sets `cnn`, and `settings` with its architecture."""
         self.settings_class.check_kind(settings)
-        if load is None:
-            shapes = input_shapes(environment, settings.frame_stack)
-            self.cnn = self.network_class(shapes, len(environment.actions), settings=settings, seed=new_seed(self._rng))
-        else:
-            self.cnn = self.network_class.from_file(load, settings=settings)
-            note_bursts(self.cnn, environment)
-        note_environment(self.cnn, environment)
+        self.cnn = network_for(environment, self.network_class, load, settings, self._rng)
         self.settings = settings.replace(**self.cnn.settings.architecture(), frame_stack=self.cnn.frame_stack)
 
     def _set_up(self, environment: EnvSpec) -> None:

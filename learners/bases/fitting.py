@@ -1,36 +1,19 @@
-"""Whether a network fits an environment, and which one would."""
+"""What a network knows of its environment, and whether it fits another."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import jax
 import numpy as np
 
 from envs.screens import SCREENS
-from envs.spec import ArenaProtocol, AtariProtocol, EnvSpec
-
-if TYPE_CHECKING:  # settings import this, and `--help` must not wait for JAX
-    from networks.model import Model
-
-_SMALLEST_FAST_SIDE = 48
+from envs.spec import ArenaProtocol, AtariProtocol, EnvSpec, Observation
+from handlers.random_streams import new_seed
+from networks.blueprint import map_shapes
+from networks.model import File, Model
 
 
-def fitting_network(spec: EnvSpec) -> str:
-    images = [part.shape for part in spec.parts if len(part.shape) > 1]
-    return "fast" if any(min(shape[:2]) >= _SMALLEST_FAST_SIDE for shape in images) else "grid" if images else "mlp"
-
-
-def fitting_stack(spec: EnvSpec) -> int:
-    """A picture shows no speed; an arena's velocity does, as a vector or a board of several planes usually does."""
-    images = [part.shape for part in spec.parts if len(part.shape) > 1 and not spec.arena]
-    return 4 if any(len(shape) == 2 or shape[2] == 1 for shape in images) else 2 if images else 1
-
-
-def fitting_scaling(spec: EnvSpec) -> dict[str, str]:
-    """For the presets that divide by 255, which suits only bytes."""
-    return {"input_scaling": "none"} if any(part.dtype != "uint8" for part in spec.parts) else {}
-
-
-def protocol_of(cnn: "Model") -> AtariProtocol | None:
+def protocol_of(cnn: Model) -> AtariProtocol | None:
     """How Atari must be set up for these weights. A legacy file does not say, but its input shape does."""
     if cnn.environment:
         return EnvSpec.from_json(cnn.environment).atari
@@ -40,29 +23,29 @@ def protocol_of(cnn: "Model") -> AtariProtocol | None:
     return replace(legacy, screen="early") if cnn.inpShape[2:] == SCREENS["early"].shape else legacy
 
 
-def arena_protocol_of(cnn: "Model") -> ArenaProtocol | None:
+def arena_protocol_of(cnn: Model) -> ArenaProtocol | None:
     return EnvSpec.from_json(cnn.environment).arena if cnn.environment else None
 
 
-def normalization_of(cnn: "Model") -> dict[str, Any] | None:
+def normalization_of(cnn: Model) -> dict[str, Any] | None:
     """The statistics that these weights' observations were scaled by, if they were."""
     return EnvSpec.from_json(cnn.environment).normalization if cnn.environment else None
 
 
-def note_bursts(cnn: "Model", spec: EnvSpec | None) -> None:
+def note_bursts(cnn: Model, spec: EnvSpec | None) -> None:
     """A legacy file cannot say that its stack is the frames of one step, so the environment says it."""
     if spec and spec.gives_bursts and not cnn.environment:
         cnn.environment = spec.to_json()
 
 
-def check_actions(cnn: "Model", count: int, game: str = "the game") -> None:
+def check_actions(cnn: Model, count: int, game: str = "the game") -> None:
     if count != cnn.outputNum:
         raise ValueError(
             f"the network is for {cnn.outputNum} actions, and {game} has {count}; use it on a game with as many"
         )
 
 
-def check_fit(cnn: "Model", spec: EnvSpec, protocol: AtariProtocol | None, frame_shape: object) -> None:
+def check_fit(cnn: Model, spec: EnvSpec, protocol: AtariProtocol | None, frame_shape: object) -> None:
     """`protocol` and `frame_shape` are what the network knows."""
     name = spec.id or "this environment"
     check_actions(cnn, len(spec.actions), name)
@@ -82,12 +65,36 @@ def check_fit(cnn: "Model", spec: EnvSpec, protocol: AtariProtocol | None, frame
         )
 
 
-def note_environment(cnn: "Model", spec: EnvSpec) -> None:
-    """Refuses an environment that the network does not fit, and notes any other for the weights file."""
-    shapes, skipped = cnn.inpShape, 1 + len(_stack_axes(spec, cnn.frame_stack))
-    frame = {name: shape[skipped:] for name, shape in shapes.items()} if isinstance(shapes, dict) else shapes[skipped:]
-    check_fit(cnn, spec, protocol_of(cnn), frame)
+def note_environment(
+    cnn: Model, spec: EnvSpec, protocol: AtariProtocol | None = None, stored: Observation = None
+) -> None:
+    """Refuses an environment that the network does not fit, and notes any other for the weights file.
+
+    A learner with a replay gives the `protocol` that it was made for, and a frame as it is `stored` there.
+    """
+    if stored is None:
+        skipped = 1 + len(_stack_axes(spec, cnn.frame_stack))
+        check_fit(cnn, spec, protocol_of(cnn), map_shapes(lambda shape: shape[skipped:], cnn.inpShape))
+    else:
+        check_fit(cnn, spec, protocol, jax.tree.map(np.shape, stored))
+        if jax.tree.map(np.result_type, spec.blank()) != jax.tree.map(np.result_type, stored):
+            name = spec.id or "this environment"
+            raise ValueError(f"{name} gives another type of observation than this learner stores; use `for_env`")
     cnn.environment = spec.to_json()
+
+
+def network_for(
+    spec: EnvSpec, kind: Any, load: File | None, settings: Any, rng: np.random.RandomState, *arguments: Any
+) -> Any:
+    """A loaded network of that class, or else a new one, which takes `arguments` and draws its seed from `rng`."""
+    if load is None:
+        shapes = input_shapes(spec, settings.frame_stack)
+        cnn = kind(shapes, len(spec.actions), *arguments, settings=settings, seed=new_seed(rng))
+    else:
+        cnn = kind.from_file(load, settings=settings)
+        note_bursts(cnn, spec)
+    note_environment(cnn, spec)
+    return cnn
 
 
 def input_shapes(spec: EnvSpec, frame_stack: int) -> Any:

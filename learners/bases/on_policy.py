@@ -26,7 +26,7 @@ class OnPolicyLearner(FittedLearner, RolloutLearner):
 
     def _set_up(self, environment: EnvSpec) -> None:
         self.rollout_steps = self.settings.rollout_steps
-        self.skip_frame = environment.atari.frame_skip if environment.atari else 1
+        self.skip_frame = environment.frame_skip
         frame = environment.blank()[0] if environment.gives_bursts else environment.blank()
         figures: Any = dict.fromkeys(self.cnn.algorithm.figure_names, np.float32(0))
         self._course = Course(

@@ -5,16 +5,17 @@ from typing import Any
 import jax
 import numpy as np
 
-from envs.spec import AtariProtocol, EnvSpec, Observation
+from envs.spec import EnvSpec, Observation
 from handlers import ActionHandler, DataSet
-from learners.bases.base import BatchedLearner, also_batched
-from learners.bases.fitting import blank_stacks, check_actions, check_fit, protocol_of
+from learners.bases.base import BatchedLearner, also_batched, newest_frame
+from learners.bases.fitting import blank_stacks, check_actions, note_environment
+from learners.bases.mixins import HasNetwork
 from networks.cnn import CNN, QModel
 from networks.model import File
 from networks.recurrent import RecurrentModel
 
 
-class QPlayer(BatchedLearner):
+class QPlayer(HasNetwork, BatchedLearner):
     """Loops call `prepare` and `act`. The callbacks are an adapter onto the same parts, for one environment."""
 
     cnn: CNN
@@ -25,23 +26,11 @@ class QPlayer(BatchedLearner):
     """The frame that the next action is chosen on. It is stored once that action's reward is known."""
     latest_outputs: np.ndarray
     """The values behind the last `act`."""
-
-    @property
-    def protocol(self) -> AtariProtocol | None:
-        """How Atari was set up for these weights, if they have played it."""
-        return protocol_of(self.cnn)
-
-    def save(self, file: File) -> None:
-        """Writes the network, and all that evaluating it needs."""
-        self.cnn.save(file)
+    _skipped_by_callbacks = "act", "learn"
 
     def meet(self, spec: EnvSpec) -> None:
         """Refuses an environment that the network does not fit, and notes any other for the weights file."""
-        check_fit(self.cnn, spec, self.protocol, jax.tree.map(np.shape, self._blank_frame()))
-        if jax.tree.map(np.result_type, spec.blank()) != jax.tree.map(np.result_type, self._blank_frame()):
-            name = spec.id or "this environment"
-            raise ValueError(f"{name} gives another type of observation than this learner stores; use `for_env`")
-        self.cnn.environment = spec.to_json()
+        note_environment(self.cnn, spec, self.protocol, self._blank_frame())
 
     # Batches
 
@@ -98,10 +87,6 @@ class QPlayer(BatchedLearner):
         self._forget_frame()
 
     @also_batched
-    def life_lost(self) -> None:
-        self._life_lost()
-
-    @also_batched
     def episode_cut(self) -> None:
         self.exp_handler.add_cut(self.state_tm1)
         self._forget_frame()
@@ -113,9 +98,6 @@ class QPlayer(BatchedLearner):
 
     def _remember(self, frame: Observation, action: np.integer, reward: float, successor: Observation) -> None:
         self.exp_handler.add_sample(frame, int(action), reward, False)
-
-    def _life_lost(self) -> None:
-        pass
 
     def _forget_frame(self) -> None:
         self.state_tm1 = None
@@ -159,10 +141,3 @@ def _frame_of(cnn: CNN) -> Observation:
         return {name: np.zeros(shape[2:], np.float32) for name, shape in cnn.inpShape.items()}
     is_bytes = len(cnn.inpShape) > 3 and cnn.settings.input_scaling != "none"
     return np.zeros(cnn.inpShape[2:], np.uint8 if is_bytes else np.float32)
-
-
-def newest_frame(frames: Any) -> Observation:
-    """A copy, since a script may reuse its buffer."""
-    if isinstance(frames, dict):
-        return {name: np.array(part[-1]) for name, part in frames.items()}
-    return np.array(frames[-1])

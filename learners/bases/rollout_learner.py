@@ -1,16 +1,16 @@
 """The legacy callbacks for learners that learn from whole rollouts."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Any
 
 import jax
 import numpy as np
 
-from envs.spec import AtariProtocol, EnvSpec, Observation
+from envs.spec import EnvSpec, Observation
 from handlers import Rollout
-from learners.bases.base import BatchedLearner, also_batched
-from learners.bases.fitting import protocol_of
-from learners.bases.q_player import newest_frame
+from learners.bases.base import BatchedLearner, also_batched, newest_frame
+from learners.bases.mixins import HasNetwork, LearnsFromRewards
 
 
 @dataclass
@@ -26,46 +26,40 @@ class _Lane:
     """The memory from before those steps."""
 
 
-class RolloutLearner(BatchedLearner):
+class RolloutLearner(HasNetwork, LearnsFromRewards, BatchedLearner, ABC):
     """The callbacks play one environment through `act` and `learn`.
 
     They hear of an ending only afterwards, so a full rollout is learned from when the next step arrives.
     """
 
-    cnn: Any
-    settings: Any
+    rollout_steps: int
     overlaps = False  # it learns from what its present weights played
     _lane: _Lane | None = None
 
-    @property
-    def protocol(self) -> AtariProtocol | None:
-        """How Atari was set up for these weights, if they have played it."""
-        return protocol_of(self.cnn)
-
+    @abstractmethod
     def prepare(self, spec: EnvSpec, num_envs: int) -> Any:
-        """A subclass returns the blank memory."""
+        """A subclass calls this, and returns the blank memory."""
         self._spec, self._lane = spec, None
 
-    def shape_rewards(self, rollout: Rollout) -> np.ndarray:
-        """The (T, N) rewards to learn from. Scores are never affected."""
-        return rollout.reward.clip(-1, 1) if self.settings.clip_rewards else rollout.reward
+    @abstractmethod
+    def act(self, memory: Any, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, Any]: ...
+
+    @abstractmethod
+    def learn(self, rollout: Rollout) -> None: ...
 
     def finish_updates(self) -> None:
         """`learn` leaves nothing running."""
 
-    def save(self, file: Any) -> None:
-        """Writes the network, and all that evaluating it needs."""
-        self.cnn.save(file)
-
     def _outcomes(self, rollout: Rollout) -> dict[str, Any]:
         """The rollout in the terms of a `Segment`, as NumPy's arrays or as JAX's."""
         xp: Any = rollout.first.__array_namespace__()
-        terminal = rollout.terminated | (rollout.life_lost & self.settings.life_ends_return)
+        rollout = self._as_learned(rollout)
+        terminal = rollout.terminated | rollout.life_lost
         is_cut = xp.concat([rollout.first[1:] | ~rollout.valid[1:], xp.ones_like(terminal[:1])])
         return {
             **{name: getattr(rollout, name) for name in ("observation", "first", "successor", "valid")},
             "action": rollout.action.astype(np.int32),
-            "reward": xp.asarray(self.shape_rewards(rollout), dtype=np.float32),
+            "reward": xp.asarray(rollout.reward, dtype=np.float32),
             "terminal": terminal,
             "stop": terminal | rollout.truncated | is_cut,
         }
@@ -85,7 +79,7 @@ class RolloutLearner(BatchedLearner):
         if lane.frame is not None:
             if lane.undecided is None:  # the script chose by itself
                 RolloutLearner.get_game_action(self)
-            if len(lane.steps) >= self.rollout_steps:  # type: ignore[attr-defined]
+            if len(lane.steps) >= self.rollout_steps:
                 steps, lane.steps = lane.steps, []
                 self._learn_from(lane.start, Rollout.join(steps))
             lane.start = lane.start if lane.steps else lane.undecided
@@ -101,7 +95,7 @@ class RolloutLearner(BatchedLearner):
             return self._spec.actions[0]
         self._undo_decision(lane)
         observation, lane.undecided = jax.tree.map(lambda part: part[None], lane.frame), lane.memory
-        indices, lane.memory = self.act(lane.memory, observation, np.array([lane.first]))  # type: ignore[attr-defined]
+        indices, lane.memory = self.act(lane.memory, observation, np.array([lane.first]))
         return self._spec.actions[indices[0]]
 
     @also_batched
@@ -152,7 +146,7 @@ class RolloutLearner(BatchedLearner):
         pass
 
     def _learn_from(self, memory: Any, rollout: Rollout) -> None:
-        self.learn(rollout)  # type: ignore[attr-defined]
+        self.learn(rollout)
 
     # State
 

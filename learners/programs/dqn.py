@@ -83,7 +83,7 @@ class DQNProgram:
             self._cnn.module, state.train.variables, memory.stacks, observation, first, noise
         )
         annealed = jnp.maximum(state.steps - self._learner.minimum_replay_size, 0)
-        epsilon = jnp.maximum(handler.lowest_rand_val, handler.highest_rand_val - handler.diff * annealed)
+        epsilon = handler.value_at(annealed, jnp.maximum)
         actions, keys = draws.epsilon_greedy(memory.keys, values, epsilon)
         return actions, memory._replace(stacks=stacks, keys=keys), None
 
@@ -114,8 +114,9 @@ class DQNProgram:
     def _update(self, phase_start: int, replay: DeviceReplay, _: Any, carry: tuple[_State, Any]) -> tuple[_State, Any]:
         (state, key), settings, cnn = carry, self._settings, self._cnn
         n_step = settings.n_step_at(phase_start)
-        batch, counts = replay.sample(key, settings.batch_size, cnn.frame_stack, n_step, cnn.discount)
-        train, loss, _ = without(cnn.algorithm, settings.suspended_at(phase_start)).update(state.train, batch, counts)
+        batch, is_counted = replay.sample(key, settings.batch_size, cnn.frame_stack, n_step, cnn.discount)
+        algorithm = without(cnn.algorithm, settings.suspended_at(phase_start))
+        train, loss, _ = algorithm.update(state.train, batch, is_counted)
         if cnn.target_period:
             is_due = (state.since_copy + state.updates + 1) % cnn.target_period == 0
             train = train._replace(

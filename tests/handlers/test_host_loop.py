@@ -156,3 +156,15 @@ def test_a_learner_may_ask_for_longer_rollouts():
 
     list(HostLoop(envs.make(Counter, 2), Hoarder()).run(14))
     assert [rollout.reward[:, 0].tolist() for rollout in Hoarder.rollouts] == [[1, 2, 3], [4, 1, 2]]
+
+
+def test_a_learn_that_the_callbacks_bypass_is_named(caplog):
+    class Both(Chatty):
+        def learn(self, rollout):
+            super().learn(rollout)
+
+    env = envs.make(Counter)
+    HostLoop(env, Chatty.for_env(env))
+    assert not caplog.text
+    HostLoop(env, Both.for_env(env))
+    assert "Both overrides learn, which the loop will not call" in caplog.text

@@ -225,3 +225,24 @@ def test_a_tester_plays_an_async_network_on_bytes():
     tester = DQNTester(4, 3, learner.cnn)
     frames = np.random.randint(256, size=(1, *BOARD[1:])).astype(np.float32)
     np.testing.assert_allclose(tester.get_action(frames), learner.get_action(frames / 255), atol=1e-5)
+
+
+def test_a_callback_is_refused_only_where_nothing_would_call_it(caplog):
+    class Listener(AsyncA3CLearner):
+        heard = 0
+
+        def frames_processed(self, *step):
+            self.heard += 1
+
+    class Relay(Listener):
+        def learn(self, rollout):
+            self.frames_processed()
+
+    env = envs.make(Counter)
+    learner = Listener.for_env(env, "legacy", hidden_units=8)
+    with pytest.raises(ValueError, match="Listener overrides frames_processed"):
+        HostLoop(env, learner)
+    GameHandler(env, False, 1, learner).run_one_game(learner)
+    assert learner.heard
+    HostLoop(env, Relay.for_env(env, "legacy", hidden_units=8))
+    assert "Relay overrides frames_processed" in caplog.text

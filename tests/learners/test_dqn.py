@@ -7,7 +7,7 @@ from gymnasium import spaces
 
 import envs
 from handlers import GameHandler, HostLoop, evaluate
-from learners import DQNLearner, DQNSettings, DQNTester, learner
+from learners import DQNLearner, DQNSettings, DQNTester, PPOSettings, learner
 from tests.toys import Catch, Chatty, Counter, Endless, Pessimist, Poisoned, Sampler, catch_score
 
 LEGAL = [0, 2, 4, 6]
@@ -227,3 +227,8 @@ def test_a_replay_that_a_script_filled_counts_as_warm_up():
     for _ in range(2):
         agent.frames_processed(frames(1), 0, 0)
     assert len(agent.costList) == 1
+
+
+def test_another_learners_settings_are_refused():
+    with pytest.raises(TypeError, match="must be DQNSettings, not PPOSettings"):
+        DQNLearner(4, 4, settings=PPOSettings())

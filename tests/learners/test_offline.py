@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import envs
-from handlers import OfflineLoop, evaluate
+from handlers import OfflineLoop, Rollout, evaluate
 from learners import BCLearner, DQNLearner, IQLLearner, PolicyTester, PPOLearner
 from networks.algorithms import losses
 from tests.every_learner import record
@@ -67,3 +67,12 @@ def test_the_loop_refuses_another_learner_and_another_game(tmp_path):
         trained(DQNLearner, Catch, tmp_path, 1)
     with pytest.raises(ValueError, match="holds 3 actions and observations of uint8 7x7"):
         trained(BCLearner, Counter, tmp_path, 1)
+
+
+def test_iql_learns_from_a_subclasss_rewards():
+    class Gloomy(IQLLearner):
+        def shape_rewards(self, rollout):
+            return super().shape_rewards(rollout) - 5
+
+    learner = Gloomy.for_env(envs.make(Counter), hidden_units=8)
+    assert learner.as_learned(Rollout.of_one(np.zeros(3), 0, 1.0, np.zeros(3))).reward == -4
