@@ -4,6 +4,7 @@ import inspect
 import pkgutil
 from typing import Any
 
+from learners.bases.base import Trainable
 from networks.validation import suggestion
 
 # By name, so that `--help` can list the settings without importing a learner, and JAX with it.
@@ -41,6 +42,8 @@ def learner_class(algorithm: str) -> Any:
         raise ValueError(
             f"{algorithm} is not a subclass of a learner that can train, such as DQNLearner or EvolutionLearner"
         )
+    if lacking := _lacking(found):
+        raise ValueError(f"{algorithm} cannot train: it lacks {', '.join(lacking)}. Add that, or subclass a learner.")
     builder = next(base for base in reversed(found.__mro__) if "for_env" in vars(base))
     arguments = [
         each for each in inspect.signature(builder).parameters.values() if each.kind == each.POSITIONAL_OR_KEYWORD
@@ -52,3 +55,22 @@ def learner_class(algorithm: str) -> Any:
             f"{algorithm} cannot be given its settings: let its __init__ take *args and **kwargs, and pass them on"
         ) from None
     return found
+
+
+def default_loop(learner_class: Any) -> str:
+    return getattr(learner_class, "default_loop", "offline" if hasattr(learner_class, "study") else "host")
+
+
+def overrides_callbacks(learner_class: Any) -> bool:
+    return bool(getattr(learner_class, "overridden_callbacks", list)())
+
+
+def _lacking(learner_class: Any) -> list[str]:
+    """Of what a class can show: its instances may set the rest."""
+    needed = ["settings_class", *(name for name in vars(Trainable) if not name.startswith("_"))]
+    if default_loop(learner_class) == "offline":
+        needed += ["study", "train_batch"]
+    elif not (hasattr(learner_class, "program") or overrides_callbacks(learner_class)):
+        needed += ["prepare", "act", "learn"]
+    unwritten = getattr(learner_class, "__abstractmethods__", ())
+    return sorted({*unwritten, *(name for name in needed if not hasattr(learner_class, name))})

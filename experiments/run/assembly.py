@@ -11,19 +11,17 @@ from experiments import algorithms
 from experiments.run.config import MAX_EVAL_ENVS, RunSettings
 from experiments.run.folder import find_weights
 from experiments.run.scorer import Scorer
-from handlers import AsyncClient, AsyncLoop, CompiledLoop, HostLoop, OfflineLoop
+from handlers import AsyncLoop, CompiledLoop, HostLoop, OfflineLoop
 from handlers.compiled.loop import MAX_CHUNK_STEPS, usual_chunk_steps
 from handlers.loop import Loop
 from handlers.offline.recording import Recording
+from learners.bases.base import Trainable
 from learners.bases.fitting import arena_protocol_of, normalization_of, protocol_of
-from learners.bases.on_policy import OnPolicyLearner
-from learners.bc import BCLearner
+from learners.bases.presets import LearnerSettings, RunSize
 from networks.files.loading import open_weights
 from networks.model import Model
 
-_DEFAULTS = {True: {"num_envs": 16, "steps": 1_000_000}, False: {"num_envs": 8, "steps": 100_000}}
-"""For Atari, and for anything else."""
-_MAX_POPULATION_ENVS = 256
+_ON_ATARI, _ELSEWHERE = RunSize(16, 1_000_000), RunSize(8, 100_000)
 _OFFLINE_EVALUATIONS = 5
 """In a run of the default length."""
 _RULES = "sticky", "exact", "player", "level_replay", "step_penalty", "reward_scale"
@@ -32,7 +30,7 @@ _RULES = "sticky", "exact", "player", "level_replay", "step_penalty", "reward_sc
 class Parts(NamedTuple):
     run: RunSettings
     """With every default filled in."""
-    learner: Any
+    learner: Trainable
     loop: Loop
     scorer: Scorer | None
 
@@ -96,31 +94,13 @@ def _arena_protocol(run: RunSettings, known: envs.ArenaProtocol | None) -> envs.
 
 
 def _with_defaults(run: RunSettings, learner_class: Any, changes: dict[str, Any]) -> RunSettings:
-    defaults = dict(_DEFAULTS[is_atari(run.env) or run.env.startswith("jaxatari")])
-    if issubclass(learner_class, OnPolicyLearner):
-        has_cheap_steps = is_jax(run.env) and not run.env.startswith("jaxatari:")
-        defaults |= {"num_envs": 64, "steps": 5_000_000} if has_cheap_steps else {"num_envs": 16}
-        if run.env.startswith("arena:"):
-            defaults["num_envs"] = 32
-    if population := changes.get("population", getattr(learner_class.settings_class, "population", None)):
-        # All of a generation plays at once, and a whole game tells evolution only one number.
-        defaults = {"num_envs": min(int(population), _MAX_POPULATION_ENVS), "steps": defaults["steps"] * 5}
-    if run.env.startswith("animalai:"):
-        defaults["num_envs"] = 1  # each is a whole Unity process
-    loop = _loop(run, learner_class)
-    if issubclass(learner_class, AsyncClient):
-        per_worker = learner_class.settings_class.ENVS_PER_WORKER.get(run.preset.lower(), 1)
-        defaults = {"num_envs": per_worker, "steps": defaults["steps"] * 2}
-    elif loop == "offline":
-        defaults |= {"num_envs": 1, "eval_every": defaults["steps"] // _OFFLINE_EVALUATIONS}
-    elif learner_class.overridden_callbacks():
-        defaults["num_envs"] = 1
+    loop, size = _loop(run, learner_class), _usual_size(run, learner_class, changes)
     has_limit = run.steps or run.minutes or run.stop_at_score is not None
     return run.replace(
         loop=loop,
-        num_envs=run.num_envs or defaults["num_envs"],
-        steps=run.steps if has_limit else defaults["steps"],
-        eval_every=run.eval_every or defaults.get("eval_every"),
+        num_envs=run.num_envs or size.num_envs,
+        steps=run.steps if has_limit else size.steps,
+        eval_every=run.eval_every or (size.steps // _OFFLINE_EVALUATIONS if loop == "offline" else None),
         dataset=run.dataset and str(Path(run.dataset).expanduser().absolute()),
         load=run.load and str(find_weights(run.load).absolute()),
         player=run.player and str(Path(run.player).expanduser().absolute()),
@@ -129,9 +109,22 @@ def _with_defaults(run: RunSettings, learner_class: Any, changes: dict[str, Any]
     )
 
 
+def _usual_size(run: RunSettings, learner_class: Any, changes: dict[str, Any]) -> RunSize:
+    size = _ON_ATARI if is_atari(run.env) or run.env.startswith("jaxatari") else _ELSEWHERE
+    if issubclass(learner_class.settings_class, LearnerSettings):
+        has_cheap_steps = is_jax(run.env) and not run.env.startswith("jaxatari:")
+        kind = "arena" if run.env.startswith("arena:") else "cheap" if has_cheap_steps else "other"
+        size = learner_class.settings_class.run_size(size, run.preset.lower(), kind, changes)
+    loop = algorithms.default_loop(learner_class)
+    is_unity = run.env.startswith("animalai:")  # each copy is a whole process
+    if loop == "offline" or algorithms.overrides_callbacks(learner_class) or (is_unity and loop != "async"):
+        return size._replace(num_envs=1)
+    return size
+
+
 def _loop(run: RunSettings, learner_class: Any) -> str:
-    is_async, is_offline = issubclass(learner_class, AsyncClient), issubclass(learner_class, BCLearner)
-    loop = run.loop or ("async" if is_async else "offline" if is_offline else "host")
+    usual = algorithms.default_loop(learner_class)
+    loop, is_async, is_offline = run.loop or usual, usual == "async", usual == "offline"
     if (loop == "async" and not is_async) or (loop != "async" and (run.workers or run.address)):
         raise ValueError("the async loop, --workers and --address go together, and only with a3c or async-q")
     if is_offline and not run.dataset:

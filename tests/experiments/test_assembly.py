@@ -1,12 +1,36 @@
 """What a run makes of a learner's class, before anything is built."""
 
+import dataclasses
+
 import pytest
 
 from experiments.algorithms import learner_class
 from experiments.run.assembly import _with_defaults
 from experiments.run.config import RunSettings
+from learners import BCSettings, DQNLearner, DQNSettings
+from learners.bases.fitted import FittedLearner
+from networks.validation import setting
 
 ENVS = "pong", "jaxatari:pong", "jaxatari-objects:pong", "gym:Game-v0", "gymnax:Game", "arena:ramps", "animalai:ramps"
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class CitySettings(DQNSettings):
+    population: int = setting(3, "Has nothing to do with evolution.")
+
+
+class Mayor(DQNLearner):
+    settings_class = CitySettings
+
+
+class Unfinished(FittedLearner):
+    settings_class = BCSettings
+
+
+class Reader(Unfinished):
+    """An offline learner that is no `BCLearner`."""
+
+    study = train_batch = finish_updates = metrics = save = get_state = set_state = print
 
 
 def defaults(algorithm, env, preset="fast", **changes):
@@ -38,3 +62,14 @@ def test_each_algorithms_defaults(algorithms, loop, num_envs, millions_of_steps)
 def test_the_preset_and_the_population_decide_the_copies():
     assert defaults("a3c", "pong", "Paper").num_envs == 1
     assert [defaults("evolve", "pong", population=size).num_envs for size in (40, 1000)] == [40, 256]
+
+
+def test_a_users_learner_is_not_mistaken_for_another_family():
+    run = defaults(f"{__name__}:Mayor", "pong")
+    assert (run.num_envs, run.steps) == (16, 1_000_000)
+    assert defaults(f"{__name__}:Reader", "pong").loop == "offline"
+
+
+def test_a_class_is_told_what_it_lacks():
+    with pytest.raises(ValueError, match="lacks act, finish_updates, get_state, learn, metrics, prepare, save, set_"):
+        learner_class(f"{__name__}:Unfinished")
