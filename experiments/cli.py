@@ -25,6 +25,8 @@ def main(*leading: str) -> NoReturn:
     """Runs the process's arguments, after any that a script puts first."""
     arguments = [*leading, *sys.argv[1:]]
     sys.path.append(os.getcwd())  # where a user's own modules are; last, so that they shadow nothing
+    if os.path.basename(sys.path[0]) == __package__:  # a script's folder, whose ppo.py would hide the user's
+        sys.path.append(sys.path.pop(0))
     logging.basicConfig(format="jaxcade: warning: %(message)s")
     parser = Parser(prog="jaxcade", description="Agents that learn to play from pixels, fast, in JAX.")
     subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")

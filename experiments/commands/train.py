@@ -7,7 +7,7 @@ from typing import Any
 
 from experiments import algorithms
 from experiments.commands import process
-from experiments.commands.flags import add_flags
+from experiments.commands.flags import Parser, add_flags
 from experiments.commands.foreground import follow, train_and_report
 from experiments.commands.mistakes import reporting_mistakes
 from experiments.run.cluster import Cluster
@@ -22,12 +22,29 @@ def add_arguments(parser: argparse.ArgumentParser, arguments: list[str]) -> None
     for name, metavar in _POSITIONAL.items():
         text = RunSettings.declared()[name][1].metadata["help"]
         parser.add_argument(name, nargs="?", metavar=metavar, help=text)
+    _add_run_flags(parser)
+    # The learner's flags depend on the algorithm, so that is found first, among what the run's flags leave over.
+    first_pass = Parser(prog=parser.prog, add_help=False)
+    _add_run_flags(first_pass)
+    known, others = argparse.ArgumentParser.parse_known_args(first_pass, arguments)
+    in_config = read_config(Path(os.path.expanduser(known.config))) if known.config else {}
+    parser.set_defaults(in_config=in_config)  # a pipe can be read only once
+    algorithm = _named_algorithm(others) or str(in_config.get("algorithm", RunSettings.algorithm))
+    learner_flags = parser.add_argument_group("the learner's settings", "Their defaults come from the preset.")
+    add_flags(learner_flags, algorithms.settings_class(algorithm), defaults=False)
+
+
+def _add_run_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--config", metavar="FILE", help="A TOML file of settings, which flags override.")
     add_flags(parser, RunSettings, defaults=True, skip=tuple(_POSITIONAL))
     add_flags(parser, Cluster, defaults=False)
-    algorithm = arguments[0] if arguments and not arguments[0].startswith("-") else "dqn"
-    learner_flags = parser.add_argument_group("the learner's settings", "Their defaults come from the preset.")
-    add_flags(learner_flags, algorithms.settings_class(algorithm), defaults=False)
+
+
+def _named_algorithm(words: list[str]) -> str | None:
+    """After one of the learner's flags, only a known name can be told from that flag's value."""
+    if words and not words[0].startswith("-"):
+        return words[0]
+    return next((word for word in words if word.lower() in algorithms.ALGORITHMS), None)
 
 
 def run(options: dict[str, Any]) -> int:
@@ -46,8 +63,7 @@ def run(options: dict[str, Any]) -> int:
 
 
 def _read_settings(options: dict[str, Any]) -> tuple[RunSettings, dict[str, Any]]:
-    config = options.pop("config")
-    given = read_config(Path(os.path.expanduser(config))) if config else {}
+    config, given = options.pop("config"), options.pop("in_config")
     if "preset" in given and options.get("preset", given["preset"]) != given["preset"]:
         raise ValueError(f"{config} is written for the {given['preset']} preset; leave out --preset, or --config")
     given |= {name: value for name, value in options.items() if value is not None}

@@ -128,6 +128,26 @@ def test_runs_without_a_name_never_collide(jaxcade):
     assert sorted(os.listdir("runs")) == ["dqn-gym-cartpole-v1-1", "dqn-gym-cartpole-v1-2"]
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "--config ppo.toml --epochs 0",
+        "--seed 1 ppo pong --epochs 0",
+        "--out dqn --lstm PPO pong --epochs 0",
+        "--seed 1 learners:PPOLearner pong --epochs 0",
+    ],
+)
+def test_the_learners_flags_are_known_wherever_its_name_is(jaxcade, line):
+    Path("ppo.toml").write_text('algorithm = "ppo"\nenv = "pong"')
+    assert "epochs must be from 1" in jaxcade(f"train {line}", 2)
+
+
+def test_our_scripts_do_not_hide_a_users_module(tmp_path):
+    (tmp_path / "novelty.py").write_text("raise SystemExit(7)")
+    command = [sys.executable, ROOT / "experiments" / "__main__.py", "train", "novelty:Mine", "pong"]
+    assert subprocess.run(command, cwd=tmp_path).returncode == 7
+
+
 def test_envs_lists_the_games(jaxcade):
     assert {"pong", "space_invaders", "gym:CartPole-v1"} <= set(jaxcade("envs").split())
 
