@@ -78,7 +78,7 @@ def _by_weights(env_id: str | None, settings: PlaySettings, window: Any) -> Play
 
     weights = find_weights(str(settings.watch))
     cnn = open_weights(weights, settings.network)
-    env_id = env_id or trained_on(weights, cnn)
+    env_id = env_id or trained_on(weights, cnn, "jaxcade play")
     scorer = Scorer(cnn, env_id, 1, settings.seed, settings.sticky, render=True, player=settings.player)
     panel = Panel(scorer.spec)
 

@@ -91,19 +91,18 @@ class Scorer:
             self.env.set_state(state["env"])
 
     def _tester(self, cnn: Any, epsilon: float, greedy: bool | None = None) -> Any:
-        skip_frame = self.env.spec.atari.frame_skip if self.env.spec.atari else 1
-        return tester_of(cnn, skip_frame, epsilon, int(self._seeds.integers(MAX_SEED)), greedy)
+        return tester_of(cnn, self.env.spec.frame_skip, epsilon, int(self._seeds.integers(MAX_SEED)), greedy)
 
 
-def trained_on(weights: Path, cnn: Model) -> str:
-    """The id of the environment that the weights name, if it is safe to build."""
+def trained_on(weights: Path, cnn: Model, named_after: str = "--env") -> str:
+    """The id of the environment that the weights name, if it is safe to build. Else the user must name it."""
     env_id = EnvSpec.from_json(cnn.environment).id if cnn.environment else ""
     if not env_id:
-        raise ValueError(f"{weights} does not say what it plays; name that with --env")
+        raise ValueError(f"{weights} does not say what it plays; name that: {named_after} ENV")
     if imports_a_module(env_id):
         raise ValueError(
             f"{weights} was trained on {env_id}, and a weights file may not import code. "
-            f"If you trust that module, name it: --env {env_id}"
+            f"If you trust that module, name it: {named_after} {env_id}"
         )
     return env_id
 

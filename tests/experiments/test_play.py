@@ -12,6 +12,8 @@ from envs.spec import ArenaProtocol, ArraySpec, EnvSpec
 from experiments.viewing.keyboard import Keyboard
 from experiments.viewing.panel import Choice, Panel
 from handlers.offline.recording import Recording
+from learners import DQNSettings
+from networks import CNN
 
 pygame = pytest.importorskip("pygame", reason="needs the play extra")
 DATA = Path(__file__).parents[1] / "data"
@@ -59,6 +61,11 @@ def test_watching_shows_every_step_of_the_game(jaxcade, press):
     pictures = press()
     out = jaxcade(f"play --watch {DATA}/run-v1 --episodes 1 --steps-per-second 1000")
     assert f"score {len(pictures)} in {len(pictures)} steps" in out
+
+
+def test_watching_weights_that_name_no_game_says_how_to_name_one(jaxcade, press):
+    CNN((None, 1, 3), 2, settings=DQNSettings(network="mlp", hidden_units=2)).save("nameless")
+    assert "name that: jaxcade play ENV" in jaxcade("play --watch nameless", 2)
 
 
 @pytest.mark.parametrize(
