@@ -10,7 +10,7 @@ from typing import Any
 from envs.spec import TIME_RULES, ArenaProtocol
 from experiments.commands.evaluate import EvalSettings
 from experiments.commands.flags import add_flags, typed
-from experiments.commands.mistakes import reporting_mistakes
+from experiments.commands.mistakes import check_destination, reporting_mistakes
 from experiments.run.config import MAX_SEED
 from experiments.run.folder import find_weights
 from networks.validation import Settings, redeclared, setting
@@ -75,8 +75,9 @@ def run(options: dict[str, Any]) -> int:
 
 def _chart_path(given: str | None, agent: Path) -> Path:
     path = Path(given).expanduser() if given else agent / _CHART if agent.is_dir() else Path(_CHART)
-    if path.suffix.lower() != ".png" or not path.parent.is_dir() or path.is_dir():
-        raise ValueError(f"--chart {path} is not a .png file's name in an existing folder")
+    if path.suffix.lower() != ".png":
+        raise ValueError(f"--chart {path} is not a .png file's name")
+    check_destination("--chart", path)
     return path
 
 

@@ -6,10 +6,10 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from experiments.run.logs import EPISODES, METRICS
 from networks.validation import suggestion
 
 CONFIG, WEIGHTS, BEST, CURVE = "config.toml", "weights.safetensors", "best.safetensors", "curve.png"
+EPISODES, METRICS = "episodes.csv", "metrics.jsonl"
 RESULTS = (EPISODES, METRICS, WEIGHTS, BEST, CURVE)
 """None of these exists before the first state does."""
 STATE = "state"

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from experiments.run.logs import EPISODES, METRICS, parse_game, rows_up_to
+from experiments.run.folder import EPISODES, METRICS
+from experiments.run.logs import parse_game, rows_up_to
 from handlers.loop import RECENT_GAMES
 
 
