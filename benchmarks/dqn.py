@@ -16,9 +16,18 @@ PEER_STEPS_TO_18 = 1_060_000
 """From the RL Zoo's published Pong run: when its last 20 games first averaged 18."""
 UNTIMED_STEPS = 500
 MAX_PONG_STEPS = 1_500_000
-SAME_WORK = f"""--preset nature --num-envs 1 --optimizer adam --learning-rate 1e-4 --optimizer-decay 0.999
-    --optimizer-epsilon 1e-8 --max-gradient-norm 10 --target-period-steps 1000 --replay-capacity 100000
-    --epsilon-start 0.01 --epsilon-end 0.01 --warmup-steps {UNTIMED_STEPS // 2} --log-every {UNTIMED_STEPS}"""
+SAME_WORK = {
+    "optimizer": "adam",
+    "learning_rate": 1e-4,
+    "optimizer_decay": 0.999,
+    "optimizer_epsilon": 1e-8,
+    "max_gradient_norm": 10,
+    "target_period_steps": 1000,
+    "replay_capacity": 100_000,
+    "epsilon_start": 0.01,
+    "epsilon_end": 0.01,
+}
+"""What makes the `nature` preset into the peer's DQN."""
 
 
 def python(*arguments: object) -> str:
@@ -36,9 +45,11 @@ def train_pong(flags: str, out: Path) -> list[dict]:
 def compare_same_work(steps: int, rounds: int, folder: Path) -> float:
     """Returns the peer's steps/s."""
     peer, ours = [], []
+    flags = " ".join(f"--{name.replace('_', '-')} {value}" for name, value in SAME_WORK.items())
+    flags += f" --preset nature --num-envs 1 --warmup-steps {UNTIMED_STEPS // 2} --log-every {UNTIMED_STEPS}"
     for index in range(rounds):
         peer.append(float(python(Path(__file__).with_name("peer_dqn.py"), UNTIMED_STEPS, steps)))
-        first, *_, last = train_pong(f"{SAME_WORK} --steps {UNTIMED_STEPS + steps}", folder / f"same-{index}")
+        first, *_, last = train_pong(f"{flags} --steps {UNTIMED_STEPS + steps}", folder / f"same-{index}")
         ours.append((last["step"] - first["step"]) / (last["seconds"] - first["seconds"]))
         print(f"  Stable-Baselines3 {peer[-1]:.1f} steps/s, jaxcade {ours[-1]:.1f}", flush=True)
     print(f"The same work: {median(ours):.1f} / {median(peer):.1f} steps/s = {median(ours) / median(peer):.2f}x")
@@ -48,7 +59,7 @@ def compare_same_work(steps: int, rounds: int, folder: Path) -> float:
 def compare_time_to_18(seeds: int, peer_speed: float, folder: Path) -> None:
     times = []
     for seed in range(seeds):
-        last = train_pong(f"--seed {seed} --stop-at-score 18 --steps {MAX_PONG_STEPS}", folder / f"pong-{seed}")[-1]
+        last = train_pong(f"--seed {seed} --stop-at-score 18 --steps {MAX_PONG_STEPS}", folder / f"dqn-pong-{seed}")[-1]
         times.append(last["seconds"] if last["score"] >= 18 else float("inf"))
         print(
             f"  seed {seed}: {last['score']:.1f} after {last['step']:,} steps, {last['seconds']:.0f} s",

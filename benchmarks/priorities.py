@@ -12,8 +12,8 @@ from statistics import median
 import numpy as np
 
 import envs
-from experiments.commands import process
 from handlers import DataSet, HostLoop, Rollout
+from handlers.process.allocator import keep_freed_memory
 from learners import DQNLearner, PrioritizedExperienceLearner
 
 
@@ -34,7 +34,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--steps", type=int, default=2_000)
     options = parser.parse_args()
-    process.keep_freed_memory()
+    keep_freed_memory()
     loops, speeds, frames = {}, {}, None
     for kind in DQNLearner, PrioritizedExperienceLearner:
         env = envs.make("pong", 16)

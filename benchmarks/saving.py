@@ -15,6 +15,7 @@ import psutil
 from experiments.commands import process
 from experiments.run import opening
 from experiments.run.config import RunSettings
+from handlers.process.allocator import keep_freed_memory
 
 
 def train_and_save(game: str, capacity: int, saves: int, folder: Path) -> None:
@@ -43,7 +44,7 @@ def main() -> None:
     parser.add_argument("--capacity", type=int, default=1_000_000)
     parser.add_argument("--saves", type=int, default=2)
     options = parser.parse_args()
-    process.keep_freed_memory()
+    keep_freed_memory()
     with tempfile.TemporaryDirectory(dir=".") as scratch:
         train_and_save(options.game, options.capacity, options.saves, Path(scratch))
         gc.collect()

@@ -1,6 +1,6 @@
 """Trains asynchronous Q-learning: `python experiments/async_q.py pong` is `jaxcade train async-q pong`."""
 
-from experiments.cli import main
+from experiments import main
 
 if __name__ == "__main__":
     main("train", "async-q")

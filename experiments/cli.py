@@ -6,6 +6,7 @@ import sys
 from typing import NoReturn
 
 from experiments.commands import envs, evaluate, play, report, resume, sweep, testbed, train
+from experiments.commands.compilation_cache import keep_compiled_programs
 from experiments.commands.flags import Parser
 from experiments.commands.mistakes import reporting_mistakes
 
@@ -28,6 +29,7 @@ def main(*leading: str) -> NoReturn:
     if os.path.basename(sys.path[0]) == __package__:  # a script's folder, whose ppo.py would hide the user's
         sys.path.append(sys.path.pop(0))
     logging.basicConfig(format="jaxcade: warning: %(message)s")
+    keep_compiled_programs()
     parser = Parser(prog="jaxcade", description="Agents that learn to play from pixels, fast, in JAX.")
     subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     with reporting_mistakes():
@@ -37,6 +39,11 @@ def main(*leading: str) -> NoReturn:
                 command.add_arguments(subparser, arguments[1:])
         options = vars(parser.parse_args(arguments))
     try:
-        sys.exit(COMMANDS[options.pop("command")].run(options))
+        status = COMMANDS[options.pop("command")].run(options)
+        sys.stdout.flush()
     except KeyboardInterrupt:
-        sys.exit(130)
+        status = 130
+    except BrokenPipeError:  # the reader has had enough, as `head` does
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's last flush would complain
+        status = 141
+    sys.exit(status)

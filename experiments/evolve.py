@@ -1,6 +1,6 @@
 """Evolves a network: the same program as `jaxcade train evolve`."""
 
-from experiments.cli import main
+from experiments import main
 
 if __name__ == "__main__":
     main("train", "evolve")

@@ -1,6 +1,6 @@
 """Trains IQL: `python experiments/iql.py pong --dataset DIR` is `jaxcade train iql ...`."""
 
-from experiments.cli import main
+from experiments import main
 
 if __name__ == "__main__":
     main("train", "iql")

@@ -6,7 +6,7 @@ from statistics import fmean, stdev
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy
 
 from envs.base import Environment
 from envs.spec import MAX_EPISODE_STEPS
@@ -32,7 +32,7 @@ class Evaluation:
         """Student's 95% interval for the mean, which takes at least two games."""
         if (games := len(self.scores)) < 2:
             return None
-        margin = float(stdtrit(games - 1, 0.975)) * stdev(self.scores) / games**0.5
+        margin = float(scipy.special.stdtrit(games - 1, 0.975)) * stdev(self.scores) / games**0.5
         return self.mean - margin, self.mean + margin
 
     def __str__(self) -> str:

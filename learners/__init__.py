@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING
 
 import lazy_loader
 
+from networks.validation import setting
+
 if TYPE_CHECKING:
     from learners.a3c import AsyncA3CLearner
     from learners.async_settings import A3CSettings, AsyncQSettings
@@ -52,6 +54,7 @@ __all__ = [
     "PrioritizedSettings",
     "evolvedLearner",
     "learner",
+    "setting",
 ]
 
 # Loaded on first use, so that the command line can read settings without waiting for JAX.

@@ -36,7 +36,8 @@ class QModel(Model):
 
     def as_cnn(self) -> "CNN":
         """An independent `CNN` with these weights."""
-        cnn = CNN(self.inpShape, self.outputNum, settings=self.settings, seed=0)
+        stride, untied = self._blueprint.strides, self._blueprint.untied_bias
+        cnn = CNN(self.inpShape, self.outputNum, None, stride, untied, settings=self.settings, seed=0)
         description = {"environment": self.environment, "needs_calibration": self.needs_calibration}
         cnn._adopt(self._blueprint, self.get_variables(), description)
         return cnn
@@ -84,6 +85,8 @@ class CNN(QModel):
         self.target_period = target_period
         self.suspended: tuple[str, ...] = ()
         """Settings that `update` takes as 0 for now."""
+        self.shift_share = 1.0
+        """Of its updates, those whose images are shifted."""
         self._build(inpShape, outputNum, settings, stride, untie_biases or early, seed)
 
     @property
@@ -118,7 +121,8 @@ class CNN(QModel):
 
     def weighted_update(self, batch: Batch, weights: Any) -> tuple[jax.Array, jax.Array]:
         """`update` with a weight for each row's loss. Also returns each row's error, which no weight enters."""
-        self._state, loss, errors = without(self._algorithm, self.suspended).update(self._state, batch, weights)
+        algorithm = without(self._algorithm, self.suspended)
+        self._state, loss, errors = algorithm.update(self._state, batch, weights, self.shift_share)
         self._count_update()
         return loss, errors
 

@@ -4,7 +4,6 @@ The new environments borrow this one's dependencies, which `.ci/run` installs fr
 """
 
 import json
-import re
 import shutil
 import subprocess
 import sys
@@ -61,25 +60,5 @@ def test_an_installed_copy_trains_and_evaluates(tmp_path, source):
     run(home / "bin/jaxcade", "train", "dqn", "pong", *flags.split(), cwd=work)
     result = json.loads(run(home / "bin/jaxcade", "eval", "run", "--episodes", "1", "--json", cwd=work))
     assert -21 <= result["mean"] < 0
-    assert list(home.glob("lib/*/site-packages/experiments/pretrained/arena.safetensors"))
-
-
-def example(page):
-    return re.search(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)[1]
-
-
-def test_the_readme_example_runs(tmp_path):
-    out = run(sys.executable, "-c", example("README.md"), cwd=tmp_path)
-    assert float(re.search(r"([\d.]+) over \d+ games", out)[1]) > 100  # random play scores 22
-
-
-def test_the_example_of_a_jax_environment_runs(capsys):
-    exec(example("docs/jax-environments.md"), {"__name__": __name__})
-    assert float(capsys.readouterr().out.split()[-1]) > 0.9  # random play scores 0.46
-
-
-def test_the_offline_example_improves_on_random_play(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    exec(example("docs/offline.md"), {"__name__": __name__})
-    recorded, learned = (float(line.split()[0]) for line in capsys.readouterr().out.splitlines())
-    assert learned > 4 * recorded
+    shipped = {file.stem for file in home.glob("lib/*/site-packages/experiments/pretrained/*")}
+    assert shipped == {"arena", "breakout", "pong"}

@@ -69,9 +69,11 @@ def run(options: dict[str, Any]) -> int:
         with scorer.env, recording(settings.record, scorer.spec) as record:
             rules: dict[str, Any] = {"greedy": settings.greedy, "record": record}
             result = scorer.score(cnn, settings.episodes, settings.epsilon, film, **rules)
-        _report(result, weights, settings, sampled=not plays_greedily(cnn, settings.greedy))
-        if video:
-            video.write()
+        try:
+            _report(result, weights, settings, sampled=not plays_greedily(cnn, settings.greedy))
+        finally:  # the score need not wait for the video, and a closed pipe does not lose it
+            if video:
+                video.write()
     return 0
 
 

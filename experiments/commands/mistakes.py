@@ -31,6 +31,8 @@ def reporting_mistakes() -> Iterator[None]:
     """For the code that reads input. Set JAXCADE_TRACEBACK to see where an error came from."""
     try:
         yield
+    except BrokenPipeError:
+        raise
     except (ImportError, OSError, ValueError) as error:
         if os.environ.get("JAXCADE_TRACEBACK"):
             raise

@@ -3,7 +3,6 @@
 import functools
 from dataclasses import dataclass
 from typing import Any, Self
-from unittest import mock
 
 from experiments.commands.flags import typed
 from experiments.run.config import RunSettings
@@ -40,6 +39,8 @@ class Cluster(Settings):
             return
         if run.loop != "compiled":
             raise ValueError("only the compiled loop runs on several processes; for a3c and async-q there is --address")
+        from unittest import mock
+
         import jax
         from jaxlib import _jax
 

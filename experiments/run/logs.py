@@ -8,9 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from experiments.run.folder import EPISODES, METRICS
 from networks.files.atomic import write_atomically
 
-EPISODES, METRICS = "episodes.csv", "metrics.jsonl"
 _COLUMNS = ("step", "seconds", "score", "length")
 _HEADER = ",".join(_COLUMNS)
 _EVENTS = "events.out.tfevents.{}.jaxcade"
@@ -63,7 +63,7 @@ class _TextLog:
                 data = data[self.file.write(data) :]
         except OSError as error:
             self.file.truncate(size)
-            raise OSError(error.errno, error.strerror, self.file.name) from error
+            raise OSError(error.errno, error.strerror or str(error), self.file.name) from error
 
 
 class _Events:

@@ -9,7 +9,6 @@ from typing import Any
 
 from experiments.run.assembly import Parts
 from experiments.run.config import EVAL_EPSILON
-from experiments.run.curve import draw_curve
 from experiments.run.display import Display
 from experiments.run.folder import BEST, WEIGHTS
 from experiments.run.logs import Logs
@@ -147,6 +146,8 @@ class Training:
         self._saved_at = self.seconds()
 
     def _draw(self) -> None:
+        from experiments.run.curve import draw_curve  # matplotlib would hold up the first step
+
         self._drawn_at = self.seconds()
         draw_curve(self.path, f"{self.run.algorithm} on {self.loop.env.spec.protocol}")
 
@@ -192,8 +193,9 @@ _FREE_SETTINGS = (
     "workers",
     "address",
     "out",
+    "player",
     "dataset",
     "load",
     "env",
 )
-"""A state does not depend on them. The last four may be paths, which move; the loop checks its own game and data."""
+"""A state does not depend on them. The last five may be paths, which move; the loop checks its own game and data."""

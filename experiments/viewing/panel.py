@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from PIL import Image, ImageDraw, ImageFont
-from scipy.special import softmax
 
 from envs.meanings import action_names
 from envs.spec import EnvSpec
@@ -28,7 +28,7 @@ class Panel:
 
     def beside(self, picture: np.ndarray, choice: Choice) -> np.ndarray:
         """Values are drawn from the worst to the best of this step, as they differ by little."""
-        numbers = softmax(choice.outputs) if choice.is_policy else choice.outputs
+        numbers = scipy.special.softmax(choice.outputs) if choice.is_policy else choice.outputs
         shares = numbers if choice.is_policy else (numbers - numbers.min()) / (np.ptp(numbers) or 1)
         shown = np.sort(np.argsort(-numbers)[:MAX_ROWS])
         picture = zoomed(picture)

@@ -1,0 +1,47 @@
+"""The share of a legacy script's time that is neither the emulator's nor a jitted call's."""
+
+import argparse
+import time
+from types import SimpleNamespace
+
+from timing import Stopwatch
+
+from handlers import GameHandler
+from learners import DQNLearner
+from networks import policy
+
+EMULATOR = "act", "getScreenGrayscale", "reset_game", "lives", "game_over"
+
+
+def play(game: GameHandler, agent: DQNLearner, frames: int) -> None:
+    end = game.total_frame_count + frames
+    while game.total_frame_count < end:
+        game.run_one_game(agent, neg_reward=True, early_return=True)
+        agent.game_over()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--frames", type=int, default=4_000)
+    options = parser.parse_args()
+    game = GameHandler("breakout", False, 4, seed=0)
+    agent = DQNLearner(4, len(game.get_legal_actions()))
+    game.set_legal_actions(agent)
+    play(game, agent, 600)  # past the warm-up, and compiled
+
+    spent = Stopwatch()
+    console = game._game.ale = SimpleNamespace(**{name: getattr(game.ale, name) for name in EMULATOR})
+    for name in EMULATOR:
+        spent.watch("the emulator", console, name)
+    spent.watch("acting", policy, "action_values")
+    spent.watch("the update", type(agent.cnn.algorithm), "update")
+    frames, started = game.total_frame_count, time.perf_counter()
+    play(game, agent, options.frames)
+    seconds = time.perf_counter() - started
+    print(f"{(game.total_frame_count - frames) / 4 / seconds:.0f} steps/s")
+    for name, part in [*spent.most_common(), ("all else", seconds - spent.total())]:
+        print(f"  {name:<13}{part / seconds:6.1%}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,111 @@
+"""Trains and evaluates the runs of docs/results.md. What a folder already holds is kept, so it can be taken up again.
+
+`tables.py` then writes the page's tables and curves.
+"""
+
+import argparse
+import json
+import platform
+import re
+import subprocess
+import sys
+from importlib.metadata import version
+from pathlib import Path
+from typing import NamedTuple
+
+from envs.cores import core_count
+from experiments.run.folder import CONFIG, WEIGHTS
+
+EVALUATION = "evaluation.json"
+EPISODES = 16
+RECORDING = "eval pretrained:pong --episodes 48 --epsilon 0.01 --seed 1000 --record"
+
+
+class Row(NamedTuple):
+    command: str
+    """What follows `jaxcade train`."""
+    published: str
+    seeds: tuple[int, ...] = (0,)
+
+    @property
+    def name(self) -> str:
+        return re.sub(r"\W+", "-", " ".join(self.command.split()[:2])).lower()
+
+    def folders(self, root: Path) -> list[Path]:
+        return [root / f"{self.name}-{seed}" for seed in self.seeds]
+
+
+PONG = "pong --sticky 0"
+TABLES = {
+    "tuned": [
+        Row(f"dqn {PONG} --stop-at-score 18", "Zoo DQN: 11.5 at 1M, 18 at 1.06M", (0, 1, 2)),
+        Row("dqn boxing --steps 1000000", "Dopamine DQN: 10.8 at 1M, 53.8 at 2.5M"),
+        Row("dqn breakout --steps 1500000", "Dopamine DQN: 18.5 at 1M, 51.9 at 2.5M"),
+    ],
+    "untuned": [
+        Row("dqn freeway --steps 500000", "Dopamine DQN: 0.9 at 500k, 18.7 at 2.5M"),
+        Row("dqn seaquest --steps 500000", "Dopamine DQN: 288 at 500k, 951 at 2.5M"),
+        Row("dqn kangaroo --steps 500000", "Dopamine DQN: 150 at 500k, 2,393 at 2.5M"),
+    ],
+    "learners": [
+        Row(f"prioritized {PONG} --stop-at-score 18 --steps 400000", "Rainbow: 20.9 at 50M"),
+        Row("novelty freeway --stop-at-score 26 --steps 500000", "Dopamine Rainbow: 8.8 at 500k, 27.7 at 1M"),
+        Row("evolve gym:CartPole-v1 --stop-at-score 475", "500 is the most", (0, 1, 2)),
+        Row(f"a3c {PONG} --workers 2 --stop-at-score 18 --steps 1000000", "Zoo A2C: -19.5 at 2.5M, 17.4 at 10M"),
+        Row(f"async-q {PONG} --workers 2 --stop-at-score 18 --steps 600000", "Zoo DQN: -17.9 at 500k"),
+        Row(f"pqn {PONG} --stop-at-score 17 --steps 800000", "CleanRL PQN: 20.5 at 10M"),
+        Row(f"ppo {PONG} --stop-at-score 17 --steps 800000", "Zoo A2C: 17.4 at 10M"),
+        Row(f"bc {PONG} --dataset DATA --steps 300000 --eval-every 100000", ""),
+        Row(f"iql {PONG} --dataset DATA --steps 300000 --eval-every 100000", ""),
+    ],
+}
+ROWS = {row.name: row for rows in TABLES.values() for row in rows}
+
+
+def jaxcade(*arguments: object) -> str:
+    command = [sys.executable, "-m", "experiments", *map(str, arguments)]
+    return subprocess.run(command, check=True, text=True, stdout=subprocess.PIPE).stdout
+
+
+def complete(row: Row, seed: int, folder: Path) -> None:
+    data = folder.with_name("data")
+    if "DATA" in row.command and not data.exists():
+        print(jaxcade(*RECORDING.split(), data))
+    if (folder / CONFIG).exists():
+        jaxcade("resume", folder)
+    else:
+        jaxcade(
+            "train",
+            *(data if word == "DATA" else word for word in row.command.split()),
+            "--seed",
+            seed,
+            "--out",
+            folder,
+        )
+    evaluation = json.loads(jaxcade("eval", folder / WEIGHTS, "--episodes", EPISODES, "--json"))
+    (folder / EVALUATION).write_text(json.dumps(evaluation | {"machine": machine(), "cores": core_count()}))
+    print(f"{folder.name}: {evaluation['mean']:.1f}", flush=True)
+
+
+def machine() -> str:
+    facts = Path("/proc/cpuinfo").read_text() if sys.platform == "linux" else ""
+    name = re.search(r"model name\s*: (.*)", facts)
+    processor = (name[1] if name else platform.processor()) + " with AVX-512" * ("avx512f" in facts)
+    return f"{processor}, Python {platform.python_version()}, JAX {version('jax')}, ale-py {version('ale-py')}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="for the run folders")
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"all, or some of {', '.join(ROWS)}")
+    options = parser.parse_args()
+    if unknown := set(options.rows) - ROWS.keys():
+        parser.error(f"there is no row {min(unknown)}; the rows are {', '.join(ROWS)}")
+    for row in map(ROWS.__getitem__, options.rows or ROWS):
+        for seed, folder in zip(row.seeds, row.folders(options.folder), strict=True):
+            if not (folder / EVALUATION).exists():
+                complete(row, seed, folder)
+
+
+if __name__ == "__main__":
+    main()
