@@ -266,3 +266,31 @@ def test_a_version_1_run_folder_still_evaluates_and_repeats(jaxcade):
     assert "gym:CartPole-v1" in jaxcade(f"eval {run}")
     jaxcade(f"train --config {run}/config.toml --out again")
     assert read_config(Path("again/config.toml")).items() >= read_config(run / "config.toml").items()
+
+
+def test_a_closed_pipe_ends_eval_quietly_and_the_video_is_still_written(pong, tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-um", "experiments", "eval", pong, "--episodes", "1", "--video", tmp_path / "a.mp4"]
+    done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, text=True, cwd=ROOT)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (141, "")
+    assert (tmp_path / "a.mp4").stat().st_size > 1000
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="XDG_CACHE_HOME is Linux's")
+def test_compiled_programs_are_kept_privately_and_damaged_ones_do_no_harm(tmp_path):
+    environment = {name: value for name, value in os.environ.items() if name != "JAX_COMPILATION_CACHE_DIR"}
+    environment |= {"XDG_CACHE_HOME": str(tmp_path), "PYTHONWARNINGS": ""}
+
+    def train(out):
+        command = [*SCRIPT, "gym:CartPole-v1", *BRIEF.split(), "--out", tmp_path / out]
+        done = subprocess.run(command, capture_output=True, text=True, env=environment)
+        assert done.returncode == 0 and "Warning" not in done.stderr, done.stderr
+        return (tmp_path / out / "weights.safetensors").read_bytes()
+
+    weights = train("first")
+    (folder,) = tmp_path.glob("jaxcade/compiled-*")
+    assert folder.stat().st_mode & 0o077 == 0
+    next(folder.glob("jit_update-*-cache")).write_bytes(b"torn")
+    assert train("second") == weights
