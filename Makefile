@@ -19,11 +19,9 @@ lint: $(VENV)/dev
 	$(BIN)/mypy
 
 bench: $(VENV)/bench
-	$(BIN)/python benchmarks/dqn.py
-	$(BIN)/python benchmarks/a3c.py
-	$(BIN)/python benchmarks/compiled.py
-	$(BIN)/python benchmarks/environments.py
-	$(BIN)/python benchmarks/arena.py
+	for name in step dqn startup legacy_script a3c compiled environments arena; do \
+		$(BIN)/python benchmarks/$$name.py || exit; \
+	done
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("jaxcade needs Python 3.11 or later: make PYTHON=python3.11")'
