@@ -10,8 +10,6 @@ from handlers import GameHandler
 from learners import DQNLearner
 from networks import policy
 
-EMULATOR = "act", "getScreenGrayscale", "reset_game", "lives", "game_over"
-
 
 def play(game: GameHandler, agent: DQNLearner, frames: int) -> None:
     end = game.total_frame_count + frames
@@ -30,8 +28,9 @@ def main() -> None:
     play(game, agent, 600)  # past the warm-up, and compiled
 
     spent = Stopwatch()
-    console = game._game.ale = SimpleNamespace(**{name: getattr(game.ale, name) for name in EMULATOR})
-    for name in EMULATOR:
+    methods = {name: getattr(game.ale, name) for name in dir(game.ale) if not name.startswith("_")}
+    console = game._game.ale = SimpleNamespace(**methods)  # ALE's own methods cannot be replaced
+    for name in methods:
         spent.watch("the emulator", console, name)
     spent.watch("acting", policy, "action_values")
     spent.watch("the update", type(agent.cnn.algorithm), "update")
