@@ -3,7 +3,10 @@ VENV ?= .venv
 RUN := runs/pong-$(shell date +%Y%m%d-%H%M%S)
 BIN := $(VENV)/bin
 
-.PHONY: run test lint bench
+CORE_TESTS := tests/networks/test_equations.py tests/networks/files tests/handlers/replay tests/handlers/test_host_loop.py \
+	tests/envs/test_atari.py tests/learners/test_dqn.py tests/experiments/test_resume_contract.py
+
+.PHONY: run test test-core lint bench
 
 run: $(VENV)/core
 	$(BIN)/jaxcade train dqn pong --sticky 0 --stop-at-score 18 --steps 1000000 --out $(RUN)
@@ -12,6 +15,10 @@ run: $(VENV)/core
 
 test: $(VENV)/dev
 	$(BIN)/pytest -q -n 2 --dist worksteal
+
+test-core: $(VENV)/core
+	$(BIN)/pip install -q hypothesis pytest pytest-xdist
+	$(BIN)/pytest -q -n 2 --dist worksteal $(CORE_TESTS)
 
 lint: $(VENV)/dev
 	$(BIN)/ruff check .

@@ -58,7 +58,7 @@ def compare_same_work(steps: int, rounds: int, folder: Path) -> float:
 
 def compare_time_to_18(seeds: int, peer_speed: float, folder: Path) -> None:
     times = []
-    for seed in range(seeds):
+    for seed in range(1, seeds + 1):
         last = train_pong(f"--seed {seed} --stop-at-score 18 --steps {MAX_PONG_STEPS}", folder / f"dqn-pong-{seed}")[-1]
         times.append(last["seconds"] if last["score"] >= 18 else float("inf"))
         print(

@@ -169,7 +169,6 @@ class DQNLearner(LearnsFromRewards, QPlayer):
         if self._sound_weights is None:
             self._sound_weights = self._unproven_weights = self.cnn.get_variables()
         self.cnn.suspended = self.settings.suspended_at(self._steps)
-        self.cnn.shift_share = float(self.settings.shift_share_at(np.float64(self._steps)))
         due, self._steps_owed = divmod(self._steps_owed, self.settings.update_period_steps)
         for _ in range(due):
             loss = self.train_batch()

@@ -40,11 +40,9 @@ _PRESETS: dict[str, dict[str, Any]] = {
         "loss": "huber",
         "shift_pixels": 3,
         "action_gap": 0.5,
-        "opening_steps": 250_000,
+        "opening_steps": 400_000,
         "opening_n_step": 8,
-        "shift_steps": 600_000,
-        "shift_share": 0.8,
-        "shift_ramp_steps": 150_000,
+        "shift_steps": 450_000,
         "optimizer": "adam",
         "learning_rate": 4e-4,
         "optimizer_decay": 0.999,
@@ -84,7 +82,6 @@ _PRESETS: dict[str, dict[str, Any]] = {
     "legacy": {},
 }
 
-UNSHIFTED = {"shift_pixels": 0, "shift_steps": 0, "shift_share": 1.0, "shift_ramp_steps": 0}
 _REPLAY_BYTES = 2e9
 
 
@@ -113,8 +110,6 @@ class DQNSettings(LearnerSettings, CNNSettings):
     opening_steps: int = setting(0, "First steps, with opening_n_step and no action_gap or shift_pixels.", low=0)
     opening_n_step: int = setting(1, "n_step during the opening.", low=1, high=1000)
     shift_steps: int = setting(0, "Steps after the opening for which images are shifted; 0 for all.", low=0)
-    shift_share: float = setting(1.0, "The share of the updates whose images are shifted.", low=0, high=1)
-    shift_ramp_steps: int = setting(0, "Steps after the opening over which that share rises from none.", low=0)
 
     epsilon_start: float = setting(1.0, "The first chance of a random action.", low=0, high=1)
     epsilon_end: float = setting(0.1, "The final chance of a random action.", low=0, high=1)
@@ -141,11 +136,6 @@ class DQNSettings(LearnerSettings, CNNSettings):
 
     def n_step_at(self, step: int) -> int:
         return self.opening_n_step if step < self.opening_steps else self.n_step
-
-    def shift_share_at(self, step: Any) -> Any:
-        """`step` is a NumPy or a JAX number."""
-        ramp = (step - float(self.opening_steps) + 1) / float(self.shift_ramp_steps + 1)
-        return self.shift_share * ramp.clip(0, 1)
 
     def suspended_at(self, step: int) -> tuple[str, ...]:
         """The network's settings that do not apply at this step."""
@@ -186,7 +176,8 @@ def _fast_beyond_atari(environment: EnvSpec) -> dict[str, Any]:
         "hidden_units": 256 if images else 128,
         # Huber's loss would play down the rare large errors, which is where an episode ends.
         "loss": "squared",
-        **UNSHIFTED,
+        "shift_pixels": 0,
+        "shift_steps": 0,
         "action_gap": 0.0,
         "opening_steps": 0,
         "learning_rate": 1e-3,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from envs.spec import EnvSpec
-from learners.dqn_settings import UNSHIFTED, DQNSettings
+from learners.dqn_settings import DQNSettings
 from networks.validation import setting
 
 
@@ -38,7 +38,7 @@ class NoveltySettings(DQNSettings):
 # Among so many cells some look is always rare, and a large bonus for it would drown the game's points.
 _ON_ATARI = {"bonus": "count", "bonus_scale": 0.1, "count_power": 0.5}
 # Shifted images would blur the exact places that the bonus pays for.
-_FAST_ON_ATARI = {"opening_steps": 100_000, **UNSHIFTED}
+_FAST_ON_ATARI = {"opening_steps": 100_000, "shift_pixels": 0, "shift_steps": 0}
 
 
 def _exploring(fitted: dict[str, Any]) -> dict[str, Any]:

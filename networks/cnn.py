@@ -85,8 +85,6 @@ class CNN(QModel):
         self.target_period = target_period
         self.suspended: tuple[str, ...] = ()
         """Settings that `update` takes as 0 for now."""
-        self.shift_share = 1.0
-        """Of its updates, those whose images are shifted."""
         self._build(inpShape, outputNum, settings, stride, untie_biases or early, seed)
 
     @property
@@ -121,8 +119,7 @@ class CNN(QModel):
 
     def weighted_update(self, batch: Batch, weights: Any) -> tuple[jax.Array, jax.Array]:
         """`update` with a weight for each row's loss. Also returns each row's error, which no weight enters."""
-        algorithm = without(self._algorithm, self.suspended)
-        self._state, loss, errors = algorithm.update(self._state, batch, weights, self.shift_share)
+        self._state, loss, errors = without(self._algorithm, self.suspended).update(self._state, batch, weights)
         self._count_update()
         return loss, errors
 

@@ -116,7 +116,7 @@ class DQNProgram:
         n_step = settings.n_step_at(phase_start)
         batch, is_counted = replay.sample(key, settings.batch_size, cnn.frame_stack, n_step, cnn.discount)
         algorithm = without(cnn.algorithm, settings.suspended_at(phase_start))
-        train, loss, _ = algorithm.update(state.train, batch, is_counted, settings.shift_share_at(state.steps))
+        train, loss, _ = algorithm.update(state.train, batch, is_counted)
         if cnn.target_period:
             is_due = (state.since_copy + state.updates + 1) % cnn.target_period == 0
             train = train._replace(

@@ -1,6 +1,5 @@
 """Shifts of the training images, which make a network tell what objects do rather than memorise where."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -9,9 +8,6 @@ from jax import lax
 
 from networks.layers.fusion import materialize
 
-_TURNS, _TURN_STRIDE = 89, 55
-"""Fibonacci numbers spread the turns most evenly, and a prime keeps them out of step with the offsets."""
-
 
 def nth_offset(count: jax.Array, reach: int) -> tuple[jax.Array, jax.Array]:
     """Visits every (down, right) within `reach` in turn. Batches are random already, so this need not be."""
@@ -19,12 +15,7 @@ def nth_offset(count: jax.Array, reach: int) -> tuple[jax.Array, jax.Array]:
     return count % side - reach, (count // side + 3 * count) % side - reach
 
 
-def is_turn(count: jax.Array, share: Any) -> jax.Array:
-    """True for that share of the counts, evenly spread."""
-    return count % _TURNS * _TURN_STRIDE % _TURNS < share * _TURNS
-
-
-def shift(tree: Any, offset: Sequence[jax.Array], reach: int, batch_axes: int) -> Any:
+def shift(tree: Any, offset: tuple[jax.Array, jax.Array], reach: int, batch_axes: int) -> Any:
     """Moves each (H, W) or (H, W, C) image behind `batch_axes` leading axes. Vectors stay as they are.
 
     An image moves as one run of memory, which is much the cheapest way: what leaves at one side comes back

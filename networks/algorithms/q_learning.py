@@ -54,12 +54,11 @@ class QLearning(Descent):
         return self.network.apply(state.variables_with(params), stacks, rngs=noise, method="outputs")
 
     def gradients(
-        self, state: TrainState, batch: Batch, weights: Any = 1.0, shift_share: Any = 1.0
+        self, state: TrainState, batch: Batch, weights: Any = 1.0
     ) -> tuple[tuple[jax.Array, jax.Array], Tree]:
         """The mean of the rows' weighted losses and each row's unweighted error, and that mean's gradients."""
-        # Targets come from images as they are: values that are wrong on shifted ones would spread (SVEA).
+        state, batch = shifted(state, batch, self.settings.shift_pixels)
         head, ahead = self.network.head, self._best_outputs(state, batch.next_states)
-        state, batch = shifted(state, batch, self.settings.shift_pixels, shift_share)
 
         def loss(params: Tree) -> tuple[jax.Array, jax.Array]:
             outputs = self.outputs(state, params, batch.states, draw=0)
@@ -93,10 +92,8 @@ class QLearning(Descent):
         return losses.chosen(outputs, self.network.head.values(judged).argmax(-1))
 
     @functools.partial(jax.jit, static_argnames="self", donate_argnames="state")
-    def update(
-        self, state: TrainState, batch: Batch, weights: Any = 1.0, shift_share: Any = 1.0
-    ) -> tuple[TrainState, jax.Array, jax.Array]:
-        (loss, errors), gradients = self.gradients(state, batch, weights, shift_share)
+    def update(self, state: TrainState, batch: Batch, weights: Any = 1.0) -> tuple[TrainState, jax.Array, jax.Array]:
+        (loss, errors), gradients = self.gradients(state, batch, weights)
         return self.apply(state, gradients), loss, errors
 
     @functools.partial(jax.jit, static_argnames="self", donate_argnames="state")
@@ -113,13 +110,11 @@ class QLearning(Descent):
         return self.apply(state, gradients), error, values
 
 
-def shifted(state: TrainState, batch: Batch, reach: int, share: Any = 1.0) -> tuple[TrainState, Batch]:
+def shifted(state: TrainState, batch: Batch, reach: int) -> tuple[TrainState, Batch]:
     """The mean frame moves along with the images, so that it still blanks their background."""
     if not reach:
         return state, batch
-    is_shifted = augmentation.is_turn(state.updates, share)
-    offset = [each * is_shifted for each in augmentation.nth_offset(state.updates, reach)]
-    shift = functools.partial(augmentation.shift, offset=offset, reach=reach)
+    shift = functools.partial(augmentation.shift, offset=augmentation.nth_offset(state.updates, reach), reach=reach)
     states, next_states = shift((batch.states, batch.next_states), batch_axes=2)
     constants = {
         name: shift(each, batch_axes=0) if name == "inputs" else each for name, each in state.constants.items()

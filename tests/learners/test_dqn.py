@@ -74,9 +74,6 @@ def test_the_opening_and_the_shifts_last_as_long_as_they_are_told():
     assert weights(100, **phased) == weights(100, n_step=4)
     assert weights(200, **phased, shift_steps=100) == weights(200, **phased) != weights(200, n_step=4)
     assert weights(300, **phased, shift_steps=100) != weights(300, **phased)
-    unshifted = pytest.approx(weights(200, **phased | {"shift_pixels": 0}), abs=1e-5)
-    assert weights(200, **phased, shift_share=0) == unshifted != weights(200, **phased, shift_ramp_steps=100)
-    assert weights(200, **phased, shift_ramp_steps=100) != weights(200, **phased)
 
 
 def test_a_camera_and_a_velocity_train_and_nothing_compiles_after_the_warm_up(tmp_path, caplog):
