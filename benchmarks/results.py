@@ -36,6 +36,9 @@ class Row(NamedTuple):
 
 
 PONG = "pong --sticky 0"
+JAX_PONG = "jaxatari-objects:pong --loop compiled --stop-at-score 18"
+CARTPOLE = "gym:CartPole-v1 --stop-at-score 475"
+FROM_DATA = "--dataset DATA --steps 150000 --eval-every 50000"
 TABLES = {
     "tuned": [
         Row(f"dqn {PONG} --stop-at-score 18", "Zoo DQN: 11.5 at 1M, 18 at 1.06M", (1, 2, 3)),
@@ -49,14 +52,14 @@ TABLES = {
     ],
     "learners": [
         Row(f"prioritized {PONG} --stop-at-score 18 --steps 400000", "Rainbow: 20.9 at 50M"),
-        Row("novelty freeway --stop-at-score 26 --steps 500000", "Dopamine Rainbow: 8.8 at 500k, 27.7 at 1M"),
-        Row("evolve gym:CartPole-v1 --stop-at-score 475", "500 is the most", (0, 1, 2)),
-        Row(f"a3c {PONG} --workers 2 --stop-at-score 18 --steps 1000000", "Zoo A2C: -19.5 at 2.5M, 17.4 at 10M"),
-        Row(f"async-q {PONG} --workers 2 --stop-at-score 18 --steps 600000", "Zoo DQN: -17.9 at 500k"),
-        Row(f"pqn {PONG} --stop-at-score 17 --steps 800000", "CleanRL PQN: 20.5 at 10M"),
-        Row(f"ppo {PONG} --stop-at-score 17 --steps 800000", "Zoo A2C: 17.4 at 10M"),
-        Row(f"bc {PONG} --dataset DATA --steps 300000 --eval-every 100000", ""),
-        Row(f"iql {PONG} --dataset DATA --steps 300000 --eval-every 100000", ""),
+        Row("novelty gym:benchmarks.maze:Maze-v0 --steps 50000", "1 is the most"),
+        Row(f"evolve {CARTPOLE}", "500 is the most", (0, 1, 2)),
+        Row(f"a3c {CARTPOLE} --workers 2", "500 is the most"),
+        Row(f"async-q {CARTPOLE} --workers 2", "500 is the most"),
+        Row(f"pqn {JAX_PONG}", "21 is the most"),
+        Row(f"ppo {JAX_PONG}", "21 is the most"),
+        Row(f"bc {PONG} {FROM_DATA}", "21 is the most"),
+        Row(f"iql {PONG} {FROM_DATA}", "21 is the most"),
     ],
 }
 ROWS = {row.name: row for rows in TABLES.values() for row in rows}
@@ -74,15 +77,10 @@ def complete(row: Row, seed: int, folder: Path) -> None:
     if (folder / CONFIG).exists():
         jaxcade("resume", folder)
     else:
-        jaxcade(
-            "train",
-            *(data if word == "DATA" else word for word in row.command.split()),
-            "--seed",
-            seed,
-            "--out",
-            folder,
-        )
-    evaluation = json.loads(jaxcade("eval", folder / WEIGHTS, "--episodes", EPISODES, "--json"))
+        words = (data if word == "DATA" else word for word in row.command.split())
+        jaxcade("train", *words, "--seed", seed, "--out", folder)
+    own_env = [f"--env={word}" for word in row.command.split() if word.count(":") > 1]  # a file never imports one
+    evaluation = json.loads(jaxcade("eval", folder / WEIGHTS, *own_env, "--episodes", EPISODES, "--json"))
     (folder / EVALUATION).write_text(json.dumps(evaluation | {"machine": machine(), "cores": core_count()}))
     print(f"{folder.name}: {evaluation['mean']:.1f}", flush=True)
 
