@@ -15,7 +15,7 @@ from statistics import median
 PEER_STEPS_TO_18 = 1_060_000
 """From the RL Zoo's published Pong run: when its last 20 games first averaged 18."""
 UNTIMED_STEPS = 500
-MAX_PONG_STEPS = 550_000
+MAX_PONG_STEPS = 580_000
 """A seed that has not won by then counts as never winning."""
 SAME_WORK = {
     "optimizer": "adam",

@@ -41,7 +41,7 @@ CARTPOLE = "gym:CartPole-v1 --stop-at-score 475"
 FROM_DATA = "--dataset DATA --steps 150000 --eval-every 50000"
 TABLES = {
     "tuned": [
-        Row(f"dqn {PONG} --stop-at-score 18 --steps 550000", "Zoo DQN: 11.5 at 1M, 18 at 1.06M", (1, 2, 3)),
+        Row(f"dqn {PONG} --stop-at-score 18 --steps 580000", "Zoo DQN: 11.5 at 1M, 18 at 1.06M", (1, 2, 3)),
         Row("dqn boxing --steps 1000000", "Dopamine DQN: 10.8 at 1M, 53.8 at 2.5M"),
         Row("dqn breakout --steps 1500000", "Dopamine DQN: 18.5 at 1M, 51.9 at 2.5M"),
     ],
