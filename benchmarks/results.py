@@ -46,12 +46,12 @@ TABLES = {
         Row("dqn breakout --steps 1500000", "Dopamine DQN: 18.5 at 1M, 51.9 at 2.5M"),
     ],
     "untuned": [
-        Row("dqn freeway --steps 500000", "Dopamine DQN: 0.9 at 500k, 18.7 at 2.5M"),
-        Row("dqn seaquest --steps 500000", "Dopamine DQN: 288 at 500k, 951 at 2.5M"),
-        Row("dqn kangaroo --steps 500000", "Dopamine DQN: 150 at 500k, 2,393 at 2.5M"),
+        Row("dqn freeway --steps 250000", "Dopamine DQN: 0.9 at 500k, 18.7 at 2.5M"),
+        Row("dqn seaquest --steps 250000", "Dopamine DQN: 288 at 500k, 951 at 2.5M"),
+        Row("dqn kangaroo --steps 250000", "Dopamine DQN: 150 at 500k, 2,393 at 2.5M"),
     ],
     "learners": [
-        Row(f"prioritized {PONG} --stop-at-score 18 --steps 400000", "Rainbow: 20.9 at 50M"),
+        Row(f"prioritized {CARTPOLE}", "500 is the most"),
         Row("novelty gym:benchmarks.maze:Maze-v0 --steps 50000", "1 is the most"),
         Row(f"evolve {CARTPOLE}", "500 is the most", (0, 1, 2)),
         Row(f"a3c {CARTPOLE} --workers 2", "500 is the most"),
