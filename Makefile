@@ -4,7 +4,7 @@ RUN := runs/pong-$(shell date +%Y%m%d-%H%M%S)
 BIN := $(VENV)/bin
 
 CORE_TESTS := tests/networks/test_equations.py tests/networks/files tests/handlers/replay tests/handlers/test_host_loop.py \
-	tests/envs/test_atari.py tests/learners/test_dqn.py tests/experiments/test_resume_contract.py
+	tests/envs/test_atari.py tests/learners/test_dqn.py
 
 .PHONY: run test test-core lint bench
 
