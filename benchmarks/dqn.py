@@ -59,7 +59,7 @@ def compare_same_work(steps: int, rounds: int, folder: Path) -> float:
 
 def compare_time_to_18(seeds: int, peer_speed: float, folder: Path) -> None:
     times = []
-    for seed in range(1, seeds + 1):
+    for seed in range(seeds):
         last = train_pong(f"--seed {seed} --stop-at-score 18 --steps {MAX_PONG_STEPS}", folder / f"dqn-pong-{seed}")[-1]
         times.append(last["seconds"] if last["score"] >= 18 else float("inf"))
         print(
@@ -74,7 +74,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=2000, help="steps to time in each round of the same work")
     parser.add_argument("--rounds", type=int, default=3, help="rounds of the same work")
-    parser.add_argument("--seeds", type=int, default=3, help="Pong runs to 18; 0 skips them")
+    parser.add_argument("--seeds", type=int, default=5, help="Pong runs to 18; 0 skips them")
     parser.add_argument("--out", type=Path, help="keep the run folders here")
     options = parser.parse_args()
     if not importlib.util.find_spec("stable_baselines3"):
