@@ -1,5 +1,6 @@
 import ast
 import importlib
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -63,3 +64,11 @@ def test_help_does_not_load_jax(command):
     assert done.returncode == 0
     assert "usage: jaxcade" in done.stdout
     assert "jax" not in {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+
+
+def test_the_logs_leave_an_installed_torch_alone(tmp_path):
+    (tmp_path / "torch.py").write_text("print('torch is loaded'); Tensor = None")
+    code = "import pathlib, experiments.run.logs as logs; logs._Events(pathlib.Path(), []); print('open'); import torch"
+    environment = os.environ | {"PYTHONPATH": str(ROOT)}
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, cwd=tmp_path, env=environment)
+    assert done.stdout.splitlines() == ["open", "torch is loaded"], done.stderr

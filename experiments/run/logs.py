@@ -2,9 +2,10 @@
 
 import json
 import os
+import sys
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -73,8 +74,9 @@ class _Events:
     """
 
     def __init__(self, folder: Path, rows: list[tuple[str, Row]]) -> None:
-        from tensorboardX.proto.event_pb2 import Event
-        from tensorboardX.record_writer import RecordWriter
+        with _hidden("torch"):  # tensorboardX imports it wherever it is installed, which takes seconds and 500 MB
+            from tensorboardX.proto.event_pb2 import Event
+            from tensorboardX.record_writer import RecordWriter
 
         for old in folder.glob(_EVENTS.format("*")):
             old.unlink()
@@ -99,6 +101,17 @@ class _Events:
     def close(self) -> None:
         with suppress(OSError):  # a full disk has been reported already
             self._writer.close()
+
+
+@contextmanager
+def _hidden(module: str) -> Iterator[None]:
+    """Importing the module fails meanwhile, unless it is loaded already."""
+    sys.modules.setdefault(module, None)  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        if sys.modules[module] is None:
+            del sys.modules[module]
 
 
 def rows_up_to(path: Path, step: float, parse: Callable[[str], Row]) -> list[tuple[str, Row]]:
