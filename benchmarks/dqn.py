@@ -12,11 +12,13 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
+from results import PONG, ROWS
+
 PEER_STEPS_TO_18 = 1_060_000
 """From the RL Zoo's published Pong run: when its last 20 games first averaged 18."""
 UNTIMED_STEPS = 500
-MAX_PONG_STEPS = 580_000
-"""A seed that has not won by then counts as never winning."""
+TO_18 = ROWS["dqn-pong"]
+"""A seed that has not won by its last step counts as never winning."""
 SAME_WORK = {
     "optimizer": "adam",
     "learning_rate": 1e-4,
@@ -38,8 +40,8 @@ def python(*arguments: object) -> str:
     return done.stdout
 
 
-def train_pong(flags: str, out: Path) -> list[dict]:
-    python("-m", "experiments.dqn", "pong", "--sticky", 0, "--out", out, *flags.split())
+def train(command: str, out: Path) -> list[dict]:
+    python("-m", "experiments", "train", *command.split(), "--out", out)
     return [json.loads(line) for line in (out / "metrics.jsonl").read_text().splitlines()]
 
 
@@ -50,7 +52,7 @@ def compare_same_work(steps: int, rounds: int, folder: Path) -> float:
     flags += f" --preset nature --num-envs 1 --warmup-steps {UNTIMED_STEPS // 2} --log-every {UNTIMED_STEPS}"
     for index in range(rounds):
         peer.append(float(python(Path(__file__).with_name("peer_dqn.py"), UNTIMED_STEPS, steps)))
-        first, *_, last = train_pong(f"{flags} --steps {UNTIMED_STEPS + steps}", folder / f"same-{index}")
+        first, *_, last = train(f"dqn {PONG} {flags} --steps {UNTIMED_STEPS + steps}", folder / f"same-{index}")
         ours.append((last["step"] - first["step"]) / (last["seconds"] - first["seconds"]))
         print(f"  Stable-Baselines3 {peer[-1]:.1f} steps/s, jaxcade {ours[-1]:.1f}", flush=True)
     print(f"The same work: {median(ours):.1f} / {median(peer):.1f} steps/s = {median(ours) / median(peer):.2f}x")
@@ -59,8 +61,8 @@ def compare_same_work(steps: int, rounds: int, folder: Path) -> float:
 
 def compare_time_to_18(seeds: int, peer_speed: float, folder: Path) -> None:
     times = []
-    for seed in range(seeds):
-        last = train_pong(f"--seed {seed} --stop-at-score 18 --steps {MAX_PONG_STEPS}", folder / f"dqn-pong-{seed}")[-1]
+    for seed, out in enumerate(TO_18._replace(seeds=tuple(range(seeds))).folders(folder)):
+        last = train(f"{TO_18.command} --seed {seed}", out)[-1]
         times.append(last["seconds"] if last["score"] >= 18 else float("inf"))
         print(
             f"  seed {seed}: {last['score']:.1f} after {last['step']:,} steps, {last['seconds']:.0f} s",
@@ -74,7 +76,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=2000, help="steps to time in each round of the same work")
     parser.add_argument("--rounds", type=int, default=3, help="rounds of the same work")
-    parser.add_argument("--seeds", type=int, default=5, help="Pong runs to 18; 0 skips them")
+    parser.add_argument("--seeds", type=int, default=len(TO_18.seeds), help="Pong runs to 18; 0 skips them")
     parser.add_argument("--out", type=Path, help="keep the run folders here")
     options = parser.parse_args()
     if not importlib.util.find_spec("stable_baselines3"):
