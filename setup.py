@@ -20,8 +20,10 @@ setup(
     long_description_content_type="text/markdown",
     license="MIT",
     python_requires=">=3.11",
-    packages=find_packages(include=[f"{name}*" for name in PACKAGES]),
-    package_data={name: ["py.typed", "pretrained/*"] for name in PACKAGES},
+    packages=["jaxcade", *(f"jaxcade.{name}" for name in find_packages(include=[f"{name}*" for name in PACKAGES]))],
+    py_modules=PACKAGES,
+    package_dir={"": "jaxcade/short_names", "jaxcade": "jaxcade", **{f"jaxcade.{name}": name for name in PACKAGES}},
+    package_data={"jaxcade": ["py.typed"], "jaxcade.experiments": ["pretrained/*"]},
     install_requires=[
         "ale-py>=0.12.1",
         "cloudpickle>=3.1",
@@ -58,5 +60,5 @@ setup(
         "play": [PLAY],
         "ray": [RAY],
     },
-    entry_points={"console_scripts": ["jaxcade = experiments.cli:main"]},
+    entry_points={"console_scripts": ["jaxcade = jaxcade.experiments.cli:main"]},
 )

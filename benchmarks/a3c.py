@@ -13,10 +13,10 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-import envs
-from handlers import AsyncLoop
-from handlers.process.allocator import keep_freed_memory
-from learners import A3CSettings, AsyncA3CLearner
+from jaxcade import envs
+from jaxcade.handlers import AsyncLoop
+from jaxcade.handlers.process.allocator import keep_freed_memory
+from jaxcade.learners import A3CSettings, AsyncA3CLearner
 
 UNTIMED_UPDATES = 10
 """Of each worker, so that all have started and compiled."""

@@ -6,10 +6,10 @@ from statistics import median
 from environments import random_steps
 from timing import steps_per_second
 
-import envs
-from envs.arena import Arena
-from envs.arena.curriculum import curriculum
-from handlers.process.allocator import keep_freed_memory
+from jaxcade import envs
+from jaxcade.envs.arena import Arena
+from jaxcade.envs.arena.curriculum import curriculum
+from jaxcade.handlers.process.allocator import keep_freed_memory
 
 MOST_OBJECTS = 8
 

@@ -4,10 +4,10 @@ import argparse
 
 import numpy as np
 
-import envs
-from experiments.run.config import EVAL_EPSILON
-from handlers import evaluate
-from learners import evolvedLearner
+from jaxcade import envs
+from jaxcade.experiments.run.config import EVAL_EPSILON
+from jaxcade.handlers import evaluate
+from jaxcade.learners import evolvedLearner
 
 
 def main() -> None:

@@ -10,8 +10,8 @@ from statistics import median
 
 import numpy as np
 
-from envs import ArraySpec, EnvSpec
-from learners import DQNLearner, PrioritizedExperienceLearner
+from jaxcade.envs import ArraySpec, EnvSpec
+from jaxcade.learners import DQNLearner, PrioritizedExperienceLearner
 
 MAX_ERROR = 1e-3
 """The paper's bar, for the mean squared error of all values."""

@@ -5,10 +5,10 @@ from statistics import median
 
 from timing import learning_steps, steps_per_second
 
-import envs
-from experiments.algorithms import learner_class
-from handlers import CompiledLoop, HostLoop
-from handlers.process.allocator import keep_freed_memory
+from jaxcade import envs
+from jaxcade.experiments.algorithms import learner_class
+from jaxcade.handlers import CompiledLoop, HostLoop
+from jaxcade.handlers.process.allocator import keep_freed_memory
 
 
 def main() -> None:

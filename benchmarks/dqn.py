@@ -41,7 +41,7 @@ def python(*arguments: object) -> str:
 
 
 def train(command: str, out: Path) -> list[dict]:
-    python("-m", "experiments", "train", *command.split(), "--out", out)
+    python("-m", "jaxcade", "train", *command.split(), "--out", out)
     return [json.loads(line) for line in (out / "metrics.jsonl").read_text().splitlines()]
 
 

@@ -11,11 +11,11 @@ import jax
 import numpy as np
 from timing import learning_steps, steps_per_second
 
-import envs
-from envs.registry import is_jax
-from handlers import CompiledLoop, HostLoop
-from handlers.process.allocator import keep_freed_memory
-from learners import PPOLearner
+from jaxcade import envs
+from jaxcade.envs.registry import is_jax
+from jaxcade.handlers import CompiledLoop, HostLoop
+from jaxcade.handlers.process.allocator import keep_freed_memory
+from jaxcade.learners import PPOLearner
 
 GAMES = ["pong", "jaxatari:pong", "jaxatari-objects:pong", "gymnax:Breakout-MinAtar"]
 STEPS_PER_CALL = 8_192

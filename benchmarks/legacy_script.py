@@ -6,9 +6,9 @@ from types import SimpleNamespace
 
 from timing import Stopwatch
 
-from handlers import GameHandler
-from learners import DQNLearner
-from networks import policy
+from jaxcade.handlers import GameHandler
+from jaxcade.learners import DQNLearner
+from jaxcade.networks import policy
 
 
 def play(game: GameHandler, agent: DQNLearner, frames: int) -> None:

@@ -9,9 +9,9 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-import envs
-from handlers import HostLoop, evaluate
-from learners import DQNLearner, DQNTester, NoveltyLearner
+from jaxcade import envs
+from jaxcade.handlers import HostLoop, evaluate
+from jaxcade.learners import DQNLearner, DQNTester, NoveltyLearner
 
 PLAN = """
 @...#.....

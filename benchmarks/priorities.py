@@ -11,10 +11,10 @@ from statistics import median
 
 import numpy as np
 
-import envs
-from handlers import DataSet, HostLoop, Rollout
-from handlers.process.allocator import keep_freed_memory
-from learners import DQNLearner, PrioritizedExperienceLearner
+from jaxcade import envs
+from jaxcade.handlers import DataSet, HostLoop, Rollout
+from jaxcade.handlers.process.allocator import keep_freed_memory
+from jaxcade.learners import DQNLearner, PrioritizedExperienceLearner
 
 
 def fill(replay: DataSet, env: envs.Environment) -> None:

@@ -12,9 +12,9 @@ import psutil
 from priorities import fill
 from timing import seconds_of_each
 
-import envs
-from experiments.run.logged_scores import read_scores
-from handlers import DataSet, PrioritizedDataSet
+from jaxcade import envs
+from jaxcade.experiments.run.logged_scores import read_scores
+from jaxcade.handlers import DataSet, PrioritizedDataSet
 
 BATCH, N_STEP = 32, 3
 
@@ -35,7 +35,7 @@ def compare_sampling(capacities: list[int]) -> None:
 
 def watch_memory(env: str, steps: int) -> None:
     with tempfile.TemporaryDirectory() as out:
-        command = sys.executable, "-m", "experiments", "train", "dqn", env, "--steps", str(steps), "--out", out
+        command = sys.executable, "-m", "jaxcade", "train", "dqn", env, "--steps", str(steps), "--out", out
         run, peaks = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL), np.zeros(10)
         while run.poll() is None:
             tenth = min(9, int(10 * read_scores(Path(out)).reached[0] / steps))

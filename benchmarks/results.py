@@ -13,8 +13,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
-from envs.cores import core_count
-from experiments.run.folder import CONFIG, WEIGHTS
+from jaxcade.envs.cores import core_count
+from jaxcade.experiments.run.folder import CONFIG, WEIGHTS
 
 EVALUATION = "evaluation.json"
 EPISODES = 16
@@ -66,7 +66,7 @@ ROWS = {row.name: row for rows in TABLES.values() for row in rows}
 
 
 def jaxcade(*arguments: object) -> str:
-    command = [sys.executable, "-m", "experiments", *map(str, arguments)]
+    command = [sys.executable, "-m", "jaxcade", *map(str, arguments)]
     return subprocess.run(command, check=True, text=True, stdout=subprocess.PIPE).stdout
 
 

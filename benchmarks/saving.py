@@ -12,10 +12,10 @@ from pathlib import Path
 
 import psutil
 
-from experiments.commands import process
-from experiments.run import opening
-from experiments.run.config import RunSettings
-from handlers.process.allocator import keep_freed_memory
+from jaxcade.experiments.commands import process
+from jaxcade.experiments.run import opening
+from jaxcade.experiments.run.config import RunSettings
+from jaxcade.handlers.process.allocator import keep_freed_memory
 
 
 def train_and_save(game: str, capacity: int, saves: int, folder: Path) -> None:

@@ -10,7 +10,7 @@ from statistics import median
 from subprocess import run
 from timeit import timeit
 
-JAXCADE = sys.executable, "-m", "experiments"
+JAXCADE = sys.executable, "-m", "jaxcade"
 GAMES = {"pong": 4_100, "gym:CartPole-v1": 1_100}
 """With steps enough to end the warm-up."""
 

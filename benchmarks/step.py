@@ -12,10 +12,10 @@ from jax.extend.core import subjaxprs
 from jax.interpreters.partial_eval import dce_jaxpr
 from timing import Stopwatch, seconds_of_each
 
-import envs
-from handlers import HostLoop
-from handlers.process.allocator import keep_freed_memory
-from learners import DQNLearner
+from jaxcade import envs
+from jaxcade.handlers import HostLoop
+from jaxcade.handlers.process.allocator import keep_freed_memory
+from jaxcade.learners import DQNLearner
 
 PEAK_SIDE = 1536
 WARMUP_STEPS = 256

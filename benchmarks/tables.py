@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 from results import EVALUATION, TABLES, Row
 
-from experiments.report.results import Result
+from jaxcade.experiments.report.results import Result
 
 PAGE = Path(__file__).parents[1] / "docs" / "results.md"
 COLUMNS = "`jaxcade train`", "Seed", "Cores", "Steps", "Seconds", "Training", "Evaluation", "Published"

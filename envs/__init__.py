@@ -1,7 +1,10 @@
 """Environments: N copies of a game, stepped together, behind one small interface."""
 
-from envs.base import Environment, Step
-from envs.registry import make
-from envs.spec import ArenaProtocol, ArraySpec, AtariProtocol, EnvSpec
+from jaxcade.aliases import alias
+from jaxcade.envs.base import Environment, Step
+from jaxcade.envs.registry import make
+from jaxcade.envs.spec import ArenaProtocol, ArraySpec, AtariProtocol, EnvSpec
 
 __all__ = ["ArenaProtocol", "ArraySpec", "AtariProtocol", "EnvSpec", "Environment", "Step", "make"]
+
+alias(__name__)

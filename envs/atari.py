@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from ale_py import ALEVectorInterface
 
-from envs.base import Environment, Step, checked_actions, copy_seeds
-from envs.cores import core_count
-from envs.games import Game
-from envs.screens import CROPS, screen_spec
-from envs.spec import AtariProtocol, EnvSpec
+from jaxcade.envs.base import Environment, Step, checked_actions, copy_seeds
+from jaxcade.envs.cores import core_count
+from jaxcade.envs.games import Game
+from jaxcade.envs.screens import CROPS, screen_spec
+from jaxcade.envs.spec import AtariProtocol, EnvSpec
 
 THREADED_SCREENS = ("pooled", *CROPS)
 """The vector emulator shows neither its memory nor the frames that it skips."""

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from envs.shaping import Shaping
-from envs.spec import EnvSpec, Observation
+from jaxcade.envs.shaping import Shaping
+from jaxcade.envs.spec import EnvSpec, Observation
 
 
 class Step(NamedTuple):

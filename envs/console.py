@@ -6,8 +6,8 @@ import sys
 import numpy as np
 from ale_py import ALEInterface
 
-from envs.games import Game
-from envs.spec import AtariProtocol
+from jaxcade.envs.games import Game
+from jaxcade.envs.spec import AtariProtocol
 
 
 def open_console(

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from ale_py import ALEState
 
-from envs.base import Environment, Step, checked_actions, copy_seeds
-from envs.console import capture, legal_actions, open_console
-from envs.games import Game
-from envs.screens import frames_of, screen_spec
-from envs.spec import AtariProtocol, EnvSpec
+from jaxcade.envs.base import Environment, Step, checked_actions, copy_seeds
+from jaxcade.envs.console import capture, legal_actions, open_console
+from jaxcade.envs.games import Game
+from jaxcade.envs.screens import frames_of, screen_spec
+from jaxcade.envs.spec import AtariProtocol, EnvSpec
 
 _NOOP = 0
 

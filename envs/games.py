@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from ale_py import ALEInterface, LoggerMode, roms
 
-from envs.names import squash
-from envs.spec import AtariProtocol
+from jaxcade.envs.names import squash
+from jaxcade.envs.spec import AtariProtocol
 
 ALEInterface.setLoggerMode(LoggerMode.Error)
 

@@ -10,10 +10,10 @@ from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 from gymnasium.vector.utils import iterate
 
-from envs.base import Environment, Step, checked_actions, copy_seeds
-from envs.screens import picture_of
-from envs.spaces import Observer
-from envs.spec import MAX_EPISODE_STEPS, EnvSpec, Observation
+from jaxcade.envs.base import Environment, Step, checked_actions, copy_seeds
+from jaxcade.envs.screens import picture_of
+from jaxcade.envs.spaces import Observer
+from jaxcade.envs.spec import MAX_EPISODE_STEPS, EnvSpec, Observation
 
 _MAX_ACTIONS = 4096
 

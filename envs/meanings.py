@@ -1,7 +1,7 @@
 """What each action of an environment is called."""
 
-from envs.animalai.actions import MEANINGS
-from envs.spec import EnvSpec
+from jaxcade.envs.animalai.actions import MEANINGS
+from jaxcade.envs.spec import EnvSpec
 
 _MINATAR = "NOOP", "LEFT", "UP", "RIGHT", "DOWN", "FIRE"
 
@@ -15,7 +15,7 @@ def action_names(spec: EnvSpec) -> list[str]:
     if spec.arena:
         return ["HALFTURN" if spec.arena.half_turn else MEANINGS[0], *MEANINGS[1:]]
     if spec.id.lower().startswith("gymnax:") and spec.id.lower().endswith("minatar"):
-        from envs.functional.adapters import Gymnax
+        from jaxcade.envs.functional.adapters import Gymnax
 
         return [_MINATAR[code] for code in Gymnax.named(spec.id.partition(":")[2]).env.action_set.tolist()]
     return [str(index) for index in range(len(spec.actions))]

@@ -5,9 +5,9 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from envs.base import Environment
-from envs.shaping import Shaping
-from envs.spec import ArenaProtocol, AtariProtocol
+from jaxcade.envs.base import Environment
+from jaxcade.envs.shaping import Shaping
+from jaxcade.envs.spec import ArenaProtocol, AtariProtocol
 
 MAX_ENVS = 4096
 _JAX_KINDS = ("jaxatari:", "jaxatari-objects:", "gymnax:", "jax:", "arena:")
@@ -60,7 +60,7 @@ def make(
     rules: dict[str, Any] = {"sticky": sticky, "protocol": protocol, "exact": exact, "player": player}
     built: Environment
     if is_jax(env):
-        from envs.functional.registry import for_loops
+        from jaxcade.envs.functional.registry import for_loops
 
         built = for_loops(env, num_envs, seed, sticky, protocol, normalize, level_replay)
     elif normalize:
@@ -85,9 +85,9 @@ def _build(
 ) -> Environment:
     # Each back end is imported only on use, which keeps `--help` quick.
     if is_atari(env):
-        from envs.atari import THREADED_SCREENS, Atari
-        from envs.exact_atari import ExactAtari
-        from envs.games import find_game
+        from jaxcade.envs.atari import THREADED_SCREENS, Atari
+        from jaxcade.envs.exact_atari import ExactAtari
+        from jaxcade.envs.games import find_game
 
         game = find_game(env)
         protocol = game.protocol(protocol or AtariProtocol(), sticky)
@@ -96,13 +96,13 @@ def _build(
             return ExactAtari(game, num_envs, seed, protocol)
         return Atari(game, num_envs, seed, protocol, render)
 
-    from envs import gym
+    from jaxcade.envs import gym
 
     refuse_sticky(sticky, env)
     if exact:
         raise ValueError(f"exact is for Atari games; the games of {env} cannot be saved, so they restart on resuming")
     if is_arena(env):
-        from envs.animalai.gymnasium_env import for_loops
+        from jaxcade.envs.animalai.gymnasium_env import for_loops
 
         return for_loops(env.partition(":")[2], player, num_envs, seed, protocol or ArenaProtocol())
     if isinstance(env, str):

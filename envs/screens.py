@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from envs.spec import ArraySpec, Observation
+from jaxcade.envs.spec import ArraySpec, Observation
 
 SCREENS = {
     "pooled": ArraySpec((84, 84)),  # the usual one: brightest of the last two pictures, averaged down

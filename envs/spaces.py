@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from envs.screens import shrink
-from envs.spec import ArraySpec, Observation
+from jaxcade.envs.screens import shrink
+from jaxcade.envs.spec import ArraySpec, Observation
 
 LARGEST_SIDE = 128
 """Larger images are shrunk to the area of an Atari frame, or replay and network would crawl."""

@@ -4,11 +4,15 @@ from typing import TYPE_CHECKING
 
 import lazy_loader
 
+from jaxcade.aliases import alias
+
 if TYPE_CHECKING:
-    from experiments.cli import main
-    from experiments.run.opening import resume
+    from jaxcade.experiments.cli import main
+    from jaxcade.experiments.run.opening import resume
 
 __all__ = ["main", "resume"]
 
 # Loaded on first use, so that `--help` need not wait for JAX.
 __getattr__, __dir__, _ = lazy_loader.attach(__name__, submod_attrs={"cli": ["main"], "run.opening": ["resume"]})
+
+alias(__name__)

@@ -1,6 +1,6 @@
 """`python -m experiments` is `jaxcade`."""
 
-from experiments.cli import main
+from jaxcade.experiments.cli import main
 
 if __name__ == "__main__":
     main()

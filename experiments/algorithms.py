@@ -4,21 +4,21 @@ import inspect
 import pkgutil
 from typing import Any
 
-from learners.bases.base import Trainable
-from networks.validation import suggestion
+from jaxcade.learners.bases.base import Trainable
+from jaxcade.networks.validation import suggestion
 
 # By name, so that `--help` can list the settings without importing a learner, and JAX with it.
 ALGORITHMS = {
-    "dqn": ("learners:DQNLearner", "learners:DQNSettings"),
-    "prioritized": ("learners:PrioritizedExperienceLearner", "learners:PrioritizedSettings"),
-    "novelty": ("learners:NoveltyLearner", "learners:NoveltySettings"),
-    "evolve": ("learners:EvolutionLearner", "learners:EvolutionSettings"),
-    "a3c": ("learners:AsyncA3CLearner", "learners:A3CSettings"),
-    "async-q": ("learners:AsyncTargetLearner", "learners:AsyncQSettings"),
-    "pqn": ("learners:PQNLearner", "learners:PQNSettings"),
-    "ppo": ("learners:PPOLearner", "learners:PPOSettings"),
-    "bc": ("learners:BCLearner", "learners:BCSettings"),
-    "iql": ("learners:IQLLearner", "learners:IQLSettings"),
+    "dqn": ("jaxcade.learners:DQNLearner", "jaxcade.learners:DQNSettings"),
+    "prioritized": ("jaxcade.learners:PrioritizedExperienceLearner", "jaxcade.learners:PrioritizedSettings"),
+    "novelty": ("jaxcade.learners:NoveltyLearner", "jaxcade.learners:NoveltySettings"),
+    "evolve": ("jaxcade.learners:EvolutionLearner", "jaxcade.learners:EvolutionSettings"),
+    "a3c": ("jaxcade.learners:AsyncA3CLearner", "jaxcade.learners:A3CSettings"),
+    "async-q": ("jaxcade.learners:AsyncTargetLearner", "jaxcade.learners:AsyncQSettings"),
+    "pqn": ("jaxcade.learners:PQNLearner", "jaxcade.learners:PQNSettings"),
+    "ppo": ("jaxcade.learners:PPOLearner", "jaxcade.learners:PPOSettings"),
+    "bc": ("jaxcade.learners:BCLearner", "jaxcade.learners:BCSettings"),
+    "iql": ("jaxcade.learners:IQLLearner", "jaxcade.learners:IQLSettings"),
 }
 
 

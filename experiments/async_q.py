@@ -1,6 +1,6 @@
 """Trains asynchronous Q-learning: `python experiments/async_q.py pong` is `jaxcade train async-q pong`."""
 
-from experiments import main
+from jaxcade.experiments import main
 
 if __name__ == "__main__":
     main("train", "async-q")

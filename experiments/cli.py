@@ -5,10 +5,10 @@ import os
 import sys
 from typing import NoReturn
 
-from experiments.commands import envs, evaluate, play, report, resume, sweep, testbed, train
-from experiments.commands.compilation_cache import keep_compiled_programs
-from experiments.commands.flags import Parser
-from experiments.commands.mistakes import reporting_mistakes
+from jaxcade.experiments.commands import envs, evaluate, play, report, resume, sweep, testbed, train
+from jaxcade.experiments.commands.compilation_cache import keep_compiled_programs
+from jaxcade.experiments.commands.flags import Parser
+from jaxcade.experiments.commands.mistakes import reporting_mistakes
 
 COMMANDS = {
     "train": train,
@@ -26,7 +26,7 @@ def main(*leading: str) -> NoReturn:
     """Runs the process's arguments, after any that a script puts first."""
     arguments = [*leading, *sys.argv[1:]]
     sys.path.append(os.getcwd())  # where a user's own modules are; last, so that they shadow nothing
-    if os.path.basename(sys.path[0]) == __package__:  # a script's folder, whose ppo.py would hide the user's
+    if os.path.basename(sys.path[0]) == "experiments":  # a script's folder, whose ppo.py would hide the user's
         sys.path.append(sys.path.pop(0))
     logging.basicConfig(format="jaxcade: warning: %(message)s")
     keep_compiled_programs()

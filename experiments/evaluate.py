@@ -1,6 +1,6 @@
 """Scores saved weights: `python experiments/evaluate.py RUN` is `jaxcade eval RUN`."""
 
-from experiments import main
+from jaxcade.experiments import main
 
 if __name__ == "__main__":
     main("eval")

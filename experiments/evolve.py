@@ -1,6 +1,6 @@
 """Evolves a network: the same program as `jaxcade train evolve`."""
 
-from experiments import main
+from jaxcade.experiments import main
 
 if __name__ == "__main__":
     main("train", "evolve")

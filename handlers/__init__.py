@@ -1,23 +1,24 @@
 """What stands between games and learners: exploration, replay, and the loops that drive them."""
 
-from handlers.action_handler import ActionHandler, ActionPolicy
-from handlers.asynchronous.crew import WorkerError
-from handlers.asynchronous.legacy_host import AsyncClientProcess, AsyncLearnerHost
-from handlers.asynchronous.loop import AsyncLoop
-from handlers.asynchronous.protocol import AsyncClient, PipeCmds
-from handlers.compiled.loop import CompiledLoop
-from handlers.evaluation import Evaluation, evaluate
-from handlers.host_loop import HostLoop
-from handlers.legacy.experience import ExperienceHandler, PrioritizedExperienceHandler
-from handlers.legacy.game_handler import GameHandler, MinimalGameHandler
-from handlers.legacy.train_handler import TrainHandler
-from handlers.loop import Episode, Progress
-from handlers.offline.loop import OfflineLoop
-from handlers.offline.recorder import Recorder
-from handlers.replay.dataset import DataSet
-from handlers.replay.prioritized_dataset import PrioritizedDataSet
-from handlers.rollout import Rollout
-from handlers.state.folder import StateFolder
+from jaxcade.aliases import alias
+from jaxcade.handlers.action_handler import ActionHandler, ActionPolicy
+from jaxcade.handlers.asynchronous.crew import WorkerError
+from jaxcade.handlers.asynchronous.legacy_host import AsyncClientProcess, AsyncLearnerHost
+from jaxcade.handlers.asynchronous.loop import AsyncLoop
+from jaxcade.handlers.asynchronous.protocol import AsyncClient, PipeCmds
+from jaxcade.handlers.compiled.loop import CompiledLoop
+from jaxcade.handlers.evaluation import Evaluation, evaluate
+from jaxcade.handlers.host_loop import HostLoop
+from jaxcade.handlers.legacy.experience import ExperienceHandler, PrioritizedExperienceHandler
+from jaxcade.handlers.legacy.game_handler import GameHandler, MinimalGameHandler
+from jaxcade.handlers.legacy.train_handler import TrainHandler
+from jaxcade.handlers.loop import Episode, Progress
+from jaxcade.handlers.offline.loop import OfflineLoop
+from jaxcade.handlers.offline.recorder import Recorder
+from jaxcade.handlers.replay.dataset import DataSet
+from jaxcade.handlers.replay.prioritized_dataset import PrioritizedDataSet
+from jaxcade.handlers.rollout import Rollout
+from jaxcade.handlers.state.folder import StateFolder
 
 __all__ = [
     "ActionHandler",
@@ -46,3 +47,5 @@ __all__ = [
     "WorkerError",
     "evaluate",
 ]
+
+alias(__name__)

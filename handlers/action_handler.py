@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from handlers.random_streams import new_stream, stream_state
+from jaxcade.handlers.random_streams import new_stream, stream_state
 
 
 class ActionPolicy(Enum):

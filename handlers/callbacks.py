@@ -6,8 +6,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from envs.spec import EnvSpec, Observation
-from handlers.rollout import Rollout
+from jaxcade.envs.spec import EnvSpec, Observation
+from jaxcade.handlers.rollout import Rollout
 
 
 def tell(learner: Any, event: str) -> None:

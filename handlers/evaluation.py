@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import scipy
 
-from envs.base import Environment
-from envs.spec import MAX_EPISODE_STEPS
-from handlers.callbacks import CallbackDriver, batched
-from handlers.normalization import as_trained
-from handlers.rollout import Player, Rollout, learns
+from jaxcade.envs.base import Environment
+from jaxcade.envs.spec import MAX_EPISODE_STEPS
+from jaxcade.handlers.callbacks import CallbackDriver, batched
+from jaxcade.handlers.normalization import as_trained
+from jaxcade.handlers.rollout import Player, Rollout, learns
 
 
 @dataclass(frozen=True)

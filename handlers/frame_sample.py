@@ -5,7 +5,7 @@ from typing import Any, Self
 import jax
 import numpy as np
 
-from envs.spec import Observation
+from jaxcade.envs.spec import Observation
 
 
 class FrameSample:

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 from flax import serialization
 
-from handlers.random_streams import new_seed
+from jaxcade.handlers.random_streams import new_seed
 
 
 class Ticket(NamedTuple):

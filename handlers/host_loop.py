@@ -6,12 +6,12 @@ from typing import Any
 import jax
 import numpy as np
 
-from envs.base import Environment, Step
-from envs.spec import Observation
-from handlers.callbacks import batched
-from handlers.loop import Episode, Loop, Progress
-from handlers.normalization import note_normalization
-from handlers.rollout import Learner, Rollout
+from jaxcade.envs.base import Environment, Step
+from jaxcade.envs.spec import Observation
+from jaxcade.handlers.callbacks import batched
+from jaxcade.handlers.loop import Episode, Loop, Progress
+from jaxcade.handlers.normalization import note_normalization
+from jaxcade.handlers.rollout import Learner, Rollout
 
 
 class HostLoop(Loop):

@@ -7,7 +7,7 @@ from collections.abc import Generator
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from envs.base import Environment
+from jaxcade.envs.base import Environment
 
 RECENT_GAMES = 20
 

@@ -3,7 +3,7 @@
 from contextlib import AbstractContextManager
 from typing import Any
 
-from envs.base import Environment
+from jaxcade.envs.base import Environment
 
 
 def note_normalization(learner: Any, env: Environment) -> None:

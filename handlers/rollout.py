@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Protocol, Self
 import jax
 import numpy as np
 
-from envs.base import Step
-from envs.spec import EnvSpec, Observation
+from jaxcade.envs.base import Step
+from jaxcade.envs.spec import EnvSpec, Observation
 
 
 class Rollout(NamedTuple):

@@ -4,30 +4,31 @@ from typing import TYPE_CHECKING
 
 import lazy_loader
 
-from networks.validation import setting
+from jaxcade.aliases import alias
+from jaxcade.networks.validation import setting
 
 if TYPE_CHECKING:
-    from learners.a3c import AsyncA3CLearner
-    from learners.async_settings import A3CSettings, AsyncQSettings
-    from learners.async_target import AsyncTargetLearner
-    from learners.bases.base import learner
-    from learners.bc import BCLearner
-    from learners.dqn import DQNLearner
-    from learners.dqn_settings import DQNSettings
-    from learners.evolution import EvolutionLearner
-    from learners.evolution_settings import EvolutionSettings
-    from learners.evolved import evolvedLearner
-    from learners.iql import IQLLearner
-    from learners.novelty import NoveltyLearner
-    from learners.novelty_settings import NoveltySettings
-    from learners.offline_settings import BCSettings, IQLSettings
-    from learners.on_policy_settings import PPOSettings, PQNSettings
-    from learners.policy_tester import PolicyTester
-    from learners.ppo import PPOLearner
-    from learners.pqn import PQNLearner
-    from learners.prioritized import PrioritizedExperienceLearner
-    from learners.prioritized_settings import PrioritizedSettings
-    from learners.tester import DQNTester
+    from jaxcade.learners.a3c import AsyncA3CLearner
+    from jaxcade.learners.async_settings import A3CSettings, AsyncQSettings
+    from jaxcade.learners.async_target import AsyncTargetLearner
+    from jaxcade.learners.bases.base import learner
+    from jaxcade.learners.bc import BCLearner
+    from jaxcade.learners.dqn import DQNLearner
+    from jaxcade.learners.dqn_settings import DQNSettings
+    from jaxcade.learners.evolution import EvolutionLearner
+    from jaxcade.learners.evolution_settings import EvolutionSettings
+    from jaxcade.learners.evolved import evolvedLearner
+    from jaxcade.learners.iql import IQLLearner
+    from jaxcade.learners.novelty import NoveltyLearner
+    from jaxcade.learners.novelty_settings import NoveltySettings
+    from jaxcade.learners.offline_settings import BCSettings, IQLSettings
+    from jaxcade.learners.on_policy_settings import PPOSettings, PQNSettings
+    from jaxcade.learners.policy_tester import PolicyTester
+    from jaxcade.learners.ppo import PPOLearner
+    from jaxcade.learners.pqn import PQNLearner
+    from jaxcade.learners.prioritized import PrioritizedExperienceLearner
+    from jaxcade.learners.prioritized_settings import PrioritizedSettings
+    from jaxcade.learners.tester import DQNTester
 
 __all__ = [
     "A3CSettings",
@@ -84,3 +85,5 @@ __getattr__, __dir__, _ = lazy_loader.attach(
         "tester": ["DQNTester"],
     },
 )
+
+alias(__name__)

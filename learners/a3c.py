@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from envs.spec import Observation
-from learners.async_settings import A3CSettings
-from learners.bases.asynchronous import AsyncLearner
-from learners.bases.base import also_batched
-from networks.algorithms.segment import Segment
-from networks.async_cnn import AsyncA3CCNN
+from jaxcade.envs.spec import Observation
+from jaxcade.learners.async_settings import A3CSettings
+from jaxcade.learners.bases.asynchronous import AsyncLearner
+from jaxcade.learners.bases.base import also_batched
+from jaxcade.networks.algorithms.segment import Segment
+from jaxcade.networks.async_cnn import AsyncA3CCNN
 
 
 class AsyncA3CLearner(AsyncLearner):

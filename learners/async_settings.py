@@ -3,11 +3,17 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from envs.spec import EnvSpec
-from learners.bases.presets import LearnerSettings, RunSize, fitting_network, fitting_scaling, fitting_stack
-from learners.dqn_settings import DQNSettings
-from networks.settings import ASYNCHRONOUS, FINAL_RATE_SHARE, ActorCriticSettings, NetworkSettings, OnPolicySettings
-from networks.validation import redeclared, setting
+from jaxcade.envs.spec import EnvSpec
+from jaxcade.learners.bases.presets import LearnerSettings, RunSize, fitting_network, fitting_scaling, fitting_stack
+from jaxcade.learners.dqn_settings import DQNSettings
+from jaxcade.networks.settings import (
+    ASYNCHRONOUS,
+    FINAL_RATE_SHARE,
+    ActorCriticSettings,
+    NetworkSettings,
+    OnPolicySettings,
+)
+from jaxcade.networks.validation import redeclared, setting
 
 _LSTM_ROLLOUT_STEPS = 20
 _AGENT = {"discount": 0.99, "life_ends_return": True}

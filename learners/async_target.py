@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from envs.spec import Observation
-from handlers import ActionHandler
-from handlers.random_streams import new_stream
-from learners.async_settings import AsyncQSettings
-from learners.bases.asynchronous import AsyncLearner
-from learners.bases.base import also_batched
-from networks.algorithms.segment import Segment
-from networks.async_cnn import AsyncTargetCNN, AsyncTargetCNNNstep
+from jaxcade.envs.spec import Observation
+from jaxcade.handlers import ActionHandler
+from jaxcade.handlers.random_streams import new_stream
+from jaxcade.learners.async_settings import AsyncQSettings
+from jaxcade.learners.bases.asynchronous import AsyncLearner
+from jaxcade.learners.bases.base import also_batched
+from jaxcade.networks.algorithms.segment import Segment
+from jaxcade.networks.async_cnn import AsyncTargetCNN, AsyncTargetCNNNstep
 
 _FINAL_EPSILON_CHANCES = 0.4, 0.3, 0.3
 _LEGACY_EPSILON_FRAMES = 4_000_000

@@ -3,15 +3,15 @@
 from collections.abc import Iterable
 from typing import Any
 
-from envs.spec import EnvSpec
-from handlers import DataSet, Rollout
-from handlers.random_streams import stream_state
-from handlers.recent_list import RecentFigures
-from learners.bases.fitted import FittedLearner
-from learners.bases.mixins import HasNetwork
-from learners.offline_settings import BCSettings
-from networks.algorithms.offline import CloningModel
-from networks.algorithms.q_learning import Batch
+from jaxcade.envs.spec import EnvSpec
+from jaxcade.handlers import DataSet, Rollout
+from jaxcade.handlers.random_streams import stream_state
+from jaxcade.handlers.recent_list import RecentFigures
+from jaxcade.learners.bases.fitted import FittedLearner
+from jaxcade.learners.bases.mixins import HasNetwork
+from jaxcade.learners.offline_settings import BCSettings
+from jaxcade.networks.algorithms.offline import CloningModel
+from jaxcade.networks.algorithms.q_learning import Batch
 
 _CALIBRATION_FRAMES = 4_000
 

@@ -7,20 +7,20 @@ from typing import Any, Self
 import jax
 import numpy as np
 
-from envs import Environment
-from envs.spec import EnvSpec, Observation
-from handlers import ActionHandler, Rollout
-from handlers.compiled.program import Program, check_compiles
-from handlers.random_streams import new_seed, new_stream
-from handlers.recent_list import RecentList
-from learners.bases.base import also_batched
-from learners.bases.fitting import input_shapes, note_bursts
-from learners.bases.mixins import LearnsFromRewards
-from learners.bases.q_player import QPlayer
-from learners.dqn_settings import DQNSettings
-from learners.programs.dqn import DQNProgram
-from networks.cnn import CNN
-from networks.model import File
+from jaxcade.envs import Environment
+from jaxcade.envs.spec import EnvSpec, Observation
+from jaxcade.handlers import ActionHandler, Rollout
+from jaxcade.handlers.compiled.program import Program, check_compiles
+from jaxcade.handlers.random_streams import new_seed, new_stream
+from jaxcade.handlers.recent_list import RecentList
+from jaxcade.learners.bases.base import also_batched
+from jaxcade.learners.bases.fitting import input_shapes, note_bursts
+from jaxcade.learners.bases.mixins import LearnsFromRewards
+from jaxcade.learners.bases.q_player import QPlayer
+from jaxcade.learners.dqn_settings import DQNSettings
+from jaxcade.learners.programs.dqn import DQNProgram
+from jaxcade.networks.cnn import CNN
+from jaxcade.networks.model import File
 
 _CALIBRATION_FRAMES = 4_000
 _UPDATES_PER_SNAPSHOT = 100

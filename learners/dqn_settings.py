@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from envs.spec import EnvSpec
-from learners.bases.presets import LearnerSettings, fitting_network, fitting_scaling, fitting_stack
-from networks.settings import CNNSettings
-from networks.validation import setting
+from jaxcade.envs.spec import EnvSpec
+from jaxcade.learners.bases.presets import LearnerSettings, fitting_network, fitting_scaling, fitting_stack
+from jaxcade.networks.settings import CNNSettings
+from jaxcade.networks.validation import setting
 
 _NATURE_AGENT = {
     "network": "nature",

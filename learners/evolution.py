@@ -6,23 +6,23 @@ import jax
 import numpy as np
 from jax.flatten_util import ravel_pytree
 
-from envs.spec import EnvSpec, Observation
-from handlers import ActionHandler, Rollout
-from handlers.compiled.program import Program, check_compiles
-from handlers.frame_sample import FrameSample
-from handlers.generations import Generations, Ticket
-from handlers.random_streams import new_seed, stream_state
-from handlers.replay.memory_limit import memory_limit
-from learners.bases.base import also_batched
-from learners.bases.fitted import FittedLearner
-from learners.evolution_settings import EvolutionSettings
-from learners.evolved import NetworkFunction, evolvedLearner
-from learners.programs.evolution import EvolutionProgram
-from networks import policy
-from networks.algorithms.strategies import EvolutionStrategies, GeneticAlgorithm
-from networks.cnn import CNN
-from networks.model import File
-from networks.settings import CNNSettings
+from jaxcade.envs.spec import EnvSpec, Observation
+from jaxcade.handlers import ActionHandler, Rollout
+from jaxcade.handlers.compiled.program import Program, check_compiles
+from jaxcade.handlers.frame_sample import FrameSample
+from jaxcade.handlers.generations import Generations, Ticket
+from jaxcade.handlers.random_streams import new_seed, stream_state
+from jaxcade.handlers.replay.memory_limit import memory_limit
+from jaxcade.learners.bases.base import also_batched
+from jaxcade.learners.bases.fitted import FittedLearner
+from jaxcade.learners.evolution_settings import EvolutionSettings
+from jaxcade.learners.evolved import NetworkFunction, evolvedLearner
+from jaxcade.learners.programs.evolution import EvolutionProgram
+from jaxcade.networks import policy
+from jaxcade.networks.algorithms.strategies import EvolutionStrategies, GeneticAlgorithm
+from jaxcade.networks.cnn import CNN
+from jaxcade.networks.model import File
+from jaxcade.networks.settings import CNNSettings
 
 _CALIBRATION_FRAMES = 1_000
 _COPIES_OF_A_GENERATION = 8

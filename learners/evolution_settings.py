@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from envs.spec import EnvSpec
-from learners.bases.presets import LearnerSettings, RunSize, fitting_network
-from networks.settings import CNNSettings
-from networks.validation import redeclared, setting
+from jaxcade.envs.spec import EnvSpec
+from jaxcade.learners.bases.presets import LearnerSettings, RunSize, fitting_network
+from jaxcade.networks.settings import CNNSettings
+from jaxcade.networks.validation import redeclared, setting
 
 _MAX_POPULATION_ENVS = 256
 

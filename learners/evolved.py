@@ -6,13 +6,13 @@ from typing import Any
 import jax
 import numpy as np
 
-from envs.spec import AtariProtocol, EnvSpec, Observation
-from handlers import ActionHandler, Rollout
-from learners.bases.base import BatchedLearner, also_batched, newest_frame
-from learners.bases.fitting import check_fit, protocol_of
-from networks.blueprint import map_shapes
-from networks.cnn import CNN
-from networks.model import File
+from jaxcade.envs.spec import AtariProtocol, EnvSpec, Observation
+from jaxcade.handlers import ActionHandler, Rollout
+from jaxcade.learners.bases.base import BatchedLearner, also_batched, newest_frame
+from jaxcade.learners.bases.fitting import check_fit, protocol_of
+from jaxcade.networks.blueprint import map_shapes
+from jaxcade.networks.cnn import CNN
+from jaxcade.networks.model import File
 
 _EPSILON = 0.05
 

@@ -1,11 +1,11 @@
 """`IQLLearner`: implicit Q-learning, which clones the better of the recorded actions."""
 
-from handlers import Rollout
-from learners.bases.mixins import LearnsFromRewards
-from learners.bc import BCLearner
-from learners.offline_settings import IQLSettings
-from networks.algorithms.offline import ImplicitQModel
-from networks.algorithms.q_learning import Batch
+from jaxcade.handlers import Rollout
+from jaxcade.learners.bases.mixins import LearnsFromRewards
+from jaxcade.learners.bc import BCLearner
+from jaxcade.learners.offline_settings import IQLSettings
+from jaxcade.networks.algorithms.offline import ImplicitQModel
+from jaxcade.networks.algorithms.q_learning import Batch
 
 
 class IQLLearner(BCLearner, LearnsFromRewards):

@@ -5,18 +5,18 @@ from typing import Any
 import jax
 import numpy as np
 
-from envs.spec import Observation
-from handlers import Rollout
-from handlers.bonuses.counts import CellCounts
-from handlers.bonuses.distillation import Distillation
-from handlers.bonuses.first_visit import FirstVisit
-from handlers.random_streams import new_stream
-from learners.bases.base import also_batched
-from learners.bases.presets import fitting_network
-from learners.dqn import DQNLearner
-from learners.novelty_settings import NoveltySettings
-from networks.blueprint import map_shapes
-from networks.model import File
+from jaxcade.envs.spec import Observation
+from jaxcade.handlers import Rollout
+from jaxcade.handlers.bonuses.counts import CellCounts
+from jaxcade.handlers.bonuses.distillation import Distillation
+from jaxcade.handlers.bonuses.first_visit import FirstVisit
+from jaxcade.handlers.random_streams import new_stream
+from jaxcade.learners.bases.base import also_batched
+from jaxcade.learners.bases.presets import fitting_network
+from jaxcade.learners.dqn import DQNLearner
+from jaxcade.learners.novelty_settings import NoveltySettings
+from jaxcade.networks.blueprint import map_shapes
+from jaxcade.networks.model import File
 
 _LOGGED_STEPS = 2_000
 

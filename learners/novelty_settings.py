@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from envs.spec import EnvSpec
-from learners.dqn_settings import DQNSettings
-from networks.validation import setting
+from jaxcade.envs.spec import EnvSpec
+from jaxcade.learners.dqn_settings import DQNSettings
+from jaxcade.networks.validation import setting
 
 
 @dataclass(frozen=True, kw_only=True)

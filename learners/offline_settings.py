@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from envs.spec import EnvSpec
-from learners.bases.presets import LearnerSettings, fitting_network, fitting_stack
-from learners.dqn_settings import DQNSettings
-from networks.settings import CloningSettings, ImplicitQSettings
-from networks.validation import redeclared
+from jaxcade.envs.spec import EnvSpec
+from jaxcade.learners.bases.presets import LearnerSettings, fitting_network, fitting_stack
+from jaxcade.learners.dqn_settings import DQNSettings
+from jaxcade.networks.settings import CloningSettings, ImplicitQSettings
+from jaxcade.networks.validation import redeclared
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,11 +4,11 @@ import math
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from envs.spec import EnvSpec
-from learners.bases.presets import LearnerSettings, RunSize, fitting_network, fitting_stack
-from learners.dqn_settings import DQNSettings
-from networks.settings import OnPolicySettings, ProximalSettings, QLambdaSettings
-from networks.validation import redeclared, setting
+from jaxcade.envs.spec import EnvSpec
+from jaxcade.learners.bases.presets import LearnerSettings, RunSize, fitting_network, fitting_stack
+from jaxcade.learners.dqn_settings import DQNSettings
+from jaxcade.networks.settings import OnPolicySettings, ProximalSettings, QLambdaSettings
+from jaxcade.networks.validation import redeclared, setting
 
 _MOST_BOARD_CELLS = 1_024
 """Up to this size dense layers learn a board in fewer seconds than convolutions do."""

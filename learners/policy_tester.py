@@ -5,16 +5,16 @@ from typing import Any
 import jax
 import numpy as np
 
-from envs.spec import EnvSpec, Observation
-from handlers import ActionHandler
-from learners.bases.base import BatchedLearner, also_batched, newest_frame
-from learners.bases.fitting import blank_stacks, check_actions, note_environment
-from learners.bases.mixins import HasNetwork
-from networks.algorithms.offline import CloningModel
-from networks.blueprint import VALUES, map_shapes, outputs_for
-from networks.files.loading import open_policy
-from networks.model import File, Model
-from networks.recurrent import RecurrentModel
+from jaxcade.envs.spec import EnvSpec, Observation
+from jaxcade.handlers import ActionHandler
+from jaxcade.learners.bases.base import BatchedLearner, also_batched, newest_frame
+from jaxcade.learners.bases.fitting import blank_stacks, check_actions, note_environment
+from jaxcade.learners.bases.mixins import HasNetwork
+from jaxcade.networks.algorithms.offline import CloningModel
+from jaxcade.networks.blueprint import VALUES, map_shapes, outputs_for
+from jaxcade.networks.files.loading import open_policy
+from jaxcade.networks.model import File, Model
+from jaxcade.networks.recurrent import RecurrentModel
 
 
 class PolicyTester(HasNetwork, BatchedLearner):

@@ -1,8 +1,8 @@
 """`PPOLearner`: proximal policy optimisation (Schulman and others, 2017)."""
 
-from learners.bases.on_policy import OnPolicyLearner
-from learners.on_policy_settings import PPOSettings
-from networks.recurrent import PPOModel
+from jaxcade.learners.bases.on_policy import OnPolicyLearner
+from jaxcade.learners.on_policy_settings import PPOSettings
+from jaxcade.networks.recurrent import PPOModel
 
 
 class PPOLearner(OnPolicyLearner):

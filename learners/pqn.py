@@ -1,8 +1,8 @@
 """`PQNLearner`: Q-learning from many environments at once (Gallici and others, 2025)."""
 
-from learners.bases.on_policy import OnPolicyLearner
-from learners.on_policy_settings import PQNSettings
-from networks.recurrent import PQNModel
+from jaxcade.learners.bases.on_policy import OnPolicyLearner
+from jaxcade.learners.on_policy_settings import PQNSettings
+from jaxcade.networks.recurrent import PQNModel
 
 
 class PQNLearner(OnPolicyLearner):

@@ -8,14 +8,14 @@ from typing import Any
 import jax
 import numpy as np
 
-from envs.screens import SCREENS
-from envs.spec import AtariProtocol
-from handlers import PrioritizedDataSet, Rollout, TrainHandler
-from learners.bases.base import also_batched
-from learners.dqn import DQNLearner
-from learners.prioritized_settings import PrioritizedSettings
-from networks.cnn import CNN
-from networks.model import File
+from jaxcade.envs.screens import SCREENS
+from jaxcade.envs.spec import AtariProtocol
+from jaxcade.handlers import PrioritizedDataSet, Rollout, TrainHandler
+from jaxcade.learners.bases.base import also_batched
+from jaxcade.learners.dqn import DQNLearner
+from jaxcade.learners.prioritized_settings import PrioritizedSettings
+from jaxcade.networks.cnn import CNN
+from jaxcade.networks.model import File
 
 _EARLY_FRAME = SCREENS["early"].shape
 _LEGACY_REPLAY_FRAMES, _LEGACY_EPSILON_FRAMES = 1_000_000, 10_000

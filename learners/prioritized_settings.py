@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from envs.spec import EnvSpec
-from learners.dqn_settings import DQNSettings
-from networks.settings import EARLY
-from networks.validation import redeclared, setting
+from jaxcade.envs.spec import EnvSpec
+from jaxcade.learners.dqn_settings import DQNSettings
+from jaxcade.networks.settings import EARLY
+from jaxcade.networks.validation import redeclared, setting
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from handlers import ActionHandler
-from handlers.recent_list import RecentList
-from learners.bases.q_player import QPlayer
-from networks.cnn import QModel
-from networks.model import File
+from jaxcade.handlers import ActionHandler
+from jaxcade.handlers.recent_list import RecentList
+from jaxcade.learners.bases.q_player import QPlayer
+from jaxcade.networks.cnn import QModel
+from jaxcade.networks.model import File
 
 
 class DQNTester(QPlayer):

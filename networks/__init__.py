@@ -4,10 +4,12 @@ from typing import TYPE_CHECKING
 
 import lazy_loader
 
+from jaxcade.aliases import alias
+
 if TYPE_CHECKING:
-    from networks.async_cnn import AsyncA3CCNN, AsyncTargetCNN, AsyncTargetCNNNstep
-    from networks.cnn import CNN
-    from networks.settings import CNNSettings
+    from jaxcade.networks.async_cnn import AsyncA3CCNN, AsyncTargetCNN, AsyncTargetCNNNstep
+    from jaxcade.networks.cnn import CNN
+    from jaxcade.networks.settings import CNNSettings
 
 __all__ = ["CNN", "AsyncA3CCNN", "AsyncTargetCNN", "AsyncTargetCNNNstep", "CNNSettings"]
 
@@ -20,3 +22,5 @@ __getattr__, __dir__, _ = lazy_loader.attach(
         "settings": ["CNNSettings"],
     },
 )
+
+alias(__name__)

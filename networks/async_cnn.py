@@ -7,15 +7,15 @@ from typing import Any, Self
 import jax
 import numpy as np
 
-from networks import policy
-from networks.algorithms.descent import Descent, TrainState, snapshot
-from networks.algorithms.policy_gradient import PolicyGradient
-from networks.algorithms.segment import Segment
-from networks.cnn import QModel
-from networks.files import legacy_layout
-from networks.model import Model, Shapes
-from networks.recurrent import RecurrentModel
-from networks.settings import ASYNCHRONOUS, ActorCriticSettings, CNNSettings, NetworkSettings
+from jaxcade.networks import policy
+from jaxcade.networks.algorithms.descent import Descent, TrainState, snapshot
+from jaxcade.networks.algorithms.policy_gradient import PolicyGradient
+from jaxcade.networks.algorithms.segment import Segment
+from jaxcade.networks.cnn import QModel
+from jaxcade.networks.files import legacy_layout
+from jaxcade.networks.model import Model, Shapes
+from jaxcade.networks.recurrent import RecurrentModel
+from jaxcade.networks.settings import ASYNCHRONOUS, ActorCriticSettings, CNNSettings, NetworkSettings
 
 Tree = Any
 

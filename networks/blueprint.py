@@ -10,10 +10,10 @@ import jax
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
-from networks.layers.actor_critic import ActorCritic
-from networks.layers.q_network import QNetwork, RecurrentQNetwork
-from networks.layers.trunk import Trunk
-from networks.settings import PLAIN_HEAD, ActorCriticSettings, CloningSettings, NetworkSettings
+from jaxcade.networks.layers.actor_critic import ActorCritic
+from jaxcade.networks.layers.q_network import QNetwork, RecurrentQNetwork
+from jaxcade.networks.layers.trunk import Trunk
+from jaxcade.networks.settings import PLAIN_HEAD, ActorCriticSettings, CloningSettings, NetworkSettings
 
 Shape = tuple[int, ...]
 VALUES, POLICY = "values", "policy"

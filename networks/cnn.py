@@ -6,11 +6,11 @@ from typing import Any
 import jax
 import numpy as np
 
-from networks import policy
-from networks.algorithms.descent import snapshot
-from networks.algorithms.q_learning import Batch, QLearning, without
-from networks.model import EARLY_FRAME, Model, Shapes
-from networks.settings import EARLY, LATE, CNNSettings
+from jaxcade.networks import policy
+from jaxcade.networks.algorithms.descent import snapshot
+from jaxcade.networks.algorithms.q_learning import Batch, QLearning, without
+from jaxcade.networks.model import EARLY_FRAME, Model, Shapes
+from jaxcade.networks.settings import EARLY, LATE, CNNSettings
 
 Tree = Any
 

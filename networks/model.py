@@ -11,12 +11,12 @@ import numpy as np
 from flax import serialization
 from flax.traverse_util import flatten_dict
 
-from networks.algorithms.descent import TrainState, is_finite, snapshot
-from networks.blueprint import Blueprint, map_shapes
-from networks.calibration import measure_inputs
-from networks.files import legacy_file, legacy_layout, stored, weights_file
-from networks.files.stored import File
-from networks.settings import EARLY, LATE, NetworkSettings
+from jaxcade.networks.algorithms.descent import TrainState, is_finite, snapshot
+from jaxcade.networks.blueprint import Blueprint, map_shapes
+from jaxcade.networks.calibration import measure_inputs
+from jaxcade.networks.files import legacy_file, legacy_layout, stored, weights_file
+from jaxcade.networks.files.stored import File
+from jaxcade.networks.settings import EARLY, LATE, NetworkSettings
 
 Shapes = Sequence[Any] | dict[str, Sequence[Any]]
 Tree = Any

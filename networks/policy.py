@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax.flatten_util import ravel_pytree
 
-from networks.layers.q_network import QNetwork, noise_from
+from jaxcade.networks.layers.q_network import QNetwork, noise_from
 
 Tree = Any
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from networks import policy
-from networks.algorithms.proximal import Proximal
-from networks.algorithms.q_lambda import QLambda
-from networks.model import Model, Shapes
-from networks.settings import NetworkSettings, ProximalSettings, QLambdaSettings
+from jaxcade.networks import policy
+from jaxcade.networks.algorithms.proximal import Proximal
+from jaxcade.networks.algorithms.q_lambda import QLambda
+from jaxcade.networks.model import Model, Shapes
+from jaxcade.networks.settings import NetworkSettings, ProximalSettings, QLambdaSettings
 
 Tree = Any
 

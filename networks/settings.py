@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
-from networks.validation import Settings, redeclared, setting
+from jaxcade.networks.validation import Settings, redeclared, setting
 
 PLAIN_HEAD = {"atoms": 0, "value_min": -10.0, "value_max": 10.0, "noisy": False}
 """What a weights file of version 1, or of PQN, leaves unsaid."""

@@ -7,9 +7,9 @@ import jax
 import numpy as np
 import pytest
 
-from envs import ArenaProtocol
-from envs.arena import Arena, ArenaPlan, Item, Vector3
-from envs.arena.world import begin, is_lit, ticked
+from jaxcade.envs import ArenaProtocol
+from jaxcade.envs.arena import Arena, ArenaPlan, Item, Vector3
+from jaxcade.envs.arena.world import begin, is_lit, ticked
 
 SHARED = Path(__file__).parents[2] / "shared" / "animal-ai"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs Animal-AI's files in ../shared/animal-ai")

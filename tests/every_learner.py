@@ -1,7 +1,7 @@
 """For tests that run every algorithm, whether it learns by playing or from recordings."""
 
-from experiments.algorithms import ALGORITHMS, learner_class
-from handlers import OfflineLoop, Recorder, evaluate
+from jaxcade.experiments.algorithms import ALGORITHMS, learner_class
+from jaxcade.handlers import OfflineLoop, Recorder, evaluate
 from tests.toys import Scripted
 
 OFFLINE = [name for name in ALGORITHMS if hasattr(learner_class(name), "study")]

@@ -86,7 +86,7 @@ def _run(arguments, cwd, environment, devices, pipes):
     jax.config.update("jax_num_cpu_devices", devices)
     jax.config.update("jax_disable_most_optimizations", environment.get("JAX_DISABLE_MOST_OPTIMIZATIONS") == "True")
 
-    from experiments.cli import main
+    from jaxcade.experiments.cli import main
 
     try:
         main()

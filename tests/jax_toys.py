@@ -5,8 +5,8 @@ import jax.numpy as jnp
 import numpy as np
 from gymnasium import spaces
 
-from envs.functional import Info, JaxEnv
-from learners import PPOLearner, PQNLearner
+from jaxcade.envs.functional import Info, JaxEnv
+from jaxcade.learners import PPOLearner, PQNLearner
 
 
 class Counter(JaxEnv):

@@ -14,7 +14,19 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PARTS = ["envs", "networks", "handlers", "learners", "experiments"]
+PARTS = ["jaxcade", "envs", "networks", "handlers", "learners", "experiments"]
+POLE = "import gymnasium; gymnasium.register('Pole-v0', 'gymnasium.envs.classic_control:CartPoleEnv')"
+BODY = """import flax.linen as nn
+class Body(nn.Module):
+    def __call__(self, x):
+        return x
+"""
+SAME_OBJECTS = """import envs.functional.base, jaxcade
+from envs.spec import ArenaProtocol
+from learners import DQNLearner
+assert envs is jaxcade.envs and envs.functional.base.JaxEnv is jaxcade.envs.functional.JaxEnv
+assert ArenaProtocol is jaxcade.envs.ArenaProtocol and DQNLearner is jaxcade.learners.DQNLearner
+"""
 
 
 def run(*command, cwd):
@@ -60,5 +72,19 @@ def test_an_installed_copy_trains_and_evaluates(tmp_path, source):
     run(home / "bin/jaxcade", "train", "dqn", "pong", *flags.split(), cwd=work)
     result = json.loads(run(home / "bin/jaxcade", "eval", "run", "--episodes", "1", "--json", cwd=work))
     assert -21 <= result["mean"] < 0
-    shipped = {file.stem for file in home.glob("lib/*/site-packages/experiments/pretrained/*")}
+    shipped = {file.stem for file in home.glob("lib/*/site-packages/jaxcade/experiments/pretrained/*")}
     assert shipped == {"arena", "breakout", "pong"}
+
+    (work / "envs").mkdir()  # a project whose own modules have our short names
+    (work / "envs/pole.py").write_text(POLE)
+    (work / "networks.py").write_text(BODY)
+    mine = "gym:envs.pole:Pole-v0", "--network", "networks:Body"
+    run(home / "bin/jaxcade", "train", "dqn", *mine, "--steps", "8", "--out", "mine", cwd=work)
+    (work / "envs/__init__.py").touch()
+    assert "Mean score" in run(home / "bin/jaxcade", "eval", "mine", "--env", *mine, cwd=work)
+    assert "usage: jaxcade" in run(home / "bin/python", "-m", "experiments", "--help", cwd=work)
+    run(home / "bin/python", "-c", SAME_OBJECTS, cwd=tmp_path)
+
+
+def test_the_short_names_give_the_same_objects_in_a_checkout():
+    run(sys.executable, "-c", SAME_OBJECTS, cwd=ROOT)

@@ -11,13 +11,22 @@ LAYERS = ["envs", "networks", "handlers", "learners", "experiments"]
 ROOT = Path(__file__).parents[1]
 
 
-def imported_packages(package):
+def imported_names(package):
     for path in (ROOT / package).rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Import):
-                yield from (alias.name.split(".")[0] for alias in node.names)
+                yield from (alias.name for alias in node.names)
             elif isinstance(node, ast.ImportFrom):
-                yield node.module.split(".")[0]
+                yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def imported_packages(package):
+    return {name.removeprefix("jaxcade.").split(".")[0] for name in imported_names(package)}
+
+
+@pytest.mark.parametrize("package", LAYERS)
+def test_the_source_never_uses_a_short_name_which_a_user_may_have_taken(package):
+    assert not {name.split(".")[0] for name in imported_names(package)} & set(LAYERS)
 
 
 @pytest.mark.parametrize("package", LAYERS)
@@ -31,7 +40,7 @@ def test_networks_know_nothing_of_environments():
 
 @pytest.mark.parametrize("package", LAYERS)
 def test_every_public_name_exists(package):
-    module = importlib.import_module(package)
+    module = importlib.import_module(f"jaxcade.{package}")
     assert all(getattr(module, name) for name in module.__all__)
 
 

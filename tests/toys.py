@@ -9,10 +9,10 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-import envs
-from handlers import evaluate
-from learners import AsyncA3CLearner, DQNLearner, DQNTester, PolicyTester
-from networks.recurrent import RecurrentModel
+from jaxcade import envs
+from jaxcade.handlers import evaluate
+from jaxcade.learners import AsyncA3CLearner, DQNLearner, DQNTester, PolicyTester
+from jaxcade.networks.recurrent import RecurrentModel
 
 
 class Counter(gymnasium.Env):

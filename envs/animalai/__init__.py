@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING
 import lazy_loader
 
 if TYPE_CHECKING:
-    from envs.animalai.actions import ActionFlattener
-    from envs.animalai.brains import UnityEnvironment
-    from envs.animalai.gym_2019 import AnimalAIEnv, AnimalAIWrapper
-    from envs.animalai.gymnasium_env import GymnasiumEnv
-    from envs.animalai.player import UnityGymException
-    from envs.animalai.tricks import HalfTurn, RewardScale, StepPenalty
-    from envs.arena.config import ArenaConfig
+    from jaxcade.envs.animalai.actions import ActionFlattener
+    from jaxcade.envs.animalai.brains import UnityEnvironment
+    from jaxcade.envs.animalai.gym_2019 import AnimalAIEnv, AnimalAIWrapper
+    from jaxcade.envs.animalai.gymnasium_env import GymnasiumEnv
+    from jaxcade.envs.animalai.player import UnityGymException
+    from jaxcade.envs.animalai.tricks import HalfTurn, RewardScale, StepPenalty
+    from jaxcade.envs.arena.config import ArenaConfig
 
 __all__ = [
     "ActionFlattener",

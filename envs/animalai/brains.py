@@ -8,14 +8,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from envs.animalai.actions import BRANCHES
-from envs.animalai.jax_player import JaxPlayer
-from envs.animalai.player import Outcome, Player, UnityGymException
-from envs.animalai.unity_player import Launch, UnityPlayer
-from envs.arena.config import ArenaConfig
-from envs.arena.plan import ArenaPlan
-from envs.base import Closing, copy_seeds
-from envs.spec import CAMERA_SIDES, ArenaProtocol, whole_number
+from jaxcade.envs.animalai.actions import BRANCHES
+from jaxcade.envs.animalai.jax_player import JaxPlayer
+from jaxcade.envs.animalai.player import Outcome, Player, UnityGymException
+from jaxcade.envs.animalai.unity_player import Launch, UnityPlayer
+from jaxcade.envs.arena.config import ArenaConfig
+from jaxcade.envs.arena.plan import ArenaPlan
+from jaxcade.envs.base import Closing, copy_seeds
+from jaxcade.envs.spec import CAMERA_SIDES, ArenaProtocol, whole_number
 
 BRAIN = "Learner"
 BASE_PORT = 5005

@@ -4,8 +4,8 @@ import math
 from collections import Counter
 from dataclasses import replace
 
-from envs.arena.plan import ArenaPlan, UnsaidLimit
-from envs.arena.world import TICKS_PER_STEP, TICKS_PER_UNIT
+from jaxcade.envs.arena.plan import ArenaPlan, UnsaidLimit
+from jaxcade.envs.arena.world import TICKS_PER_STEP, TICKS_PER_UNIT
 
 _PENALTY_THRESHOLD = -0.45
 """Between a step in a hot zone and the smallest red goal, which costs 0.5."""

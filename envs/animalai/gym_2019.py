@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from envs.animalai.actions import BRANCHES, MEANINGS, ActionFlattener
-from envs.animalai.brains import BRAIN, BrainInfo, UnityEnvironment
-from envs.animalai.player import UnityGymException
-from envs.arena.config import ArenaConfig
-from envs.arena.plan import ArenaPlan
-from envs.base import Closing
+from jaxcade.envs.animalai.actions import BRANCHES, MEANINGS, ActionFlattener
+from jaxcade.envs.animalai.brains import BRAIN, BrainInfo, UnityEnvironment
+from jaxcade.envs.animalai.player import UnityGymException
+from jaxcade.envs.arena.config import ArenaConfig
+from jaxcade.envs.arena.plan import ArenaPlan
+from jaxcade.envs.base import Closing
 
 _RETRO_SIDE = 84
 

@@ -9,17 +9,17 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from envs.animalai.actions import HALF_TURN_STEPS, NUM_ACTIONS, TURN_RIGHT
-from envs.animalai.clock import at_2019_pace
-from envs.animalai.gym_2019 import Transition
-from envs.animalai.process import find_executable
-from envs.animalai.side_by_side import SideBySide
-from envs.animalai.tricks import hold
-from envs.animalai.unity_player import Launch, UnityPlayer
-from envs.arena.plan import ArenaPlan
-from envs.arena.sources import plans_in
-from envs.base import Environment, copy_seeds
-from envs.spec import MAX_EPISODE_STEPS, ArenaProtocol, ArraySpec, EnvSpec
+from jaxcade.envs.animalai.actions import HALF_TURN_STEPS, NUM_ACTIONS, TURN_RIGHT
+from jaxcade.envs.animalai.clock import at_2019_pace
+from jaxcade.envs.animalai.gym_2019 import Transition
+from jaxcade.envs.animalai.process import find_executable
+from jaxcade.envs.animalai.side_by_side import SideBySide
+from jaxcade.envs.animalai.tricks import hold
+from jaxcade.envs.animalai.unity_player import Launch, UnityPlayer
+from jaxcade.envs.arena.plan import ArenaPlan
+from jaxcade.envs.arena.sources import plans_in
+from jaxcade.envs.base import Environment, copy_seeds
+from jaxcade.envs.spec import MAX_EPISODE_STEPS, ArenaProtocol, ArraySpec, EnvSpec
 
 
 class GymnasiumEnv(gymnasium.Env):

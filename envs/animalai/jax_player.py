@@ -3,11 +3,11 @@
 import jax
 import numpy as np
 
-from envs.animalai.player import Outcome, Player
-from envs.arena import Arena
-from envs.arena.plan import ArenaPlan
-from envs.functional.base import Info
-from envs.spec import ArenaProtocol
+from jaxcade.envs.animalai.player import Outcome, Player
+from jaxcade.envs.arena import Arena
+from jaxcade.envs.arena.plan import ArenaPlan
+from jaxcade.envs.functional.base import Info
+from jaxcade.envs.spec import ArenaProtocol
 
 # With the arena as an argument, all players share programs for arenas of a like size. The senses are a program
 # of their own, which is then compiled once for both starts and steps.

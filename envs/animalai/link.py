@@ -19,7 +19,7 @@ from mlagents_envs.communicator_objects.unity_message_pb2 import UnityMessagePro
 from mlagents_envs.communicator_objects.unity_to_external_pb2_grpc import add_UnityToExternalProtoServicer_to_server
 from mlagents_envs.environment import UnityEnvironment
 
-from envs.animalai.process import PlayerProcess
+from jaxcade.envs.animalai.process import PlayerProcess
 
 _HOST = "127.0.0.1"
 _OK, _QUIT = 200, 400

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 
-from envs.names import import_extra
+from jaxcade.envs.names import import_extra
 
 
 def prepare_mlagents() -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import gymnasium
 import numpy as np
 
-from envs.arena.plan import ArenaPlan
+from jaxcade.envs.arena.plan import ArenaPlan
 
 
 class UnityGymException(gymnasium.error.Error, ValueError):

@@ -7,8 +7,8 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from envs.base import Environment, Step, checked_actions, copy_seeds
-from envs.spec import EnvSpec, Observation
+from jaxcade.envs.base import Environment, Step, checked_actions, copy_seeds
+from jaxcade.envs.spec import EnvSpec, Observation
 
 
 class SideBySide(Environment):

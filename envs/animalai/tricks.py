@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from envs.animalai.actions import HALF_TURN_STEPS, TURN_RIGHT
-from envs.animalai.gym_2019 import Transition
-from envs.base import Closing
+from jaxcade.envs.animalai.actions import HALF_TURN_STEPS, TURN_RIGHT
+from jaxcade.envs.animalai.gym_2019 import Transition
+from jaxcade.envs.base import Closing
 
 
 def hold(step: Callable[[Any], Transition], action: Any, steps: int) -> Transition:

@@ -14,14 +14,14 @@ from typing import Any
 
 import numpy as np
 
-from envs.animalai.actions import BRANCHES
-from envs.animalai.clock import ran_out_of_time
-from envs.animalai.messages import prepare_mlagents
-from envs.animalai.player import Outcome, Player, UnityGymException
-from envs.animalai.process import PlayerProcess, find_executable
-from envs.arena.plan import ArenaPlan
-from envs.arena.world import TICKS_PER_STEP
-from envs.spec import ArenaProtocol
+from jaxcade.envs.animalai.actions import BRANCHES
+from jaxcade.envs.animalai.clock import ran_out_of_time
+from jaxcade.envs.animalai.messages import prepare_mlagents
+from jaxcade.envs.animalai.player import Outcome, Player, UnityGymException
+from jaxcade.envs.animalai.process import PlayerProcess, find_executable
+from jaxcade.envs.arena.plan import ArenaPlan
+from jaxcade.envs.arena.world import TICKS_PER_STEP
+from jaxcade.envs.spec import ArenaProtocol
 
 _ARENA_CHANNEL = uuid.UUID("9c36c837-cad5-498a-b675-bc19c9370072")
 _VECTOR_WIDTH = 7
@@ -54,7 +54,7 @@ class UnityPlayer(Player):
         from mlagents_envs.side_channel.engine_configuration_channel import EngineConfigurationChannel
         from mlagents_envs.side_channel.raw_bytes_channel import RawBytesChannel
 
-        from envs.animalai.link import Client, Link
+        from jaxcade.envs.animalai.link import Client, Link
 
         self._protocol, self._time_scale = protocol, launch.time_scale
         self._arenas, self._engine = RawBytesChannel(_ARENA_CHANNEL), EngineConfigurationChannel()

@@ -11,9 +11,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from envs.arena.kinds import GLASS, OPAQUE, TINT, UNSEEN
-from envs.arena.parts import Array, Parts, crossing, passing, to_fence, turned
-from envs.functional.sparing import copy_by_copy, when_needed
+from jaxcade.envs.arena.kinds import GLASS, OPAQUE, TINT, UNSEEN
+from jaxcade.envs.arena.parts import Array, Parts, crossing, passing, to_fence, turned
+from jaxcade.envs.functional.sparing import copy_by_copy, when_needed
 
 _HALF_VIEW = math.tan(math.radians(100 / 2))
 _NEAR = 0.01

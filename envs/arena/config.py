@@ -8,10 +8,10 @@ from typing import Any, Self
 
 import yaml
 
-from envs.arena.document import MAX_BYTES, Document, is_empty
-from envs.arena.plan import RGB, ArenaPlan, Item, Vector3
-from envs.names import squash
-from envs.text import decode
+from jaxcade.envs.arena.document import MAX_BYTES, Document, is_empty
+from jaxcade.envs.arena.plan import RGB, ArenaPlan, Item, Vector3
+from jaxcade.envs.names import squash
+from jaxcade.envs.text import decode
 
 MAX_OBJECTS = 500
 MAX_BLACKOUTS = 256

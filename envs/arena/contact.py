@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 
-from envs.arena.parts import SIDE, Array, Parts, surface
+from jaxcade.envs.arena.parts import SIDE, Array, Parts, surface
 
 TICK = 0.02
 GRAVITY = 9.81

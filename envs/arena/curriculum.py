@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from envs.arena.layout import room_for
-from envs.arena.parts import SIDE
-from envs.arena.plan import RANDOM, RGB, ArenaPlan, Item, Vector3
+from jaxcade.envs.arena.layout import room_for
+from jaxcade.envs.arena.parts import SIDE
+from jaxcade.envs.arena.plan import RANDOM, RGB, ArenaPlan, Item, Vector3
 
 ARENAS = 3_000
 MOST_PARTS = 16

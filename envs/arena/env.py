@@ -8,17 +8,17 @@ import jax.numpy as jnp
 import numpy as np
 from gymnasium import spaces
 
-from envs.animalai.actions import HALF_TURN_STEPS, NUM_ACTIONS, TURN_RIGHT
-from envs.arena import rays
-from envs.arena.camera import photograph
-from envs.arena.layout import Layout, stacked
-from envs.arena.overhead import from_above
-from envs.arena.physics import TOP_SPEED
-from envs.arena.plan import ArenaPlan
-from envs.arena.spawn import chances
-from envs.arena.world import World, begin, is_lit, played
-from envs.functional.base import Info, JaxEnv, Key, raw, static
-from envs.spec import ArenaProtocol, Observation
+from jaxcade.envs.animalai.actions import HALF_TURN_STEPS, NUM_ACTIONS, TURN_RIGHT
+from jaxcade.envs.arena import rays
+from jaxcade.envs.arena.camera import photograph
+from jaxcade.envs.arena.layout import Layout, stacked
+from jaxcade.envs.arena.overhead import from_above
+from jaxcade.envs.arena.physics import TOP_SPEED
+from jaxcade.envs.arena.plan import ArenaPlan
+from jaxcade.envs.arena.spawn import chances
+from jaxcade.envs.arena.world import World, begin, is_lit, played
+from jaxcade.envs.functional.base import Info, JaxEnv, Key, raw, static
+from jaxcade.envs.spec import ArenaProtocol, Observation
 
 _PICTURE_SIDE = 240
 

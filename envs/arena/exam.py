@@ -8,14 +8,14 @@ import jax
 import numpy as np
 from gymnasium.vector.utils import create_empty_array
 
-from envs.animalai.actions import NUM_ACTIONS
-from envs.arena.env import Arena
-from envs.arena.plan import ArenaPlan
-from envs.arena.world import World
-from envs.base import Environment, Step, checked_actions
-from envs.functional.base import Info
-from envs.functional.observations import Statistics
-from envs.spec import ArenaProtocol, ArraySpec, EnvSpec, Observation
+from jaxcade.envs.animalai.actions import NUM_ACTIONS
+from jaxcade.envs.arena.env import Arena
+from jaxcade.envs.arena.plan import ArenaPlan
+from jaxcade.envs.arena.world import World
+from jaxcade.envs.base import Environment, Step, checked_actions
+from jaxcade.envs.functional.base import Info
+from jaxcade.envs.functional.observations import Statistics
+from jaxcade.envs.spec import ArenaProtocol, ArraySpec, EnvSpec, Observation
 
 
 class Exam(Environment):

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from envs.names import squash
+from jaxcade.envs.names import squash
 
 TAGS = ("fence", "wall", "ramp", "block", "green", "yellow", "red", "death", "hot")
 """What a ray tells apart. Tunnels are walls."""

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from envs.arena.config import MAX_OBJECTS
-from envs.arena.document import is_off
-from envs.arena.kinds import AGENT, KINDS, NAMES, NOTHING, index_of
-from envs.arena.plan import RANDOM, ArenaPlan, Item, UnsaidLimit
-from envs.names import squash
+from jaxcade.envs.arena.config import MAX_OBJECTS
+from jaxcade.envs.arena.document import is_off
+from jaxcade.envs.arena.kinds import AGENT, KINDS, NAMES, NOTHING, index_of
+from jaxcade.envs.arena.plan import RANDOM, ArenaPlan, Item, UnsaidLimit
+from jaxcade.envs.names import squash
 
 MAX_PARTS = 1024
 _FEWEST_PARTS, _FEWEST_BLACKOUTS = 16, 16

@@ -4,9 +4,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from envs.arena.camera import as_bytes, mixed, packed, shaded
-from envs.arena.kinds import GLASS, OPAQUE, TINT
-from envs.arena.parts import SIDE, Array, Parts, turned
+from jaxcade.envs.arena.camera import as_bytes, mixed, packed, shaded
+from jaxcade.envs.arena.kinds import GLASS, OPAQUE, TINT
+from jaxcade.envs.arena.parts import SIDE, Array, Parts, turned
 
 _AGENT, _GROUND = (255, 255, 255), (62, 58, 44)
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from envs.arena.kinds import trait
+from jaxcade.envs.arena.kinds import trait
 
 SIDE = 40.0
 Array = jax.Array

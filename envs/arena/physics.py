@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from envs.arena.contact import GRAVITY, TICK, Ball, combined, falling, rolled, slowed
-from envs.arena.kinds import MOST_PIECES
-from envs.arena.parts import SIDE, Array, Parts, overlap
+from jaxcade.envs.arena.contact import GRAVITY, TICK, Ball, combined, falling, rolled, slowed
+from jaxcade.envs.arena.kinds import MOST_PIECES
+from jaxcade.envs.arena.parts import SIDE, Array, Parts, overlap
 
 AGENT_RADIUS = 0.5
 TOP_SPEED = 26.7

@@ -3,9 +3,9 @@
 import jax.numpy as jnp
 import numpy as np
 
-from envs.arena.kinds import TAGS
-from envs.arena.parts import Array, Parts, between, crossing, passing, to_fence
-from envs.arena.physics import AGENT_RADIUS
+from jaxcade.envs.arena.kinds import TAGS
+from jaxcade.envs.arena.parts import Array, Parts, between, crossing, passing, to_fence
+from jaxcade.envs.arena.physics import AGENT_RADIUS
 
 LENGTH = 200.0
 WIDTH = len(TAGS) + 2

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from envs.arena.env import Arena
-from envs.arena.world import World
-from envs.functional.base import Info, Key, Nested, Wrapper, raw
+from jaxcade.envs.arena.env import Arena
+from jaxcade.envs.arena.world import World
+from jaxcade.envs.functional.base import Info, Key, Nested, Wrapper, raw
 
 _REMEMBERED = 32
 _REPLAY_SHARE = 0.5

@@ -3,11 +3,11 @@
 import os
 from pathlib import Path
 
-from envs.arena.config import ArenaConfig
-from envs.arena.curriculum import CURRICULA, curriculum
-from envs.arena.env import Arena
-from envs.arena.plan import ArenaPlan
-from envs.spec import ArenaProtocol
+from jaxcade.envs.arena.config import ArenaConfig
+from jaxcade.envs.arena.curriculum import CURRICULA, curriculum
+from jaxcade.envs.arena.env import Arena
+from jaxcade.envs.arena.plan import ArenaPlan
+from jaxcade.envs.spec import ArenaProtocol
 
 MAX_FILES = 10_000
 _SUFFIXES = (".yaml", ".yml")

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from envs.arena.kinds import AGENT, NOTHING, trait
-from envs.arena.layout import Layout
-from envs.arena.parts import SIDE, Array, Parts, overlap, turned
+from jaxcade.envs.arena.kinds import AGENT, NOTHING, trait
+from jaxcade.envs.arena.layout import Layout
+from jaxcade.envs.arena.parts import SIDE, Array, Parts, overlap, turned
 
 DRAWS = 20
 _AGENT_ROUNDS = 5

@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from envs.animalai.actions import TURNS
-from envs.arena.contact import TOUCH, Ball
-from envs.arena.kinds import NOTHING, TAGS
-from envs.arena.layout import Layout
-from envs.arena.parts import Array, surface, turned
-from envs.arena.physics import AGENT_RADIUS, Scenery, driven, goals_moved, solids_moved
-from envs.arena.spawn import spawn
-from envs.functional.base import raw
-from envs.functional.sparing import sparingly
+from jaxcade.envs.animalai.actions import TURNS
+from jaxcade.envs.arena.contact import TOUCH, Ball
+from jaxcade.envs.arena.kinds import NOTHING, TAGS
+from jaxcade.envs.arena.layout import Layout
+from jaxcade.envs.arena.parts import Array, surface, turned
+from jaxcade.envs.arena.physics import AGENT_RADIUS, Scenery, driven, goals_moved, solids_moved
+from jaxcade.envs.arena.spawn import spawn
+from jaxcade.envs.functional.base import raw
+from jaxcade.envs.functional.sparing import sparingly
 
 TICKS_PER_STEP = 3
 TICKS_PER_UNIT = 5

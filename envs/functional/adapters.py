@@ -7,8 +7,8 @@ import numpy as np
 from flax import struct
 from gymnasium import spaces
 
-from envs.functional.base import Info, JaxEnv, Key, State, next_key, raw, strongly_typed
-from envs.names import closest, import_extra
+from jaxcade.envs.functional.base import Info, JaxEnv, Key, State, next_key, raw, strongly_typed
+from jaxcade.envs.names import closest, import_extra
 
 
 class Gymnax(JaxEnv):

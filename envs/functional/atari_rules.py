@@ -3,7 +3,7 @@
 import jax
 import jax.numpy as jnp
 
-from envs.functional.base import Info, Key, Nested, State, StatefulWrapper, Wrapper, next_key, raw, static
+from jaxcade.envs.functional.base import Info, Key, Nested, State, StatefulWrapper, Wrapper, next_key, raw, static
 
 _NOOP = 0
 

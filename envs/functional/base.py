@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from flax import struct
 from gymnasium import spaces
 
-from envs.spec import Observation
+from jaxcade.envs.spec import Observation
 
 State = Any
 Key = jax.Array

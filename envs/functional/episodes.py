@@ -5,8 +5,19 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from envs.functional.base import Info, JaxEnv, Key, Nested, State, StatefulWrapper, Totals, next_key, raw, static
-from envs.functional.sparing import sparingly, when_needed
+from jaxcade.envs.functional.base import (
+    Info,
+    JaxEnv,
+    Key,
+    Nested,
+    State,
+    StatefulWrapper,
+    Totals,
+    next_key,
+    raw,
+    static,
+)
+from jaxcade.envs.functional.sparing import sparingly, when_needed
 
 
 class Truncation(StatefulWrapper):

@@ -7,12 +7,12 @@ import jax
 import numpy as np
 from gymnasium import spaces
 
-from envs.base import Step
-from envs.functional.base import JaxEnv, Key, Totals, Wrapper, is_typed, raw
-from envs.functional.episodes import AutoReset, EpisodeStatistics, Truncation
-from envs.functional.observations import FramesAndVectors, NormalizeObservation
-from envs.functional.vmap import Vmap
-from envs.spec import MAX_EPISODE_STEPS, ArraySpec, Observation
+from jaxcade.envs.base import Step
+from jaxcade.envs.functional.base import JaxEnv, Key, Totals, Wrapper, is_typed, raw
+from jaxcade.envs.functional.episodes import AutoReset, EpisodeStatistics, Truncation
+from jaxcade.envs.functional.observations import FramesAndVectors, NormalizeObservation
+from jaxcade.envs.functional.vmap import Vmap
+from jaxcade.envs.spec import MAX_EPISODE_STEPS, ArraySpec, Observation
 
 MAX_NORMALIZED_FEATURES = 4096
 Arrays = list[jax.Array]

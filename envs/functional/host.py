@@ -8,11 +8,11 @@ from typing import Any
 import jax
 import numpy as np
 
-from envs.base import Environment, Step, checked_actions, copy_seeds
-from envs.functional.games import Arrays, Games
-from envs.functional.observations import Statistics
-from envs.screens import picture_of
-from envs.spec import EnvSpec, Observation
+from jaxcade.envs.base import Environment, Step, checked_actions, copy_seeds
+from jaxcade.envs.functional.games import Arrays, Games
+from jaxcade.envs.functional.observations import Statistics
+from jaxcade.envs.screens import picture_of
+from jaxcade.envs.spec import EnvSpec, Observation
 
 
 class JaxEnvironment(Environment):

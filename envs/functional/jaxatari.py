@@ -15,14 +15,14 @@ import jax.numpy as jnp
 import numpy as np
 from gymnasium import spaces
 
-from envs.functional import sprites
-from envs.functional.atari_rules import FrameSkip, NoopStarts, StickyActions
-from envs.functional.base import Info, JaxEnv, Key, State, raw, static, strongly_typed
-from envs.functional.episodes import Truncation
-from envs.functional.observations import ObservationWrapper
-from envs.names import closest, import_extra
-from envs.screens import SCREENS
-from envs.spec import AtariProtocol
+from jaxcade.envs.functional import sprites
+from jaxcade.envs.functional.atari_rules import FrameSkip, NoopStarts, StickyActions
+from jaxcade.envs.functional.base import Info, JaxEnv, Key, State, raw, static, strongly_typed
+from jaxcade.envs.functional.episodes import Truncation
+from jaxcade.envs.functional.observations import ObservationWrapper
+from jaxcade.envs.names import closest, import_extra
+from jaxcade.envs.screens import SCREENS
+from jaxcade.envs.spec import AtariProtocol
 
 _REMEDY = "To get JAXAtari's own, run: python -m jaxtari.install_sprites"
 _FRAME: Any = SCREENS["pooled"].shape

@@ -11,9 +11,9 @@ from flax import struct
 from gymnasium import spaces
 from jax.flatten_util import ravel_pytree
 
-from envs.functional.base import Info, Key, Nested, State, StatefulWrapper, Wrapper
-from envs.spaces import leaves, pick
-from envs.spec import Observation
+from jaxcade.envs.functional.base import Info, Key, Nested, State, StatefulWrapper, Wrapper
+from jaxcade.envs.spaces import leaves, pick
+from jaxcade.envs.spec import Observation
 
 _LARGEST_DEVIATION = 10.0
 """A feature that has hardly moved would otherwise drown the others when it does."""

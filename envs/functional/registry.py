@@ -5,13 +5,13 @@ import pkgutil
 from dataclasses import replace
 from typing import Any
 
-from envs.functional import jaxatari
-from envs.functional.adapters import Envelope, Gymnax
-from envs.functional.base import JaxEnv
-from envs.functional.games import Games
-from envs.functional.host import JaxEnvironment
-from envs.registry import is_arena, refuse_sticky
-from envs.spec import MAX_EPISODE_STEPS, AtariProtocol, EnvSpec
+from jaxcade.envs.functional import jaxatari
+from jaxcade.envs.functional.adapters import Envelope, Gymnax
+from jaxcade.envs.functional.base import JaxEnv
+from jaxcade.envs.functional.games import Games
+from jaxcade.envs.functional.host import JaxEnvironment
+from jaxcade.envs.registry import is_arena, refuse_sticky
+from jaxcade.envs.spec import MAX_EPISODE_STEPS, AtariProtocol, EnvSpec
 
 
 def make(env: Any, *, sticky: float | None = None, protocol: Any = None) -> JaxEnv:
@@ -32,7 +32,7 @@ def make(env: Any, *, sticky: float | None = None, protocol: Any = None) -> JaxE
     if kind == "gymnax":
         return Gymnax.named(name)
     if kind == "arena":
-        from envs.arena.sources import arena_in
+        from jaxcade.envs.arena.sources import arena_in
 
         return arena_in(name, protocol)
     if kind != "jax":
@@ -54,7 +54,7 @@ def for_loops(
         sprites = game.sprites if protocol.screen != "objects" else ""
         spec = EnvSpec(name, games.observation, jaxatari.action_codes(game, protocol), protocol, sprites)
     elif is_arena(env):
-        from envs.arena.replay import LevelReplay
+        from jaxcade.envs.arena.replay import LevelReplay
 
         arena: Any = make(env, protocol=protocol)
         games = Games(LevelReplay(arena) if level_replay else arena, num_envs, normalize)

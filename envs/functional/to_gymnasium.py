@@ -8,10 +8,10 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 
-from envs.functional.base import JaxEnv, State
-from envs.functional.episodes import AutoReset
-from envs.functional.vmap import Vmap
-from envs.spec import Observation
+from jaxcade.envs.functional.base import JaxEnv, State
+from jaxcade.envs.functional.episodes import AutoReset
+from jaxcade.envs.functional.vmap import Vmap
+from jaxcade.envs.spec import Observation
 
 _DRAWING = {"render_modes": ["rgb_array"], "render_fps": 15}
 

@@ -7,7 +7,7 @@ import jax
 from gymnasium import spaces
 from gymnasium.vector.utils import batch_space
 
-from envs.functional.base import Info, JaxEnv, Key, State, Wrapper, is_typed, static
+from jaxcade.envs.functional.base import Info, JaxEnv, Key, State, Wrapper, is_typed, static
 
 
 class Vmap(Wrapper):

@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser, arguments: list[str]) -> None
 
 
 def run(options: dict[str, Any]) -> int:
-    from envs.games import game_names
+    from jaxcade.envs.games import game_names
 
     print("Atari, as pong, ale:pong, Pong, ALE/Pong-v5, PongNoFrameskip-v4 or a ROM's path:")
     print(textwrap.fill("  ".join(game_names()), 79, initial_indent="  ", subsequent_indent="  "))

@@ -7,12 +7,12 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from envs.registry import MAX_ENVS
-from experiments.commands.flags import add_flags, typed
-from experiments.commands.mistakes import reporting_mistakes
-from experiments.run.config import EVAL_EPSILON, MAX_EVAL_ENVS, MAX_SEED
-from experiments.run.folder import find_weights
-from networks.validation import Settings, setting
+from jaxcade.envs.registry import MAX_ENVS
+from jaxcade.experiments.commands.flags import add_flags, typed
+from jaxcade.experiments.commands.mistakes import reporting_mistakes
+from jaxcade.experiments.run.config import EVAL_EPSILON, MAX_EVAL_ENVS, MAX_SEED
+from jaxcade.experiments.run.folder import find_weights
+from jaxcade.networks.validation import Settings, setting
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,12 +50,12 @@ def run(options: dict[str, Any]) -> int:
         settings = EvalSettings(**typed(options, EvalSettings))
         weights = find_weights(options["weights"])
 
-        from experiments.commands.recording import recording
-        from experiments.run.scorer import Scorer, trained_on
-        from experiments.viewing.panel import Panel
-        from experiments.viewing.video import Video
-        from learners.policy_tester import plays_greedily
-        from networks.files.loading import open_weights
+        from jaxcade.experiments.commands.recording import recording
+        from jaxcade.experiments.run.scorer import Scorer, trained_on
+        from jaxcade.experiments.viewing.panel import Panel
+        from jaxcade.experiments.viewing.video import Video
+        from jaxcade.learners.policy_tester import plays_greedily
+        from jaxcade.networks.files.loading import open_weights
 
         video = Video(Path(os.path.expanduser(settings.video))) if settings.video else None
         cnn = open_weights(weights, settings.network, settings.flip_kernels)

@@ -4,8 +4,8 @@ import argparse
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
-from experiments.commands.mistakes import fail
-from networks.validation import Settings, suggestion
+from jaxcade.experiments.commands.mistakes import fail
+from jaxcade.networks.validation import Settings, suggestion
 
 
 class Parser(argparse.ArgumentParser):

@@ -5,18 +5,18 @@ from contextlib import AbstractContextManager, ExitStack
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
-from experiments.commands.mistakes import describe, fail, reporting_mistakes
-from experiments.run.config import RunSettings
+from jaxcade.experiments.commands.mistakes import describe, fail, reporting_mistakes
+from jaxcade.experiments.run.config import RunSettings
 
 if TYPE_CHECKING:
-    from experiments.run.training import Training
+    from jaxcade.experiments.run.training import Training
 
 
 def follow(run: RunSettings, changes: dict[str, Any]) -> int:
     """For a process that lends its devices to process 0's loop. That one answers signals, and ends them all."""
-    from experiments.run.assembly import assemble
-    from handlers.process.allocator import keep_freed_memory
-    from handlers.process.stop_request import StopRequest
+    from jaxcade.experiments.run.assembly import assemble
+    from jaxcade.handlers.process.allocator import keep_freed_memory
+    from jaxcade.handlers.process.stop_request import StopRequest
 
     keep_freed_memory()
     with reporting_mistakes():
@@ -31,9 +31,9 @@ def follow(run: RunSettings, changes: dict[str, Any]) -> int:
 
 def train_and_report(opening: AbstractContextManager["Training"]) -> int:
     """Returns the exit status."""
-    from handlers import WorkerError
-    from handlers.process.allocator import keep_freed_memory
-    from handlers.process.stop_request import StopRequest
+    from jaxcade.handlers import WorkerError
+    from jaxcade.handlers.process.allocator import keep_freed_memory
+    from jaxcade.handlers.process.stop_request import StopRequest
 
     keep_freed_memory()
     with ExitStack() as stack:

@@ -8,13 +8,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-import envs
-from experiments.commands.evaluate import EvalSettings
-from experiments.commands.flags import add_flags, typed
-from experiments.commands.mistakes import reporting_mistakes
-from experiments.run.config import EVAL_EPSILON
-from experiments.run.folder import find_weights
-from networks.validation import Settings, redeclared, setting
+from jaxcade import envs
+from jaxcade.experiments.commands.evaluate import EvalSettings
+from jaxcade.experiments.commands.flags import add_flags, typed
+from jaxcade.experiments.commands.mistakes import reporting_mistakes
+from jaxcade.experiments.run.config import EVAL_EPSILON
+from jaxcade.experiments.run.folder import find_weights
+from jaxcade.networks.validation import Settings, redeclared, setting
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,8 +40,8 @@ def run(options: dict[str, Any]) -> int:
         if not (options["env"] or settings.watch):
             raise ValueError("name a game, as in `jaxcade play pong`, or weights to --watch")
 
-        from experiments.commands.recording import recording
-        from experiments.viewing.window import Window
+        from jaxcade.experiments.commands.recording import recording
+        from jaxcade.experiments.viewing.window import Window
 
         with Window(f"jaxcade: {options['env'] or settings.watch}", settings.steps_per_second) as window:
             env, spec, play = (_by_weights if settings.watch else _by_keyboard)(options["env"], settings, window)
@@ -58,8 +58,8 @@ Playing = tuple[envs.Environment, envs.EnvSpec, Callable[[Any], Any]]
 
 
 def _by_keyboard(env_id: str, settings: PlaySettings, window: Any) -> Playing:
-    from experiments.viewing.keyboard import Keyboard, instructions
-    from handlers import evaluate
+    from jaxcade.experiments.viewing.keyboard import Keyboard, instructions
+    from jaxcade.handlers import evaluate
 
     env = envs.make(env_id, seed=settings.seed, sticky=settings.sticky, render=True, player=settings.player)
     print(instructions(env.spec), file=sys.stderr)
@@ -72,9 +72,9 @@ def _by_keyboard(env_id: str, settings: PlaySettings, window: Any) -> Playing:
 
 
 def _by_weights(env_id: str | None, settings: PlaySettings, window: Any) -> Playing:
-    from experiments.run.scorer import Scorer, trained_on
-    from experiments.viewing.panel import Panel
-    from networks.files.loading import open_weights
+    from jaxcade.experiments.run.scorer import Scorer, trained_on
+    from jaxcade.experiments.viewing.panel import Panel
+    from jaxcade.networks.files.loading import open_weights
 
     weights = find_weights(str(settings.watch))
     cnn = open_weights(weights, settings.network)

@@ -4,8 +4,8 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from envs.spec import EnvSpec
-from handlers import Recorder, Rollout
+from jaxcade.envs.spec import EnvSpec
+from jaxcade.handlers import Recorder, Rollout
 
 
 @contextmanager

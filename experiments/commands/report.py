@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from experiments.commands.mistakes import check_destination, reporting_mistakes
+from jaxcade.experiments.commands.mistakes import check_destination, reporting_mistakes
 
 
 def add_arguments(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
@@ -20,8 +20,8 @@ def run(options: dict[str, Any]) -> int:
             raise ValueError(f"--out must end in .html, not {out.name!r}")
         check_destination("--out", out)
 
-        from experiments.report.page import write_report
-        from experiments.report.results import find_runs
+        from jaxcade.experiments.report.page import write_report
+        from jaxcade.experiments.report.results import find_runs
 
         write_report(find_runs(options["runs"]), out, clips=not options["no_clips"])
     print(f"Wrote {out}")

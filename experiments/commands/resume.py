@@ -3,13 +3,13 @@
 import argparse
 from typing import Any
 
-from experiments.commands import process
-from experiments.commands.flags import add_flags, typed
-from experiments.commands.foreground import follow, train_and_report
-from experiments.commands.mistakes import reporting_mistakes
-from experiments.run.cluster import Cluster
-from experiments.run.config import RunSettings, from_origin, stored_settings
-from experiments.run.folder import find_run
+from jaxcade.experiments.commands import process
+from jaxcade.experiments.commands.flags import add_flags, typed
+from jaxcade.experiments.commands.foreground import follow, train_and_report
+from jaxcade.experiments.commands.mistakes import reporting_mistakes
+from jaxcade.experiments.run.cluster import Cluster
+from jaxcade.experiments.run.config import RunSettings, from_origin, stored_settings
+from jaxcade.experiments.run.folder import find_run
 
 
 def add_arguments(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
@@ -36,6 +36,6 @@ def run(options: dict[str, Any]) -> int:
             settings, changes = stored_settings(path)
             return follow(from_origin(settings, path), changes)
 
-        from experiments.run.opening import reopened
+        from jaxcade.experiments.run.opening import reopened
 
     return train_and_report(reopened(path, typed(options, RunSettings), process.STARTED))

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from experiments.commands.flags import add_flags, typed
-from experiments.commands.mistakes import fail, reporting_mistakes
-from experiments.run.folder import CONFIG
-from experiments.sweep.grid import read_grid
-from experiments.sweep.job import OUTPUT, Job
-from networks.validation import Settings, setting
+from jaxcade.experiments.commands.flags import add_flags, typed
+from jaxcade.experiments.commands.mistakes import fail, reporting_mistakes
+from jaxcade.experiments.run.folder import CONFIG
+from jaxcade.experiments.sweep.grid import read_grid
+from jaxcade.experiments.sweep.job import OUTPUT, Job
+from jaxcade.networks.validation import Settings, setting
 
 if TYPE_CHECKING:
-    from handlers.process.stop_request import StopRequest
+    from jaxcade.handlers.process.stop_request import StopRequest
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,9 +37,9 @@ def run(options: dict[str, Any]) -> int:
         grid = read_grid(file)
         folder = Path(settings.out or grid.out or Path("runs", file.stem)).expanduser()
 
-        from experiments.report.page import write_report
-        from handlers.process import locks
-        from handlers.process.stop_request import StopRequest
+        from jaxcade.experiments.report.page import write_report
+        from jaxcade.handlers.process import locks
+        from jaxcade.handlers.process.stop_request import StopRequest
 
         folder.mkdir(parents=True, exist_ok=True)
         with locks.acquire(folder / ".lock", f"another sweep is running in {folder}"):
@@ -62,11 +62,11 @@ def _train(jobs: list[Job], settings: SweepSettings, stop: "StopRequest") -> dic
     due = [job for job in jobs if not job.is_finished]
     print(f"{len(due)} of {len(jobs)} runs to train; each prints to its {OUTPUT}", file=sys.stderr)
     if settings.address:
-        from experiments.sweep.on_ray import run_on_ray
+        from jaxcade.experiments.sweep.on_ray import run_on_ray
 
         endings = run_on_ray(due, settings.cores_per_run, stop, settings.address)
     else:
-        from experiments.sweep.local import run_here
+        from jaxcade.experiments.sweep.local import run_here
 
         endings = run_here(due, settings.cores_per_run, stop)
     for job in due:

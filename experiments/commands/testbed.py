@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from envs.spec import TIME_RULES, ArenaProtocol
-from experiments.commands.evaluate import EvalSettings
-from experiments.commands.flags import add_flags, typed
-from experiments.commands.mistakes import check_destination, reporting_mistakes
-from experiments.run.config import MAX_SEED
-from experiments.run.folder import find_weights
-from networks.validation import Settings, redeclared, setting
+from jaxcade.envs.spec import TIME_RULES, ArenaProtocol
+from jaxcade.experiments.commands.evaluate import EvalSettings
+from jaxcade.experiments.commands.flags import add_flags, typed
+from jaxcade.experiments.commands.mistakes import check_destination, reporting_mistakes
+from jaxcade.experiments.run.config import MAX_SEED
+from jaxcade.experiments.run.folder import find_weights
+from jaxcade.networks.validation import Settings, redeclared, setting
 
 _CHART = "testbed.png"
 
@@ -44,8 +44,8 @@ def run(options: dict[str, Any]) -> int:
         from rich.console import Console
         from rich.progress import track
 
-        from experiments.testbed import results, sitting
-        from experiments.viewing.video import Video
+        from jaxcade.experiments.testbed import results, sitting
+        from jaxcade.experiments.viewing.video import Video
 
         video = Video(Path(settings.video).expanduser()) if settings.video else None
         player, protocol, normalization = _candidate(agent, settings)
@@ -83,10 +83,10 @@ def _chart_path(given: str | None, agent: Path) -> Path:
 
 def _candidate(agent: str, settings: TestbedSettings) -> tuple[Any, ArenaProtocol, dict[str, Any] | None]:
     """Who plays, with what senses, and the statistics that its observations are scaled by."""
-    from experiments.run.scorer import tester_of
-    from experiments.testbed.baselines import BASELINES
-    from learners.bases.fitting import arena_protocol_of, normalization_of
-    from networks.files.loading import open_weights
+    from jaxcade.experiments.run.scorer import tester_of
+    from jaxcade.experiments.testbed.baselines import BASELINES
+    from jaxcade.learners.bases.fitting import arena_protocol_of, normalization_of
+    from jaxcade.networks.files.loading import open_weights
 
     if baseline := BASELINES.get(agent.lower()):
         return baseline(settings.seed), baseline.protocol, None

@@ -5,14 +5,14 @@ import os
 from pathlib import Path
 from typing import Any
 
-from experiments import algorithms
-from experiments.commands import process
-from experiments.commands.flags import Parser, add_flags
-from experiments.commands.foreground import follow, train_and_report
-from experiments.commands.mistakes import reporting_mistakes
-from experiments.run.cluster import Cluster
-from experiments.run.config import RunSettings, read_config, split_settings
-from experiments.run.folder import free_folder
+from jaxcade.experiments import algorithms
+from jaxcade.experiments.commands import process
+from jaxcade.experiments.commands.flags import Parser, add_flags
+from jaxcade.experiments.commands.foreground import follow, train_and_report
+from jaxcade.experiments.commands.mistakes import reporting_mistakes
+from jaxcade.experiments.run.cluster import Cluster
+from jaxcade.experiments.run.config import RunSettings, read_config, split_settings
+from jaxcade.experiments.run.folder import free_folder
 
 _POSITIONAL = {"algorithm": "ALGO", "env": "ENV"}
 
@@ -55,7 +55,7 @@ def run(options: dict[str, Any]) -> int:
             free_folder(settings.out)  # before the wait for JAX
         cluster.join(settings)
 
-        from experiments.run.opening import created
+        from jaxcade.experiments.run.opening import created
 
     if cluster.process_id:
         return follow(settings, changes)

@@ -9,9 +9,9 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from scipy.ndimage import uniform_filter1d
 
-from experiments.report.results import Group
-from experiments.report.statistics import mean_of
-from experiments.run.curve import score_panels
+from jaxcade.experiments.report.results import Group
+from jaxcade.experiments.report.statistics import mean_of
+from jaxcade.experiments.run.curve import score_panels
 
 _POINTS = 150
 _COLOURS = [to_hex(colormaps["tab20"](index)) for index in (*range(0, 20, 2), *range(1, 20, 2))]

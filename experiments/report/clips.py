@@ -8,11 +8,11 @@ from unittest import mock
 
 import numpy as np
 
-from experiments.run.config import EVAL_EPSILON
-from experiments.run.folder import find_weights
-from experiments.run.scorer import Scorer, trained_on
-from experiments.viewing.video import encoded, zoomed
-from networks.files.loading import open_weights
+from jaxcade.experiments.run.config import EVAL_EPSILON
+from jaxcade.experiments.run.folder import find_weights
+from jaxcade.experiments.run.scorer import Scorer, trained_on
+from jaxcade.experiments.viewing.video import encoded, zoomed
+from jaxcade.networks.files.loading import open_weights
 
 _STEPS = 225
 

@@ -8,14 +8,14 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from experiments.commands.mistakes import describe
-from experiments.report.charts import colour, draw_curves
-from experiments.report.clips import film_clip
-from experiments.report.markup import document, image, table, tag
-from experiments.report.references import human_normalised
-from experiments.report.results import Group, Result, differing, grouped, spelled
-from experiments.report.statistics import Estimate, interquartile_mean, mean_of
-from networks.files.atomic import write_atomically
+from jaxcade.experiments.commands.mistakes import describe
+from jaxcade.experiments.report.charts import colour, draw_curves
+from jaxcade.experiments.report.clips import film_clip
+from jaxcade.experiments.report.markup import document, image, table, tag
+from jaxcade.experiments.report.references import human_normalised
+from jaxcade.experiments.report.results import Group, Result, differing, grouped, spelled
+from jaxcade.experiments.report.statistics import Estimate, interquartile_mean, mean_of
+from jaxcade.networks.files.atomic import write_atomically
 
 _MOST_OPEN_ROWS = 12
 _METHOD = (

@@ -9,12 +9,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from envs.games import find_game
-from envs.registry import is_atari
-from experiments.run.config import read_config
-from experiments.run.folder import CONFIG
-from experiments.run.logged_scores import Scores, read_scores
-from handlers.loop import RECENT_GAMES
+from jaxcade.envs.games import find_game
+from jaxcade.envs.registry import is_atari
+from jaxcade.experiments.run.config import read_config
+from jaxcade.experiments.run.folder import CONFIG
+from jaxcade.experiments.run.logged_scores import Scores, read_scores
+from jaxcade.handlers.loop import RECENT_GAMES
 
 MAX_RUNS = 2_000
 _INCIDENTAL = {"env", "seed", "out", "log_every", "save_seconds", "address", "player"}

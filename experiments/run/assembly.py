@@ -5,21 +5,21 @@ from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import envs
-from envs.registry import is_arena, is_atari, is_jax
-from experiments import algorithms
-from experiments.run.config import MAX_EVAL_ENVS, RunSettings
-from experiments.run.folder import find_weights
-from experiments.run.scorer import Scorer
-from handlers import AsyncLoop, CompiledLoop, HostLoop, OfflineLoop
-from handlers.compiled.loop import MAX_CHUNK_STEPS, usual_chunk_steps
-from handlers.loop import Loop
-from handlers.offline.recording import Recording
-from learners.bases.base import Trainable
-from learners.bases.fitting import arena_protocol_of, normalization_of, protocol_of
-from learners.bases.presets import LearnerSettings, RunSize
-from networks.files.loading import open_weights
-from networks.model import Model
+from jaxcade import envs
+from jaxcade.envs.registry import is_arena, is_atari, is_jax
+from jaxcade.experiments import algorithms
+from jaxcade.experiments.run.config import MAX_EVAL_ENVS, RunSettings
+from jaxcade.experiments.run.folder import find_weights
+from jaxcade.experiments.run.scorer import Scorer
+from jaxcade.handlers import AsyncLoop, CompiledLoop, HostLoop, OfflineLoop
+from jaxcade.handlers.compiled.loop import MAX_CHUNK_STEPS, usual_chunk_steps
+from jaxcade.handlers.loop import Loop
+from jaxcade.handlers.offline.recording import Recording
+from jaxcade.learners.bases.base import Trainable
+from jaxcade.learners.bases.fitting import arena_protocol_of, normalization_of, protocol_of
+from jaxcade.learners.bases.presets import LearnerSettings, RunSize
+from jaxcade.networks.files.loading import open_weights
+from jaxcade.networks.model import Model
 
 _ON_ATARI, _ELSEWHERE = RunSize(16, 1_000_000), RunSize(8, 100_000)
 _OFFLINE_EVALUATIONS = 5
@@ -139,7 +139,7 @@ def _loop(run: RunSettings, learner_class: Any) -> str:
 def _from_anywhere(env: str) -> str:
     """A ROM's or an arena's path as one that holds in any working folder."""
     if is_arena(env):
-        from envs.arena.sources import from_anywhere
+        from jaxcade.envs.arena.sources import from_anywhere
 
         kind, _, path = env.partition(":")
         return f"{kind}:{from_anywhere(path)}"

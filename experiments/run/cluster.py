@@ -4,9 +4,9 @@ import functools
 from dataclasses import dataclass
 from typing import Any, Self
 
-from experiments.commands.flags import typed
-from experiments.run.config import RunSettings
-from networks.validation import Settings, setting
+from jaxcade.experiments.commands.flags import typed
+from jaxcade.experiments.run.config import RunSettings
+from jaxcade.networks.validation import Settings, setting
 
 _JOIN_SECONDS = 300
 

@@ -8,13 +8,13 @@ from typing import Any
 
 import tomli_w
 
-from envs.registry import MAX_ENVS
-from envs.spec import TIME_RULES
-from envs.text import decode
-from experiments import algorithms
-from experiments.commands.flags import typed
-from experiments.run.folder import CONFIG, ORIGIN
-from networks.validation import Settings, setting, suggestion, too_new
+from jaxcade.envs.registry import MAX_ENVS
+from jaxcade.envs.spec import TIME_RULES
+from jaxcade.envs.text import decode
+from jaxcade.experiments import algorithms
+from jaxcade.experiments.commands.flags import typed
+from jaxcade.experiments.run.folder import CONFIG, ORIGIN
+from jaxcade.networks.validation import Settings, setting, suggestion, too_new
 
 FORMAT_VERSION = 1
 MAX_CONFIG_BYTES = 64 * 1024

@@ -7,10 +7,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from experiments.run.folder import CURVE
-from experiments.run.logged_scores import read_scores
-from handlers.loop import RECENT_GAMES
-from networks.files.atomic import write_atomically
+from jaxcade.experiments.run.folder import CURVE
+from jaxcade.experiments.run.logged_scores import read_scores
+from jaxcade.handlers.loop import RECENT_GAMES
+from jaxcade.networks.files.atomic import write_atomically
 
 _MAX_DOTS = 5_000
 

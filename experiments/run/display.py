@@ -12,7 +12,7 @@ from typing import Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from experiments.run.config import RunSettings
+from jaxcade.experiments.run.config import RunSettings
 
 _BAR_SECONDS, _LINE_SECONDS = 0.25, 10.0
 _SPEED_SECONDS = 20.0

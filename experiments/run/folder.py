@@ -6,7 +6,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from networks.validation import suggestion
+from jaxcade.networks.validation import suggestion
 
 CONFIG, WEIGHTS, BEST, CURVE = "config.toml", "weights.safetensors", "best.safetensors", "curve.png"
 EPISODES, METRICS = "episodes.csv", "metrics.jsonl"

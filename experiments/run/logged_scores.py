@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from experiments.run.folder import EPISODES, METRICS
-from experiments.run.logs import parse_game, rows_up_to
-from handlers.loop import RECENT_GAMES
+from jaxcade.experiments.run.folder import EPISODES, METRICS
+from jaxcade.experiments.run.logs import parse_game, rows_up_to
+from jaxcade.handlers.loop import RECENT_GAMES
 
 
 class Scores(NamedTuple):

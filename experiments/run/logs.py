@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from experiments.run.folder import EPISODES, METRICS
-from networks.files.atomic import write_atomically
+from jaxcade.experiments.run.folder import EPISODES, METRICS
+from jaxcade.networks.files.atomic import write_atomically
 
 _COLUMNS = ("step", "seconds", "score", "length")
 _HEADER = ",".join(_COLUMNS)

@@ -8,13 +8,13 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from experiments.run.assembly import assemble
-from experiments.run.config import LIMITS, RunSettings, dump_config, from_origin, stored_settings
-from experiments.run.folder import CONFIG, ORIGIN, RESULTS, STATE, find_run, free_folder, new_folder
-from experiments.run.training import Training
-from handlers import StateFolder
-from handlers.process.stop_request import StopRequest
-from networks.files.atomic import write_atomically
+from jaxcade.experiments.run.assembly import assemble
+from jaxcade.experiments.run.config import LIMITS, RunSettings, dump_config, from_origin, stored_settings
+from jaxcade.experiments.run.folder import CONFIG, ORIGIN, RESULTS, STATE, find_run, free_folder, new_folder
+from jaxcade.experiments.run.training import Training
+from jaxcade.handlers import StateFolder
+from jaxcade.handlers.process.stop_request import StopRequest
+from jaxcade.networks.files.atomic import write_atomically
 
 _PLACES = ("workers", "address")
 

@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-import envs
-from envs.registry import imports_a_module
-from envs.spec import EnvSpec
-from experiments.run.config import MAX_SEED
-from experiments.viewing.panel import Choice
-from handlers import Evaluation, Rollout, evaluate
-from handlers.process.stop_request import StopRequest
-from learners import DQNTester, PolicyTester
-from learners.bases.fitting import arena_protocol_of, normalization_of, note_bursts, protocol_of
-from networks.blueprint import POLICY, outputs_for
-from networks.model import Model
-from networks.recurrent import RecurrentModel
+from jaxcade import envs
+from jaxcade.envs.registry import imports_a_module
+from jaxcade.envs.spec import EnvSpec
+from jaxcade.experiments.run.config import MAX_SEED
+from jaxcade.experiments.viewing.panel import Choice
+from jaxcade.handlers import Evaluation, Rollout, evaluate
+from jaxcade.handlers.process.stop_request import StopRequest
+from jaxcade.learners import DQNTester, PolicyTester
+from jaxcade.learners.bases.fitting import arena_protocol_of, normalization_of, note_bursts, protocol_of
+from jaxcade.networks.blueprint import POLICY, outputs_for
+from jaxcade.networks.model import Model
+from jaxcade.networks.recurrent import RecurrentModel
 
 
 class _Watched:

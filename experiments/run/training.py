@@ -7,14 +7,14 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from experiments.run.assembly import Parts
-from experiments.run.config import EVAL_EPSILON
-from experiments.run.display import Display
-from experiments.run.folder import BEST, WEIGHTS
-from experiments.run.logs import Logs
-from handlers import Evaluation, OfflineLoop, Progress, StateFolder, WorkerError
-from handlers.process.stop_request import StopRequest
-from networks.files.atomic import remove_partial_files, write_atomically
+from jaxcade.experiments.run.assembly import Parts
+from jaxcade.experiments.run.config import EVAL_EPSILON
+from jaxcade.experiments.run.display import Display
+from jaxcade.experiments.run.folder import BEST, WEIGHTS
+from jaxcade.experiments.run.logs import Logs
+from jaxcade.handlers import Evaluation, OfflineLoop, Progress, StateFolder, WorkerError
+from jaxcade.handlers.process.stop_request import StopRequest
+from jaxcade.networks.files.atomic import remove_partial_files, write_atomically
 
 _CURVE_SECONDS = 60
 
@@ -146,7 +146,7 @@ class Training:
         self._saved_at = self.seconds()
 
     def _draw(self) -> None:
-        from experiments.run.curve import draw_curve  # matplotlib would hold up the first step
+        from jaxcade.experiments.run.curve import draw_curve  # matplotlib would hold up the first step
 
         self._drawn_at = self.seconds()
         draw_curve(self.path, f"{self.run.algorithm} on {self.loop.env.spec.protocol}")

@@ -8,9 +8,17 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from experiments import algorithms
-from experiments.run.config import LIMITS, RunSettings, by_name, check_version, read_toml, setting_name, split_settings
-from networks.validation import suggestion
+from jaxcade.experiments import algorithms
+from jaxcade.experiments.run.config import (
+    LIMITS,
+    RunSettings,
+    by_name,
+    check_version,
+    read_toml,
+    setting_name,
+    split_settings,
+)
+from jaxcade.networks.validation import suggestion
 
 MAX_RUNS = 2_000
 _MAX_NAME = 120

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, Self
 
 import tomli_w
 
-from experiments.run.config import LIMITS
-from experiments.run.folder import CONFIG
-from experiments.sweep.grid import Cell
-from networks.files.atomic import write_atomically
+from jaxcade.experiments.run.config import LIMITS
+from jaxcade.experiments.run.folder import CONFIG
+from jaxcade.experiments.sweep.grid import Cell
+from jaxcade.networks.files.atomic import write_atomically
 
 ASKED, OUTPUT, FINISHED = "sweep.toml", "output.log", "finished.toml"
 """In the run's folder: the grid's settings for it, what it printed, and the settings under which it ended."""
@@ -46,7 +46,7 @@ class Job(NamedTuple):
             command = ["resume", str(self.folder), *limits]
         with (self.folder / OUTPUT).open("ab") as log:
             return subprocess.Popen(
-                [sys.executable, "-P", "-m", "experiments", *command],
+                [sys.executable, "-P", "-m", "jaxcade", *command],
                 cwd=self.working_folder,
                 env={"XLA_PYTHON_CLIENT_PREALLOCATE": "false"} | os.environ | {"NPROC": str(cores)},
                 stdin=subprocess.DEVNULL,

@@ -4,9 +4,9 @@ import subprocess
 import time
 from collections.abc import Generator, Sequence
 
-from envs.cores import core_count, on_share_of_cores
-from experiments.sweep.job import Job
-from handlers.process.stop_request import StopRequest
+from jaxcade.envs.cores import core_count, on_share_of_cores
+from jaxcade.experiments.sweep.job import Job
+from jaxcade.handlers.process.stop_request import StopRequest
 
 POLL_SECONDS = 0.1
 

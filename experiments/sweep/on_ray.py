@@ -4,10 +4,10 @@ import signal
 import time
 from collections.abc import Generator, Sequence
 
-from experiments.sweep.job import Job
-from experiments.sweep.local import POLL_SECONDS
-from handlers.asynchronous.ray_actors import connect, ray
-from handlers.process.stop_request import StopRequest
+from jaxcade.experiments.sweep.job import Job
+from jaxcade.experiments.sweep.local import POLL_SECONDS
+from jaxcade.handlers.asynchronous.ray_actors import connect, ray
+from jaxcade.handlers.process.stop_request import StopRequest
 
 _SAVING_SECONDS = 120
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from envs.arena import rays
-from envs.arena.env import NUM_ACTIONS
-from envs.arena.kinds import TAGS
-from envs.spec import ArenaProtocol, EnvSpec, Observation
+from jaxcade.envs.arena import rays
+from jaxcade.envs.arena.env import NUM_ACTIONS
+from jaxcade.envs.arena.kinds import TAGS
+from jaxcade.envs.spec import ArenaProtocol, EnvSpec, Observation
 
 _FORWARD, _RIGHT, _LEFT = 3, 1, 2
 """A flat action is the sum of a move and a turn."""

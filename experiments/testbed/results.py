@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from networks.files.atomic import write_atomically
+from jaxcade.networks.files.atomic import write_atomically
 
 _CATEGORIES = (
     *("food retrieval", "preferences", "obstacles", "avoidance", "spatial reasoning"),

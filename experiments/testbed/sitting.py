@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from envs.arena.config import ArenaConfig
-from envs.arena.exam import Exam
-from envs.arena.layout import room_for
-from envs.arena.plan import ArenaPlan
-from envs.arena.sources import files_in
-from envs.spec import ArenaProtocol
-from experiments.testbed.results import Result, category_of
-from handlers import evaluate
-from handlers.rollout import Player
+from jaxcade.envs.arena.config import ArenaConfig
+from jaxcade.envs.arena.exam import Exam
+from jaxcade.envs.arena.layout import room_for
+from jaxcade.envs.arena.plan import ArenaPlan
+from jaxcade.envs.arena.sources import files_in
+from jaxcade.envs.spec import ArenaProtocol
+from jaxcade.experiments.testbed.results import Result, category_of
+from jaxcade.handlers import evaluate
+from jaxcade.handlers.rollout import Player
 
 _MOST_COPIES = 32
 _FILMED_STEP, _MOST_PICTURES = 3, 150

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from envs.meanings import action_names
-from envs.spec import EnvSpec
+from jaxcade.envs.meanings import action_names
+from jaxcade.envs.spec import EnvSpec
 
 _WORDS = {
     "UP": {"up", "w"},

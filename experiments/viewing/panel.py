@@ -6,9 +6,9 @@ import numpy as np
 import scipy
 from PIL import Image, ImageDraw, ImageFont
 
-from envs.meanings import action_names
-from envs.spec import EnvSpec
-from experiments.viewing.video import zoomed
+from jaxcade.envs.meanings import action_names
+from jaxcade.envs.spec import EnvSpec
+from jaxcade.experiments.viewing.video import zoomed
 
 MAX_ROWS = 18
 _ROW, _NAME, _BAR, _NUMBER, _MARGIN = 14, 96, 64, 48, 6

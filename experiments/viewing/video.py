@@ -9,8 +9,8 @@ from unittest import mock
 import imageio.v3 as imageio
 import numpy as np
 
-from experiments.commands.mistakes import check_destination
-from networks.files.atomic import write_atomically
+from jaxcade.experiments.commands.mistakes import check_destination
+from jaxcade.networks.files.atomic import write_atomically
 
 MAX_BYTES = 600_000_000
 """Of pictures held in memory: about 6,000 Atari steps."""

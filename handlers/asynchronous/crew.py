@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-from handlers.asynchronous.protocol import END
+from jaxcade.handlers.asynchronous.protocol import END
 
 Job = Callable[[Any], None]
 """All that a worker does, given its end of the pipe."""

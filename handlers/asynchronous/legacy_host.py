@@ -15,15 +15,15 @@ from typing import Any
 
 import numpy as np
 
-from envs.games import find_game
-from handlers.asynchronous.crew import Job
-from handlers.asynchronous.processes import ProcessCrew, become_a_worker
-from handlers.asynchronous.protocol import PipeCmds, command_of
-from handlers.legacy.game_handler import MinimalGameHandler
-from handlers.process.stop_request import StopRequest
-from handlers.random_streams import new_seed
-from handlers.recent_list import RecentList
-from networks.files.atomic import write_atomically
+from jaxcade.envs.games import find_game
+from jaxcade.handlers.asynchronous.crew import Job
+from jaxcade.handlers.asynchronous.processes import ProcessCrew, become_a_worker
+from jaxcade.handlers.asynchronous.protocol import PipeCmds, command_of
+from jaxcade.handlers.legacy.game_handler import MinimalGameHandler
+from jaxcade.handlers.process.stop_request import StopRequest
+from jaxcade.handlers.random_streams import new_seed
+from jaxcade.handlers.recent_list import RecentList
+from jaxcade.networks.files.atomic import write_atomically
 
 EPOCH_FRAMES = 4_000_000
 _KEPT_GAMES = 10_000

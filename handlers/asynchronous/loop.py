@@ -6,14 +6,14 @@ from collections.abc import Callable, Generator
 from statistics import fmean
 from typing import Any
 
-from envs.base import Environment
-from envs.cores import core_count
-from handlers.asynchronous.crew import MAX_WORKERS, Crew, Job, Worker
-from handlers.asynchronous.processes import ProcessCrew
-from handlers.asynchronous.protocol import AsyncClient, PipeCmds
-from handlers.host_loop import HostLoop
-from handlers.loop import Episode, Loop, Progress
-from handlers.random_streams import new_seed
+from jaxcade.envs.base import Environment
+from jaxcade.envs.cores import core_count
+from jaxcade.handlers.asynchronous.crew import MAX_WORKERS, Crew, Job, Worker
+from jaxcade.handlers.asynchronous.processes import ProcessCrew
+from jaxcade.handlers.asynchronous.protocol import AsyncClient, PipeCmds
+from jaxcade.handlers.host_loop import HostLoop
+from jaxcade.handlers.loop import Episode, Loop, Progress
+from jaxcade.handlers.random_streams import new_seed
 
 _MAX_DEFAULT_WORKERS = 16
 _IDLE_SECONDS = 0.2
@@ -131,6 +131,6 @@ def _work(make_env: Callable[..., Environment], learner: Any, seed: int, pipe: A
 
 
 def _ray() -> Any:
-    from handlers.asynchronous import ray_actors
+    from jaxcade.handlers.asynchronous import ray_actors
 
     return ray_actors

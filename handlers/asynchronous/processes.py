@@ -14,10 +14,10 @@ from typing import Any
 
 import numpy as np
 
-from envs.cores import core_count, on_share_of_cores
-from handlers.asynchronous.crew import Crew, Job, Worker, run_job
-from handlers.asynchronous.shared_pipe import SharedPipe
-from handlers.process.allocator import keep_freed_memory
+from jaxcade.envs.cores import core_count, on_share_of_cores
+from jaxcade.handlers.asynchronous.crew import Crew, Job, Worker, run_job
+from jaxcade.handlers.asynchronous.shared_pipe import SharedPipe
+from jaxcade.handlers.process.allocator import keep_freed_memory
 
 _ORPHAN_SECONDS = 2
 _TERMINAL_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGHUP") if hasattr(signal, name)]

@@ -10,10 +10,10 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from envs.names import import_extra
-from handlers.asynchronous.crew import Crew, Worker, run_job
-from handlers.asynchronous.processes import become_a_worker
-from handlers.asynchronous.protocol import END
+from jaxcade.envs.names import import_extra
+from jaxcade.handlers.asynchronous.crew import Crew, Worker, run_job
+from jaxcade.handlers.asynchronous.processes import become_a_worker
+from jaxcade.handlers.asynchronous.protocol import END
 
 if TYPE_CHECKING:
     import ray

@@ -5,7 +5,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from envs.spec import Observation
+from jaxcade.envs.spec import Observation
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 """2**64 over the golden ratio: multiplying by it spreads nearby numbers far apart."""

@@ -6,10 +6,10 @@ from typing import Any
 import jax
 import numpy as np
 
-from envs.spec import Observation
-from handlers.random_streams import new_seed
-from networks.cnn import CNN
-from networks.settings import CNNSettings
+from jaxcade.envs.spec import Observation
+from jaxcade.handlers.random_streams import new_seed
+from jaxcade.networks.cnn import CNN
+from jaxcade.networks.settings import CNNSettings
 
 _FEATURES, _MAX_HIDDEN_UNITS, _BATCH = 64, 128, 32
 _MAX_DEVIATIONS = 5

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 import xxhash
 
-from envs.spec import Observation
+from jaxcade.envs.spec import Observation
 
 
 class FirstVisit:

@@ -11,14 +11,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from envs.base import Environment
-from envs.functional.host import JaxEnvironment
-from envs.spec import EnvSpec, Observation
-from handlers.compiled.devices import Devices
-from handlers.compiled.program import Program
-from handlers.loop import Episode, Loop, Progress
-from handlers.normalization import note_normalization
-from handlers.rollout import Rollout
+from jaxcade.envs.base import Environment
+from jaxcade.envs.functional.host import JaxEnvironment
+from jaxcade.envs.spec import EnvSpec, Observation
+from jaxcade.handlers.compiled.devices import Devices
+from jaxcade.handlers.compiled.program import Program
+from jaxcade.handlers.loop import Episode, Loop, Progress
+from jaxcade.handlers.normalization import note_normalization
+from jaxcade.handlers.rollout import Rollout
 
 Tree = Any
 MAX_CHUNK_STEPS = 1 << 24

@@ -4,8 +4,8 @@ from typing import Any, Protocol
 
 import jax
 
-from envs.spec import EnvSpec, Observation
-from handlers.rollout import Rollout
+from jaxcade.envs.spec import EnvSpec, Observation
+from jaxcade.handlers.rollout import Rollout
 
 Tree = Any
 

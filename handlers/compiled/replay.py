@@ -6,10 +6,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from envs.spec import Observation
-from handlers.rollout import Rollout
-from networks.algorithms.q_learning import Batch
-from networks.algorithms.returns import n_step_return
+from jaxcade.envs.spec import Observation
+from jaxcade.handlers.rollout import Rollout
+from jaxcade.networks.algorithms.q_learning import Batch
+from jaxcade.networks.algorithms.returns import n_step_return
 
 
 class DeviceReplay(NamedTuple):

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from handlers.random_streams import new_stream
-from handlers.replay.sum_tree import SumTree
+from jaxcade.handlers.random_streams import new_stream
+from jaxcade.handlers.replay.sum_tree import SumTree
 
 Experience = tuple[Any, Any, Any, Any, Any, Any]
 """(states, actions, rewards, states_tp1, terminal, inds)."""

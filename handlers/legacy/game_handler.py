@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from envs import AtariProtocol, Environment, make
-from envs.console import legal_actions, open_console
-from envs.games import find_game
-from envs.registry import is_atari, is_jax
-from envs.screens import SCREENS, crop_legacy
-from handlers.action_handler import alias
-from handlers.callbacks import ask_action, takes_game_input, tell
-from handlers.legacy.single_games import ConsoleGame, EnvironmentGame
-from handlers.random_streams import new_seed
+from jaxcade.envs import AtariProtocol, Environment, make
+from jaxcade.envs.console import legal_actions, open_console
+from jaxcade.envs.games import find_game
+from jaxcade.envs.registry import is_atari, is_jax
+from jaxcade.envs.screens import SCREENS, crop_legacy
+from jaxcade.handlers.action_handler import alias
+from jaxcade.handlers.callbacks import ask_action, takes_game_input, tell
+from jaxcade.handlers.legacy.single_games import ConsoleGame, EnvironmentGame
+from jaxcade.handlers.random_streams import new_seed
 
 _CONSOLE_ACTIONS = 18
 

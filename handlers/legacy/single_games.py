@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from envs.base import Environment
-from envs.console import capture, legal_actions, open_console
-from envs.games import Game
-from envs.screens import frames_of, screen_spec
-from envs.spec import AtariProtocol, EnvSpec, Observation
-from handlers.callbacks import step_frames
-from handlers.normalization import as_trained, note_normalization
-from handlers.rollout import learns
+from jaxcade.envs.base import Environment
+from jaxcade.envs.console import capture, legal_actions, open_console
+from jaxcade.envs.games import Game
+from jaxcade.envs.screens import frames_of, screen_spec
+from jaxcade.envs.spec import AtariProtocol, EnvSpec, Observation
+from jaxcade.handlers.callbacks import step_frames
+from jaxcade.handlers.normalization import as_trained, note_normalization
+from jaxcade.handlers.rollout import learns
 
 
 class Outcome(NamedTuple):

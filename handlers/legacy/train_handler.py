@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from handlers.legacy.experience import Experience, PrioritizedExperienceHandler
-from handlers.recent_list import RecentList
-from networks.algorithms.losses import bootstrap
+from jaxcade.handlers.legacy.experience import Experience, PrioritizedExperienceHandler
+from jaxcade.handlers.recent_list import RecentList
+from jaxcade.networks.algorithms.losses import bootstrap
 
 
 class TrainHandler:

@@ -6,11 +6,11 @@ from typing import Any, Protocol
 
 import xxhash
 
-from envs.base import Environment
-from handlers.evaluation import Evaluation
-from handlers.loop import Episode, Loop, Progress
-from handlers.offline.recording import Recording
-from handlers.rollout import Rollout
+from jaxcade.envs.base import Environment
+from jaxcade.handlers.evaluation import Evaluation
+from jaxcade.handlers.loop import Episode, Loop, Progress
+from jaxcade.handlers.offline.recording import Recording
+from jaxcade.handlers.rollout import Rollout
 
 
 class Student(Protocol):

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from envs.spec import ArraySpec, EnvSpec
-from envs.text import decode
-from networks.validation import too_new
+from jaxcade.envs.spec import ArraySpec, EnvSpec
+from jaxcade.envs.text import decode
+from jaxcade.networks.validation import too_new
 
 FORMAT_VERSION = 1
 MAX_BYTES = 64 * 2**20

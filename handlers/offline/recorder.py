@@ -13,12 +13,12 @@ import h5py
 import jax
 import numpy as np
 
-from envs.spec import EnvSpec
-from handlers.offline.metadata import Metadata
-from handlers.offline.recording import DATA, GAMES, METADATA, Recording
-from handlers.process import locks
-from handlers.rollout import Rollout
-from networks.files.atomic import remove_partial_files, replacing, write_atomically
+from jaxcade.envs.spec import EnvSpec
+from jaxcade.handlers.offline.metadata import Metadata
+from jaxcade.handlers.offline.recording import DATA, GAMES, METADATA, Recording
+from jaxcade.handlers.process import locks
+from jaxcade.handlers.rollout import Rollout
+from jaxcade.networks.files.atomic import remove_partial_files, replacing, write_atomically
 
 _SAVE_SECONDS = 30
 _CHUNK_BYTES = 2**20

@@ -11,9 +11,9 @@ import imageio.v3 as imageio
 import jax
 import numpy as np
 
-from envs.spec import ArraySpec, EnvSpec
-from handlers.offline.metadata import Metadata
-from handlers.rollout import Rollout
+from jaxcade.envs.spec import ArraySpec, EnvSpec
+from jaxcade.handlers.offline.metadata import Metadata
+from jaxcade.handlers.rollout import Rollout
 
 DATA, METADATA, GAMES = "data", "metadata.json", "main_data.hdf5"
 

@@ -10,13 +10,13 @@ from typing import Any
 import jax
 import numpy as np
 
-from envs.spec import Observation
-from handlers.random_streams import stream_state
-from handlers.replay.memory_limit import memory_limit
-from handlers.rollout import Rollout
-from handlers.state.bulk import Bulk
-from networks.algorithms.q_learning import Batch
-from networks.algorithms.returns import n_step_return
+from jaxcade.envs.spec import Observation
+from jaxcade.handlers.random_streams import stream_state
+from jaxcade.handlers.replay.memory_limit import memory_limit
+from jaxcade.handlers.rollout import Rollout
+from jaxcade.handlers.state.bulk import Bulk
+from jaxcade.networks.algorithms.q_learning import Batch
+from jaxcade.networks.algorithms.returns import n_step_return
 
 _COLUMNS = {
     "actions": np.int32,

@@ -6,13 +6,13 @@ import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
-from envs.spec import Observation
-from handlers.legacy.experience import PrioritizedExperienceHandler
-from handlers.replay.dataset import DataSet
-from handlers.replay.sum_tree import SumTree
-from handlers.rollout import Rollout
-from networks.algorithms.losses import bootstrap
-from networks.algorithms.q_learning import Batch
+from jaxcade.envs.spec import Observation
+from jaxcade.handlers.legacy.experience import PrioritizedExperienceHandler
+from jaxcade.handlers.replay.dataset import DataSet
+from jaxcade.handlers.replay.sum_tree import SumTree
+from jaxcade.handlers.rollout import Rollout
+from jaxcade.networks.algorithms.losses import bootstrap
+from jaxcade.networks.algorithms.q_learning import Batch
 
 _ESTIMATES_AT_ONCE = 32
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from handlers.replay.priority_plot import plot_priorities
-from handlers.state.bulk import Bulk
+from jaxcade.handlers.replay.priority_plot import plot_priorities
+from jaxcade.handlers.state.bulk import Bulk
 
 _FAN_OUT = 32
 """Each level costs a few NumPy calls, however wide its nodes are. This takes 4 levels for a million slots."""

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from handlers.state.chunks import Chunks
+from jaxcade.handlers.state.chunks import Chunks
 
 
 class Bulk:

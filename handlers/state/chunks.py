@@ -9,7 +9,7 @@ import numpy as np
 import xxhash
 import zstandard
 
-from networks.files.atomic import remove_partial_files, sync_folder, write_atomically
+from jaxcade.networks.files.atomic import remove_partial_files, sync_folder, write_atomically
 
 CHUNK_BYTES = 8 << 20
 _LEVEL = 1

@@ -6,8 +6,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from handlers.state.bulk import Bulk, StoredBulk
-from handlers.state.chunks import Chunks
+from jaxcade.handlers.state.bulk import Bulk, StoredBulk
+from jaxcade.handlers.state.chunks import Chunks
 
 MAX_DEPTH = 64
 _INLINE_BYTES = 64 << 10

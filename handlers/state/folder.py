@@ -6,11 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Protocol, Self
 
-from handlers.process import locks
-from handlers.state import manifest
-from handlers.state.chunks import Chunks
-from handlers.state.encoding import Encoder, decode
-from networks.files.atomic import remove_partial_files, sync_folder
+from jaxcade.handlers.process import locks
+from jaxcade.handlers.state import manifest
+from jaxcade.handlers.state.chunks import Chunks
+from jaxcade.handlers.state.encoding import Encoder, decode
+from jaxcade.networks.files.atomic import remove_partial_files, sync_folder
 
 _log = logging.getLogger("jaxcade")
 

@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from handlers.state.chunks import fingerprint
-from networks.files.atomic import write_atomically
-from networks.validation import too_new
+from jaxcade.handlers.state.chunks import fingerprint
+from jaxcade.networks.files.atomic import write_atomically
+from jaxcade.networks.validation import too_new
 
 FORMAT_VERSION = 1
 MAX_BYTES = 256 << 20

@@ -5,7 +5,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from handlers import Rollout
+from jaxcade.handlers import Rollout
 
 _LEGACY_REWARDS = 0, 1
 

@@ -8,21 +8,21 @@ from typing import Any, Self
 import jax
 import numpy as np
 
-from envs import Environment
-from envs.spec import EnvSpec, Observation
-from handlers import ActionHandler, AsyncClient, Rollout
-from handlers.action_handler import alias
-from handlers.frame_sample import FrameSample
-from handlers.random_streams import new_seed, new_stream, stream_state
-from handlers.recent_list import RecentFigures, RecentList
-from learners.async_settings import AsyncSettings
-from learners.bases.async_episode import play_episode
-from learners.bases.base import also_batched, is_also_batched
-from learners.bases.fitting import blank_stacks, check_actions, network_for, note_environment
-from learners.bases.rollout_learner import RolloutLearner
-from networks.algorithms.segment import Segment
-from networks.model import File, Model
-from networks.validation import Settings
+from jaxcade.envs import Environment
+from jaxcade.envs.spec import EnvSpec, Observation
+from jaxcade.handlers import ActionHandler, AsyncClient, Rollout
+from jaxcade.handlers.action_handler import alias
+from jaxcade.handlers.frame_sample import FrameSample
+from jaxcade.handlers.random_streams import new_seed, new_stream, stream_state
+from jaxcade.handlers.recent_list import RecentFigures, RecentList
+from jaxcade.learners.async_settings import AsyncSettings
+from jaxcade.learners.bases.async_episode import play_episode
+from jaxcade.learners.bases.base import also_batched, is_also_batched
+from jaxcade.learners.bases.fitting import blank_stacks, check_actions, network_for, note_environment
+from jaxcade.learners.bases.rollout_learner import RolloutLearner
+from jaxcade.networks.algorithms.segment import Segment
+from jaxcade.networks.model import File, Model
+from jaxcade.networks.validation import Settings
 
 _CALIBRATION_FRAMES = 1_000
 _ONE_GAME_METHODS = ("run", "run_episode", "get_action", "get_game_action", "add_state_to_buffer")

@@ -6,7 +6,7 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from envs.spec import Observation
+from jaxcade.envs.spec import Observation
 
 _CALLBACKS = (
     "frames_processed",
@@ -112,7 +112,7 @@ class BatchedLearner(learner):
     @classmethod
     def _users_own(cls, names: Iterable[str]) -> list[str]:
         methods = {name: getattr(cls, name) for name in names if hasattr(cls, name)}
-        return [name for name, method in methods.items() if not str(method.__module__).startswith("learners.")]
+        return [name for name, method in methods.items() if not str(method.__module__).startswith("jaxcade.")]
 
     @classmethod
     def _warn_of_bypass(cls, skipped: list[str], called: list[str]) -> None:

@@ -4,11 +4,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from envs import Environment
-from envs.spec import EnvSpec
-from handlers.random_streams import new_stream
-from learners.bases.fitting import network_for
-from networks.model import File
+from jaxcade.envs import Environment
+from jaxcade.envs.spec import EnvSpec
+from jaxcade.handlers.random_streams import new_stream
+from jaxcade.learners.bases.fitting import network_for
+from jaxcade.networks.model import File
 
 
 class FittedLearner:

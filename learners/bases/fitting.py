@@ -6,11 +6,11 @@ from typing import Any
 import jax
 import numpy as np
 
-from envs.screens import SCREENS
-from envs.spec import ArenaProtocol, AtariProtocol, EnvSpec, Observation
-from handlers.random_streams import new_seed
-from networks.blueprint import map_shapes
-from networks.model import File, Model
+from jaxcade.envs.screens import SCREENS
+from jaxcade.envs.spec import ArenaProtocol, AtariProtocol, EnvSpec, Observation
+from jaxcade.handlers.random_streams import new_seed
+from jaxcade.networks.blueprint import map_shapes
+from jaxcade.networks.model import File, Model
 
 
 def protocol_of(cnn: Model) -> AtariProtocol | None:

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from envs.spec import AtariProtocol
-from handlers import Rollout
-from learners.bases.fitting import protocol_of
-from networks.model import File
+from jaxcade.envs.spec import AtariProtocol
+from jaxcade.handlers import Rollout
+from jaxcade.learners.bases.fitting import protocol_of
+from jaxcade.networks.model import File
 
 
 class HasNetwork:

@@ -6,17 +6,17 @@ import jax
 import numpy as np
 from flax import serialization
 
-from envs.spec import EnvSpec, Observation
-from handlers import Rollout
-from handlers.compiled.program import Program, check_compiles
-from handlers.random_streams import stream_state
-from learners.bases.fitted import FittedLearner
-from learners.bases.fitting import blank_stacks, note_environment
-from learners.bases.rollout_learner import RolloutLearner
-from networks.algorithms.descent import TrainState
-from networks.algorithms.draws import new_keys
-from networks.algorithms.on_policy import Course, Played
-from networks.calibration import WarmUp
+from jaxcade.envs.spec import EnvSpec, Observation
+from jaxcade.handlers import Rollout
+from jaxcade.handlers.compiled.program import Program, check_compiles
+from jaxcade.handlers.random_streams import stream_state
+from jaxcade.learners.bases.fitted import FittedLearner
+from jaxcade.learners.bases.fitting import blank_stacks, note_environment
+from jaxcade.learners.bases.rollout_learner import RolloutLearner
+from jaxcade.networks.algorithms.descent import TrainState
+from jaxcade.networks.algorithms.draws import new_keys
+from jaxcade.networks.algorithms.on_policy import Course, Played
+from jaxcade.networks.calibration import WarmUp
 
 Tree = Any
 

@@ -2,8 +2,8 @@
 
 from typing import Any, ClassVar, NamedTuple, Self
 
-from envs.spec import EnvSpec
-from networks.validation import Settings, suggestion
+from jaxcade.envs.spec import EnvSpec
+from jaxcade.networks.validation import Settings, suggestion
 
 _SMALLEST_FAST_SIDE = 48
 

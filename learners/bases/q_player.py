@@ -5,14 +5,14 @@ from typing import Any
 import jax
 import numpy as np
 
-from envs.spec import EnvSpec, Observation
-from handlers import ActionHandler, DataSet
-from learners.bases.base import BatchedLearner, also_batched, newest_frame
-from learners.bases.fitting import blank_stacks, check_actions, note_environment
-from learners.bases.mixins import HasNetwork
-from networks.cnn import CNN, QModel
-from networks.model import File
-from networks.recurrent import RecurrentModel
+from jaxcade.envs.spec import EnvSpec, Observation
+from jaxcade.handlers import ActionHandler, DataSet
+from jaxcade.learners.bases.base import BatchedLearner, also_batched, newest_frame
+from jaxcade.learners.bases.fitting import blank_stacks, check_actions, note_environment
+from jaxcade.learners.bases.mixins import HasNetwork
+from jaxcade.networks.cnn import CNN, QModel
+from jaxcade.networks.model import File
+from jaxcade.networks.recurrent import RecurrentModel
 
 
 class QPlayer(HasNetwork, BatchedLearner):

@@ -7,10 +7,10 @@ from typing import Any
 import jax
 import numpy as np
 
-from envs.spec import EnvSpec, Observation
-from handlers import Rollout
-from learners.bases.base import BatchedLearner, also_batched, newest_frame
-from learners.bases.mixins import HasNetwork, LearnsFromRewards
+from jaxcade.envs.spec import EnvSpec, Observation
+from jaxcade.handlers import Rollout
+from jaxcade.learners.bases.base import BatchedLearner, also_batched, newest_frame
+from jaxcade.learners.bases.mixins import HasNetwork, LearnsFromRewards
 
 
 @dataclass

@@ -7,18 +7,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from envs.spec import EnvSpec, Observation
-from handlers import Rollout
-from handlers.compiled.replay import DeviceReplay
-from networks import policy
-from networks.algorithms import draws
-from networks.algorithms.descent import TrainState, count_on
-from networks.algorithms.q_learning import without
-from networks.calibration import WarmUp
-from networks.settings import LAST_SCHEDULED_STEP
+from jaxcade.envs.spec import EnvSpec, Observation
+from jaxcade.handlers import Rollout
+from jaxcade.handlers.compiled.replay import DeviceReplay
+from jaxcade.networks import policy
+from jaxcade.networks.algorithms import draws
+from jaxcade.networks.algorithms.descent import TrainState, count_on
+from jaxcade.networks.algorithms.q_learning import without
+from jaxcade.networks.calibration import WarmUp
+from jaxcade.networks.settings import LAST_SCHEDULED_STEP
 
 if TYPE_CHECKING:
-    from learners.dqn import DQNLearner
+    from jaxcade.learners.dqn import DQNLearner
 
 _KEPT_LOSSES = 100
 

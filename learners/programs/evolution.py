@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from envs.spec import EnvSpec, Observation
-from handlers import Rollout
-from handlers.compiled.generations import DeviceGenerations, Verdicts
-from handlers.random_streams import new_seed
-from networks import policy
-from networks.algorithms import draws
-from networks.calibration import WarmUp
+from jaxcade.envs.spec import EnvSpec, Observation
+from jaxcade.handlers import Rollout
+from jaxcade.handlers.compiled.generations import DeviceGenerations, Verdicts
+from jaxcade.handlers.random_streams import new_seed
+from jaxcade.networks import policy
+from jaxcade.networks.algorithms import draws
+from jaxcade.networks.calibration import WarmUp
 
 if TYPE_CHECKING:
-    from learners.evolution import EvolutionLearner
+    from jaxcade.learners.evolution import EvolutionLearner
 
 
 class _State(NamedTuple):

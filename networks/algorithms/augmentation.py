@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from networks.layers.fusion import materialize
+from jaxcade.networks.layers.fusion import materialize
 
 
 def nth_offset(count: jax.Array, reach: int) -> tuple[jax.Array, jax.Array]:

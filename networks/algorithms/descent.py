@@ -8,8 +8,8 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from networks.algorithms.optimizers import make_optimizer
-from networks.settings import LAST_SCHEDULED_STEP
+from jaxcade.networks.algorithms.optimizers import make_optimizer
+from jaxcade.networks.settings import LAST_SCHEDULED_STEP
 
 Tree = Any
 

@@ -7,12 +7,12 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from networks.algorithms import losses
-from networks.algorithms.descent import Descent, TrainState
-from networks.algorithms.q_learning import Batch, shifted
-from networks.layers.actor_critic import ADVANTAGES, ActorCritic
-from networks.recurrent import PlainModel
-from networks.settings import CloningSettings, ImplicitQSettings
+from jaxcade.networks.algorithms import losses
+from jaxcade.networks.algorithms.descent import Descent, TrainState
+from jaxcade.networks.algorithms.q_learning import Batch, shifted
+from jaxcade.networks.layers.actor_critic import ADVANTAGES, ActorCritic
+from jaxcade.networks.recurrent import PlainModel
+from jaxcade.networks.settings import CloningSettings, ImplicitQSettings
 
 Tree = Any
 Figures = dict[str, jax.Array]

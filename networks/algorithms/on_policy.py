@@ -8,12 +8,12 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from networks.algorithms.descent import Descent, TrainState, count_on
-from networks.algorithms.returns import returns_of
-from networks.algorithms.segment import merge_time
-from networks.calibration import WarmUp
-from networks.policy import push, step_with_cell
-from networks.settings import FINAL_RATE_SHARE, OnPolicySettings
+from jaxcade.networks.algorithms.descent import Descent, TrainState, count_on
+from jaxcade.networks.algorithms.returns import returns_of
+from jaxcade.networks.algorithms.segment import merge_time
+from jaxcade.networks.calibration import WarmUp
+from jaxcade.networks.policy import push, step_with_cell
+from jaxcade.networks.settings import FINAL_RATE_SHARE, OnPolicySettings
 
 Tree = Any
 Figures = dict[str, jax.Array]

@@ -2,7 +2,7 @@
 
 import optax
 
-from networks.settings import NetworkSettings
+from jaxcade.networks.settings import NetworkSettings
 
 
 def make_optimizer(settings: NetworkSettings) -> optax.GradientTransformation:

@@ -7,12 +7,12 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from networks.algorithms import losses
-from networks.algorithms.descent import Descent, TrainState
-from networks.algorithms.returns import returns_of
-from networks.algorithms.segment import Segment, following, merge_time
-from networks.layers.actor_critic import ActorCritic
-from networks.settings import ActorCriticSettings
+from jaxcade.networks.algorithms import losses
+from jaxcade.networks.algorithms.descent import Descent, TrainState
+from jaxcade.networks.algorithms.returns import returns_of
+from jaxcade.networks.algorithms.segment import Segment, following, merge_time
+from jaxcade.networks.layers.actor_critic import ActorCritic
+from jaxcade.networks.settings import ActorCriticSettings
 
 Tree = Any
 Figures = dict[str, jax.Array]

@@ -6,9 +6,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from networks.algorithms import draws, losses
-from networks.algorithms.on_policy import Figures, OnPolicy, Rows
-from networks.settings import ProximalSettings
+from jaxcade.networks.algorithms import draws, losses
+from jaxcade.networks.algorithms.on_policy import Figures, OnPolicy, Rows
+from jaxcade.networks.settings import ProximalSettings
 
 
 @dataclass(frozen=True)

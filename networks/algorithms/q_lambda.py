@@ -6,9 +6,9 @@ from typing import Any
 import jax
 import optax
 
-from networks.algorithms import draws, losses
-from networks.algorithms.on_policy import Figures, OnPolicy, Rows
-from networks.settings import QLambdaSettings
+from jaxcade.networks.algorithms import draws, losses
+from jaxcade.networks.algorithms.on_policy import Figures, OnPolicy, Rows
+from jaxcade.networks.settings import QLambdaSettings
 
 
 @dataclass(frozen=True)

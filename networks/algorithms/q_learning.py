@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from networks.algorithms import augmentation, losses
-from networks.algorithms.descent import Descent, TrainState
-from networks.algorithms.returns import n_step_return
-from networks.algorithms.segment import Segment, following, merge_time
-from networks.layers.q_network import QNetwork, noise_from
-from networks.settings import CNNSettings
+from jaxcade.networks.algorithms import augmentation, losses
+from jaxcade.networks.algorithms.descent import Descent, TrainState
+from jaxcade.networks.algorithms.returns import n_step_return
+from jaxcade.networks.algorithms.segment import Segment, following, merge_time
+from jaxcade.networks.layers.q_network import QNetwork, noise_from
+from jaxcade.networks.settings import CNNSettings
 
 Tree = Any
 _DRAWS_PER_UPDATE = 3

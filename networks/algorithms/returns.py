@@ -5,7 +5,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from networks.algorithms.losses import bootstrap
+from jaxcade.networks.algorithms.losses import bootstrap
 
 Array = Any
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import jax
 
-from networks.policy import push
+from jaxcade.networks.policy import push
 
 Tree = Any
 

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from networks.algorithms.offline import CloningModel
-from networks.async_cnn import AsyncA3CCNN
-from networks.blueprint import POLICY
-from networks.cnn import CNN
-from networks.files.stored import File, stored_architecture
-from networks.model import Model
-from networks.recurrent import PQNModel, RecurrentModel
+from jaxcade.networks.algorithms.offline import CloningModel
+from jaxcade.networks.async_cnn import AsyncA3CCNN
+from jaxcade.networks.blueprint import POLICY
+from jaxcade.networks.cnn import CNN
+from jaxcade.networks.files.stored import File, stored_architecture
+from jaxcade.networks.model import Model
+from jaxcade.networks.recurrent import PQNModel, RecurrentModel
 
 
 def open_weights(file: File, network: Any = None, flip_kernels: bool = False) -> Any:

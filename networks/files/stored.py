@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from networks.blueprint import POLICY, VALUES, Blueprint, outputs_for
-from networks.files import legacy_file, legacy_layout, weights_file
-from networks.settings import NetworkSettings
+from jaxcade.networks.blueprint import POLICY, VALUES, Blueprint, outputs_for
+from jaxcade.networks.files import legacy_file, legacy_layout, weights_file
+from jaxcade.networks.settings import NetworkSettings
 
 File = str | bytes | os.PathLike
 Tree = Any

@@ -11,8 +11,8 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from networks.files.atomic import write_atomically
-from networks.validation import too_new
+from jaxcade.networks.files.atomic import write_atomically
+from jaxcade.networks.validation import too_new
 
 FORMAT_VERSION = 5
 MAX_HEADER_BYTES = 1 << 20

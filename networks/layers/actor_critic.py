@@ -5,8 +5,8 @@ from typing import Any
 import flax.linen as nn
 import jax
 
-from networks.layers.lstm import Cell, remember
-from networks.layers.trunk import Trunk
+from jaxcade.networks.layers.lstm import Cell, remember
+from jaxcade.networks.layers.trunk import Trunk
 
 ADVANTAGES = "advantages"
 

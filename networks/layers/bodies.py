@@ -7,7 +7,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from networks.layers.convolution import Conv
+from jaxcade.networks.layers.convolution import Conv
 
 Layer = Callable[..., Conv]
 """`Conv` with the chosen initialisers filled in."""

@@ -12,8 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from networks.layers.fusion import materialize
-from networks.layers.tiles import TILE, Tiles
+from jaxcade.networks.layers.fusion import materialize
+from jaxcade.networks.layers.tiles import TILE, Tiles
 
 
 class Conv(nn.Module):

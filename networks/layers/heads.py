@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import jax
 import jax.numpy as jnp
 
-from networks.algorithms import losses
+from jaxcade.networks.algorithms import losses
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from typing import Any
 import flax.linen as nn
 import jax
 
-from networks.layers.heads import CategoricalHead, ValueHead
-from networks.layers.lstm import Cell, remember
-from networks.layers.noisy import NoisyDense
-from networks.layers.trunk import Trunk
+from jaxcade.networks.layers.heads import CategoricalHead, ValueHead
+from jaxcade.networks.layers.lstm import Cell, remember
+from jaxcade.networks.layers.noisy import NoisyDense
+from jaxcade.networks.layers.trunk import Trunk
 
 
 class QNetwork(Trunk):

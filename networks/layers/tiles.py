@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from networks.layers.fusion import materialize
+from jaxcade.networks.layers.fusion import materialize
 
 TILE = 4
 

@@ -8,9 +8,9 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from networks.layers.bodies import BODIES, DENSE_LAYERS, FIRST_STRIDES, flatten
-from networks.layers.convolution import Conv
-from networks.layers.tiles import TILE, Tiles, can_tile, tiles_of
+from jaxcade.networks.layers.bodies import BODIES, DENSE_LAYERS, FIRST_STRIDES, flatten
+from jaxcade.networks.layers.convolution import Conv
+from jaxcade.networks.layers.tiles import TILE, Tiles, can_tile, tiles_of
 
 _init = nn.initializers
 _INITIALIZERS: dict[str, dict[str, Any]] = {

@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-import envs
-from envs import functional
-from envs.functional import GymnasiumEnv, GymnasiumVectorEnv, Gymnax, VmapParameters
+from jaxcade import envs
+from jaxcade.envs import functional
+from jaxcade.envs.functional import GymnasiumEnv, GymnasiumVectorEnv, Gymnax, VmapParameters
 from tests.jax_toys import Catch, Counter, CueRecall
 
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from ale_py import roms
 
-import envs
-from envs.games import find_game, game_names
-from envs.screens import crop_early, crop_legacy, shrink
+from jaxcade import envs
+from jaxcade.envs.games import find_game, game_names
+from jaxcade.envs.screens import crop_early, crop_legacy, shrink
 
 both_emulators = pytest.mark.parametrize("exact", [False, True], ids=["threaded", "exact"])
 

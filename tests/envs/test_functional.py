@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-import envs
-from envs.functional import (
+from jaxcade import envs
+from jaxcade.envs.functional import (
     AutoReset,
     EpisodeStatistics,
     FlattenObservation,

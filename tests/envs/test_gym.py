@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-import envs
-from envs import ArraySpec, EnvSpec
+from jaxcade import envs
+from jaxcade.envs import ArraySpec, EnvSpec
 from tests.toys import Catch, Counter, Sampler
 
 

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-import envs
-from envs import functional
-from envs.functional import jaxatari, sprites
-from handlers import GameHandler
-from learners import DQNLearner, DQNTester
+from jaxcade import envs
+from jaxcade.envs import functional
+from jaxcade.envs.functional import jaxatari, sprites
+from jaxcade.handlers import GameHandler
+from jaxcade.learners import DQNLearner, DQNTester
 
 pytestmark = pytest.mark.usefixtures("no_sprites")
 FIXED = envs.AtariProtocol(sticky=0, noop_max=0)

@@ -8,7 +8,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from experiments.cli import main
+from jaxcade.experiments.cli import main
 from tests.commands import PRIVATE_RAY, Command, free_port, wait_for
 from tests.kill_drill import ROOT
 

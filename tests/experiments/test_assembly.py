@@ -4,12 +4,12 @@ import dataclasses
 
 import pytest
 
-from experiments.algorithms import learner_class
-from experiments.run.assembly import _with_defaults
-from experiments.run.config import RunSettings
-from learners import BCSettings, DQNLearner, DQNSettings
-from learners.bases.fitted import FittedLearner
-from networks.validation import setting
+from jaxcade.experiments.algorithms import learner_class
+from jaxcade.experiments.run.assembly import _with_defaults
+from jaxcade.experiments.run.config import RunSettings
+from jaxcade.learners import BCSettings, DQNLearner, DQNSettings
+from jaxcade.learners.bases.fitted import FittedLearner
+from jaxcade.networks.validation import setting
 
 ENVS = "pong", "jaxatari:pong", "jaxatari-objects:pong", "gym:Game-v0", "gymnax:Game", "arena:ramps", "animalai:ramps"
 

@@ -14,8 +14,8 @@ import imageio.v3 as imageio
 import numpy as np
 import pytest
 
-from experiments.run.config import read_config
-from networks import CNN
+from jaxcade.experiments.run.config import read_config
+from jaxcade.networks import CNN
 
 ROOT = Path(__file__).parents[2]
 CATCH = "gym:tests.toys:Catch-v0"

@@ -8,8 +8,8 @@ from pathlib import Path
 import imageio.v3 as imageio
 import pytest
 
-from experiments.run.config import read_config
-from handlers.offline.recording import Recording
+from jaxcade.experiments.run.config import read_config
+from jaxcade.handlers.offline.recording import Recording
 from tests.kill_drill import logged
 
 DATA = Path(__file__).parents[1] / "data"

@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import envs
-from envs.meanings import action_names
-from envs.spec import ArenaProtocol, ArraySpec, EnvSpec
-from experiments.viewing.keyboard import Keyboard
-from experiments.viewing.panel import Choice, Panel
-from handlers.offline.recording import Recording
-from learners import DQNSettings
-from networks import CNN
+from jaxcade import envs
+from jaxcade.envs.meanings import action_names
+from jaxcade.envs.spec import ArenaProtocol, ArraySpec, EnvSpec
+from jaxcade.experiments.viewing.keyboard import Keyboard
+from jaxcade.experiments.viewing.panel import Choice, Panel
+from jaxcade.handlers.offline.recording import Recording
+from jaxcade.learners import DQNSettings
+from jaxcade.networks import CNN
 
 pygame = pytest.importorskip("pygame", reason="needs the play extra")
 DATA = Path(__file__).parents[1] / "data"

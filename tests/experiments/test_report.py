@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import tomli_w
 
-from experiments.report.statistics import interquartile_mean, mean_of
+from jaxcade.experiments.report.statistics import interquartile_mean, mean_of
 
 DATA = Path(__file__).parents[1] / "data"
 

@@ -12,9 +12,9 @@ import numpy as np
 import pytest
 from tensorboardX.proto.event_pb2 import Event
 
-from experiments import resume
-from networks.files.loading import open_weights
-from networks.layers.actor_critic import ADVANTAGES
+from jaxcade.experiments import resume
+from jaxcade.networks.files.loading import open_weights
+from jaxcade.networks.layers.actor_critic import ADVANTAGES
 from tests.kill_drill import ROOT, logged, start
 
 CARTPOLE = "train dqn gym:CartPole-v1 --warmup-steps 200 --hidden-units 16 --log-every 200"

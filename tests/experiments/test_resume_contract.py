@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import envs
-from experiments import resume
+from jaxcade import envs
+from jaxcade.experiments import resume
 from tests.every_learner import record
 from tests.kill_drill import drill, finish, logged
 from tests.toys import Scripted

@@ -6,9 +6,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from envs.cores import core_count
-from experiments.run.config import read_config
-from experiments.sweep.grid import read_grid
+from jaxcade.envs.cores import core_count
+from jaxcade.experiments.run.config import read_config
+from jaxcade.experiments.sweep.grid import read_grid
 from tests.commands import wait_for
 from tests.kill_drill import logged
 

@@ -5,10 +5,10 @@ import imageio.v3 as imageio
 import numpy as np
 import pytest
 
-from envs import ArenaProtocol
-from envs.arena.exam import Exam
-from experiments.run.config import read_config
-from experiments.testbed.sitting import named_plans
+from jaxcade.envs import ArenaProtocol
+from jaxcade.envs.arena.exam import Exam
+from jaxcade.experiments.run.config import read_config
+from jaxcade.experiments.testbed.sitting import named_plans
 from tests.arenas import IDLE, SHARED, item, needs_shared, plan
 
 pytestmark = pytest.mark.brief

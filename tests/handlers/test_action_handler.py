@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from handlers import ActionHandler, ActionPolicy
+from jaxcade.handlers import ActionHandler, ActionPolicy
 
 LEGAL = [0, 2, 4, 6]
 

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from handlers.bonuses.counts import CellCounts
-from handlers.bonuses.distillation import Distillation
-from handlers.bonuses.first_visit import FirstVisit
+from jaxcade.handlers.bonuses.counts import CellCounts
+from jaxcade.handlers.bonuses.distillation import Distillation
+from jaxcade.handlers.bonuses.first_visit import FirstVisit
 
 
 def scene(*dots, size=84, shade=250, background=100):

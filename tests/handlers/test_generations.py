@@ -2,9 +2,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from handlers.frame_sample import FrameSample
-from handlers.generations import Generations
-from networks.algorithms.strategies import EvolutionStrategies, GeneticAlgorithm
+from jaxcade.handlers.frame_sample import FrameSample
+from jaxcade.handlers.generations import Generations
+from jaxcade.networks.algorithms.strategies import EvolutionStrategies, GeneticAlgorithm
 
 ES, GA = EvolutionStrategies(8, 0.1, 0.05), GeneticAlgorithm(8, 0.1, 2)
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
 
-import envs
-from handlers import HostLoop, evaluate
-from learners import DQNLearner
+from jaxcade import envs
+from jaxcade.handlers import HostLoop, evaluate
+from jaxcade.learners import DQNLearner
 from tests.toys import Chatty, Counter
 
 

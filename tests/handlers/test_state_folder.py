@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-import envs
-from handlers import DataSet, HostLoop, StateFolder
-from handlers.state import chunks, manifest
-from learners import DQNLearner
+from jaxcade import envs
+from jaxcade.handlers import DataSet, HostLoop, StateFolder
+from jaxcade.handlers.state import chunks, manifest
+from jaxcade.learners import DQNLearner
 from tests.toys import Catch
 
 

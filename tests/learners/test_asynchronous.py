@@ -7,10 +7,10 @@ import threading
 import numpy as np
 import pytest
 
-import envs
-from handlers import GameHandler, HostLoop, PipeCmds, evaluate
-from learners import AsyncA3CLearner, AsyncQSettings, AsyncTargetLearner, DQNTester, PolicyTester
-from networks import AsyncA3CCNN, AsyncTargetCNN, AsyncTargetCNNNstep
+from jaxcade import envs
+from jaxcade.handlers import GameHandler, HostLoop, PipeCmds, evaluate
+from jaxcade.learners import AsyncA3CLearner, AsyncQSettings, AsyncTargetLearner, DQNTester, PolicyTester
+from jaxcade.networks import AsyncA3CCNN, AsyncTargetCNN, AsyncTargetCNNNstep
 from tests.toys import Catch, CatchEmulator, Counter, CueRecall, Endless, Soloist, catch_score
 
 BOARD = (None, 4, 7, 7)

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-import envs
-from handlers import GameHandler, HostLoop, evaluate
-from learners import DQNLearner, DQNSettings, DQNTester, PPOSettings, learner
+from jaxcade import envs
+from jaxcade.handlers import GameHandler, HostLoop, evaluate
+from jaxcade.learners import DQNLearner, DQNSettings, DQNTester, PPOSettings, learner
 from tests.toys import Catch, Chatty, Counter, Endless, Pessimist, Poisoned, Sampler, catch_score
 
 LEGAL = [0, 2, 4, 6]

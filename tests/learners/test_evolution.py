@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-import envs
-from handlers import GameHandler, HostLoop, evaluate
-from learners import DQNLearner, DQNTester, EvolutionLearner, evolvedLearner
+from jaxcade import envs
+from jaxcade.handlers import GameHandler, HostLoop, evaluate
+from jaxcade.learners import DQNLearner, DQNTester, EvolutionLearner, evolvedLearner
 from tests.toys import Catch, Counter, Poisoned, catch_score
 
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-import envs
 from benchmarks.maze import trial
-from handlers import GameHandler, HostLoop
-from learners import DQNLearner, NoveltyLearner, PrioritizedExperienceLearner, learner
+from jaxcade import envs
+from jaxcade.handlers import GameHandler, HostLoop
+from jaxcade.learners import DQNLearner, NoveltyLearner, PrioritizedExperienceLearner, learner
 from tests.toys import Counter
 
 SWITCHBACKS = """

@@ -4,10 +4,10 @@ import jax
 import numpy as np
 import pytest
 
-import envs
-from handlers import OfflineLoop, Rollout, evaluate
-from learners import BCLearner, DQNLearner, IQLLearner, PolicyTester, PPOLearner
-from networks.algorithms import losses
+from jaxcade import envs
+from jaxcade.handlers import OfflineLoop, Rollout, evaluate
+from jaxcade.learners import BCLearner, DQNLearner, IQLLearner, PolicyTester, PPOLearner
+from jaxcade.networks.algorithms import losses
 from tests.every_learner import record
 from tests.toys import Catch, Counter, Scripted
 

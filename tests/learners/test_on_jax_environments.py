@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-import envs
-from experiments.algorithms import learner_class
-from handlers import GameHandler, HostLoop
+from jaxcade import envs
+from jaxcade.experiments.algorithms import learner_class
+from jaxcade.handlers import GameHandler, HostLoop
 from tests.every_learner import OFFLINE, ONLINE, agreement_with_a_habit
 
 

@@ -3,10 +3,10 @@ import numpy as np
 import pytest
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
-import envs
-from handlers import CompiledLoop, GameHandler, HostLoop, evaluate
-from learners import DQNLearner, DQNTester, PolicyTester, PPOLearner, PQNLearner
-from networks.algorithms import losses
+from jaxcade import envs
+from jaxcade.handlers import CompiledLoop, GameHandler, HostLoop, evaluate
+from jaxcade.learners import DQNLearner, DQNTester, PolicyTester, PPOLearner, PQNLearner
+from jaxcade.networks.algorithms import losses
 from tests import jax_toys, toys
 
 BOTH = pytest.mark.parametrize("kind", [PQNLearner, PPOLearner])

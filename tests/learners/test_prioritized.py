@@ -3,10 +3,10 @@ import pickle
 import numpy as np
 import pytest
 
-import envs
 from benchmarks.cliffwalk import updates_needed
-from handlers import GameHandler, HostLoop, PrioritizedExperienceHandler, evaluate
-from learners import DQNLearner, DQNSettings, DQNTester, PrioritizedExperienceLearner, PrioritizedSettings
+from jaxcade import envs
+from jaxcade.handlers import GameHandler, HostLoop, PrioritizedExperienceHandler, evaluate
+from jaxcade.learners import DQNLearner, DQNSettings, DQNTester, PrioritizedExperienceLearner, PrioritizedSettings
 from tests.toys import Catch, Counter, Poisoned, catch_score
 
 LEGAL = [0, 2, 4, 6]

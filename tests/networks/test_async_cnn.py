@@ -4,9 +4,9 @@ import jax
 import numpy as np
 import pytest
 
-from networks import CNN, AsyncA3CCNN, AsyncTargetCNN, AsyncTargetCNNNstep
-from networks.files.loading import open_weights
-from networks.settings import ActorCriticSettings
+from jaxcade.networks import CNN, AsyncA3CCNN, AsyncTargetCNN, AsyncTargetCNNNstep
+from jaxcade.networks.files.loading import open_weights
+from jaxcade.networks.settings import ActorCriticSettings
 
 SHAPE = (None, 2, 24, 24)
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from networks import CNN, CNNSettings
+from jaxcade.networks import CNN, CNNSettings
 from tests.toys import TinyBody
 
 SHAPE = (None, 4, 84, 84)

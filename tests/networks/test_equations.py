@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from networks import CNNSettings
-from networks.algorithms import losses
-from networks.algorithms.optimizers import make_optimizer
-from networks.algorithms.returns import n_step_return
+from jaxcade.networks import CNNSettings
+from jaxcade.networks.algorithms import losses
+from jaxcade.networks.algorithms.optimizers import make_optimizer
+from jaxcade.networks.algorithms.returns import n_step_return
 
 
 @given(st.lists(st.integers(-5, 5), min_size=1, max_size=6), st.integers(1, 6), st.booleans(), st.floats(0, 1))

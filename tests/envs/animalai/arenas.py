@@ -1,6 +1,6 @@
 """Tiny arenas, with the agent in the middle and facing +z."""
 
-from envs.animalai import ArenaConfig
+from jaxcade.envs.animalai import ArenaConfig
 
 IDLE, RIGHT, FORWARD = 0, 1, 3
 SIDE = 16

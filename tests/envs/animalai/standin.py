@@ -20,7 +20,7 @@ import uuid
 import grpc
 from PIL import Image
 
-from envs.animalai.messages import prepare_mlagents
+from jaxcade.envs.animalai.messages import prepare_mlagents
 
 BEHAVIOUR = "AnimalAI?team=0"
 ARENA_CHANNEL, ENGINE_CHANNEL = "9c36c837-cad5-498a-b675-bc19c9370072", "e951342c-4f7e-11ea-b238-784f4387d1f7"
@@ -34,9 +34,9 @@ class Engine:
         self.player = None
 
     def __call__(self, request):
-        from envs.animalai.jax_player import JaxPlayer
-        from envs.arena import ArenaConfig
-        from envs.spec import ArenaProtocol
+        from jaxcade.envs.animalai.jax_player import JaxPlayer
+        from jaxcade.envs.arena import ArenaConfig
+        from jaxcade.envs.spec import ArenaProtocol
 
         self.player = self.player or JaxPlayer(ArenaProtocol(**request["senses"], time_rule="current"), request["seed"])
         if request["config"]:

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from envs import ArenaProtocol, animalai
-from envs.animalai import (
+from jaxcade.envs import ArenaProtocol, animalai
+from jaxcade.envs.animalai import (
     ActionFlattener,
     AnimalAIEnv,
     AnimalAIWrapper,

@@ -6,16 +6,16 @@ import gymnasium
 import numpy as np
 import pytest
 
-import envs
-from envs.animalai import GymnasiumEnv
-from envs.animalai.clock import at_2019_pace, ran_out_of_time
-from envs.animalai.jax_player import JaxPlayer
-from envs.arena import Arena, ArenaPlan
-from envs.arena.sources import plans_in
-from envs.spec import ArenaProtocol
-from experiments.algorithms import learner_class
-from handlers import AsyncLoop, HostLoop, evaluate
-from learners import DQNLearner, DQNTester
+from jaxcade import envs
+from jaxcade.envs.animalai import GymnasiumEnv
+from jaxcade.envs.animalai.clock import at_2019_pace, ran_out_of_time
+from jaxcade.envs.animalai.jax_player import JaxPlayer
+from jaxcade.envs.arena import Arena, ArenaPlan
+from jaxcade.envs.arena.sources import plans_in
+from jaxcade.envs.spec import ArenaProtocol
+from jaxcade.experiments.algorithms import learner_class
+from jaxcade.handlers import AsyncLoop, HostLoop, evaluate
+from jaxcade.learners import DQNLearner, DQNTester
 from tests.envs.animalai.arenas import FOOD, FORWARD, IDLE, RIGHT, SIDE, arena, config, item, saved
 from tests.every_learner import OFFLINE, ONLINE, agreement_with_a_habit
 

@@ -11,10 +11,10 @@ import numpy as np
 import psutil
 import pytest
 
-from envs.animalai import AnimalAIEnv, UnityEnvironment, UnityGymException, process, unity_player
-from envs.animalai.jax_player import JaxPlayer
-from envs.animalai.unity_player import Launch, UnityPlayer
-from envs.spec import ArenaProtocol
+from jaxcade.envs.animalai import AnimalAIEnv, UnityEnvironment, UnityGymException, process, unity_player
+from jaxcade.envs.animalai.jax_player import JaxPlayer
+from jaxcade.envs.animalai.unity_player import Launch, UnityPlayer
+from jaxcade.envs.spec import ArenaProtocol
 from tests.envs.animalai.arenas import FOOD, FORWARD, POISON, RIGHT, SIDE, arena, config
 
 SMALL = ArenaProtocol(resolution=SIDE, time_rule="current")

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-import envs
-from envs.arena import RGB, Arena, ArenaConfig, ArenaPlan, Item, Vector3
-from envs.arena.sources import plans_in
+from jaxcade import envs
+from jaxcade.envs.arena import RGB, Arena, ArenaConfig, ArenaPlan, Item, Vector3
+from jaxcade.envs.arena.sources import plans_in
 from tests.arenas import SHARED, needs_shared
 
 OLD = """\

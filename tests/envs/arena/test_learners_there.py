@@ -6,12 +6,12 @@ import jax
 import numpy as np
 import pytest
 
-import envs
-from envs.animalai.actions import HALF_TURN_STEPS
-from envs.arena import Arena
-from experiments.algorithms import learner_class
-from handlers import HostLoop, evaluate
-from learners import DQNLearner, DQNTester
+from jaxcade import envs
+from jaxcade.envs.animalai.actions import HALF_TURN_STEPS
+from jaxcade.envs.arena import Arena
+from jaxcade.experiments.algorithms import learner_class
+from jaxcade.handlers import HostLoop, evaluate
+from jaxcade.learners import DQNLearner, DQNTester
 from tests.arenas import FORWARD, IDLE, item, plan
 from tests.every_learner import OFFLINE, ONLINE, agreement_with_a_habit
 

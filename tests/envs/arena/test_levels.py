@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from envs.arena import Arena
-from envs.arena.curriculum import CURRICULA, MOST_PARTS, curriculum
-from envs.arena.kinds import KINDS
-from envs.arena.replay import LevelReplay
-from envs.functional import Info, JaxEnv
-from envs.functional.sparing import sparingly
+from jaxcade.envs.arena import Arena
+from jaxcade.envs.arena.curriculum import CURRICULA, MOST_PARTS, curriculum
+from jaxcade.envs.arena.kinds import KINDS
+from jaxcade.envs.arena.replay import LevelReplay
+from jaxcade.envs.functional import Info, JaxEnv
+from jaxcade.envs.functional.sparing import sparingly
 from tests.arenas import spawned
 
 pytestmark = pytest.mark.brief

@@ -7,9 +7,9 @@ import jax
 import numpy as np
 import pytest
 
-from envs.arena import ArenaConfig, rays
-from envs.arena.camera import photograph
-from envs.arena.kinds import TAGS, index_of
+from jaxcade.envs.arena import ArenaConfig, rays
+from jaxcade.envs.arena.camera import photograph
+from jaxcade.envs.arena.kinds import TAGS, index_of
 from tests.arenas import FORWARD, IDLE, SHARED, history, needs_shared
 
 pytestmark = [needs_shared, pytest.mark.brief]

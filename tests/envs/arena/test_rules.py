@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from envs.arena import ArenaPlan, Item, Vector3
-from envs.arena.kinds import KINDS
-from envs.arena.parts import overlap
+from jaxcade.envs.arena import ArenaPlan, Item, Vector3
+from jaxcade.envs.arena.kinds import KINDS
+from jaxcade.envs.arena.parts import overlap
 from tests.arenas import FORWARD, IDLE, history, item, plan, spawned
 
 pytestmark = pytest.mark.brief

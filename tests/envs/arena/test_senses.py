@@ -2,9 +2,9 @@ import jax
 import numpy as np
 import pytest
 
-from envs.arena import RGB, rays
-from envs.arena.camera import photograph
-from envs.arena.kinds import TAGS
+from jaxcade.envs.arena import RGB, rays
+from jaxcade.envs.arena.camera import photograph
+from jaxcade.envs.arena.kinds import TAGS
 from tests.arenas import item, plan, spawned
 
 pytestmark = pytest.mark.brief

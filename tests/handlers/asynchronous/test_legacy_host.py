@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from handlers import AsyncClientProcess, AsyncLearnerHost, GameHandler, PipeCmds, WorkerError
-from learners import AsyncQSettings, AsyncTargetLearner, DQNTester
-from networks import AsyncA3CCNN, AsyncTargetCNN
+from jaxcade.handlers import AsyncClientProcess, AsyncLearnerHost, GameHandler, PipeCmds, WorkerError
+from jaxcade.learners import AsyncQSettings, AsyncTargetLearner, DQNTester
+from jaxcade.networks import AsyncA3CCNN, AsyncTargetCNN
 from tests.toys import CatchEmulator, Soloist
 
 FRAMES = (None, 4, 84, 84)

@@ -13,9 +13,9 @@ import numpy as np
 import psutil
 import pytest
 
-import envs
-from handlers import AsyncLoop, WorkerError
-from learners import AsyncA3CLearner, AsyncTargetLearner, DQNLearner
+from jaxcade import envs
+from jaxcade.handlers import AsyncLoop, WorkerError
+from jaxcade.learners import AsyncA3CLearner, AsyncTargetLearner, DQNLearner
 from tests.toys import Catch, Counter, Poisoned, catch_score
 
 SMALL = {"hidden_units": 16, "warmup_steps": 40}
@@ -103,8 +103,8 @@ def test_a_script_needs_no_guard_and_may_register_an_environment_that_starts_a_p
     (tmp_path / "script.py").write_text("""
 import multiprocessing, gymnasium, envs
 from gymnasium.envs.classic_control import CartPoleEnv
-from handlers import AsyncLoop
-from learners import AsyncA3CLearner
+from jaxcade.handlers import AsyncLoop
+from jaxcade.learners import AsyncA3CLearner
 
 class Mine(CartPoleEnv):
     def close(self):

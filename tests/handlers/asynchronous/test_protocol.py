@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from handlers import AsyncClient, PipeCmds
-from handlers.asynchronous.shared_pipe import SharedPipe
+from jaxcade.handlers import AsyncClient, PipeCmds
+from jaxcade.handlers.asynchronous.shared_pipe import SharedPipe
 
 REPLY = PipeCmds.HostSendingGlobalParameters, (["weights"], {"counter": 7})
 

@@ -2,9 +2,9 @@ import jax
 import numpy as np
 import pytest
 
-import envs
-from handlers import CompiledLoop, HostLoop, evaluate
-from learners import (
+from jaxcade import envs
+from jaxcade.handlers import CompiledLoop, HostLoop, evaluate
+from jaxcade.learners import (
     AsyncA3CLearner,
     DQNLearner,
     DQNTester,

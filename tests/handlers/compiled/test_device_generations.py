@@ -2,8 +2,8 @@ import jax
 import numpy as np
 import pytest
 
-from handlers.compiled.generations import DeviceGenerations, Verdicts
-from networks.algorithms.strategies import EvolutionStrategies, GeneticAlgorithm
+from jaxcade.handlers.compiled.generations import DeviceGenerations, Verdicts
+from jaxcade.networks.algorithms.strategies import EvolutionStrategies, GeneticAlgorithm
 
 
 @pytest.mark.parametrize("strategy", [EvolutionStrategies(4, 0.1, 0.1), GeneticAlgorithm(4, 0.1, 2)])

@@ -3,8 +3,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from handlers import Rollout
-from handlers.compiled.replay import DeviceReplay
+from jaxcade.handlers import Rollout
+from jaxcade.handlers.compiled.replay import DeviceReplay
 
 LANES, LENGTH, DEPTH, N_STEP, DISCOUNT = 2, 9, 3, 3, 0.5
 add = jax.jit(DeviceReplay.add)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from handlers import ExperienceHandler, PrioritizedExperienceHandler, TrainHandler
+from jaxcade.handlers import ExperienceHandler, PrioritizedExperienceHandler, TrainHandler
 
 NOTHING = (None,) * 6
 

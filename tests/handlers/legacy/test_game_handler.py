@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from ale_py import roms
 
-import envs
-from handlers import GameHandler, MinimalGameHandler
-from learners import DQNLearner, DQNSettings, DQNTester, learner
-from networks import CNN
+from jaxcade import envs
+from jaxcade.handlers import GameHandler, MinimalGameHandler
+from jaxcade.learners import DQNLearner, DQNSettings, DQNTester, learner
+from jaxcade.networks import CNN
 from tests.toys import Counter
 
 BREAKOUT = bytes(roms.get_rom_path("breakout"))

@@ -12,11 +12,11 @@ from gymnasium import spaces
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import envs
-from envs.spec import ArraySpec, EnvSpec
-from handlers import DataSet, Recorder, Rollout, evaluate
-from handlers.offline import recorder
-from handlers.offline.recording import Recording
+from jaxcade import envs
+from jaxcade.envs.spec import ArraySpec, EnvSpec
+from jaxcade.handlers import DataSet, Recorder, Rollout, evaluate
+from jaxcade.handlers.offline import recorder
+from jaxcade.handlers.offline.recording import Recording
 from tests.toys import Catch, Counter, Scripted
 
 STORED = Path(__file__).parents[2] / "data" / "dataset-v1"

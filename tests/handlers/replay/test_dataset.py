@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from handlers import DataSet, Rollout
+from jaxcade.handlers import DataSet, Rollout
 
 
 def filled(count, max_steps=20, terminal=()):
@@ -97,7 +97,7 @@ def test_sampling_is_uniform():
 
 
 def test_a_million_atari_steps_take_7_gb_and_only_as_they_come(monkeypatch):
-    monkeypatch.setattr("handlers.replay.dataset.memory_limit", lambda: 7.5e9)
+    monkeypatch.setattr("jaxcade.handlers.replay.dataset.memory_limit", lambda: 7.5e9)
     before = psutil.Process().memory_info().rss
     replay = DataSet(84, 84, np.random.RandomState(0), 1_000_000)
     for _ in range(1000):

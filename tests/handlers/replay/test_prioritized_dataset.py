@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from handlers import PrioritizedDataSet, Rollout
+from jaxcade.handlers import PrioritizedDataSet, Rollout
 
 
 def new(max_steps, phi_length=1, **options):

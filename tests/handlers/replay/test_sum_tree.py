@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from handlers.replay.sum_tree import SumTree
+from jaxcade.handlers.replay.sum_tree import SumTree
 
 
 def tree_of(priorities):

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from networks import CNN, CNNSettings
-from networks.algorithms.augmentation import nth_offset, shift
+from jaxcade.networks import CNN, CNNSettings
+from jaxcade.networks.algorithms.augmentation import nth_offset, shift
 
 
 @pytest.mark.parametrize("reach", [1, 3, 4])

@@ -1,6 +1,6 @@
 import pytest
 
-from networks.files.atomic import replacing
+from jaxcade.networks.files.atomic import replacing
 
 
 def test_an_error_without_a_number_keeps_its_message(tmp_path):

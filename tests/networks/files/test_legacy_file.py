@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
 
-from networks import CNN
-from networks.files import legacy_file
+from jaxcade.networks import CNN
+from jaxcade.networks.files import legacy_file
 
 LATE = [(16, 4, 8, 8), (16,), (32, 16, 4, 4), (32,), (2592, 256), (256,), (256, 4), (4,)]
 EARLY = [(16, 4, 8, 8), (16, 20, 19), (32, 16, 4, 4), (32, 9, 8), (2304, 256), (256,), (256, 4), (4,)]

@@ -9,12 +9,12 @@ import safetensors.numpy
 from hypothesis import given
 from hypothesis import strategies as st
 
-from networks import CNN, AsyncA3CCNN, CNNSettings
-from networks.blueprint import map_shapes
-from networks.files import weights_file
-from networks.files.loading import open_weights
-from networks.recurrent import PQNModel
-from networks.settings import QLambdaSettings
+from jaxcade.networks import CNN, AsyncA3CCNN, CNNSettings
+from jaxcade.networks.blueprint import map_shapes
+from jaxcade.networks.files import weights_file
+from jaxcade.networks.files.loading import open_weights
+from jaxcade.networks.recurrent import PQNModel
+from jaxcade.networks.settings import QLambdaSettings
 from tests.toys import TinyBody
 
 DATA = Path(__file__).parents[2] / "data"

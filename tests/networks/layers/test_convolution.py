@@ -2,9 +2,9 @@ import jax
 import numpy as np
 import pytest
 
-from networks.calibration import measure_inputs
-from networks.layers.convolution import Conv, convolve_by_patches, convolve_natively
-from networks.layers.q_network import QNetwork
+from jaxcade.networks.calibration import measure_inputs
+from jaxcade.networks.layers.convolution import Conv, convolve_by_patches, convolve_natively
+from jaxcade.networks.layers.q_network import QNetwork
 
 
 @pytest.mark.parametrize(("size", "stride"), [(8, 4), (4, 4), (4, 2), (3, 2), (3, 1)])

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from networks import CNN, CNNSettings
-from networks.algorithms.q_learning import Batch
+from jaxcade.networks import CNN, CNNSettings
+from jaxcade.networks.algorithms.q_learning import Batch
 
 STATES = np.eye(2, dtype=np.float32)[:, None]
 

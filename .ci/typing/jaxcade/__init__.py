@@ -1,0 +1,1 @@
+../../../jaxcade/__init__.py

@@ -1,0 +1,1 @@
+../../../jaxcade/__main__.py

@@ -1,0 +1,6 @@
+"""`python -m jaxcade` is `jaxcade`."""
+
+from jaxcade.experiments import main
+
+if __name__ == "__main__":
+    main()
