@@ -1,8 +1,12 @@
 """Agents that learn to play from pixels, fast, in JAX."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import lazy_loader
+
+if TYPE_CHECKING:
+    from jaxcade import envs, experiments, handlers, learners, networks
 
 if (_checkout := Path(__file__).parents[1]).joinpath("learners").is_dir() and (_checkout / "setup.py").is_file():
     __path__.append(str(_checkout))  # the five packages lie beside this one until they are installed
