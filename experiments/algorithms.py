@@ -4,7 +4,7 @@ import inspect
 import pkgutil
 from typing import Any
 
-from jaxcade.learners.bases.base import Trainable
+from jaxcade.learners.shell.base import Trainable
 from jaxcade.networks.validation import suggestion
 
 # By name, so that `--help` can list the settings without importing a learner, and JAX with it.
@@ -44,7 +44,8 @@ def learner_class(algorithm: str) -> Any:
         )
     if lacking := _lacking(found):
         raise ValueError(f"{algorithm} cannot train: it lacks {', '.join(lacking)}. Add that, or subclass a learner.")
-    builder = next(base for base in reversed(found.__mro__) if "for_env" in vars(base))
+    builders = [base for base in found.__mro__ if "for_env" in vars(base) or "_built" in vars(base)]
+    builder = next((base for base in builders if base.__module__.startswith("jaxcade.")), builders[-1])
     arguments = [
         each for each in inspect.signature(builder).parameters.values() if each.kind == each.POSITIONAL_OR_KEYWORD
     ]
@@ -70,7 +71,7 @@ def _lacking(learner_class: Any) -> list[str]:
     needed = ["settings_class", *(name for name in vars(Trainable) if not name.startswith("_"))]
     if default_loop(learner_class) == "offline":
         needed += ["study", "train_batch"]
-    elif not (hasattr(learner_class, "program") or overrides_callbacks(learner_class)):
+    elif not overrides_callbacks(learner_class):
         needed += ["prepare", "act", "learn"]
     unwritten = getattr(learner_class, "__abstractmethods__", ())
     return sorted({*unwritten, *(name for name in needed if not hasattr(learner_class, name))})

@@ -17,6 +17,7 @@ from jaxcade.handlers.offline.loop import OfflineLoop
 from jaxcade.handlers.offline.recorder import Recorder
 from jaxcade.handlers.replay.dataset import DataSet
 from jaxcade.handlers.replay.prioritized_dataset import PrioritizedDataSet
+from jaxcade.handlers.replay.ring import Replay
 from jaxcade.handlers.rollout import Rollout
 from jaxcade.handlers.state.folder import StateFolder
 
@@ -41,6 +42,7 @@ __all__ = [
     "PrioritizedExperienceHandler",
     "Progress",
     "Recorder",
+    "Replay",
     "Rollout",
     "StateFolder",
     "TrainHandler",

@@ -3,9 +3,6 @@
 from collections import deque
 from collections.abc import Iterable
 from statistics import fmean
-from typing import Any
-
-_RECENT_UPDATES = 100
 
 
 class RecentList(list):
@@ -13,17 +10,17 @@ class RecentList(list):
 
     limit = 1_000_000
 
-    def append(self, item: Any) -> None:
+    def append(self, item: object) -> None:
         super().append(item)
         if len(self) > self.limit:
             del self[: len(self) - self.limit + self.limit // 10]
 
 
 class RecentFigures:
-    """What the last 100 updates reported, by name."""
+    """What the last `size` updates reported, by name."""
 
-    def __init__(self, state: Iterable[dict[str, float]] = ()) -> None:
-        self._updates = deque(state, _RECENT_UPDATES)
+    def __init__(self, size: int, state: Iterable[dict[str, float]] = ()) -> None:
+        self._updates = deque(state, size)
 
     def append(self, figures: dict[str, float]) -> None:
         self._updates.append(figures)

@@ -1,13 +1,16 @@
 """Where loops and learners meet: the rollout, and what a loop asks of whoever plays."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol, Self
+from operator import itemgetter
+from typing import NamedTuple, Protocol, Self
 
 import jax
 import numpy as np
 
 from jaxcade.envs.base import Step
 from jaxcade.envs.spec import EnvSpec, Observation
+from jaxcade.networks.algorithms.segment import Segment
+from jaxcade.networks.types import Array, Tree
 
 
 class Rollout(NamedTuple):
@@ -28,6 +31,8 @@ class Rollout(NamedTuple):
     life_lost: np.ndarray
     valid: np.ndarray
     """False for filler, which is no step at all."""
+    extras: Tree = None
+    """Whatever the algorithm noted as it acted."""
 
     @classmethod
     def of_step(cls, observation: Observation, first: np.ndarray, action: np.ndarray, outcome: Step) -> Self:
@@ -35,9 +40,9 @@ class Rollout(NamedTuple):
         return jax.tree.map(lambda part: part[None], cls(**fields))
 
     @classmethod
-    def of_one(cls, frame: Observation, action: Any, reward: float, successor: Observation, **flags: bool) -> Self:
+    def of_one(cls, frame: Observation, action: Array, reward: float, successor: Observation, **flags: bool) -> Self:
         """One step of one environment. It is valid, and other flags are false unless given."""
-        fields: dict[str, Any] = dict.fromkeys(("first", "terminated", "truncated", "life_lost"), False) | flags
+        fields: dict[str, Tree] = dict.fromkeys(("first", "terminated", "truncated", "life_lost"), False) | flags
         step = cls(
             observation=frame,
             action=action,
@@ -52,12 +57,26 @@ class Rollout(NamedTuple):
     def join(cls, rollouts: Sequence[Self]) -> Self:
         return rollouts[0] if len(rollouts) == 1 else jax.tree.map(lambda *parts: np.concatenate(parts), *rollouts)
 
+    def steps(self) -> list[Self]:
+        """A rollout for each of its steps."""
+        return [jax.tree.map(itemgetter(slice(t, t + 1)), self) for t in range(len(self.action))]
+
+    def segment(self, memory: Tree = None) -> Segment:
+        """In the terms of returns. `memory` is the policy's, from before the first step."""
+        xp: Array = self.first.__array_namespace__()
+        terminal = self.terminated | self.life_lost
+        is_cut = xp.concat([self.first[1:] | ~self.valid[1:], xp.ones_like(terminal[:1])])
+        outcomes = xp.asarray(self.reward, dtype=np.float32), terminal, terminal | self.truncated | is_cut
+        return Segment(
+            memory, self.observation, self.first, self.action.astype(np.int32), *outcomes, self.successor, self.valid
+        )
+
 
 class Player(Protocol):
-    def prepare(self, spec: EnvSpec, num_envs: int) -> Any:
+    def prepare(self, spec: EnvSpec, num_envs: int) -> Tree:
         """Refuses an environment that it cannot play. Returns blank memory for that many copies."""
 
-    def act(self, memory: Any, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, Any]:
+    def act(self, memory: Tree, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, Tree]:
         """An action index for each environment, and the new memory."""
 
 
@@ -71,5 +90,5 @@ class Learner(Player, Protocol):
         """Waits for the work that `learn` left running, and raises if that went wrong."""
 
 
-def learns(player: Any) -> bool:
+def learns(player: object) -> bool:
     return getattr(player, "learns", hasattr(player, "learn"))

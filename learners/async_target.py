@@ -1,21 +1,43 @@
-"""`AsyncTargetLearner`: asynchronous one-step and n-step Q-learning (Mnih and others, 2016)."""
+"""Asynchronous one-step and n-step Q-learning (Mnih and others, 2016), and `AsyncTargetLearner`, which holds it."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from jaxcade.envs.spec import Observation
-from jaxcade.handlers import ActionHandler
+from jaxcade.handlers import ActionHandler, Rollout
+from jaxcade.handlers.algorithm import Algorithm, Policy, State
 from jaxcade.handlers.random_streams import new_stream
-from jaxcade.learners.async_settings import AsyncQSettings
-from jaxcade.learners.bases.asynchronous import AsyncLearner
-from jaxcade.learners.bases.base import also_batched
+from jaxcade.learners.a3c import A3C
+from jaxcade.learners.settings.asynchronous import AsyncQSettings
+from jaxcade.learners.shell import views
+from jaxcade.learners.shell.asynchronous import AsyncLearner
+from jaxcade.networks.algorithms.descent import when
 from jaxcade.networks.algorithms.segment import Segment
 from jaxcade.networks.async_cnn import AsyncTargetCNN, AsyncTargetCNNNstep
+from jaxcade.networks.policy import observe
+from jaxcade.networks.types import Array, Key, Part, Saved, Tree
 
 _FINAL_EPSILON_CHANCES = 0.4, 0.3, 0.3
 _LEGACY_EPSILON_FRAMES = 4_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class AsyncQ(A3C):
+    """A3C's update with the gradients of n-step Q-learning, and a target network."""
+
+    metric_names = Algorithm.metric_names
+
+    def act(self, policy: Policy, memory: Tree, observation: Observation, first: Array, key: Key) -> tuple[Tree, ...]:
+        values, stacks = observe(self.descent.network, policy.variables, memory[0], observation, first)
+        return self.exploration(values, policy.steps, key), (stacks, None), memory
+
+    def learn(self, state: State, rollout: Rollout, key: Key) -> State:
+        new, period = super().learn(state, rollout, key), self.settings.target_period_steps
+        target = when(new.steps // period > state.steps // period, lambda _: new.network.params, new.network.target)
+        return new.replace(network=new.network._replace(target=target))
 
 
 class AsyncTargetLearner(AsyncLearner):
@@ -27,12 +49,13 @@ class AsyncTargetLearner(AsyncLearner):
 
     settings_class: Any = AsyncQSettings
     network_class = AsyncTargetCNNNstep
-    settings: AsyncQSettings
+    algorithm_class = AsyncQ
+    _host_only = (*AsyncLearner._host_only, "check_update_target")
 
     def __init__(
         self,
         num_actions: int,
-        initial_cnn_values: Sequence[Any] | None,
+        initial_cnn_values: Sequence[Array] | None,
         cnn_partial: Callable[[], Any],
         pipe: Any,
         skip_frame: int = 4,
@@ -46,7 +69,7 @@ class AsyncTargetLearner(AsyncLearner):
         super().__init__(*arguments, settings=settings)
         if settings is None:
             n_step = 1 if isinstance(self.cnn, AsyncTargetCNN) else async_update_step
-            self.settings = self.settings.replace(
+            self._settings = self.settings.replace(
                 n_step=n_step, epsilon_steps=_LEGACY_EPSILON_FRAMES // self.skip_frame
             )
             self._take_stream(self.rng)
@@ -57,7 +80,7 @@ class AsyncTargetLearner(AsyncLearner):
         self.cnn.set_target_parameters(self.cnn.get_parameters())
 
     def accumulate(self, segment: Segment) -> dict[str, float]:
-        figures = self.cnn.accumulate_segment(segment, self.settings.n_step)
+        figures = self.cnn.accumulate_segment(segment, self.cnn.numbers.get("n_step", self.settings.n_step))
         return figures | {"epsilon": float(self.action_handler.curr_rand_val)}
 
     def update_global_vars(self, global_vars: dict[str, Any]) -> None:
@@ -73,12 +96,10 @@ class AsyncTargetLearner(AsyncLearner):
         self.target_update_count = int(total_frames_count // self.target_update_frames) + 1
         return True
 
-    @also_batched
     def get_action(self, frame_buffer: np.ndarray) -> np.ndarray:
         """The value of each action."""
         return self.cnn.get_output(frame_buffer)[0]
 
-    @also_batched
     def get_game_action(self, frame_buffer: Any = None) -> Any:
         """The callbacks keep their own frames."""
         if self._is_in_a_game or frame_buffer is None:
@@ -88,9 +109,32 @@ class AsyncTargetLearner(AsyncLearner):
             return action
         return self.action_handler.action_vect_to_game_action(self.get_action(frame_buffer), random=False)
 
-    def _decide(self, memory: Any, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, Any]:
-        values, stacks = self.cnn.observe(memory[0], observation, first)
-        return self.action_handler.get_actions(values), (stacks, None)
+    def _parts(self) -> dict[str, Part]:
+        frames = self.global_vars()["counter"] * (self.cnn.updates > 0)
+        exploration = views.epsilon_greedy_like(self.action_handler, frames, counts_per_step=self.skip_frame)
+        return super()._parts() | {"exploration": exploration}
+
+    def _on_host(self) -> AsyncQ:
+        return self._assemble(
+            {"descent": self.cnn.algorithm, "exploration": views.through_handler(self.action_handler)}
+        )
+
+    def _change(self, settings: AsyncQSettings, changes: dict[str, Any]) -> None:
+        super()._change(settings, changes)
+        if "target_period_steps" in changes:
+            self.target_update_frames = settings.target_period_steps * self.skip_frame
+            self.target_update_count = self.global_vars()["counter"] // self.target_update_frames + 1
+
+    def _set_by_hand(self) -> dict[str, Any]:
+        return super()._set_by_hand() | {"target_period_steps": max(1, self.target_update_frames // self.skip_frame)}
+
+    def adopt(self, state: State) -> None:
+        super().adopt(state)
+        if self.cnn.updates:  # the host's counters follow what the algorithm has done
+            before, frames = self.target_update_count, self.global_vars()["counter"]
+            self.action_handler.anneal_to(frames)
+            self.check_update_target(frames)
+            self.cnn.target_copies += self.target_update_count - before
 
     def _new_action_handler(self, rng: np.random.RandomState) -> ActionHandler:
         usual = self.settings.epsilon_end
@@ -99,11 +143,15 @@ class AsyncTargetLearner(AsyncLearner):
 
     def metrics(self) -> dict[str, float | None]:
         """`epsilon` is a mean over the workers."""
-        return super().metrics() | {"target_copies": self.cnn.target_copies}
+        return (
+            {"epsilon": float(self.action_handler.curr_rand_val)}
+            | super().metrics()
+            | {"target_copies": self.cnn.target_copies}
+        )
 
-    def get_state(self) -> dict[str, Any]:
+    def get_state(self) -> Saved:
         return super().get_state() | {"target_update_count": self.target_update_count}
 
-    def set_state(self, state: dict[str, Any]) -> None:
+    def set_state(self, state: Saved) -> None:
         super().set_state(state)
         self.target_update_count = state["target_update_count"]

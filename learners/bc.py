@@ -1,39 +1,67 @@
-"""`BCLearner`: behavioural cloning, which does as the recorded player did."""
+"""Behavioural cloning, which does as the recorded player did."""
 
+import functools
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
+
+import jax
 
 from jaxcade.envs.spec import EnvSpec
 from jaxcade.handlers import DataSet, Rollout
+from jaxcade.handlers.algorithm import Algorithm, State
 from jaxcade.handlers.random_streams import stream_state
-from jaxcade.handlers.recent_list import RecentFigures
-from jaxcade.learners.bases.fitted import FittedLearner
-from jaxcade.learners.bases.mixins import HasNetwork
-from jaxcade.learners.offline_settings import BCSettings
-from jaxcade.networks.algorithms.offline import CloningModel
-from jaxcade.networks.algorithms.q_learning import Batch
+from jaxcade.learners.settings.offline import BCSettings
+from jaxcade.learners.shell.learner import Learner
+from jaxcade.networks.algorithms.augmentation import shifted
+from jaxcade.networks.algorithms.descent import Gradients, TrainState
+from jaxcade.networks.algorithms.draws import branch
+from jaxcade.networks.algorithms.losses import policy_loss
+from jaxcade.networks.algorithms.returns import Batch
+from jaxcade.networks.recurrent import CloningModel
+from jaxcade.networks.schedules import Now
+from jaxcade.networks.types import Array, Key, Metrics, Saved
+from jaxcade.networks.validation import LAST_SCHEDULED_STEP
 
 _CALIBRATION_FRAMES = 4_000
 
 
-class BCLearner(FittedLearner, HasNetwork):
+def cloning_loss(logits: jax.Array, actions: Array, weights: Array = 1.0) -> tuple[jax.Array, Metrics]:
+    """`agreement` is how often the recorded action is the policy's likeliest."""
+    return policy_loss(logits, actions, weights).mean(), {"agreement": (logits.argmax(-1) == actions).mean()}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cloning(Algorithm):
+    def metric_names(self) -> tuple[str, ...]:
+        return "agreement", "loss"
+
+    @functools.partial(jax.jit, static_argnames="self")
+    def learn(self, state: State, batch: Batch, key: Key) -> State:
+        now, steps = self.now(state), (state.steps + len(batch.actions)).clip(max=LAST_SCHEDULED_STEP)
+        gradients, metrics = self.gradients(*shifted(state.network, batch, branch(key, 2), now), key, now)
+        network = self.descent.apply(state.network, gradients, now.numbers)
+        return state.replace(network=network, steps=steps, metrics=state.metrics.add(metrics))
+
+    def gradients(self, network: TrainState, batch: Batch, key: Key, now: Now) -> tuple[Gradients, Metrics]:
+        return self.descent.gradients(network, lambda heads: cloning_loss(heads[0], batch.actions), key, batch.states)
+
+
+class BCLearner(Learner):
     """Learns under `OfflineLoop`, and `PolicyTester` plays its `cnn`. A variant overrides `as_learned` or `sample`."""
 
     settings_class: Any = BCSettings
     network_class: Any = CloningModel
+    algorithm_class: type[Algorithm] = Cloning
     default_loop = "offline"
     exp_handler: DataSet
 
-    def _set_up(self, environment: EnvSpec) -> None:
-        self._spec = environment
-        self._figures = RecentFigures()
-
     def study(self, games: Iterable[Rollout], frames: int) -> None:
         """Takes in a dataset's games, which have that many frames in all."""
-        bursts = self._spec.gives_bursts
+        bursts, frame = self._sees_bursts, EnvSpec.from_json(self.cnn.environment).blank()
         stack = 1 if bursts else self.cnn.frame_stack
         try:
-            self.exp_handler = DataSet(0, 0, self._rng, frames, stack, frame=self._spec.blank(), bursts=bursts)
+            self.exp_handler = DataSet(0, 0, self._rng, frames, stack, frame=frame, bursts=bursts)
         except ValueError as error:
             raise ValueError(f"the dataset's {frames:,} frames do not fit in this machine's memory") from error
         for game in games:
@@ -51,23 +79,13 @@ class BCLearner(FittedLearner, HasNetwork):
     def train_batch(self) -> int:
         """One update. Returns how many recorded steps it learned from."""
         batch = self.sample()
-        state, figures = self.cnn.algorithm.update(self.cnn.train_state, batch)
-        self.cnn.accept(state)
-        self._figures.append({name: float(value) for name, value in figures.items()})
+        self.state = self.algorithm.learn(self.state, batch, self.cnn.next_key())
         return len(batch.actions)
 
-    def finish_updates(self) -> None:
-        """None is ever left running."""
-
-    def metrics(self) -> dict[str, float | None]:
-        """Means of the last 100 updates. `agreement` is how often the recorded action was the policy's likeliest."""
-        return {"updates": self.cnn.updates, **self._figures.means()}
-
-    def get_state(self) -> dict[str, Any]:
+    def get_state(self) -> Saved:
         """All but the dataset."""
-        return {"cnn": self.cnn.get_state(), "rng": stream_state(self._rng), "figures": self._figures.get_state()}
+        return super().get_state() | {"rng": stream_state(self._rng)}
 
-    def set_state(self, state: dict[str, Any]) -> None:
-        self.cnn.set_state(state["cnn"])
+    def set_state(self, state: Saved) -> None:
+        super().set_state(state)
         self._rng.set_state(state["rng"])
-        self._figures = RecentFigures(state["figures"])

@@ -1,32 +1,99 @@
-"""`DQNLearner`: deep Q-learning from replay."""
+"""Deep Q-learning from replay (Mnih and others, 2015): the algorithm, and `DQNLearner`, which holds it.
+
+The update itself, from the target rule to the target network's copy, is in `networks/algorithms/q_learning.py`.
+"""
 
 import math
+from collections import deque
+from dataclasses import dataclass
 from statistics import fmean
 from typing import Any, Self
 
 import jax
 import numpy as np
 
-from jaxcade.envs import Environment
 from jaxcade.envs.spec import EnvSpec, Observation
-from jaxcade.handlers import ActionHandler, Rollout
-from jaxcade.handlers.compiled.program import Program, check_compiles
+from jaxcade.handlers import ActionHandler, ActionPolicy, Replay, Rollout
+from jaxcade.handlers.algorithm import RECENT_UPDATES, Algorithm, Policy, State
+from jaxcade.handlers.exploration import Exploration, own_exploration
 from jaxcade.handlers.random_streams import new_seed, new_stream
 from jaxcade.handlers.recent_list import RecentList
-from jaxcade.learners.bases.base import also_batched
-from jaxcade.learners.bases.fitting import input_shapes, note_bursts
-from jaxcade.learners.bases.mixins import LearnsFromRewards
-from jaxcade.learners.bases.q_player import QPlayer
-from jaxcade.learners.dqn_settings import DQNSettings
-from jaxcade.learners.programs.dqn import DQNProgram
+from jaxcade.learners.settings.dqn import DQNSettings
+from jaxcade.learners.shell import views
+from jaxcade.learners.shell.fitting import check_actions, network_for
+from jaxcade.learners.shell.learner import Learner
+from jaxcade.learners.shell.q_callbacks import QCallbacks
+from jaxcade.networks.algorithms.descent import TrainState
+from jaxcade.networks.algorithms.draws import branch
 from jaxcade.networks.cnn import CNN
-from jaxcade.networks.model import File
+from jaxcade.networks.model import NOT_FINITE
+from jaxcade.networks.parts import resolve
+from jaxcade.networks.policy import observe
+from jaxcade.networks.schedules import Now
+from jaxcade.networks.types import Array, File, Key, Part, Saved, Tree
 
+
+class DQNState(State):
+    """Its `replay` is the store, and the steps that have gone into it."""
+
+    steps_owed: Array = 0
+    """Steps past the warm-up that no update has answered yet."""
+    bonus: Tree = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class DQN(Algorithm):
+    exploration: Exploration
+    replay: Replay
+
+    def init(self, network: TrainState, frame: Observation, key: Key) -> DQNState:
+        return DQNState(**vars(super().init(network, frame, key)), steps_owed=_ZERO).replace(replay=(None, _ZERO))
+
+    def new_replay(self, frame: Observation, num_envs: int) -> Tree:
+        return self.replay.init(frame, num_envs, Now(self.settings, self.settings.numbers_at(0))), _ZERO
+
+    def act(self, policy: Policy, stacks: Tree, observation: Observation, first: Array, key: Key) -> tuple[Tree, ...]:
+        noise = branch(key, 0) if self.settings.noisy else None
+        values, stacks = observe(self.descent.network, policy.variables, stacks, observation, first, noise)
+        return self.exploration(values, policy.steps, key), stacks, values
+
+    def learn(self, state: DQNState, rollout: Rollout, key: Key) -> DQNState:
+        """The host loop takes the same three steps from Python, so that a subclass's `train_batch` is called."""
+
+        def train(index: Array, state: DQNState) -> DQNState:
+            state, loss = self.train_batch(state, branch(key, index))
+            return state.replace(metrics=state.metrics.add({"loss": loss}))
+
+        state, due = self.updates_due(self.store(state, rollout))
+        return jax.lax.fori_loop(0, due, train, state)
+
+    def store(self, state: DQNState, rollout: Rollout) -> DQNState:
+        state = self.count(state, rollout)
+        return state.replace(replay=(self.replay.add(state.replay[0], rollout, self.now(state)), state.replay[1]))
+
+    def count(self, state: DQNState, rollout: Rollout) -> DQNState:
+        (store, stored), warmup_steps = state.replay, self.settings.warmup_steps
+        stored = stored.clip(max=warmup_steps) + rollout.valid.sum(dtype=np.int32)
+        owed = state.steps_owed + (stored - warmup_steps).clip(0)
+        return self.watch(state, rollout).replace(replay=(store, stored), steps_owed=owed)
+
+    def updates_due(self, state: DQNState) -> tuple[DQNState, Array]:
+        due, owed = divmod(state.steps_owed, self.settings.update_period_steps)
+        return state.replace(steps_owed=owed), due
+
+    def train_batch(self, state: DQNState, key: Key) -> tuple[DQNState, jax.Array]:
+        (store, stored), now = state.replay, self.now(state)
+        batch, weights, rows = self.replay.sample(store, key, now)
+        network, metrics = self.descent.update(state.network, batch, weights, branch(key, 0), now.numbers)
+        store = self.replay.prioritize(store, rows, metrics["errors"], now)
+        return state.replace(network=network, replay=(store, stored)), metrics["loss"]
+
+
+_ZERO = np.int32(0)
 _CALIBRATION_FRAMES = 4_000
-_UPDATES_PER_SNAPSHOT = 100
 
 
-class DQNLearner(LearnsFromRewards, QPlayer):
+class DQNLearner(QCallbacks, Learner):
     """Learns action values from rollouts, or from the legacy callbacks.
 
     Args:
@@ -34,13 +101,15 @@ class DQNLearner(LearnsFromRewards, QPlayer):
         load: Weights to start from. They decide the architecture.
         random_state: Draws the batches, and seeds all else. Seeded from NumPy's global generator if None.
         settings: The `legacy` preset if None.
-
-    A variant overrides `shape_rewards` or `train_batch`.
     """
 
     settings_class: Any = DQNSettings
-    settings: DQNSettings
+    algorithm_class: type[Algorithm] = DQN
     rollout_steps = 1
+    overlaps = True
+    _host_only = (*Learner._host_only, "train_batch")
+    _replay_envs = 0
+    """The environments that a replay of the user's own has been opened for."""
 
     def __init__(
         self,
@@ -52,43 +121,39 @@ class DQNLearner(LearnsFromRewards, QPlayer):
         settings: DQNSettings | None = None,
     ) -> None:
         DQNSettings.check_kind(settings)
-        settings = settings or self.settings_class()
-        rng = random_state or new_stream()
-        self.skip_frame = int(skip_frame)
-        self.settings = settings  # for building the parts; loaded weights may yet amend them
-        self.cnn = self._new_network(num_actions, load, settings, new_seed(rng))
-        self.exp_handler = self._new_replay(rng, settings.replay_capacity)
-        self.settings = settings.replace(**self.cnn.settings.architecture(), frame_stack=self.cnn.frame_stack)
+        self._settings = settings = settings or self.settings_class()
+        rng, self.skip_frame = random_state or new_stream(), int(skip_frame)
+        cnn = self._new_network(num_actions, load, settings, rng)
+        self._own(cnn, settings.fitted_to(cnn))
+        check_actions(self.cnn, num_actions)
         if settings.noisy and not self.settings.noisy and not settings.epsilon_start:
             raise ValueError("these weights have no noisy layers, so nothing would explore; use another preset")
+        self.exp_handler = self._new_replay(rng, settings.replay_capacity)
         epsilon = settings.epsilon_start, settings.epsilon_end, settings.epsilon_steps
         self.action_handler = ActionHandler(epsilon, rng=new_stream(rng))
         if settings.environment:
-            self.meet(settings.environment)
             self.set_legal_actions(settings.environment.actions)
-        self.minimum_replay_size = settings.warmup_steps
-        self.costList = RecentList()
-        self.state_tm1 = None
-        self._steps = 0
-        self._steps_owed = 0
-        """Steps past the warm-up that no update has answered yet."""
+        self.minimum_replay_size, self.costList, self.state_tm1 = settings.warmup_steps, RecentList(), None
+        self._extras = deque(maxlen=2)  # a loop lags by one step, so any older were abandoned
         self._running_losses: list[jax.Array] = []
-        self._sound_weights: Any = None
-        self._unproven_weights: Any = None
+        self._snapshots: deque[Tree] = deque(maxlen=2)
+        """The older weights are known to be sound, as later losses have turned out finite."""
 
     @classmethod
-    def for_env(
-        cls,
-        env: Environment,
-        preset: str = "fast",
-        *,
-        seed: int = 0,
-        load: File | None = None,
-        **changes: Any,
-    ) -> Self:
-        """A learner with a preset that is fitted to `env`. Any setting may be changed by name."""
-        settings = cls.settings_class.preset(preset, env.spec, **changes)
-        return cls(env.spec.frame_skip, len(env.spec.actions), load, np.random.RandomState(seed), settings=settings)
+    def _built(cls, spec: EnvSpec, load: File | None, rng: np.random.RandomState, settings: DQNSettings) -> Self:
+        return cls(spec.frame_skip, len(spec.actions), load, rng, settings=settings)
+
+    def _new_network(self, num_actions: int, load: File | None, settings: DQNSettings, rng: Any) -> CNN:
+        stack, options = settings.frame_stack or self.skip_frame, {"target_period": settings.target_period_updates}
+        if settings.environment:
+            return network_for(settings.environment, CNN, load, settings.replace(frame_stack=stack), rng, **options)
+        legacy: dict[str, Any] = options | {"settings": settings, "seed": new_seed(rng)}
+        return self._legacy_network(stack, num_actions, **legacy) if load is None else CNN.from_file(load, **legacy)
+
+    def _legacy_network(self, stack: int, num_actions: int, **options: Any) -> CNN:
+        return CNN((None, stack, 84, 84), num_actions, **options)
+
+    # Settings and parts
 
     @property
     def discount(self) -> float:
@@ -98,10 +163,40 @@ class DQNLearner(LearnsFromRewards, QPlayer):
     def discount(self, discount: float) -> None:
         self.cnn.discount = discount
 
+    def _change(self, settings: DQNSettings, changes: dict[str, Any]) -> None:
+        if bool(settings.target_period_steps) != bool(self.settings.target_period_steps):
+            raise ValueError("target_period_steps cannot be switched on or off once a learner is built")
+        super()._change(settings, changes)
+        self.cnn.target_period = settings.target_period_updates
+        self.minimum_replay_size = changes.get("warmup_steps", self.minimum_replay_size)
+
+    def _set_by_hand(self) -> dict[str, Any]:
+        return super()._set_by_hand() | {"warmup_steps": int(self.minimum_replay_size)}
+
+    def _parts(self) -> dict[str, Part]:
+        count = self._past_warm_up(vars(self).get("_state"))
+        usual = views.epsilon_greedy_like(self.action_handler, count, self.minimum_replay_size)
+        parts = {"exploration": own_exploration(self.settings) or usual, "replay": self._own_replay() or Replay()}
+        return super()._parts() | parts
+
+    def _on_host(self) -> DQN:
+        exploration = own_exploration(self.settings) or views.through_handler(self.action_handler)
+        replay = views.Jitted(own) if (own := self._own_replay()) else self._through_exp_handler()
+        return self._assemble({"descent": views.ThroughCNN(self.cnn), "exploration": exploration, "replay": replay})
+
+    def _own_replay(self) -> Part:
+        return self.settings.replay and resolve(self.settings.replay, "replay", "init", "add", "sample", "prioritize")
+
+    def _through_exp_handler(self) -> Part:
+        return views.ThroughDataSet(self.exp_handler)
+
+    def _past_warm_up(self, state: DQNState | None) -> int:
+        return max(0, int(state.steps) - self.minimum_replay_size) if state else 0
+
     # Learning
 
-    def prepare(self, spec: EnvSpec, num_envs: int) -> Any:
-        least = num_envs * (self.exp_handler.phi_length + max(self.settings.n_step, self.settings.n_step_at(0)))
+    def prepare(self, spec: EnvSpec, num_envs: int) -> Tree:
+        least = num_envs * (self.exp_handler.phi_length + self.settings.longest_window)
         if self.exp_handler.max_steps < least:
             raise ValueError(f"replay_capacity must be at least {least:,} to hold a window of each of {num_envs} games")
         return super().prepare(spec, num_envs)
@@ -109,72 +204,95 @@ class DQNLearner(LearnsFromRewards, QPlayer):
     def learn(self, rollout: Rollout) -> None:
         """Stores a rollout and starts the updates that are due, without waiting for them."""
         self.finish_updates()
-        self._add_to_replay(self._as_learned(rollout))
-        steps = int(rollout.valid.sum())
-        self._advance(steps, seen=self._steps + steps)
+        self._open_own_replay(rollout.action.shape[1])
+        self._train(self._on_host().store(self.state, self.shaped(self._with_extras(rollout))))
 
     def train_batch(self) -> jax.Array:
         """One update from replay. Returns its loss."""
-        n_step = self.settings.n_step_at(self._steps)
-        return self.cnn.update(self.exp_handler.sample(self.settings.batch_size, n_step, self.discount))
+        state, loss = self._on_host().train_batch(self._state, self.cnn.next_key())
+        self._state = state.replace(network=None)
+        return loss
 
     def finish_updates(self) -> None:
         """Waits for running updates. If a loss is not finite, goes back to sound weights and raises."""
         losses, self._running_losses = [float(loss) for loss in self._running_losses], []
         if not all(map(math.isfinite, losses)):
-            self.cnn.restart_from(self._sound_weights)
+            self.cnn.restart_from(self._snapshots[0])
+            step = f"{self._state.steps:,}"
             raise FloatingPointError(
-                f"the loss turned NaN or infinite by step {self._steps:,}; the last good weights are kept. "
-                "Lower learning_rate, or look for NaN in the environment's rewards and observations."
+                f"the loss turned NaN or infinite by step {step}; the last good weights are kept. {NOT_FINITE}"
             )
         for loss in losses:
             self.costList.append(loss)
-        if self.cnn.updates % _UPDATES_PER_SNAPSHOT < len(losses):
-            # Weights are known to be sound only once later losses have turned out finite.
-            self._sound_weights, self._unproven_weights = self._unproven_weights, self.cnn.get_variables()
+        if self.cnn.updates % RECENT_UPDATES < len(losses):
+            self._snapshots.append(self.cnn.get_variables())
 
-    def program(self, spec: EnvSpec, num_envs: int) -> Program:
-        check_compiles(self, DQNLearner, spec, ("act", "learn", "train_batch"))
-        return DQNProgram(self, spec, num_envs)
-
-    def _add_to_replay(self, rollout: Rollout) -> None:
-        self.exp_handler.add_rollout(rollout)
-
-    def _noise(self) -> dict[str, int]:
-        return {"noise": new_seed(self.action_handler.rng)} if self.cnn.settings.noisy else {}
-
-    @also_batched
-    def life_lost(self) -> None:
-        if self.settings.life_ends_return:
-            self.exp_handler.end_return()
-
-    def _remember(self, frame: Observation, action: np.integer, reward: float, successor: Observation) -> None:
-        """Stores the step as unfinished: `game_over` may yet mark it terminal."""
-        rewards = self.shape_rewards(Rollout.of_one(frame, action, reward, successor))
-        super()._remember(frame, action, rewards[0, 0], successor)
-        self._advance(1, seen=self.exp_handler.size)  # a script may have filled the replay itself
-        self.finish_updates()
-
-    def _advance(self, steps: int, seen: int) -> None:
-        self._steps += steps
-        learning_steps = min(steps, seen - self.minimum_replay_size)
-        if learning_steps <= 0:
-            return
-        self.action_handler.anneal(learning_steps)
-        self._steps_owed += learning_steps
-        if not self.exp_handler.can_sample():
-            return
-        if self.cnn.needs_calibration:
-            self.cnn.calibrate(self.exp_handler.frames(_CALIBRATION_FRAMES))
-        if self._sound_weights is None:
-            self._sound_weights = self._unproven_weights = self.cnn.get_variables()
-        self.cnn.suspended = self.settings.suspended_at(self._steps)
-        due, self._steps_owed = divmod(self._steps_owed, self.settings.update_period_steps)
+    def _train(self, state: DQNState) -> None:
+        """`state` has just counted some steps."""
+        due = 0
+        if steps := int(state.steps_owed - self._state.steps_owed):
+            self.action_handler.anneal(steps)
+            if self.settings.replay or self.exp_handler.can_sample():
+                state, due = self._on_host().updates_due(state)
+        self.state = state
+        if due and not self._snapshots:
+            self._snapshots.append(self.cnn.get_variables())
         for _ in range(due):
             loss = self.train_batch()
             self._running_losses.append(loss)
 
-    # Reporting and state
+    def _open_own_replay(self, num_envs: int) -> None:
+        if self.settings.replay and num_envs != self._replay_envs:
+            replay = self.algorithm.new_replay(self.exp_handler.blank(), num_envs)
+            self._state, self._replay_envs = self._state.replace(replay=replay), num_envs
+
+    def _note(self, values: Array) -> None:
+        self.latest_outputs = np.asarray(values)
+        if self.settings.replay or self.settings.estimates_priorities:
+            super()._note(self.latest_outputs)
+
+    # The compiled loop
+
+    def check_compiles(self, spec: EnvSpec) -> None:
+        super().check_compiles(spec)
+        if self.action_handler.action_policy is not ActionPolicy.eGreedy:
+            raise ValueError("only the host loop explores by ActionPolicy.randVals; give an exploration of your own")
+
+    def adopt(self, state: DQNState) -> None:
+        before = self._past_warm_up(self._state)
+        super().adopt(state)
+        views.follow(self.action_handler, before, self._past_warm_up(state))
+
+    def _record(self, figures: dict[str, float]) -> None:
+        self.costList.append(figures["loss"])
+
+    # Callbacks
+
+    def life_lost(self) -> None:
+        if self.settings.life_ends_return:
+            self.exp_handler.end_return()
+
+    def _noise(self) -> Key:
+        return self.cnn.next_key() if self.cnn.settings.noisy else None
+
+    def _choose(self, values: np.ndarray) -> np.integer:
+        if explore := own_exploration(self.settings):
+            return self.action_handler.actions[int(explore(values[None], self._state.steps, self.cnn.next_key())[0])]
+        return super()._choose(values)
+
+    def _remember(self, frame: Observation, action: np.integer, reward: float, successor: Observation) -> None:
+        """Stores the step as unfinished: `game_over` may yet mark it terminal."""
+        if self.settings.replay:
+            raise ValueError("the legacy callbacks use `exp_handler`, and not a replay of your own; use a loop")
+        step = self.shaped(Rollout.of_one(frame, action, reward, successor))
+        super()._remember(frame, action, step.reward[0, 0], successor)
+        size = self.exp_handler.size  # a script may have filled the replay itself
+        if self.cnn.needs_calibration and size > self.minimum_replay_size:
+            self.cnn.calibrate(self.exp_handler.frames(_CALIBRATION_FRAMES))
+        self._train(self._on_host().count(self.state.replace(replay=(None, np.int32(size - 1))), step))
+        self.finish_updates()
+
+    # Reporting and saving
 
     def get_cost_list(self) -> list[float]:
         return self.costList
@@ -182,45 +300,27 @@ class DQNLearner(LearnsFromRewards, QPlayer):
     def metrics(self) -> dict[str, float | None]:
         """Figures for a log. The loss is the mean of the last 100."""
         self.finish_updates()
+        own = own_exploration(self.settings)
         return {
             "updates": self.cnn.updates,
             **({"target_copies": self.cnn.target_copies} if self.cnn.target_period else {}),
-            "loss": fmean(self.costList[-100:]) if self.costList else None,
-            "epsilon": self.action_handler.curr_rand_val,
+            "loss": fmean(self.costList[-RECENT_UPDATES:]) if self.costList else None,
+            **(own.metrics(self._state.steps) if own else {"epsilon": self.action_handler.curr_rand_val}),
         }
 
-    def get_state(self) -> dict[str, Any]:
-        """All that the next step depends on, as plain values and arrays."""
-        self.finish_updates()
-        return {
-            **{name: getattr(self, name).get_state() for name in _PARTS},
-            **{name: getattr(self, name) for name in _FIELDS},
+    def get_state(self) -> Saved:
+        return super().get_state() | {
+            **{name: getattr(self, name).get_state() for name in ("exp_handler", "action_handler")},
+            **{name: getattr(self, name) for name in ("minimum_replay_size", "state_tm1")},
             "losses": np.array(self.costList),
+            "replay_envs": self._replay_envs,
         }
 
-    def set_state(self, state: dict[str, Any]) -> None:
-        for name in _PARTS:
-            getattr(self, name).set_state(state[name])
-        vars(self).update({name: state[name] for name in _FIELDS})
-        self.costList[:] = state["losses"].tolist()
-        self._running_losses, self._sound_weights = [], None
-
-    def _new_network(self, num_actions: int, load: File | None, settings: DQNSettings, seed: int) -> CNN:
-        options: dict[str, Any] = {"settings": settings, "target_period": settings.target_period_updates}
-        if load is not None:
-            cnn = self._load(load, num_actions, **options)
-            note_bursts(cnn, settings.environment)
-            return cnn
-        stack, spec = settings.frame_stack or self.skip_frame, settings.environment
-        if spec is None:
-            return self._network_for_legacy_host(stack, num_actions, seed=seed, **options)
-        cnn = CNN(input_shapes(spec, stack), num_actions, seed=seed, **options)
-        cnn.environment = spec.to_json()
-        return cnn
-
-    def _network_for_legacy_host(self, stack: int, num_actions: int, **options: Any) -> CNN:
-        return CNN((None, stack, 84, 84), num_actions, **options)
-
-
-_PARTS = ("cnn", "exp_handler", "action_handler")
-_FIELDS = ("_steps", "_steps_owed", "minimum_replay_size", "state_tm1")
+    def set_state(self, state: Saved) -> None:
+        self.exp_handler.set_state(state["exp_handler"])
+        self.action_handler.set_state(state["action_handler"])
+        self.minimum_replay_size, self.state_tm1 = state["minimum_replay_size"], state["state_tm1"]
+        self.costList[:], self._running_losses = state["losses"].tolist(), []
+        self._snapshots.clear()
+        self._open_own_replay(state.get("replay_envs", 0))
+        super().set_state(state)

@@ -1,200 +1,195 @@
-"""`EvolutionLearner`: an `evolvedLearner` that evolves its own `output_fn`."""
+"""Evolution: each environment is played by a member of a population, for a whole game."""
 
-from typing import Any
+import functools
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.flatten_util import ravel_pytree
 
 from jaxcade.envs.spec import EnvSpec, Observation
 from jaxcade.handlers import ActionHandler, Rollout
-from jaxcade.handlers.compiled.program import Program, check_compiles
-from jaxcade.handlers.frame_sample import FrameSample
-from jaxcade.handlers.generations import Generations, Ticket
-from jaxcade.handlers.random_streams import new_seed, stream_state
+from jaxcade.handlers.algorithm import Algorithm, State
+from jaxcade.handlers.exploration import EpsilonGreedy
+from jaxcade.handlers.population import Population
+from jaxcade.handlers.random_streams import new_seed
 from jaxcade.handlers.replay.memory_limit import memory_limit
-from jaxcade.learners.bases.base import also_batched
-from jaxcade.learners.bases.fitted import FittedLearner
-from jaxcade.learners.evolution_settings import EvolutionSettings
 from jaxcade.learners.evolved import NetworkFunction, evolvedLearner
-from jaxcade.learners.programs.evolution import EvolutionProgram
-from jaxcade.networks import policy
-from jaxcade.networks.algorithms.strategies import EvolutionStrategies, GeneticAlgorithm
+from jaxcade.learners.settings.evolution import EvolutionSettings
+from jaxcade.learners.shell.learner import Learner
+from jaxcade.networks.algorithms.descent import TrainState, when
+from jaxcade.networks.algorithms.strategies import EvolutionStrategies, GeneticAlgorithm, Strategy
 from jaxcade.networks.cnn import CNN
-from jaxcade.networks.model import File
-from jaxcade.networks.settings import CNNSettings
+from jaxcade.networks.schedules import Now
+from jaxcade.networks.types import Array, Key, Saved, Tree
 
-_CALIBRATION_FRAMES = 1_000
 _COPIES_OF_A_GENERATION = 8
 """About how many are in memory at once: those being played, and the temporaries of drawing one."""
 
 
-class EvolutionLearner(FittedLearner, evolvedLearner):
-    """Each environment is played by a member of the population, for a whole game.
+class EvolutionState(State):
+    """Its network is the champion."""
 
-    Its fitness is the sum of that game's rewards, which is its score unless there is a step penalty or a reward scale.
+    population: Tree = None
+    points: Array = None
+    """Of each environment's game so far."""
+    is_sound: Array = True
+    """Whether all rewards have been finite."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evolution(Algorithm):
+    def strategy(self, now: Now) -> Strategy:
+        if now.strategy == "es":
+            return EvolutionStrategies(now.population, now.sigma, now.learning_rate)
+        return GeneticAlgorithm(now.population, now.sigma, now.parents)
+
+    def init(self, network: TrainState, frame: Observation, key: Key) -> EvolutionState:
+        state = super().init(network, frame, key)
+        population = Population.of(self.strategy(self.now(state)), ravel_pytree(network.params)[0])
+        return EvolutionState(**vars(state), population=population, points=np.zeros(0, np.float32), is_sound=np.True_)
+
+    def open_lanes(self, state: EvolutionState, starting: Array, key: Key) -> EvolutionState:
+        """For another number of environments. The members of open generations are drawn again."""
+        population = self._open(state.population, starting & ~state.calibration.is_on, key, self.now(state))
+        return state.replace(population=population, points=np.zeros(len(starting), np.float32))
+
+    def policy(self, state: EvolutionState) -> Tree:
+        population = state.population
+        return state.network.variables, population.members, population.tickets, state.calibration.is_on
+
+    @functools.partial(jax.jit, static_argnames="self", inline=True)
+    def act(self, policy: Tree, memory: Tree, observation: Observation, first: Array, key: Key) -> tuple[Tree, ...]:
+        """At random in the warm-up."""
+        variables, members, tickets, is_warming_up = policy
+        unravel = ravel_pytree(variables["params"])[1]
+
+        def values_of(weights: jax.Array, frame: Observation) -> jax.Array:
+            stack = jax.tree.map(lambda part: part[None, None], frame)
+            return self.descent.network.apply(variables | {"params": unravel(weights)}, stack)[0]
+
+        values = jax.vmap(values_of)(members.reshape(-1, members.shape[-1])[tickets], observation)
+        return EpsilonGreedy(lambda _: jnp.where(is_warming_up, 1, self.settings.epsilon))(values, 0, key), memory, None
+
+    def learn(self, state: EvolutionState, rollout: Rollout, key: Key) -> EvolutionState:
+        """Takes one step. A member whose game was abandoned plays again."""
+        state, ended = self.watch(state, rollout), (rollout.terminated | rollout.truncated)[0]
+        points = (state.points * ~rollout.first[0] + rollout.reward[0] * rollout.valid[0]).astype(np.float32)
+        endings = ended, points, ~state.calibration.is_on, key, self.now(state)
+        before = state.population, state.network.params
+        population, params = when(ended.any(), lambda before: self._next_games(*before, *endings), before)
+        network = state.network if params is before[1] else state.network._replace(params=params)
+        is_sound = state.is_sound & (abs(points) < np.inf).all()
+        return state.replace(network=network, population=population, points=points * ~ended, is_sound=is_sound)
+
+    @functools.partial(jax.jit, static_argnames="self", inline=True)
+    def _next_games(
+        self, population: Population, params: Tree, ended: Array, points: Array, deals: Array, key: Key, now: Now
+    ) -> tuple[Population, Tree]:
+        strategy = self.strategy(now)
+        population = population.report(ended, points).judge(strategy, key).deal(ended & deals)
+        return population, ravel_pytree(params)[1](strategy.champion(population.strategy))
+
+    @functools.partial(jax.jit, static_argnames="self")
+    def _open(self, population: Population, starting: Array, key: Key, now: Now) -> Population:
+        return population.opened(self.strategy(now), len(starting), key).deal(starting)
+
+
+class Generations(NamedTuple):
+    """Where the evolution stands."""
+
+    strategy: Strategy
+    state: Tree
+    champion: Array
+    judged: int
+    last_scores: list[float]
+
+
+class EvolutionLearner(Learner, evolvedLearner):
+    """A member's fitness is the sum of its game's rewards: the score, unless there is a step penalty or a scale.
+
     `output_fn` and `cnn` are the champion, which is what `save` writes.
     """
 
     settings_class: Any = EvolutionSettings
+    network_class = CNN
+    algorithm_class: type[Algorithm] = Evolution
     learns = True
-    overlaps = False  # a game's score must be in before its environment gets the next member
+    _skipped_by_callbacks = ()
+    _opening_points = 0.0
+    """Those of a game's first callback, which ends no step."""
 
-    def _fit_network(self, environment: EnvSpec, load: File | None, settings: EvolutionSettings) -> None:
-        EvolutionSettings.check_kind(settings)
-        self.cnn = _new_network(environment, load, settings, new_seed(self._rng))
-        self.settings = settings.replace(network=self.cnn.settings.network, hidden_units=self.cnn.settings.hidden_units)
-
-    def _set_up(self, environment: EnvSpec) -> None:
-        evolvedLearner.__init__(self, NetworkFunction(self.cnn))
-        settings = self.settings
+    def _own(self, cnn: CNN, settings: EvolutionSettings) -> None:
+        evolvedLearner.__init__(self, NetworkFunction(cnn))
+        super()._own(cnn, settings)
         self.action_handler = ActionHandler.constant(settings.epsilon, new_seed(self._rng))
-        self._variables = self.cnn.get_variables()
-        weights, self._unravel = ravel_pytree(self._variables["params"])
-        _check_fits("population", settings.population, weights.nbytes)
-        self.generations = Generations(_strategy(settings), weights, self._rng)
-        self._warm_up = FrameSample(environment.blank(), _CALIBRATION_FRAMES, self._rng)
-        self._tickets: list[Ticket | None] = []
-        self._lane_weights: jax.Array | None = None
-        self._open_lanes(1)
-        self.prepare(environment, 1)
+        self._check_fits("population", settings.population)
 
-    # Batches
+    def _change(self, settings: EvolutionSettings, changes: dict[str, Any]) -> None:
+        if "epsilon" in changes:
+            self.action_handler.curr_rand_val = settings.epsilon
 
-    def prepare(self, spec: EnvSpec, num_envs: int) -> None:
-        super().prepare(spec, num_envs)
-        _check_fits("num_envs", num_envs, self.generations.champion.nbytes)
+    def _set_by_hand(self) -> dict[str, Any]:
+        return {"epsilon": self.action_handler.curr_rand_val}
 
-    def act(self, memory: None, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, None]:
-        if len(first) != len(self._tickets):
-            self._open_lanes(len(first))
-        for lane in np.flatnonzero(first).tolist():
-            self._start_game(lane)
-        return self.action_handler.get_actions(self._lane_values(observation)), None
+    @property
+    def generations(self) -> Generations:
+        population, strategy = self._state.population, self.algorithm.strategy(self.algorithm.now(self._state))
+        scores = population.last_scores.tolist() if population.judged else []
+        return Generations(
+            strategy, population.strategy, strategy.champion(population.strategy), int(population.judged), scores
+        )
+
+    def prepare(self, spec: EnvSpec, num_envs: int) -> Tree:
+        memory = super().prepare(spec, num_envs)
+        self._open_lanes(np.ones(num_envs, bool))
+        return memory
+
+    def act(self, memory: Tree, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, Tree]:
+        self._open_lanes(first)
+        return super().act(memory, observation, first)
 
     def learn(self, rollout: Rollout) -> None:
-        for t, valid in enumerate(rollout.valid):
-            self._add_points(rollout.reward[t] * valid)
-            for lane in np.flatnonzero(rollout.terminated[t] | rollout.truncated[t]).tolist():
-                self._end_game(lane)
+        self._open_lanes(rollout.first[0])
+        for step in [rollout] if len(rollout.action) == 1 else rollout.steps():
+            super().learn(step)
 
-    def program(self, spec: EnvSpec, num_envs: int) -> Program:
-        check_compiles(self, EvolutionLearner, spec, ("act", "learn"))
-        return EvolutionProgram(self, spec, num_envs)
+    def _check(self, state: EvolutionState) -> None:
+        if not state.is_sound:
+            raise FloatingPointError("the environment gave a reward that is NaN or infinite; the weights are kept.")
+
+    def frames_processed(self, frames: Any, action_performed: Any, reward: float) -> None:
+        evolvedLearner.frames_processed(self, frames, action_performed, reward)
+        points, self._opening_points = reward + self._opening_points, 0.0 if self._is_in_a_game else reward
+        super().frames_processed(frames, action_performed, points)
 
     def metrics(self) -> dict[str, float | None]:
         """An update is a generation. `top_score` is the best fitness in the last one."""
-        return {"updates": self.generations.judged, "top_score": max(self.generations.last_scores, default=None)}
+        judged, scores = int(self._state.population.judged), self._state.population.last_scores.tolist()
+        return {"updates": judged, "top_score": max(scores) if judged else None}
 
-    # Callbacks, which play in one lane
+    def get_state(self) -> Saved:
+        return super().get_state() | evolvedLearner.get_state(self) | {"opening_points": self._opening_points}
 
-    @also_batched
-    def frames_processed(self, frames: Any, action_performed: Any, reward: float) -> None:
-        if self.last_img is None:
-            self._open_lanes(1)
-            self._start_game(0)
-        super().frames_processed(frames, action_performed, reward)
-        self._add_points(np.array([reward]))
-
-    @also_batched
-    def game_over(self) -> None:
-        if self.last_img is not None:
-            self._end_game(0)
-        super().game_over()
-
-    def _values(self) -> np.ndarray:
-        return self._lane_values(jax.tree.map(lambda part: part[None] * 255, self.last_img))[0]
-
-    # Games
-
-    def _open_lanes(self, count: int) -> None:
-        for ticket in filter(None, self._tickets):
-            self.generations.hand_back(ticket)
-        self._tickets, self._scores, self.last_img = [None] * count, np.zeros(count), None
-
-    def _start_game(self, lane: int) -> None:
-        """A member whose game was abandoned plays again."""
-        self._scores[lane] = 0
-        if self.cnn.needs_calibration and self._warm_up.offered >= self.settings.warmup_steps:
-            self.cnn.calibrate(self._warm_up.frames())
-            self._variables = self.cnn.get_variables()
-        if not self.cnn.needs_calibration and self._tickets[lane] is None:
-            self._tickets[lane], self._lane_weights = self.generations.deal(), None
-
-    def _add_points(self, rewards: np.ndarray) -> None:
-        self._check_points(rewards)
-        self._scores += rewards
-
-    def _check_points(self, rewards: Any) -> None:
-        if not np.isfinite(rewards).all():
-            raise FloatingPointError("the environment gave a reward that is NaN or infinite; the weights are kept.")
-
-    def _end_game(self, lane: int) -> None:
-        ticket, self._tickets[lane] = self._tickets[lane], None
-        if ticket and self.generations.report(ticket, self._scores[lane]):
-            self._crown()
-
-    def _crown(self) -> None:
-        self.cnn.restart_from(self._variables | {"params": self._unravel(self.generations.champion)})
-
-    def _lane_values(self, observation: Observation) -> np.ndarray:
-        """Random in a lane whose game began in the warm-up."""
-        values = self._rng.random_sample((len(self._tickets), self.cnn.outputNum))
-        if self.cnn.needs_calibration:
-            self._warm_up.offer(observation)
-        if not any(self._tickets):
-            return values
-        if self._lane_weights is None:
-            stand_in = next(filter(None, self._tickets))
-            rows = [self.generations.weights(ticket or stand_in) for ticket in self._tickets]
-            self._lane_weights = jax.device_put(np.stack(rows))
-        own = policy.population_values(self.cnn.module, self._variables, self._lane_weights, observation)
-        return np.where([[ticket is not None] for ticket in self._tickets], own, values)
-
-    # State
-
-    def get_state(self) -> dict[str, Any]:
-        return super().get_state() | {
-            **{name: getattr(self, name).get_state() for name in _PARTS},
-            "rng": stream_state(self._rng),
-            "tickets": [ticket and tuple(ticket) for ticket in self._tickets],
-            "scores": self._scores.copy(),
-        }
-
-    def set_state(self, state: dict[str, Any]) -> None:
+    def set_state(self, state: Saved) -> None:
+        evolvedLearner.set_state(self, state)
         super().set_state(state)
-        for name in _PARTS:
-            getattr(self, name).set_state(state[name])
-        self._rng.set_state(state["rng"])
-        self._tickets = [ticket and Ticket(*ticket) for ticket in state["tickets"]]
-        self._scores, self._lane_weights, self._variables = state["scores"].copy(), None, self.cnn.get_variables()
+        self._opening_points = state.get("opening_points", 0.0)
 
+    def _blank_memory(self, num_envs: int) -> Tree:
+        return ()
 
-_PARTS = ("cnn", "generations", "_warm_up")
+    def _open_lanes(self, starting: np.ndarray) -> None:
+        if len(starting) != len(self._state.points):
+            self._check_fits("num_envs", len(starting))
+            self.state = self.algorithm.open_lanes(self.state, starting, self.cnn.next_key())
 
-
-def _new_network(spec: EnvSpec, load: File | None, settings: EvolutionSettings, seed: int) -> CNN:
-    wanted = CNNSettings(
-        network=settings.network,
-        hidden_units=settings.hidden_units,
-        layer_norm=True,
-        input_scaling="centred",
-        initializer="lecun",
-    )
-    if load is not None:
-        return CNN.from_file(load, settings=wanted)
-    return CNN(spec.map_parts(lambda part: (None, 1, *part.shape)), len(spec.actions), settings=wanted, seed=seed)
-
-
-def _strategy(settings: EvolutionSettings) -> EvolutionStrategies | GeneticAlgorithm:
-    if settings.strategy == "es":
-        return EvolutionStrategies(settings.population, settings.sigma, settings.learning_rate)
-    return GeneticAlgorithm(settings.population, settings.sigma, settings.parents)
-
-
-def _check_fits(setting: str, members: int, member_bytes: int) -> None:
-    if (needed := members * member_bytes * _COPIES_OF_A_GENERATION) > (limit := memory_limit()):
-        raise ValueError(
-            f"a {setting} of {members:,} needs about {needed / 1e9:,.1f} GB, and this machine has "
-            f"{limit / 1e9:.1f} GB of memory. Lower {setting} or hidden_units."
-        )
+    def _check_fits(self, setting: str, members: int) -> None:
+        needed = members * sum(x.nbytes for x in jax.tree.leaves(self.cnn.train_state.params)) * _COPIES_OF_A_GENERATION
+        if needed > (limit := memory_limit()):
+            raise ValueError(
+                f"a {setting} of {members:,} needs about {needed / 1e9:,.1f} GB, and this machine has "
+                f"{limit / 1e9:.1f} GB of memory. Lower {setting} or hidden_units."
+            )

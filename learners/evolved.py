@@ -8,11 +8,11 @@ import numpy as np
 
 from jaxcade.envs.spec import AtariProtocol, EnvSpec, Observation
 from jaxcade.handlers import ActionHandler, Rollout
-from jaxcade.learners.bases.base import BatchedLearner, also_batched, newest_frame
-from jaxcade.learners.bases.fitting import check_fit, protocol_of
+from jaxcade.learners.shell.base import BatchedLearner, newest_frame
+from jaxcade.learners.shell.fitting import check_fit, protocol_of
 from jaxcade.networks.blueprint import map_shapes
 from jaxcade.networks.cnn import CNN
-from jaxcade.networks.model import File
+from jaxcade.networks.types import File, Saved
 
 _EPSILON = 0.05
 
@@ -34,7 +34,8 @@ class evolvedLearner(BatchedLearner):
 
     rollout_steps = skip_frame = 1
     learns = False
-    _skipped_by_callbacks = "act", "learn"
+    _skipped_by_callbacks: tuple[str, ...] = "act", "learn"
+    _played_img: Observation = None
 
     def __init__(self, output_fn: Callable[[Any], Any]) -> None:
         if not callable(output_fn):
@@ -88,33 +89,29 @@ class evolvedLearner(BatchedLearner):
     def set_legal_actions(self, legal_actions: Any) -> None:
         self.action_handler.set_legal_actions(legal_actions)
 
-    @also_batched
     def frames_processed(self, frames: Any, action_performed: Any, reward: float) -> None:
         self.last_img = jax.tree.map(lambda part: part / 255, newest_frame(frames))
 
-    @also_batched
     def get_game_action(self, game_input: Any = None) -> np.integer:
         """At random, before any frame."""
-        handler = self.action_handler
-        values = handler.rng.random_sample(handler.numActions) if self.last_img is None else self._values()
+        self._take_input(game_input, self.last_img, self.last_img is not self._played_img)
+        handler, self._played_img = self.action_handler, self.last_img
+        values = (
+            handler.rng.random_sample(handler.numActions) if self.last_img is None else self.output_fn(self.last_img)
+        )
         return handler.action_vect_to_game_action(values)
 
-    @also_batched
     def episode_started(self) -> None:
         self.last_img = None
 
-    @also_batched
     def game_over(self) -> None:
         self.last_img = None
 
-    def _values(self) -> Any:
-        return self.output_fn(self.last_img)
-
     # State
 
-    def get_state(self) -> dict[str, Any]:
+    def get_state(self) -> Saved:
         return {"action_handler": self.action_handler.get_state(), "last_img": self.last_img}
 
-    def set_state(self, state: dict[str, Any]) -> None:
+    def set_state(self, state: Saved) -> None:
         self.action_handler.set_state(state["action_handler"])
         self.last_img = state["last_img"]

@@ -1,21 +1,57 @@
-"""`IQLLearner`: implicit Q-learning, which clones the better of the recorded actions."""
+"""Implicit Q-learning (Kostrikov, Nair and Levine, 2021), which clones the better of the recorded actions."""
+
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import optax
 
 from jaxcade.handlers import Rollout
-from jaxcade.learners.bases.mixins import LearnsFromRewards
-from jaxcade.learners.bc import BCLearner
-from jaxcade.learners.offline_settings import IQLSettings
-from jaxcade.networks.algorithms.offline import ImplicitQModel
-from jaxcade.networks.algorithms.q_learning import Batch
+from jaxcade.learners.bc import BCLearner, Cloning, cloning_loss
+from jaxcade.learners.settings.offline import IQLSettings
+from jaxcade.networks.algorithms.descent import Gradients, TrainState
+from jaxcade.networks.algorithms.losses import bootstrap, chosen, expectile_loss
+from jaxcade.networks.algorithms.returns import Batch
+from jaxcade.networks.recurrent import ImplicitQModel
+from jaxcade.networks.schedules import Now
+from jaxcade.networks.types import Key, Metrics, Tree
 
 
-class IQLLearner(BCLearner, LearnsFromRewards):
+@dataclass(frozen=True, kw_only=True)
+class ImplicitQ(Cloning):
+    """On one trunk, with Q as the value plus an advantage.
+
+    The averaged weights give the next state's value, where the paper's give Q. That saves a pass.
+    """
+
+    def metric_names(self) -> tuple[str, ...]:
+        return *super().metric_names(), "q_loss", "value"
+
+    def gradients(self, network: TrainState, batch: Batch, key: Key, now: Now) -> tuple[Gradients, Metrics]:
+        ahead = self.descent.network.apply(network.variables, batch.next_states)[1]
+
+        def loss(heads: Tree) -> tuple[jax.Array, Metrics]:
+            logits, values, advantages = heads[0], heads[1], chosen(heads[2], batch.actions)
+            q_loss = optax.l2_loss(values + advantages, bootstrap(batch.returns, batch.discounts, ahead)).mean()
+            value_loss = expectile_loss(values, jax.lax.stop_gradient(values + advantages), now.expectile).mean()
+            weights = jnp.exp(jnp.minimum(now.inverse_temperature * advantages, jnp.log(now.max_weight)))
+            policy_loss, metrics = cloning_loss(logits, batch.actions, weights / weights.mean())
+            metrics |= {"q_loss": q_loss, "value": values.mean()}
+            return policy_loss + now.critic_weight * (q_loss + value_loss), metrics
+
+        return self.descent.gradients(network, loss, key, batch.states, method="with_advantages")
+
+
+class IQLLearner(BCLearner):
     """`BCLearner` with a weight on each recorded action, which grows with that action's advantage."""
 
     settings_class = IQLSettings
     network_class = ImplicitQModel
+    algorithm_class = ImplicitQ
 
     def as_learned(self, game: Rollout) -> Rollout:
-        return self._as_learned(game)
+        return self.shaped(game)
 
     def sample(self) -> Batch:
-        return self.exp_handler.sample(self.settings.batch_size, self.settings.n_step, self.settings.discount)
+        now = self.algorithm.now(self._state)
+        return self.exp_handler.sample(now.batch_size, int(now.n_step), float(now.discount))

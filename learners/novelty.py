@@ -1,34 +1,56 @@
 """`NoveltyLearner`: `DQNLearner` with a reward for seeing something new."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import jax
 import numpy as np
 
-from jaxcade.envs.spec import Observation
+from jaxcade.envs.spec import EnvSpec, Observation
 from jaxcade.handlers import Rollout
 from jaxcade.handlers.bonuses.counts import CellCounts
 from jaxcade.handlers.bonuses.distillation import Distillation
 from jaxcade.handlers.bonuses.first_visit import FirstVisit
-from jaxcade.handlers.random_streams import new_stream
-from jaxcade.learners.bases.base import also_batched
-from jaxcade.learners.bases.presets import fitting_network
-from jaxcade.learners.dqn import DQNLearner
-from jaxcade.learners.novelty_settings import NoveltySettings
+from jaxcade.handlers.bonuses.holder import Bonus, BonusHolder
+from jaxcade.learners.dqn import DQN, DQNLearner, DQNState
+from jaxcade.learners.settings.novelty import NoveltySettings
+from jaxcade.learners.settings.presets import fitting_network
+from jaxcade.learners.shell.version_1 import upgrade_bonus
 from jaxcade.networks.blueprint import map_shapes
-from jaxcade.networks.model import File
+from jaxcade.networks.parts import is_users, resolve
+from jaxcade.networks.types import Array, File, Key, Part, Saved
 
 _LOGGED_STEPS = 2_000
+
+
+def running_mean(mean: Array, bonus: Array, steps: Array, steps_before: Array) -> Array:
+    """Of the bonus for a step, over about the last 2,000. `bonus` is what `steps` more have earned."""
+    return mean + (bonus.sum() - mean * steps) / (steps_before + steps).clip(1, _LOGGED_STEPS).clip(steps)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Novelty(DQN):
+    """Its state's `bonus` is that part's state, and the running mean. The host loop adds it in `shape_rewards`."""
+
+    bonus: Bonus | None = None
+
+    def learn(self, state: DQNState, rollout: Rollout, key: Key) -> DQNState:
+        assert self.bonus
+        visited, novelty = jax.lax.scan(self.bonus.visit, state.bonus[0], rollout.successor)
+        bonus = self.now(state).bonus_scale * novelty
+        state = state.replace(bonus=(visited, running_mean(state.bonus[1], bonus, bonus.size, state.steps)))
+        return super().learn(state, rollout._replace(reward=rollout.reward + bonus), key)
 
 
 class NoveltyLearner(DQNLearner):
     """Takes `DQNLearner`'s arguments. The bonus goes into the replay's rewards, and never into a score.
 
-    `bonus` may be replaced by any object with `visit`, `get_state` and `set_state`.
+    Under the host loop, `bonus` may be replaced by any object with `visit`, `get_state` and `set_state`.
     """
 
     settings_class = NoveltySettings
-    settings: NoveltySettings
+    algorithm_class = Novelty
+    _host_only = (*DQNLearner._host_only, "shape_rewards")
 
     def __init__(
         self,
@@ -57,17 +79,19 @@ class NoveltyLearner(DQNLearner):
     def frame_table(self, table: dict[int, int]) -> None:
         self.bonus.table = table
 
-    def shape_rewards(self, rollout: Rollout) -> np.ndarray:
+    def shape_rewards(self, rollout: Rollout) -> Array:
+        if isinstance(rollout.reward, jax.core.Tracer):  # `Novelty.learn` adds the bonus
+            return super().shape_rewards(rollout)
         novelty = np.zeros(rollout.reward.shape)
         for t, valid in enumerate(rollout.valid):
             if valid.any():
                 novelty[t, valid] = self._visit(jax.tree.map(lambda part: part[t, valid], rollout.successor))  # noqa: B023
-        bonus = self.settings.bonus_scale * np.maximum(novelty, self._novelty_in_passing)
+        bonus = float(self.settings.value_at("bonus_scale", self._state.steps)) * np.maximum(
+            novelty, self._novelty_in_passing
+        )
         if isinstance(self.bonus, FirstVisit):
             bonus *= rollout.reward == 0
-        if steps := int(rollout.valid.sum()):
-            share = min(1, steps / min(self._steps + steps, _LOGGED_STEPS))
-            self._recent_bonus += (float(bonus.sum()) / steps - self._recent_bonus) * share
+        self._recent_bonus = float(running_mean(self._recent_bonus, bonus, rollout.valid.sum(), self._state.steps))
         return super().shape_rewards(rollout) + bonus
 
     def learn(self, rollout: Rollout) -> None:
@@ -84,14 +108,39 @@ class NoveltyLearner(DQNLearner):
         self.new_novel_states += int((novelty == 1).sum())
         return novelty
 
-    def _new_bonus(self) -> Any:
+    def _new_bonus(self) -> Part:
         settings = self.settings
         if settings.bonus == "first-visit":
             return FirstVisit(settings.table_size)
-        if settings.bonus == "count":
-            return CellCounts(settings.table_size, settings.code_cells, settings.code_shades, settings.count_power)
-        body = fitting_network(settings.environment) if settings.environment else "fast"
-        return Distillation(self._blank_frame(), body, settings.hidden_units, new_stream(self.exp_handler.rng))
+        if is_users(settings.bonus):
+            if hasattr(bonus := resolve(settings.bonus, "bonus", "visit"), "get_state"):
+                raise ValueError(
+                    "a bonus with a state of its own goes in `learner.bonus`; this setting takes a pure one"
+                )
+            bonus = resolve(bonus, "bonus", "init")
+        elif settings.bonus == "count":
+            bonus = CellCounts(settings.table_size, settings.code_cells, settings.code_shades, settings.count_power)
+        else:
+            body = fitting_network(settings.environment) if settings.environment else "fast"
+            bonus = Distillation(body, settings.hidden_units)
+        return BonusHolder(bonus, self.exp_handler.blank(), self.cnn.next_key())
+
+    # The compiled loop
+
+    def _parts(self) -> dict[str, Part]:
+        return super()._parts() | {"bonus": self.bonus.bonus if isinstance(self.bonus, BonusHolder) else None}
+
+    def check_compiles(self, spec: EnvSpec) -> None:
+        super().check_compiles(spec)
+        if not isinstance(self.bonus, BonusHolder):
+            raise ValueError(f"the {type(self.bonus).__name__} bonus keeps its state in Python; use the host loop")
+
+    def lend(self) -> DQNState:
+        return super().lend().replace(bonus=(self.bonus.state, np.float32(self._recent_bonus)))
+
+    def adopt(self, state: DQNState) -> None:
+        super().adopt(state.replace(bonus=None))
+        self.bonus.state, self._recent_bonus = state.bonus[0], float(state.bonus[1])
 
     # Callbacks
 
@@ -99,7 +148,6 @@ class NoveltyLearner(DQNLearner):
         super().set_legal_actions(legal_actions)
         self.num_actions = len(legal_actions)
 
-    @also_batched
     def frames_processed(self, frames: Any, action_performed: Any, reward: float) -> None:
         """The first-visit bonus looks at every frame of the step. `shape_rewards` gets only the last."""
         if isinstance(self.bonus, FirstVisit):
@@ -111,18 +159,18 @@ class NoveltyLearner(DQNLearner):
         finally:
             self._novelty_in_passing = 0.0
 
-    @also_batched
     def game_over(self) -> None:
         super().game_over()
         self.new_novel_states = 0
 
     # State
 
-    def get_state(self) -> dict[str, Any]:
+    def get_state(self) -> Saved:
         own = {"bonus": self.bonus.get_state(), "novel": self.new_novel_states, "recent_bonus": self._recent_bonus}
         return super().get_state() | own
 
-    def set_state(self, state: dict[str, Any]) -> None:
+    def set_state(self, state: Saved) -> None:
         super().set_state(state)
-        self.bonus.set_state(state["bonus"])
+        is_old = isinstance(self.bonus, BonusHolder) and "state" not in state["bonus"]
+        self.bonus.set_state(upgrade_bonus(state["bonus"], self.bonus.state) if is_old else state["bonus"])
         self.new_novel_states, self._recent_bonus = state["novel"], state["recent_bonus"]

@@ -1,8 +1,24 @@
-"""`PQNLearner`: Q-learning from many environments at once (Gallici and others, 2025)."""
+"""PQN (Gallici and others, 2025): explore by epsilon in many environments, and regress on Q(lambda) returns.
 
-from jaxcade.learners.bases.on_policy import OnPolicyLearner
-from jaxcade.learners.on_policy_settings import PQNSettings
+`on_policy.py` has the passes over a rollout that this loss is used in.
+"""
+
+import jax
+import optax
+
+from jaxcade.handlers.exploration import Checked, EpsilonGreedy, Line, own_exploration
+from jaxcade.learners.on_policy import OnPolicyLearner, Rows
+from jaxcade.learners.settings.on_policy import PQNSettings
+from jaxcade.networks.algorithms.losses import chosen
+from jaxcade.networks.parts import resolve
 from jaxcade.networks.recurrent import PQNModel
+from jaxcade.networks.schedules import Now
+from jaxcade.networks.types import Metrics, Part
+
+
+def q_lambda_loss(q: jax.Array, values: jax.Array, rows: Rows, settings: Now) -> tuple[jax.Array, Metrics]:
+    """A state's value is that of its best action, so the lambda returns are Q(lambda)'s."""
+    return rows.weight @ optax.l2_loss(chosen(q, rows.action), rows.returns), {}
 
 
 class PQNLearner(OnPolicyLearner):
@@ -11,5 +27,11 @@ class PQNLearner(OnPolicyLearner):
     settings_class = PQNSettings
     network_class = PQNModel
 
+    def _parts(self) -> dict[str, Part]:
+        settings = self.settings
+        usual = Checked(EpsilonGreedy(Line(settings.epsilon_start, settings.epsilon_end, settings.epsilon_steps)))
+        loss = resolve(settings.loss or q_lambda_loss, "loss", "__call__")
+        return super()._parts() | {"exploration": own_exploration(settings) or usual, "loss": loss}
+
     def metrics(self) -> dict[str, float | None]:
-        return super().metrics() | {"epsilon": float(self.cnn.algorithm.epsilon(self._course.steps))}
+        return super().metrics() | self.algorithm.exploration.metrics(self._state.steps)

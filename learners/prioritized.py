@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections import deque
+from dataclasses import dataclass
 from typing import Any
 
 import jax
@@ -11,14 +11,39 @@ import numpy as np
 from jaxcade.envs.screens import SCREENS
 from jaxcade.envs.spec import AtariProtocol
 from jaxcade.handlers import PrioritizedDataSet, Rollout, TrainHandler
-from jaxcade.learners.bases.base import also_batched
+from jaxcade.handlers.replay.ring import PrioritizedReplay
 from jaxcade.learners.dqn import DQNLearner
-from jaxcade.learners.prioritized_settings import PrioritizedSettings
+from jaxcade.learners.settings.prioritized import PrioritizedSettings
+from jaxcade.networks.algorithms.returns import Batch
 from jaxcade.networks.cnn import CNN
-from jaxcade.networks.model import File
+from jaxcade.networks.schedules import Now
+from jaxcade.networks.types import Array, File, Key, Part, Saved
 
 _EARLY_FRAME = SCREENS["early"].shape
 _LEGACY_REPLAY_FRAMES, _LEGACY_EPSILON_FRAMES = 1_000_000, 10_000
+
+
+@dataclass(frozen=True)
+class _ThroughPrioritizedDataSet:
+    """The host loop's form of `PrioritizedReplay`. Errors wait in `running`, as reading them waits for the update."""
+
+    dataset: PrioritizedDataSet
+    running: list[tuple[Array, Array]]
+
+    def add(self, store: None, rollout: Rollout, now: Now) -> None:
+        self.dataset.alpha = float(now.numbers.get("priority_alpha", self.dataset.alpha))
+        self.dataset.add_rollout(rollout)
+        if rollout.extras is not None and rollout.extras.shape[:2] == rollout.action.shape:
+            self.dataset.note_values(rollout, rollout.extras[-1])
+            self.dataset.estimate_errors(int(now.n_step), float(now.discount))
+
+    def sample(self, store: None, key: Key, now: Now) -> tuple[Batch, Array, Array]:
+        return self.dataset.sample_by_priority(
+            now.batch_size, int(now.n_step), float(now.discount), float(now.priority_beta)
+        )
+
+    def prioritize(self, store: None, slots: Array, errors: Array, now: Now) -> None:
+        self.running.append((errors, slots))
 
 
 class PrioritizedExperienceLearner(DQNLearner):
@@ -28,7 +53,6 @@ class PrioritizedExperienceLearner(DQNLearner):
     """
 
     settings_class = PrioritizedSettings
-    settings: PrioritizedSettings
     exp_handler: PrioritizedDataSet
 
     def __init__(
@@ -48,33 +72,38 @@ class PrioritizedExperienceLearner(DQNLearner):
         super().__init__(skip_frame, num_actions, load, random_state, settings=settings)
         self.train_handler = TrainHandler(self.settings.batch_size, num_actions)
         self.train_handler.costList = self.costList
-        self._running_errors: tuple[jax.Array, np.ndarray] | None = None
-        self._acted_on: deque[np.ndarray] = deque(maxlen=2)
-        """The action values of steps that are not stored yet. A loop lags by one, so any older were abandoned."""
+        self._running_errors: list[tuple[Array, Array]] = []
+
+    def _parts(self) -> dict[str, Part]:
+        return super()._parts() | {"replay": self._own_replay() or PrioritizedReplay()}
+
+    def _through_exp_handler(self) -> Part:
+        return _ThroughPrioritizedDataSet(self.exp_handler, self._running_errors)
+
+    def _change(self, settings: Any, changes: dict[str, Any]) -> None:
+        super()._change(settings, changes)
+        self.train_handler.mini_batch = changes.get("batch_size", self.train_handler.mini_batch)
+        if "priority_alpha" in changes:
+            self.exp_handler.alpha = float(settings.value_at("priority_alpha", self._state.steps))
+
+    def _set_by_hand(self) -> dict[str, Any]:
+        return super()._set_by_hand() | {"batch_size": self.train_handler.mini_batch}
 
     def train_batch(self) -> jax.Array:
         self.finish_updates()  # so that this batch is drawn by the last one's errors
-        n_step, beta = self.settings.n_step_at(self._steps), self.settings.beta_at(self._steps)
-        size = self.train_handler.mini_batch
-        batch, weights, slots = self.exp_handler.sample_by_priority(size, n_step, self.discount, beta)
-        loss, errors = self.cnn.weighted_update(batch, weights)
-        self._running_errors = errors, slots
-        return loss
+        return super().train_batch()
 
     def finish_updates(self) -> None:
-        running, self._running_errors = self._running_errors, None
+        running, self._running_errors = self._running_errors, []
         super().finish_updates()
-        if running:
-            self.exp_handler.set_new_td_errors(*running)
+        for errors, slots in running:
+            self.exp_handler.set_new_td_errors(errors, slots)
 
     def metrics(self) -> dict[str, float | None]:
-        return super().metrics() | {"beta": self.settings.beta_at(self._steps)}
+        return super().metrics() | {"beta": float(self.settings.beta_at(int(self._state.steps)))}
 
-    def get_state(self) -> dict[str, Any]:
-        return super().get_state() | {"acted_on": list(self._acted_on)}
-
-    def set_state(self, state: dict[str, Any]) -> None:
-        self._running_errors, self._acted_on = None, deque(state["acted_on"], self._acted_on.maxlen)
+    def set_state(self, state: Saved) -> None:
+        self._running_errors = []
         super().set_state(state)
 
     def plot_tree(self, file: str | os.PathLike | None = None) -> None:
@@ -82,19 +111,10 @@ class PrioritizedExperienceLearner(DQNLearner):
         self.finish_updates()
         self.exp_handler.tree.plot(file)
 
-    def _choose_each(self, values: np.ndarray) -> np.ndarray:
-        if self.settings.first_priority == "estimate" and not self.settings.atoms:
-            self._acted_on.append(np.asarray(values))
-        return super()._choose_each(values)
-
-    def _add_to_replay(self, rollout: Rollout) -> None:
-        super()._add_to_replay(rollout)
-        if self._acted_on and len(values := self._acted_on.popleft()) == rollout.action.size:
-            self.exp_handler.note_values(rollout, values)
-            self.exp_handler.estimate_errors(self.settings.n_step_at(self._steps), self.discount)
-
     def _new_replay(self, rng: np.random.RandomState, capacity: int, kind: Any = PrioritizedDataSet) -> Any:
-        return super()._new_replay(rng, capacity, functools.partial(kind, alpha=self.settings.priority_alpha))
+        return super()._new_replay(
+            rng, capacity, functools.partial(kind, alpha=float(self.settings.value_at("priority_alpha", 0)))
+        )
 
     # The legacy form
 
@@ -103,14 +123,13 @@ class PrioritizedExperienceLearner(DQNLearner):
         is_early = not self.cnn.environment and not self.settings.environment and self.cnn.inpShape[2:] == _EARLY_FRAME
         return AtariProtocol(frame_skip=self.cnn.frame_stack, screen="burst") if is_early else super().protocol
 
-    @also_batched
     def frames_processed(self, frames: Any, action_performed: Any, reward: float) -> None:
         is_idle = self.state_tm1 is None or self.exp_handler.size < self.minimum_replay_size
         super().frames_processed(frames, action_performed, reward)
         if is_idle and self.exp_handler.bursts:  # the legacy schedule also counts the calls that train nothing
             self.action_handler.anneal()
 
-    def _network_for_legacy_host(self, stack: int, num_actions: int, **options: Any) -> CNN:
+    def _legacy_network(self, stack: int, num_actions: int, **options: Any) -> CNN:
         if self.settings.input_scaling != "none":
-            return super()._network_for_legacy_host(stack, num_actions, **options)
+            return super()._legacy_network(stack, num_actions, **options)
         return CNN((None, stack, *_EARLY_FRAME), num_actions, untie_biases=True, **options)

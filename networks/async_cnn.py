@@ -1,23 +1,22 @@
 """The asynchronous learners' networks. One copy gathers gradients, and another applies them."""
 
-import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import jax
 import numpy as np
+import scipy
 
 from jaxcade.networks import policy
-from jaxcade.networks.algorithms.descent import Descent, TrainState, snapshot
-from jaxcade.networks.algorithms.policy_gradient import PolicyGradient
+from jaxcade.networks.algorithms.asynchronous import UNHALVED, PolicyGradient, SegmentQLearning
+from jaxcade.networks.algorithms.descent import Gradients, snapshot
 from jaxcade.networks.algorithms.segment import Segment
 from jaxcade.networks.cnn import QModel
 from jaxcade.networks.files import legacy_layout
 from jaxcade.networks.model import Model, Shapes
 from jaxcade.networks.recurrent import RecurrentModel
 from jaxcade.networks.settings import ASYNCHRONOUS, ActorCriticSettings, CNNSettings, NetworkSettings
-
-Tree = Any
+from jaxcade.networks.types import Array, Tree
 
 
 class AsyncModel(Model):
@@ -48,7 +47,7 @@ class AsyncModel(Model):
         self._build(inp_shape, output_num, settings, stride, untie_biases, seed)
 
     @classmethod
-    def _of_shape(cls, shapes: Shapes, num_actions: int, **options: Any) -> Self:
+    def of_shape(cls, shapes: Shapes, num_actions: int, **options: Any) -> Self:
         return cls(shapes, num_actions, 1, **options)
 
     @property
@@ -68,15 +67,19 @@ class AsyncModel(Model):
     def clear_gradients(self) -> None:
         self.accumulated_grads = None
 
-    def gradient_step(self, gradients: Sequence[Any], rate_share: float = 1.0) -> None:
+    def gradient_step(self, gradients: Sequence[Array], rate_share: float = 1.0) -> None:
         """One step of the optimiser, with that share of its learning rate."""
-        tree = legacy_layout.from_list(gradients, like=self._state.params)
-        self._state = _apply(self._algorithm, self._state, tree, np.float32(rate_share))
+        tree = Gradients(legacy_layout.from_list(gradients, like=self._state.params), {})
+        self._state = self.algorithm.apply(self._state, tree, self._numbers(), np.float32(rate_share))
         self.updates += 1
 
-    def _gather(self, gradients: Tree) -> None:
-        new, old = legacy_layout.to_list(gradients), self.accumulated_grads
+    def _accumulate(self, gradients_of: Callable, *inputs: Tree, **numbers: Array) -> dict[str, float]:
+        """Adds the gradients that one of the algorithm's functions gives. Returns its metrics."""
+        gradients, metrics = gradients_of(self._state, *inputs, self.next_key(), self._numbers() | numbers)
+        new, old = legacy_layout.to_list(gradients.params), self.accumulated_grads
         self.accumulated_grads = new if old is None else list(map(np.add, old, new))
+        self._state = self._state._replace(constants=self._state.constants | gradients.statistics)
+        return {name: float(value) for name, value in metrics.items() if not value.ndim}
 
     def _require_no_gradients(self) -> None:
         if self.accumulated_grads is not None:
@@ -90,25 +93,23 @@ class AsyncQModel(AsyncModel, QModel):
     """Its target starts as a copy of the weights, and changes only through `set_target_parameters`."""
 
     _defaults = CNNSettings().replace(**ASYNCHRONOUS)
+    _algorithm_class = SegmentQLearning
     _has_target = True
 
     def get_target_output(self, state: Tree) -> np.ndarray:
         variables = self._state.variables_with(self._state.target)
-        return np.array(policy.action_values(self.module, variables, self._input(state)))
+        return np.array(policy.outputs_of(self.module, variables, self._input(state)))
 
-    def set_target_parameters(self, new_parms: Sequence[Any]) -> None:
+    def set_target_parameters(self, new_parms: Sequence[Array]) -> None:
         self._state = self._state._replace(target=snapshot(legacy_layout.from_list(new_parms, self._state.params)))
 
     def accumulate_segment(self, segment: Segment, n_step: int) -> dict[str, float]:
         """Adds the gradients of each step's error against its return, and gives figures to report."""
-        figures, gradients = self._algorithm.segment_gradients(self._state, segment, self.discount, n_step)
-        self._gather(gradients)
-        return jax.tree.map(float, figures)
+        return self._accumulate(self.algorithm.segment_gradients, segment, discount=self.discount, n_step=n_step)
 
-    def _accumulate_transitions(self, *transitions: Any) -> float:
-        loss, gradients = self._algorithm.summed_gradients(self._state, self._transitions(*transitions))
-        self._gather(gradients)
-        return float(loss)
+    def _accumulate_transitions(self, *transitions: Tree) -> float:
+        batch = self._transitions(*transitions)
+        return self._accumulate(self.algorithm.td_gradients, batch, UNHALVED * len(batch.actions))["loss"]
 
 
 class AsyncTargetCNN(AsyncQModel):
@@ -129,10 +130,12 @@ class AsyncTargetCNN(AsyncQModel):
         super().__init__(inp_shape, output_num, 1, stride, untie_biases, settings=settings, seed=seed)
 
     @classmethod
-    def _of_shape(cls, shapes: Shapes, num_actions: int, **options: Any) -> Self:
+    def of_shape(cls, shapes: Shapes, num_actions: int, **options: Any) -> Self:
         return cls(shapes, num_actions, options["settings"].discount, **options)
 
-    def accumulate_gradients(self, state: Tree, action: Any, reward: Any, state_tp1: Tree, terminal: Any) -> float:
+    def accumulate_gradients(
+        self, state: Tree, action: Array, reward: Array, state_tp1: Tree, terminal: Array
+    ) -> float:
         """Adds the gradients of the squared error against the target's estimate, and returns that error."""
         return self._accumulate_transitions(state, action, reward, state_tp1, terminal)
 
@@ -140,7 +143,7 @@ class AsyncTargetCNN(AsyncQModel):
 class AsyncTargetCNNNstep(AsyncQModel):
     """Learns from n-step returns."""
 
-    def accumulate_gradients(self, states: Tree, actions: Any, rewards: Any) -> float:
+    def accumulate_gradients(self, states: Tree, actions: Array, rewards: Array) -> float:
         """`rewards` are finished returns. Keeps the gradients of the summed squared error, and returns it."""
         self._require_no_gradients()
         return self._accumulate_transitions(states, actions, rewards, states, np.ones(np.shape(rewards), bool))
@@ -154,34 +157,24 @@ class AsyncA3CCNN(AsyncModel, RecurrentModel):
 
     def get_policy_output(self, state: Tree) -> np.ndarray:
         """(batch, actions) probabilities."""
-        return np.array(self._algorithm.chances_and_values(self._state, self._alone(state))[0])
+        return scipy.special.softmax(policy.outputs_of(self.module, self._state.variables, self._alone(state))[0], -1)
 
     def get_value_output(self, state: Tree) -> np.ndarray:
         """(batch, 1)."""
-        return np.array(self._algorithm.chances_and_values(self._state, self._alone(state))[1])[:, None]
+        return np.array(policy.outputs_of(self.module, self._state.variables, self._alone(state))[1])[:, None]
 
-    def accumulate_gradients(self, states: Tree, actions: Any, rewards: Any) -> tuple[float, float]:
+    def accumulate_gradients(self, states: Tree, actions: Array, rewards: Array) -> tuple[float, float]:
         """`rewards` are finished returns. Keeps the gradients, and returns the policy's loss and the value's."""
         self._require_no_gradients()
         states = self._alone(states)
-        columns = self._columns(states, actions, rewards)
-        figures, gradients = self._algorithm.summed_gradients(self._state, states, *columns)
-        self._gather(gradients)
-        return float(figures["policy_loss"]), float(figures["value_loss"])
+        figures = self._accumulate(self.algorithm.summed_gradients, states, *self._columns(states, actions, rewards))
+        return figures["policy_loss"], figures["value_loss"]
 
     def accumulate_segment(self, segment: Segment) -> dict[str, float]:
         """Adds the gradients of a stretch of this policy's own play, and gives figures to report."""
-        has_cuts = bool((segment.stop & segment.valid & ~segment.terminal)[:-1].any())
-        figures, gradients = self._algorithm.segment_gradients(self._state, segment, self.discount, has_cuts)
-        self._gather(gradients)
-        return jax.tree.map(float, figures)
+        return self._accumulate(self.algorithm.segment_gradients, segment, discount=self.discount)
 
     def _alone(self, state: Tree) -> Tree:
         if self.settings.lstm:
             raise ValueError("this network has an LSTM, so a state alone is not enough; use AsyncLoop or PolicyTester")
         return self._input(state)
-
-
-@functools.partial(jax.jit, static_argnames="algorithm", donate_argnames="state")
-def _apply(algorithm: Descent, state: TrainState, gradients: Tree, rate_share: Any) -> TrainState:
-    return algorithm.apply(state, gradients, rate_share)

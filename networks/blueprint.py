@@ -1,23 +1,29 @@
 """All that is needed to build a network again, and its form in a weights file."""
 
 import functools
-import pkgutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
+import flax.errors
 import flax.linen as nn
 import jax
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
+from jaxcade.networks.algorithms.heads import head_for
 from jaxcade.networks.layers.actor_critic import ActorCritic
 from jaxcade.networks.layers.q_network import QNetwork, RecurrentQNetwork
 from jaxcade.networks.layers.trunk import Trunk
-from jaxcade.networks.settings import PLAIN_HEAD, ActorCriticSettings, CloningSettings, NetworkSettings
+from jaxcade.networks.parts import is_users, name_of, resolve
+from jaxcade.networks.settings import PLAIN_HEAD, ActorCriticSettings, CloningSettings, CNNSettings, NetworkSettings
+from jaxcade.networks.types import Part, Saved, Tree
 
 Shape = tuple[int, ...]
 VALUES, POLICY = "values", "policy"
 """What a network may output: action values, or a policy and a state's value."""
+_PARTS = "network", "head"
+"""Those that weights cannot be played without."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +31,7 @@ class Blueprint:
     input_shape: Shape | dict[str, Shape]
     """(stack, *frame), without the batch."""
     num_actions: int
-    settings: NetworkSettings
+    settings: Any
     strides: tuple[int, int] = (4, 2)
     untied_bias: bool = False
 
@@ -39,17 +45,27 @@ class Blueprint:
             raise ValueError(f"stride must be two positive numbers, not {self.strides}")
 
     @functools.cached_property
-    def network(self) -> Any:
+    def network(self) -> Trunk:
         values = RecurrentQNetwork if hasattr(self.settings, "lstm") else QNetwork
         module = ActorCritic if outputs_for(self.settings) == POLICY else values
         named = {name: value for name, value in self.settings.values().items() if name in module.__dataclass_fields__}
         layers = {"network": _body(self.settings.network), "strides": self.strides, "untied_bias": self.untied_bias}
-        return module(self.num_actions, **named | layers)
+        head: Saved = {"head": head_for(self.settings)} if isinstance(self.settings, CNNSettings) else {}
+        return module(self.num_actions, **named | layers | head)
 
-    def initial_variables(self, seed: int) -> Any:
-        return _initialize(self.network, seed, self._example())
+    def initial_variables(self, seed: int) -> Tree:
+        variables = _initialize(self.network, seed, self._example())
+        try:
+            if is_users(self.settings.network):
+                jax.eval_shape(self.network.apply, variables, self._example())
+        except (flax.errors.InvalidRngError, flax.errors.ModifyScopeVariableError) as error:
+            raise ValueError(
+                f"the network {name_of(self.settings.network)} always trains; give its __call__ a `train` argument, "
+                "and pass `not train` to its BatchNorm and Dropout layers"
+            ) from error
+        return variables
 
-    def checked_variables(self, arrays: dict[str, np.ndarray]) -> Any:
+    def checked_variables(self, arrays: dict[str, np.ndarray]) -> Tree:
         """A file's arrays as this network's variables."""
         expected = flatten_dict(jax.eval_shape(self.network.init, jax.random.key(0), self._example()), sep="/")
         for name in sorted(expected.keys() | arrays.keys()):
@@ -58,20 +74,23 @@ class Blueprint:
                 raise ValueError(f"its arrays do not fit the network: {name} is {found}, not {needed}")
         return unflatten_dict({name: arrays[name].astype(expected[name].dtype) for name in expected}, sep="/")
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> Saved:
+        stored = self.settings.architecture()
+        names = {part: name_of(stored[part]) for part in _PARTS if is_users(stored.get(part))}
         return {
             "outputs": outputs_for(self.settings),
             "input_shape": self.input_shape,
             "num_actions": self.num_actions,
             "strides": self.strides,
             "untied_bias": self.untied_bias,
-            **self.settings.architecture(),
-            "network": _name(self.settings.network),
-        } | ({"offline": True} if isinstance(self.settings, CloningSettings) else {})
+            **stored | names,
+            **({"head_probe": _probe(self.network.head)} if "head" in names else {}),
+            **({"offline": True} if isinstance(self.settings, CloningSettings) else {}),
+        }
 
     @classmethod
-    def from_json(cls, data: Any, settings: NetworkSettings) -> Self:
-        """The stored architecture, with the rest from `settings`, which must bring a user's module itself."""
+    def from_json(cls, data: Tree, settings: Any) -> Self:
+        """The stored architecture, with the rest from `settings`, which must bring a user's parts itself."""
         try:
             stored = {name: (PLAIN_HEAD | {"lstm": False} | data)[name] for name in settings.ARCHITECTURE}
             shape, (first, second) = data["input_shape"], map(int, data["strides"])
@@ -81,16 +100,19 @@ class Blueprint:
             raise ValueError(f"its description of the network is damaged ({error!r})") from error
         if data.get("lstm") and "lstm" not in stored:
             raise ValueError("it has an LSTM; PolicyTester and the learner that trained it take such weights")
-        if _is_users(stored["network"]):
-            if not _is_users(settings.network):
+        for part in _PARTS:
+            needed, given = data.get(part), getattr(settings, part, None)
+            if is_users(needed) and not is_users(given):
                 raise ValueError(
-                    f"it needs the Flax module {stored['network']}, and a weights file may not import code. "
-                    f"If you trust that module, name it: --network {stored['network']}"
+                    f"it needs the {part} {needed}, and a weights file may not import code. "
+                    f"If you trust that module, name it: --{part} {needed}"
                 )
-            stored["network"] = settings.network
+            stored |= {part: given} if is_users(needed) else {}
+        if given and (not needed or not np.allclose(_probe(head_for(settings)), data.get("head_probe", np.nan), 1e-3)):
+            raise ValueError(f"its head is {needed or 'a built-in one'}, and {name_of(given)} gives other values")
         return cls(*sizes, settings.replace(**stored), (first, second), untied_bias)
 
-    def _example(self) -> Any:
+    def _example(self) -> Tree:
         return map_shapes(lambda shape: np.broadcast_to(np.uint8(0), (1, *shape)), self.input_shape)
 
 
@@ -98,35 +120,24 @@ def outputs_for(settings: NetworkSettings) -> str:
     return POLICY if isinstance(settings, ActorCriticSettings | CloningSettings) else VALUES
 
 
-def map_shapes(function: Any, shapes: Any) -> Any:
+def map_shapes(function: Callable, shapes: Tree) -> Tree:
     return {name: function(shapes[name]) for name in shapes} if isinstance(shapes, dict) else function(shapes)
 
 
 # It runs once, and optimising its random numbers would take seconds.
 @functools.partial(jax.jit, static_argnames="network", compiler_options={"xla_backend_optimization_level": 0})
-def _initialize(network: Trunk, seed: int, example: Any) -> Any:
+def _initialize(network: Trunk, seed: int, example: Tree) -> Tree:
     return network.init(jax.random.key(seed), example)
 
 
-def _is_users(network: Any) -> bool:
-    return not isinstance(network, str) or ":" in network
+@functools.cache
+def _probe(head: Part) -> float:
+    """The value of some fixed outputs, which tells a head from another of the same shape."""
+    outputs = np.sin(np.arange(1, 1 + np.prod(head.shape, dtype=int), dtype=np.float32))
+    return head.values(outputs.reshape(1, 1, *head.shape)).item()
 
 
-def _name(network: Any) -> str:
-    if isinstance(network, str):
-        return network
-    named = network if isinstance(network, type) else type(network)
-    return f"{named.__module__}:{named.__qualname__}"
-
-
-def _body(network: Any) -> Any:
-    if not _is_users(network):
-        return network
-    try:
-        body = pkgutil.resolve_name(network) if isinstance(network, str) else network
-        body = body() if isinstance(body, type) and issubclass(body, nn.Module) else body
-    except (AttributeError, ImportError, TypeError) as error:
-        raise ValueError(f"cannot build the network {_name(network)}: {error}") from error
-    if not isinstance(body, nn.Module):
-        raise ValueError(f"the network {_name(network)} is not a flax.linen.Module")
-    return body
+def _body(network: Part) -> Part:
+    if is_users(network) and not isinstance(network := resolve(network, "network"), nn.Module):
+        raise ValueError(f"the network {name_of(network)} is not a flax.linen.Module")
+    return network

@@ -1,63 +1,59 @@
-"""Fits `centred` input scaling to some frames: all at once, or as they pass inside a compiled loop."""
+"""Fits `centred` input scaling to frames as they pass, on the host or inside compiled code."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple, Self
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
-Tree = Any
+from jaxcade.networks.algorithms.descent import when
+from jaxcade.networks.types import Array, Tree
+
 _FEWEST_STEPS_OF_EACH = 64
-"""Thousands of environments would otherwise end the warm-up before anything in them had moved."""
+"""Hundreds of environments would otherwise end the warm-up before anything in them had moved."""
 
 
-def measure_inputs(frames: Tree) -> dict[str, Any]:
-    """The `inputs` collection for (N, *frame) samples."""
-    return _inputs([(x.mean(0, dtype=np.float32), x.min(0), x.max(0)) for x in jax.tree.leaves(frames)])
+class Calibration(NamedTuple):
+    is_on: Array
+    seen: Array
+    extents: list[tuple[Array, Array, Array]]
+    """The mean, the low and the high of each part of a frame."""
+
+    @classmethod
+    def blank(cls, frame: Tree) -> Self:
+        def extents(shape: tuple[int, ...]) -> Tree:
+            return tuple(np.full(shape, fill, np.float32) for fill in (0, np.inf, -np.inf))
+
+        return cls(np.True_, np.int32(0), [extents(part.shape) for part in jax.tree.leaves(frame)])
+
+    def watch(self, variables: Tree, frames: Tree, steps: int) -> tuple["Calibration", Tree]:
+        """While it is on, takes in (T, N) more frames of the `steps` that it needs, and refits the `inputs`."""
+        if "inputs" not in variables:
+            return self, variables
+        ticks, lanes = jax.tree.leaves(frames)[0].shape[:2]
+
+        def refit(_: object) -> tuple[Calibration, Tree]:
+            seen, extents = self.seen + ticks * lanes, []
+            for part, (mean, low, high) in zip(jax.tree.leaves(frames), self.extents, strict=True):
+                x, xp = part.reshape(-1, *mean.shape), part.__array_namespace__()  # a burst is several frames
+                mean = mean + (x.mean(0, dtype=np.float32) - mean) * (ticks * lanes / seen).astype(np.float32)
+                extents.append((mean, xp.minimum(low, x.min(0)), xp.maximum(high, x.max(0))))
+            is_on = seen < max(steps, min(steps, _FEWEST_STEPS_OF_EACH) * lanes)
+            return Calibration(is_on, seen, extents), _inputs(extents)
+
+        calibration, inputs = when(self.is_on, refit, (self, variables["inputs"]))
+        return calibration, variables if inputs is variables["inputs"] else variables | {"inputs": inputs}
 
 
-def _inputs(extents: list[tuple[Any, Any, Any]]) -> dict[str, Any]:
-    """Centres each part, from its mean, low and high, and gives it a range of 4.
+def _inputs(extents: list[tuple[Array, Array, Array]]) -> dict[str, Array]:
+    """Centres each part, and gives it a range of 4.
 
     Taking the mean frame away blanks a game's background, so that the network sees only what moves.
     """
     inputs = {}
     for index, (mean, low, high) in enumerate(extents):
         xp = mean.__array_namespace__()
-        if mean.ndim > 1:  # a vector's features have units of their own; pixels share one
-            low, high = low.min(), high.max()
-        spread = high.astype(np.float32) - low.astype(np.float32)
+        # A vector's features have units of their own; pixels share one.
+        spread = (high.max() - low.min() if mean.ndim > 1 else high - low).astype(np.float32)
         inputs[f"mean{index}"] = mean
         inputs[f"gain{index}"] = 4 / xp.where(spread > 1e-6, spread, xp.maximum(spread.max(), 1))
     return inputs
-
-
-class WarmUp(NamedTuple):
-    """What has been seen so far."""
-
-    is_on: Any
-    seen: Any
-    extents: list[tuple[Any, Any, Any]]
-
-    @classmethod
-    def blank(cls, frame: Tree, is_on: bool) -> "WarmUp":
-        fills = 0, np.inf, -np.inf
-        extents: Any = [tuple(np.full(x.shape, fill, np.float32) for fill in fills) for x in jax.tree.leaves(frame)]
-        return cls(np.bool_(is_on), np.int32(0), extents)
-
-    def watch(self, variables: Tree, frames: Tree, steps: int) -> tuple["WarmUp", Tree]:
-        """While it is on, takes in (T, N) more frames of the `steps` that it needs, and refits the `inputs`."""
-        if "inputs" not in variables:
-            return self, variables
-        ticks, lanes = jax.tree.leaves(frames)[0].shape[:2]
-
-        def refit() -> tuple[WarmUp, Tree]:
-            seen, extents = self.seen + ticks * lanes, []
-            for part, (mean, low, high) in zip(jax.tree.leaves(frames), self.extents, strict=True):
-                x = part.reshape(-1, *mean.shape).astype(jnp.float32)  # a burst is several frames
-                mean += ticks * lanes / seen * (x.mean(0) - mean)
-                extents.append((mean, jnp.minimum(low, x.min(0)), jnp.maximum(high, x.max(0))))
-            return WarmUp(seen < max(steps, _FEWEST_STEPS_OF_EACH * lanes), seen, extents), _inputs(extents)
-
-        warm_up, inputs = jax.lax.cond(self.is_on, refit, lambda: (self, variables["inputs"]))
-        return warm_up, variables | {"inputs": inputs}

@@ -7,12 +7,13 @@ import jax
 import numpy as np
 
 from jaxcade.networks import policy
-from jaxcade.networks.algorithms.descent import snapshot
-from jaxcade.networks.algorithms.q_learning import Batch, QLearning, without
+from jaxcade.networks.algorithms.descent import TrainState
+from jaxcade.networks.algorithms.q_learning import QLearning
+from jaxcade.networks.algorithms.returns import Batch
+from jaxcade.networks.blueprint import Blueprint
 from jaxcade.networks.model import EARLY_FRAME, Model, Shapes
 from jaxcade.networks.settings import EARLY, LATE, CNNSettings
-
-Tree = Any
+from jaxcade.networks.types import Array, Numbers, Tree
 
 _TRAIN_FORMS = {2: ("truth", "mask"), 4: ("actions", "rewards", "state_tp1s", "terminal")}
 
@@ -25,7 +26,7 @@ class QModel(Model):
 
     def get_output(self, state: Tree, *, noise: int | None = None) -> np.ndarray:
         """(batch, actions) values. Noisy layers draw from the seed `noise`, and without one use their means."""
-        return np.array(policy.action_values(self.module, self._state.variables, self._input(state), noise))
+        return np.array(policy.outputs_of(self.module, self._state.variables, self._input(state), noise))
 
     def observe(
         self, stacks: Tree, observation: Tree, first: np.ndarray, *, noise: int | None = None
@@ -42,7 +43,7 @@ class QModel(Model):
         cnn._adopt(self._blueprint, self.get_variables(), description)
         return cnn
 
-    def _transitions(self, states: Tree, actions: Any, rewards: Any, next_states: Tree, terminal: Any) -> Batch:
+    def _transitions(self, states: Tree, actions: Array, rewards: Array, next_states: Tree, terminal: Array) -> Batch:
         states = self._input(states)
         actions, rewards, terminal = self._columns(states, actions, rewards, terminal)
         discounts = np.where(terminal, 0, self.discount).astype(np.float32)
@@ -85,11 +86,11 @@ class CNN(QModel):
         self.target_period = target_period
         self.suspended: tuple[str, ...] = ()
         """Settings that `update` takes as 0 for now."""
+        self._has_target = bool(target_period)
         self._build(inpShape, outputNum, settings, stride, untie_biases or early, seed)
 
-    @property
-    def _has_target(self) -> bool:
-        return bool(self.target_period)
+    def _algorithm_for(self, blueprint: Blueprint) -> QLearning:
+        return QLearning(blueprint.network, blueprint.settings, self.target_period)
 
     def as_cnn(self) -> "CNN":
         return self.copy()
@@ -109,22 +110,33 @@ class CNN(QModel):
         states = self._input(states)
         size = len(jax.tree.leaves(states)[0])
         truth, mask = (np.array(x, np.float32).reshape(size, self.outputNum) for x in arguments)
-        self._state, loss, values = self._algorithm.regress(self._state, states, truth, mask)
-        self._count_update()
-        return [float(loss), np.array(values)]
+        state, metrics = self.algorithm.regress(self._state, states, truth, mask, self.next_key(), self._numbers())
+        self._count_update(self.algorithm.copy_target(state, self.updates + 1))
+        return [float(metrics["loss"]), np.array(metrics["values"])]
 
     def update(self, batch: Batch) -> jax.Array:
         """Starts one update and returns at once. Reading the loss waits for it."""
         return self.weighted_update(batch, 1.0)[0]
 
-    def weighted_update(self, batch: Batch, weights: Any) -> tuple[jax.Array, jax.Array]:
+    def weighted_update(self, batch: Batch, weights: Array) -> tuple[jax.Array, jax.Array]:
         """`update` with a weight for each row's loss. Also returns each row's error, which no weight enters."""
-        self._state, loss, errors = without(self._algorithm, self.suspended).update(self._state, batch, weights)
-        self._count_update()
-        return loss, errors
+        drawn = self.next_key(), self._numbers(), self.updates + 1
+        state, metrics = self.algorithm.update(self._state, batch, weights, *drawn)
+        self._count_update(state)
+        return metrics["loss"], metrics["errors"]
 
-    def _count_update(self) -> None:
-        self.updates += 1
-        if self.target_period and self.updates % self.target_period == 0:
-            self._state = self._state._replace(target=snapshot(self._state.acting))
-            self.target_copies += 1
+    def accept(self, state: TrainState) -> None:
+        before = self.updates
+        super().accept(state)
+        self._count_copies(before)
+
+    def _numbers(self) -> Numbers:
+        return super()._numbers() | dict.fromkeys(self.suspended, 0)
+
+    def _count_update(self, state: TrainState) -> None:
+        self._state, self.updates = state, self.updates + 1
+        self._count_copies(self.updates - 1)
+
+    def _count_copies(self, since: int) -> None:
+        if self.target_period:
+            self.target_copies += self.updates // self.target_period - since // self.target_period

@@ -1,6 +1,7 @@
 """`Model`: a network that owns its weights and its optimiser, and keeps them in files."""
 
 import copy
+import dataclasses
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,26 +12,29 @@ import numpy as np
 from flax import serialization
 from flax.traverse_util import flatten_dict
 
-from jaxcade.networks.algorithms.descent import TrainState, is_finite, snapshot
+from jaxcade.networks.algorithms.descent import Descent, TrainState, is_finite, snapshot
+from jaxcade.networks.algorithms.draws import following, key_of
 from jaxcade.networks.blueprint import Blueprint, map_shapes
-from jaxcade.networks.calibration import measure_inputs
+from jaxcade.networks.calibration import Calibration
 from jaxcade.networks.files import legacy_file, legacy_layout, stored, weights_file
-from jaxcade.networks.files.stored import File
+from jaxcade.networks.parts import is_users
 from jaxcade.networks.settings import EARLY, LATE, NetworkSettings
+from jaxcade.networks.types import Array, File, Key, Numbers, Saved, Tree
 
 Shapes = Sequence[Any] | dict[str, Sequence[Any]]
-Tree = Any
 
 EARLY_FRAME = (86, 80)
-_SAVED_ATTRIBUTES = ("discount", "updates", "target_copies", "needs_calibration")
+_SAVED_ATTRIBUTES = ("updates", "target_copies", "needs_calibration")
+_HEADS = ("output", "policy", "value")
+NOT_FINITE = "Lower learning_rate, or look for NaN in the environment's rewards and observations."
 
 
 class Model:
     """A subclass says what its outputs are for."""
 
     _defaults: ClassVar[NetworkSettings]
-    _algorithm_class: ClassVar[Any]
-    _has_target: Any = False
+    _algorithm_class: ClassVar[type[Descent]] = Descent
+    _has_target = False
     _state: TrainState
 
     def _build(
@@ -40,17 +44,22 @@ class Model:
         settings = self._own(settings)
         strides: Any = tuple(map(int, stride or (1, 1)))
         self._blueprint = Blueprint(shape, int(num_actions), settings, strides, bool(untied_bias))
-        self.discount = settings.discount
+        self._discount = settings.discount
+        self.numbers: Numbers = {}
+        """A learner keeps the settings that vary up to date here. Without one, schedules count updates."""
         self.updates = 0
         self.target_copies = 0
         self.environment: dict[str, Any] | None = None
         """A description of what these weights play, which is saved with them."""
         self.was_loaded = False
         self.needs_calibration = settings.input_scaling == "centred"
-        self.restart_from(self._blueprint.initial_variables(np.random.randint(2**31) if seed is None else seed))
+        seed = np.random.randint(2**31) if seed is None else seed
+        self.key = key_of(seed)
+        """What noise, dropout, shifts and compiled code draw from next."""
+        self.restart_from(self._blueprint.initial_variables(seed))
 
     @classmethod
-    def _of_shape(cls, shapes: Shapes, num_actions: int, **options: Any) -> Self:
+    def of_shape(cls, shapes: Shapes, num_actions: int, **options: Any) -> Self:
         """The constructor, without the arguments that only some subclasses have."""
         return cls(shapes, num_actions, **options)  # type: ignore[call-arg]
 
@@ -79,16 +88,43 @@ class Model:
         """The Flax module, which `get_variables` has the variables for."""
         return self._blueprint.network
 
+    @property
+    def discount(self) -> float:
+        return float(self._numbers()["discount"]) if is_users(self._discount) else self._discount
+
+    @discount.setter
+    def discount(self, discount: float) -> None:
+        if is_users(self._discount):
+            raise ValueError("the discount follows a schedule; change that in the learner's settings")
+        self._discount = float(discount)
+
+    def configure(self, **changes: Any) -> None:
+        """Changes how it learns, with the weights and the optimiser's state as they are."""
+        blueprint = dataclasses.replace(self._blueprint, settings=self.settings.replace(**changes))
+        fresh = jax.eval_shape(self._algorithm_for(blueprint).init, self._state.variables, with_target=False)
+        if jax.tree.map(np.shape, fresh) != jax.tree.map(np.shape, self._state._replace(target=None)):
+            raise ValueError(f"{' and '.join(changes)} cannot be switched on or off once the optimiser is built")
+        if "learning_rate" in changes and hasattr(self.settings.optimizer, "update"):
+            raise ValueError("this optimizer has a learning rate of its own; give a function of the rate in its place")
+        self._blueprint, self._discount = blueprint, changes.get("discount", self._discount)
+
+    def next_key(self) -> Key:
+        key, self.key = self.key, following(self.key)
+        return key
+
+    def _numbers(self) -> Numbers:
+        return self.settings.numbers_at(self.updates) | self.numbers
+
     # Input
 
     def calibrate(self, frames: Tree) -> None:
         """Fits `centred` input scaling to a sample of single frames."""
-        constants = {**self._state.constants, "inputs": jax.device_put(measure_inputs(frames))}
-        self._state = self._state._replace(constants=constants)
+        blank, frames = Calibration.blank(map_shapes(lambda x: x[0], frames)), map_shapes(lambda x: x[None], frames)
+        self._state = self._state._replace(constants=snapshot(blank.watch(self._state.constants, frames, 0)[1]))
         self.needs_calibration = False
 
     def _input(self, state: Tree) -> Tree:
-        def convert(x: Any) -> np.ndarray:
+        def convert(x: Array) -> np.ndarray:
             x = np.asarray(x)
             return x if x.dtype == np.uint8 else x.astype(np.float32, copy=False)
 
@@ -97,7 +133,7 @@ class Model:
             raise ValueError(f"this network takes input of shape {self.inpShape}, not {map_shapes(np.shape, state)}")
         return state
 
-    def _columns(self, states: Tree, actions: Any, *numbers: Any) -> tuple[np.ndarray, ...]:
+    def _columns(self, states: Tree, actions: Array, *numbers: Array) -> tuple[np.ndarray, ...]:
         """A script's action indices and other figures, as flat arrays with an entry for each state."""
         size = len(jax.tree.leaves(states)[0])
         actions = np.reshape(actions, size)
@@ -113,13 +149,26 @@ class Model:
 
     def restart_from(self, variables: Tree) -> None:
         """Takes these weights, for the target too, and starts the optimiser afresh."""
-        self._algorithm = self._algorithm_class(self.module, self.settings)
-        self._state = self._algorithm.init(variables, with_target=self._has_target)
+        state = self.algorithm.init(variables, with_target=self._has_target)
+        self._state = state._replace(updates=jax.device_put(np.int32(self.updates)))
+
+    def renew_head(self, num_actions: int, seed: int) -> None:
+        """For another game: the body stays, the outputs start afresh, and centred input is fitted again."""
+        variables = self.get_variables()
+        self._blueprint = dataclasses.replace(self._blueprint, num_actions=num_actions)
+        heads = {
+            name: each for name, each in self._blueprint.initial_variables(seed)["params"].items() if name in _HEADS
+        }
+        self.needs_calibration = self.settings.input_scaling == "centred"
+        self.restart_from(variables | {"params": variables["params"] | heads})
 
     @property
     def algorithm(self) -> Any:
         """The pure functions that `train_state` is for."""
-        return self._algorithm
+        return self._algorithm_for(self._blueprint)
+
+    def _algorithm_for(self, blueprint: Blueprint) -> Descent:
+        return self._algorithm_class(blueprint.network, blueprint.settings)
 
     @property
     def train_state(self) -> TrainState:
@@ -127,11 +176,10 @@ class Model:
 
     def accept(self, state: TrainState) -> None:
         """Takes what those functions have made of `train_state`, unless its numbers have blown up."""
+        if state is self._state:
+            return
         if not is_finite(state.variables):
-            raise FloatingPointError(
-                "the weights turned NaN or infinite; the last good ones are kept. "
-                "Lower learning_rate, or look for NaN in the environment's rewards and observations."
-            )
+            raise FloatingPointError(f"the weights turned NaN or infinite; the last good ones are kept. {NOT_FINITE}")
         self.updates += (int(state.updates) - int(self._state.updates)) % 2**32
         self._state = state
 
@@ -150,19 +198,23 @@ class Model:
         twin._state = snapshot(self._state)
         return twin
 
-    def get_state(self) -> dict[str, Any]:
+    def get_state(self) -> Saved:
         return {
             "arrays": jax.tree.map(np.array, serialization.to_state_dict(self._state)),
+            "key": np.array(self.key),
+            "discount": self.discount,
             **{name: getattr(self, name) for name in _SAVED_ATTRIBUTES},
         }
 
-    def set_state(self, state: dict[str, Any]) -> None:
+    def set_state(self, state: Saved) -> None:
         if jax.tree.map(np.shape, state["arrays"]) != jax.tree.map(np.shape, serialization.to_state_dict(self._state)):
             raise ValueError(
                 "this state is from another network or optimiser; build the learner with the same settings"
             )
         self._state = snapshot(serialization.from_state_dict(self._state, state["arrays"]))
         vars(self).update({name: state[name] for name in _SAVED_ATTRIBUTES})
+        self.key = state.get("key", self.key)
+        self._discount = self._discount if is_users(self._discount) else state["discount"]
 
     # Files
 
@@ -201,12 +253,12 @@ class Model:
         cls, file: File, *, settings: NetworkSettings | None = None, flip_kernels: bool = False, **options: Any
     ) -> Self:
         """The network in a file. The file decides the architecture, and `settings` how it learns on."""
-        path, options = stored.existing(file), options | {"seed": 0}
+        path, options = stored.existing(file), {"seed": 0} | options
         if weights_file.is_native(path):
             blueprint, variables, description = stored.read_native(path, cls._own(settings), flip_kernels)
             shape = map_shapes(lambda shape: (None, *shape), blueprint.input_shape)
             options |= {"stride": blueprint.strides, "untie_biases": blueprint.untied_bias}
-            model = cls._of_shape(shape, blueprint.num_actions, settings=blueprint.settings, **options)
+            model = cls.of_shape(shape, blueprint.num_actions, settings=blueprint.settings, **options)
             model._adopt(blueprint, variables, description)
             return model
         arrays = legacy_file.read(path)
@@ -216,11 +268,11 @@ class Model:
         era = EARLY if shape[2:] == EARLY_FRAME else LATE
         settings = cls._own(settings or (era if cls._defaults is LATE else None))
         settings = settings.replace(**settings.part_of(era).architecture())
-        model = cls._of_shape(shape, num_actions, untie_biases=untied, settings=settings, **options)
+        model = cls.of_shape(shape, num_actions, untie_biases=untied, settings=settings, **options)
         model._load_legacy(path, arrays, flip_kernels)
         return model
 
-    def _adopt(self, blueprint: Blueprint, variables: Tree, description: dict[str, Any]) -> None:
+    def _adopt(self, blueprint: Blueprint, variables: Tree, description: Saved) -> None:
         self._blueprint, self.was_loaded = blueprint, True
         self.environment = description.get("environment")
         self.needs_calibration = bool(description.get("needs_calibration"))

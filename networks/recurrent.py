@@ -1,32 +1,30 @@
 """The networks that may have an LSTM, and so play with more memory than a frame stack."""
 
 from collections.abc import Sequence
-from typing import Any
 
+import jax
 import numpy as np
 
 from jaxcade.networks import policy
-from jaxcade.networks.algorithms.proximal import Proximal
-from jaxcade.networks.algorithms.q_lambda import QLambda
+from jaxcade.networks.layers.actor_critic import ADVANTAGES
 from jaxcade.networks.model import Model, Shapes
-from jaxcade.networks.settings import NetworkSettings, ProximalSettings, QLambdaSettings
-
-Tree = Any
+from jaxcade.networks.settings import ActorCriticSettings, CloningSettings, NetworkSettings, RecurrentQSettings
+from jaxcade.networks.types import Tree
 
 
 class RecurrentModel(Model):
-    def blank_cell(self, num_envs: int) -> Any:
+    def blank_cell(self, num_envs: int) -> Tree:
         """The LSTM's part of the memory."""
         return (np.zeros((num_envs, self.settings.hidden_units), np.float32),) * 2 if self.settings.lstm else None
 
     def observe(self, memory: Tree, observation: Tree, first: np.ndarray) -> tuple[np.ndarray, Tree]:
         """The logits or the action values, and the new memory, which is the frame stacks and the LSTM's state."""
-        outputs, memory = policy.observe_with_cell(self.module, self._state.variables, memory, observation, first)
+        outputs, _, memory = policy.observe_with_cell(self.module, self._state.variables, memory, observation, first)
         return np.asarray(outputs), memory
 
 
 class PlainModel(RecurrentModel):
-    """Has no legacy methods: its algorithm does all the learning."""
+    """Has no legacy methods: its learner's algorithm does all the learning."""
 
     def __init__(
         self,
@@ -42,10 +40,26 @@ class PlainModel(RecurrentModel):
 
 
 class PQNModel(PlainModel):
-    _defaults = QLambdaSettings()
-    _algorithm_class = QLambda
+    _defaults = RecurrentQSettings()
 
 
 class PPOModel(PlainModel):
-    _defaults = ProximalSettings()
-    _algorithm_class = Proximal
+    _defaults = ActorCriticSettings()
+
+
+class CloningModel(PlainModel):
+    _defaults = CloningSettings()
+
+
+class ImplicitQModel(CloningModel):
+    """Has a third head, of advantages. That stays out of its files, which are then those of any other policy."""
+
+    def restart_from(self, variables: Tree) -> None:
+        params = variables["params"]
+        super().restart_from(
+            variables | {"params": {ADVANTAGES: jax.tree.map(np.zeros_like, params["policy"])} | params}
+        )
+
+    def _stored_variables(self) -> Tree:
+        variables = self._state.variables
+        return variables | {"params": {name: each for name, each in variables["params"].items() if name != ADVANTAGES}}

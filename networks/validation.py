@@ -1,12 +1,19 @@
 """Settings that document and check themselves. The command line builds its flags from them."""
 
+import copy
 import difflib
+import functools
 import math
 import numbers
 import typing
 from collections.abc import Collection, Iterable
 from dataclasses import Field, dataclass, field, fields, replace
 from typing import Any, Self
+
+from jaxcade.networks.parts import is_users
+from jaxcade.networks.types import Array, Numbers
+
+LAST_SCHEDULED_STEP = 2_000_000_000
 
 
 def setting(
@@ -17,18 +24,26 @@ def setting(
     high: float = math.inf,
     choices: Collection[str] = (),
     or_object: bool = False,
+    varies: bool = False,
 ) -> Any:
     """Declares a field of a `Settings` class. Both bounds are allowed values.
 
-    With `or_object`, a user's own object, or its name as `module:Class`, may stand in for a choice.
+    With `or_object`, a user's own object, or its name as MODULE:NAME, may stand in for a choice.
+    With `varies`, a schedule may stand in for the number: a function of the step, or its name.
     """
-    rules = {"help": help, "low": low, "high": high, "choices": choices, "or_object": or_object}
+    rules = {"help": help, "low": low, "high": high, "choices": choices, "or_object": or_object, "varies": varies}
     return field(default=default, metadata=rules)
 
 
 def redeclared(settings: type["Settings"], name: str, default: Any) -> Any:
     """Another class's field, with a default of its own."""
     return field(default=default, metadata=settings.declared()[name][1].metadata)
+
+
+def progress(step: Array, steps: float) -> Array:
+    """From 0 at the start to 1 after `steps`, in arithmetic that suits plain numbers and arrays alike."""
+    steps = min(max(steps, 1e-9), LAST_SCHEDULED_STEP)
+    return (step >= steps) + (step < steps) * step / steps
 
 
 def too_new(file: object, version: object, newest: int) -> str:
@@ -48,8 +63,12 @@ class Settings:
             value = getattr(self, name)
             if value is not None or declared.default is not None:
                 object.__setattr__(self, name, _checked(name, value, kind, declared.metadata))
+        for name in self._varying():
+            if is_users(getattr(self, name)):
+                self.largest(name)
 
     @classmethod
+    @functools.cache
     def declared(cls) -> dict[str, tuple[type, Field]]:
         """The type and declaration of each setting that a user may give as a flag or in a file."""
         hints = typing.get_type_hints(cls)
@@ -81,23 +100,60 @@ class Settings:
                 raise ValueError(f"there is no setting {name!r}. {suggestion(name, names)}")
         return replace(self, **changes)
 
+    def unchecked(self, **changes: Any) -> Self:
+        """`replace` for values that a script has set by hand."""
+        changed = copy.copy(self)
+        vars(changed).update(changes)
+        return changed
+
+    def numbers_at(self, step: Array) -> Numbers:
+        """The values of all that varies: schedules, and the numbers that a user's subclass declares."""
+        names = [name for name, is_added in self._varying().items() if is_added or is_users(getattr(self, name))]
+        return {name: self.value_at(name, step) for name in names}
+
+    def value_at(self, name: str, step: Array) -> Array:
+        return _schedules().value_at(self, name, step) if is_users(value := getattr(self, name)) else value
+
+    def largest(self, name: str) -> Array:
+        return _schedules().largest(self, name) if is_users(value := getattr(self, name)) else value
+
+    @classmethod
+    @functools.cache
+    def _varying(cls) -> dict[str, bool]:
+        """The numbers that may vary, and whether a user's subclass has added each."""
+        ours = {name for base in cls.__mro__ if base.__module__.startswith("jaxcade.") for name in dir(base)}
+        return {
+            name: name not in ours
+            for name, (kind, declared) in cls.declared().items()
+            if declared.metadata["varies"] or (name not in ours and kind is not str)
+        }
+
+
+def _schedules() -> Any:
+    from jaxcade.networks import schedules  # it loads JAX, which `--help` must not wait for
+
+    return schedules
+
 
 def _checked(name: str, value: Any, kind: type, rules: typing.Mapping[str, Any]) -> Any:
+    is_object = is_users(value) and not isinstance(value, numbers.Number | list | dict)
+    if is_object and (rules["or_object"] or rules["varies"]):
+        return value
     if kind in (int, float):
         wanted = "a whole number" if kind is int else "a number"
         is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
         if not is_number or not -1e300 < value < 1e300 or (kind is int and value != int(value)):
-            raise ValueError(f"{name} must be {wanted}, not {value!r}")
+            raise ValueError(f"{name} must be {wanted}, not {value!r}{'; it takes no schedule' * callable(value)}")
         low, high = rules["low"], rules["high"]
         if not low <= value <= high:
             bounds = f"at least {low:,}" if high == math.inf else f"from {low:,} to {high:,}"
             raise ValueError(f"{name} must be {bounds}, not {kind(value):,}")
         return kind(value)
-    if callable(value) and rules["or_object"]:
-        return value
     if not isinstance(value, kind):
         raise ValueError(f"{name} must be {'true or false' if kind is bool else 'text'}, not {value!r}")
-    if rules["choices"] and not (rules["or_object"] and ":" in str(value)):
+    if rules["or_object"] and not rules["choices"]:
+        raise ValueError(f"{name} names a part of your own as MODULE:NAME, not as {value!r}")
+    if rules["choices"]:
         choice = str(value).lower()
         if choice not in rules["choices"]:
             raise ValueError(f"{name} cannot be {value!r}. {suggestion(choice, rules['choices'])}")

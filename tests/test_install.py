@@ -72,7 +72,7 @@ def test_an_installed_copy_trains_and_evaluates(tmp_path, source):
     run(home / "bin/jaxcade", "train", "dqn", "pong", *flags.split(), cwd=work)
     result = json.loads(run(home / "bin/jaxcade", "eval", "run", "--episodes", "1", "--json", cwd=work))
     assert -21 <= result["mean"] < 0
-    shipped = {file.stem for file in home.glob("lib/*/site-packages/jaxcade/experiments/pretrained/*")}
+    shipped = {file.stem for file in home.glob("lib/*/site-packages/jaxcade/networks/pretrained/*")}
     assert shipped == {"arena", "breakout", "pong"}
 
     (work / "envs").mkdir()  # a project whose own modules have our short names

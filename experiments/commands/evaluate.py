@@ -11,7 +11,7 @@ from jaxcade.envs.registry import MAX_ENVS
 from jaxcade.experiments.commands.flags import add_flags, typed
 from jaxcade.experiments.commands.mistakes import reporting_mistakes
 from jaxcade.experiments.run.config import EVAL_EPSILON, MAX_EVAL_ENVS, MAX_SEED
-from jaxcade.experiments.run.folder import find_weights
+from jaxcade.networks.files.locating import find_weights
 from jaxcade.networks.validation import Settings, setting
 
 
@@ -30,6 +30,7 @@ class EvalSettings(Settings):
     record: str | None = setting(None, "Add the games to the dataset in this folder, for bc and iql.")
     json: bool = setting(False, "Print one JSON object.")
     network: str | None = setting(None, "MODULE:CLASS of your own Flax module, if the weights need one.")
+    head: str | None = setting(None, "MODULE:NAME of your own head, if the weights need one.")
     flip_kernels: bool = setting(False, "These legacy weights were trained without cuDNN.")
 
     def __post_init__(self) -> None:
@@ -58,7 +59,7 @@ def run(options: dict[str, Any]) -> int:
         from jaxcade.networks.files.loading import open_weights
 
         video = Video(Path(os.path.expanduser(settings.video))) if settings.video else None
-        cnn = open_weights(weights, settings.network, settings.flip_kernels)
+        cnn = open_weights(weights, settings.network, settings.flip_kernels, settings.head)
         if settings.network and cnn.settings.network.lower() != settings.network.lower():
             raise ValueError(f"{weights} has the built-in {cnn.settings.network} network; leave out --network")
         env_id = settings.env or trained_on(weights, cnn)

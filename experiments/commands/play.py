@@ -13,7 +13,7 @@ from jaxcade.experiments.commands.evaluate import EvalSettings
 from jaxcade.experiments.commands.flags import add_flags, typed
 from jaxcade.experiments.commands.mistakes import reporting_mistakes
 from jaxcade.experiments.run.config import EVAL_EPSILON
-from jaxcade.experiments.run.folder import find_weights
+from jaxcade.networks.files.locating import find_weights
 from jaxcade.networks.validation import Settings, redeclared, setting
 
 
@@ -27,6 +27,7 @@ class PlaySettings(Settings):
     sticky: float | None = setting(None, "Atari's sticky actions. Default: 0.25, or the weights'.", low=0, high=0.99)
     player: str | None = redeclared(EvalSettings, "player", None)
     network: str | None = redeclared(EvalSettings, "network", None)
+    head: str | None = redeclared(EvalSettings, "head", None)
 
 
 def add_arguments(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
@@ -77,7 +78,7 @@ def _by_weights(env_id: str | None, settings: PlaySettings, window: Any) -> Play
     from jaxcade.networks.files.loading import open_weights
 
     weights = find_weights(str(settings.watch))
-    cnn = open_weights(weights, settings.network)
+    cnn = open_weights(weights, settings.network, head=settings.head)
     env_id = env_id or trained_on(weights, cnn, "jaxcade play")
     scorer = Scorer(cnn, env_id, 1, settings.seed, settings.sticky, render=True, player=settings.player)
     panel = Panel(scorer.spec)

@@ -12,7 +12,7 @@ from jaxcade.experiments.commands.evaluate import EvalSettings
 from jaxcade.experiments.commands.flags import add_flags, typed
 from jaxcade.experiments.commands.mistakes import check_destination, reporting_mistakes
 from jaxcade.experiments.run.config import MAX_SEED
-from jaxcade.experiments.run.folder import find_weights
+from jaxcade.networks.files.locating import find_weights
 from jaxcade.networks.validation import Settings, redeclared, setting
 
 _CHART = "testbed.png"
@@ -28,6 +28,7 @@ class TestbedSettings(Settings):
     video: str | None = setting(None, "Film the first arena of each category, to a .gif or an .mp4 file.")
     json: bool = setting(False, "Print one JSON object, with every arena's score.")
     network: str | None = redeclared(EvalSettings, "network", None)
+    head: str | None = redeclared(EvalSettings, "head", None)
 
 
 def add_arguments(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
@@ -85,14 +86,14 @@ def _candidate(agent: str, settings: TestbedSettings) -> tuple[Any, ArenaProtoco
     """Who plays, with what senses, and the statistics that its observations are scaled by."""
     from jaxcade.experiments.run.scorer import tester_of
     from jaxcade.experiments.testbed.baselines import BASELINES
-    from jaxcade.learners.bases.fitting import arena_protocol_of, normalization_of
+    from jaxcade.learners.shell.fitting import arena_protocol_of, normalization_of
     from jaxcade.networks.files.loading import open_weights
 
     if baseline := BASELINES.get(agent.lower()):
         return baseline(settings.seed), baseline.protocol, None
     if not (weights := find_weights(agent)).exists():
         raise FileNotFoundError(f"{agent} is no run folder, weights file or baseline ({', '.join(BASELINES)})")
-    cnn = open_weights(weights, settings.network)
+    cnn = open_weights(weights, settings.network, head=settings.head)
     if not (protocol := arena_protocol_of(cnn)):
         raise ValueError(f"{weights} was not trained on arena:PATH or animalai:PATH, so it cannot play arenas")
     return tester_of(cnn, 1, settings.epsilon, settings.seed, settings.greedy), protocol, normalization_of(cnn)

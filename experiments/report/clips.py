@@ -9,10 +9,10 @@ from unittest import mock
 import numpy as np
 
 from jaxcade.experiments.run.config import EVAL_EPSILON
-from jaxcade.experiments.run.folder import find_weights
 from jaxcade.experiments.run.scorer import Scorer, trained_on
 from jaxcade.experiments.viewing.video import encoded, zoomed
 from jaxcade.networks.files.loading import open_weights
+from jaxcade.networks.files.locating import find_weights
 
 _STEPS = 225
 

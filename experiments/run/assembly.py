@@ -9,16 +9,16 @@ from jaxcade import envs
 from jaxcade.envs.registry import is_arena, is_atari, is_jax
 from jaxcade.experiments import algorithms
 from jaxcade.experiments.run.config import MAX_EVAL_ENVS, RunSettings
-from jaxcade.experiments.run.folder import find_weights
 from jaxcade.experiments.run.scorer import Scorer
 from jaxcade.handlers import AsyncLoop, CompiledLoop, HostLoop, OfflineLoop
 from jaxcade.handlers.compiled.loop import MAX_CHUNK_STEPS, usual_chunk_steps
 from jaxcade.handlers.loop import Loop
 from jaxcade.handlers.offline.recording import Recording
-from jaxcade.learners.bases.base import Trainable
-from jaxcade.learners.bases.fitting import arena_protocol_of, normalization_of, protocol_of
-from jaxcade.learners.bases.presets import LearnerSettings, RunSize
+from jaxcade.learners.settings.presets import LearnerSettings, RunSize
+from jaxcade.learners.shell.base import Trainable
+from jaxcade.learners.shell.fitting import arena_protocol_of, normalization_of, protocol_of
 from jaxcade.networks.files.loading import open_weights
+from jaxcade.networks.files.locating import find_weights
 from jaxcade.networks.model import Model
 
 _ON_ATARI, _ELSEWHERE = RunSize(16, 1_000_000), RunSize(8, 100_000)
@@ -147,7 +147,7 @@ def _from_anywhere(env: str) -> str:
 
 
 def _to_fine_tune(weights: Path, changes: dict[str, Any], flip_kernels: bool) -> Model:
-    cnn = open_weights(weights, changes.get("network"), flip_kernels)
+    cnn = open_weights(weights, changes.get("network"), flip_kernels, changes.get("head"))
     for name, stored in (cnn.settings.architecture() | {"frame_stack": cnn.frame_stack}).items():
         if (given := changes.get(name, stored)) != stored and str(given).lower() != str(stored).lower():
             raise ValueError(f"{weights} has {name} = {stored}, not {changes[name]}; leave that setting out")

@@ -6,35 +6,15 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from jaxcade.networks.validation import suggestion
+from jaxcade.networks.files.locating import BEST, WEIGHTS
 
-CONFIG, WEIGHTS, BEST, CURVE = "config.toml", "weights.safetensors", "best.safetensors", "curve.png"
+CONFIG, CURVE = "config.toml", "curve.png"
 EPISODES, METRICS = "episodes.csv", "metrics.jsonl"
 RESULTS = (EPISODES, METRICS, WEIGHTS, BEST, CURVE)
 """None of these exists before the first state does."""
 STATE = "state"
 ORIGIN = f"{STATE}/origin.safetensors"
 """A copy of the weights that a run fine-tunes, which say what its network and its frames are."""
-
-
-def find_weights(source: str) -> Path:
-    """A run folder stands for its best weights, or for its latest while it has no best."""
-    if source.lower().startswith("pretrained:"):
-        return _pretrained(source.partition(":")[2].lower())
-    path = Path(os.path.expanduser(source))
-    if not path.is_dir():
-        return path
-    for name in BEST, WEIGHTS:
-        if (path / name).exists():
-            return path / name
-    raise FileNotFoundError(f"{path} holds neither {BEST} nor {WEIGHTS}; name a run folder or a weights file")
-
-
-def _pretrained(name: str) -> Path:
-    shipped = {file.stem: file for file in Path(__file__).parent.with_name("pretrained").glob("*.safetensors")}
-    if name not in shipped:
-        raise FileNotFoundError(f"there are no weights called pretrained:{name}. {suggestion(name, sorted(shipped))}")
-    return shipped[name]
 
 
 def find_run(source: str | os.PathLike) -> Path:

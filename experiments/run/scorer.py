@@ -15,7 +15,7 @@ from jaxcade.experiments.viewing.panel import Choice
 from jaxcade.handlers import Evaluation, Rollout, evaluate
 from jaxcade.handlers.process.stop_request import StopRequest
 from jaxcade.learners import DQNTester, PolicyTester
-from jaxcade.learners.bases.fitting import arena_protocol_of, normalization_of, note_bursts, protocol_of
+from jaxcade.learners.shell.fitting import arena_protocol_of, normalization_of, note_bursts, protocol_of
 from jaxcade.networks.blueprint import POLICY, outputs_for
 from jaxcade.networks.model import Model
 from jaxcade.networks.recurrent import RecurrentModel

@@ -14,6 +14,7 @@ from jaxcade.handlers.asynchronous.protocol import AsyncClient, PipeCmds
 from jaxcade.handlers.host_loop import HostLoop
 from jaxcade.handlers.loop import Episode, Loop, Progress
 from jaxcade.handlers.random_streams import new_seed
+from jaxcade.networks.algorithms.descent import STATISTICS
 
 _MAX_DEFAULT_WORKERS = 16
 _IDLE_SECONDS = 0.2
@@ -37,6 +38,8 @@ class AsyncLoop(Loop):
             raise ValueError("workers must build their own environments, so give envs.make an id or a function")
         if env.spec.normalization:
             raise ValueError("each worker would normalise in its own way; use input_scaling centred, or the host loop")
+        if STATISTICS in learner.cnn.train_state.constants:
+            raise ValueError("workers send only gradients, so BatchNorm's statistics would be lost; use the host loop")
         if workers is not None and not 1 <= workers <= MAX_WORKERS:
             raise ValueError(f"workers must be from 1 to {MAX_WORKERS:,}, not {workers}")
         super().__init__(env)
@@ -60,18 +63,20 @@ class AsyncLoop(Loop):
             (progress,) = self._warm_up_loop.run(1)
             self._finished_games += [(episode.score, episode.length) for episode in progress.episodes]
             yield self._advance(progress.step - before)
-        if self.step >= end:
-            return
-        crew = self._new_crew()
-        try:
-            while self.step < end:
-                yield self._serve(crew)
-        finally:
-            crew.close(_CLOSING_SECONDS)
+        while self.step < end:
+            crew, settings = self._new_crew(), self._settings()
+            try:
+                while self.step < end and self._settings() == settings:  # or else new workers take the change up
+                    yield self._serve(crew)
+            finally:
+                crew.close(_CLOSING_SECONDS)
 
     def metrics(self) -> dict[str, float | None]:
         """`staleness`: the updates between a worker's pull and its push, as a mean of the last 100."""
         return {"staleness": round(fmean(self._staleness), 2) if self._staleness else None}
+
+    def _settings(self) -> object:
+        return getattr(self._learner, "settings", None)
 
     def _serve(self, crew: Crew) -> Progress:
         # Whoever has waited longest, so that none starves when the host is the bottleneck.

@@ -1,1 +1,1 @@
-"""The compiled loop, and what learners need in order to live on a device."""
+"""The compiled loop, for one seed or for many."""

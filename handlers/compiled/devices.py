@@ -10,7 +10,7 @@ import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-Tree = Any
+from jaxcade.networks.types import Array, Tree
 
 
 class Devices:
@@ -34,7 +34,7 @@ class Devices:
         if self._is_alone:
             return jax.device_put(tree, shardings, may_alias=False)
 
-        def placed(x: Any, sharding: NamedSharding) -> jax.Array:
+        def placed(x: Array, sharding: NamedSharding) -> jax.Array:
             return jax.make_array_from_callback(np.shape(x), sharding, np.asarray(x).__getitem__)
 
         return jax.tree.map(placed, tree, jax.tree.broadcast(shardings, tree))

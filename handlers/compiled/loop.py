@@ -1,34 +1,26 @@
 """The compiled loop: acting, stepping and learning in one jitted call, a chunk at a time."""
 
-import functools
 import math
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
+from flax import serialization
 
 from jaxcade.envs.base import Environment
 from jaxcade.envs.functional.host import JaxEnvironment
-from jaxcade.envs.spec import EnvSpec, Observation
+from jaxcade.envs.spec import EnvSpec
+from jaxcade.handlers.compiled.chunk import Chunk, Play
 from jaxcade.handlers.compiled.devices import Devices
-from jaxcade.handlers.compiled.program import Program
 from jaxcade.handlers.loop import Episode, Loop, Progress
 from jaxcade.handlers.normalization import note_normalization
-from jaxcade.handlers.rollout import Rollout
+from jaxcade.networks.parts import is_users, name_of
+from jaxcade.networks.types import Saved, Tree
 
-Tree = Any
 MAX_CHUNK_STEPS = 1 << 24
-
-
-class _Play(NamedTuple):
-    games: Tree
-    memory: Tree
-    observation: Observation
-    first: Any
 
 
 class _Order(IntEnum):
@@ -38,7 +30,7 @@ class _Order(IntEnum):
 
 
 class CompiledLoop(Loop):
-    """Trains PQN, PPO, DQN or evolution on a JAX environment, whose copies are sharded over the devices.
+    """Trains a learner on a JAX environment, whose copies are sharded over the devices.
 
     Args:
         chunk_steps: Steps between yields, in whole rollouts. It never changes what is played or learned.
@@ -47,49 +39,83 @@ class CompiledLoop(Loop):
     """
 
     env: JaxEnvironment
+    _program: Chunk | None = None
+    _compiled: Callable | None = None
 
     def __init__(
         self, env: Environment, learner: Any, chunk_steps: int | None = None, *, devices: Sequence[Any] | None = None
     ) -> None:
         if not isinstance(env, JaxEnvironment):
             raise ValueError(f"the compiled loop needs a JAX environment, and {env.spec.id or 'this'} is not one")
-        if not hasattr(learner, "program"):
-            raise ValueError(f"{type(learner).__name__} has no compiled form; PQN, PPO, DQN and evolution do")
+        if not hasattr(learner, "check_compiles"):
+            raise ValueError(f"{type(learner).__name__} has no pure algorithm to compile; use the host loop")
         if chunk_steps is not None and not 1 <= chunk_steps <= MAX_CHUNK_STEPS:
             raise ValueError(f"chunk_steps must be from 1 to {MAX_CHUNK_STEPS:,}, not {chunk_steps}")
         super().__init__(env)
         self._learner, self._devices = learner, Devices(env.num_envs, devices)
-        self._program: Program = learner.program(env.spec, env.num_envs)
-        self._round_steps = self._program.rollout_steps * env.num_envs
-        self._chunk_rounds = max(1, (chunk_steps or usual_chunk_steps(env.spec)) // self._round_steps)
-        observation = env.reset()
-        play = _Play(env.state, self._program.blank_memory(), observation, np.ones(env.num_envs, bool))
-        self._devices.check_agreement(f"{learner.settings} {self._chunk_rounds} {jax.device_get(play.games)}")
-        self._shardings, whole = self._devices.shardings(play), self._devices.whole
+        self._chunk_steps = chunk_steps or usual_chunk_steps(env.spec)
+        memory, observation = learner.prepare(env.spec, env.num_envs), env.reset()
+        replay = self.program.algorithm.new_replay(env.spec.blank(), env.num_envs)
+        play = Play(env.state, memory, observation, np.ones(env.num_envs, bool), replay)
+        settings = {
+            name: name_of(value) if is_users(value) else value for name, value in learner.settings.values().items()
+        }
+        self._devices.check_agreement(f"{settings} {self.program.most_rounds} {jax.device_get(play.games)}")
+        self._shardings = self._devices.shardings(play)
         self._play = self._devices.place(play, self._shardings)
-        chunk = functools.partial(_chunk, self._program, env, self._chunk_rounds)
-        self._chunk = jax.jit(chunk, donate_argnums=0, out_shardings=(self._shardings, whole, whole))
 
     def run(self, steps: int | None = None) -> Generator[Progress, None, None]:
         """Yields after each chunk, for `steps` more steps, rounded up to a whole rollout, or for ever."""
         end = self._end(steps)
         while self.step < end:
-            rounds = self._chunk_rounds - self.step // self._round_steps % self._chunk_rounds
-            rounds = math.ceil(min(rounds, (end - self.step) / self._round_steps))
-            yield self._advance(self._announce(_Order.ADVANCE, rounds)[1])
+            yield self._advance(self._announce(_Order.ADVANCE, self.rounds_due(end))[1])
 
     def _advance(self, rounds: int) -> Progress:
-        state = self._devices.place(self._devices.from_leader(self._program.lend()), self._devices.whole)
+        inputs = self.start_chunk()
+        if self._compiled is None:
+            self._compiled = jax.jit(
+                self.program, donate_argnums=0, out_shardings=(self._shardings, *[self._devices.whole] * 3)
+            )
         with self._devices.together():
-            self._play, state, endings = self._chunk(self._play, state, np.int32(rounds))
-        state, (scores, lengths) = self._devices.fetch((state, endings))
+            outputs = self._compiled(*inputs, np.int32(rounds))
+        return self.finish_chunk(outputs, rounds)
+
+    # The stages of a chunk, which `MappedLoops` goes through for many loops at once
+
+    @property
+    def program(self) -> Chunk:
+        """For the learner as it is now: a change of its settings compiles another."""
+        learner, old = self._learner, self._program
+        if old is None or (old.algorithm, old.rollout_steps) != (learner.algorithm, learner.rollout_steps):
+            learner.check_compiles(self.env.spec)
+            if old and jax.process_count() > 1:
+                raise ValueError("settings cannot change while several processes share the loop")
+            most_rounds = max(1, self._chunk_steps // (learner.rollout_steps * self.env.num_envs))
+            old = Chunk(learner.algorithm, learner.shaped, self.env, learner.rollout_steps, most_rounds)
+            self._program, self._compiled = old, None
+        return old
+
+    def rounds_due(self, end: float | None) -> int:
+        program = self.program
+        steps = program.rollout_steps * self.env.num_envs
+        rounds = program.most_rounds - self.step // steps % program.most_rounds
+        return math.ceil(min(rounds, ((end or math.inf) - self.step) / steps))
+
+    def start_chunk(self) -> Tree:
+        lent = self._learner.lend(), self._learner.cnn.key
+        return self._play, *self._devices.place(self._devices.from_leader(lent), self._devices.whole)
+
+    def finish_chunk(self, outputs: Tree, rounds: int) -> Progress:
+        """Raises FloatingPointError if it went wrong."""
+        self._play = outputs[0]
+        state, self._learner.cnn.key, (scores, lengths) = self._devices.fetch(outputs[1:])
         if self.env.spec.normalization:
             self.env.state = jax.tree.map(np.array, self._devices.fetch(self._play.games))
-        self._program.take_back(jax.device_put(state, may_alias=False), rounds * self._round_steps)
+        self._learner.adopt(state.replace(network=jax.device_put(state.network, may_alias=False)))
         note_normalization(self._learner, self.env)
         (ended,) = lengths.ravel().nonzero()
         ended_at = self.step + (ended // self.env.num_envs + 1) * self.env.num_envs
-        self.step += rounds * self._round_steps
+        self.step += rounds * lengths[0].size
         columns = ended_at, scores.ravel()[ended], lengths.ravel()[ended]
         return self._progress(list(map(Episode, *(column.tolist() for column in columns))))
 
@@ -113,26 +139,28 @@ class CompiledLoop(Loop):
     def _announce(self, order: _Order, rounds: int = 0) -> list[int]:
         return self._devices.from_leader(np.array([order, rounds], np.int32)).tolist()
 
-    def _scatter(self, play: _Play) -> None:
+    def _scatter(self, play: Play) -> None:
         self._play = self._devices.place(self._devices.from_leader(play), self._shardings)
 
     # State
 
-    def get_state(self) -> dict[str, Any]:
+    def get_state(self) -> Saved:
         """The loop's, with the games and any replay. It suits any number of devices. The learner gives its own."""
         self._announce(_Order.GATHER)
-        play = jax.tree.leaves(self._devices.fetch(self._play))
+        play = serialization.to_state_dict(self._devices.fetch(self._play))
         return super().get_state() | {"play": play, "env": self.env.get_state()}
 
-    def set_state(self, state: dict[str, Any]) -> None:
-        arrays, structure = jax.tree.flatten(self._play)
-        if [(x.shape, x.dtype) for x in state.get("play", ())] != [(x.shape, x.dtype) for x in arrays]:
+    def set_state(self, state: Saved) -> None:
+        play, own = state.get("play", {}), serialization.to_state_dict(self._play)
+        if isinstance(play, list):  # format version 1, by position
+            play = serialization.to_state_dict(self._learner.upgrade_play(play, self._play))
+        if len({repr(jax.tree.map(lambda x: (x.shape, x.dtype), each)) for each in (play, own)}) > 1:
             raise ValueError("this state is from another loop, learner or release of the environment")
         super().set_state(state)
         self.env.set_state(state["env"])
         note_normalization(self._learner, self.env)
         self._announce(_Order.SCATTER)
-        self._scatter(jax.tree.unflatten(structure, state["play"]))
+        self._scatter(serialization.from_state_dict(self._play, play))
 
 
 def usual_chunk_steps(spec: EnvSpec) -> int:
@@ -140,31 +168,3 @@ def usual_chunk_steps(spec: EnvSpec) -> int:
     size = sum(math.prod(part.shape) for part in spec.parts)
     on_cpu = 2_048 if size > 2_000 else 8_192 if size > 16 else 32_768
     return on_cpu if jax.default_backend() == "cpu" else 32 * on_cpu
-
-
-def _chunk(program: Program, env: JaxEnvironment, most_rounds: int, play: _Play, state: Tree, rounds: Any) -> Any:
-    """Also gives a score and a length for each step. The length is 0 unless an episode ended there."""
-
-    def tick(state: Tree, play: _Play, _: None) -> tuple[_Play, Any]:
-        actions, memory, notes = program.act(state, play.memory, play.observation, play.first)
-        arrays, step, totals = env.games.step(play.games, actions)
-        played = Rollout(play.observation, play.first, actions, env.shaping(step.reward), *step[2:])
-        return _Play(arrays, memory, step.observation, step.ended), (
-            played,
-            notes,
-            totals.reward,
-            totals.length * step.ended,
-        )
-
-    def one_round(index: Any, carry: tuple[_Play, Tree, Any]) -> tuple[_Play, Tree, Any]:
-        play, state, endings = carry
-        play, (rollout, notes, *new) = jax.lax.scan(functools.partial(tick, state), play, length=program.rollout_steps)
-        state, memory = program.learn(state, play.memory, rollout, notes)
-        return (
-            play._replace(memory=memory),
-            state,
-            [old.at[index].set(each) for old, each in zip(endings, new, strict=True)],
-        )
-
-    shape = most_rounds, program.rollout_steps, len(play.first)
-    return jax.lax.fori_loop(0, rounds, one_round, (play, state, [jnp.zeros(shape), jnp.zeros(shape, jnp.int32)]))

@@ -6,14 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from jaxcade.handlers.random_streams import new_stream
+from jaxcade.handlers.replay.ring import ERROR_FLOOR
 from jaxcade.handlers.replay.sum_tree import SumTree
 
 Experience = tuple[Any, Any, Any, Any, Any, Any]
 """(states, actions, rewards, states_tp1, terminal, inds)."""
 
 _NOTHING = (None,) * 6
-_ERROR_FLOOR = 1e-6
-"""Keeps an entry with no error in the tree."""
 
 
 class ExperienceHandler:
@@ -115,7 +114,7 @@ class PrioritizedExperienceHandler(ExperienceHandler):
             raise ValueError(f"a TD error cannot be {errors.max()}")
         if ((inds < 0) | (inds >= self.size)).any():
             raise IndexError(f"this replay has {self.size} entries, so not all of {inds.tolist()}")
-        self.tree.set(inds, (errors + _ERROR_FLOOR) ** self.alpha)
+        self.tree.set(inds, (errors + ERROR_FLOOR) ** self.alpha)
 
     def trim(self) -> None:
         """Drops the lowest priorities while the tree holds more than `max_len`."""

@@ -5,7 +5,7 @@ links to the entries before and after it in its episode. Stacks and n-step windo
 links, so they cannot cross an episode's end, another environment or the write head.
 """
 
-from typing import Any
+from collections.abc import Callable
 
 import jax
 import numpy as np
@@ -15,8 +15,8 @@ from jaxcade.handlers.random_streams import stream_state
 from jaxcade.handlers.replay.memory_limit import memory_limit
 from jaxcade.handlers.rollout import Rollout
 from jaxcade.handlers.state.bulk import Bulk
-from jaxcade.networks.algorithms.q_learning import Batch
-from jaxcade.networks.algorithms.returns import n_step_return
+from jaxcade.networks.algorithms.returns import Batch, n_step_return
+from jaxcade.networks.types import Array, Saved, Tree
 
 _COLUMNS = {
     "actions": np.int32,
@@ -140,7 +140,7 @@ class DataSet:
         self._tails[0] = _NONE
 
     def _append(
-        self, lanes: np.ndarray, frames: Observation, action: Any = 0, reward: Any = 0, terminal: Any = False
+        self, lanes: np.ndarray, frames: Observation, action: Array = 0, reward: Array = 0, terminal: Array = False
     ) -> None:
         numbers, tails = self._written + np.arange(len(lanes)), self._tails[lanes]
         slots = numbers % self.max_steps
@@ -152,14 +152,14 @@ class DataSet:
         self._ahead[tails[kept] % self.max_steps] = gaps[kept]
         self._tails[lanes] = numbers
 
-    def _store(self, slots: np.ndarray, frames: Observation, action: Any, reward: Any, terminal: Any) -> None:
+    def _store(self, slots: np.ndarray, frames: Observation, action: Array, reward: Array, terminal: Array) -> None:
         frames = _to_bytes(frames) if self.bursts else frames
         for store, part in zip(jax.tree.leaves(self.imgs), jax.tree.leaves(frames), strict=True):
             store[slots] = part
         self.actions[slots], self.rewards[slots], self.terminal[slots] = action, reward, terminal
 
     def _one(self, img: Observation) -> Observation:
-        def as_batch(store: np.ndarray, part: Any) -> np.ndarray:
+        def as_batch(store: np.ndarray, part: Array) -> np.ndarray:
             if np.shape(part) not in (store.shape[1:], (1, *store.shape[1:])):
                 raise ValueError(f"this replay holds frames of shape {store.shape[1:]}, not {np.shape(part)}")
             return np.reshape(part, (1, *store.shape[1:]))
@@ -204,7 +204,7 @@ class DataSet:
         returns, discounts = n_step_return(self.rewards[slots], used, self.terminal[slots[:, -1]], discount)
         return returns.astype(np.float32), discounts.astype(np.float32), walk[:, -1]
 
-    def random_batch(self, batch_size: int) -> tuple[Any, np.ndarray, np.ndarray, Any, np.ndarray]:
+    def random_batch(self, batch_size: int) -> tuple[Tree, np.ndarray, np.ndarray, Tree, np.ndarray]:
         """The legacy sampler: (states, actions, rewards, next_states, terminal), from full stacks only."""
 
         def is_full(numbers: np.ndarray) -> np.ndarray:
@@ -235,7 +235,7 @@ class DataSet:
     def _oldest(self) -> int:
         return self._written - self.size
 
-    def _draw(self, count: int, low: int, high: int, accept: Any) -> np.ndarray:
+    def _draw(self, count: int, low: int, high: int, accept: Callable) -> np.ndarray:
         drawn = np.empty(0, int)
         for _ in range(_ROUNDS_BEFORE_SEARCH if low < high else 0):
             candidates = self.rng.randint(low, high, count - len(drawn))
@@ -278,7 +278,7 @@ class DataSet:
 
     # State
 
-    def get_state(self) -> dict[str, Any]:
+    def get_state(self) -> Saved:
         """Views of the filled part, not copies: use them before adding more."""
         return {
             **jax.tree.map(Bulk, self._filled()),
@@ -288,7 +288,7 @@ class DataSet:
             "rng": stream_state(self.rng),
         }
 
-    def set_state(self, state: dict[str, Any]) -> None:
+    def set_state(self, state: Saved) -> None:
         if state["max_steps"] != self.max_steps:
             raise ValueError(f"this state is from a replay of {state['max_steps']:,} steps, not {self.max_steps:,}")
         self._written, self._tails = state["written"], np.array(state["tails"])
@@ -296,11 +296,11 @@ class DataSet:
             jax.tree.map(lambda saved, out: saved.copy_to(out), state[name], filled)
         self.rng.set_state(state["rng"])
 
-    def _filled(self) -> dict[str, Any]:
+    def _filled(self) -> Saved:
         return {name: _rows(getattr(self, name), slice(self.size)) for name in ("imgs", *_COLUMNS)}
 
 
-def _rows(arrays: Any, index: Any) -> Any:
+def _rows(arrays: Tree, index: Array) -> Tree:
     return jax.tree.map(lambda array: array[index], arrays)
 
 

@@ -12,7 +12,8 @@ from jaxcade.handlers.replay.dataset import DataSet
 from jaxcade.handlers.replay.sum_tree import SumTree
 from jaxcade.handlers.rollout import Rollout
 from jaxcade.networks.algorithms.losses import bootstrap
-from jaxcade.networks.algorithms.q_learning import Batch
+from jaxcade.networks.algorithms.returns import Batch
+from jaxcade.networks.types import Saved
 
 _ESTIMATES_AT_ONCE = 32
 
@@ -130,14 +131,14 @@ class PrioritizedDataSet(DataSet, PrioritizedExperienceHandler):
 
     # State
 
-    def get_state(self) -> dict[str, Any]:
+    def get_state(self) -> Saved:
         own = {"tree": self.tree.get_state(), "highest": self._highest, "estimated": self._estimated}
         return super().get_state() | own
 
-    def _filled(self) -> dict[str, Any]:
+    def _filled(self) -> Saved:
         return super()._filled() | {"_values": self._values[: self.size]}
 
-    def set_state(self, state: dict[str, Any]) -> None:
+    def set_state(self, state: Saved) -> None:
         super().set_state(state)
         self.tree.set_state(state["tree"])
         self._highest, self._estimated = state["highest"], state["estimated"]

@@ -1,17 +1,22 @@
-"""Gradient descent as pure functions over a state: init and apply. An algorithm adds its gradients."""
+"""Gradient descent as pure functions over a state. An algorithm adds its loss."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 import optax
 
-from jaxcade.networks.algorithms.optimizers import make_optimizer
-from jaxcade.networks.settings import LAST_SCHEDULED_STEP
+from jaxcade.networks.algorithms.draws import branch
+from jaxcade.networks.parts import is_users, name_of, resolve
+from jaxcade.networks.schedules import Now
+from jaxcade.networks.settings import NetworkSettings
+from jaxcade.networks.types import Array, Key, Metrics, Network, Numbers, Tree
 
-Tree = Any
+Value = TypeVar("Value")
+STATISTICS = "batch_stats"
 
 
 class TrainState(NamedTuple):
@@ -22,7 +27,7 @@ class TrainState(NamedTuple):
     target: Tree | None
     """None bootstraps from `params`, as the legacy library did."""
     constants: Tree
-    """The network's untrained collections, such as the mean frame."""
+    """The collections that no gradient changes, such as the mean frame and BatchNorm's statistics."""
     updates: jax.Array
 
     @property
@@ -38,37 +43,81 @@ class TrainState(NamedTuple):
         return {**self.constants, "params": params}
 
 
+class Gradients(NamedTuple):
+    params: Tree
+    statistics: Tree
+    """The collections that the pass has changed."""
+
+
 @dataclass(frozen=True)
 class Descent:
     """Hashable, so that equal networks and settings share their compiled code."""
 
-    network: Any
-    settings: Any
-
-    @property
-    def _averaging(self) -> float:
-        return getattr(self.settings, "weight_averaging", 0)
+    network: Network
+    settings: NetworkSettings
 
     @functools.partial(jax.jit, static_argnames=("self", "with_target"))
     def init(self, variables: Tree, with_target: bool) -> TrainState:
         constants = dict(variables)
         params = constants.pop("params")
-        average = snapshot(params) if self._averaging else None
-        target = snapshot(params) if with_target else None
-        return TrainState(params, make_optimizer(self.settings).init(params), average, target, constants, jnp.int32(0))
+        average = snapshot(params) if getattr(self.settings, "weight_averaging", 0) else None
+        optimizer = make_optimizer(Now(self.settings, self.settings.numbers_at(0))).init(params)
+        return TrainState(
+            params, optimizer, average, snapshot(params) if with_target else None, constants, jnp.int32(0)
+        )
 
-    def apply(self, state: TrainState, gradients: Tree, rate_share: Any = 1.0) -> TrainState:
+    def gradients(
+        self, state: TrainState, loss: Callable, key: Key, *inputs: Tree, method: str | None = None
+    ) -> tuple[Gradients, Metrics]:
+        """`loss` turns the network's outputs into a number and metrics, which come back with that number as `loss`.
+
+        This is the one pass that trains: dropout draws, and BatchNorm measures the batch.
+        """
+
+        def total(params: Tree) -> tuple[jax.Array, tuple[Tree, Metrics]]:
+            variables, keys = state.variables_with(params), {"noise": branch(key, 0), "dropout": branch(key, 1)}
+            outputs, statistics = self.network.apply(variables, *inputs, rngs=keys, mutable=STATISTICS, method=method)
+            value, metrics = loss(outputs)
+            return value, (statistics, {**metrics, "loss": value})
+
+        gradients, (statistics, metrics) = jax.grad(total, has_aux=True)(state.params)
+        return Gradients(gradients, statistics), metrics
+
+    @functools.partial(jax.jit, static_argnames="self", donate_argnames="state", inline=True)
+    def apply(self, state: TrainState, gradients: Gradients, numbers: Numbers, rate_share: Array = 1.0) -> TrainState:
         """One step of the optimiser, with that share of its learning rate."""
-        steps, optimizer = make_optimizer(self.settings).update(gradients, state.optimizer, state.params)
+        now = Now(self.settings, numbers)
+        steps, optimizer = make_optimizer(now).update(gradients.params, state.optimizer, state.params)
         params, average = optax.apply_updates(state.params, optax.tree.scale(rate_share, steps)), state.average
         if average is not None:
-            average = optax.incremental_update(params, average, 1 - self._averaging)
-        return state._replace(params=params, optimizer=optimizer, average=average, updates=state.updates + 1)
+            average = optax.incremental_update(params, average, 1 - now.weight_averaging)
+        constants = state.constants | gradients.statistics
+        return TrainState(params, optimizer, average, state.target, constants, state.updates + 1)
 
 
-def count_on(count: Any, more: Any) -> jax.Array:
-    """A step count for schedules, which stays at the end of all of them and so cannot overflow."""
-    return jnp.minimum(count + more, LAST_SCHEDULED_STEP)
+def make_optimizer(now: Now) -> optax.GradientTransformation:
+    rate, decay, epsilon = now.learning_rate, now.optimizer_decay, now.optimizer_epsilon
+    if is_users(now.optimizer):  # ready-made, or a function of the learning rate
+        optimizer = own(rate) if callable(own := resolve(now.optimizer, "optimizer")) else own
+        if not isinstance(optimizer, optax.GradientTransformation):
+            raise ValueError(f"the optimizer {name_of(now.optimizer)} is not an optax.GradientTransformation")
+    elif now.optimizer == "adam":
+        optimizer = optax.adam(rate, b2=decay, eps=epsilon)
+    elif now.optimizer == "sgd":
+        optimizer = optax.sgd(rate)
+    else:
+        optimizer = optax.rmsprop(rate, decay, epsilon, eps_in_sqrt=True, centered=now.optimizer == "centred-rmsprop")
+    if not getattr(now.settings, "max_gradient_norm", 0):
+        return optimizer
+    cap = jnp.where(now.max_gradient_norm > 0, now.max_gradient_norm, jnp.inf)
+    return optax.chain(optax.clip_by_global_norm(cap), optimizer)
+
+
+def when(condition: Array, function: Callable[[Value], Value], value: Value) -> Value:
+    """`function(value)` or else `value`: by a plain `if` on the host, and by a branch inside compiled code."""
+    if isinstance(condition, jax.core.Tracer):
+        return jax.lax.cond(condition, function, lambda same: same, value)
+    return function(value) if condition else value
 
 
 @jax.jit

@@ -1,33 +1,20 @@
-"""Randomness for acting inside compiled code. Each environment has a key, so sharding changes no draw."""
+"""Random keys that are cheap to come by, on the host and inside compiled code. A split would cost a hash."""
 
-from typing import Any
-
-import jax
-import jax.numpy as jnp
 import numpy as np
 
+from jaxcade.networks.types import Array, Key
 
-def new_keys(rng: np.random.RandomState, count: int) -> np.ndarray:
-    return rng.randint(2**32, size=(count, 2), dtype=np.uint32)
-
-
-def following(keys: jax.Array) -> jax.Array:
-    """Counting up is much cheaper than a split."""
-    return keys + jnp.array([0, 1], jnp.uint32)
+_NEXT, _SCRAMBLE, _ASIDE = np.array([[0, 1], [0x9E3779B1, 1], [1, 0]], np.uint32)
 
 
-def uniforms(keys: jax.Array, size: int) -> tuple[jax.Array, jax.Array]:
-    """(N, size) draws from 0 to 1, and the next keys."""
-    return jax.vmap(lambda key: jax.random.uniform(key, (size,), minval=1e-30))(keys), following(keys)
+def key_of(seed: int) -> Key:
+    return np.random.SeedSequence(seed).generate_state(2)
 
 
-def epsilon_greedy(keys: jax.Array, values: jax.Array, epsilon: Any) -> tuple[jax.Array, jax.Array]:
-    """An action for each row, and the next keys."""
-    draws, keys = uniforms(keys, 2)
-    guesses = (draws[:, 1] * values.shape[1]).astype(jnp.int32)
-    return jnp.where(draws[:, 0] < epsilon, guesses, values.argmax(1)), keys
+def following(key: Key) -> Key:
+    return key + _NEXT
 
 
-def sample(keys: jax.Array, logits: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """A draw from each row's policy, and the next keys."""
-    return jax.vmap(jax.random.categorical)(keys, logits), following(keys)
+def branch(key: Key, index: Array) -> Key:
+    """A key for each index, none of which `key` or its followers will ever be."""
+    return key * _SCRAMBLE + _ASIDE * (index + np.int32(1)).astype(np.uint32)

@@ -1,33 +1,23 @@
 """The equations of learning, each over a batch."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 import optax
 
+from jaxcade.networks.types import Array
 
-def chosen(outputs: jax.Array, actions: jax.Array) -> jax.Array:
+
+def chosen(outputs: jax.Array, actions: Array) -> jax.Array:
     """(B, ...) from (B, A, ...): each row's output for its action."""
     return jnp.take_along_axis(outputs, _per_row(actions, outputs), axis=1)[:, 0]
 
 
-def bootstrap(returns: Any, discounts: Any, outcomes: Any) -> Any:
+def bootstrap(returns: Array, discounts: Array, outcomes: Array) -> Array:
     """The Bellman step, for the next state's value (B,) or for each atom of its distribution (B, K)."""
     return _per_row(returns, outcomes) + _per_row(discounts, outcomes) * outcomes
 
 
-def regret(values: jax.Array, actions: jax.Array) -> jax.Array:
-    """How far each action falls short of the best one."""
-    return values.max(-1) - chosen(values, actions)
-
-
-def td_loss(values: jax.Array, targets: jax.Array, kind: str) -> jax.Array:
-    """Half the squared error, which `huber` continues as a straight line beyond 1."""
-    return (optax.huber_loss if kind == "huber" else optax.l2_loss)(values, targets)
-
-
-def expectile_loss(values: jax.Array, targets: jax.Array, expectile: float) -> jax.Array:
+def expectile_loss(values: jax.Array, targets: jax.Array, expectile: Array) -> jax.Array:
     """The squared error, with that share of the weight on targets above the value. A half gives the mean."""
     return jnp.where(targets > values, expectile, 1 - expectile) * (targets - values) ** 2
 
@@ -43,17 +33,9 @@ def divergence(logits: jax.Array, chances: jax.Array) -> jax.Array:
     return optax.losses.kl_divergence(jax.nn.log_softmax(logits), chances)
 
 
-def policy_loss(logits: jax.Array, actions: jax.Array, advantages: jax.Array) -> jax.Array:
+def policy_loss(logits: jax.Array, actions: Array, advantages: jax.Array) -> jax.Array:
     """Descending on it makes actions with an advantage more likely. The advantage counts as a constant."""
     return -chosen(jax.nn.log_softmax(logits), actions) * jax.lax.stop_gradient(advantages)
-
-
-def clipped_policy_loss(
-    logits: jax.Array, played_logits: jax.Array, actions: jax.Array, advantages: jax.Array, clip_range: float
-) -> jax.Array:
-    """PPO's: nothing more is gained once an action's chance has changed by `clip_range` since it was played."""
-    ratio = jnp.exp(chosen(jax.nn.log_softmax(logits) - jax.nn.log_softmax(played_logits), actions))
-    return -jnp.minimum(ratio * advantages, ratio.clip(1 - clip_range, 1 + clip_range) * advantages)
 
 
 def entropy(logits: jax.Array) -> jax.Array:

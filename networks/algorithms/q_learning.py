@@ -1,128 +1,150 @@
-"""Q-learning as pure functions over a state: outputs, gradients, update."""
+"""One update of Q-learning, as pure functions: the target rule, the head's loss, a step, and the target's copy."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 
-from jaxcade.networks.algorithms import augmentation, losses
-from jaxcade.networks.algorithms.descent import Descent, TrainState
-from jaxcade.networks.algorithms.returns import n_step_return
-from jaxcade.networks.algorithms.segment import Segment, following, merge_time
-from jaxcade.networks.layers.q_network import QNetwork, noise_from
+from jaxcade.networks.algorithms.augmentation import shifted
+from jaxcade.networks.algorithms.descent import Descent, Gradients, TrainState, snapshot, when
+from jaxcade.networks.algorithms.draws import branch
+from jaxcade.networks.algorithms.losses import bootstrap, chosen, masked_squared_error
+from jaxcade.networks.algorithms.returns import Batch
+from jaxcade.networks.parts import resolve
+from jaxcade.networks.schedules import Now
 from jaxcade.networks.settings import CNNSettings
-
-Tree = Any
-_DRAWS_PER_UPDATE = 3
-_UNHALVED = 2
-"""Asynchronous Q-learning descends on the whole squared error."""
+from jaxcade.networks.types import Array, Key, Metrics, Numbers, Tree
 
 
-class Batch(NamedTuple):
-    states: Tree
-    actions: Any
-    returns: Any
-    """The discounted rewards between each state and its next state."""
-    discounts: Any
-    """The weight of the next state's value: 0 after a terminal state."""
-    next_states: Tree
+class ActionValues(NamedTuple):
+    """What a target rule may use, each (batch, actions). A pass that it leaves unused is never run."""
 
-    @classmethod
-    def of_segment(cls, segment: Segment, n_step: int, discount: Any) -> "Batch":
-        """A row for each step. Its window ends after `n_step` rewards, or where the segment stops a return."""
-        steps, lanes = segment.action.shape
-        ahead = (jnp.arange(steps)[:, None] + jnp.arange(min(n_step, steps))).clip(max=steps - 1)
-        rewards, stops = (jnp.moveaxis(jnp.asarray(each)[ahead], 1, -1) for each in (segment.reward, segment.stop))
-        used = stops.cumsum(-1) == stops
-        last = jnp.arange(steps)[:, None] + used.sum(-1) - 1, jnp.arange(lanes)
-        returns, discounts = n_step_return(rewards, used, jnp.asarray(segment.terminal)[last], discount)
-        stacks = segment.stacks()
-        next_states = jax.tree.map(lambda part: part[last], following(stacks, segment.successor))
-        return merge_time(cls(stacks, segment.action, returns, discounts, next_states))
+    online: jax.Array
+    """The trained weights' values of the batch's states."""
+    online_next: jax.Array
+    target: jax.Array
+    """The target network's."""
+    target_next: jax.Array
+
+
+def greedy_target(batch: Batch, q: ActionValues, settings: Now) -> tuple[jax.Array, jax.Array]:
+    """The usual target rule. A rule gives each row's rewards, and the chance of each action in its next state."""
+    best = (q.online_next if settings.double_q else q.target_next).argmax(-1)
+    regret = q.online.max(-1) - chosen(q.online, batch.actions)
+    return batch.returns - settings.action_gap * regret, jax.nn.one_hot(best, q.online.shape[-1])
+
+
+class Head:
+    """What a network says of each action, and the loss that trains it. A subclass writes `values` and `loss`."""
+
+    shape: tuple[int, ...] = ()
+    """Of one action's outputs."""
+
+    def values(self, outputs: jax.Array) -> jax.Array:
+        """The expected return, with the axes of `shape` gone."""
+        return outputs
+
+    def loss(self, outputs: jax.Array, targets: jax.Array, next_outputs: jax.Array) -> jax.Array:
+        """Each row's. `outputs` are the taken action's, and `targets` are the next `outcomes` after a Bellman step."""
+        raise NotImplementedError(f"the head {type(self).__name__} needs a `loss`")
+
+    def outcomes(self, outputs: jax.Array) -> jax.Array:
+        """The returns that one action's outputs allow for."""
+        return outputs
+
+    def mix(self, outputs: jax.Array, chances: jax.Array) -> jax.Array:
+        """The outputs of a choice among the actions, from theirs."""
+        return jnp.einsum("ba,ba...->b...", chances, outputs, precision="highest")
+
+    def errors(self, outputs: jax.Array, targets: jax.Array, losses: jax.Array) -> jax.Array:
+        """Each row's, for its priority."""
+        return losses
+
+
+@dataclass(frozen=True)
+class ValueHead(Head):
+    """An action's output is its value."""
+
+    td_loss: Callable[[jax.Array, jax.Array], jax.Array]
+
+    def loss(self, outputs: jax.Array, targets: jax.Array, next_outputs: jax.Array) -> jax.Array:
+        return self.td_loss(outputs, targets)
+
+    def errors(self, outputs: jax.Array, targets: jax.Array, losses: jax.Array) -> jax.Array:
+        return jnp.abs(outputs - targets)
 
 
 @dataclass(frozen=True)
 class QLearning(Descent):
-    network: QNetwork
     settings: CNNSettings
+    target_period: int = 0
+    """Updates between copies to the target network."""
 
-    def outputs(self, state: TrainState, params: Tree, stacks: Tree, draw: int | None = None) -> Any:
-        """Noisy layers get other noise for each update, and for each `draw` within it."""
-        noise = noise_from(None if draw is None else state.updates * _DRAWS_PER_UPDATE + draw)
-        return self.network.apply(state.variables_with(params), stacks, rngs=noise, method="outputs")
+    def update(
+        self, state: TrainState, batch: Batch, weights: Array, key: Key, numbers: Numbers, count: int | None = None
+    ) -> tuple[TrainState, Metrics]:
+        """The host gives this update's `count`, as reading it from the state would wait for the result."""
+        state, metrics = self.descend(state, batch, weights, key, numbers)
+        return self.copy_target(state, count or state.updates), metrics
 
-    def gradients(
-        self, state: TrainState, batch: Batch, weights: Any = 1.0
-    ) -> tuple[tuple[jax.Array, jax.Array], Tree]:
-        """The mean of the rows' weighted losses and each row's unweighted error, and that mean's gradients."""
-        state, batch = shifted(state, batch, self.settings.shift_pixels)
-        head, ahead = self.network.head, self._best_outputs(state, batch.next_states)
+    @functools.partial(jax.jit, static_argnames="self", donate_argnames="state", inline=True)
+    def descend(
+        self, state: TrainState, batch: Batch, weights: Array, key: Key, numbers: Numbers
+    ) -> tuple[TrainState, Metrics]:
+        gradients, metrics = self.td_gradients(state, batch, weights, key, numbers)
+        return self.apply(state, gradients, numbers), metrics
 
-        def loss(params: Tree) -> tuple[jax.Array, jax.Array]:
-            outputs = self.outputs(state, params, batch.states, draw=0)
-            regrets = jax.lax.stop_gradient(losses.regret(head.values(outputs), batch.actions))
-            returns = batch.returns - self.settings.action_gap * regrets
-            targets = losses.bootstrap(returns, batch.discounts, head.outcomes(ahead))
-            each, errors = head.compare(losses.chosen(outputs, batch.actions), targets, ahead, self.settings.loss)
-            return (weights * each).mean(), errors
+    @functools.partial(jax.jit, static_argnames="self", inline=True)
+    def td_gradients(
+        self, state: TrainState, batch: Batch, weights: Array, key: Key, numbers: Numbers
+    ) -> tuple[Gradients, Metrics]:
+        """Of the mean of the rows' weighted losses. The metrics have that `loss`, and the rows' unweighted `errors`."""
+        now, head = Now(self.settings, numbers), self.network.head
+        target_rule = resolve(self.settings.target or greedy_target, "target", "__call__")
+        state, batch = shifted(state, batch, branch(key, 2), now)
 
-        return jax.value_and_grad(loss, has_aux=True)(state.params)
+        @functools.partial(jax.jit, inline=True)  # traced once for its three passes
+        def outputs_of(params: Tree, stacks: Tree, key: Key) -> jax.Array:
+            return self.network.apply(state.variables_with(params), stacks, rngs={"noise": key}, method="outputs")
 
-    @functools.partial(jax.jit, static_argnames=("self", "n_step"))
-    def segment_gradients(
-        self, state: TrainState, segment: Segment, discount: Any, n_step: int
-    ) -> tuple[dict[str, jax.Array], Tree]:
-        """Figures to report, and the gradients of the loss summed over time and averaged over environments."""
-        weights = merge_time(segment.valid) * len(segment.valid)
-        (loss, _), gradients = self.gradients(state, Batch.of_segment(segment, n_step, discount), _UNHALVED * weights)
-        return {"loss": loss}, gradients
+        target = state.params if state.target is None else state.target
+        passes = (state.params, batch.next_states), (target, batch.states), (target, batch.next_states)
+        others = [outputs_of(*each, branch(key, 3 + index)) for index, each in enumerate(passes)]
 
-    @functools.partial(jax.jit, static_argnames="self")
-    def summed_gradients(self, state: TrainState, batch: Batch) -> tuple[jax.Array, Tree]:
-        """The sum of the rows' losses, and its gradients."""
-        (loss, _), gradients = self.gradients(state, batch, _UNHALVED * len(batch.actions))
-        return loss, gradients
+        def loss(outputs: jax.Array) -> tuple[jax.Array, Metrics]:
+            q = ActionValues(*map(head.values, (jax.lax.stop_gradient(outputs), *others)))
+            rewards, next_chances = target_rule(batch, q, now)
+            _check_shape("the target rule's rewards", rewards, batch.actions.shape)
+            _check_shape("the target rule's chances", next_chances, q.online.shape)
+            taken, ahead = chosen(outputs, batch.actions), head.mix(others[-1], next_chances)
+            targets = bootstrap(rewards, batch.discounts, head.outcomes(ahead))
+            losses = head.loss(taken, targets, ahead)
+            _check_shape("the losses", losses, batch.actions.shape)
+            return (weights * losses).mean(), {"errors": head.errors(taken, targets, losses)}
 
-    def _best_outputs(self, state: TrainState, stacks: Tree) -> jax.Array:
-        """The target network's outputs for the best action. With double Q the trained weights choose it."""
-        outputs = self.outputs(state, state.params if state.target is None else state.target, stacks, draw=1)
-        judged = self.outputs(state, state.params, stacks, draw=2) if self.settings.double_q else outputs
-        return losses.chosen(outputs, self.network.head.values(judged).argmax(-1))
+        return self.gradients(state, loss, key, batch.states, method="outputs")
 
-    @functools.partial(jax.jit, static_argnames="self", donate_argnames="state")
-    def update(self, state: TrainState, batch: Batch, weights: Any = 1.0) -> tuple[TrainState, jax.Array, jax.Array]:
-        (loss, errors), gradients = self.gradients(state, batch, weights)
-        return self.apply(state, gradients), loss, errors
+    def copy_target(self, state: TrainState, count: Array) -> TrainState:
+        is_due = self.target_period and count % self.target_period == 0
+        return state._replace(target=when(is_due, lambda _: snapshot(state.acting), state.target))
 
-    @functools.partial(jax.jit, static_argnames="self", donate_argnames="state")
+    @functools.partial(jax.jit, static_argnames="self", donate_argnames="state", inline=True)
     def regress(
-        self, state: TrainState, stacks: Tree, truth: Any, mask: Any
-    ) -> tuple[TrainState, jax.Array, jax.Array]:
-        """One update toward given values. Also returns the loss and the values from before it."""
+        self, state: TrainState, stacks: Tree, truth: Array, mask: Array, key: Key, numbers: Numbers
+    ) -> tuple[TrainState, Metrics]:
+        """One step toward given values. The metrics have the `loss` and the `values` from before it."""
 
-        def loss(params: Tree) -> tuple[jax.Array, jax.Array]:
-            values = self.network.head.values(self.outputs(state, params, stacks))
-            return losses.masked_squared_error(values, truth, mask), values
+        def loss(values: jax.Array) -> tuple[jax.Array, Metrics]:
+            return masked_squared_error(values, truth, mask), {"values": values}
 
-        (error, values), gradients = jax.value_and_grad(loss, has_aux=True)(state.params)
-        return self.apply(state, gradients), error, values
-
-
-def shifted(state: TrainState, batch: Batch, reach: int) -> tuple[TrainState, Batch]:
-    """The mean frame moves along with the images, so that it still blanks their background."""
-    if not reach:
-        return state, batch
-    shift = functools.partial(augmentation.shift, offset=augmentation.nth_offset(state.updates, reach), reach=reach)
-    states, next_states = shift((batch.states, batch.next_states), batch_axes=2)
-    constants = {
-        name: shift(each, batch_axes=0) if name == "inputs" else each for name, each in state.constants.items()
-    }
-    return state._replace(constants=constants), batch._replace(states=states, next_states=next_states)
+        gradients, metrics = self.gradients(state, loss, key, stacks)
+        return self.apply(state, gradients, numbers), metrics
 
 
-@functools.cache
-def without(algorithm: QLearning, names: tuple[str, ...]) -> QLearning:
-    """The algorithm with some of its settings at 0."""
-    return QLearning(algorithm.network, algorithm.settings.replace(**dict.fromkeys(names, 0)))
+def _check_shape(name: str, array: Array, shape: tuple[int, ...]) -> None:
+    """Broadcasting would let a user's part train on nonsense."""
+    if jnp.shape(array) != shape:
+        raise ValueError(f"{name} must have the shape {shape}, a row for each step, not {jnp.shape(array)}")

@@ -1,16 +1,27 @@
 """Returns: what a value is trained toward."""
 
-from typing import Any
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 
 from jaxcade.networks.algorithms.losses import bootstrap
+from jaxcade.networks.types import Array, Tree
 
-Array = Any
+
+class Batch(NamedTuple):
+    """A row for each of some steps, and for the window of rewards that it opens."""
+
+    states: Tree
+    actions: Array
+    returns: Array
+    """The discounted rewards between each state and its next state."""
+    discounts: Array
+    """The weight of the next state's value: 0 after a terminal state."""
+    next_states: Tree
 
 
-def n_step_return(rewards: Array, used: Array, terminal: Array, discount: float) -> tuple[Array, Array]:
+def n_step_return(rewards: Array, used: Array, terminal: Array, discount: Array) -> tuple[Array, Array]:
     """The discounted sum of a window of rewards, and the weight of the value that follows it.
 
     It is plain array arithmetic, so that the same lines serve NumPy on the host and JAX on a device.
@@ -39,9 +50,3 @@ def lambda_return(rewards: Array, discounts: Array, next_values: Array, mix: Arr
         return total, total
 
     return jax.lax.scan(earlier, jnp.zeros(rewards.shape[1:]), (rewards, discounts, next_values, mix), reverse=True)[1]
-
-
-def returns_of(steps: Any, next_values: Array, discount: Any, gae_lambda: float) -> jax.Array:
-    """The lambda returns of a `Segment` or of `Played`. One that stops bootstraps, unless the step is terminal."""
-    mix = jnp.where(steps.stop, 0.0, gae_lambda)
-    return lambda_return(steps.reward, ~steps.terminal * discount, next_values, mix)

@@ -1,43 +1,73 @@
 """A stretch of play in the form that learning without replay needs."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 
+from jaxcade.networks.algorithms.descent import when
+from jaxcade.networks.algorithms.returns import Batch, lambda_return, n_step_return
 from jaxcade.networks.policy import push
-
-Tree = Any
+from jaxcade.networks.schedules import Now
+from jaxcade.networks.types import Array, Network, Tree
 
 
 class Segment(NamedTuple):
     """T steps of N environments. Every array but those of `memory` starts with the axes (T, N)."""
 
-    memory: tuple[Tree, Tree]
+    memory: Tree
     """The frame stacks and the LSTM's state, or None, from before the first step."""
     observation: Tree
-    first: Any
-    action: Any
-    reward: Any
-    terminal: Any
+    first: Array
+    action: Array
+    reward: Array
+    terminal: Array
     """Whether the step leads to a state that is worth nothing."""
-    stop: Any
+    stop: Array
     """Whether returns end with the step, as they do with the last. Unless it is terminal, they bootstrap."""
     successor: Tree
-    valid: Any
+    valid: Array
 
     def stacks(self) -> Tree:
         """What the policy saw at each step."""
 
-        def step(stacks: Tree, seen: tuple[Tree, Any]) -> tuple[Tree, Tree]:
+        def step(stacks: Tree, seen: tuple[Tree, Array]) -> tuple[Tree, Tree]:
             stacks = push(stacks, *seen)
             return stacks, stacks
 
         return jax.lax.scan(step, self.memory[0], (self.observation, self.first))[1]
 
+    def lambda_returns(self, network: Network, variables: Tree, after: Tree, values: Array, now: Now) -> jax.Array:
+        """From each step's value, and the memory `after` it had seen its frame.
 
-def following(stacks: Tree, successors: Tree) -> Tree:
-    """The (T, N) stacks that some steps led to, within their own episodes."""
-    return jax.vmap(push, (0, 0, None))(stacks, successors, False)
+        A step's next value is that of the step after it. Only where a return stops and bootstraps is a pass needed.
+        """
+
+        def next_value(step: Tree) -> jax.Array:
+            (stacks, cell), successor, is_new, known = step
+
+            def look(known: jax.Array) -> jax.Array:
+                ahead = network.apply(variables, push(stacks, successor, False), jnp.zeros_like(is_new)[None], cell)
+                return jnp.where(is_new, ahead[1], known)
+
+            return when(is_new.any(), look, known)
+
+        steps = after, self.successor, self.stop & ~self.terminal, jnp.roll(values, -1, 0)
+        mix = jnp.where(self.stop, 0.0, now.gae_lambda)
+        return lambda_return(self.reward, ~self.terminal * now.discount, jax.lax.map(next_value, steps), mix)
+
+    def n_step_batch(self, n_step: Array, discount: Array) -> Batch:
+        """A row for each step. Its window ends after `n_step` rewards, or where the segment stops a return."""
+        steps, lanes = self.action.shape
+        ahead = (jnp.arange(steps)[:, None] + jnp.arange(steps)).clip(max=steps - 1)
+        rewards, stops = (jnp.moveaxis(jnp.asarray(each)[ahead], 1, -1) for each in (self.reward, self.stop))
+        used = (stops.cumsum(-1) == stops) & (jnp.arange(steps) < n_step)
+        last = jnp.arange(steps)[:, None] + used.sum(-1) - 1, jnp.arange(lanes)
+        returns, discounts = n_step_return(rewards, used, jnp.asarray(self.terminal)[last], discount)
+        stacks = self.stacks()
+        following = jax.vmap(push, (0, 0, None))(stacks, self.successor, False)
+        next_states = jax.tree.map(lambda part: part[last], following)
+        return merge_time(Batch(stacks, self.action, returns, discounts, next_states))
 
 
 def merge_time(tree: Tree) -> Tree:

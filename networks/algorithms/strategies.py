@@ -1,20 +1,34 @@
 """Evolution as pure functions over flat weights: init, ask for a generation, tell its fitness."""
 
-import functools
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
 import optax
 from jax.scipy.stats import rankdata
 
+from jaxcade.networks.types import Key, Tree
+
 _GAMES_OF_A_CHAMPION = 3
+
+
+class Strategy(Protocol):
+    @property
+    def population(self) -> int: ...
+
+    def init(self, weights: jax.Array) -> Tree: ...
+
+    def champion(self, state: Tree) -> jax.Array: ...
+
+    def ask(self, state: Tree, key: Key) -> jax.Array: ...
+
+    def tell(self, state: Tree, members: jax.Array, fitness: jax.Array) -> Tree: ...
 
 
 class Centre(NamedTuple):
     weights: jax.Array
-    optimizer: Any
+    optimizer: Tree
 
 
 @dataclass(frozen=True)
@@ -35,13 +49,11 @@ class EvolutionStrategies:
     def champion(self, state: Centre) -> jax.Array:
         return state.weights
 
-    @functools.partial(jax.jit, static_argnames="self")
-    def ask(self, state: Centre, seed: int) -> jax.Array:
+    def ask(self, state: Centre, key: Key) -> jax.Array:
         """(population, weights)."""
-        noise = self.sigma * jax.random.normal(jax.random.key(seed), (self.population // 2, len(state.weights)))
+        noise = self.sigma * jax.random.normal(key, (self.population // 2, len(state.weights)))
         return state.weights + jnp.stack([noise, -noise], 1).reshape(self.population, -1)
 
-    @functools.partial(jax.jit, static_argnames="self")
     def tell(self, state: Centre, members: jax.Array, fitness: jax.Array) -> Centre:
         """Only the ranks count, and equal scores share one. `members` may come from an earlier centre."""
         ranks = (rankdata(fitness) - (self.population + 1) / 2) / self.population
@@ -76,15 +88,11 @@ class GeneticAlgorithm:
         """The best parent that has played a few games. They are in the order of their means."""
         return state.weights[jnp.minimum(state.games, _GAMES_OF_A_CHAMPION).argmax()]
 
-    @functools.partial(jax.jit, static_argnames="self")
-    def ask(self, state: Parents, seed: int) -> jax.Array:
+    def ask(self, state: Parents, key: Key) -> jax.Array:
         """(population, weights): the parents, and then their children."""
         copies = state.weights[jnp.arange(self.population - self.parents) % self.parents]
-        return jnp.concatenate(
-            [state.weights, copies + self.sigma * jax.random.normal(jax.random.key(seed), copies.shape)]
-        )
+        return jnp.concatenate([state.weights, copies + self.sigma * jax.random.normal(key, copies.shape)])
 
-    @functools.partial(jax.jit, static_argnames="self")
     def tell(self, state: Parents, members: jax.Array, fitness: jax.Array) -> Parents:
         """`members` may come from earlier parents. Those that have been dropped since then stay out."""
         is_same = (state.weights[:, None] == members[: self.parents]).all(-1)

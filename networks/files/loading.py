@@ -2,19 +2,23 @@
 
 from typing import Any
 
-from jaxcade.networks.algorithms.offline import CloningModel
 from jaxcade.networks.async_cnn import AsyncA3CCNN
 from jaxcade.networks.blueprint import POLICY
 from jaxcade.networks.cnn import CNN
-from jaxcade.networks.files.stored import File, stored_architecture
+from jaxcade.networks.files.stored import stored_architecture
 from jaxcade.networks.model import Model
-from jaxcade.networks.recurrent import PQNModel, RecurrentModel
+from jaxcade.networks.recurrent import CloningModel, PQNModel, RecurrentModel
+from jaxcade.networks.types import File, Part
 
 
-def open_weights(file: File, network: Any = None, flip_kernels: bool = False) -> Any:
-    """`network` names a user's own Flax module, which a file cannot bring by itself."""
-    kind = _kind(file)
-    settings = kind._defaults.replace(network=network) if network else None
+def open_weights(file: File, network: Part = None, flip_kernels: bool = False, head: Part = None) -> Any:
+    """`network` and `head` name a user's own parts, which a file cannot bring by itself."""
+    kind, parts = _kind(file), {"network": network, "head": head}
+    if head and kind is not CNN:
+        raise ValueError("these weights have a built-in head; leave out --head")
+    settings = (
+        kind._defaults.replace(**{name: parts[name] for name in parts if parts[name]}) if network or head else None
+    )
     return kind.from_file(file, settings=settings, flip_kernels=flip_kernels)
 
 

@@ -1,6 +1,5 @@
 """Reads what a weights file holds, native or legacy, and checks it against the network that asks."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,10 +9,9 @@ import numpy as np
 
 from jaxcade.networks.blueprint import POLICY, VALUES, Blueprint, outputs_for
 from jaxcade.networks.files import legacy_file, legacy_layout, weights_file
+from jaxcade.networks.files.locating import find_weights
 from jaxcade.networks.settings import NetworkSettings
-
-File = str | bytes | os.PathLike
-Tree = Any
+from jaxcade.networks.types import File, Tree
 
 _MISMATCHES = {
     POLICY: "they are a policy's, as A3C and PPO train it, not action values; PolicyTester and AsyncA3CCNN take them",
@@ -44,7 +42,7 @@ def check_outputs(stored: str, settings: NetworkSettings) -> None:
 
 
 def existing(file: File) -> Path:
-    path = Path(os.path.expanduser(os.fsdecode(file)))
+    path = find_weights(file)
     if not path.is_file():
         raise FileNotFoundError(f"there is no weights file {path}")
     return path

@@ -6,36 +6,30 @@ from typing import Any
 import flax.linen as nn
 import jax
 
-from jaxcade.networks.layers.heads import CategoricalHead, ValueHead
 from jaxcade.networks.layers.lstm import Cell, remember
 from jaxcade.networks.layers.noisy import NoisyDense
 from jaxcade.networks.layers.trunk import Trunk
+from jaxcade.networks.types import Array, Part, Tree
 
 
 class QNetwork(Trunk):
     """From stacks of frames to (B, num_actions) values. The fields are those of `CNNSettings`."""
 
     dueling: bool = False
-    atoms: int = 0
-    value_min: float = -10.0
-    value_max: float = 10.0
+    head: Part = None
     noisy: bool = False
     noise_scale: float = 0.5
 
-    @property
-    def head(self) -> ValueHead | CategoricalHead:
-        return CategoricalHead(self.atoms, self.value_min, self.value_max) if self.atoms else ValueHead()
-
-    def __call__(self, stacks: Any) -> jax.Array:
+    def __call__(self, stacks: Tree) -> jax.Array:
         return self.head.values(self.outputs(stacks))
 
     @nn.compact
-    def outputs(self, stacks: Any) -> jax.Array:
+    def outputs(self, stacks: Tree) -> jax.Array:
         """(B, num_actions, *head.shape)."""
         return self._outputs_of(self._features(stacks))
 
     def _outputs_of(self, features: jax.Array) -> jax.Array:
-        shape = (self.num_actions + self.dueling, *self.head.shape)
+        shape = (self.num_actions + self.dueling, *getattr(self.head, "shape", ()))
         outputs = self._output(math.prod(shape), "output")(features).reshape(-1, *shape)
         if not self.dueling:
             return outputs
@@ -52,13 +46,8 @@ class RecurrentQNetwork(QNetwork):
     lstm: bool = False
 
     @nn.compact
-    def __call__(self, stacks: Any, first: Any = None, cell: Cell = None) -> Any:
+    def __call__(self, stacks: Tree, first: Array = None, cell: Cell = None) -> Tree:
         """Each action's value, the best of them, and the LSTM's states."""
         features, cells = remember(self._features(stacks), first, cell, self.lstm * self.hidden_units)
         values = self._outputs_of(features)
         return values, values.max(-1), cells
-
-
-def noise_from(seed: Any) -> dict[str, jax.Array]:
-    """The `rngs` that make noisy layers draw. With no seed they use their means."""
-    return {} if seed is None else {"noise": jax.random.key(seed)}

@@ -1,6 +1,7 @@
 """What every network begins with: input scaling, a body and a dense layer."""
 
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +12,7 @@ import jax.numpy as jnp
 from jaxcade.networks.layers.bodies import BODIES, DENSE_LAYERS, FIRST_STRIDES, flatten
 from jaxcade.networks.layers.convolution import Conv
 from jaxcade.networks.layers.tiles import TILE, Tiles, can_tile, tiles_of
+from jaxcade.networks.types import Part, Tree
 
 _init = nn.initializers
 _INITIALIZERS: dict[str, dict[str, Any]] = {
@@ -20,13 +22,15 @@ _INITIALIZERS: dict[str, dict[str, Any]] = {
 }
 _MAX_CENTRED_VECTOR = 20.0
 _WAVES_PER_RANGE = 1, 2, 4
+_IN_TRAINING = {"train": True, "training": True, "deterministic": False, "use_running_average": False}
+"""The arguments by which Flax modules usually hear of their mode."""
 
 
 class Trunk(nn.Module):
     """The fields are those of `NetworkSettings`. The names of the layers sort in the order of the layers."""
 
     num_actions: int
-    network: Any = "legacy"
+    network: Part = "legacy"
     hidden_units: int = 256
     layer_norm: bool = False
     input_scaling: str = "255"
@@ -35,12 +39,18 @@ class Trunk(nn.Module):
     strides: tuple[int, int] = (4, 2)
     untied_bias: bool = False
 
-    def _features(self, stacks: Any) -> jax.Array:
+    @nn.compact
+    def features(self, stacks: Tree) -> jax.Array:
         """From stacks of frames, (B, stack, *frame) or a dict of them, to (B, features)."""
+        return self._features(stacks)
+
+    def _features(self, stacks: Tree) -> jax.Array:
         parts, structure = jax.tree.flatten(stacks)
         if not isinstance(self.network, str):
             inputs = [_merge_stack(self._scaling(index, x)(x)) for index, x in enumerate(parts)]
-            return flatten(self.network(jax.tree.unflatten(structure, inputs)))
+            takes = inspect.signature(self.network.__call__).parameters
+            mode = {name: value == self.has_rng("dropout") for name, value in _IN_TRAINING.items() if name in takes}
+            return flatten(self.network(jax.tree.unflatten(structure, inputs), **mode))
         features = jnp.concatenate([self._see(x, self._scaling(index, x)) for index, x in enumerate(parts)], -1)
         for index in range(DENSE_LAYERS.get(self.network, 1)):
             features = self._dense(self.hidden_units, f"dense{index}")(features)

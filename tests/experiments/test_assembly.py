@@ -8,7 +8,6 @@ from jaxcade.experiments.algorithms import learner_class
 from jaxcade.experiments.run.assembly import _with_defaults
 from jaxcade.experiments.run.config import RunSettings
 from jaxcade.learners import BCSettings, DQNLearner, DQNSettings
-from jaxcade.learners.bases.fitted import FittedLearner
 from jaxcade.networks.validation import setting
 
 ENVS = "pong", "jaxatari:pong", "jaxatari-objects:pong", "gym:Game-v0", "gymnax:Game", "arena:ramps", "animalai:ramps"
@@ -23,8 +22,15 @@ class Mayor(DQNLearner):
     settings_class = CitySettings
 
 
-class Unfinished(FittedLearner):
+class Unfinished:
     settings_class = BCSettings
+
+    def __init__(self, environment, settings=None):
+        pass
+
+    @classmethod
+    def for_env(cls, env, preset, **changes):
+        return cls(env.spec)
 
 
 class Reader(Unfinished):

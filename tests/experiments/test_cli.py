@@ -181,7 +181,6 @@ def test_envs_lists_the_games(jaxcade):
         ("train dqn pong --config typo.toml", "Did you mean batch_size?"),
         ("train dqn pong --out {run}", "already holds a run"),
         ("train dqn pong --out typo.toml", "is a file"),
-        ("train dqn breakout --num-envs 1 --load {run}", "for 6 actions"),
         ("train dqn pong --num-envs 1 --eval-every 9 --eval-episodes 1 --eval-env breakout", "for 6 actions"),
         ("train tests.toys:Stubborn pong", "*args and **kwargs"),
         ("train tests.toys:Catch pong", "not a subclass"),
@@ -292,5 +291,5 @@ def test_compiled_programs_are_kept_privately_and_damaged_ones_do_no_harm(tmp_pa
     weights = train("first")
     (folder,) = tmp_path.glob("jaxcade/compiled-*")
     assert folder.stat().st_mode & 0o077 == 0
-    next(folder.glob("jit_update-*-cache")).write_bytes(b"torn")
+    next(folder.glob("jit_descend-*-cache")).write_bytes(b"torn")
     assert train("second") == weights

@@ -17,6 +17,7 @@ pytestmark = pytest.mark.brief
 CATCH = "jax:tests.jax_toys:Catch"
 SMALL = f"{CATCH} --loop compiled --num-envs 8 --warmup-steps 200 --hidden-units 16 --chunk-steps 512"
 CASES = {"ppo": "--lstm --normalize --network mlp", "pqn": "", "dqn": "--network mlp", "evolve": "--network linear"}
+CASES["prioritized"] = CASES["dqn"]
 
 
 def start_two(line, devices=1, other_line=""):
@@ -43,7 +44,7 @@ def assert_alike(run, other):
         np.testing.assert_allclose(weights[name], others[name], atol=2e-4, rtol=1e-4, err_msg=name)
 
 
-@pytest.mark.parametrize("algorithm", ["pqn", "dqn", "evolve"])
+@pytest.mark.parametrize("algorithm", ["pqn", "dqn", "prioritized", "evolve"])
 def test_four_devices_match_one(jaxcade, tmp_path, algorithm):
     train = f"train {algorithm} {SMALL} {CASES[algorithm]} --steps 1024"
     jaxcade(f"{train} --out one")
@@ -90,7 +91,7 @@ def test_each_device_holds_its_own_share_of_the_games_and_the_replay():
         import envs, handlers, learners
         env = envs.make("{CATCH}", 8)
         play = handlers.CompiledLoop(env, learners.DQNLearner.for_env(env, replay_capacity=80))._play
-        print([part.addressable_data(0).shape for part in (play.observation, play.memory.replay.frames)])
+        print([part.addressable_data(0).shape for part in (play.observation, play.replay[0].frames)])
         handlers.CompiledLoop(envs.make("{CATCH}", 6), learners.DQNLearner.for_env(env))"""
     options = {"env": os.environ | {"JAX_NUM_CPU_DEVICES": "4"}, "cwd": ROOT, "capture_output": True, "text": True}
     done = subprocess.run([sys.executable, "-c", code], **options)

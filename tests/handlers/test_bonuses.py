@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 from jaxcade.handlers.bonuses.counts import CellCounts
 from jaxcade.handlers.bonuses.distillation import Distillation
 from jaxcade.handlers.bonuses.first_visit import FirstVisit
+from jaxcade.handlers.bonuses.holder import BonusHolder
+from jaxcade.networks.algorithms.draws import key_of
 
 
 def scene(*dots, size=84, shade=250, background=100):
@@ -17,14 +19,14 @@ def scene(*dots, size=84, shade=250, background=100):
 
 
 def counts():
-    return CellCounts(100_000, 21, 16, 0.5)
+    return BonusHolder(CellCounts(100_000, 21, 16, 0.5), None, key_of(0))
 
 
 def test_keys_are_the_same_in_every_process_and_release():
     bonus = FirstVisit(100)
     bonus.visit(scene((1, 2), background=0))
     assert list(bonus.table) == [11316557528138001046]
-    assert counts().keys(scene((1, 2)))[0, :2].tolist() == [6745822494249884549, 18190990117653692502]
+    assert counts().bonus.keys(scene((1, 2)))[0, :2].tolist() == [6745822494249884549 >> 32, 18190990117653692502 >> 32]
 
 
 def test_a_first_visit_does_not_depend_on_the_order_in_memory():
@@ -55,6 +57,7 @@ def test_familiar_traffic_in_a_new_pattern_is_not_new():
     assert bonus.visit(scene((0, 0), (40, 40))) < 0.2
 
 
+@pytest.mark.brief
 @given(st.sampled_from([(5,), (3, 50), (85, 23), (30, 30, 3)]), st.sampled_from([np.uint8, np.float32]), st.data())
 def test_any_kind_of_observation_shows_any_change_and_is_left_as_it_was(shape, dtype, data):
     bonus, frames = counts(), np.zeros((2, *shape), dtype)
@@ -67,6 +70,6 @@ def test_any_kind_of_observation_shows_any_change_and_is_left_as_it_was(shape, d
 
 def test_distillation_tires_of_what_it_has_seen_and_not_of_the_rest():
     seen = np.concatenate([scene((0, column), size=6) for column in range(4)])
-    bonus = Distillation(seen[0], "mlp", 128, np.random.RandomState(0))
+    bonus = BonusHolder(Distillation("mlp", 128), seen[0], key_of(0))
     early, *_, late = (bonus.visit(seen.repeat(8, 0)).mean() for _ in range(100))
     assert bonus.visit(scene((5, 5), size=6)) > early > 20 * late

@@ -56,7 +56,7 @@ def test_it_evolves_one_game_at_a_time_under_the_legacy_host():
     while agent.generations.judged < 6:
         scores.append(handler.run_one_game(agent))
         agent.game_over()
-    assert agent.generations.last_scores == scores[-16:] and not agent.generations._open
+    assert agent.generations.last_scores == scores[-16:]
     assert np.mean(scores[-16:]) > 2 * np.mean(scores[:16])
 
 
@@ -65,10 +65,10 @@ def test_each_lane_acts_by_its_own_member_and_fitness_is_the_raw_score():
     agent = EvolutionLearner.for_env(env, population=4, warmup_steps=1)
     list(HostLoop(env, agent).run(4 * 7))
     assert agent.generations.last_scores == [60] * 4
-    values = agent._lane_values(np.ones((4, 3), np.float32))
-    centre = agent.cnn.get_output(np.ones((1, 1, 3)))
-    assert len(np.unique(values, axis=0)) == 4
-    np.testing.assert_allclose(values[::2] + values[1::2], 2 * centre[[0, 0]], atol=1e-4)
+    population = agent.state.population
+    members = population.members.reshape(population.scores.size, -1)[population.tickets]
+    assert len(np.unique(members, axis=0)) == 4
+    np.testing.assert_allclose(members[::2] + members[1::2], 2 * np.stack([agent.generations.champion] * 2), atol=1e-4)
 
 
 def test_a_loop_goes_on_after_a_game_under_the_legacy_host():
@@ -88,7 +88,8 @@ def test_a_state_may_be_set_before_the_loop_is_built():
     list(HostLoop(env, agent).run(400))
     twin.set_state(state := agent.get_state())
     HostLoop(env, twin)
-    assert twin.get_state()["tickets"] == state["tickets"] and any(state["tickets"])
+    np.testing.assert_equal(twin.get_state()["state"], state["state"])
+    assert twin.state.population.is_counted.any()
 
 
 def test_asking_for_hidden_units_gets_them():

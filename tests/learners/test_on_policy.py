@@ -1,12 +1,15 @@
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 from jaxcade import envs
 from jaxcade.handlers import CompiledLoop, GameHandler, HostLoop, evaluate
-from jaxcade.learners import DQNLearner, DQNTester, PolicyTester, PPOLearner, PQNLearner
-from jaxcade.networks.algorithms import losses
+from jaxcade.handlers.minibatches import Minibatches
+from jaxcade.learners import DQNLearner, DQNTester, PolicyTester, PPOLearner, PPOSettings, PQNLearner
+from jaxcade.learners.on_policy import Rows
+from jaxcade.learners.ppo import clipped_loss
 from tests import jax_toys, toys
 
 BOTH = pytest.mark.parametrize("kind", [PQNLearner, PPOLearner])
@@ -45,25 +48,44 @@ def test_a_time_limit_bootstraps_and_filler_steps_do_not_count(kind, value):
 
 def test_the_clipped_loss_stops_rewarding_a_change_but_never_stops_punishing_one():
     played, now = np.log([[0.5, 0.5]] * 4), np.log([[0.75, 0.25]] * 4)
-    each = losses.clipped_policy_loss(now, played, np.array([0, 0, 1, 1]), np.array([2.0, -2, 2, -2]), 0.2)
-    np.testing.assert_allclose(each, [-2.4, 3, -1, 1.6], rtol=1e-6)
+    rows = Rows(np.array([0, 0, 1, 1]), played, np.zeros(4), np.array([2.0, -2, 2, -2]), None)
+    each = [clipped_loss(now, np.zeros(4), rows._replace(weight=one), PPOSettings(batch_size=1)) for one in jnp.eye(4)]
+    np.testing.assert_allclose([metrics["policy_loss"] for _, metrics in each], [-2.4, 3, -1, 1.6], rtol=1e-6)
 
 
-@pytest.mark.parametrize(("lstm", "shape"), [(False, (4, 6, 3)), (True, (3, 2))])
-def test_a_pass_takes_each_step_once(lstm, shape):
-    learner = PQNLearner.for_env(envs.make(toys.Counter), lstm=lstm, batch_size=16)
-    batches = np.asarray(learner.cnn.algorithm._batches((12, 6), jax.random.key(0)))
-    assert batches.shape == shape
-    for chosen in [batches] if lstm else batches.swapaxes(0, 1):
-        assert sorted(chosen.ravel()) == list(range(6 if lstm else 12))
+@pytest.mark.parametrize("in_sequences", [False, True])
+@pytest.mark.parametrize(
+    ("ticks", "lanes", "size"), [(12, 6, 24), (31, 16, 64), (7, 3, 1), (7, 3, 5), (5, 1, 3), (3, 2, 99)]
+)
+@pytest.mark.brief
+def test_a_pass_takes_each_step_once_in_batches_of_just_the_size_asked_for(ticks, lanes, size, in_sequences):
+    batches, steps = Minibatches(ticks, lanes, size, in_sequences), np.arange(ticks * lanes).reshape(ticks, lanes)
+    take = jax.vmap(lambda drawn: batches.take(jnp.asarray(steps), drawn))
+    taken, counts = jax.device_get(jax.jit(lambda key: take(batches.draw(key)))(jax.random.key(0)))
+    counts = counts if in_sequences else np.ones(taken.shape, bool)
+    assert counts.sum((1, 2)).tolist() == [min(size, steps.size)] * -(-steps.size // size)
+    assert set(taken[counts].tolist()) == set(range(steps.size))
+    assert not in_sequences or (np.diff(taken, axis=1) == lanes).all()
+
+
+def test_it_learns_from_batches_of_one_step():
+    learner = train(PPOLearner, envs.make(jax_toys.Catch(), 16), 40_000, CompiledLoop, batch_size=1, learning_rate=2e-4)
+    assert learner.cnn.updates > 70_000 and toys.catch_score(learner) > 0.3  # random play scores -0.7
+
+
+def test_a_batch_that_no_rollout_can_fill_is_named(caplog):
+    PPOLearner.for_env(envs.make(toys.Counter))
+    assert not caplog.text
+    PPOLearner.for_env(envs.make(toys.Counter), batch_size=33)
+    assert "a rollout has only 32 steps" in caplog.text
 
 
 @pytest.mark.parametrize("ending", ["terminated", "truncated"])
 def test_the_callbacks_give_learn_the_steps_that_were_played(ending):
     class Listener(PPOLearner):
-        def _learn(self, state, rollout, notes):
-            heard.append((rollout, notes))
-            return state
+        def shape_rewards(self, rollout):
+            heard.append(rollout)
+            return rollout.reward
 
     heard, env = [], envs.make(lambda: toys.Counter(ending=ending))
     learner = Listener.for_env(env, rollout_steps=2)
@@ -71,9 +93,9 @@ def test_the_callbacks_give_learn_the_steps_that_were_played(ending):
     for _ in range(4):
         handler.run_one_game(learner, clip=False)
         learner.game_over()
-    rollout, notes = jax.tree.map(lambda *parts: np.concatenate(parts)[:, 0], *heard)
-    assert rollout.observation[:, 2].tolist() == rollout.reward.tolist() == [2, 3, 4] * 3 + [2]
-    np.testing.assert_array_equal(notes["stacks"][:, -1], rollout.observation)
+    rollout = jax.tree.map(lambda *parts: np.concatenate(parts)[:, 0], *heard)
+    assert rollout.observation[:, 2].tolist() == rollout.reward.tolist() == [2, 3, 4] * 4
+    np.testing.assert_array_equal(rollout.extras["stacks"][:, -1], rollout.observation)
     np.testing.assert_array_equal([rollout.first, getattr(rollout, ending)], [rollout.reward == 2, rollout.reward == 4])
     assert not (rollout.terminated & rollout.truncated).any()
 

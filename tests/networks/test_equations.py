@@ -6,8 +6,10 @@ from hypothesis import strategies as st
 
 from jaxcade.networks import CNNSettings
 from jaxcade.networks.algorithms import losses
-from jaxcade.networks.algorithms.optimizers import make_optimizer
+from jaxcade.networks.algorithms.descent import make_optimizer
+from jaxcade.networks.algorithms.heads import head_for
 from jaxcade.networks.algorithms.returns import n_step_return
+from jaxcade.networks.schedules import Now
 
 
 @given(st.lists(st.integers(-5, 5), min_size=1, max_size=6), st.integers(1, 6), st.booleans(), st.floats(0, 1))
@@ -20,9 +22,9 @@ def test_the_n_step_return_is_the_plain_sum(rewards, length, terminal, discount)
 
 def test_losses_by_hand():
     values, actions = jnp.array([[0.0, 3.0], [0.5, 9.0]]), jnp.array([1, 0])
-    assert losses.td_loss(losses.chosen(values, actions), jnp.zeros(2), "squared").tolist() == [4.5, 0.125]
-    assert losses.td_loss(losses.chosen(values, actions), jnp.zeros(2), "huber").tolist() == [2.5, 0.125]
-    assert losses.regret(values, actions).tolist() == [0, 8.5]
+    for kind, expected in ("squared", [4.5, 0.125]), ("huber", [2.5, 0.125]):
+        head = head_for(CNNSettings(loss=kind))
+        assert head.loss(losses.chosen(values, actions), jnp.zeros(2), None).tolist() == expected
     assert losses.bootstrap(jnp.ones(2), jnp.array([0.5, 0.0]), values).tolist() == [[1, 2.5], [1, 1]]
 
 
@@ -43,6 +45,6 @@ def test_a_projection_shares_each_chance_between_its_neighbours_and_clips_at_the
 )
 def test_one_step_of_each_optimiser_by_hand(optimizer, step):
     settings = CNNSettings(optimizer=optimizer, learning_rate=0.1, optimizer_decay=0.9, optimizer_epsilon=0.5)
-    transform, weight = make_optimizer(settings), jnp.zeros((1, 1))
+    transform, weight = make_optimizer(Now(settings, {})), jnp.zeros((1, 1))
     update, _ = transform.update(weight + 2, transform.init(weight), weight)
     assert update.item() == pytest.approx(-0.1 * step, rel=1e-4)

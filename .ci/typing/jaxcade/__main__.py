@@ -1,1 +1,6 @@
-../../../jaxcade/__main__.py
+"""`python -m jaxcade` is `jaxcade`."""
+
+from jaxcade.experiments import main
+
+if __name__ == "__main__":
+    main()

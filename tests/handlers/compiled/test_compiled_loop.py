@@ -6,6 +6,7 @@ from jaxcade import envs
 from jaxcade.handlers import CompiledLoop, HostLoop, evaluate
 from jaxcade.learners import (
     AsyncA3CLearner,
+    AsyncTargetLearner,
     DQNLearner,
     DQNTester,
     EvolutionLearner,
@@ -16,10 +17,15 @@ from jaxcade.learners import (
     PrioritizedExperienceLearner,
 )
 from tests.jax_toys import Chatty, Counter, Endless, HostBound
-from tests.toys import catch_score
+from tests.toys import Soloist, catch_score
 
 CATCH = "jax:tests.jax_toys:Catch"
 SMALL = {"hidden_units": 32, "warmup_steps": 200}
+
+
+class Diligent(DQNLearner):
+    def train_batch(self):
+        return super().train_batch()
 
 
 def train(kind, loop, steps, *arguments, game=CATCH, num_envs=8, **changes):
@@ -34,6 +40,10 @@ def train(kind, loop, steps, *arguments, game=CATCH, num_envs=8, **changes):
         (PQNLearner, 30_000, {"epsilon_steps": 10_000, "batch_size": 32}),
         (PPOLearner, 30_000, {"batch_size": 32}),
         (DQNLearner, 12_000, {"epsilon_steps": 4_000}),
+        (PrioritizedExperienceLearner, 12_000, {"epsilon_steps": 4_000, "network": "mlp", "hidden_units": 64}),
+        (NoveltyLearner, 12_000, {"network": "mlp", "hidden_units": 64}),
+        (AsyncA3CLearner, 60_000, {"network": "mlp", "hidden_units": 64}),
+        (AsyncTargetLearner, 60_000, {"network": "mlp", "hidden_units": 64}),
         (EvolutionLearner, 600_000, {"network": "linear", "population": 256, "num_envs": 256}),
     ],
 )
@@ -41,7 +51,7 @@ def test_it_learns_catch_from_pixels(kind, steps, changes):
     assert catch_score(train(kind, CompiledLoop, steps, **changes)[0]) > 0.5  # random play scores -0.7
 
 
-@pytest.mark.parametrize("kind", [PQNLearner, PPOLearner, DQNLearner, EvolutionLearner])
+@pytest.mark.parametrize("kind", [PQNLearner, PPOLearner, DQNLearner, EvolutionLearner, AsyncTargetLearner])
 @pytest.mark.brief
 def test_the_chunk_size_changes_nothing(kind):
     (one, games), (other, same_games) = (train(kind, CompiledLoop, 2048, size, network="mlp") for size in (300, 8192))
@@ -116,9 +126,8 @@ def test_normalisation_is_saved_with_the_weights_and_frozen_in_evaluation(kind, 
     ("kind", "game", "message"),
     [
         (PQNLearner, "gym:CartPole-v1", "needs a JAX environment"),
-        (AsyncA3CLearner, CATCH, "no compiled form"),
-        (NoveltyLearner, CATCH, "NoveltyLearner overrides learn"),
-        (PrioritizedExperienceLearner, CATCH, "overrides train_batch"),
+        (Diligent, CATCH, "Diligent overrides train_batch"),
+        (Soloist, CATCH, "Soloist overrides run_episode"),
         (Chatty, CATCH, "overrides game_over"),
         (HostBound, CATCH, "jax.numpy"),
     ],

@@ -2,13 +2,22 @@ import numpy as np
 import pytest
 
 from jaxcade.networks import CNN, CNNSettings
-from jaxcade.networks.algorithms.augmentation import nth_offset, shift
+from jaxcade.networks.algorithms.augmentation import shift
 
 
-@pytest.mark.parametrize("reach", [1, 3, 4])
-def test_every_offset_has_its_turn(reach):
-    span = range(-reach, reach + 1)
-    assert {nth_offset(n, reach) for n in range(len(span) ** 2)} == {(y, x) for y in span for x in span}
+def test_every_offset_has_its_turn_in_an_order_that_the_seed_decides():
+    dot = np.zeros((1, 1, 5, 5), np.uint8)
+    dot[0, 0, 2, 2] = 255
+
+    def losses(seed):
+        cnn = CNN(
+            (None, 1, 5, 5), 1, settings=CNNSettings(network="linear", shift_pixels=1, learning_rate=1e-12), seed=seed
+        )
+        cnn.set_parameters([np.arange(25.0)[:, None], np.zeros(1)])
+        return [round((2 * cnn.train(dot, [0], [0], dot, [True])) ** 0.5) for _ in range(80)]
+
+    assert set(losses(0)) == {6, 7, 8, 11, 12, 13, 16, 17, 18}
+    assert losses(0) == losses(0) != losses(1)
 
 
 def test_images_move_and_vectors_stay():

@@ -6,12 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jaxcade.networks.algorithms.q_learning import Batch
 from jaxcade.networks.algorithms.returns import lambda_return
 from jaxcade.networks.algorithms.segment import Segment
 
 T, N = 5, 2
-of_segment = jax.jit(Batch.of_segment, static_argnums=1)
+of_segment = jax.jit(Segment.n_step_batch)
 
 
 def random_segment(seed):

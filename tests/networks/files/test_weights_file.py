@@ -14,7 +14,7 @@ from jaxcade.networks.blueprint import map_shapes
 from jaxcade.networks.files import weights_file
 from jaxcade.networks.files.loading import open_weights
 from jaxcade.networks.recurrent import PQNModel
-from jaxcade.networks.settings import QLambdaSettings
+from jaxcade.networks.settings import RecurrentQSettings
 from tests.toys import TinyBody
 
 DATA = Path(__file__).parents[2] / "data"
@@ -111,7 +111,7 @@ def test_weights_that_are_not_finite_never_replace_a_file(tmp_path):
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
 
 
-@pytest.mark.parametrize(("kind", "settings"), [(CNN, None), (PQNModel, QLambdaSettings(network="legacy"))])
+@pytest.mark.parametrize(("kind", "settings"), [(CNN, None), (PQNModel, RecurrentQSettings(network="legacy"))])
 def test_frames_too_small_for_the_usual_stride_open_with_their_own(kind, settings, tmp_path):
     kind((None, 2, 14, 14), 4, stride=(1, 1), settings=settings).save(tmp_path / "weights")
     assert open_weights(tmp_path / "weights").module.strides == (1, 1)

@@ -2,7 +2,8 @@ import jax
 import numpy as np
 import pytest
 
-from jaxcade.networks.calibration import measure_inputs
+from jaxcade.networks.algorithms.q_learning import Head
+from jaxcade.networks.calibration import Calibration
 from jaxcade.networks.layers.convolution import Conv, convolve_by_patches, convolve_natively
 from jaxcade.networks.layers.q_network import QNetwork
 
@@ -36,9 +37,9 @@ def test_cover_padding_sees_the_last_pixel(side):
 def test_bytes_which_are_tiled_give_the_values_and_gradients_of_floats(network, frame):
     rng = np.random.default_rng(0)
     stacks = rng.integers(256, size=(3, 2, *frame), dtype=np.uint8)
-    module = QNetwork(4, network, hidden_units=8, input_scaling="centred", initializer="glorot")
+    module = QNetwork(4, network, head=Head(), hidden_units=8, input_scaling="centred", initializer="glorot")
     variables = jax.jit(module.init)(jax.random.key(0), stacks)
-    variables["inputs"] = measure_inputs(stacks[:, 0])
+    _, variables = Calibration.blank(stacks[0, 0]).watch(variables, stacks, 0)
     results = jax.jit(jax.value_and_grad(lambda variables, x: jax.numpy.sin(module.apply(variables, x)).sum()))
     for tiled, plain in zip(*(jax.tree.leaves(results(variables, x)) for x in (stacks, stacks / 1.0)), strict=True):
         np.testing.assert_allclose(tiled, plain, rtol=1e-3, atol=1e-4)

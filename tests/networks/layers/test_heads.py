@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from jaxcade.networks import CNN, CNNSettings
-from jaxcade.networks.algorithms.q_learning import Batch
+from jaxcade.networks.algorithms.returns import Batch
 
 STATES = np.eye(2, dtype=np.float32)[:, None]
 

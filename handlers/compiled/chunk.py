@@ -1,0 +1,61 @@
+"""Some rounds of play and learning, as one pure function."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from jaxcade.envs.functional.host import JaxEnvironment
+from jaxcade.envs.spec import Observation
+from jaxcade.handlers.algorithm import Algorithm, State
+from jaxcade.handlers.rollout import Rollout
+from jaxcade.networks.algorithms.draws import following
+from jaxcade.networks.types import Array, Key, Tree
+
+
+class Play(NamedTuple):
+    """What stays on the devices between chunks."""
+
+    games: Tree
+    memory: Tree
+    observation: Observation
+    first: Array
+    replay: Tree
+
+
+@dataclass(frozen=True, eq=False)
+class Chunk:
+    algorithm: Algorithm
+    as_learned: Callable[[Rollout], Rollout]
+    env: JaxEnvironment
+    rollout_steps: int
+    most_rounds: int
+
+    def __call__(self, play: Play, state: State, key: Key, rounds: Array) -> tuple[Play, State, Key, Tree]:
+        """Also gives a score and a length for each step. The length is 0 unless an episode ended there."""
+        shape = self.most_rounds, self.rollout_steps, len(play.first)
+        endings = jnp.zeros(shape), jnp.zeros(shape, jnp.int32)
+        start = play._replace(replay=None), state.replace(replay=play.replay), key, endings
+        play, state, key, endings = jax.lax.fori_loop(0, rounds, self._round, start)
+        return play._replace(replay=state.replay), state.replace(replay=None), key, endings
+
+    def _round(self, index: Array, carry: tuple[Play, State, Key, Tree]) -> tuple[Play, State, Key, Tree]:
+        play, state, key, endings = carry
+        policy = self.algorithm.policy(state)
+
+        def tick(carry: tuple[Play, Key], _: None) -> tuple[tuple[Play, Key], Tree]:
+            play, key = carry
+            actions, memory, extras = self.algorithm.act(policy, play.memory, play.observation, play.first, key)
+            games, step, totals = self.env.games.step(play.games, actions)
+            played = Rollout(play.observation, play.first, actions, self.env.shaping(step.reward), *step[2:])
+            ending = totals.reward, totals.length * step.ended
+            return (Play(games, memory, step.observation, step.ended, None), following(key)), (
+                played._replace(extras=extras),
+                ending,
+            )
+
+        (play, key), (rollout, ended) = jax.lax.scan(tick, (play, key), length=self.rollout_steps)
+        state = self.algorithm.learn(state, self.as_learned(rollout), key)
+        return play, state, following(key), jax.tree.map(lambda old, new: old.at[index].set(new), endings, ended)

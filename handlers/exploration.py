@@ -1,0 +1,71 @@
+"""Ways to explore, as pure functions from (N, A) outputs, the step and a key to an action for each row."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from jaxcade.networks.parts import is_users, resolve
+from jaxcade.networks.types import Array, Key, Schedule
+from jaxcade.networks.validation import progress
+
+Exploration = Callable[[Array, Array, Key], Array]
+
+
+@dataclass(frozen=True)
+class Line:
+    """A schedule that goes from `start` to `end` in `steps`, after a `delay`."""
+
+    start: float
+    end: float
+    steps: float
+    delay: int = 0
+
+    def __call__(self, step: Array) -> Array:
+        return self.start + (self.end - self.start) * progress((step - self.delay) * (step > self.delay), self.steps)
+
+
+@dataclass(frozen=True)
+class EpsilonGreedy:
+    """The best action, but for a chance of a random one. Each row has its own draw."""
+
+    epsilon: Schedule
+
+    def __call__(self, values: Array, step: Array, key: Key) -> jax.Array:
+        draws = jax.random.uniform(key, (len(values), 2))
+        guesses = (draws[:, 1] * values.shape[1]).astype(jnp.int32)
+        return jnp.where(draws[:, 0] < self.epsilon(step), guesses, values.argmax(1))
+
+
+def sample_policy(logits: Array, step: Array, key: Key) -> jax.Array:
+    return jax.random.categorical(key, logits)
+
+
+@dataclass(frozen=True)
+class Checked:
+    """An exploration that may be a user's."""
+
+    exploration: Exploration
+
+    @functools.partial(jax.jit, static_argnames="self", inline=True)
+    def __call__(self, outputs: Array, step: Array, key: Key) -> jax.Array:
+        actions = self.exploration(outputs, step, key)
+        if jnp.shape(actions) != (len(outputs),) or not jnp.issubdtype(actions.dtype, jnp.integer):
+            raise ValueError(f"the exploration must give an index for each of {len(outputs)} rows, not {actions.aval}")
+        return actions
+
+    def metrics(self, step: Array) -> dict[str, float | None]:
+        is_greedy = isinstance(self.exploration, EpsilonGreedy)
+        return {"epsilon": float(self.exploration.epsilon(int(step)))} if is_greedy else {}  # type: ignore[attr-defined]
+
+
+def own_exploration(settings: Any) -> Checked | None:
+    """What the settings `exploration` and `epsilon` ask for, if anything."""
+    if settings.exploration:
+        return Checked(resolve(settings.exploration, "exploration", "__call__"))
+    if (epsilon := settings.epsilon) is None:
+        return None
+    return Checked(EpsilonGreedy(resolve(epsilon, "epsilon") if is_users(epsilon) else Line(epsilon, epsilon, 0)))

@@ -1,0 +1,54 @@
+"""Cuts a rollout into batches of just the size that was asked for."""
+
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+
+from jaxcade.networks.types import Array, Key, Tree
+
+
+@dataclass(frozen=True)
+class Minibatches:
+    """A pass takes each step once. Where they do not come out even, its last batch is filled up from its first."""
+
+    ticks: int
+    lanes: int
+    batch_size: int
+    in_sequences: bool
+    """Whether steps must come with those before them in their environment, as memory needs."""
+
+    @property
+    def size(self) -> int:
+        return min(self.batch_size, self.ticks * self.lanes)
+
+    @property
+    def count(self) -> int:
+        return -(-self.ticks * self.lanes // self.size)
+
+    def draw(self, key: Key) -> tuple[jax.Array, jax.Array]:
+        """One pass: for each batch, what `take` needs."""
+        order_key, offset_key = jax.random.split(key)
+        starts = jnp.arange(self.count)[:, None] * self.size
+        if self.in_sequences:  # the environments that a run of steps lies in, and where in the first it starts
+            span = self.size // self.ticks + 2 * bool(self.size % self.ticks)
+            places = (starts // self.ticks + jnp.arange(span)) % self.lanes
+            return starts % self.ticks, jax.random.permutation(order_key, self.lanes)[places]
+        turns, lanes = jnp.divmod(starts + jnp.arange(self.size), self.lanes)
+        order, offsets = (
+            jax.random.permutation(order_key, self.ticks),
+            jax.random.randint(offset_key, (self.lanes,), 0, self.ticks),
+        )
+        return (order[turns % self.ticks] + offsets[lanes]) % self.ticks, lanes
+
+    def take(self, tree: Tree, drawn: tuple[Array, Array]) -> tuple[Tree, Array]:
+        """From (T, N) arrays to a batch's, which have two such axes too. Also says which of its steps count."""
+        times, lanes = drawn
+        if self.in_sequences:
+            places = jnp.arange(len(lanes)) * self.ticks + jnp.arange(self.ticks)[:, None] - times
+            return jax.tree.map(lambda part: part[:, lanes], tree), (places >= 0) & (places < self.size)
+        if self.size % self.lanes:
+            return jax.tree.map(lambda part: part[times, lanes][None], tree), True
+        # As many from each environment, so no step leaves its device.
+        of_each_lane = jax.vmap(lambda part, times: part[times], (1, 1))
+        return jax.tree.map(lambda part: of_each_lane(part, times.reshape(-1, self.lanes)), tree), True

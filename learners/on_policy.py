@@ -1,0 +1,118 @@
+"""What PQN and PPO share: play a rollout, find its returns, and make a few passes over it."""
+
+import functools
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxcade.envs import Environment
+from jaxcade.envs.spec import EnvSpec, Observation
+from jaxcade.handlers import Rollout
+from jaxcade.handlers.algorithm import Algorithm, Policy, State
+from jaxcade.handlers.exploration import Exploration
+from jaxcade.handlers.minibatches import Minibatches
+from jaxcade.learners.shell.learner import Learner
+from jaxcade.networks.algorithms.descent import TrainState, when
+from jaxcade.networks.algorithms.draws import branch
+from jaxcade.networks.algorithms.segment import merge_time
+from jaxcade.networks.policy import observe_with_cell
+from jaxcade.networks.schedules import Now
+from jaxcade.networks.types import Array, File, Key, Metrics, Tree
+
+
+class Rows(NamedTuple):
+    """What a loss is given about each step of a batch."""
+
+    action: Array
+    played_output: Array
+    """The logits or the action values that it was played by."""
+    returns: Array
+    advantage: Array
+    """The return less the value that it was played by, over the deviation of the whole rollout's."""
+    weight: Array
+    """They sum to 1, and filler has none."""
+
+
+Loss = Callable[[Array, Array, Rows, Now], tuple[Array, Metrics]]
+"""From the network's outputs for each action and its values, to a number and any other metrics."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class OnPolicy(Algorithm):
+    exploration: Exploration
+    loss: Loss
+
+    def metric_names(self) -> tuple[str, ...]:
+        column, outputs = np.ones(2, np.float32), np.ones((2, self.descent.network.num_actions), np.float32)
+        rows, now = Rows(np.zeros(2, np.int32), outputs, *[column] * 3), Now(self.settings, self.settings.numbers_at(0))
+        return tuple(sorted({"loss", *jax.eval_shape(self.loss, outputs, column, rows, now)[1]}))
+
+    @functools.partial(jax.jit, static_argnames="self", inline=True)
+    def act(self, policy: Policy, memory: Tree, observation: Observation, first: Array, key: Key) -> tuple[Tree, ...]:
+        outputs, values, after = observe_with_cell(self.descent.network, policy.variables, memory, observation, first)
+        extras = {"stacks": after[0], "before": memory[1], "after": after[1], "output": outputs, "value": values}
+        return self.exploration(outputs, policy.steps, key), after, extras
+
+    @functools.partial(jax.jit, static_argnames="self", inline=True)
+    def learn(self, state: State, rollout: Rollout, key: Key) -> State:
+        """In the warm-up it only fits the input scaling."""
+        if rollout.extras is None:
+            raise ValueError("an on-policy learner learns only from its own play, and has not chosen these actions")
+        return self.watch(
+            when(~state.calibration.is_on, lambda state: self.passes(state, rollout, key), state), rollout
+        )
+
+    def passes(self, state: State, rollout: Rollout, key: Key) -> State:
+        now, played, variables = self.now(state), rollout.extras, state.network.variables
+        after = played["stacks"], played["after"]
+        returns = rollout.segment().lambda_returns(self.descent.network, variables, after, played["value"], now)
+        advantages = standardized(returns - played["value"], rollout.valid / rollout.valid.sum().clip(1))
+        rows = Rows(rollout.action, played["output"], returns, advantages, rollout.valid)
+        steps, (ticks, lanes) = (played["stacks"], rollout.first, played["before"], rows), rollout.action.shape
+        batches, rate_share = Minibatches(ticks, lanes, now.batch_size, now.lstm), now.rate_share_at(state.steps)
+
+        def update(network: TrainState, drawn: Tree) -> tuple[TrainState, Metrics]:
+            (stacks, first, cells, batch), counts = batches.take(steps, drawn)
+            batch = merge_time(batch._replace(weight=batch.weight * counts / (batch.weight * counts).sum().clip(1)))
+            inputs = merge_time(stacks), first, jax.tree.map(lambda each: each[0], cells)
+
+            def loss(outputs: Tree) -> tuple[Array, Metrics]:
+                return self.loss(outputs[0], outputs[1], batch, now)
+
+            gradients, metrics = self.descent.gradients(network, loss, branch(key, network.updates), *inputs)
+            return self.descent.apply(network, gradients, now.numbers, rate_share), metrics
+
+        order = merge_time(jax.vmap(batches.draw)(jax.random.split(key, now.epochs)))
+        network, metrics = jax.lax.scan(update, state.network, order)
+        return state.replace(network=network, metrics=state.metrics.add(jax.tree.map(jnp.mean, metrics)))
+
+
+def standardized(numbers: jax.Array, weights: Array) -> jax.Array:
+    centred = numbers - (weights * numbers).sum()
+    return centred / (jnp.sqrt((weights * centred**2).sum()) + 1e-6)
+
+
+class OnPolicyLearner(Learner):
+    algorithm_class: type[Algorithm] = OnPolicy
+    _averaged_updates = 1  # each is the mean of a rollout's already
+
+    @classmethod
+    def for_env(
+        cls, env: Environment, preset: str = "fast", *, seed: int = 0, load: File | None = None, **changes: Any
+    ) -> Self:
+        """A learner with a preset that is fitted to `env`. Any setting may be changed by name."""
+        learner = super().for_env(env, preset, seed=seed, load=load, **changes)
+        asked, steps = learner.settings.batch_size, learner.rollout_steps * env.num_envs
+        if asked > steps and asked != cls.settings_class.preset(preset, env.spec).batch_size:
+            message = "batch_size is %s, but a rollout has only %s steps, so that is each batch; raise rollout_steps"
+            logging.getLogger(__name__).warning(message, asked, steps)
+        return learner
+
+    def prepare(self, spec: EnvSpec, num_envs: int) -> Tree:
+        self._extras.clear()
+        return super().prepare(spec, num_envs)

@@ -1,1 +1,0 @@
-"""Learners as pure functions, for the compiled loop."""

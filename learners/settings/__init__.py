@@ -1,0 +1,1 @@
+"""Each learner's settings and presets. `--help` reads them, so they need no JAX."""

@@ -1,0 +1,235 @@
+"""`DQNLearner`'s settings and presets."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from jaxcade.envs.spec import EnvSpec
+from jaxcade.learners.settings.presets import LearnerSettings, fitting_network, fitting_scaling, fitting_stack
+from jaxcade.networks.settings import CNNSettings
+from jaxcade.networks.types import Array, Numbers, Part
+from jaxcade.networks.validation import LAST_SCHEDULED_STEP, setting
+
+_NATURE_AGENT = {
+    "network": "nature",
+    "hidden_units": 512,
+    "initializer": "lecun",
+    "frame_stack": 4,
+    "clip_rewards": True,
+    "life_ends_return": True,
+    "discount": 0.99,
+    "update_period_steps": 4,
+}
+"""What Rainbow keeps of the Nature paper's DQN."""
+_RAINBOW_PARTS = {"dueling": True, "double_q": True, "atoms": 51, "noisy": True, "epsilon_start": 0, "epsilon_end": 0}
+
+_PRESETS: dict[str, dict[str, Any]] = {
+    "fast": {
+        "network": "fast",
+        "hidden_units": 256,
+        "layer_norm": True,
+        "dueling": True,
+        "input_scaling": "centred",
+        "initializer": "lecun",
+        "frame_stack": 4,
+        "clip_rewards": True,
+        "life_ends_return": True,
+        "discount": 0.99,
+        "n_step": 3,
+        "loss": "huber",
+        "shift_pixels": 3,
+        "action_gap": 0.5,
+        "opening_steps": 400_000,
+        "opening_n_step": 8,
+        "shift_steps": 450_000,
+        "optimizer": "adam",
+        "learning_rate": 4e-4,
+        "optimizer_decay": 0.999,
+        "optimizer_epsilon": 1e-5,
+        "weight_averaging": 0.95,
+        "replay_capacity": 50_000,
+        "warmup_steps": 4_000,
+        "batch_size": 32,
+        "update_period_steps": 16,
+        "target_period_steps": 1_000,
+        "epsilon_end": 0.005,
+        "epsilon_steps": 30_000,
+    },
+    "rainbow": {
+        **_NATURE_AGENT,
+        **_RAINBOW_PARTS,
+        "n_step": 3,
+        "optimizer": "adam",
+        "learning_rate": 6.25e-5,
+        "optimizer_decay": 0.999,
+        "optimizer_epsilon": 1.5e-4,
+        "max_gradient_norm": 10,
+        "warmup_steps": 20_000,
+        "target_period_steps": 8_000,
+        "epsilon_steps": 62_500,
+    },
+    "nature": {
+        **_NATURE_AGENT,
+        "loss": "huber",
+        "optimizer": "centred-rmsprop",
+        "learning_rate": 2.5e-4,
+        "optimizer_decay": 0.95,
+        "optimizer_epsilon": 1e-5,
+        "warmup_steps": 50_000,
+        "target_period_steps": 10_000,
+    },
+    "legacy": {},
+}
+
+_REPLAY_BYTES = 2e9
+
+
+@dataclass(frozen=True, kw_only=True)
+class DQNSettings(LearnerSettings, CNNSettings):
+    """The defaults are the `legacy` preset. A step is one decision, summed over environments."""
+
+    PRESETS: ClassVar = _PRESETS
+    FIXED: ClassVar = (
+        *LearnerSettings.FIXED,
+        "replay",
+        "replay_capacity",
+        "epsilon_start",
+        "epsilon_end",
+        "epsilon_steps",
+    )
+
+    environment: EnvSpec | None = None
+    """What the learner will play. None means the legacy host's 84x84 frames."""
+
+    frame_stack: int | None = setting(None, "Frames that the network sees at once.", low=1, high=64)
+    clip_rewards: bool = setting(False, "Learn from rewards limited to between -1 and 1.")
+    life_ends_return: bool = setting(False, "Learn as if a lost life ended the game.")
+    n_step: int = setting(1, "Rewards summed before bootstrapping.", low=1, high=1000, varies=True)
+
+    replay: str | Part = setting(
+        None, "MODULE:NAME of a Replay of your own, which lives on the device.", or_object=True
+    )
+    replay_capacity: int = setting(1_000_000, "Steps that the replay holds.", low=2)
+    warmup_steps: int = setting(100, "Steps before learning starts.", low=1)
+    batch_size: int = setting(32, "Steps in each update's batch.", low=1, high=65_536)
+    update_period_steps: int = setting(1, "Steps between updates.", low=1)
+    target_period_steps: int = setting(
+        1_000, "Steps between copies to the target network, rounded to whole updates; 0 for none.", low=0
+    )
+
+    opening_steps: int = setting(0, "First steps, with opening_n_step and no action_gap or shift_pixels.", low=0)
+    opening_n_step: int = setting(1, "n_step during the opening.", low=1, high=1000)
+    shift_steps: int = setting(0, "Steps after the opening for which images are shifted; 0 for all.", low=0)
+
+    epsilon_start: float = setting(1.0, "The first chance of a random action.", low=0, high=1)
+    epsilon_end: float = setting(0.1, "The final chance of a random action.", low=0, high=1)
+    epsilon_steps: int = setting(1_000_000, "Steps, after the warm-up, from the one to the other.", low=0)
+    epsilon: float | None = setting(
+        None, "A chance or a schedule, in place of those three.", low=0, high=1, varies=True
+    )
+    exploration: str | Part = setting(None, "MODULE:NAME of a way to explore of your own.", or_object=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.warmup_steps >= self.replay_capacity:
+            raise ValueError(
+                f"replay_capacity ({self.replay_capacity:,}) must exceed warmup_steps ({self.warmup_steps:,})"
+            )
+        if self.replay_capacity <= (self.frame_stack or 0):
+            raise ValueError(f"replay_capacity ({self.replay_capacity}) must exceed frame_stack ({self.frame_stack})")
+        if self.exploration and self.epsilon is not None:
+            raise ValueError("epsilon has no effect with an exploration of your own; leave it out")
+        if self.epsilon_end > self.epsilon_start:
+            raise ValueError(f"epsilon_end ({self.epsilon_end}) cannot exceed epsilon_start ({self.epsilon_start})")
+
+    @property
+    def target_period_updates(self) -> int:
+        return self.target_period_steps and max(1, round(self.target_period_steps / self.update_period_steps))
+
+    @property
+    def longest_window(self) -> int:
+        return max(self.largest("n_step"), self.opening_n_step * bool(self.opening_steps))
+
+    @property
+    def estimates_priorities(self) -> bool:
+        return False
+
+    def numbers_at(self, step: Array) -> Numbers:
+        numbers = super().numbers_at(step)
+        if not (self.opening_steps or self.shift_steps):
+            return numbers
+        start, end = (
+            min(each, LAST_SCHEDULED_STEP + 1) for each in (self.opening_steps, self.opening_steps + self.shift_steps)
+        )
+        is_shifting = (step >= start) & ((step < end) | (not self.shift_steps))
+        return numbers | {
+            "n_step": self.n_step_at(step),
+            "action_gap": numbers.get("action_gap", self.action_gap) * (step >= start),
+            "shift_pixels": numbers.get("shift_pixels", self.shift_pixels) * is_shifting,
+        }
+
+    def phase_starts(self) -> list[int]:
+        """The steps at which `n_step_at` or `suspended_at` may change."""
+        return sorted({0, self.opening_steps, self.opening_steps + self.shift_steps})
+
+    def n_step_at(self, step: Array) -> Array:
+        opening = min(self.opening_steps, LAST_SCHEDULED_STEP + 1)
+        return self.opening_n_step * (step < opening) + self.value_at("n_step", step) * (step >= opening)
+
+    def suspended_at(self, step: int) -> tuple[str, ...]:
+        """The network's settings that do not apply at this step."""
+        if step < self.opening_steps:
+            return "action_gap", "shift_pixels"
+        return ("shift_pixels",) if 0 < self.shift_steps <= step - self.opening_steps else ()
+
+    @classmethod
+    def _values_to_suit(cls, name: str, environment: EnvSpec | None, changes: dict[str, Any]) -> dict[str, Any]:
+        values = cls._preset_values(name, environment)
+        if "replay_capacity" in changes and isinstance(capacity := changes["replay_capacity"], int | float):
+            values = values | {"warmup_steps": max(1, min(values.get("warmup_steps", cls.warmup_steps), capacity // 2))}
+        if values.get("noisy") and changes.get("noisy") is False:  # something else must explore
+            values = values | {"epsilon_start": 1, "epsilon_end": 0.01}
+        if changes.get("head"):
+            values = values | {"atoms": 0}
+        return values | {"environment": environment}
+
+    @classmethod
+    def _preset_values(cls, name: str, environment: EnvSpec | None) -> dict[str, Any]:
+        if environment is None or environment.atari:
+            return cls.PRESETS[name]
+        if name == "fast":
+            return cls.PRESETS[name] | _fast_beyond_atari(environment)
+        if name == "rainbow":  # the paper's numbers are for Atari's frames and its clipped rewards
+            wide = {"atoms": 101, "value_min": -100, "value_max": 100}
+            return DQNSettings._preset_values("fast", environment) | _RAINBOW_PARTS | wide
+        return cls.PRESETS[name] | fitting_scaling(environment)
+
+
+def _fast_beyond_atari(environment: EnvSpec) -> dict[str, Any]:
+    """A user's rewards mean what they say, and their episodes are shorter than Atari's."""
+    images = [part.shape for part in environment.parts if len(part.shape) > 1]
+    network = fitting_network(environment)
+    step_bytes = sum(math.prod(part.shape) * np.dtype(part.dtype).itemsize for part in environment.parts)
+    return {
+        "network": network,
+        "frame_stack": fitting_stack(environment),
+        "clip_rewards": False,
+        "hidden_units": 256 if images else 128,
+        # Huber's loss would play down the rare large errors, which is where an episode ends.
+        "loss": "squared",
+        "shift_pixels": 0,
+        "shift_steps": 0,
+        "action_gap": 0.0,
+        "opening_steps": 0,
+        "learning_rate": 1e-3,
+        "n_step": 5,
+        "batch_size": 64,
+        "target_period_steps": 128,
+        "replay_capacity": int(np.clip(_REPLAY_BYTES // step_bytes, 2_000, 100_000)),
+        "warmup_steps": 1_000,
+        "update_period_steps": 16 if network == "fast" else 8,
+        "epsilon_end": 0.02,
+        "epsilon_steps": 10_000,
+    }

@@ -1,0 +1,111 @@
+"""The settings and presets of PQN and PPO."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from jaxcade.envs.spec import EnvSpec
+from jaxcade.learners.settings.dqn import DQNSettings
+from jaxcade.learners.settings.presets import LearnerSettings, RunSize, annealed_share, fitting_network, fitting_stack
+from jaxcade.networks.settings import ActorCriticSettings, ModernSettings, RecurrentQSettings
+from jaxcade.networks.types import Array, Part
+from jaxcade.networks.validation import LAST_SCHEDULED_STEP, redeclared, setting
+
+_MOST_BOARD_CELLS = 1_024
+"""Up to this size dense layers learn a board in fewer seconds than convolutions do."""
+_CHEAP_STEPS = {"network": "mlp", "hidden_units": 128, "batch_size": 256, "learning_rate": 1e-3}
+_SHARED: dict[str, dict[str, Any]] = {
+    "frames": {"annealing_steps": 1_500_000},
+    "objects": _CHEAP_STEPS | {"frame_stack": 2, "warmup_steps": 20_000, "annealing_steps": 10_000_000},
+    "board": _CHEAP_STEPS | {"annealing_steps": 5_000_000},
+    "vector": {"hidden_units": 64, "batch_size": 128, "learning_rate": 2e-3, "annealing_steps": 500_000},
+    "arena": {"hidden_units": 128, "warmup_steps": 4_000, "annealing_steps": 4_500_000},
+}
+_ARENA_DISCOUNT = 0.993
+"""For each of the arena's steps, of which a decision may last several."""
+_LONG_RUNS = {"cheap": RunSize(64, 5_000_000), "arena": RunSize(32, 5_000_000)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class RolloutSettings(LearnerSettings, ModernSettings):
+    """The defaults are for Atari's frames. A step is one decision, summed over environments."""
+
+    FAST: ClassVar[dict[str, dict[str, Any]]]
+    """The `fast` preset's own values for each kind of observation."""
+
+    gae_lambda: float = redeclared(ActorCriticSettings, "gae_lambda", 0.9)
+    loss: str | Part = setting(None, "MODULE:NAME of a loss of your own.", or_object=True)
+    epochs: int = setting(2, "Passes over each rollout.", low=1, high=100)
+    batch_size: int = setting(64, "Steps in each update, up to a whole rollout's.", low=1)
+    warmup_steps: int = setting(
+        1_000, "Steps that centred input scaling is fitted to, before learning.", low=1, high=LAST_SCHEDULED_STEP
+    )
+    annealing_steps: int = setting(
+        0, "Steps over which the learning rate falls to a tenth; 0 keeps it.", low=0, high=LAST_SCHEDULED_STEP
+    )
+
+    frame_stack: int = redeclared(DQNSettings, "frame_stack", 4)
+    clip_rewards: bool = redeclared(DQNSettings, "clip_rewards", True)
+    life_ends_return: bool = redeclared(DQNSettings, "life_ends_return", True)
+    rollout_steps: int = setting(32, "Steps of each environment in one rollout.", low=1, high=4096)
+
+    def rate_share_at(self, step: Array) -> Array:
+        return annealed_share(step, self.annealing_steps)
+
+    @classmethod
+    def _preset_values(cls, name: str, environment: EnvSpec | None) -> dict[str, Any]:
+        kind = "frames"
+        fitted: dict[str, Any] = {}
+        if environment and environment.atari:
+            kind = "objects" if environment.atari.screen == "objects" else "frames"
+        elif environment:
+            network, cells = fitting_network(environment), sum(math.prod(part.shape) for part in environment.parts)
+            kind = "vector" if network == "mlp" else "board" if cells <= _MOST_BOARD_CELLS else "frames"
+            fitted = {"network": network, "frame_stack": fitting_stack(environment), "clip_rewards": False}
+            if environment.arena:
+                kind, fitted["discount"] = "arena", round(_ARENA_DISCOUNT**environment.arena.action_repeat, 3)
+        return fitted | _SHARED[kind] | cls.FAST["any"] | cls.FAST[kind]
+
+    @classmethod
+    def run_size(cls, usual: RunSize, preset: str, env_kind: str, changes: dict[str, Any]) -> RunSize:
+        return _LONG_RUNS.get(env_kind, RunSize(16, usual.steps))
+
+
+@dataclass(frozen=True, kw_only=True)
+class PQNSettings(RolloutSettings, RecurrentQSettings):
+    epsilon_start: float = redeclared(DQNSettings, "epsilon_start", 1.0)
+    epsilon_end: float = redeclared(DQNSettings, "epsilon_end", 0.005)
+    epsilon_steps: int = setting(60_000, "Steps from the one to the other.", low=1, high=LAST_SCHEDULED_STEP)
+    epsilon: float | None = redeclared(DQNSettings, "epsilon", None)
+    exploration: str | Part = redeclared(DQNSettings, "exploration", None)
+
+    FAST: ClassVar = {
+        "any": {"dueling": True, "gae_lambda": 0.85, "max_gradient_norm": 10},
+        "frames": {"batch_size": 32, "learning_rate": 3e-4},
+        "objects": {"epsilon_steps": 500_000},
+        "board": {"epsilon_steps": 300_000},
+        "vector": {"epsilon_steps": 30_000, "epsilon_end": 0.02},
+        "arena": {"batch_size": 128, "learning_rate": 5e-4, "epsilon_steps": 100_000, "epsilon_end": 0.03},
+    }
+
+
+@dataclass(frozen=True, kw_only=True)
+class PPOSettings(RolloutSettings, ActorCriticSettings):
+    clip_range: float = setting(
+        0.2, "How far an action's chance may move from its played one.", low=1e-6, high=1, varies=True
+    )
+
+    FAST: ClassVar = {
+        "any": {"max_gradient_norm": 0.5, "value_weight": 0.5},
+        "frames": {"learning_rate": 5e-4},
+        "objects": {
+            "network": "fourier",
+            "value_weight": 20,
+            "entropy_bonus": 0.02,
+            "discount": 0.98,
+            "gae_lambda": 0.8,
+        },
+        "board": {"entropy_bonus": 0.1},  # with less it settles on the first fair route through a fixed game
+        "vector": {"value_weight": 0.02, "gae_lambda": 0.95},
+        "arena": {"lstm": True, "batch_size": 256, "learning_rate": 7e-4, "value_weight": 1, "entropy_bonus": 0.015},
+    }

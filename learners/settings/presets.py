@@ -1,0 +1,91 @@
+"""What all learners' settings share: presets, fitted to an environment. `--help` reads this, so it needs no JAX."""
+
+from typing import Any, ClassVar, NamedTuple, Self
+
+from jaxcade.envs.spec import EnvSpec
+from jaxcade.networks.parts import is_users
+from jaxcade.networks.settings import CNNSettings
+from jaxcade.networks.types import Array
+from jaxcade.networks.validation import Settings, progress, suggestion
+from jaxcade.networks.validation import setting as setting
+
+_SMALLEST_FAST_SIDE = 48
+_FINAL_RATE_SHARE = 0.1
+_PRESETS_SCHEDULES = {
+    "learning_rate": ["annealing_steps"],
+    "priority_beta": ["priority_beta_steps"],
+    "n_step": ["opening_steps"],
+    "action_gap": ["opening_steps"],
+    "shift_pixels": ["opening_steps", "shift_steps"],
+}
+"""The settings by which a preset varies a number. A user's schedule for that number takes their place."""
+
+
+class RunSize(NamedTuple):
+    num_envs: int
+    steps: int
+
+
+class LearnerSettings(Settings):
+    """A family of learners overrides `PRESETS` and `_preset_values`."""
+
+    PRESETS: ClassVar[dict[str, dict[str, Any]]] = {"fast": {}}
+    FIXED: ClassVar[tuple[str, ...]] = (
+        *CNNSettings.ARCHITECTURE,
+        *("lstm", "initializer", "noise_scale", "optimizer", "frame_stack", "rollout_steps"),
+    )
+    """The settings that cannot change once a learner is built."""
+
+    @classmethod
+    def preset(cls, name: str, environment: EnvSpec | None = None, **changes: Any) -> Self:
+        """One of `PRESETS`, fitted to an environment, with any changes."""
+        if name not in cls.PRESETS:
+            if len(cls.PRESETS) == 1:
+                raise ValueError(f"this learner has only the preset {next(iter(cls.PRESETS))}, not {name!r}")
+            raise ValueError(f"there is no preset {name!r}. {suggestion(name, cls.PRESETS)}")
+        scheduled = [name for name in _PRESETS_SCHEDULES if is_users(changes.get(name))]
+        replaced = {each: 0 for name in scheduled for each in _PRESETS_SCHEDULES[name] if each in cls.declared()}
+        return cls().replace(**cls._values_to_suit(name, environment, changes) | replaced | changes)
+
+    def for_network(self) -> Settings:
+        return self
+
+    def fitted_to(self, cnn: Any) -> Self:
+        """Saying what the network is, which loaded weights may have decided."""
+        stored = cnn.settings.architecture() | {"frame_stack": cnn.frame_stack}
+        return self.replace(**{name: stored[name] for name in stored if name in self.declared()})
+
+    @classmethod
+    def _preset_values(cls, name: str, environment: EnvSpec | None) -> dict[str, Any]:
+        return cls.PRESETS[name]
+
+    @classmethod
+    def _values_to_suit(cls, name: str, environment: EnvSpec | None, changes: dict[str, Any]) -> dict[str, Any]:
+        """For a preset whose values depend on what the user changes."""
+        return cls._preset_values(name, environment)
+
+    @classmethod
+    def run_size(cls, usual: RunSize, preset: str, env_kind: str, changes: dict[str, Any]) -> RunSize:
+        """For a run that does not say. `env_kind` is "arena", "cheap" for JAX with nothing to draw, or "other"."""
+        return usual
+
+
+def annealed_share(step: Array, annealing_steps: int) -> Array:
+    """Of the learning rate."""
+    return 1 - (1 - _FINAL_RATE_SHARE) * progress(step, annealing_steps) if annealing_steps else 1.0
+
+
+def fitting_network(spec: EnvSpec) -> str:
+    images = [part.shape for part in spec.parts if len(part.shape) > 1]
+    return "fast" if any(min(shape[:2]) >= _SMALLEST_FAST_SIDE for shape in images) else "grid" if images else "mlp"
+
+
+def fitting_stack(spec: EnvSpec) -> int:
+    """A picture shows no speed; an arena's velocity does, as a vector or a board of several planes usually does."""
+    images = [part.shape for part in spec.parts if len(part.shape) > 1 and not spec.arena]
+    return 4 if any(len(shape) == 2 or shape[2] == 1 for shape in images) else 2 if images else 1
+
+
+def fitting_scaling(spec: EnvSpec) -> dict[str, str]:
+    """For the presets that divide by 255, which suits only bytes."""
+    return {"input_scaling": "none"} if any(part.dtype != "uint8" for part in spec.parts) else {}

@@ -1,0 +1,124 @@
+"""What a network knows of its environment, and whether it fits another."""
+
+import logging
+from dataclasses import replace
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxcade.envs.screens import SCREENS
+from jaxcade.envs.spec import ArenaProtocol, AtariProtocol, EnvSpec, Observation
+from jaxcade.handlers.random_streams import new_seed
+from jaxcade.networks.blueprint import map_shapes
+from jaxcade.networks.model import Model
+from jaxcade.networks.types import File, Tree
+
+
+def protocol_of(cnn: Model) -> AtariProtocol | None:
+    """How Atari must be set up for these weights. A legacy file does not say, but its input shape does."""
+    if cnn.environment:
+        return EnvSpec.from_json(cnn.environment).atari
+    if not cnn.was_loaded or isinstance(cnn.inpShape, dict):
+        return None
+    legacy = AtariProtocol(frame_skip=cnn.inpShape[1], screen="legacy")
+    return replace(legacy, screen="early") if cnn.inpShape[2:] == SCREENS["early"].shape else legacy
+
+
+def arena_protocol_of(cnn: Model) -> ArenaProtocol | None:
+    return EnvSpec.from_json(cnn.environment).arena if cnn.environment else None
+
+
+def normalization_of(cnn: Model) -> dict[str, Any] | None:
+    """The statistics that these weights' observations were scaled by, if they were."""
+    return EnvSpec.from_json(cnn.environment).normalization if cnn.environment else None
+
+
+def note_bursts(cnn: Model, spec: EnvSpec | None) -> None:
+    """A legacy file cannot say that its stack is the frames of one step, so the environment says it."""
+    if spec and spec.gives_bursts and not cnn.environment:
+        cnn.environment = spec.to_json()
+
+
+def check_actions(cnn: Model, count: int, game: str = "the game") -> None:
+    if count != cnn.outputNum:
+        raise ValueError(
+            f"the network is for {cnn.outputNum} actions, and {game} has {count}; use it on a game with as many"
+        )
+
+
+def check_fit(cnn: Model, spec: EnvSpec, protocol: AtariProtocol | None, frame_shape: object) -> None:
+    """`protocol` and `frame_shape` are what the network knows."""
+    name = spec.id or "this environment"
+    check_actions(cnn, len(spec.actions), name)
+    if protocol and spec.atari and protocol.screen != spec.atari.screen:
+        raise ValueError(
+            f"these weights know the {protocol.screen} screen, not the {spec.atari.screen} one; "
+            "make the environment with protocol=learner.protocol"
+        )
+    spec.warn_of_other_sprites((cnn.environment or {}).get("sprites", ""))
+    if cnn.environment and bool(normalization_of(cnn)) != bool(spec.normalization):
+        wanted = not spec.normalization
+        raise ValueError(f"these weights know {'normalised' if wanted else 'raw'} observations; use normalize={wanted}")
+    if (given := spec.map_parts(lambda part: part.shape)) != frame_shape:
+        raise ValueError(
+            f"this network takes observations of shape {frame_shape}, and {name} gives {given}; "
+            "`for_env` builds a learner that fits"
+        )
+
+
+def note_environment(
+    cnn: Model, spec: EnvSpec, protocol: AtariProtocol | None = None, stored: Observation = None
+) -> None:
+    """Refuses an environment that the network does not fit, and notes any other for the weights file.
+
+    A learner with a replay gives the `protocol` that it was made for, and a frame as it is `stored` there.
+    """
+    if stored is None:
+        skipped = 1 + len(_stack_axes(spec, cnn.frame_stack))
+        check_fit(cnn, spec, protocol_of(cnn), map_shapes(lambda shape: shape[skipped:], cnn.inpShape))
+    else:
+        check_fit(cnn, spec, protocol, jax.tree.map(np.shape, stored))
+        if jax.tree.map(np.result_type, spec.blank()) != jax.tree.map(np.result_type, stored):
+            name = spec.id or "this environment"
+            raise ValueError(f"{name} gives another type of observation than this learner stores; use `for_env`")
+    cnn.environment = spec.to_json()
+
+
+def network_for(
+    spec: EnvSpec, kind: Any, load: File | None, settings: Any, rng: np.random.RandomState, **options: Any
+) -> Any:
+    """A new network of that class, or a loaded one, which gets a new head if the number of actions differs."""
+    seed, actions = new_seed(rng), len(spec.actions)
+    if load is None:
+        stack = _stack_axes(spec, getattr(settings, "frame_stack", 1))
+        shapes = spec.map_parts(lambda part: (None, *stack, *part.shape))
+        cnn = kind.of_shape(shapes, actions, settings=settings, seed=seed, **options)
+    else:
+        cnn = kind.from_file(load, settings=settings, seed=seed, **options)
+        note_bursts(cnn, spec)
+    if (known := cnn.outputNum) != actions:
+        cnn.renew_head(actions, seed)
+    note_environment(cnn, spec)
+    if known != actions:
+        message = "the loaded weights are for %s actions, and %s has %s: their body is kept, and a new head starts"
+        logging.getLogger(__name__).warning(message, known, spec.id or "this environment", actions)
+    return cnn
+
+
+def frame_of(cnn: Model) -> Observation:
+    """A blank one, of those that the network's stacks are made of."""
+    if not cnn.environment:
+        is_bytes = cnn.settings.input_scaling != "none" and not isinstance(cnn.inpShape, dict) and len(cnn.inpShape) > 3
+        return map_shapes(lambda shape: np.zeros(shape[2:], np.uint8 if is_bytes else np.float32), cnn.inpShape)
+    spec = EnvSpec.from_json(cnn.environment)
+    return spec.blank()[0] if spec.gives_bursts else spec.blank()
+
+
+def blank_stacks(cnn: Model, num_envs: int) -> Tree:
+    return map_shapes(lambda frame: np.zeros((num_envs, cnn.frame_stack, *frame.shape), frame.dtype), frame_of(cnn))
+
+
+def _stack_axes(spec: EnvSpec, frame_stack: int) -> tuple[int, ...]:
+    """What a stack has before the axes of an observation. A burst is a stack already."""
+    return () if spec.gives_bursts else (frame_stack,)

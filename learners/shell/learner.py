@@ -1,0 +1,256 @@
+"""`Learner`: the one shell that owns an algorithm and its state. `cnn` is a view of the weights in that state."""
+
+import functools
+from collections import deque
+from typing import Any, ClassVar, Self
+
+import jax
+import numpy as np
+from flax import serialization
+
+from jaxcade.envs import Environment
+from jaxcade.envs.spec import EnvSpec, Observation
+from jaxcade.handlers.algorithm import RECENT_UPDATES, Algorithm
+from jaxcade.handlers.compiled.chunk import Play
+from jaxcade.handlers.random_streams import new_stream
+from jaxcade.handlers.recent_list import RecentFigures
+from jaxcade.handlers.rollout import Rollout
+from jaxcade.learners.shell import version_1
+from jaxcade.learners.shell.base import CALLBACKS
+from jaxcade.learners.shell.fitting import frame_of, network_for
+from jaxcade.learners.shell.player import Lane, Player
+from jaxcade.networks.algorithms.draws import branch
+from jaxcade.networks.parts import is_users, name_of
+from jaxcade.networks.types import Array, File, Part, Saved, Tree
+
+
+class Learner(Player):
+    """
+    Args:
+        environment: The `env.spec` of what it will play.
+        load: Weights to start from. They decide the architecture.
+        random_state: Seeds everything. Seeded from NumPy's global generator if None.
+        settings: The `fast` preset if None.
+    """
+
+    settings_class: Any
+    network_class: Any
+    algorithm_class: type[Algorithm]
+    overlaps = False
+    """Whether the host loop may act on weights that have not yet learned from the step before."""
+    _host_only: ClassVar[tuple[str, ...]] = ("act", "learn")
+    """The hooks that the compiled loop would bypass."""
+    _averaged_updates = RECENT_UPDATES
+    _settings: Any = None
+    _live: tuple[Any, ...] = ()
+
+    def __init__(
+        self,
+        environment: EnvSpec,
+        load: File | None = None,
+        random_state: np.random.RandomState | None = None,
+        *,
+        settings: Any = None,
+    ) -> None:
+        if not isinstance(environment, EnvSpec):
+            raise TypeError(f"environment must be an `env.spec`, not {type(environment).__name__}; or use `for_env`")
+        self.settings_class.check_kind(settings)
+        settings = settings or self.settings_class.preset("fast", environment)
+        self._rng, self.skip_frame = random_state or new_stream(), environment.frame_skip
+        self.rollout_steps = getattr(settings, "rollout_steps", 1)
+        cnn = network_for(environment, self.network_class, load, settings.for_network(), self._rng)
+        self._own(cnn, settings.fitted_to(cnn))
+
+    @classmethod
+    def for_env(
+        cls, env: Environment, preset: str = "fast", *, seed: int = 0, load: File | None = None, **changes: Any
+    ) -> Self:
+        """A learner with a preset that is fitted to `env`. Any setting may be changed by name."""
+        if np.ndim(seed):
+            raise ValueError(f"seed must be one number, not {seed}; `jaxcade.train` takes seeds=N")
+        settings = cls.settings_class.preset(preset, env.spec, **changes)
+        learner = cls._built(env.spec, load, np.random.RandomState(seed), settings)
+        learner.algorithm  # noqa: B018 (a part that cannot be built is refused now)
+        return learner
+
+    @classmethod
+    def _built(cls, spec: EnvSpec, load: File | None, rng: np.random.RandomState, settings: Any) -> Self:
+        return cls(spec, load, rng, settings=settings)
+
+    def _own(self, cnn: Any, settings: Any) -> None:
+        self._settings = settings
+        self.cnn, self._figures = cnn, RecentFigures(self._averaged_updates)
+        self._extras: deque[Tree] = deque()
+        """From `act`, for each step that `learn` has not had yet."""
+
+    # Settings
+
+    @property
+    def settings(self) -> Any:
+        """Assigning others takes effect at the next step, or raises if it cannot."""
+        return self._settings
+
+    @settings.setter
+    def settings(self, settings: Any) -> None:
+        if "_figures" in vars(self):
+            old = self._settings.values()
+            changes = {name: value for name, value in settings.values().items() if value != old.get(name)}
+            if fixed := [name for name in changes if name in settings.FIXED]:
+                raise ValueError(f"{' and '.join(fixed)} cannot change once a learner is built; build another")
+            self._change(settings, changes)
+        self._settings = settings
+
+    def _change(self, settings: Any, changes: dict[str, Any]) -> None:
+        self.cnn.configure(**{name: changes[name] for name in changes if name in self.cnn.settings.declared()})
+
+    def _set_by_hand(self) -> dict[str, Any]:
+        """The settings that a script may change through an attribute."""
+        return {} if is_users(self._settings.discount) else {"discount": self.cnn.discount}
+
+    # The algorithm and its state
+
+    @property
+    def algorithm(self) -> Any:
+        """The pure functions, for the settings as they are now."""
+        return self._assemble(self._parts())
+
+    def _parts(self) -> dict[str, Part]:
+        return {"descent": self.cnn.algorithm}
+
+    def _on_host(self) -> Any:
+        """The same algorithm, where the host loop gives it other forms of some parts."""
+        return self.algorithm
+
+    def _assemble(self, parts: dict[str, Part]) -> Any:
+        if self._live[:2] != (given := (self._settings, self._set_by_hand())):
+            self._live = *given, self._settings.unchecked(environment=None, **given[1])
+        return self.algorithm_class(settings=self._live[2], **parts)
+
+    @functools.cached_property
+    def _state(self) -> Any:
+        """All but the network, which `cnn` holds. Its metrics are always blank."""
+        return self.algorithm.init(self.cnn.train_state, frame_of(self.cnn), branch(self.cnn.key, 0)).replace(
+            network=None
+        )
+
+    @property
+    def state(self) -> Any:
+        """All that the algorithm changes, as one pytree."""
+        calibration = self._state.calibration._replace(is_on=np.bool_(self.cnn.needs_calibration))
+        return self._state.replace(network=self.cnn.train_state, calibration=calibration)
+
+    @state.setter
+    def state(self, state: Any) -> None:
+        self._check(state)
+        self.cnn.accept(state.network)
+        self.cnn.needs_calibration = bool(state.calibration.is_on)
+        self.cnn.numbers = self._settings.numbers_at(state.steps)
+        for figures in () if state.metrics is self._state.metrics else state.metrics.rows():
+            self._record(figures)
+        self._state = state.replace(network=None, metrics=self._state.metrics)
+
+    def _check(self, state: Any) -> None:
+        """Raises FloatingPointError for a state that must not be kept. `cnn` checks the weights."""
+
+    def _record(self, figures: dict[str, float]) -> None:
+        self._figures.append(figures)
+
+    # The host loop
+
+    def act(self, memory: Tree, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, Tree]:
+        algorithm, key = self._on_host(), self.cnn.next_key()
+        actions, memory, extras = algorithm.act(algorithm.policy(self.state), memory, observation, first, key)
+        self._note(extras)
+        return np.asarray(actions), memory
+
+    def learn(self, rollout: Rollout) -> None:
+        """Takes the steps that `act` chose, in their order."""
+        self.state = self._on_host().learn(self.state, self.shaped(self._with_extras(rollout)), self.cnn.next_key())
+
+    def finish_updates(self) -> None:
+        """Waits for the work that `learn` left running."""
+
+    def shape_rewards(self, rollout: Rollout) -> Array:
+        """The (T, N) rewards to learn from. Scores are never affected."""
+        return rollout.reward.clip(-1, 1) if getattr(self.settings, "clip_rewards", False) else rollout.reward
+
+    def shaped(self, rollout: Rollout) -> Rollout:
+        """As the algorithm is to see it."""
+        life_lost = rollout.life_lost & getattr(self.settings, "life_ends_return", False)
+        return rollout._replace(reward=self.shape_rewards(rollout), life_lost=life_lost)
+
+    def _note(self, extras: Tree) -> None:
+        if extras is not None:
+            self._extras.append(extras)
+
+    def _with_extras(self, rollout: Rollout) -> Rollout:
+        if rollout.extras is not None or len(self._extras) < len(rollout.action):
+            return rollout
+        noted = [self._extras.popleft() for _ in rollout.action]
+        return rollout._replace(extras=jax.tree.map(lambda *steps: np.stack(steps), *noted))
+
+    def _forget_last_act(self) -> None:
+        if self._extras:
+            self._extras.pop()
+
+    def _learn_from(self, memory: Tree, rollout: Rollout) -> None:
+        self.learn(rollout)
+
+    # The compiled loop
+
+    def check_compiles(self, spec: EnvSpec) -> None:
+        """Refuses code of a user's that the compiled loop would bypass, or could not trace."""
+        name, views = (
+            type(self).__name__,
+            (getattr(self, each, None) for each in ("cnn", "exp_handler", "action_handler")),
+        )
+        if own := self.users_own((*self._host_only, *CALLBACKS)) + [
+            each for each in self._host_only if each in vars(self)
+        ]:
+            raise ValueError(f"{name} overrides {' and '.join(own)}, which only the host loop calls; use that loop")
+        if own := [name_of(view) for view in views if view is not None and not name_of(view).startswith("jaxcade.")]:
+            raise ValueError(f"{name} has a {own[0]}, which only the host loop calls; use that loop")
+        try:
+            jax.eval_shape(self.shape_rewards, Rollout.of_one(spec.blank(), 0, 0.0, spec.blank()))
+        except (jax.errors.JAXIndexError, TypeError) as error:
+            raise ValueError(
+                f"the shape_rewards of {name} cannot be compiled ({type(error).__name__}); "
+                "write it with jax.numpy, or use the host loop"
+            ) from error
+
+    def lend(self) -> Any:
+        """The state for a chunk."""
+        return self.state.replace(replay=None)
+
+    def adopt(self, state: Any) -> None:
+        """Takes the state from after a chunk, without the replay, which that loop keeps."""
+        self.state = state.replace(replay=self._state.replay)
+
+    def upgrade_play(self, arrays: list[Array], like: Play) -> Play:
+        return version_1.upgrade_play(self, arrays, like)
+
+    # Reporting and saving
+
+    def metrics(self) -> dict[str, float | None]:
+        """Figures for a log, as means over the last updates."""
+        return {"updates": self.cnn.updates, **dict.fromkeys(self._state.metrics.rings), **self._figures.means()}
+
+    def get_state(self) -> Saved:
+        """All that the next step depends on, as plain values and arrays."""
+        self.finish_updates()
+        lane = self._lane and vars(self._lane) | {"steps": [step._asdict() for step in self._lane.steps]}
+        state = serialization.to_state_dict(self._state.replace(metrics=None))
+        arrays = jax.tree.map(np.array, {"state": state, "extras": list(self._extras), "lane": lane})
+        return arrays | {"cnn": self.cnn.get_state(), "figures": self._figures.get_state()}
+
+    def set_state(self, state: Saved) -> None:
+        self.cnn.set_state(state["cnn"])
+        saved = state if "state" in state else version_1.upgrade_learner(self, state)
+        arrays = jax.tree.map(lambda x: np.array(x)[()], saved["state"])
+        restored = serialization.from_state_dict(self._state.replace(metrics=None), arrays)
+        self._state, self._lane = restored.replace(metrics=self._state.metrics), None
+        self._figures = RecentFigures(self._averaged_updates, saved["figures"])
+        self._extras = deque(saved["extras"], self._extras.maxlen)
+        self.cnn.numbers = self._settings.numbers_at(self._state.steps)
+        if lane := jax.tree.map(np.array, saved.get("lane")):
+            self._lane = Lane(**lane | {"steps": [Rollout(**step) for step in lane["steps"]]})

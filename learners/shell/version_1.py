@@ -1,0 +1,113 @@
+"""Converts saved states of format version 1, in which each learner had fields of its own."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import jax
+import numpy as np
+from flax.serialization import from_state_dict, to_state_dict
+
+from jaxcade.handlers.compiled.chunk import Play
+from jaxcade.handlers.replay.ring import Ring
+from jaxcade.networks.calibration import Calibration
+from jaxcade.networks.types import Array, Saved, Tree
+from jaxcade.networks.validation import LAST_SCHEDULED_STEP
+
+
+def upgrade_learner(learner: Any, saved: Saved) -> Saved:
+    """Its `cnn` and any `exp_handler` must have been restored."""
+    state, figures = learner.state, saved.get("figures", [])
+    if "_steps" in saved:  # DQN and its kin
+        steps = np.int32(min(saved["_steps"], LAST_SCHEDULED_STEP))
+        state = state.replace(steps=steps, steps_owed=np.int32(saved["_steps_owed"]), replay=(None, steps))
+        if learner.cnn.needs_calibration and (size := learner.exp_handler.size):
+            state = _having_seen(state, learner.exp_handler.frames(size), steps)
+    elif course := saved.get("course"):  # PQN and PPO
+        state = state.replace(steps=course["steps"], calibration=from_state_dict(state.calibration, course["warm_up"]))
+        figures = [{name: float(value) for name, value in course["figures"].items()}] * bool(learner.cnn.updates)
+    elif generations := saved.get("generations"):
+        state = _evolution(learner, state, generations, saved["tickets"], saved["scores"])
+    if (sample := saved.get("warm_up") or saved.get("_warm_up")) and (seen := sample["offered"]):
+        state = _having_seen(state, jax.tree.map(lambda part: part[:seen], sample["frames"]), seen)
+    extras = saved.get("notes") or saved.get("acted_on", [])
+    return saved | {
+        "state": to_state_dict(state.replace(network=None, metrics=None)),
+        "figures": figures,
+        "extras": extras,
+    }
+
+
+def upgrade_bonus(saved: Saved, like: Tree) -> Saved:
+    if "counts" in saved:
+        return {"state": saved["counts"]}
+    target, predictor = (from_state_dict(like.predictor, each["arrays"]) for each in saved["networks"])
+    waiting = len(saved["_unlearned"][1])
+    unlearned = jax.tree.map(lambda x, room: np.concatenate([x, room[waiting:]]), saved["_unlearned"], like.unlearned)
+    moments = jax.tree.map(np.float32, {name: saved[f"_{name}"] for name in ("seen", "mean", "variance", "mean_error")})
+    state = like._replace(target=target.variables, predictor=predictor, unlearned=unlearned, waiting=np.int32(waiting))
+    return {"state": to_state_dict(state._replace(**moments))}
+
+
+def upgrade_play(learner: Any, arrays: list[Array], like: Play) -> Play:
+    """A compiled loop kept its arrays by position, and among them some that are now the learner's."""
+    stream, state, replay = iter(arrays), learner.state, like.replay
+    games, memory = _next_like(stream, like.games), _next_like(stream, like.memory)
+    if evolves := hasattr(state, "population"):
+        names = "members", "scores", "oldest", "dealt", "tickets", "is_counted"
+        ring = dict(zip(names, stream, strict=False))
+        _seed, points = itertools.islice(stream, 2)
+        state = state.replace(population=state.population._replace(**ring), points=points)
+    _keys = next(stream)
+    if replay:
+        ring, (_key, steps) = _next_like(stream, replay[0]), itertools.islice(stream, 2)
+        replay = _without_stale_heads(ring, first=arrays[-1]), steps
+    if replay or evolves:
+        calibration = _next_like(stream, state.calibration)._replace(is_on=state.calibration.is_on)
+        learner.state = state.replace(calibration=calibration)
+    return Play(games, memory, _next_like(stream, like.observation), next(stream), replay)
+
+
+def _next_like(stream: Iterator[Array], tree: Tree) -> Tree:
+    return jax.tree.map(lambda _: next(stream), tree)
+
+
+def _without_stale_heads(ring: Ring, first: Array) -> Ring:
+    """An age at the head now says that an episode is open."""
+    age = ring.age.copy()
+    age[first, ring.heads[first]] = 0
+    return ring.replace(age=age)
+
+
+def _having_seen(state: Any, frames: Tree, seen: Array) -> Any:
+    blank = Calibration.blank(jax.tree.map(lambda part: part[0], frames))
+    calibration, _ = blank.watch({"inputs": None}, jax.tree.map(lambda part: part[:, None], frames), 0)
+    return state.replace(calibration=calibration._replace(seen=np.int32(seen)))
+
+
+def _evolution(learner: Any, state: Any, saved: Saved, tickets: list[Tree], points: Array) -> Any:
+    """The open generations, of which there could be any number, take the first places of the ring."""
+    size = learner.settings.population
+    population = state.population._replace(
+        strategy=from_state_dict(state.population.strategy, saved["strategy"]),
+        judged=np.int32(saved["judged"]),
+        last_scores=np.array(saved["last_scores"] or [0] * size, np.float32),
+    )
+    numbers = [] if saved["handed_back"] else sorted(saved["open"])  # nobody holds those, so all are drawn again
+    state = learner.algorithm.open_lanes(
+        state.replace(population=population), np.zeros(len(tickets), bool), learner.cnn.key
+    )
+    if not numbers:
+        return state
+    ring, opened = state.population, map(np.stack, zip(*map(saved["open"].get, numbers), strict=True))
+    members, scores = (
+        np.concatenate([old, new[len(old) :]]) for old, new in zip(opened, (ring.members, ring.scores), strict=True)
+    )
+    ring = ring._replace(
+        members=members,
+        scores=scores,
+        dealt=np.int32((len(numbers) - 1) * size + min(saved["_dealt"] - numbers[-1] * size, size)),
+        tickets=np.array([numbers.index(each[0]) * size + each[1] if each else 0 for each in tickets], np.int32),
+        is_counted=np.array([each is not None for each in tickets]),
+    )
+    return state.replace(population=ring, points=np.float32(points))

@@ -1,0 +1,67 @@
+"""The gradients of the asynchronous learners. Their losses are summed over time and averaged over environments."""
+
+import functools
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+
+from jaxcade.networks.algorithms import losses
+from jaxcade.networks.algorithms.descent import Descent, Gradients, TrainState
+from jaxcade.networks.algorithms.q_learning import QLearning
+from jaxcade.networks.algorithms.segment import Segment, merge_time
+from jaxcade.networks.schedules import Now
+from jaxcade.networks.types import Array, Key, Metrics, Numbers, Tree
+
+UNHALVED = 2
+"""Asynchronous Q-learning descends on the whole squared error."""
+
+
+@dataclass(frozen=True)
+class PolicyGradient(Descent):
+    """Advantage actor-critic."""
+
+    @functools.partial(jax.jit, static_argnames="self", inline=True)
+    def segment_gradients(
+        self, state: TrainState, segment: Segment, key: Key, numbers: Numbers
+    ) -> tuple[Gradients, Metrics]:
+        stacks, shape, now = segment.stacks(), segment.action.shape, Now(self.settings, numbers)
+
+        def loss(outputs: Tree) -> tuple[jax.Array, Metrics]:
+            logits, values, cells = outputs
+            known, cells = jax.lax.stop_gradient((values.reshape(shape), cells))
+            returns = segment.lambda_returns(self.network, state.variables, (stacks, cells), known, now)
+            actions, returns, weights = merge_time((segment.action, returns, segment.valid / shape[1]))
+            return actor_critic_loss(logits, values, actions, returns, weights, now)
+
+        return self.gradients(state, loss, key, merge_time(stacks), segment.first, segment.memory[1])
+
+    @functools.partial(jax.jit, static_argnames="self")
+    def summed_gradients(
+        self, state: TrainState, stacks: Tree, actions: Array, returns: Array, key: Key, numbers: Numbers
+    ) -> tuple[Gradients, Metrics]:
+        """For finished returns."""
+        rows = actions, returns, jnp.ones(len(actions)), Now(self.settings, numbers)
+        return self.gradients(state, lambda outputs: actor_critic_loss(outputs[0], outputs[1], *rows), key, stacks)
+
+
+def actor_critic_loss(
+    logits: jax.Array, values: jax.Array, actions: Array, returns: Array, weights: Array, now: Now
+) -> tuple[jax.Array, Metrics]:
+    advantages, entropy = returns - values, weights @ losses.entropy(logits)
+    policy_loss = weights @ losses.policy_loss(logits, actions, advantages) - now.entropy_bonus * entropy
+    value_loss = weights @ advantages**2
+    metrics = {"policy_loss": policy_loss, "value_loss": value_loss, "entropy": entropy / weights.sum().clip(1e-9)}
+    return policy_loss + now.value_weight * value_loss, metrics
+
+
+@dataclass(frozen=True)
+class SegmentQLearning(QLearning):
+    @functools.partial(jax.jit, static_argnames="self", inline=True)
+    def segment_gradients(
+        self, state: TrainState, segment: Segment, key: Key, numbers: Numbers
+    ) -> tuple[Gradients, Metrics]:
+        batch = segment.n_step_batch(numbers["n_step"], Now(self.settings, numbers).discount)
+        weights = UNHALVED * len(segment.valid) * merge_time(segment.valid)
+        gradients, metrics = self.td_gradients(state, batch, weights, key, numbers)
+        return gradients, {"loss": metrics["loss"]}

@@ -1,0 +1,38 @@
+"""Users' own parts, which a setting holds as an object, a class or the text MODULE:NAME."""
+
+import functools
+import pkgutil
+from collections.abc import Hashable
+
+from jaxcade.networks.types import Part
+
+
+def is_users(part: Part) -> bool:
+    """As opposed to nothing, a number, or the name of one of ours."""
+    return ":" in part if isinstance(part, str) else not isinstance(part, int | float | None)
+
+
+def name_of(part: Part) -> str:
+    if isinstance(part, str):
+        return part
+    named = part if hasattr(part, "__qualname__") else type(part)
+    return f"{named.__module__}:{named.__qualname__}"
+
+
+def resolve(part: Part, setting: str, *needs: str) -> Part:
+    """The object itself, which must have the attributes in `needs`. A class is built, once, with no arguments."""
+    try:
+        hash(found := _built(part))
+    except (AttributeError, ImportError, TypeError, ValueError) as error:
+        advice = "; make it a frozen dataclass, of tuples and not lists" * ("unhashable" in str(error))
+        raise ValueError(f"cannot build the {setting} {name_of(part)}: {error}{advice}") from error
+    if lacking := [name for name in needs if not hasattr(found, name)]:
+        raise ValueError(f"{name_of(part)} cannot be the {setting}: it lacks {', '.join(lacking)}")
+    return found
+
+
+@functools.cache
+def _built(part: Hashable) -> Part:
+    """Cached, so that all who ask get one object and share the code that is compiled for it."""
+    found = pkgutil.resolve_name(part) if isinstance(part, str) else part
+    return found() if isinstance(found, type) else found

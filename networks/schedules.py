@@ -1,0 +1,60 @@
+"""Settings at one step of a run, with each schedule's value in its place."""
+
+import functools
+from dataclasses import dataclass, field
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxcade.networks.parts import name_of, resolve
+from jaxcade.networks.types import Array, Numbers
+from jaxcade.networks.validation import LAST_SCHEDULED_STEP, Settings
+
+_PROBES = np.append(0, np.geomspace(1, LAST_SCHEDULED_STEP, 1_000)).astype(np.int32)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Now:
+    """Reads like the settings. Only the `numbers` enter a compiled call, so their changes compile nothing."""
+
+    settings: Any = field(metadata={"static": True})
+    numbers: Numbers
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return self.numbers[name] if name in self.numbers else getattr(self.settings, name)
+
+
+def value_at(settings: Settings, name: str, step: Array) -> Array:
+    """Of a setting that is a schedule. A whole number is rounded."""
+    return _evaluate(resolve(getattr(settings, name), name), settings.declared()[name][0], jnp.int32(step))
+
+
+def largest(settings: Settings, name: str) -> Array:
+    """The most that a schedule will ever give. It refuses one that leaves the setting's bounds."""
+    value = getattr(settings, name)
+    rules, called = settings.declared()[name][1].metadata, f"{name}'s schedule {name_of(value)}"
+    try:
+        values = _probe(resolve(value, name, "__call__"), settings.declared()[name][0])
+    except (TypeError, jax.errors.JAXIndexError) as error:
+        raise ValueError(f"{called} must turn a step into a number with jax.numpy ({type(error).__name__})") from error
+    low = 0 if 0 < rules["low"] < 1e-5 else rules["low"]  # a rate may start from nothing, or fall to it
+    if len(bad := np.flatnonzero(~((values >= low) & (values <= np.float32(rules["high"]))))):
+        raise ValueError(f"{called} gives {values[bad[0]]:g} at step {_PROBES[bad[0]]:,}, which is out of bounds")
+    return values.max().item()
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _evaluate(schedule: Any, kind: type, step: Array) -> jax.Array:
+    value = jnp.asarray(schedule(step), jnp.float32).reshape(())
+    return value.round().astype(jnp.int32) if kind is int else value
+
+
+@functools.cache
+def _probe(schedule: Any, kind: type) -> np.ndarray:
+    with jax.ensure_compile_time_eval():
+        return np.asarray(jax.vmap(functools.partial(_evaluate, schedule, kind))(_PROBES))
