@@ -7,10 +7,10 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import optax
 
 from jaxcade.networks.parts import is_users, resolve
 from jaxcade.networks.types import Array, Key, Schedule
-from jaxcade.networks.validation import progress
 
 Exploration = Callable[[Array, Array, Key], Array]
 
@@ -25,7 +25,7 @@ class Line:
     delay: int = 0
 
     def __call__(self, step: Array) -> Array:
-        return self.start + (self.end - self.start) * progress((step - self.delay) * (step > self.delay), self.steps)
+        return optax.linear_schedule(self.start, self.end, self.steps, self.delay)(step)
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Checked:
 
     def metrics(self, step: Array) -> dict[str, float | None]:
         is_greedy = isinstance(self.exploration, EpsilonGreedy)
-        return {"epsilon": float(self.exploration.epsilon(int(step)))} if is_greedy else {}  # type: ignore[attr-defined]
+        return {"epsilon": float(self.exploration.epsilon(jnp.asarray(step)))} if is_greedy else {}  # type: ignore[attr-defined]
 
 
 def own_exploration(settings: Any) -> Checked | None:

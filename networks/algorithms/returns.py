@@ -31,7 +31,7 @@ def n_step_return(rewards: Array, used: Array, terminal: Array, discount: Array)
         used: (..., n), true for the leading steps that belong to the window.
         terminal: (...), whether the window ends in a terminal state. One that was merely cut bootstraps.
     """
-    delay = used.cumsum(-1) - 1
+    delay = used.cumsum(-1) - used
     return (rewards * used * discount**delay).sum(-1), ~terminal * discount ** used.sum(-1)
 
 

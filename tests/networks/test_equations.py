@@ -12,7 +12,7 @@ from jaxcade.networks.algorithms.returns import n_step_return
 from jaxcade.networks.schedules import Now
 
 
-@given(st.lists(st.integers(-5, 5), min_size=1, max_size=6), st.integers(1, 6), st.booleans(), st.floats(0, 1))
+@given(st.lists(st.integers(-5, 5), min_size=1, max_size=6), st.integers(0, 6), st.booleans(), st.floats(0, 1))
 def test_the_n_step_return_is_the_plain_sum(rewards, length, terminal, discount):
     length = min(length, len(rewards))
     total, weight = n_step_return(np.array(rewards), np.arange(len(rewards)) < length, np.bool_(terminal), discount)

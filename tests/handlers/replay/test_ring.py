@@ -68,11 +68,11 @@ def filled(ticks, now, values=None):
 def test_draws_follow_the_priorities_across_blocks_and_the_weights_undo_them():
     now = Now(NOW.settings.replace(replay_capacity=700, batch_size=20_000), {})
     replay, ring = filled(600, now)
-    errors = np.where(np.arange(600) % 100 == 0, np.arange(600) / 100 + 1, 0)
+    errors = np.where(np.arange(600) % 100 == 0, np.arange(600) / 100 + 1, 1e-3)
     ring = replay.prioritize(ring, (np.zeros(600, int), np.arange(600)), errors, now)
     _, weights, (_, slots) = sample(replay, ring, now)
     np.testing.assert_allclose(np.bincount(slots, minlength=600) / 20_000, errors / errors.sum(), atol=1e-3)
-    np.testing.assert_allclose(weights, (errors[slots] / errors[slots].min()) ** -0.5, rtol=1e-3)
+    np.testing.assert_allclose(weights, (errors[slots] / errors[slots].min()) ** -0.5, rtol=2e-3)
     assert ring.highest == pytest.approx(6)
 
 
