@@ -11,6 +11,7 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 from gymnasium.vector.utils import iterate
 
 from jaxcade.envs.base import Environment, Step, checked_actions, copy_seeds
+from jaxcade.envs.own_spaces import OwnSpaces
 from jaxcade.envs.screens import picture_of
 from jaxcade.envs.spaces import Observer
 from jaxcade.envs.spec import MAX_EPISODE_STEPS, EnvSpec, Observation
@@ -23,7 +24,7 @@ class Gym(Environment):
 
     def __init__(self, vector: VectorEnv, seed: int, id: str = "") -> None:
         self._vector = vector
-        self._codes = _action_codes(vector.single_action_space, id or "this environment")
+        self._codes = action_codes(vector.single_action_space, id or "this environment")
         self._observe = Observer(vector.single_observation_space)
         # Some versions keep the metadata in a dict that all instances share, so the attribute comes first.
         mode = getattr(vector.unwrapped, "autoreset_mode", None) or vector.metadata.get("autoreset_mode")
@@ -32,7 +33,8 @@ class Gym(Environment):
         self.reseed(0)
         self._restarting = np.zeros(vector.num_envs, bool)
         self.num_envs = vector.num_envs
-        self.spec = EnvSpec(id, self._observe.spec, tuple(range(len(self._codes))))
+        own = OwnSpaces(vector.single_observation_space, vector.single_action_space, is_jax=False)
+        self.spec = EnvSpec(id, self._observe.spec, tuple(range(len(self._codes))), spaces=own.to_json())
 
     def reseed(self, branch: int) -> None:
         # Halved, to leave room for Gymnasium to count up from it.
@@ -121,7 +123,7 @@ def from_object(env: Any, num_envs: int, seed: int) -> Gym:
     raise TypeError(f"expected an id, a Gymnasium environment or a function that builds one, not {env!r}")
 
 
-def _action_codes(space: spaces.Space, name: str) -> np.ndarray:
+def action_codes(space: spaces.Space, name: str) -> np.ndarray:
     """What to send for each action index. Several discrete branches give every combination."""
     if not isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         kind = "continuous actions" if isinstance(space, spaces.Box) else "actions"

@@ -13,6 +13,7 @@ SCREENS = {
     "burst": ArraySpec((86, 80), "float32"),  # the early screen of each frame in a step, as one stack
     "ram": ArraySpec((128,)),  # no picture, but the console's memory
 }
+_LUMINANCE = np.array([0.2989, 0.587, 0.114], np.float32)
 
 
 def screen_spec(screen: str, frame_skip: int = 4) -> ArraySpec:
@@ -44,6 +45,11 @@ def frames_of(pictures: np.ndarray, screen: str, shape: tuple[int, ...]) -> np.n
     if screen == "legacy":
         return crop_legacy(pictures[1:], shape)
     return pictures[1:] if screen == "ram" else crop_early(pictures[1:])
+
+
+def grey(pictures: np.ndarray) -> np.ndarray:
+    """From (..., 3) colours to the emulator's own shades. (..., 1) is grey already."""
+    return pictures[..., 0] if pictures.shape[-1] == 1 else np.rint(pictures @ _LUMINANCE).astype(np.uint8)
 
 
 def shrink(images: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -20,7 +20,7 @@ class Observer:
     """Nested spaces become one flat dict, discrete ones one-hot vectors, and images channels-last."""
 
     def __init__(self, space: spaces.Space) -> None:
-        self._parts = {".".join(map(str, path)): (path, _converter(leaf)) for path, leaf in leaves(space)}
+        self._parts = {part_name(path): (path, _converter(leaf)) for path, leaf in leaves(space)}
         if not self._parts:
             raise ValueError(f"the observation space {space} holds nothing to see")
         self._space = space
@@ -45,6 +45,10 @@ def leaves(space: spaces.Space, path: tuple[Any, ...] = ()) -> list[tuple[tuple[
         children = space.items() if isinstance(space, spaces.Dict) else enumerate(space)
         return [leaf for key, child in children for leaf in leaves(child, (*path, key))]
     return [(path, space)]
+
+
+def part_name(path: tuple[Any, ...]) -> str:
+    return ".".join(map(str, path))
 
 
 def pick(observation: Any, path: tuple[Any, ...]) -> Any:

@@ -116,6 +116,8 @@ class EnvSpec:
     normalization: dict[str, Any] | None = field(default=None, compare=False, repr=False)
     """The `mean`, `variance` and `count` that observations are being scaled by, if they are."""
     arena: ArenaProtocol | None = None
+    spaces: dict[str, Any] | None = field(default=None, compare=False, repr=False)
+    """The environment's own, as `OwnSpaces` writes them. Atari and the arena need none, and older files have none."""
 
     @property
     def parts(self) -> list[ArraySpec]:
@@ -168,7 +170,12 @@ class EnvSpec:
             raise ValueError(f"the stored description of the environment is damaged ({error!r})") from error
 
 
-_LATER_FIELDS: dict[str, Any] = {"sprites": str, "normalization": dict, "arena": lambda data: ArenaProtocol(**data)}
+_LATER_FIELDS: dict[str, Any] = {
+    "sprites": str,
+    "normalization": dict,
+    "arena": lambda data: ArenaProtocol(**data),
+    "spaces": dict,
+}
 """Left out where they do not apply."""
 
 

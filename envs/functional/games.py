@@ -12,6 +12,7 @@ from jaxcade.envs.functional.base import JaxEnv, Key, Totals, Wrapper, is_typed,
 from jaxcade.envs.functional.episodes import AutoReset, EpisodeStatistics, Truncation
 from jaxcade.envs.functional.observations import FramesAndVectors, NormalizeObservation
 from jaxcade.envs.functional.vmap import Vmap
+from jaxcade.envs.own_spaces import OwnSpaces
 from jaxcade.envs.spec import MAX_EPISODE_STEPS, ArraySpec, Observation
 
 MAX_NORMALIZED_FEATURES = 4096
@@ -34,6 +35,7 @@ class Games:
                 f"this environment has actions from {actions}, and these learners choose among discrete ones"
             )
         self.num_envs, self.num_actions, self.normalizes = batch.batch_size, int(actions.n), normalize
+        self.spaces = OwnSpaces(batch.first.observation_space, spaces.Discrete(self.num_actions), is_jax=True)
         batch = batch.replace(env=AutoReset(EpisodeStatistics(Truncation(FramesAndVectors(batch.env), max_steps))))
         self.env: JaxEnv = NormalizeObservation(batch) if normalize else batch
         state, info = jax.eval_shape(self.env.init, np.zeros(2, np.uint32))

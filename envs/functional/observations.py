@@ -12,7 +12,7 @@ from gymnasium import spaces
 from jax.flatten_util import ravel_pytree
 
 from jaxcade.envs.functional.base import Info, Key, Nested, State, StatefulWrapper, Wrapper
-from jaxcade.envs.spaces import leaves, pick
+from jaxcade.envs.spaces import leaves, part_name, pick
 from jaxcade.envs.spec import Observation
 
 _LARGEST_DEVIATION = 10.0
@@ -61,12 +61,16 @@ class FramesAndVectors(ObservationWrapper):
     """The form that learners take: bytes or float32, as one array or one flat dict."""
 
     def observe(self, obs: Observation) -> Observation:
-        def convert(part: jax.Array) -> jax.Array:
-            part = part.astype("uint8" if part.dtype in (np.uint8, bool) else "float32")
-            return part if part.ndim in (2, 3) else part.ravel()
+        return frames_and_vectors(self.env.observation_space, obs)
 
-        parts = jax.tree.map(convert, _parts(self.env.observation_space, obs))
-        return parts.get("", parts)
+
+def frames_and_vectors(space: spaces.Space, obs: Observation) -> Observation:
+    def convert(part: jax.Array) -> jax.Array:
+        part = part.astype("uint8" if part.dtype in (np.uint8, bool) else "float32")
+        return part if part.ndim in (2, 3) else part.ravel()
+
+    parts = jax.tree.map(convert, _parts(space, obs))
+    return parts.get("", parts)
 
 
 def _parts(space: spaces.Space, obs: Observation) -> dict[str, jax.Array]:
@@ -74,7 +78,7 @@ def _parts(space: spaces.Space, obs: Observation) -> dict[str, jax.Array]:
     for path, leaf in leaves(space):
         part = jnp.asarray(pick(obs, path))
         is_discrete = isinstance(leaf, spaces.Discrete)
-        parts[".".join(map(str, path))] = part - leaf.start == jnp.arange(leaf.n) if is_discrete else part  # type: ignore[attr-defined]
+        parts[part_name(path)] = part - leaf.start == jnp.arange(leaf.n) if is_discrete else part  # type: ignore[attr-defined]
     return parts
 
 

@@ -63,7 +63,8 @@ def for_loops(
     else:
         is_named = isinstance(env, str)
         games = _shared_games(env, None, num_envs, normalize) if is_named else Games(make(env), num_envs, normalize)
-        spec = EnvSpec(env if is_named else "", games.observation, tuple(range(games.num_actions)))
+        actions = tuple(range(games.num_actions))
+        spec = EnvSpec(env if is_named else "", games.observation, actions, spaces=games.spaces.to_json())
     return JaxEnvironment(games, spec, seed)
 
 

@@ -1,0 +1,82 @@
+"""An environment's own spaces, from before any conversion, and their form in a file."""
+
+import json
+import math
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from gymnasium import spaces
+
+MAX_TEXT_BYTES = 1 << 16
+MAX_NUMBERS = 1 << 25
+"""In one observation; a 4K colour picture fits. A damaged file cannot ask for more memory than this."""
+
+
+class OwnSpaces(NamedTuple):
+    observation: spaces.Space
+    action: spaces.Space
+    is_jax: bool
+    """JAX environments' observations are converted by other rules than Gymnasium's."""
+
+    def to_json(self) -> dict[str, Any] | None:
+        """Without the bounds of a `Box`, which no conversion uses. None if they are too large or too odd to write."""
+        try:
+            text = json.dumps({"observation": _dump(self.observation), "action": _dump(self.action)})
+        except TypeError:
+            return None
+        data = json.loads(text) | {"is_jax": self.is_jax}
+        return data if len(text) <= MAX_TEXT_BYTES and _numbers(data["observation"]) <= MAX_NUMBERS else None
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Self:
+        try:
+            if max(_numbers(data["observation"]), _numbers(data["action"])) > MAX_NUMBERS:
+                raise ValueError(f"over {MAX_NUMBERS:,} numbers")
+            return cls(_space(data["observation"]), _space(data["action"]), bool(data["is_jax"]))
+        except (AssertionError, KeyError, OverflowError, RecursionError, TypeError, ValueError) as error:
+            raise ValueError(f"the stored description of the environment's spaces is damaged ({error!r})") from error
+
+
+def box(shape: tuple[int, ...], dtype: Any) -> spaces.Box:
+    """With bounds that stand for nothing."""
+    return spaces.Box(0, 1, shape, dtype)
+
+
+def _dump(space: Any) -> dict[str, Any]:
+    match space:
+        case spaces.Dict() if all(isinstance(key, str | int) for key in space):
+            return {"type": "Dict", "keys": list(space), "parts": list(map(_dump, space.values()))}
+        case spaces.Tuple():
+            return {"type": "Tuple", "parts": list(map(_dump, space))}
+        case spaces.Discrete():
+            return {"type": "Discrete", "n": int(space.n), "start": int(space.start), "dtype": str(space.dtype)}
+        case spaces.MultiDiscrete():
+            sizes = {"n": space.nvec.tolist(), "start": space.start.tolist()}
+            return {"type": "MultiDiscrete", **sizes, "dtype": str(space.dtype)}
+        case spaces.MultiBinary():  # which is converted as a box of truths is
+            return {"type": "Box", "shape": space.shape, "dtype": "bool"}
+        case spaces.Box():
+            return {"type": "Box", "shape": space.shape, "dtype": str(space.dtype)}
+    raise TypeError(f"cannot describe {space}")
+
+
+def _space(data: dict[str, Any]) -> spaces.Space:
+    match data["type"]:
+        case "Dict":
+            return spaces.Dict(list(zip(data["keys"], map(_space, data["parts"]), strict=True)))
+        case "Tuple":
+            return spaces.Tuple(map(_space, data["parts"]))
+        case "Discrete":
+            return spaces.Discrete(data["n"], start=data["start"], dtype=data["dtype"])
+        case "MultiDiscrete":
+            return spaces.MultiDiscrete(data["n"], data["dtype"], start=data["start"])
+        case "Box":
+            return box(tuple(data["shape"]), data["dtype"])
+    raise ValueError(f"unknown space {data['type']!r}")
+
+
+def _numbers(data: dict[str, Any]) -> float:
+    """How many an observation holds, with discrete parts one-hot."""
+    if "parts" in data:
+        return sum(map(_numbers, data["parts"]))
+    return abs(math.prod(map(float, data["shape"])) if "shape" in data else np.sum(data["n"], dtype=float))
