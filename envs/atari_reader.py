@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxcade.envs.motion import pooled_by_estimate
 from jaxcade.envs.readers import Reader, Reading, exactly
-from jaxcade.envs.screens import frames_of, grey, screen_spec
-from jaxcade.envs.spec import Observation
+from jaxcade.envs.screens import CROPS, grey, screen_spec, shrink
+from jaxcade.envs.spec import AtariProtocol, Observation
 
 _PICTURE_HEIGHTS = 210, 214, 220, 230, 250
 _PICTURE_WIDTH = 160
@@ -24,9 +25,11 @@ class _Layout(NamedTuple):
 class AtariReader(Reader):
     """`shape` is that of one observation, if the user has named an environment."""
 
-    def __init__(self, screen: str, stack: int, shape: tuple[int, ...] | None = None) -> None:
-        self._screen, self._stack = screen, stack
-        self._frame = screen_spec("early" if screen == "burst" else screen)
+    def __init__(self, protocol: AtariProtocol, stack: int, shape: tuple[int, ...] | None = None) -> None:
+        screen = protocol.screen
+        self._screen, self._frame_skip, self._stack = screen, protocol.frame_skip, stack
+        single = "early" if screen == "burst" else screen
+        self._frame, self._crop = screen_spec(single), CROPS.get(single)
         frame = self._frame.shape
         layouts = [_Layout(frame, False)]
         for size in {1, stack}:
@@ -54,10 +57,20 @@ class AtariReader(Reader):
             raise self._refusal(str(error)) from None
         is_stack = frames.shape[1] > 1
         self._warn_of_other_frames(layout, is_stack)
-        return Reading(frames if is_stack else frames[:, 0], layout is many, is_stack)
+        needs_pooling = layout.is_picture and self._screen == "pooled"
+        return Reading(frames if is_stack else frames[:, 0], layout is many, is_stack, needs_pooling)
+
+    def on_host(self, reading: Reading, earlier: np.ndarray | None) -> np.ndarray:
+        if not reading.needs_earlier:
+            return reading.batch
+        pictures = reading.batch
+        if earlier is not None:
+            pairs = zip(earlier, pictures, strict=True)
+            pictures = np.stack([pooled_by_estimate(*pair, self._frame_skip) for pair in pairs])
+        return shrink(pictures, self._frame.shape)
 
     def _frames(self, batch: np.ndarray, layout: _Layout) -> np.ndarray:
-        """(N, 1 or stack, height, width)."""
+        """(N, 1 or stack, height, width). Pictures that are still to be pooled keep their size."""
         if layout.stack_axis is None:
             batch = batch[:, None]
         elif layout.stack_axis == -1:
@@ -67,8 +80,7 @@ class AtariReader(Reader):
             return exactly(batch / np.float32(255) if is_unscaled else batch, self._frame.dtype)
         pictures = exactly(batch, np.uint8)
         pictures = grey(pictures) if pictures.ndim == 5 else pictures
-        # The picture before this one was skipped, so there is none to pool it with.
-        return frames_of(np.stack([pictures, pictures]), self._screen, self._frame.shape)[0]
+        return self._crop(pictures) if self._crop else pictures.copy()  # a copy, as it is kept for the next step
 
     def _warn_of_other_frames(self, layout: _Layout, is_stack: bool) -> None:
         if self._screen == "legacy" and not layout.is_picture:

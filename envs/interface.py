@@ -32,7 +32,7 @@ def interface_for(spec: EnvSpec, frame_stack: int, env: Any = None) -> Interface
     own = recorded if env is None else _spaces_of(env, _was_jax(spec, recorded, env))
     indices = np.arange(len(spec.actions))
     if spec.atari and spec.atari.screen not in ("ram", "objects"):
-        reader = AtariReader(spec.atari.screen, frame_stack, own and own.observation.shape)
+        reader = AtariReader(spec.atari, frame_stack, own.observation.shape if own else None)
         return Interface(reader, _actions(own, spec) if own else indices)
     if own:
         return _interface(own, spec)

@@ -20,14 +20,20 @@ class Reading(NamedTuple):
     is_batch: bool
     is_stack: bool = False
     """Whether each observation is a whole stack of frames."""
+    needs_earlier: bool = False
+    """Whether converting it takes the batch of the step before."""
 
 
 class Reader(ABC):
-    """Has two stages, as training converts on the host or on the device."""
+    """Checks observations, and then converts them where training did: on the host or on the device."""
 
     @abstractmethod
     def read(self, observation: Observation, count: int | None) -> Reading:
         """Takes one observation or a batch. `count` is the number of environments, if the caller has shown it."""
+
+    def on_host(self, reading: Reading, earlier: np.ndarray | None) -> Observation:
+        """`earlier` is blank where an episode starts."""
+        return reading.batch
 
     def on_device(self, batch: Observation) -> Observation:
         """The rest of the conversion, which can be traced."""
@@ -61,11 +67,9 @@ class GymReader(SpaceReader):
         if shapes[0] != shapes[1] or ((spec.id or spec.spaces) and self._observe.spec != spec.observation):
             raise _misfit(space, spec)
 
-    def read(self, observation: Observation, count: int | None) -> Reading:
-        reading = super().read(observation, count)
+    def on_host(self, reading: Reading, earlier: np.ndarray | None) -> Observation:
         columns, structure = jax.tree.flatten(reading.batch)
-        rows = [jax.tree.unflatten(structure, row) for row in zip(*columns, strict=True)]
-        return reading._replace(batch=self._observe(rows))
+        return self._observe([jax.tree.unflatten(structure, row) for row in zip(*columns, strict=True)])
 
 
 class JaxReader(SpaceReader):
