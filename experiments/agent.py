@@ -1,0 +1,206 @@
+"""`load` and `Agent`: trained weights that play in a user's own loop."""
+
+import os
+import warnings
+from collections import Counter
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from numpy.typing import ArrayLike
+
+from jaxcade.envs.interface import interface_for
+from jaxcade.envs.screens import screen_spec
+from jaxcade.envs.spec import ArraySpec, EnvSpec, Observation
+from jaxcade.experiments.run.folder import find_weights
+from jaxcade.learners.bases.fitting import protocol_of
+from jaxcade.networks.blueprint import POLICY, map_shapes, outputs_for
+from jaxcade.networks.files.loading import open_weights
+from jaxcade.networks.layers.lstm import Cell
+from jaxcade.networks.model import Model, Tree
+from jaxcade.networks.policy import push
+from jaxcade.networks.recurrent import RecurrentModel
+
+EPSILON = 0.05
+
+
+class State(NamedTuple):
+    """What an agent remembers of each environment's episode."""
+
+    stacks: Observation
+    cell: Cell
+    pictures: np.ndarray | None = None
+    """Atari's latest, if the agent is given the console's own."""
+
+
+class Agent:
+    """Takes an environment's own observations, one or a batch, and gives its own actions. It never learns.
+
+    Args:
+        cnn: A learner's `cnn`. The agent keeps its weights as they are now.
+        env: An environment to take the spaces from, in place of those that the weights record.
+        epsilon: The chance of a random action, for action values with `deterministic=False`.
+        seed: For `deterministic=False`.
+    """
+
+    def __init__(self, cnn: Model, *, env: Any = None, epsilon: float = EPSILON, seed: int | None = None) -> None:
+        if not isinstance(cnn, Model):
+            raise TypeError(f"Agent takes a learner's `cnn`, not a {type(cnn).__name__}; `load` takes files")
+        if not 0 <= epsilon <= 1:
+            raise ValueError(f"epsilon is a probability from 0 to 1, not {epsilon}")
+        self.spec = _spec_of(cnn)
+        """What the weights were trained on."""
+        self.is_policy = outputs_for(cnn.settings) == POLICY
+        self.epsilon = epsilon
+        self._cnn, self._variables = cnn.copy(), cnn.get_variables()
+        self._reader, self._actions = interface_for(self.spec, cnn.frame_stack, env)
+        self._rng = np.random.default_rng(seed)
+        self._compiled_step = jax.jit(self._step, static_argnames="wanted")
+        self._calls_without_state: Counter[str] = Counter()
+
+    def predict(
+        self,
+        observation: Observation,
+        state: State | None = None,
+        episode_start: ArrayLike | None = None,
+        deterministic: bool = True,
+    ) -> tuple[Any, State | None]:
+        """The action, or a batch of them, and the state for the next call.
+
+        Args:
+            state: What the last call returned. None starts an episode in every environment.
+            episode_start: A flag for each environment, or one for all, that clears its part of `state`.
+            deterministic: Take the best or the likeliest action. Otherwise a policy is sampled, and action values
+                are followed but for a chance of `epsilon`.
+        """
+        outputs, state, is_batch = self._ask("outputs", observation, state, episode_start)
+        actions = self._actions[outputs.argmax(1) if deterministic else self._sample(outputs)]
+        return actions if is_batch else actions[0], state
+
+    def values(
+        self, observation: Observation, state: State | None = None, episode_start: ArrayLike | None = None
+    ) -> np.ndarray:
+        """Each action's value, or for a policy the state's. Give it the `state` that `predict` is given."""
+        values, _, is_batch = self._ask("values", observation, state, episode_start)
+        return values if is_batch else values[0]
+
+    def features(
+        self, observation: Observation, state: State | None = None, episode_start: ArrayLike | None = None
+    ) -> np.ndarray:
+        """The trunk's output, from before any LSTM. Give it the `state` that `predict` is given."""
+        features, _, is_batch = self._ask("features", observation, state, episode_start)
+        return features if is_batch else features[0]
+
+    def _sample(self, outputs: np.ndarray) -> np.ndarray:
+        if self.is_policy:
+            return (outputs + self._rng.gumbel(size=outputs.shape)).argmax(1)
+        count, choices = outputs.shape
+        explores = self._rng.random(count) < self.epsilon
+        return np.where(explores, self._rng.integers(choices, size=count), outputs.argmax(1))
+
+    def _ask(
+        self, wanted: str, observation: Observation, state: State | None, episode_start: ArrayLike | None
+    ) -> tuple[np.ndarray, State | None, bool]:
+        """The `wanted` part of `_forward`'s answer, the next state, and whether the observation is a batch."""
+        if not isinstance(state, State | None):
+            raise TypeError(f"state must be None or what predict last returned, not a {type(state).__name__}")
+        starts = np.asarray(False if episode_start is None else episode_start, bool)
+        shown = len(starts) if starts.ndim else _count(state.stacks) if state else None
+        reading = self._reader.read(observation, shown)
+        count = _count(reading.batch)
+        if starts.shape not in ((), (count,)):
+            raise ValueError(f"episode_start must be one flag or {count}, one for each observation, not {starts.shape}")
+        blank = self._blank_state(count)
+        if state is not None and _shapes(state) != _shapes(blank):
+            raise ValueError(f"this state is not this agent's for a batch of {count}; pass state=None to start afresh")
+        needs_frames = reading.needs_earlier or (self._cnn.frame_stack > 1 and not reading.is_stack)
+        needs_state = needs_frames or blank.cell is not None
+        if needs_frames if wanted == "features" else needs_state:
+            self._watch_for_lost_state(wanted, state is None and not starts.all())
+        first = np.broadcast_to(starts | (state is None), count)
+        stacks, cell, earlier = state or blank
+        batch = self._reader.on_host(reading, None if earlier is None else earlier * ~first[:, None, None])
+        answer, stacks, cell = self._compiled_step(self._variables, stacks, cell, batch, first, wanted=wanted)
+        state = State(stacks, cell, reading.batch if reading.needs_earlier else None)
+        return np.array(answer), state if needs_state else None, reading.is_batch
+
+    def _step(
+        self, variables: Tree, stacks: Observation, cell: Cell, batch: Observation, first: jax.Array, wanted: str
+    ) -> tuple[jax.Array, Observation, Cell]:
+        stacks = push(stacks, self._reader.on_device(batch), first)
+        answers, cell = _forward(self._cnn, variables, stacks, first, cell)
+        answers["values"] = answers["value" if self.is_policy else "outputs"]
+        return answers[wanted], stacks, cell
+
+    def _blank_state(self, count: int) -> State:
+        dtypes = self.spec.map_parts(lambda part: part.dtype)
+        stacks = jax.tree.map(lambda dtype, shape: np.zeros((count, *shape[1:]), dtype), dtypes, self._cnn.inpShape)
+        return State(stacks, self._cnn.blank_cell(count) if isinstance(self._cnn, RecurrentModel) else None)
+
+    def _watch_for_lost_state(self, wanted: str, is_missing: bool) -> None:
+        """One call without a state starts an episode. Two in a row come from a loop that drops it."""
+        self._calls_without_state[wanted] = self._calls_without_state[wanted] + 1 if is_missing else 0
+        if self._calls_without_state[wanted] == 2:
+            warnings.warn(
+                "this agent remembers earlier observations in `state`. Without it, each observation is taken for the "
+                "first of an episode, so it plays badly and its values are wrong. Pass the state back: "
+                "`action, state = agent.predict(observation, state)`. If these observations do start episodes, "
+                "pass episode_start=True.",
+                stacklevel=4,
+            )
+
+
+def load(
+    source: str | os.PathLike,
+    *,
+    env: Any = None,
+    network: Any = None,
+    head: Any = None,
+    flip_kernels: bool = False,
+    epsilon: float = EPSILON,
+    seed: int | None = None,
+) -> Agent:
+    """The agent in a run folder, in a weights file or at `pretrained:NAME`.
+
+    Args:
+        network, head: Your own classes, or `MODULE:CLASS`, if the weights need them. A file never imports code.
+        flip_kernels: These legacy weights were trained without cuDNN.
+        env, epsilon, seed: As for `Agent`.
+    """
+    own_head = {} if head is None else {"head": head}
+    cnn = open_weights(find_weights(os.fsdecode(source)), network, flip_kernels, **own_head)
+    return Agent(cnn, env=env, epsilon=epsilon, seed=seed)
+
+
+def _forward(
+    cnn: Model, variables: Tree, stacks: Observation, first: jax.Array, cell: Cell
+) -> tuple[dict[str, jax.Array], Cell]:
+    """The `outputs` for each action, the state's `value` and the trunk's `features`; and the LSTM's next state."""
+    memory = (first[None], cell) if isinstance(cnn, RecurrentModel) else ()
+    result, seen = cnn.module.apply(
+        variables, stacks, *memory, capture_intermediates=lambda module, method: method == "_features"
+    )
+    outputs, value, cells = result if memory else (result, result.max(-1), None)
+    answers = {"outputs": outputs, "value": value, "features": seen["intermediates"]["_features"][0]}
+    return answers, jax.tree.map(lambda steps: steps[0], cells)
+
+
+def _spec_of(cnn: Model) -> EnvSpec:
+    """Weights that never met an environment, as a legacy file's, tell only their shapes."""
+    if cnn.environment:
+        return EnvSpec.from_json(cnn.environment)
+    actions = tuple(range(cnn.outputNum))
+    if (atari := protocol_of(cnn)) and screen_spec(atari.screen).shape == cnn.inpShape[2:]:
+        # The legacy host gave weights for the early screen all the frames of a step.
+        atari = replace(atari, screen="burst") if atari.screen == "early" else atari
+        return EnvSpec("", screen_spec(atari.screen, atari.frame_skip), actions, atari)
+    return EnvSpec("", map_shapes(lambda shape: ArraySpec(shape[2:], "float32"), cnn.inpShape), actions)
+
+
+def _count(batch: Observation) -> int:
+    return len(jax.tree.leaves(batch)[0])
+
+
+def _shapes(state: State) -> list[tuple[int, ...]]:
+    return [part.shape for part in jax.tree.leaves((state.stacks, state.cell))]
