@@ -2,11 +2,12 @@ PYTHON ?= python3
 VENV ?= .venv
 RUN := runs/pong-$(shell date +%Y%m%d-%H%M%S)
 BIN := $(VENV)/bin
+TORCH ?= torch
 
 CORE_TESTS := tests/networks/test_equations.py tests/networks/files tests/handlers/replay tests/handlers/test_host_loop.py \
 	tests/envs/test_atari.py tests/learners/test_dqn.py
 
-.PHONY: run test test-core lint bench
+.PHONY: run test test-core test-sb3 lint bench
 
 run: $(VENV)/core
 	$(BIN)/jaxcade train dqn pong --sticky 0 --stop-at-score 18 --steps 1000000 --out $(RUN)
@@ -19,6 +20,11 @@ test: $(VENV)/dev
 test-core: $(VENV)/core
 	$(BIN)/pip install -q hypothesis pytest pytest-xdist
 	$(BIN)/pytest -q -n 2 --dist worksteal $(CORE_TESTS)
+
+# Apart from `test`, as Stable-Baselines3 brings PyTorch.
+test-sb3: $(VENV)/dev
+	$(BIN)/pip install -q "$(TORCH)" -e ".[sb3]"
+	$(BIN)/pytest -q -n 2 --dist worksteal tests/experiments/test_agent.py -k "stable_baselines or preprocessing"
 
 lint: $(VENV)/dev
 	$(BIN)/ruff check .

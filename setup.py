@@ -10,6 +10,7 @@ GYMNAX = "gymnax>=1.1"
 JAXATARI = ["jaxtari>=0.2", GYMNAX]
 # mlagents-envs imports distutils, which since Python 3.12 only setuptools has.
 ANIMALAI = ["mlagents-envs==0.28.0", "protobuf>=6.33", "setuptools; python_version >= '3.12'"]
+SB3 = ["stable-baselines3>=2.9", "opencv-python-headless"]
 ENVELOPE = "jax-envelope>=0.6.1; python_version >= '3.12'"
 
 setup(
@@ -52,13 +53,14 @@ setup(
     ],
     extras_require={
         "animalai": ANIMALAI,
-        "bench": ["stable-baselines3>=2.9", "opencv-python-headless", *JAXATARI],
+        "bench": [*SB3, *JAXATARI],
         "cuda": ["jax[cuda13]"],
         "dev": [*TOOLS, PLAY, RAY, *JAXATARI, *ANIMALAI, ENVELOPE],
         "gymnax": [GYMNAX],
         "jaxatari": JAXATARI,
         "play": [PLAY],
         "ray": [RAY],
+        "sb3": SB3,
     },
     entry_points={"console_scripts": ["jaxcade = jaxcade.experiments.cli:main"]},
 )
