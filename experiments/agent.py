@@ -13,10 +13,10 @@ from numpy.typing import ArrayLike
 from jaxcade.envs.interface import interface_for
 from jaxcade.envs.screens import screen_spec
 from jaxcade.envs.spec import ArraySpec, EnvSpec, Observation
-from jaxcade.experiments.run.folder import find_weights
-from jaxcade.learners.bases.fitting import protocol_of
+from jaxcade.learners.shell.fitting import protocol_of
 from jaxcade.networks.blueprint import POLICY, map_shapes, outputs_for
 from jaxcade.networks.files.loading import open_weights
+from jaxcade.networks.files.locating import find_weights
 from jaxcade.networks.layers.lstm import Cell
 from jaxcade.networks.model import Model, Tree
 from jaxcade.networks.policy import push

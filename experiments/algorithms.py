@@ -4,6 +4,7 @@ import inspect
 import pkgutil
 from typing import Any
 
+from jaxcade.experiments.run.objects import recorded
 from jaxcade.learners.shell.base import Trainable
 from jaxcade.networks.validation import suggestion
 
@@ -22,12 +23,24 @@ ALGORITHMS = {
 }
 
 
-def settings_class(algorithm: str) -> Any:
-    known = ALGORITHMS.get(algorithm.lower())
+def settings_class(algorithm: str | type) -> Any:
+    known = isinstance(algorithm, str) and ALGORITHMS.get(algorithm.lower())
     return pkgutil.resolve_name(known[1]) if known else learner_class(algorithm).settings_class
 
 
-def learner_class(algorithm: str) -> Any:
+def name_of(learner_class: object) -> str:
+    """What a config calls it."""
+    if not isinstance(learner_class, type):
+        raise ValueError(f"algorithm must be a name or a learner class, not a {type(learner_class).__name__} object")
+    for name, (known, _) in ALGORITHMS.items():
+        if known.endswith(f":{learner_class.__name__}") and pkgutil.resolve_name(known) is learner_class:
+            return name
+    return str(recorded(learner_class))
+
+
+def learner_class(algorithm: str | type) -> Any:
+    if not isinstance(algorithm, str):
+        return _checked(algorithm, algorithm.__name__)
     if known := ALGORITHMS.get(algorithm.lower()):
         return pkgutil.resolve_name(known[0])
     if ":" not in algorithm:
@@ -38,6 +51,10 @@ def learner_class(algorithm: str) -> Any:
         found = pkgutil.resolve_name(algorithm)
     except (AttributeError, ImportError, ValueError) as error:
         raise ValueError(f"cannot import {algorithm}: {error}. Run from the folder that holds the module.") from error
+    return _checked(found, algorithm)
+
+
+def _checked(found: object, algorithm: str) -> type:
     if not (isinstance(found, type) and hasattr(found, "for_env")):
         raise ValueError(
             f"{algorithm} is not a subclass of a learner that can train, such as DQNLearner or EvolutionLearner"

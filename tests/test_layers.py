@@ -77,7 +77,7 @@ def test_help_does_not_load_jax(command):
 
 def test_the_logs_leave_an_installed_torch_alone(tmp_path):
     (tmp_path / "torch.py").write_text("print('torch is loaded'); Tensor = None")
-    code = "import pathlib, experiments.run.logs as logs; logs._Events(pathlib.Path(), []); print('open'); import torch"
+    code = "import pathlib, experiments.run.logs as logs; logs.Logs(pathlib.Path(), 0); print('open'); import torch"
     environment = os.environ | {"PYTHONPATH": str(ROOT)}
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, cwd=tmp_path, env=environment)
     assert done.stdout.splitlines() == ["open", "torch is loaded"], done.stderr

@@ -2,7 +2,6 @@
 
 import shlex
 from contextlib import AbstractContextManager, ExitStack
-from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 from jaxcade.experiments.commands.mistakes import describe, fail, reporting_mistakes
@@ -29,8 +28,10 @@ def follow(run: RunSettings, changes: dict[str, Any]) -> int:
     return 0
 
 
-def train_and_report(opening: AbstractContextManager["Training"]) -> int:
+def train_and_report(opening: AbstractContextManager[list["Training"]], as_seeds: bool) -> int:
     """Returns the exit status."""
+    from jaxcade.experiments.run.opening import train_all
+    from jaxcade.experiments.run.summary import summary, summary_of_seeds
     from jaxcade.handlers import WorkerError
     from jaxcade.handlers.process.allocator import keep_freed_memory
     from jaxcade.handlers.process.stop_request import StopRequest
@@ -38,14 +39,15 @@ def train_and_report(opening: AbstractContextManager["Training"]) -> int:
     keep_freed_memory()
     with ExitStack() as stack:
         with reporting_mistakes():
-            training = stack.enter_context(opening)
-        loop, folder = training.loop, shlex.quote(str(training.path))
-        if training.is_finished:
-            print(f"The run reached its limit at step {loop.step:,}. To go on: jaxcade resume {folder} --steps TOTAL")
+            trainings = stack.enter_context(opening)
+        folder = shlex.quote(str(trainings[0].path.parent if as_seeds else trainings[0].path))
+        if all(each.is_finished for each in trainings):
+            step = max(each.loop.step for each in trainings)
+            print(f"The run reached its limit at step {step:,}. To go on: jaxcade resume {folder} --steps TOTAL")
             return 0
         stop = stack.enter_context(StopRequest())
         try:
-            reason = training.train(stop)
+            train_all(trainings, stop, as_seeds)
         except KeyboardInterrupt:
             fail(f"stopped without saving. Continue from the last saved state with: jaxcade resume {folder}", 130)
         except FloatingPointError as error:
@@ -54,11 +56,7 @@ def train_and_report(opening: AbstractContextManager["Training"]) -> int:
             fail(f"{error}\nThe run is saved; continue it with: jaxcade resume {folder}", status=1)
         except OSError as error:
             fail(f"{describe(error)}. The last saved state is safe; continue with: jaxcade resume {folder}", status=1)
-    print(f"{reason.capitalize()} after {loop.step:,} steps and {training.seconds():.0f} s.")
-    if scores := loop.recent_scores:
-        kind = "evaluation" if training.run.dataset else "training"
-        print(f"The last {len(scores)} {kind} games average {fmean(scores):.1f} ({loop.env.spec.protocol}).")
-    if stop.signal:
-        print(f"Continue it with: jaxcade resume {folder}")
-    print(f"Score it with: jaxcade eval {folder}")
+    print(*summary_of_seeds(trainings) if as_seeds else summary(trainings[0]), sep="\n")
+    if diverged := [each for each in trainings if each.error]:
+        fail(f"{', '.join(each.path.name for each in diverged)}: {diverged[0].error}", status=1)
     return 128 + stop.signal if stop.signal else 0

@@ -11,7 +11,7 @@ from jaxcade.experiments.commands.flags import Parser, add_flags
 from jaxcade.experiments.commands.foreground import follow, train_and_report
 from jaxcade.experiments.commands.mistakes import reporting_mistakes
 from jaxcade.experiments.run.cluster import Cluster
-from jaxcade.experiments.run.config import RunSettings, read_config, split_settings
+from jaxcade.experiments.run.config import RunSettings, read_config, refuse_unnamed, requested_settings
 from jaxcade.experiments.run.folder import free_folder
 
 _POSITIONAL = {"algorithm": "ALGO", "env": "ENV"}
@@ -30,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser, arguments: list[str]) -> None
     in_config = read_config(Path(os.path.expanduser(known.config))) if known.config else {}
     parser.set_defaults(in_config=in_config)  # a pipe can be read only once
     algorithm = _named_algorithm(others) or str(in_config.get("algorithm", RunSettings.algorithm))
+    refuse_unnamed({"algorithm": algorithm}, known.config)
     learner_flags = parser.add_argument_group("the learner's settings", "Their defaults come from the preset.")
     add_flags(learner_flags, algorithms.settings_class(algorithm), defaults=False)
 
@@ -59,14 +60,11 @@ def run(options: dict[str, Any]) -> int:
 
     if cluster.process_id:
         return follow(settings, changes)
-    return train_and_report(created(settings, changes, process.STARTED))
+    return train_and_report(created(settings, changes, process.STARTED), as_seeds=bool(settings.seeds))
 
 
 def _read_settings(options: dict[str, Any]) -> tuple[RunSettings, dict[str, Any]]:
-    config, given = options.pop("config"), options.pop("in_config")
-    if "preset" in given and options.get("preset", given["preset"]) != given["preset"]:
-        raise ValueError(f"{config} is written for the {given['preset']} preset; leave out --preset, or --config")
-    given |= {name: value for name, value in options.items() if value is not None}
-    if not given.get("env"):
+    config, in_config = options.pop("config"), options.pop("in_config")
+    if not (options.get("env") or in_config.get("env")):
         raise ValueError("name an algorithm and an environment, as in `jaxcade train dqn pong`")
-    return split_settings(given, config)
+    return requested_settings(options, in_config, config)

@@ -13,16 +13,17 @@ from jaxcade.experiments.report.charts import colour, draw_curves
 from jaxcade.experiments.report.clips import film_clip
 from jaxcade.experiments.report.markup import document, image, table, tag
 from jaxcade.experiments.report.references import human_normalised
-from jaxcade.experiments.report.results import Group, Result, differing, grouped, spelled
+from jaxcade.experiments.report.results import Group, differing, grouped, read_results, spelled
 from jaxcade.experiments.report.statistics import Estimate, interquartile_mean, mean_of
 from jaxcade.networks.files.atomic import write_atomically
 
 _MOST_OPEN_ROWS = 12
 _METHOD = (
     "A curve is the mean of the last 20 games: thin for each seed, and thick for their mean while all of them ran. "
-    "A final score is a run's last evaluation, or else its last 20 training games. Bands and brackets are 95% "
-    "bootstrap intervals over seeds, which are too narrow with fewer than about five."
+    "Bands and brackets are 95% bootstrap intervals over seeds, which are too narrow with fewer than about five."
 )
+_BY_EVALUATION = "Every final score is the evaluation of a run's last weights."
+_BY_GAMES = "Every final score is the mean of a run's last 20 games, as not every run ends in an evaluation."
 _NORMALISED = (
     "0 is random play and 1 is DeepMind's human tester, who had no sticky actions. The interquartile mean is that of "
     "the middle half of a method's runs. Compare only methods that played the same games."
@@ -30,10 +31,12 @@ _NORMALISED = (
 
 
 def write_report(runs: Sequence[Path], out: Path, clips: bool, trusted_envs: frozenset[str] = frozenset()) -> None:
-    by_env = grouped([Result.read(path) for path in runs])
+    results = read_results(runs)
+    by_env = grouped(results)
+    measure = _BY_EVALUATION if all(each.by_evaluation for each in results) else _BY_GAMES
     labels = sorted({group.label for groups in by_env.values() for group in groups})
     colours = {label: colour(index) for index, label in enumerate(labels)}
-    body = [tag("p", _METHOD), *_across_games(by_env, colours)]
+    body = [tag("p", _METHOD), tag("p", measure), *_across_games(by_env, colours)]
     for env, groups in by_env.items():
         body += [tag("h2", env), image(draw_curves(groups, colours), "svg+xml", "Score against steps and minutes")]
         body += [_scores(env, groups, colours), *_settings(groups, colours), _runs(groups)]

@@ -4,7 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -28,6 +28,8 @@ class Result:
     seed: Any
     settings: dict[str, Any]
     scores: Scores
+    by_evaluation: bool = False
+    """Whether its final score is its last evaluation's."""
 
     @classmethod
     def read(cls, path: Path) -> "Result":
@@ -40,13 +42,18 @@ class Result:
         settings["algorithm"] = algorithm if ":" in algorithm else algorithm.lower()
         return cls(path, env, config.get("seed", 0), settings, read_scores(path))
 
+    @property
+    def ends_evaluated(self) -> bool:
+        return bool(len(self.scores.evaluations)) and self.scores.evaluations[-1, 0] == self.scores.reached[0]
+
     @cached_property
     def final(self) -> tuple[float, str] | None:
         """The last score, never the best, and where it comes from."""
-        if len(self.scores.evaluations):
+        if self.by_evaluation and self.ends_evaluated:
             return self.scores.evaluations[-1, 2], "last evaluation"
         if count := min(len(self.scores.games), RECENT_GAMES):
-            return self.scores.recent_means()[-1, 2], f"last {count} training games"
+            kind = "evaluation" if self.settings.get("dataset") else "training"
+            return self.scores.recent_means()[-1, 2], f"last {count} {kind} games"
         return None
 
 
@@ -55,6 +62,13 @@ class Group(NamedTuple):
 
     label: str
     results: list[Result]
+
+
+def read_results(runs: Iterable[Path]) -> list[Result]:
+    """All with one kind of final score: evaluations if each run that has a score ends in one, or else games."""
+    results = [Result.read(path) for path in runs]
+    by_evaluation = all(each.ends_evaluated for each in results if len(each.scores.games))
+    return [replace(each, by_evaluation=by_evaluation) for each in results]
 
 
 def find_runs(sources: Iterable[str | os.PathLike]) -> list[Path]:

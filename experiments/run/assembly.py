@@ -1,6 +1,7 @@
 """From what a user asked for to the parts of a run. Every mistake is found here, before a file is written."""
 
 import logging
+import os
 from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,7 +9,10 @@ from typing import Any, NamedTuple
 from jaxcade import envs
 from jaxcade.envs.registry import is_arena, is_atari, is_jax
 from jaxcade.experiments import algorithms
+from jaxcade.experiments.run import user_envs
 from jaxcade.experiments.run.config import MAX_EVAL_ENVS, RunSettings
+from jaxcade.experiments.run.evaluator import Evaluator
+from jaxcade.experiments.run.objects import recorded
 from jaxcade.experiments.run.scorer import Scorer
 from jaxcade.handlers import AsyncLoop, CompiledLoop, HostLoop, OfflineLoop
 from jaxcade.handlers.compiled.loop import MAX_CHUNK_STEPS, usual_chunk_steps
@@ -24,6 +28,8 @@ from jaxcade.networks.model import Model
 _ON_ATARI, _ELSEWHERE = RunSize(16, 1_000_000), RunSize(8, 100_000)
 _OFFLINE_EVALUATIONS = 5
 """In a run of the default length."""
+_TICKS_PER_CHUNK = 128
+"""About how many steps Python takes in an evaluation while the compiled loop trains for a usual chunk."""
 _RULES = "sticky", "exact", "player", "level_replay", "step_penalty", "reward_scale"
 
 
@@ -32,11 +38,13 @@ class Parts(NamedTuple):
     """With every default filled in."""
     learner: Trainable
     loop: Loop
-    scorer: Scorer | None
+    evaluator: Evaluator
 
 
 def assemble(run: RunSettings, changes: dict[str, Any]) -> Parts:
-    learner_class = algorithms.learner_class(run.algorithm)
+    learner_class = algorithms.learner_class(run.given("algorithm"))
+    if user_envs.is_factory_id(run.env):
+        run = run.replace(objects={**run.objects, "env": user_envs.resolve(run.given("env"))})
     run = _with_defaults(run, learner_class, changes)
     env = _environment(run, _to_fine_tune(Path(run.load), changes, run.flip_kernels) if run.load else None)
     learner = learner_class.for_env(env, run.preset.lower(), seed=run.seed, load=run.load, **changes)
@@ -57,12 +65,30 @@ def assemble(run: RunSettings, changes: dict[str, Any]) -> Parts:
         loop = HostLoop(env, learner)
     run = run.replace(sticky=env.spec.atari.sticky if env.spec.atari else None, normalize=bool(env.spec.normalization))
     run = run.replace(**asdict(env.spec.arena)) if env.spec.arena else run
-    scorer = None
-    if run.eval_every:
-        copies = min(run.eval_episodes, MAX_EVAL_ENVS)
-        player = run.player if (run.eval_env or run.env).startswith("animalai:") else None
-        scorer = Scorer(learner.cnn, run.eval_env or run.env, copies, run.seed, exact=run.exact, player=player)
-    return Parts(run, learner, loop, scorer)
+    return Parts(run, learner, loop, _evaluator(run, learner, loop.env))
+
+
+def _evaluator(run: RunSettings, learner: Trainable, env: envs.Environment) -> Evaluator:
+    source = run.given("eval_env" if run.eval_env else "env")
+    is_unity, is_single = (run.eval_env or run.env).startswith("animalai:"), user_envs.is_single(source)
+    if is_single and source is run.given("env"):
+        source = None  # its games are the run's own
+    copies = min(run.eval_episodes, MAX_EVAL_ENVS, env.num_envs if is_unity else MAX_EVAL_ENVS)
+    copies = getattr(source, "num_envs", 1) if is_single else copies
+    tick_cost = max(copies, env.num_envs * (run.workers or 1))
+    if run.loop == "compiled":
+        tick_cost = max(tick_cost, usual_chunk_steps(env.spec) // _TICKS_PER_CHUNK)
+
+    def new_scorer() -> Scorer:
+        return Scorer(learner.cnn, source, copies, run.seed, exact=run.exact, player=run.player if is_unity else None)
+
+    evaluator = Evaluator(run, None if source is None else new_scorer, copies, tick_cost)
+    for name in "eval_every", "stop_at_score":
+        if getattr(run, name) is not None:
+            evaluator.require(name)
+    if run.eval_env:
+        evaluator.scorer()  # now, as it may not fit the network
+    return evaluator
 
 
 def _environment(run: RunSettings, loaded: Model | None) -> envs.Environment:
@@ -71,13 +97,13 @@ def _environment(run: RunSettings, loaded: Model | None) -> envs.Environment:
     if loaded:
         known, arena, normalization = protocol_of(loaded), arena_protocol_of(loaded), normalization_of(loaded)
     elif run.dataset:
-        recorded = Recording(run.dataset).spec
-        known, arena, normalization = recorded.atari, recorded.arena, recorded.normalization
+        spec = Recording(run.dataset).spec
+        known, arena, normalization = spec.atari, spec.arena, spec.normalization
     protocol = envs.AtariProtocol(frame_skip=known.frame_skip, screen=known.screen) if known else None
     rules = {name: getattr(run, name) for name in _RULES}
     rules["protocol"] = _arena_protocol(run, arena) or protocol
     env: Any = envs.make(
-        run.env, run.num_envs or 1, seed=run.seed, normalize=run.normalize or bool(normalization), **rules
+        run.given("env"), run.num_envs or 1, seed=run.seed, normalize=run.normalize or bool(normalization), **rules
     )
     if normalization:
         env.normalize_by(normalization)
@@ -86,8 +112,8 @@ def _environment(run: RunSettings, loaded: Model | None) -> envs.Environment:
 
 def _arena_protocol(run: RunSettings, known: envs.ArenaProtocol | None) -> envs.ArenaProtocol | None:
     given = {each.name: value for each in fields(envs.ArenaProtocol) if (value := getattr(run, each.name)) is not None}
-    if is_arena(run.env):
-        return replace(known or envs.ArenaProtocol(), **given)
+    if is_arena(env := run.given("env")):
+        return replace(known or getattr(env, "protocol", envs.ArenaProtocol()), **given)
     if given:
         raise ValueError(f"{next(iter(given))} is for arena:PATH and animalai:PATH, and not for {run.env}")
     return None
@@ -110,11 +136,14 @@ def _with_defaults(run: RunSettings, learner_class: Any, changes: dict[str, Any]
 
 
 def _usual_size(run: RunSettings, learner_class: Any, changes: dict[str, Any]) -> RunSize:
-    size = _ON_ATARI if is_atari(run.env) or run.env.startswith("jaxatari") else _ELSEWHERE
+    env = run.given("env")
+    size = _ON_ATARI if is_atari(env) or run.env.startswith("jaxatari") else _ELSEWHERE
     if issubclass(learner_class.settings_class, LearnerSettings):
-        has_cheap_steps = is_jax(run.env) and not run.env.startswith("jaxatari:")
-        kind = "arena" if run.env.startswith("arena:") else "cheap" if has_cheap_steps else "other"
+        has_cheap_steps = is_jax(env) and not run.env.startswith("jaxatari:")
+        kind = "arena" if is_arena(env) and is_jax(env) else "cheap" if has_cheap_steps else "other"
         size = learner_class.settings_class.run_size(size, run.preset.lower(), kind, changes)
+    if user_envs.is_single(env):
+        return size._replace(num_envs=getattr(env, "num_envs", 1))
     loop = algorithms.default_loop(learner_class)
     is_unity = run.env.startswith("animalai:")  # each copy is a whole process
     if loop == "offline" or algorithms.overrides_callbacks(learner_class) or (is_unity and loop != "async"):
@@ -143,12 +172,13 @@ def _from_anywhere(env: str) -> str:
 
         kind, _, path = env.partition(":")
         return f"{kind}:{from_anywhere(path)}"
-    return str(Path(env).absolute()) if Path(env).suffix and Path(env).is_file() else env
+    return str(Path(env).absolute()) if Path(env).suffix and os.path.isfile(env) else env
 
 
 def _to_fine_tune(weights: Path, changes: dict[str, Any], flip_kernels: bool) -> Model:
     cnn = open_weights(weights, changes.get("network"), flip_kernels, changes.get("head"))
     for name, stored in (cnn.settings.architecture() | {"frame_stack": cnn.frame_stack}).items():
-        if (given := changes.get(name, stored)) != stored and str(given).lower() != str(stored).lower():
-            raise ValueError(f"{weights} has {name} = {stored}, not {changes[name]}; leave that setting out")
+        given, stored = recorded(changes.get(name, stored)), recorded(stored)
+        if given != stored and str(given).lower() != str(stored).lower():
+            raise ValueError(f"{weights} has {name} = {stored}, not {given}; leave that setting out")
     return cnn

@@ -37,6 +37,8 @@ class Cluster(Settings):
         """Waits for the other processes, if there are any. It must come before any other use of JAX."""
         if self.coordinator is None:
             return
+        if run.seeds:
+            raise ValueError("--seeds runs in one process; leave out --coordinator, --processes and --process-id")
         if run.loop != "compiled":
             raise ValueError("only the compiled loop runs on several processes; for a3c and async-q there is --address")
         from unittest import mock

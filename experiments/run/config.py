@@ -1,8 +1,9 @@
 """A run's own settings, and the TOML file that holds them together with the learner's."""
 
+import os
 import tomllib
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +14,20 @@ from jaxcade.envs.spec import TIME_RULES
 from jaxcade.envs.text import decode
 from jaxcade.experiments import algorithms
 from jaxcade.experiments.commands.flags import typed
+from jaxcade.experiments.run import user_envs
 from jaxcade.experiments.run.folder import CONFIG, ORIGIN
+from jaxcade.experiments.run.objects import agree, is_unnamed, recorded
 from jaxcade.networks.validation import Settings, setting, suggestion, too_new
 
 FORMAT_VERSION = 1
 MAX_CONFIG_BYTES = 64 * 1024
 MAX_SEED = 2**32 - 1
+MAX_SEEDS = 200
+"""Each keeps four files open, and 1,024 is a usual limit."""
 MAX_EVAL_ENVS = 16
 EVAL_EPSILON = 0.001
 LIMITS = ("steps", "minutes", "stop_at_score")
+STOP_AT_SCORE_HELP = "Stop when the last 20 games average this, and so does an evaluation of the weights."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,8 +45,11 @@ class RunSettings(Settings):
         low=1,
     )
     minutes: float | None = setting(None, "Stop after this much time, start-up included.", low=0.001)
-    stop_at_score: float | None = setting(None, "Stop when the last 20 games average this.")
+    stop_at_score: float | None = setting(None, STOP_AT_SCORE_HELP)
     seed: int = setting(0, "The same seed gives the same run, unless several workers race.", low=0, high=MAX_SEED)
+    seeds: int | None = setting(
+        None, "Train this many seeds from --seed on, in one compiled loop, into OUT/seed-K.", low=1, high=MAX_SEEDS
+    )
     num_envs: int | None = setting(
         None,
         "Copies of the environment: 16 on Atari, else 8; to evolve, one for each member, up to 256; for pqn and "
@@ -79,40 +88,98 @@ class RunSettings(Settings):
     flip_kernels: bool = setting(False, "The legacy weights to load were trained without cuDNN.")
     eval_every: int | None = setting(
         None,
-        "Steps between evaluations, which then choose the best weights. For bc and iql: 200,000 on Atari, else 20,000.",
+        "Steps between the evaluations that choose the best weights. Default: as many as cost 5% of the run; "
+        "for bc and iql 200,000 on Atari, else 20,000.",
         low=1,
     )
     eval_env: str | None = setting(None, "Another environment for those evaluations.")
     eval_episodes: int = setting(10, "Games in each of them.", low=1)
     log_every: int = setting(2_000, "Steps between lines of metrics.", low=1)
     save_seconds: float = setting(60.0, "Seconds between saves of the weights and the state.", low=0)
+    objects: Mapping[str, object] = field(default_factory=dict, compare=False)
+    """What `algorithm`, `env` and `eval_env` stand for, where they were given as Python objects."""
 
     def __post_init__(self) -> None:
+        if isinstance(self.seed, Iterable) and not isinstance(self.seed, str):
+            raise ValueError(f"seed must be one whole number, not {self.seed!r}; for several, use seeds=N or a sweep")
         super().__post_init__()
-        for name, needed in ("eval_env", "eval-every"), ("flip_kernels", "load"):
-            is_implied = needed == "eval-every" and self.dataset
-            if getattr(self, name) and not (is_implied or getattr(self, needed.replace("-", "_"))):
-                raise ValueError(f"{name} has no effect without --{needed}")
+        if self.flip_kernels and not self.load:
+            raise ValueError("flip_kernels has no effect without --load")
+        if self.seeds and self.loop != "compiled":
+            raise ValueError("--seeds needs --loop compiled; `jaxcade sweep` runs several seeds of the other loops")
+        if self.seed + (self.seeds or 1) - 1 > MAX_SEED:
+            raise ValueError(f"--seeds {self.seeds} from --seed {self.seed} goes past the last seed, {MAX_SEED:,}")
         for name in "out", "load", "dataset":
             if getattr(self, name) == "":
                 raise ValueError(f"--{name} is empty; give it a path")
 
+    def given(self, name: str) -> Any:
+        """The object behind a setting, or else its value."""
+        return self.objects.get(name, getattr(self, name))
+
+
+def requested_settings(
+    given: Mapping[str, object], in_config: Mapping[str, object], config: object
+) -> tuple[RunSettings, dict[str, Any]]:
+    """From flags or keywords, which override those in the file `config`. None counts as not given."""
+    given = {name: value for name, value in given.items() if value is not None}
+    if "preset" in in_config and given.get("preset", in_config["preset"]) != in_config["preset"]:
+        raise ValueError(f"{config} is written for the {in_config['preset']} preset; leave out --preset, or --config")
+    return split_settings({**in_config, **given}, config)
+
 
 def split_settings(given: dict[str, Any], source: object) -> tuple[RunSettings, dict[str, Any]]:
-    """The run's settings, and the changes to the learner's preset. `source` is the file to blame."""
-    run = RunSettings(**typed(given, RunSettings))
+    """The run's settings, and the changes to the learner's preset. `source` is the file to blame, if there is one."""
+    refuse_unnamed(given, source)
+    given = {name: os.fspath(value) if isinstance(value, os.PathLike) else value for name, value in given.items()}
+    objects = {}
+    for name in given.keys() & {"algorithm", "env", "eval_env"}:
+        if not isinstance(given[name], str | int):
+            given[name], objects[name] = _identified(name, given[name])
+    run = RunSettings(**typed(given, RunSettings), objects=objects)
     if not run.env:
-        raise ValueError(f"{source} names no env")
-    learner_settings = algorithms.settings_class(run.algorithm)
+        raise ValueError(f"{source or 'the run'} names no env")
+    learner_settings = algorithms.settings_class(run.given("algorithm"))
     known = [*RunSettings.declared(), *learner_settings.declared()]
     for name in given:
         if name not in known:
-            raise ValueError(f"{source}: there is no setting {name!r}. {suggestion(name, known)}")
+            blamed = f"{source}: " if source else ""
+            raise ValueError(f"{blamed}there is no setting {name!r}. {suggestion(name, known)}")
     return run, learner_settings.check_each(typed(given, learner_settings))
 
 
-def stored_settings(run_folder: Path) -> tuple[RunSettings, dict[str, Any]]:
-    return split_settings(read_config(run_folder / CONFIG), run_folder / CONFIG)
+def refuse_unnamed(given: Mapping[str, object], source: object) -> None:
+    if missing := [name for name, value in given.items() if is_unnamed(value)]:
+        raise ValueError(
+            f"{source} has {' and '.join(f'{name} = {given[name]}' for name in missing)}, which cannot be imported. "
+            f"From Python, give {', '.join(f'{name}=...' for name in missing)} again to jaxcade.resume or jaxcade.train"
+        )
+
+
+def stored_settings(
+    run_folder: Path, objects: Mapping[str, object] | None = None
+) -> tuple[RunSettings, dict[str, Any]]:
+    """`objects` stand in for the config's records of them."""
+    stored = read_config(run_folder / CONFIG)
+    for name, value in (objects or {}).items():
+        if name not in stored:
+            raise ValueError(f"the run in {run_folder} has no setting {name!r}. {suggestion(name, [*stored, *LIMITS])}")
+        record = _identified(name, value)[0]
+        if not agree(stored[name], record):
+            raise ValueError(
+                f"the run in {run_folder} has {name} = {stored[name]}, not {record}. "
+                "To change that, start a new run from its weights with load."
+            )
+    return split_settings({**stored, **(objects or {})}, run_folder / CONFIG)
+
+
+def _identified(name: str, value: object) -> tuple[object, object]:
+    """What a config holds for a setting, and what a run is built from."""
+    if name == "algorithm" and not isinstance(value, str):
+        return algorithms.name_of(value), value
+    if name in ("env", "eval_env") and not isinstance(value, str):
+        return user_envs.identify(value)
+    return recorded(value), value
 
 
 def from_origin(run: RunSettings, run_folder: Path) -> RunSettings:
@@ -123,7 +190,7 @@ def from_origin(run: RunSettings, run_folder: Path) -> RunSettings:
 def dump_config(run: RunSettings, learner: Settings) -> bytes:
     """Without `out`, so that the file can repeat the run somewhere else."""
     values = {"format_version": FORMAT_VERSION} | run.values() | learner.values() | {"out": None}
-    return tomli_w.dumps({name: value for name, value in values.items() if value is not None}).encode()
+    return tomli_w.dumps({name: recorded(value) for name, value in values.items() if value is not None}).encode()
 
 
 def read_config(path: Path) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import math
 import sys
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from statistics import fmean
@@ -34,7 +34,7 @@ class Display:
         step: int,
         seconds: float,
         scores: Sequence[float],
-        figures: dict[str, float | None],
+        figures: Mapping[str, float | str | None],
         *,
         final: bool = False,
     ) -> None:
@@ -48,7 +48,7 @@ class Display:
                 f"step {step:,}",
                 f"score {fmean(scores):.1f}" if scores else "score -",
                 f"{speed:,.0f} steps/s" if speed else "- steps/s",
-                *(f"{name} {value:.1f}" for name, value in figures.items() if value is not None),
+                *(f"{name} {_figure(value)}" for name, value in figures.items() if value is not None),
                 f"time {_clock(seconds)}",
                 f"left {'<' * (self._run.stop_at_score is not None and 0 < left < math.inf)}{_clock(left)}",
             ]
@@ -91,6 +91,10 @@ class Display:
 def _unheard() -> suppress:
     """A closed pipe or terminal must not keep a run from saving."""
     return suppress(OSError)
+
+
+def _figure(value: float | str) -> str:
+    return value if isinstance(value, str) else f"{value:.1f}"
 
 
 def _clock(seconds: float) -> str:

@@ -1,16 +1,14 @@
-"""Starting a run and taking one up again. Each gives a `Training`, and holds the folder while it is open."""
+"""Starting runs and taking them up again. Each gives a `Training` for each seed, and holds the folders while open."""
 
-import os
-import signal
-import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from jaxcade.experiments.run.assembly import assemble
+from jaxcade.experiments.run.assembly import Parts, assemble
 from jaxcade.experiments.run.config import LIMITS, RunSettings, dump_config, from_origin, stored_settings
-from jaxcade.experiments.run.folder import CONFIG, ORIGIN, RESULTS, STATE, find_run, free_folder, new_folder
+from jaxcade.experiments.run.folder import CONFIG, ORIGIN, RESULTS, STATE, free_folder, new_folder, seed_folder
+from jaxcade.experiments.run.seeds import train_together
 from jaxcade.experiments.run.training import Training
 from jaxcade.handlers import StateFolder
 from jaxcade.handlers.process.stop_request import StopRequest
@@ -19,40 +17,57 @@ from jaxcade.networks.files.atomic import write_atomically
 _PLACES = ("workers", "address")
 
 
-def resume(
-    run: str | os.PathLike,
-    *,
-    steps: int | None = None,
-    minutes: float | None = None,
-    stop_at_score: float | None = None,
-    save_seconds: float | None = None,
-    workers: int | None = None,
-    address: str | None = None,
-) -> Any:
-    """`jaxcade resume`: trains on in a run folder until a limit, which counts the whole run. Returns the learner."""
-    given: dict[str, Any] = {
-        "steps": steps,
-        "minutes": minutes,
-        "stop_at_score": stop_at_score,
-        "save_seconds": save_seconds,
-    }
-    given |= {"workers": workers, "address": address}
-    changes = {name: value for name, value in given.items() if value is not None}
-    with reopened(find_run(run), changes, time.monotonic()) as training, StopRequest() as stop:
-        if not training.is_finished:
-            training.train(stop)
-    if stop.signal:
-        signal.raise_signal(stop.signal)  # all is saved, so the program may now react as it would have
-    return training.learner
+@contextmanager
+def created(run: RunSettings, changes: dict[str, Any], started: float) -> Iterator[list[Training]]:
+    with ExitStack() as stack:
+        seeds = range(run.seed, run.seed + (run.seeds or 1))
+        assembled = [stack.enter_context(_assembled(run.replace(seed=seed, seeds=None), changes)) for seed in seeds]
+        out = free_folder(run.out) if run.out else new_folder(f"{run.algorithm}-{Path(run.env).name}")
+        paths = [free_folder(seed_folder(out, seed)) for seed in seeds] if run.seeds else [out]
+        yield [stack.enter_context(_begun(*each, started)) for each in zip(assembled, paths, strict=True)]
 
 
 @contextmanager
-def created(run: RunSettings, changes: dict[str, Any], started: float) -> Iterator[Training]:
+def reopened(
+    paths: Sequence[Path], changes: dict[str, Any], started: float, objects: Mapping[str, object] | None = None
+) -> Iterator[list[Training]]:
+    """Changes nothing in a folder unless every state is restored, and that run has more to do."""
+    changes = RunSettings.check_each(changes)
+    with ExitStack() as stack:
+        trainings = [stack.enter_context(_restored(path, changes, started, objects or {})) for path in paths]
+        _check_alike(trainings)
+        for training in trainings:
+            if not training.is_finished:
+                training.open_folder()
+                if changes:
+                    write_atomically(training.path / CONFIG, dump_config(training.run, training.first_settings))
+        yield trainings
+
+
+def train_all(trainings: Sequence[Training], stop: StopRequest, as_seeds: bool) -> None:
+    """Afterwards each has its `reason`. Only one of several seeds may diverge without raising."""
+    for each in trainings:
+        each.reason = next(iter(each.limits_reached(each.earlier_seconds)), None)
+    going = [each for each in trainings if not each.reason]
+    if going and as_seeds and going[0].run.loop == "compiled":
+        train_together(going, stop)
+        return
+    for each in going:  # one, unless a user has gathered other runs in folders with the names of seeds
+        each.train(stop)
+
+
+@contextmanager
+def _assembled(run: RunSettings, changes: dict[str, Any]) -> Iterator[Parts]:
     parts = assemble(run, changes)
-    path = free_folder(run.out) if run.out else new_folder(f"{run.algorithm}-{Path(run.env).name}")
-    with parts.loop.env, closing(parts.loop), StateFolder(path / STATE) as states:
+    with parts.loop.env, closing(parts.loop), closing(parts.evaluator):
+        yield parts
+
+
+@contextmanager
+def _begun(parts: Parts, path: Path, started: float) -> Iterator[Training]:
+    with StateFolder(path / STATE) as states:
         free_folder(path)  # again, now that no other process can take it
-        if run.load:
+        if parts.run.load:
             parts.learner.save(path / ORIGIN)
         write_atomically(path / CONFIG, dump_config(parts.run, parts.learner.settings))
         training = Training(parts, states, started)
@@ -65,24 +80,32 @@ def created(run: RunSettings, changes: dict[str, Any], started: float) -> Iterat
 
 
 @contextmanager
-def reopened(path: Path, changes: dict[str, Any], started: float) -> Iterator[Training]:
-    """Changes nothing in the folder unless its state is restored and there is more to do."""
-    RunSettings.check_each(changes)
+def _restored(path: Path, changes: dict[str, Any], started: float, objects: Mapping[str, object]) -> Iterator[Training]:
     with StateFolder(path / STATE) as states:
         if not states.has_state() and any((path / name).exists() for name in RESULTS):
             raise FileNotFoundError(f"{path} has no saved state; start a new run from its weights with --load")
-        run, learner_changes = stored_settings(path)
+        run, learner_changes = stored_settings(path, objects)
         places = {name: changes[name] for name in _PLACES if name in changes}
-        parts = assemble(from_origin(run, path).replace(**places), learner_changes)
-        parts = parts._replace(run=parts.run.replace(load=run.load, flip_kernels=run.flip_kernels))
-        with parts.loop.env, closing(parts.loop):
+        with _assembled(from_origin(run, path).replace(**places), learner_changes) as parts:
+            parts = parts._replace(run=parts.run.replace(load=run.load, flip_kernels=run.flip_kernels))
             training = Training(parts, states, started)
             states.restore(**training.stateful_parts())
             # A new limit also lifts the old ones that would stop the run at once.
-            spent = training.limits_reached(training.earlier_seconds) if changes.keys() & LIMITS else {}
-            training.run = training.run.replace(**dict.fromkeys(spent) | changes)
-            if not training.is_finished:
-                training.open_folder()
-                if changes:
-                    write_atomically(path / CONFIG, dump_config(training.run, training.learner.settings))
+            spent: dict[str, Any] = dict.fromkeys(training.limits_spent() if changes.keys() & LIMITS else ())
+            training.run = training.run.replace(**spent | changes)
+            if training.run.stop_at_score is not None:
+                training.evaluator.require("stop_at_score")
             yield training
+
+
+def _check_alike(trainings: Sequence[Training]) -> None:
+    """Seeds share one compiled program."""
+
+    def program_of(each: Training) -> dict[str, object]:
+        return each.fixed_settings() | {"seed": None, "env": each.run.env, "chunk_steps": each.run.chunk_steps}
+
+    first, shared = trainings[0], program_of(trainings[0])
+    for other in trainings[1:]:
+        for name, value in program_of(other).items():
+            if value != shared.get(name):
+                raise ValueError(f"{first.path} and {other.path} differ in {name}; resume each on its own")

@@ -1,5 +1,6 @@
 """How the command line scores weights, during training and after it."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 from jaxcade import envs
 from jaxcade.envs.registry import imports_a_module
 from jaxcade.envs.spec import EnvSpec
+from jaxcade.experiments.run import user_envs
 from jaxcade.experiments.run.config import MAX_SEED
 from jaxcade.experiments.viewing.panel import Choice
 from jaxcade.handlers import Evaluation, Rollout, evaluate
@@ -22,13 +24,15 @@ from jaxcade.networks.recurrent import RecurrentModel
 
 
 class _Watched:
-    """A tester that gives up once there is a signal, and tells what it last chose in the first game."""
+    """A tester that gives up at a signal or after `max_ticks`, and tells what it last chose in the first game."""
 
-    def __init__(self, tester: Any, stop: StopRequest | None) -> None:
+    def __init__(self, tester: Any, stop: StopRequest | None, max_ticks: int | None) -> None:
+        self._ticks_left = math.inf if max_ticks is None else max_ticks
         self._tester, self._stop, self.prepare, self.cnn = tester, stop, tester.prepare, tester.cnn
 
     def act(self, memory: Any, observation: Any, first: np.ndarray) -> tuple[np.ndarray, Any]:
-        if self._stop and self._stop.signal:
+        self._ticks_left -= 1
+        if self._ticks_left < 0 or (self._stop and self._stop.signal):
             raise InterruptedError
         self._actions, memory = self._tester.act(memory, observation, first)
         return self._actions, memory
@@ -43,7 +47,7 @@ class Scorer:
     def __init__(
         self,
         cnn: Model,
-        env_id: str,
+        env_id: object,
         num_envs: int,
         seed: int,
         sticky: float | None = None,
@@ -58,7 +62,7 @@ class Scorer:
         env_seed = seed + MAX_SEED + 1
         rules: dict[str, Any] = {"sticky": sticky, "protocol": arena_protocol_of(cnn) or protocol, "exact": exact}
         rules["normalize"] = bool(normalization_of(cnn))
-        self.env = envs.make(env_id, num_envs, seed=env_seed, render=render, player=player, **rules)
+        self.env = envs.make(user_envs.resolve(env_id), num_envs, seed=env_seed, render=render, player=player, **rules)
         note_bursts(cnn, self.env.spec)
         self.spec = replace(self.env.spec, normalization=normalization_of(cnn))
         """Of the games as the weights see them."""
@@ -74,9 +78,10 @@ class Scorer:
         stop: StopRequest | None = None,
         greedy: bool | None = None,
         record: Callable[[Rollout], Any] | None = None,
+        max_ticks: int | None = None,
     ) -> Evaluation:
-        """Raises InterruptedError once `stop` has a signal."""
-        tester = _Watched(self._tester(cnn, epsilon, greedy), stop)
+        """Raises InterruptedError once `stop` has a signal, or the environments have stepped `max_ticks` times."""
+        tester = _Watched(self._tester(cnn, epsilon, greedy), stop, max_ticks)
         filming = (lambda picture: film(picture, tester.choice())) if film else None
         return evaluate(self.env, tester, episodes, film=filming, record=record)
 
@@ -99,7 +104,7 @@ def trained_on(weights: Path, cnn: Model, named_after: str = "--env") -> str:
     env_id = EnvSpec.from_json(cnn.environment).id if cnn.environment else ""
     if not env_id:
         raise ValueError(f"{weights} does not say what it plays; name that: {named_after} ENV")
-    if imports_a_module(env_id):
+    if imports_a_module(env_id) or user_envs.is_factory_id(env_id):
         raise ValueError(
             f"{weights} was trained on {env_id}, and a weights file may not import code. "
             f"If you trust that module, name it: {named_after} {env_id}"

@@ -1,55 +1,84 @@
 """One training run: a loop, and around it logging, evaluation, saving and the reasons to stop."""
 
-import math
+import logging
 import time
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, Literal
 
 from jaxcade.experiments.run.assembly import Parts
-from jaxcade.experiments.run.config import EVAL_EPSILON
 from jaxcade.experiments.run.display import Display
-from jaxcade.experiments.run.folder import BEST, WEIGHTS
+from jaxcade.experiments.run.folder import BEST, OLD_BEST, WEIGHTS
 from jaxcade.experiments.run.logs import Logs
+from jaxcade.experiments.run.objects import agree, is_unnamed, recorded
 from jaxcade.handlers import Evaluation, OfflineLoop, Progress, StateFolder, WorkerError
 from jaxcade.handlers.process.stop_request import StopRequest
 from jaxcade.networks.files.atomic import remove_partial_files, write_atomically
+from jaxcade.networks.model import Model
 
 _CURVE_SECONDS = 60
+_log = logging.getLogger(__name__)
+
+Reason = Literal["stop_at_score", "steps", "minutes", "callback", "interrupted", "diverged"]
 
 
 class Training:
     """`started` is the `time.monotonic()` from which this process's share of the run's seconds counts."""
 
     def __init__(self, parts: Parts, states: StateFolder, started: float) -> None:
-        self.run, self.learner, self.loop, self._scorer = parts
+        self.run, self.learner, self.loop, self.evaluator = parts
         self.path: Path = states.path.parent
-        self._states, self._started = states, started
+        self.first_settings = self.learner.settings
+        """The learner's, before any callback changed them."""
+        self.callback: Callable[[Progress], object] | None = None
+        self.reason: Reason | None = None
+        """Why it stopped. Whoever sets this ends the run at the present step."""
+        self.error: FloatingPointError | None = None
         self.earlier_seconds = 0.0
         """The run's time when this process took it over."""
-        self._best_score = -math.inf
+        self._states, self._started = states, started
         self._best_file: bytes | None = None
-        self._logged_step = self._evaluated_step = 0
+        self._old_best_file: bytes | None = None
+        self._logged_step = 0
+        self._had_callback = self._is_from_first_release = False
 
     def seconds(self) -> float:
         return self.earlier_seconds + time.monotonic() - self._started
 
-    def limits_reached(self, seconds: float) -> dict[str, str]:
-        """For each such setting, the reason to stop."""
-        run, score, reached = self.run, self.loop.recent_score, {}
-        if run.stop_at_score is not None and score is not None and score >= run.stop_at_score:
-            reached["stop_at_score"] = f"reached a score of {run.stop_at_score:g}"
+    # Limits
+
+    def limits_reached(self, seconds: float) -> list[Reason]:
+        run, reached = self.run, list[Reason]()
+        if self._reaches_target(self.loop.recent_score) and self._reaches_target(self.present_score):
+            reached.append("stop_at_score")
         if run.steps and self.loop.step >= run.steps:
-            reached["steps"] = "reached the step limit"
+            reached.append("steps")
         if run.minutes and seconds >= run.minutes * 60:
-            reached["minutes"] = "reached the time limit"
+            reached.append("minutes")
         return reached
+
+    def limits_spent(self) -> list[Reason]:
+        """Those that the restored run stopped at. The first release stopped on training games alone."""
+        stopped_at_score = self._is_from_first_release and self._reaches_target(self.loop.recent_score)
+        reached = self.limits_reached(self.earlier_seconds)
+        return ["stop_at_score", *reached] if stopped_at_score else reached
 
     @property
     def is_finished(self) -> bool:
         """Whether the restored state is already at a limit."""
         return bool(self.limits_reached(self.earlier_seconds))
+
+    @property
+    def present_score(self) -> float | None:
+        """What the present weights scored, if they have been evaluated."""
+        return self.evaluator.score_at(self.loop.step)
+
+    def _reaches_target(self, score: float | None) -> bool:
+        return self.run.stop_at_score is not None and score is not None and score >= self.run.stop_at_score
+
+    # Training
 
     def open_folder(self) -> None:
         """Saves a first state if there is none, and puts all other files back to where the state is."""
@@ -57,93 +86,119 @@ class Training:
             self._states.save(**self.stateful_parts())
         self._logs = Logs(self.path, self.loop.step)
         remove_partial_files(self.path)
+        if self._old_best_file:
+            write_atomically(self.path / OLD_BEST, self._old_best_file)
         if self._best_file:
             write_atomically(self.path / BEST, self._best_file)
         else:
             (self.path / BEST).unlink(missing_ok=True)
         self.learner.save(self.path / WEIGHTS)
 
-    def train(self, stop: StopRequest) -> str:
-        """Returns why it stopped."""
-        self._stop = stop
+    def train(self, stop: StopRequest) -> None:
+        """Until there is a `reason` to stop."""
+        steps = self.loop.run(self.run.steps and self.run.steps - self.loop.step)
+        with Display(self.run) as display, self.running(stop, display.say), closing(steps):
+            for progress in steps:
+                display.show(progress.step, self.seconds(), self.loop.recent_scores, self.loop.metrics())
+                self.record(progress)
+                if self.reason:
+                    break
+            display.show(self.loop.step, self.seconds(), self.loop.recent_scores, self.loop.metrics(), final=True)
+
+    @contextmanager
+    def running(self, stop: StopRequest, say: Callable[[str], None]) -> Iterator[None]:
+        """Within it, whoever advances the loop gives each result to `record`."""
+        if self._had_callback and not self.callback:
+            _log.warning("%s had a callback, and goes on without one; jaxcade.resume takes it again", self.path)
+        self._stop, self._say = stop, say
         self._saved_at = self._drawn_at = self.seconds()
         self._speed_base = self.loop.step, self.seconds()
-        steps = self.loop.run(self.run.steps and self.run.steps - self.loop.step)
-        with closing(self._logs), Display(self.run) as self._display, closing(steps):
+        with closing(self._logs):
             try:
-                for progress in steps:
-                    reason = next(iter(self.limits_reached(self.seconds()).values()), "")
-                    reason = reason or ("interrupted" if stop.signal else "")
-                    self._record(progress, final=bool(reason))
-                    if reason:
-                        break
+                yield
             except WorkerError:  # all that this process holds is whole
                 self.save(final=True)
                 raise
             except Exception:
-                # The step is half done, so its state is of no use. Its weights are.
-                with suppress(FloatingPointError, OSError):
-                    self.learner.save(self.path / WEIGHTS)
-                    self._draw()
+                self.save_weights_only()
                 raise
-        return reason
 
-    def _record(self, progress: Progress, final: bool) -> None:
-        def is_due(period: int | None, last_step: int) -> bool:
-            if period is None or progress.step == last_step:
-                return False
-            return final or progress.step // period > last_step // period
-
+    def record(self, progress: Progress) -> None:
+        """Does all that is due after a step, and sets `reason` if it was the last."""
         now = self.seconds()
-        self._log_games(progress, now)
-        self._display.show(progress.step, now, self.loop.recent_scores, self.loop.metrics(), final=final)
-        evaluating = is_due(self.run.eval_every, self._evaluated_step) and not self._stop.signal
-        if evaluating or is_due(self.run.log_every, self._logged_step):
-            self._log(progress, evaluating)
-        if final or now - self._saved_at >= self.run.save_seconds:
+        self._logs.add_episodes(progress.episodes, now)
+        try:
+            if self.callback:
+                self.callback(progress)
+            evaluation = self._evaluate(progress, final=bool(self.reason or self.limits_reached(now)))
+        except FloatingPointError:
+            raise
+        except Exception:  # the step itself is whole, so a slip in a callback need not cost the run
+            self.save(final=True)
+            raise
+        self.reason = next(iter(self.limits_reached(now)), self.reason)
+        self.reason = self.reason or ("interrupted" if self._stop.signal else None)
+        self._log_and_save(evaluation)
+
+    def interrupt(self) -> None:
+        """Ends the run between two steps."""
+        self.reason = "interrupted"
+        self._log_and_save(None)
+
+    def _log_and_save(self, evaluation: Evaluation | None) -> None:
+        step, period, final = self.loop.step, self.run.log_every, bool(self.reason)
+        if evaluation or (step != self._logged_step and (final or step // period > self._logged_step // period)):
+            self._log_metrics(evaluation)
+        if final or self.seconds() - self._saved_at >= self.run.save_seconds:
             self.save(final)
 
-    def _log_games(self, progress: Progress, now: float) -> None:
-        for episode in progress.episodes:
-            self._logs.add_episode(episode.step, now, episode.score, episode.length)
-
-    def _log(self, progress: Progress, evaluating: bool) -> None:
-        metrics, scores, now = self.learner.metrics() | self.loop.metrics(), self.loop.recent_scores, self.seconds()
+    def _log_metrics(self, evaluation: Evaluation | None) -> None:
+        step, scores, now = self.loop.step, self.loop.recent_scores, self.seconds()
+        metrics = self.learner.metrics() | self.loop.metrics()
         metrics["score"] = fmean(scores) if scores else None
-        metrics["steps_per_second"] = round((progress.step - self._speed_base[0]) / (now - self._speed_base[1]), 1)
-        merit = None if self._scorer else progress.recent_score
-        if evaluating and (evaluation := self._evaluate()):
-            merit = metrics["eval_score"] = evaluation.mean
-            self._evaluated_step = progress.step
-            self._display.say(f"step {progress.step:,}  evaluation {evaluation}")
-            if isinstance(self.loop, OfflineLoop):
-                self._log_games(self.loop.adopt(evaluation), now)
-        self._logs.add_metrics({"step": progress.step, "seconds": round(now, 2), **metrics})
-        self._logged_step, self._speed_base = progress.step, (progress.step, self.seconds())
-        if merit is not None and merit >= self._best_score:
-            self.learner.save(self.path / BEST)
-            self._best_score, self._best_file = merit, (self.path / BEST).read_bytes()
+        metrics["steps_per_second"] = round((step - self._speed_base[0]) / (now - self._speed_base[1]), 1)
+        if evaluation:
+            metrics["eval_score"] = evaluation.mean
+        self._logs.add_metrics({"step": step, "seconds": round(now, 2), **metrics})
+        self._logged_step, self._speed_base = step, (step, now)
 
-    def _evaluate(self) -> Evaluation | None:
-        """None after a signal: a scheduler that sends one will not wait for whole games."""
-        if not self._scorer:
+    def _evaluate(self, progress: Progress, final: bool) -> Evaluation | None:
+        evaluator, began = self.evaluator, self.seconds()
+        evaluation = evaluator.evaluate_if_due(self._settled_cnn, progress, self.run.stop_at_score, final, self._stop)
+        if not evaluation:
             return None
-        try:
-            return self._scorer.score(self.learner.cnn, self.run.eval_episodes, EVAL_EPSILON, stop=self._stop)
-        except InterruptedError:
-            return None
+        self._say(f"step {progress.step:,}  evaluation {evaluation}")
+        self._speed_base = self._speed_base[0], self._speed_base[1] + self.seconds() - began
+        if isinstance(self.loop, OfflineLoop):
+            self._logs.add_episodes(self.loop.adopt(evaluation).episodes, began)
+        if not evaluator.best or evaluation.mean >= evaluator.best.mean:
+            self.learner.save(self.path / BEST)
+            evaluator.best, self._best_file = evaluator.latest, (self.path / BEST).read_bytes()
+        return evaluation
+
+    def _settled_cnn(self) -> Model:
+        self.learner.finish_updates()
+        return self.learner.cnn
+
+    # Files
 
     def save(self, final: bool) -> None:
         """The state comes last: once it is there, so is all else."""
         self.learner.finish_updates()
         self.learner.save(self.path / WEIGHTS)
-        if final and self._best_score == -math.inf:  # too short a run to compare weights
+        if final and not self.evaluator.best:  # a stand-in with no score, which resuming removes
             self.learner.save(self.path / BEST)
         if final or self.seconds() - self._drawn_at >= _CURVE_SECONDS:
             self._draw()
         self._logs.sync()
         self._states.save(**self.stateful_parts())
         self._saved_at = self.seconds()
+
+    def save_weights_only(self) -> None:
+        """After a step that is half done, whose state is of no use."""
+        with suppress(FloatingPointError, OSError):
+            self.learner.save(self.path / WEIGHTS)
+            self._draw()
 
     def _draw(self) -> None:
         from jaxcade.experiments.run.curve import draw_curve  # matplotlib would hold up the first step
@@ -154,33 +209,49 @@ class Training:
     # State
 
     def stateful_parts(self) -> dict[str, Any]:
-        scorer = {"scorer": self._scorer} if self._scorer else {}
-        return {"training": self, "learner": self.learner, "loop": self.loop, **scorer}
+        return {"training": self, "learner": self.learner, "loop": self.loop}
 
     def get_state(self) -> dict[str, Any]:
+        first, present = self.first_settings.values(), self.learner.settings.values()
         return {
-            "settings": self._fixed_settings(),
+            "settings": self.fixed_settings(),
+            "changed_settings": {name: recorded(each) for name, each in present.items() if each != first[name]},
+            "had_callback": self.callback is not None,
             "seconds": self.seconds(),
             "logged_step": self._logged_step,
-            "evaluated_step": self._evaluated_step,
-            "best_score": self._best_score,
+            "evaluator": self.evaluator.get_state(),
             "best_file": self._best_file,
         }
 
     def set_state(self, state: dict[str, Any]) -> None:
-        for name, value in self._fixed_settings().items():
-            if (saved := state["settings"].get(name, value)) != value:
+        for name, value in self.fixed_settings().items():
+            if not agree(saved := state["settings"].get(name, value), value):
                 raise ValueError(
                     f"the run in {self.path} has {name} = {saved}, and its config now says {value}. "
                     "Change that back, or start a new run from its weights with --load."
                 )
-        self.earlier_seconds = state["seconds"]
-        self._logged_step, self._evaluated_step = state["logged_step"], state["evaluated_step"]
-        self._best_score, self._best_file = state["best_score"], state["best_file"]
+        self.earlier_seconds, self._logged_step = state["seconds"], state["logged_step"]
+        self._best_file = state["best_file"]
+        self._is_from_first_release = "evaluator" not in state
+        if self._is_from_first_release:
+            self.evaluator.set_first_release_state(state["evaluated_step"], state["best_score"])
+            if not self.evaluator.best:
+                self._best_file, self._old_best_file = None, self._best_file
+            return
+        self.evaluator.set_state(state["evaluator"])
+        self._had_callback = state["had_callback"]
+        self._change_settings(state["changed_settings"])
 
-    def _fixed_settings(self) -> dict[str, Any]:
-        settings = self.run.values() | self.learner.settings.values()
-        return {name: value for name, value in settings.items() if name not in _FREE_SETTINGS}
+    def _change_settings(self, changes: dict[str, object]) -> None:
+        """As a callback did before the save."""
+        for name in [name for name in changes if is_unnamed(changes[name])]:
+            _log.warning("a callback had set %s to %s, and must do so again", name, changes.pop(name))
+        if changes:
+            self.learner.settings = self.learner.settings.replace(**changes)
+
+    def fixed_settings(self) -> dict[str, object]:
+        settings = self.run.values() | self.first_settings.values()
+        return {name: recorded(value) for name, value in settings.items() if name not in _FREE_SETTINGS}
 
 
 _FREE_SETTINGS = (

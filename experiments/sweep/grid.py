@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import logging
 import math
 import re
 from collections.abc import Iterator
@@ -65,6 +66,10 @@ def _split(document: Table, path: Path) -> tuple[Table, dict[str, Table]]:
     """The shared settings, and each algorithm's."""
     shared = [(key, value) for key, value in document.items() if not isinstance(value, dict)]
     tables = {}
+    for table in document, *(each for each in document.values() if isinstance(each, dict)):
+        for key, value in table.items():
+            if setting_name(key) == "seeds" and type(value) is int:  # `train --seeds` is a count
+                logging.getLogger(__name__).warning("%s: seeds = %d is that one seed; list several", path, value)
     for key, table in document.items():
         if isinstance(table, dict) and setting_name(key) in _SHARED_TABLES:
             shared += table.items()

@@ -188,7 +188,7 @@ def test_envs_lists_the_games(jaxcade):
         ("train dqn gym:./game.py:Game-v0", "not a file's path"),
         ("train dqn pong --config {run}/config.toml --preset nature", "leave out --preset"),
         ("train dqn gym:CartPole-v1 --replay-capacity 10", "at least"),
-        ("train dqn pong --eval-env boxing", "without --eval-every"),
+        ("train dqn pong --flip-kernels", "without --load"),
         ("train dqn pong --out=", "--out is empty"),
         ("train dqn gym:CartPole-v1 --exact", "exact is for Atari"),
         ("resume missing", "not a run folder"),

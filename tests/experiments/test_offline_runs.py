@@ -31,7 +31,7 @@ def test_two_evaluations_add_up_in_one_dataset_which_the_run_then_depends_on(jax
 
 def test_a_score_stops_an_offline_run(jaxcade):
     out = jaxcade(f"train iql {POLE} --stop-at-score 1 --eval-every 128 --eval-episodes 10")
-    assert "Reached a score of 1 after 320 steps" in out
+    assert "Reached a score of 1 after 256 steps" in out
 
 
 def test_the_dataset_decides_how_the_game_is_seen(jaxcade):

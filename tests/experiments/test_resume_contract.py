@@ -56,8 +56,11 @@ def test_half_a_run_and_a_new_process_equal_the_whole_run(jaxcade, case):
     jaxcade(f"train {case} --log-every 100 --steps 1200 --out whole")
     jaxcade(f"train {case} --log-every 100 --steps 600 --out halves")
     finish(f"resume {Path('halves').absolute()} --steps 1200")
-    assert logged("halves") == logged("whole")
     games, metrics = logged("whole")
+    halves = logged("halves")
+    if "--eval-every" not in case:
+        halves[1][5].pop("eval_score", None)  # the first half ended with an evaluation of its own
+    assert halves == (games, metrics)
     assert games[-1][0] > 600 and metrics[-1]["updates"] > metrics[5]["updates"]
     for name in "weights.safetensors", "config.toml":
         assert Path("halves", name).read_bytes() == Path("whole", name).read_bytes()

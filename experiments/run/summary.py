@@ -1,0 +1,72 @@
+"""What a user is told when a run stops."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from statistics import fmean
+
+from jaxcade.experiments.run.evaluator import Score
+from jaxcade.experiments.run.folder import WEIGHTS
+from jaxcade.experiments.run.objects import is_unnamed
+from jaxcade.experiments.run.training import Training
+
+_REASONS = {
+    "steps": "reached the step limit",
+    "minutes": "reached the time limit",
+    "callback": "stopped by the callback",
+}
+
+
+def summary(training: Training) -> Iterator[str]:
+    loop, best, folder = training.loop, training.evaluator.best, _quoted(training.path)
+    yield f"{_ending(training).capitalize()} and {training.seconds():.0f} s."
+    if scores := loop.recent_scores:
+        kind = "evaluation" if training.run.dataset else "training"
+        yield f"The last {len(scores)} {kind} games average {fmean(scores):.1f} ({loop.env.spec.protocol})."
+    if not best:
+        yield "The saved weights have not been evaluated."
+    elif best.step == loop.step:
+        yield f"The saved weights {_scored(best)}."
+    else:
+        yield f"The best weights{f', from step {best.step:,},' * bool(best.step)} {_scored(best)}."
+        if (score := training.present_score) is not None:
+            yield f"The last weights scored {score:.1f}."
+        else:
+            yield f"The last weights may be better. Score those with: jaxcade eval {_quoted(training.path / WEIGHTS)}"
+    if training.reason == "interrupted":
+        yield _how_to_continue(training, training.path)
+    yield f"Score it with: jaxcade eval {folder}"
+
+
+def summary_of_seeds(trainings: Sequence[Training]) -> Iterator[str]:
+    for each in trainings:
+        best = each.evaluator.best
+        score = f"its best weights {_scored(best)}" if best else "its weights have not been evaluated"
+        yield f"Seed {each.run.seed} {_ending(each)}; {score}."
+    parent = trainings[0].path.parent
+    if any(each.reason == "interrupted" for each in trainings):
+        yield _how_to_continue(trainings[0], parent)
+    yield f"Compare them with: jaxcade report {_quoted(parent)}"
+
+
+def _ending(training: Training) -> str:
+    reason = _REASONS.get(str(training.reason), training.reason)
+    if reason == "stop_at_score":
+        reason = f"reached a score of {training.run.stop_at_score:g}"
+    return f"{reason} after {training.loop.step:,} steps"
+
+
+def _scored(score: Score) -> str:
+    return f"scored {score.mean:.1f} in an evaluation of {score.games} game{'s' * (score.games > 1)}"
+
+
+def _how_to_continue(training: Training, path: Path) -> str:
+    settings = training.fixed_settings() | {"env": training.run.env}
+    needed = [name for name, value in settings.items() if is_unnamed(value)] + ["callback"] * bool(training.callback)
+    if needed:
+        return f"Continue it with: jaxcade.resume({str(path)!r}, {', '.join(f'{name}=...' for name in needed)})"
+    return f"Continue it with: jaxcade resume {_quoted(path)}"
+
+
+def _quoted(path: Path) -> str:
+    return shlex.quote(str(path))

@@ -1,0 +1,54 @@
+"""Environments that a user hands in as Python objects, and the ids that stand for them in a config."""
+
+import pkgutil
+from contextlib import closing
+
+from jaxcade.envs.registry import is_jax
+from jaxcade.experiments.run.objects import import_name, unnamed
+
+_FACTORY = "python:"
+
+
+def identify(env: object) -> tuple[str, object]:
+    """Its id, and what `envs.make` takes for it."""
+    import gymnasium
+
+    if not callable(env):
+        if not (is_jax(env) or isinstance(env, gymnasium.Env | gymnasium.vector.VectorEnv)):
+            raise ValueError(
+                f"an environment is an id, a Gymnasium environment, a JaxEnv or a function that builds one, "
+                f"not a {type(env).__name__}"
+            )
+        return unnamed(env), env
+    name, built = import_name(env), env()
+    if is_jax(built):
+        return (f"jax:{name}", f"jax:{name}") if name else (unnamed(env), built)
+    if not isinstance(built, gymnasium.Env):
+        raise ValueError(f"the function must build one Gymnasium environment or JaxEnv, not a {type(built).__name__}")
+    built.close()
+    with closing(env()) as second:
+        if second.unwrapped is built.unwrapped:
+            raise ValueError("the function gives the same environment each time; let it build a new one")
+    return f"{_FACTORY}{name}" if name else unnamed(env), env
+
+
+def resolve(env: object) -> object:
+    """What `envs.make` takes. `python:MODULE:NAME` names a function that builds a Gymnasium environment."""
+    if not (isinstance(env, str) and is_factory_id(env)):
+        return env
+    try:
+        found = pkgutil.resolve_name(env.removeprefix(_FACTORY))
+    except (AttributeError, ImportError, ValueError) as error:
+        raise ValueError(f"cannot import {env}: {error}. Run from the folder that holds the module.") from error
+    if not callable(found):
+        raise ValueError(f"{env} is not a function that builds an environment")
+    return identify(found)[1]
+
+
+def is_factory_id(env_id: str) -> bool:
+    return env_id.startswith(_FACTORY)
+
+
+def is_single(env: object) -> bool:
+    """Whether it is one live environment, of which no other can be built."""
+    return not (isinstance(env, str) or callable(env) or is_jax(env))
