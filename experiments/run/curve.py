@@ -18,7 +18,8 @@ _MAX_DOTS = 5_000
 def draw_curve(run: Path, title: str) -> None:
     scores = read_scores(run)
     dots, means, tests = scores.games[:: 1 + len(scores.games) // _MAX_DOTS], scores.recent_means(), scores.evaluations
-    figure = Figure(figsize=(10, 4), layout="constrained")
+    figure = Figure(figsize=(10, 4))
+    figure.subplots_adjust(0.08, 0.12, 0.98, 0.91, wspace=0.06)  # a computed layout doubles the time, for each seed
     figure.suptitle(title, parse_math=False, fontsize=10)
     for column, axes, unit in score_panels(figure):
         axes.plot(dots[:, column] / unit, dots[:, 2], ".", color="C0", alpha=0.3, label="one game")
@@ -28,7 +29,7 @@ def draw_curve(run: Path, title: str) -> None:
         axes.set_xlim(0)
     figure.axes[0].legend(loc="upper left", title=None if len(dots) else "no game has ended yet")
     picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=110)
+    figure.savefig(picture, format="png", dpi=110, pil_kwargs={"compress_level": 1})
     write_atomically(run / CURVE, picture.getvalue())
 
 

@@ -213,9 +213,10 @@ class Training:
 
     def get_state(self) -> dict[str, Any]:
         first, present = self.first_settings.values(), self.learner.settings.values()
+        changed = {name: each for name, each in present.items() if not (each is first[name] or each == first[name])}
         return {
             "settings": self.fixed_settings(),
-            "changed_settings": {name: recorded(each) for name, each in present.items() if each != first[name]},
+            "changed_settings": {name: recorded(each) for name, each in changed.items()},
             "had_callback": self.callback is not None,
             "seconds": self.seconds(),
             "logged_step": self._logged_step,

@@ -118,6 +118,11 @@ def test_a_single_environment_trains_and_is_evaluated_only_in_another():
     assert train("dqn", pole(), eval_env=pole(), **SMALL | {"out": "scored"}).score > 0
 
 
+def test_workers_build_their_own_environments_from_a_lambda():
+    run = train("a3c", lambda: gymnasium.make("CartPole-v1"), workers=1, stop_at_score=5, **SMALL | {"steps": 20_000})
+    assert run.reason == "stop_at_score" and run.score >= 5
+
+
 SHARED = pole()
 
 
