@@ -16,7 +16,8 @@ from jaxcade.networks.model import Model
 _TRAINING_PER_EVALUATION = 20
 """So evaluations that nobody asked for take at most 5% of a run."""
 _SETUP_TICKS = 200
-_MIN_CLOSING_TICKS = 2_000
+_MIN_CLOSING_TICKS = 500
+"""The last evaluation may play as many steps as the run did, and always a whole game of CartPole."""
 
 
 class Score(NamedTuple):

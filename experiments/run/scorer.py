@@ -104,12 +104,17 @@ def trained_on(weights: Path, cnn: Model, named_after: str = "--env") -> str:
     env_id = EnvSpec.from_json(cnn.environment).id if cnn.environment else ""
     if not env_id:
         raise ValueError(f"{weights} does not say what it plays; name that: {named_after} ENV")
-    if imports_a_module(env_id) or user_envs.is_factory_id(env_id):
+    if needs_naming(env_id):
         raise ValueError(
             f"{weights} was trained on {env_id}, and a weights file may not import code. "
             f"If you trust that module, name it: {named_after} {env_id}"
         )
     return env_id
+
+
+def needs_naming(env_id: str) -> bool:
+    """Whether building it runs a user's code, which a weights file alone must never cause."""
+    return imports_a_module(env_id) or user_envs.is_factory_id(env_id)
 
 
 def tester_of(cnn: Any, skip_frame: int, epsilon: float, seed: int, greedy: bool | None) -> Any:

@@ -8,6 +8,7 @@ from statistics import fmean
 from jaxcade.experiments.run.evaluator import Score
 from jaxcade.experiments.run.folder import WEIGHTS
 from jaxcade.experiments.run.objects import is_unnamed
+from jaxcade.experiments.run.scorer import needs_naming
 from jaxcade.experiments.run.training import Training
 
 _REASONS = {
@@ -21,8 +22,8 @@ def summary(training: Training) -> Iterator[str]:
     loop, best, folder = training.loop, training.evaluator.best, _quoted(training.path)
     yield f"{_ending(training).capitalize()} and {training.seconds():.0f} s."
     if scores := loop.recent_scores:
-        kind = "evaluation" if training.run.dataset else "training"
-        yield f"The last {len(scores)} {kind} games average {fmean(scores):.1f} ({loop.env.spec.protocol})."
+        kind, protocol = "evaluation" if training.run.dataset else "training", loop.env.spec.protocol
+        yield f"The last {len(scores)} {kind} games average {fmean(scores):.1f}{f' ({protocol})' * bool(protocol)}."
     if not best:
         yield "The saved weights have not been evaluated."
     elif best.step == loop.step:
@@ -35,7 +36,8 @@ def summary(training: Training) -> Iterator[str]:
             yield f"The last weights may be better. Score those with: jaxcade eval {_quoted(training.path / WEIGHTS)}"
     if training.reason == "interrupted":
         yield _how_to_continue(training, training.path)
-    yield f"Score it with: jaxcade eval {folder}"
+    if not is_unnamed(env := training.run.env):
+        yield f"Score it with: jaxcade eval {folder}{f' --env {shlex.quote(env)}' * needs_naming(env)}"
 
 
 def summary_of_seeds(trainings: Sequence[Training]) -> Iterator[str]:

@@ -99,11 +99,12 @@ class Training:
         steps = self.loop.run(self.run.steps and self.run.steps - self.loop.step)
         with Display(self.run) as display, self.running(stop, display.say), closing(steps):
             for progress in steps:
-                display.show(progress.step, self.seconds(), self.loop.recent_scores, self.loop.metrics())
+                shown = progress.step, self.seconds(), self.loop.recent_scores, self.loop.metrics()
+                display.show(*shown)
                 self.record(progress)
                 if self.reason:
+                    display.show(*shown, final=True)
                     break
-            display.show(self.loop.step, self.seconds(), self.loop.recent_scores, self.loop.metrics(), final=True)
 
     @contextmanager
     def running(self, stop: StopRequest, say: Callable[[str], None]) -> Iterator[None]:

@@ -93,6 +93,17 @@ def test_the_stand_in_after_a_signal_hides_no_later_weights(jaxcade):
     assert not any(has_best) and evaluations(run) == {800: run.score}
 
 
+def test_after_a_signal_the_message_points_past_older_best_weights(jaxcade, capsys):
+    def interrupt(run, progress):
+        if progress.step == 600:
+            signal.raise_signal(signal.SIGINT)
+
+    with pytest.raises(KeyboardInterrupt):
+        train("ppo", RESTLESS, eval_every=400, out="run", callback=interrupt, **SMALL)
+    message = capsys.readouterr().err
+    assert "best weights, from step 400," in message and "jaxcade eval run/weights.safetensors" in message
+
+
 def test_an_evaluation_that_fails_costs_no_training(jaxcade, monkeypatch, caplog):
     monkeypatch.setattr(Scorer, "score", lambda *_, **__: 1 / 0)
     assert train("ppo", RESTLESS, steps=400, out="unasked", **SMALL).reason == "steps"
