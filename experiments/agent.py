@@ -16,11 +16,11 @@ from jaxcade.envs.spec import ArraySpec, EnvSpec, Observation
 from jaxcade.learners.shell.fitting import protocol_of
 from jaxcade.networks.blueprint import POLICY, map_shapes, outputs_for
 from jaxcade.networks.files.loading import open_weights
-from jaxcade.networks.files.locating import find_weights
 from jaxcade.networks.layers.lstm import Cell
-from jaxcade.networks.model import Model, Tree
+from jaxcade.networks.model import Model
 from jaxcade.networks.policy import push
 from jaxcade.networks.recurrent import RecurrentModel
+from jaxcade.networks.types import Part, Tree
 
 EPSILON = 0.05
 
@@ -155,8 +155,8 @@ def load(
     source: str | os.PathLike,
     *,
     env: Any = None,
-    network: Any = None,
-    head: Any = None,
+    network: Part = None,
+    head: Part = None,
     flip_kernels: bool = False,
     epsilon: float = EPSILON,
     seed: int | None = None,
@@ -168,9 +168,7 @@ def load(
         flip_kernels: These legacy weights were trained without cuDNN.
         env, epsilon, seed: As for `Agent`.
     """
-    own_head = {} if head is None else {"head": head}
-    cnn = open_weights(find_weights(os.fsdecode(source)), network, flip_kernels, **own_head)
-    return Agent(cnn, env=env, epsilon=epsilon, seed=seed)
+    return Agent(open_weights(source, network, flip_kernels, head), env=env, epsilon=epsilon, seed=seed)
 
 
 def _forward(
@@ -178,11 +176,12 @@ def _forward(
 ) -> tuple[dict[str, jax.Array], Cell]:
     """The `outputs` for each action, the state's `value` and the trunk's `features`; and the LSTM's next state."""
     memory = (first[None], cell) if isinstance(cnn, RecurrentModel) else ()
-    result, seen = cnn.module.apply(
-        variables, stacks, *memory, capture_intermediates=lambda module, method: method == "_features"
+    result, features = (
+        cnn.module.apply(variables, stacks, *memory),
+        cnn.module.apply(variables, stacks, method="features"),
     )
     outputs, value, cells = result if memory else (result, result.max(-1), None)
-    answers = {"outputs": outputs, "value": value, "features": seen["intermediates"]["_features"][0]}
+    answers = {"outputs": outputs, "value": value, "features": features}
     return answers, jax.tree.map(lambda steps: steps[0], cells)
 
 
