@@ -32,7 +32,7 @@ def main() -> None:
     console = game._game.ale = SimpleNamespace(**methods)  # ALE's own methods cannot be replaced
     for name in methods:
         spent.watch("the emulator", console, name)
-    spent.watch("acting", policy, "action_values")
+    spent.watch("acting", policy, "outputs_of")
     spent.watch("the update", type(agent.cnn.algorithm), "update")
     frames, started = game.total_frame_count, time.perf_counter()
     play(game, agent, options.frames)

@@ -44,7 +44,8 @@ def compare_update(learner: DQNLearner, rounds: int, with_peer: bool) -> None:
     if with_peer:
         calls["peer"] = peer_flax.updater(cnn.outputNum, batch)
     seconds = seconds_of_each(calls, rounds, repeats=5)
-    work = multiplications(jax.make_jaxpr(cnn.algorithm.gradients)(cnn.train_state, batch).jaxpr) * 2
+    gradients = jax.make_jaxpr(cnn.algorithm.td_gradients)(cnn.train_state, batch, 1.0, cnn.key, cnn.numbers)
+    work = multiplications(gradients.jaxpr) * 2
     rate, peak = work / seconds["ours"] / 1e9, 2 * PEAK_SIDE**3 / seconds["peak"] / 1e9
     print(f"  An update: {seconds['ours'] * 1e3:.1f} ms for {work / 1e9:.2f} GFLOP of matrix products,", end=" ")
     print(f"{rate / peak:.0%} of the measured peak of {peak:.0f} GFLOP/s")

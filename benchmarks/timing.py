@@ -22,7 +22,7 @@ def learning_steps(loop, learner) -> Iterator[int]:
     """A loop's step counts from its first update on. Only those with a new update count, so rollouts stay whole."""
     updates = 0
     for progress in loop.run():
-        if (now := learner.generations.judged if hasattr(learner, "generations") else learner.cnn.updates) > updates:
+        if (now := learner.metrics()["updates"] if hasattr(learner, "output_fn") else learner.cnn.updates) > updates:
             updates = now
             yield progress.step
 

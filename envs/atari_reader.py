@@ -89,6 +89,12 @@ class AtariReader(Reader):
                 "84x84. Unless these frames are jaxcade's legacy screen, pass the console's own pictures.",
                 stacklevel=4,
             )
+        if self._screen == "pooled" and layout.is_picture:
+            warnings.warn(
+                "these weights know the brighter of a step's last two pictures, and the one that is not shown is "
+                "estimated. Games whose objects flicker or jump will score less; AtariPreprocessing needs no estimate.",
+                stacklevel=4,
+            )
         if self._screen == "burst" and not is_stack:
             warnings.warn(
                 f"these weights know the {self._stack} successive frames of one step, and may play badly on one frame "

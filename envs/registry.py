@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from typing import Any
 
 from jaxcade.envs.base import Environment
@@ -46,6 +46,8 @@ def make(
     """
     if not 1 <= num_envs <= MAX_ENVS:
         raise ValueError(f"num_envs must be from 1 to {MAX_ENVS}, not {num_envs}")
+    if isinstance(seed, Sized) and getattr(seed, "ndim", 1):
+        raise ValueError(f"seed must be one number, not {seed!r}; `jaxcade.train` takes seeds=N")
     if isinstance(env, str | bytes | os.PathLike):
         env = os.fsdecode(env)
     if player and not _is_unity(env):

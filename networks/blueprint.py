@@ -105,7 +105,7 @@ class Blueprint:
             if is_users(needed) and not is_users(given):
                 raise ValueError(
                     f"it needs the {part} {needed}, and a weights file may not import code. "
-                    f"If you trust that module, name it: --{part} {needed}"
+                    f"If you trust that module, name it: --{part} {needed} (in Python, {part}=)"
                 )
             stored |= {part: given} if is_users(needed) else {}
         if given and (not needed or not np.allclose(_probe(head_for(settings)), data.get("head_probe", np.nan), 1e-3)):

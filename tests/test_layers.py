@@ -1,4 +1,5 @@
 import ast
+import graphlib
 import importlib
 import os
 import subprocess
@@ -81,3 +82,15 @@ def test_the_logs_leave_an_installed_torch_alone(tmp_path):
     environment = os.environ | {"PYTHONPATH": str(ROOT)}
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, cwd=tmp_path, env=environment)
     assert done.stdout.splitlines() == ["open", "torch is loaded"], done.stderr
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    files = {path for package in LAYERS for path in (ROOT / package).rglob("*.py") if path.stem != "__init__"}
+    names = {path: ".".join(("jaxcade", *path.relative_to(ROOT).with_suffix("").parts)) for path in files}
+    graph = {}
+    for path, name in names.items():
+        imports = [node for node in ast.parse(path.read_text()).body if isinstance(node, ast.ImportFrom)]
+        graph[name] = {
+            each for node in imports for alias in node.names for each in (node.module, f"{node.module}.{alias.name}")
+        }
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) > len(files)

@@ -20,7 +20,7 @@ def example(page):
 
 def test_the_readme_example_runs(tmp_path):
     out = run(sys.executable, "-c", example("README.md"), cwd=tmp_path)
-    assert float(re.search(r"([\d.]+) over \d+ games", out)[1]) > 100  # random play scores 22
+    assert float(out) > 200  # random play scores 22
 
 
 def test_the_example_of_a_jax_environment_runs(capsys):

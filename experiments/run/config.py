@@ -76,7 +76,7 @@ class RunSettings(Settings):
     loop: str | None = setting(
         None,
         "What feeds the learner. Default: async for a3c and async-q, offline for bc and iql, else host. compiled is "
-        "the fast one for JAX environments, with pqn, ppo, dqn or evolve.",
+        "the fast one for JAX environments, with any learner that plays.",
         choices=("host", "async", "compiled", "offline"),
     )
     dataset: str | None = setting(None, "The folder of recorded games that bc and iql learn from.")

@@ -47,7 +47,7 @@ def reopened(
 def train_all(trainings: Sequence[Training], stop: StopRequest, as_seeds: bool) -> None:
     """Afterwards each has its `reason`. Only one of several seeds may diverge without raising."""
     for each in trainings:
-        each.reason = next(iter(each.limits_reached(each.earlier_seconds)), None)
+        each.reason = next(iter(each.limits_spent()), None)
     going = [each for each in trainings if not each.reason]
     if going and as_seeds and going[0].run.loop == "compiled":
         train_together(going, stop)

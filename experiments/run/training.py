@@ -68,7 +68,7 @@ class Training:
     @property
     def is_finished(self) -> bool:
         """Whether the restored state is already at a limit."""
-        return bool(self.limits_reached(self.earlier_seconds))
+        return bool(self.limits_spent())
 
     @property
     def present_score(self) -> float | None:
