@@ -91,7 +91,7 @@ class AtariReader(Reader):
             )
         if self._screen == "pooled" and layout.is_picture:
             warnings.warn(
-                "these weights know the brighter of a step's last two pictures, and the one that is not shown is "
+                "training pooled the last two pictures of each step, and the one that is not shown here has to be "
                 "estimated. Games whose objects flicker or jump will score less; AtariPreprocessing needs no estimate.",
                 stacklevel=4,
             )

@@ -37,26 +37,29 @@ class Population(NamedTuple):
     def of(cls, strategy: Strategy, weights: Array) -> "Population":
         return cls(strategy.init(weights), np.int32(0), np.zeros(strategy.population, np.float32))
 
-    def opened(self, strategy: Strategy, num_envs: int, key: Key) -> "Population":
-        keys = jax.random.split(key, -(-num_envs // strategy.population) + 1)
-        members, tickets = jax.vmap(strategy.ask, (None, 0))(self.strategy, keys), jnp.zeros(num_envs, jnp.int32)
-        scores, none = jnp.full(members.shape[:2], np.float32(np.nan)), jnp.int32(0)
-        return self._replace(
-            members=members, scores=scores, oldest=none, dealt=none, tickets=tickets, is_counted=tickets > 0
+    def opened(self, strategy: Strategy, num_envs: int) -> "Population":
+        """With nothing dealt. Until it is, an environment plays the champion."""
+        shape, none = (-(-num_envs // strategy.population) + 1, strategy.population), jnp.int32(0)
+        members, scores = jnp.tile(strategy.champion(self.strategy), (*shape, 1)), jnp.full(shape, np.float32("nan"))
+        tickets = jnp.zeros(num_envs, jnp.int32)
+        return Population(
+            self.strategy, self.judged, self.last_scores, members, scores, none, none, tickets, tickets > 0
         )
 
     def report(self, ended: Array, scores: Array) -> "Population":
         places = jnp.where(ended & self.is_counted, self.tickets, self.scores.size)
         return self._replace(scores=self.scores.ravel().at[places].set(scores, mode="drop").reshape(self.scores.shape))
 
-    def judge(self, strategy: Strategy, key: Key) -> "Population":
+    def judge(self, strategy: Strategy) -> "Population":
         """In order, and only once all of a generation's games have ended, so that short games are not favoured."""
 
         def renew(ring: Population) -> Population:
             scores = ring.scores[ring.oldest]
             state = strategy.tell(ring.strategy, ring.members[ring.oldest], scores)
-            return Population(state, ring.judged + 1, scores, *ring[3:])._replace(
-                members=ring.members.at[ring.oldest].set(strategy.ask(state, branch(key, ring.judged))),
+            return ring._replace(
+                strategy=state,
+                judged=ring.judged + 1,
+                last_scores=scores,
                 scores=ring.scores.at[ring.oldest].set(jnp.nan),
                 oldest=(ring.oldest + 1) % len(ring.scores),
                 dealt=ring.dealt - len(scores),
@@ -64,12 +67,18 @@ class Population(NamedTuple):
 
         return jax.lax.while_loop(lambda ring: ~jnp.isnan(ring.scores[ring.oldest]).any(), renew, self)
 
-    def deal(self, starting: Array) -> "Population":
-        """To the environments whose game is about to start."""
-        places, size = self.dealt + starting.cumsum() - 1, self.scores.size
-        gets_one = starting & (places < size)
+    def deal(self, strategy: Strategy, starting: Array, key: Key) -> "Population":
+        """To the environments whose game is about to start. A generation is drawn when its first member is needed."""
+        places, (generations, size) = self.dealt + starting.cumsum() - 1, self.scores.shape
+        gets_one = starting & (places < generations * size)
+        dealt = self.dealt + gets_one.sum()
+
+        def draw(index: Array, members: Array) -> Array:
+            return members.at[(self.oldest + index) % generations].set(strategy.ask(self.strategy, branch(key, index)))
+
         return self._replace(
-            dealt=self.dealt + gets_one.sum(),
-            tickets=jnp.where(starting, (self.oldest * self.scores.shape[1] + places) % size, self.tickets),
+            members=jax.lax.fori_loop(-(-self.dealt // size), -(-dealt // size), draw, self.members),
+            dealt=dealt,
+            tickets=jnp.where(starting, (self.oldest * size + places) % (generations * size), self.tickets),
             is_counted=jnp.where(starting, gets_one, self.is_counted),
         )

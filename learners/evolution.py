@@ -89,12 +89,12 @@ class Evolution(Algorithm):
         self, population: Population, params: Tree, ended: Array, points: Array, deals: Array, key: Key, now: Now
     ) -> tuple[Population, Tree]:
         strategy = self.strategy(now)
-        population = population.report(ended, points).judge(strategy, key).deal(ended & deals)
+        population = population.report(ended, points).judge(strategy).deal(strategy, ended & deals, key)
         return population, ravel_pytree(params)[1](strategy.champion(population.strategy))
 
     @functools.partial(jax.jit, static_argnames="self")
     def _open(self, population: Population, starting: Array, key: Key, now: Now) -> Population:
-        return population.opened(self.strategy(now), len(starting), key).deal(starting)
+        return population.opened(self.strategy(now), len(starting)).deal(self.strategy(now), starting, key)
 
 
 class Generations(NamedTuple):

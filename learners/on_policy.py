@@ -113,6 +113,10 @@ class OnPolicyLearner(Learner):
             logging.getLogger(__name__).warning(message, asked, steps)
         return learner
 
+    def metrics(self) -> dict[str, float | None]:
+        """Figures for a log, as means over the last rollout's updates."""
+        return {"updates": None, **dict.fromkeys(self._state.metrics.rings)} | super().metrics()
+
     def prepare(self, spec: EnvSpec, num_envs: int) -> Tree:
         self._extras.clear()
         return super().prepare(spec, num_envs)

@@ -101,7 +101,7 @@ class Model:
     def configure(self, **changes: Any) -> None:
         """Changes how it learns, with the weights and the optimiser's state as they are."""
         blueprint = dataclasses.replace(self._blueprint, settings=self.settings.replace(**changes))
-        fresh = jax.eval_shape(self._algorithm_for(blueprint).init, self._state.variables, with_target=False)
+        fresh = jax.eval_shape(lambda: self._algorithm_for(blueprint).init(self._state.variables, False))
         if jax.tree.map(np.shape, fresh) != jax.tree.map(np.shape, self._state._replace(target=None)):
             raise ValueError(f"{' and '.join(changes)} cannot be switched on or off once the optimiser is built")
         if "learning_rate" in changes and hasattr(self.settings.optimizer, "update"):

@@ -22,13 +22,22 @@ def name_of(part: Part) -> str:
 def resolve(part: Part, setting: str, *needs: str) -> Part:
     """The object itself, which must have the attributes in `needs`. A class is built, once, with no arguments."""
     try:
-        hash(found := _built(part))
-    except (AttributeError, ImportError, TypeError, ValueError) as error:
-        advice = "; make it a frozen dataclass, of tuples and not lists" * ("unhashable" in str(error))
-        raise ValueError(f"cannot build the {setting} {name_of(part)}: {error}{advice}") from error
+        found = _built(hashable(part, setting))
+    except (AttributeError, ImportError, TypeError) as error:
+        raise ValueError(f"cannot build the {setting} {name_of(part)}: {error}") from error
     if lacking := [name for name in needs if not hasattr(found, name)]:
         raise ValueError(f"{name_of(part)} cannot be the {setting}: it lacks {', '.join(lacking)}")
-    return found
+    return hashable(found, setting)
+
+
+def hashable(part: Part, setting: str) -> Part:
+    """Compiled code is looked up by the parts that it was made for."""
+    try:
+        hash(part)
+    except TypeError as error:
+        advice = "make it a frozen dataclass, with tuples in place of lists"
+        raise ValueError(f"the {setting} {name_of(part)} cannot be hashed; {advice}") from error
+    return part
 
 
 @functools.cache

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import Field, dataclass, field, fields, replace
 from typing import Any, Self
 
-from jaxcade.networks.parts import is_users
+from jaxcade.networks.parts import hashable, is_users
 from jaxcade.networks.types import Array, Numbers
 
 LAST_SCHEDULED_STEP = 2_000_000_000
@@ -138,7 +138,7 @@ def _schedules() -> Any:
 def _checked(name: str, value: Any, kind: type, rules: typing.Mapping[str, Any]) -> Any:
     is_object = is_users(value) and not isinstance(value, numbers.Number | list | dict)
     if is_object and (rules["or_object"] or rules["varies"]):
-        return value
+        return hashable(value, name)
     if kind in (int, float):
         wanted = "a whole number" if kind is int else "a number"
         is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)

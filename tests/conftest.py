@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import tempfile
 from importlib.metadata import version
 
@@ -20,6 +21,7 @@ def pytest_configure(config):
         os.environ.setdefault("XLA_FLAGS", " ".join(f"--xla_{flag}" for flag in flags))
     os.environ.setdefault("JAX_TRACEBACK_IN_LOCATIONS_LIMIT", "0")  # source lines in compiled programs
     os.environ.setdefault("PJRT_NPROC", "1")  # tests run side by side, so more XLA threads only contend
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell has its background jobs ignore it
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
         cache = os.environ["JAX_COMPILATION_CACHE_DIR"] = tempfile.mkdtemp()

@@ -233,7 +233,7 @@ class Learner(Player):
 
     def metrics(self) -> dict[str, float | None]:
         """Figures for a log, as means over the last updates."""
-        return {"updates": self.cnn.updates, **dict.fromkeys(self._state.metrics.rings), **self._figures.means()}
+        return {"updates": self.cnn.updates, "loss": None, **self._figures.means()}
 
     def get_state(self) -> Saved:
         """All that the next step depends on, as plain values and arrays."""

@@ -349,7 +349,7 @@ def last_values(agent, observations):
 def test_every_form_of_an_atari_observation_gives_the_same_values(pictures):
     agent, (colour, grey) = load("pretrained:pong"), pictures
     frames = shrink(np.stack([grey[0], *map(pooled_by_estimate, grey, grey[1:], [4] * 3)]), (84, 84))
-    expected = DQNTester(4, 6, DATA.parents[1] / "experiments/pretrained/pong.safetensors").cnn.get_output(frames[None])
+    expected = DQNTester(4, 6, "pretrained:pong").cnn.get_output(frames[None])
     stacks = [frames], [np.moveaxis(frames, 0, -1)]
     for observations in colour, grey, grey[..., None], frames, frames[..., None], *stacks:
         np.testing.assert_allclose(last_values(agent, observations), expected[0], atol=1e-5)

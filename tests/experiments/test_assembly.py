@@ -25,7 +25,7 @@ class Mayor(DQNLearner):
 class Unfinished:
     settings_class = BCSettings
 
-    def __init__(self, environment, settings=None):
+    def __init__(self, environment, *, settings=None):
         pass
 
     @classmethod

@@ -35,8 +35,6 @@ NEXT_STOPS = {  # too near for a run that has lost its unfinished rollout, game,
     "run-v1-ppo-mid-game": 99,
     "run-v1-a3c-mid-rollout": 82,
     "run-v1-dqn-wrapped": 476,
-    "run-v1-dqn-warm-up": 102,
-    "run-v1-a3c-warm-up": 102,
     "run-v1-es-warm-up": 300,
 }
 
