@@ -20,10 +20,12 @@ def steps_per_second(counts: Iterator[int], seconds: float) -> float:
 
 def learning_steps(loop, learner) -> Iterator[int]:
     """A loop's step counts from its first update on. Only those with a new update count, so rollouts stay whole."""
-    updates = 0
+    updates, evolves = 0, hasattr(learner, "output_fn")
     for progress in loop.run():
-        if (now := learner.metrics()["updates"] if hasattr(learner, "output_fn") else learner.cnn.updates) > updates:
-            updates = now
+        if evolves and (updates := updates or learner.metrics()["updates"]):  # it has no rollouts
+            yield progress.step
+        elif learner.cnn.updates > updates:
+            updates = learner.cnn.updates
             yield progress.step
 
 

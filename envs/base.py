@@ -106,6 +106,7 @@ def copy_seeds(seed: int, count: int, branch: int = 0) -> np.ndarray:
 
 def checked_actions(env: Environment, actions: np.ndarray) -> np.ndarray:
     actions = np.asarray(actions, np.int32)
-    if actions.shape != (env.num_envs,) or not 0 <= actions.min() <= actions.max() < len(env.spec.actions):
+    # Unsigned, a negative index is too large.
+    if actions.shape != (env.num_envs,) or actions.view(np.uint32).max() >= len(env.spec.actions):
         raise ValueError(f"expected {env.num_envs} action indices below {len(env.spec.actions)}: {actions}")
     return actions

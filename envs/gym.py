@@ -79,8 +79,8 @@ class Gym(Environment):
     def close(self) -> None:
         self._vector.close()
 
-    def _rows(self, batch: Any) -> list[Any]:
-        return list(iterate(self._vector.observation_space, batch))
+    def _rows(self, batch: Any) -> Any:
+        return batch if isinstance(batch, np.ndarray) else list(iterate(self._vector.observation_space, batch))
 
 
 def from_id(name: str, num_envs: int, seed: int, render: bool) -> Gym:

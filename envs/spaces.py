@@ -1,7 +1,7 @@
 """Turns any Gymnasium observation into frames and vectors."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,17 +24,22 @@ class Observer:
         if not self._parts:
             raise ValueError(f"the observation space {space} holds nothing to see")
         self._space = space
+        self._vector_dtype = None
         example = self([space.sample()])
+        if isinstance(space, spaces.Box) and example.ndim == 2:
+            self._vector_dtype = example.dtype.name
         self.spec: ArraySpec | dict[str, ArraySpec] = (
             {name: ArraySpec.of(part, batch_axes=1) for name, part in example.items()}
             if isinstance(example, dict)
             else ArraySpec.of(example, batch_axes=1)
         )
 
-    def __call__(self, observations: list[Any]) -> Observation:
+    def __call__(self, observations: Sequence[Any]) -> Observation:
         """One observation per environment, as one batch."""
+        if self._vector_dtype:  # the usual case, in one copy
+            return np.array(observations, self._vector_dtype).reshape(len(observations), -1)
         parts = {
-            name: np.stack([convert(pick(observation, path)) for observation in observations])
+            name: np.array([convert(pick(observation, path)) for observation in observations])
             for name, (path, convert) in self._parts.items()
         }
         return parts if isinstance(self._space, spaces.Dict | spaces.Tuple) else parts[""]

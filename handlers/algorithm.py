@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self, TypeVar
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
@@ -18,20 +19,21 @@ from jaxcade.networks.validation import LAST_SCHEDULED_STEP
 RECENT_UPDATES = 100
 
 
-class RecentMetrics(NamedTuple):
+class RecentMetrics(struct.PyTreeNode):
     """A ring of what the last updates reported."""
 
+    names: tuple[str, ...] = struct.field(pytree_node=False)
     added: Array
-    rings: Metrics
+    ring: Array
 
     def add(self, metrics: Metrics) -> Self:
-        slot = self.added % RECENT_UPDATES
-        return type(self)(self.added + 1, {name: ring.at[slot].set(metrics[name]) for name, ring in self.rings.items()})
+        row = jnp.stack([metrics[name] for name in self.names])
+        return self.replace(added=self.added + 1, ring=self.ring.at[self.added % RECENT_UPDATES].set(row))
 
     def rows(self) -> list[dict[str, float]]:
-        slots = np.arange(int(self.added))[-RECENT_UPDATES:] % RECENT_UPDATES
-        columns = [np.asarray(ring)[slots].tolist() for ring in self.rings.values()]
-        return [dict(zip(self.rings, row, strict=True)) for row in zip(*columns, strict=True)]
+        ring, added = np.asarray(self.ring), int(np.asarray(self.added))
+        slots = (each % RECENT_UPDATES for each in range(added)[-RECENT_UPDATES:])
+        return [dict(zip(self.names, ring[slot].tolist(), strict=True)) for slot in slots]
 
 
 class State(struct.PyTreeNode):
@@ -44,6 +46,12 @@ class State(struct.PyTreeNode):
     metrics: RecentMetrics
     replay: Tree = None
     """Its arrays with a row for each environment are sharded along with those."""
+
+    def changed(self, **fields: Tree) -> Self:
+        """`replace` without its checks, which the host loop would pay for many times in each step."""
+        new = object.__new__(type(self))
+        vars(new).update(vars(self), **fields)
+        return new
 
 
 OwnState = TypeVar("OwnState", bound=State)
@@ -69,8 +77,9 @@ class Algorithm:
 
     def init(self, network: TrainState, frame: Observation, key: Key) -> State:
         """`frame` is an example of one."""
-        rings = dict.fromkeys(self.metric_names(), np.zeros(RECENT_UPDATES, np.float32))
-        return State(network, np.int32(0), Calibration.blank(frame), RecentMetrics(np.int32(0), rings))
+        names = self.metric_names()
+        metrics = RecentMetrics(names, np.int32(0), np.zeros((RECENT_UPDATES, len(names)), np.float32))
+        return State(network, np.int32(0), Calibration.blank(frame), jax.device_put(metrics))
 
     def new_replay(self, frame: Observation, num_envs: int) -> Tree:
         """An empty one, if it keeps any."""
@@ -97,7 +106,7 @@ class Algorithm:
         )
         network = network if constants is network.constants else network._replace(constants=constants)
         least = min if isinstance(steps, np.generic) else jnp.minimum
-        return state.replace(network=network, calibration=calibration, steps=least(steps, _LAST_STEP))
+        return state.changed(network=network, calibration=calibration, steps=least(steps, _LAST_STEP))
 
 
 _LAST_STEP = np.int32(LAST_SCHEDULED_STEP)

@@ -67,10 +67,11 @@ class HostLoop(Loop):
             self._learner.learn(rollout)
 
     def _keep_score(self, step: Step) -> list[Episode]:
-        self.step += int(step.valid.sum())
+        self.step += int(np.count_nonzero(step.valid))
         self._scores += step.reward * step.valid
         self._lengths += step.valid
-        ended = np.flatnonzero(step.ended)
+        if not len(ended := step.ended.nonzero()[0]):
+            return []
         episodes = [Episode(self.step, float(self._scores[i]), int(self._lengths[i])) for i in ended]
         self._scores[ended], self._lengths[ended] = 0, 0
         return episodes

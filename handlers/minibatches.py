@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from jaxcade.networks.types import Array, Key, Tree
 
@@ -29,17 +30,15 @@ class Minibatches:
     def draw(self, key: Key) -> tuple[jax.Array, jax.Array]:
         """One pass: for each batch, what `take` needs."""
         order_key, offset_key = jax.random.split(key)
-        starts = jnp.arange(self.count)[:, None] * self.size
         if self.in_sequences:  # the environments that a run of steps lies in, and where in the first it starts
+            starts = jnp.arange(self.count)[:, None] * self.size
             span = self.size // self.ticks + 2 * bool(self.size % self.ticks)
             places = (starts // self.ticks + jnp.arange(span)) % self.lanes
             return starts % self.ticks, jax.random.permutation(order_key, self.lanes)[places]
-        turns, lanes = jnp.divmod(starts + jnp.arange(self.size), self.lanes)
-        order, offsets = (
-            jax.random.permutation(order_key, self.ticks),
-            jax.random.randint(offset_key, (self.lanes,), 0, self.ticks),
-        )
-        return (order[turns % self.ticks] + offsets[lanes]) % self.ticks, lanes
+        order = jax.random.permutation(order_key, self.ticks)
+        times = (order[:, None] + jax.random.randint(offset_key, (self.lanes,), 0, self.ticks)) % self.ticks
+        shape = self.count, self.size
+        return jnp.resize(times, shape), jnp.asarray(np.resize(np.arange(self.lanes), shape), jnp.int32)
 
     def take(self, tree: Tree, drawn: tuple[Array, Array]) -> tuple[Tree, Array]:
         """From (T, N) arrays to a batch's, which have two such axes too. Also says which of its steps count."""

@@ -36,8 +36,10 @@ class Rollout(NamedTuple):
 
     @classmethod
     def of_step(cls, observation: Observation, first: np.ndarray, action: np.ndarray, outcome: Step) -> Self:
-        fields = outcome._asdict() | {"observation": observation, "first": first, "action": action}
-        return jax.tree.map(lambda part: part[None], cls(**fields))
+        fields = observation, first, action, *outcome[1:]
+        return cls(
+            *({name: part[name][None] for name in part} if isinstance(part, dict) else part[None] for part in fields)
+        )
 
     @classmethod
     def of_one(cls, frame: Observation, action: Array, reward: float, successor: Observation, **flags: bool) -> Self:

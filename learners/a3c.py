@@ -42,7 +42,7 @@ class A3C(Algorithm):
         def update(state: State) -> State:
             gradients, metrics = self.descent.segment_gradients(state.network, segment, key, numbers)
             network = self.descent.apply(state.network, gradients, numbers, self.settings.rate_share_at(state.steps))
-            return state.replace(network=network, metrics=state.metrics.add(metrics))
+            return state.changed(network=network, metrics=state.metrics.add(metrics))
 
         return self.watch(when(~state.calibration.is_on, update, state), rollout)
 
@@ -57,8 +57,8 @@ class AsyncA3CLearner(AsyncLearner):
     def _parts(self) -> dict[str, Part]:
         return super()._parts() | {"exploration": sample_policy}
 
-    def _on_host(self) -> A3C:
-        return self._assemble(self._parts() | {"exploration": views.through_handler(self.action_handler, samples=True)})
+    def _host_parts(self) -> dict[str, Part]:
+        return self._parts() | {"exploration": views.through_handler(self.action_handler, samples=True)}
 
     def accumulate(self, segment: Segment) -> dict[str, float]:
         return self.cnn.accumulate_segment(segment)

@@ -37,7 +37,7 @@ class AsyncQ(A3C):
     def learn(self, state: State, rollout: Rollout, key: Key) -> State:
         new, period = super().learn(state, rollout, key), self.settings.target_period_steps
         target = when(new.steps // period > state.steps // period, lambda _: new.network.params, new.network.target)
-        return new.replace(network=new.network._replace(target=target))
+        return new.changed(network=new.network._replace(target=target))
 
 
 class AsyncTargetLearner(AsyncLearner):
@@ -114,10 +114,8 @@ class AsyncTargetLearner(AsyncLearner):
         exploration = views.epsilon_greedy_like(self.action_handler, frames, counts_per_step=self.skip_frame)
         return super()._parts() | {"exploration": exploration}
 
-    def _on_host(self) -> AsyncQ:
-        return self._assemble(
-            {"descent": self.cnn.algorithm, "exploration": views.through_handler(self.action_handler)}
-        )
+    def _host_parts(self) -> dict[str, Part]:
+        return self._parts() | {"exploration": views.through_handler(self.action_handler)}
 
     def _change(self, settings: AsyncQSettings, changes: dict[str, Any]) -> None:
         super()._change(settings, changes)

@@ -41,7 +41,7 @@ class Cloning(Algorithm):
         now, steps = self.now(state), (state.steps + len(batch.actions)).clip(max=LAST_SCHEDULED_STEP)
         gradients, metrics = self.gradients(*shifted(state.network, batch, branch(key, 2), now), key, now)
         network = self.descent.apply(state.network, gradients, now.numbers)
-        return state.replace(network=network, steps=steps, metrics=state.metrics.add(metrics))
+        return state.changed(network=network, steps=steps, metrics=state.metrics.add(metrics))
 
     def gradients(self, network: TrainState, batch: Batch, key: Key, now: Now) -> tuple[Gradients, Metrics]:
         return self.descent.gradients(network, lambda heads: cloning_loss(heads[0], batch.actions), key, batch.states)
@@ -79,7 +79,7 @@ class BCLearner(Learner):
     def train_batch(self) -> int:
         """One update. Returns how many recorded steps it learned from."""
         batch = self.sample()
-        self.state = self.algorithm.learn(self.state, batch, self.cnn.next_key())
+        self.state = self._on_host().learn(self.state, batch, self.cnn.next_key())
         return len(batch.actions)
 
     def get_state(self) -> Saved:

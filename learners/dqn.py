@@ -34,7 +34,7 @@ from jaxcade.networks.types import Array, File, Key, Part, Saved, Tree
 
 
 class DQNState(State):
-    """Its `replay` is the store, and the steps that have gone into it."""
+    """Its `replay` is the store, and the steps that have gone into it, up to `warmup_steps`."""
 
     steps_owed: Array = 0
     """Steps past the warm-up that no update has answered yet."""
@@ -47,7 +47,7 @@ class DQN(Algorithm):
     replay: Replay
 
     def init(self, network: TrainState, frame: Observation, key: Key) -> DQNState:
-        return DQNState(**vars(super().init(network, frame, key)), steps_owed=_ZERO).replace(replay=(None, _ZERO))
+        return DQNState(**vars(super().init(network, frame, key)), steps_owed=_ZERO).changed(replay=(None, _ZERO))
 
     def new_replay(self, frame: Observation, num_envs: int) -> Tree:
         return self.replay.init(frame, num_envs, Now(self.settings, self.settings.numbers_at(0))), _ZERO
@@ -62,31 +62,31 @@ class DQN(Algorithm):
 
         def train(index: Array, state: DQNState) -> DQNState:
             state, loss = self.train_batch(state, branch(key, index))
-            return state.replace(metrics=state.metrics.add({"loss": loss}))
+            return state.changed(metrics=state.metrics.add({"loss": loss}))
 
         state, due = self.updates_due(self.store(state, rollout))
         return jax.lax.fori_loop(0, due, train, state)
 
     def store(self, state: DQNState, rollout: Rollout) -> DQNState:
         state = self.count(state, rollout)
-        return state.replace(replay=(self.replay.add(state.replay[0], rollout, self.now(state)), state.replay[1]))
+        return state.changed(replay=(self.replay.add(state.replay[0], rollout, self.now(state)), state.replay[1]))
 
     def count(self, state: DQNState, rollout: Rollout) -> DQNState:
         (store, stored), warmup_steps = state.replay, self.settings.warmup_steps
-        stored = stored.clip(max=warmup_steps) + rollout.valid.sum(dtype=np.int32)
-        owed = state.steps_owed + (stored - warmup_steps).clip(0)
-        return self.watch(state, rollout).replace(replay=(store, stored), steps_owed=owed)
+        stored = stored + rollout.valid.sum(dtype=np.int32)
+        past = (stored - warmup_steps) * (stored > warmup_steps)
+        return self.watch(state, rollout).changed(replay=(store, stored - past), steps_owed=state.steps_owed + past)
 
     def updates_due(self, state: DQNState) -> tuple[DQNState, Array]:
         due, owed = divmod(state.steps_owed, self.settings.update_period_steps)
-        return state.replace(steps_owed=owed), due
+        return state.changed(steps_owed=owed), due
 
     def train_batch(self, state: DQNState, key: Key) -> tuple[DQNState, jax.Array]:
         (store, stored), now = state.replay, self.now(state)
         batch, weights, rows = self.replay.sample(store, key, now)
         network, metrics = self.descent.update(state.network, batch, weights, branch(key, 0), now.numbers)
         store = self.replay.prioritize(store, rows, metrics["errors"], now)
-        return state.replace(network=network, replay=(store, stored)), metrics["loss"]
+        return state.changed(network=network, replay=(store, stored)), metrics["loss"]
 
 
 _ZERO = np.int32(0)
@@ -179,10 +179,10 @@ class DQNLearner(QCallbacks, Learner):
         parts = {"exploration": own_exploration(self.settings) or usual, "replay": self._own_replay() or Replay()}
         return super()._parts() | parts
 
-    def _on_host(self) -> DQN:
+    def _host_parts(self) -> dict[str, Part]:
         exploration = own_exploration(self.settings) or views.through_handler(self.action_handler)
         replay = views.Jitted(own) if (own := self._own_replay()) else self._through_exp_handler()
-        return self._assemble({"descent": views.ThroughCNN(self.cnn), "exploration": exploration, "replay": replay})
+        return {"descent": views.ThroughCNN(self.cnn), "exploration": exploration, "replay": replay}
 
     def _own_replay(self) -> Part:
         return self.settings.replay and resolve(self.settings.replay, "replay", "init", "add", "sample", "prioritize")
@@ -210,12 +210,12 @@ class DQNLearner(QCallbacks, Learner):
     def train_batch(self) -> jax.Array:
         """One update from replay. Returns its loss."""
         state, loss = self._on_host().train_batch(self._state, self.cnn.next_key())
-        self._state = state.replace(network=None)
+        self._state = state.changed(network=None)
         return loss
 
     def finish_updates(self) -> None:
         """Waits for running updates. If a loss is not finite, goes back to sound weights and raises."""
-        losses, self._running_losses = [float(loss) for loss in self._running_losses], []
+        losses, self._running_losses = [np.asarray(loss).item() for loss in self._running_losses], []
         if not all(map(math.isfinite, losses)):
             self.cnn.restart_from(self._snapshots[0])
             step = f"{self._state.steps:,}"
@@ -244,7 +244,7 @@ class DQNLearner(QCallbacks, Learner):
     def _open_own_replay(self, num_envs: int) -> None:
         if self.settings.replay and num_envs != self._replay_envs:
             replay = self.algorithm.new_replay(self.exp_handler.blank(), num_envs)
-            self._state, self._replay_envs = self._state.replace(replay=replay), num_envs
+            self._state, self._replay_envs = self._state.changed(replay=replay), num_envs
 
     def _note(self, values: Array) -> None:
         self.latest_outputs = np.asarray(values)
@@ -289,7 +289,11 @@ class DQNLearner(QCallbacks, Learner):
         size = self.exp_handler.size  # a script may have filled the replay itself
         if self.cnn.needs_calibration and size > self.minimum_replay_size:
             self.cnn.calibrate(self.exp_handler.frames(_CALIBRATION_FRAMES))
-        self._train(self._on_host().count(self.state.replace(replay=(None, np.int32(size - 1))), step))
+        self._train(
+            self._on_host().count(
+                self.state.changed(replay=(None, np.int32(min(size - 1, self.minimum_replay_size)))), step
+            )
+        )
         self.finish_updates()
 
     # Reporting and saving

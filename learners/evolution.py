@@ -54,7 +54,7 @@ class Evolution(Algorithm):
     def open_lanes(self, state: EvolutionState, starting: Array, key: Key) -> EvolutionState:
         """For another number of environments. The members of open generations are drawn again."""
         population = self._open(state.population, starting & ~state.calibration.is_on, key, self.now(state))
-        return state.replace(population=population, points=np.zeros(len(starting), np.float32))
+        return state.changed(population=population, points=np.zeros(len(starting), np.float32))
 
     def policy(self, state: EvolutionState) -> Tree:
         population = state.population
@@ -81,8 +81,8 @@ class Evolution(Algorithm):
         before = state.population, state.network.params
         population, params = when(ended.any(), lambda before: self._next_games(*before, *endings), before)
         network = state.network if params is before[1] else state.network._replace(params=params)
-        is_sound = state.is_sound & (abs(points) < np.inf).all()
-        return state.replace(network=network, population=population, points=points * ~ended, is_sound=is_sound)
+        is_sound = state.is_sound & (abs(points.sum()) < np.inf)
+        return state.changed(network=network, population=population, points=points * ~ended, is_sound=is_sound)
 
     @functools.partial(jax.jit, static_argnames="self", inline=True)
     def _next_games(
@@ -156,9 +156,10 @@ class EvolutionLearner(Learner, evolvedLearner):
         for step in [rollout] if len(rollout.action) == 1 else rollout.steps():
             super().learn(step)
 
-    def _check(self, state: EvolutionState) -> None:
+    def _accept(self, state: EvolutionState) -> None:
         if not state.is_sound:
             raise FloatingPointError("the environment gave a reward that is NaN or infinite; the weights are kept.")
+        self.cnn.train_state = state.network  # finite scores make finite weights, and a check would wait for them
 
     def frames_processed(self, frames: Any, action_performed: Any, reward: float) -> None:
         evolvedLearner.frames_processed(self, frames, action_performed, reward)

@@ -53,5 +53,5 @@ class IQLLearner(BCLearner):
         return self.shaped(game)
 
     def sample(self) -> Batch:
-        now = self.algorithm.now(self._state)
+        now = self._on_host().now(self._state)
         return self.exp_handler.sample(now.batch_size, int(now.n_step), float(now.discount))

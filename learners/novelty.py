@@ -38,7 +38,7 @@ class Novelty(DQN):
         assert self.bonus
         visited, novelty = jax.lax.scan(self.bonus.visit, state.bonus[0], rollout.successor)
         bonus = self.now(state).bonus_scale * novelty
-        state = state.replace(bonus=(visited, running_mean(state.bonus[1], bonus, bonus.size, state.steps)))
+        state = state.changed(bonus=(visited, running_mean(state.bonus[1], bonus, bonus.size, state.steps)))
         return super().learn(state, rollout._replace(reward=rollout.reward + bonus), key)
 
 
@@ -136,10 +136,10 @@ class NoveltyLearner(DQNLearner):
             raise ValueError(f"the {type(self.bonus).__name__} bonus keeps its state in Python; use the host loop")
 
     def lend(self) -> DQNState:
-        return super().lend().replace(bonus=(self.bonus.state, np.float32(self._recent_bonus)))
+        return super().lend().changed(bonus=(self.bonus.state, np.float32(self._recent_bonus)))
 
     def adopt(self, state: DQNState) -> None:
-        super().adopt(state.replace(bonus=None))
+        super().adopt(state.changed(bonus=None))
         self.bonus.state, self._recent_bonus = state.bonus[0], float(state.bonus[1])
 
     # Callbacks

@@ -89,7 +89,7 @@ class OnPolicy(Algorithm):
 
         order = merge_time(jax.vmap(batches.draw)(jax.random.split(key, now.epochs)))
         network, metrics = jax.lax.scan(update, state.network, order)
-        return state.replace(network=network, metrics=state.metrics.add(jax.tree.map(jnp.mean, metrics)))
+        return state.changed(network=network, metrics=state.metrics.add(jax.tree.map(jnp.mean, metrics)))
 
 
 def standardized(numbers: jax.Array, weights: Array) -> jax.Array:
@@ -115,7 +115,7 @@ class OnPolicyLearner(Learner):
 
     def metrics(self) -> dict[str, float | None]:
         """Figures for a log, as means over the last rollout's updates."""
-        return {"updates": None, **dict.fromkeys(self._state.metrics.rings)} | super().metrics()
+        return {"updates": None, **dict.fromkeys(self._state.metrics.names)} | super().metrics()
 
     def prepare(self, spec: EnvSpec, num_envs: int) -> Tree:
         self._extras.clear()

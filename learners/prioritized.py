@@ -94,7 +94,7 @@ class PrioritizedExperienceLearner(DQNLearner):
         return super().train_batch()
 
     def finish_updates(self) -> None:
-        running, self._running_errors = self._running_errors, []
+        running, self._running_errors[:] = list(self._running_errors), []
         super().finish_updates()
         for errors, slots in running:
             self.exp_handler.set_new_td_errors(errors, slots)
@@ -103,7 +103,7 @@ class PrioritizedExperienceLearner(DQNLearner):
         return super().metrics() | {"beta": float(self.settings.beta_at(int(self._state.steps)))}
 
     def set_state(self, state: Saved) -> None:
-        self._running_errors = []
+        self._running_errors.clear()
         super().set_state(state)
 
     def plot_tree(self, file: str | os.PathLike | None = None) -> None:

@@ -1,5 +1,6 @@
 """`CNN`: a Q-network that owns its weights, its optimiser and its target."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +11,6 @@ from jaxcade.networks import policy
 from jaxcade.networks.algorithms.descent import TrainState
 from jaxcade.networks.algorithms.q_learning import QLearning
 from jaxcade.networks.algorithms.returns import Batch
-from jaxcade.networks.blueprint import Blueprint
 from jaxcade.networks.model import EARLY_FRAME, Model, Shapes
 from jaxcade.networks.settings import EARLY, LATE, CNNSettings
 from jaxcade.networks.types import Array, Numbers, Tree
@@ -89,8 +89,12 @@ class CNN(QModel):
         self._has_target = bool(target_period)
         self._build(inpShape, outputNum, settings, stride, untie_biases or early, seed)
 
-    def _algorithm_for(self, blueprint: Blueprint) -> QLearning:
-        return QLearning(blueprint.network, blueprint.settings, self.target_period)
+    @property
+    def algorithm(self) -> QLearning:
+        """The pure functions that `train_state` is for."""
+        if self._algorithm.target_period != self.target_period:  # a script may set it
+            self._algorithm = dataclasses.replace(self._algorithm, target_period=self.target_period)
+        return self._algorithm
 
     def as_cnn(self) -> "CNN":
         return self.copy()

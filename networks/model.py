@@ -36,6 +36,7 @@ class Model:
     _algorithm_class: ClassVar[type[Descent]] = Descent
     _has_target = False
     _state: TrainState
+    _algorithm: Any
 
     def _build(
         self, shapes: Shapes, num_actions: int, settings: Any, stride: Any, untied_bias: bool, seed: int | None
@@ -101,11 +102,13 @@ class Model:
     def configure(self, **changes: Any) -> None:
         """Changes how it learns, with the weights and the optimiser's state as they are."""
         blueprint = dataclasses.replace(self._blueprint, settings=self.settings.replace(**changes))
-        fresh = jax.eval_shape(lambda: self._algorithm_for(blueprint).init(self._state.variables, False))
+        algorithm = self._algorithm_class(blueprint.network, blueprint.settings)
+        fresh = jax.eval_shape(lambda: algorithm.init(self._state.variables, False))
         if jax.tree.map(np.shape, fresh) != jax.tree.map(np.shape, self._state._replace(target=None)):
             raise ValueError(f"{' and '.join(changes)} cannot be switched on or off once the optimiser is built")
         if "learning_rate" in changes and hasattr(self.settings.optimizer, "update"):
             raise ValueError("this optimizer has a learning rate of its own; give a function of the rate in its place")
+        self._algorithm = algorithm
         self._blueprint, self._discount = blueprint, changes.get("discount", self._discount)
 
     def next_key(self) -> Key:
@@ -149,7 +152,8 @@ class Model:
 
     def restart_from(self, variables: Tree) -> None:
         """Takes these weights, for the target too, and starts the optimiser afresh."""
-        state = self.algorithm.init(variables, with_target=self._has_target)
+        self._algorithm = self._algorithm_class(self.module, self.settings)
+        state = self._algorithm.init(variables, with_target=self._has_target)
         self._state = state._replace(updates=jax.device_put(np.int32(self.updates)))
 
     def renew_head(self, num_actions: int, seed: int) -> None:
@@ -165,22 +169,23 @@ class Model:
     @property
     def algorithm(self) -> Any:
         """The pure functions that `train_state` is for."""
-        return self._algorithm_for(self._blueprint)
-
-    def _algorithm_for(self, blueprint: Blueprint) -> Descent:
-        return self._algorithm_class(blueprint.network, blueprint.settings)
+        return self._algorithm
 
     @property
     def train_state(self) -> TrainState:
         return self._state
 
+    @train_state.setter
+    def train_state(self, state: TrainState) -> None:
+        self._state = state
+
     def accept(self, state: TrainState) -> None:
         """Takes what those functions have made of `train_state`, unless its numbers have blown up."""
         if state is self._state:
             return
-        if not is_finite(state.variables):
+        if not np.asarray(is_finite(state.variables)):
             raise FloatingPointError(f"the weights turned NaN or infinite; the last good ones are kept. {NOT_FINITE}")
-        self.updates += (int(state.updates) - int(self._state.updates)) % 2**32
+        self.updates += (np.asarray(state.updates).item() - np.asarray(self._state.updates).item()) % 2**32
         self._state = state
 
     def get_parameters(self) -> list[np.ndarray]:

@@ -8,7 +8,7 @@ import numbers
 import typing
 from collections.abc import Collection, Iterable
 from dataclasses import Field, dataclass, field, fields, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from jaxcade.networks.parts import hashable, is_users
 from jaxcade.networks.types import Array, Numbers
@@ -58,14 +58,20 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
+    _varying: ClassVar[tuple[str, ...]] = ()
+
     def __post_init__(self) -> None:
         for name, (kind, declared) in self.declared().items():
             value = getattr(self, name)
             if value is not None or declared.default is not None:
                 object.__setattr__(self, name, _checked(name, value, kind, declared.metadata))
-        for name in self._varying():
-            if is_users(getattr(self, name)):
-                self.largest(name)
+        ours = {name for base in type(self).__mro__ if base.__module__.startswith("jaxcade.") for name in vars(base)}
+        added = [name for name, (kind, _) in self.declared().items() if name not in ours and kind is not str]
+        rules = {name: declared.metadata for name, (_, declared) in self.declared().items()}
+        scheduled = [name for name in rules if rules[name]["varies"] and is_users(getattr(self, name))]
+        object.__setattr__(self, "_varying", tuple(dict.fromkeys(added + scheduled)))
+        for name in scheduled:
+            self.largest(name)
 
     @classmethod
     @functools.cache
@@ -108,25 +114,13 @@ class Settings:
 
     def numbers_at(self, step: Array) -> Numbers:
         """The values of all that varies: schedules, and the numbers that a user's subclass declares."""
-        names = [name for name, is_added in self._varying().items() if is_added or is_users(getattr(self, name))]
-        return {name: self.value_at(name, step) for name in names}
+        return {name: self.value_at(name, step) for name in self._varying}
 
     def value_at(self, name: str, step: Array) -> Array:
         return _schedules().value_at(self, name, step) if is_users(value := getattr(self, name)) else value
 
     def largest(self, name: str) -> Array:
         return _schedules().largest(self, name) if is_users(value := getattr(self, name)) else value
-
-    @classmethod
-    @functools.cache
-    def _varying(cls) -> dict[str, bool]:
-        """The numbers that may vary, and whether a user's subclass has added each."""
-        ours = {name for base in cls.__mro__ if base.__module__.startswith("jaxcade.") for name in dir(base)}
-        return {
-            name: name not in ours
-            for name, (kind, declared) in cls.declared().items()
-            if declared.metadata["varies"] or (name not in ours and kind is not str)
-        }
 
 
 def _schedules() -> Any:

@@ -1,9 +1,9 @@
 """A count bonus on a coarse code of the frame."""
 
+import functools
 from dataclasses import dataclass
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from jaxcade.envs.spec import Observation
@@ -25,52 +25,64 @@ class CellCounts:
     cells: int
     shades: int
     power: float
+    takes_numpy = True
+    """On the host that is quicker than a compiled call."""
 
     def init(self, frame: Observation, key: Key) -> Array:
         return np.zeros(self.size, np.float32)  # a float stops counting at 2**24, where an integer would wrap
 
-    def visit(self, counts: Array, frames: Observation) -> tuple[jax.Array, jax.Array]:
-        slots = _high_word_of_product(self.keys(frames), np.uint32(self.size))
-        counts = counts.at[slots].add(1)
+    def visit(self, counts: Array, frames: Observation) -> tuple[Array, Array]:
+        xp = np if isinstance(counts, np.ndarray) else jax.numpy
+        looks = xp.concatenate([self._looks(part, xp) for part in jax.tree.leaves(frames)], 2).view(np.uint32)
+        places = np.arange(looks.shape[2], dtype=np.uint64) * _MIX
+        if xp is np:
+            np.add.at(counts, (slots := _slots(looks, places, self.size)).ravel(), np.float32(1))
+        else:
+            counts = counts.at[slots := _slots_by_words(looks, places, self.size)].add(1)
         return counts, counts[slots].min(1) ** -self.power
 
-    def keys(self, frames: Observation) -> jax.Array:
-        """(N, cells), from each cell's place and its darkest and brightest shade.
-
-        They are the high words of a 64-bit hash, which is worked in 32-bit words as JAX has no longer ones.
-        """
-        looks = jnp.concatenate([self._looks(part) for part in jax.tree.leaves(frames)], 2).view(jnp.uint32)
-        places, mix = _words(np.arange(looks.shape[2], dtype=np.uint64) * _MIX), _words(_MIX)
-        low = looks[0] + places[0]
-        high = looks[1] + places[1] + (low < places[0])
-        for _ in range(2):
-            low ^= high
-            low, high = low * mix[0], _high_word_of_product(low, mix[0]) + low * mix[1] + high * mix[0]
-        return high
-
-    def _looks(self, frames: Array) -> jax.Array:
-        """(2, N, cells). Each number of a vector is a cell, and each colour has cells of its own."""
-        extremes = [self._pooled(pick, frames).reshape(len(frames), -1) for pick in (jnp.min, jnp.max)]
-        looks = jnp.stack(extremes, dtype=jnp.float32)
+    def _looks(self, frames: Array, xp: Array) -> Array:
+        """(2, N, cells), the darkest and brightest shades. Each number of a vector is a cell, as is each colour's."""
+        extremes = [self._pooled(pick, frames, xp).reshape(len(frames), -1) for pick in (xp.minimum, xp.maximum)]
+        looks = xp.stack(extremes, dtype=np.float32)
         # The range is the frame's own, up to a power of two: some boards go to 1, and some screens to 255.
-        shade = jnp.ldexp(np.float32(1 / self.shades), jnp.frexp(jnp.abs(looks).max((0, 2), keepdims=True))[1])
-        looks = jnp.floor(looks / shade) * shade
-        return jnp.where(looks == 0, 0, looks)  # -0 has other bits
+        shade = xp.ldexp(np.float32(1 / self.shades), xp.frexp(abs(looks).max((0, 2), keepdims=True))[1])
+        looks = xp.floor(looks / shade) * shade
+        return xp.where(looks == 0, 0, looks)  # -0 has other bits
 
-    def _pooled(self, pick: Array, frames: Array) -> jax.Array:
+    def _pooled(self, pick: Array, frames: Array, xp: Array) -> Array:
         for axis in (1, 2) if frames.ndim > 2 else ():
-            size = -(-frames.shape[axis] // self.cells)
-            margins = [(0, -length % size * (each == axis)) for each, length in enumerate(frames.shape)]
-            padded = jnp.pad(frames, margins, "edge")
-            frames = pick(padded.reshape(*frames.shape[:axis], -1, size, *frames.shape[axis + 1 :]), axis + 1)
+            lines = frames.swapaxes(0, axis)
+            size = -(-len(lines) // self.cells)
+            if spare := -len(lines) % size:
+                lines = xp.concatenate([lines, lines[-1:].repeat(spare, 0)])
+            frames = functools.reduce(pick, [lines[offset::size] for offset in range(size)]).swapaxes(0, axis)
         return frames
+
+
+def _slots(looks: np.ndarray, places: np.ndarray, size: int) -> np.ndarray:
+    """A hash of each cell's look and place. No process's salt enters it."""
+    keys = looks[0] + (looks[1].astype(np.uint64) << 32) + places
+    for _ in range(2):
+        keys = (keys ^ keys >> 32) * _MIX
+    return (keys >> 32) * size >> 32
+
+
+def _slots_by_words(looks: jax.Array, places: np.ndarray, size: int) -> jax.Array:
+    """The same for JAX, which has no 64-bit numbers."""
+    (low, high), mix = _words(places), _words(_MIX)
+    low, high = looks[0] + low, looks[1] + high + (looks[0] + low < low)
+    for _ in range(2):
+        low ^= high
+        low, high = low * mix[0], _high_word_of_product(low, mix[0]) + low * mix[1] + high * mix[0]
+    return _high_word_of_product(high, np.uint32(size))
 
 
 def _words(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return numbers.astype(np.uint32), (numbers >> 32).astype(np.uint32)
 
 
-def _high_word_of_product(a: Array, b: Array) -> jax.Array:
+def _high_word_of_product(a: Array, b: Array) -> Array:
     (a_high, a_low), (b_high, b_low) = ((each >> 16, each & 0xFFFF) for each in (a, b))
     middle = a_high * b_low + (a_low * b_low >> 16)
     return a_high * b_high + (middle >> 16) + (a_low * b_high + (middle & 0xFFFF) >> 16)

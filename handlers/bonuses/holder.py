@@ -26,7 +26,10 @@ class BonusHolder:
         self.bonus, self.state = bonus, bonus.init(frame, key)
 
     def visit(self, frames: Observation) -> np.ndarray:
-        self.state, novelty = _visit(self.bonus, self.state, frames)
+        if getattr(self.bonus, "takes_numpy", False):
+            self.state, novelty = self.bonus.visit(np.require(self.state, requirements="W"), frames)
+        else:
+            self.state, novelty = _visit(self.bonus, self.state, frames)
         return np.asarray(novelty)
 
     def get_state(self) -> Saved:

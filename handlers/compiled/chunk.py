@@ -37,9 +37,9 @@ class Chunk:
         """Also gives a score and a length for each step. The length is 0 unless an episode ended there."""
         shape = self.most_rounds, self.rollout_steps, len(play.first)
         endings = jnp.zeros(shape), jnp.zeros(shape, jnp.int32)
-        start = play._replace(replay=None), state.replace(replay=play.replay), key, endings
+        start = play._replace(replay=None), state.changed(replay=play.replay), key, endings
         play, state, key, endings = jax.lax.fori_loop(0, rounds, self._round, start)
-        return play._replace(replay=state.replay), state.replace(replay=None), key, endings
+        return play._replace(replay=state.replay), state.changed(replay=None), key, endings
 
     def _round(self, index: Array, carry: tuple[Play, State, Key, Tree]) -> tuple[Play, State, Key, Tree]:
         play, state, key, endings = carry

@@ -111,7 +111,7 @@ class CompiledLoop(Loop):
         state, self._learner.cnn.key, (scores, lengths) = self._devices.fetch(outputs[1:])
         if self.env.spec.normalization:
             self.env.state = jax.tree.map(np.array, self._devices.fetch(self._play.games))
-        self._learner.adopt(state.replace(network=jax.device_put(state.network, may_alias=False)))
+        self._learner.adopt(state.changed(network=jax.device_put(state.network, may_alias=False)))
         note_normalization(self._learner, self.env)
         (ended,) = lengths.ravel().nonzero()
         ended_at = self.step + (ended // self.env.num_envs + 1) * self.env.num_envs

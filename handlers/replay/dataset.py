@@ -192,17 +192,17 @@ class DataSet:
 
     def _windows(self, numbers: np.ndarray, n_step: int, discount: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each window's return, the weight of the value at its end, and the entry there."""
-        path = [numbers]
-        for _ in range(n_step):
-            slots = path[-1] % self.max_steps
-            path.append(path[-1] + self._ahead[slots] * ~self.terminal[slots])
+        walk = np.empty((n_step + 1, len(numbers)), int)
+        walk[0] = numbers
+        for step in range(n_step):
+            slots = walk[step] % self.max_steps
+            walk[step + 1] = walk[step] + self._ahead[slots] * ~self.terminal[slots]
         # A walk stays on the entry where it stops. That entry is a step of the window only if terminal.
-        walk = np.stack(path, 1)
-        slots = walk[:, :-1] % self.max_steps
-        arrived = np.diff(walk[:, :-1], prepend=_NONE) > 0
-        used = arrived & self._has_outcome(slots)
+        slots = walk[:-1].T % self.max_steps
+        used = self._has_outcome(slots)
+        used[:, 1:] &= (walk[1:-1] > walk[:-2]).T
         returns, discounts = n_step_return(self.rewards[slots], used, self.terminal[slots[:, -1]], discount)
-        return returns.astype(np.float32), discounts.astype(np.float32), walk[:, -1]
+        return returns.astype(np.float32), discounts.astype(np.float32), walk[-1]
 
     def random_batch(self, batch_size: int) -> tuple[Tree, np.ndarray, np.ndarray, Tree, np.ndarray]:
         """The legacy sampler: (states, actions, rewards, next_states, terminal), from full stacks only."""

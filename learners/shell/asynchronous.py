@@ -199,7 +199,7 @@ class AsyncLearner(AsyncClient, Learner, ABC):
         self.update_global_vars(global_vars)
 
     def lend(self) -> Any:
-        return super().lend().replace(steps=np.int32(min(self.shared_steps, LAST_SCHEDULED_STEP)))
+        return super().lend().changed(steps=np.int32(min(self.shared_steps, LAST_SCHEDULED_STEP)))
 
     def adopt(self, state: Any) -> None:
         super().adopt(state)

@@ -20,8 +20,11 @@ from jaxcade.learners.shell.base import CALLBACKS
 from jaxcade.learners.shell.fitting import frame_of, network_for
 from jaxcade.learners.shell.player import Lane, Player
 from jaxcade.networks.algorithms.draws import branch
+from jaxcade.networks.calibration import Calibration
 from jaxcade.networks.parts import is_users, name_of
 from jaxcade.networks.types import Array, File, Part, Saved, Tree
+
+_VIEWS = "cnn", "exp_handler", "action_handler"
 
 
 class Learner(Player):
@@ -42,7 +45,7 @@ class Learner(Player):
     """The hooks that the compiled loop would bypass."""
     _averaged_updates = RECENT_UPDATES
     _settings: Any = None
-    _live: tuple[Any, ...] = ()
+    _host: tuple[Any, Any] = None, None
 
     def __init__(
         self,
@@ -117,40 +120,45 @@ class Learner(Player):
     def _parts(self) -> dict[str, Part]:
         return {"descent": self.cnn.algorithm}
 
+    def _host_parts(self) -> dict[str, Part]:
+        """Where the host loop has other forms of some."""
+        return self._parts()
+
     def _on_host(self) -> Any:
-        """The same algorithm, where the host loop gives it other forms of some parts."""
-        return self.algorithm
+        """`algorithm` with those parts. It is kept for as long as all that it was built from stays the same."""
+        views = [vars(self).get(name) for name in _VIEWS]
+        if self._host[0] != (sources := (self._settings, self._set_by_hand(), self.cnn.algorithm, views)):
+            self._host = sources, self._assemble(self._host_parts())
+        return self._host[1]
 
     def _assemble(self, parts: dict[str, Part]) -> Any:
-        if self._live[:2] != (given := (self._settings, self._set_by_hand())):
-            self._live = *given, self._settings.unchecked(environment=None, **given[1])
-        return self.algorithm_class(settings=self._live[2], **parts)
+        return self.algorithm_class(settings=self._settings.unchecked(environment=None, **self._set_by_hand()), **parts)
 
     @functools.cached_property
     def _state(self) -> Any:
         """All but the network, which `cnn` holds. Its metrics are always blank."""
-        return self.algorithm.init(self.cnn.train_state, frame_of(self.cnn), branch(self.cnn.key, 0)).replace(
+        return self.algorithm.init(self.cnn.train_state, frame_of(self.cnn), branch(self.cnn.key, 0)).changed(
             network=None
         )
 
     @property
     def state(self) -> Any:
         """All that the algorithm changes, as one pytree."""
-        calibration = self._state.calibration._replace(is_on=np.bool_(self.cnn.needs_calibration))
-        return self._state.replace(network=self.cnn.train_state, calibration=calibration)
+        calibration = Calibration(np.bool_(self.cnn.needs_calibration), *self._state.calibration[1:])
+        return self._state.changed(network=self.cnn.train_state, calibration=calibration)
 
     @state.setter
     def state(self, state: Any) -> None:
-        self._check(state)
-        self.cnn.accept(state.network)
-        self.cnn.needs_calibration = bool(state.calibration.is_on)
+        self._accept(state)
+        self.cnn.needs_calibration = bool(np.asarray(state.calibration.is_on))
         self.cnn.numbers = self._settings.numbers_at(state.steps)
         for figures in () if state.metrics is self._state.metrics else state.metrics.rows():
             self._record(figures)
-        self._state = state.replace(network=None, metrics=self._state.metrics)
+        self._state = state.changed(network=None, metrics=self._state.metrics)
 
-    def _check(self, state: Any) -> None:
-        """Raises FloatingPointError for a state that must not be kept. `cnn` checks the weights."""
+    def _accept(self, state: Any) -> None:
+        """Raises FloatingPointError for a state that must not be kept."""
+        self.cnn.accept(state.network)
 
     def _record(self, figures: dict[str, float]) -> None:
         self._figures.append(figures)
@@ -202,7 +210,7 @@ class Learner(Player):
         """Refuses code of a user's that the compiled loop would bypass, or could not trace."""
         name, views = (
             type(self).__name__,
-            (getattr(self, each, None) for each in ("cnn", "exp_handler", "action_handler")),
+            map(vars(self).get, _VIEWS),
         )
         if own := self.users_own((*self._host_only, *CALLBACKS)) + [
             each for each in self._host_only if each in vars(self)
@@ -220,11 +228,11 @@ class Learner(Player):
 
     def lend(self) -> Any:
         """The state for a chunk."""
-        return self.state.replace(replay=None)
+        return self.state.changed(replay=None)
 
     def adopt(self, state: Any) -> None:
         """Takes the state from after a chunk, without the replay, which that loop keeps."""
-        self.state = state.replace(replay=self._state.replay)
+        self.state = state.changed(replay=self._state.replay)
 
     def upgrade_play(self, arrays: list[Array], like: Play) -> Play:
         return version_1.upgrade_play(self, arrays, like)
@@ -239,7 +247,7 @@ class Learner(Player):
         """All that the next step depends on, as plain values and arrays."""
         self.finish_updates()
         lane = self._lane and vars(self._lane) | {"steps": [step._asdict() for step in self._lane.steps]}
-        state = serialization.to_state_dict(self._state.replace(metrics=None))
+        state = serialization.to_state_dict(self._state.changed(metrics=None))
         arrays = jax.tree.map(np.array, {"state": state, "extras": list(self._extras), "lane": lane})
         return arrays | {"cnn": self.cnn.get_state(), "figures": self._figures.get_state()}
 
@@ -247,8 +255,8 @@ class Learner(Player):
         self.cnn.set_state(state["cnn"])
         saved = state if "state" in state else version_1.upgrade_learner(self, state)
         arrays = jax.tree.map(lambda x: np.array(x)[()], saved["state"])
-        restored = serialization.from_state_dict(self._state.replace(metrics=None), arrays)
-        self._state, self._lane = restored.replace(metrics=self._state.metrics), None
+        restored = serialization.from_state_dict(self._state.changed(metrics=None), arrays)
+        self._state, self._lane = restored.changed(metrics=self._state.metrics), None
         self._figures = RecentFigures(self._averaged_updates, saved["figures"])
         self._extras = deque(saved["extras"], self._extras.maxlen)
         self.cnn.numbers = self._settings.numbers_at(self._state.steps)

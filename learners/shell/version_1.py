@@ -19,12 +19,15 @@ def upgrade_learner(learner: Any, saved: Saved) -> Saved:
     """Its `cnn` and any `exp_handler` must have been restored."""
     state, figures = learner.state, saved.get("figures", [])
     if "_steps" in saved:  # DQN and its kin
+        warmup_steps = np.int32(learner.minimum_replay_size)
         steps = np.int32(min(saved["_steps"], LAST_SCHEDULED_STEP))
-        state = state.replace(steps=steps, steps_owed=np.int32(saved["_steps_owed"]), replay=(None, steps))
+        state = state.changed(
+            steps=steps, steps_owed=np.int32(saved["_steps_owed"]), replay=(None, min(steps, warmup_steps))
+        )
         if learner.cnn.needs_calibration and (size := learner.exp_handler.size):
             state = _having_seen(state, learner.exp_handler.frames(size), steps)
     elif course := saved.get("course"):  # PQN and PPO
-        state = state.replace(steps=course["steps"], calibration=from_state_dict(state.calibration, course["warm_up"]))
+        state = state.changed(steps=course["steps"], calibration=from_state_dict(state.calibration, course["warm_up"]))
         figures = [{name: float(value) for name, value in course["figures"].items()}] * bool(learner.cnn.updates)
     elif generations := saved.get("generations"):
         state = _evolution(learner, state, generations, saved["tickets"], saved["scores"])
@@ -32,7 +35,7 @@ def upgrade_learner(learner: Any, saved: Saved) -> Saved:
         state = _having_seen(state, jax.tree.map(lambda part: part[:seen], sample["frames"]), seen)
     extras = saved.get("notes") or saved.get("acted_on", [])
     return saved | {
-        "state": to_state_dict(state.replace(network=None, metrics=None)),
+        "state": to_state_dict(state.changed(network=None, metrics=None)),
         "figures": figures,
         "extras": extras,
     }
@@ -57,14 +60,14 @@ def upgrade_play(learner: Any, arrays: list[Array], like: Play) -> Play:
         names = "members", "scores", "oldest", "dealt", "tickets", "is_counted"
         ring = dict(zip(names, stream, strict=False))
         _seed, points = itertools.islice(stream, 2)
-        state = state.replace(population=state.population._replace(**ring), points=points)
+        state = state.changed(population=state.population._replace(**ring), points=points)
     _keys = next(stream)
     if replay:
         ring, (_key, steps) = _next_like(stream, replay[0]), itertools.islice(stream, 2)
-        replay = _without_stale_heads(ring, first=arrays[-1]), steps
+        replay = _without_stale_heads(ring, first=arrays[-1]), np.minimum(steps, np.int32(learner.minimum_replay_size))
     if replay or evolves:
         calibration = _next_like(stream, state.calibration)._replace(is_on=state.calibration.is_on)
-        learner.state = state.replace(calibration=calibration)
+        learner.state = state.changed(calibration=calibration)
     return Play(games, memory, _next_like(stream, like.observation), next(stream), replay)
 
 
@@ -82,7 +85,7 @@ def _without_stale_heads(ring: Ring, first: Array) -> Ring:
 def _having_seen(state: Any, frames: Tree, seen: Array) -> Any:
     blank = Calibration.blank(jax.tree.map(lambda part: part[0], frames))
     calibration, _ = blank.watch({"inputs": None}, jax.tree.map(lambda part: part[:, None], frames), 0)
-    return state.replace(calibration=calibration._replace(seen=np.int32(seen)))
+    return state.changed(calibration=calibration._replace(seen=np.int32(seen)))
 
 
 def _evolution(learner: Any, state: Any, saved: Saved, tickets: list[Tree], points: Array) -> Any:
@@ -95,7 +98,7 @@ def _evolution(learner: Any, state: Any, saved: Saved, tickets: list[Tree], poin
     )
     numbers = [] if saved["handed_back"] else sorted(saved["open"])  # nobody holds those, so all are drawn again
     state = learner.algorithm.open_lanes(
-        state.replace(population=population), np.zeros(len(tickets), bool), learner.cnn.key
+        state.changed(population=population), np.zeros(len(tickets), bool), learner.cnn.key
     )
     if not numbers:
         return state
@@ -110,4 +113,4 @@ def _evolution(learner: Any, state: Any, saved: Saved, tickets: list[Tree], poin
         tickets=np.array([numbers.index(each[0]) * size + each[1] if each else 0 for each in tickets], np.int32),
         is_counted=np.array([each is not None for each in tickets]),
     )
-    return state.replace(population=ring, points=np.float32(points))
+    return state.changed(population=ring, points=np.float32(points))

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from jaxcade.networks.algorithms.losses import bootstrap
 from jaxcade.networks.types import Array, Tree
@@ -31,8 +32,7 @@ def n_step_return(rewards: Array, used: Array, terminal: Array, discount: Array)
         used: (..., n), true for the leading steps that belong to the window.
         terminal: (...), whether the window ends in a terminal state. One that was merely cut bootstraps.
     """
-    delay = used.cumsum(-1) - used
-    return (rewards * used * discount**delay).sum(-1), ~terminal * discount ** used.sum(-1)
+    return (rewards * used * discount ** np.arange(used.shape[-1])).sum(-1), ~terminal * discount ** used.sum(-1)
 
 
 def lambda_return(rewards: Array, discounts: Array, next_values: Array, mix: Array) -> jax.Array:

@@ -1,3 +1,4 @@
+import jax
 import numpy as np
 import pytest
 from hypothesis import given
@@ -26,7 +27,22 @@ def test_keys_are_the_same_in_every_process_and_release():
     bonus = FirstVisit(100)
     bonus.visit(scene((1, 2), background=0))
     assert list(bonus.table) == [11316557528138001046]
-    assert counts().bonus.keys(scene((1, 2)))[0, :2].tolist() == [6745822494249884549 >> 32, 18190990117653692502 >> 32]
+    (bonus := counts()).visit(scene((1, 2)))
+    assert all(bonus.state[(key >> 32) * 100_000 >> 32] for key in (6745822494249884549, 18190990117653692502))
+
+
+@pytest.mark.parametrize(
+    "frames",
+    [
+        np.random.RandomState(0).randn(5, 3).astype("f"),
+        np.random.RandomState(0).randint(256, size=(4, 30, 50, 3), dtype=np.uint8),
+    ],
+)
+def test_the_counts_are_the_same_in_compiled_code(frames):
+    on_host = counts()
+    compiled, novelty = jax.jit(on_host.bonus.visit)(np.zeros_like(on_host.state), frames)
+    np.testing.assert_allclose(on_host.visit(frames), novelty, rtol=1e-6)
+    np.testing.assert_array_equal(on_host.state, compiled)
 
 
 def test_a_first_visit_does_not_depend_on_the_order_in_memory():
@@ -57,7 +73,6 @@ def test_familiar_traffic_in_a_new_pattern_is_not_new():
     assert bonus.visit(scene((0, 0), (40, 40))) < 0.2
 
 
-@pytest.mark.brief
 @given(st.sampled_from([(5,), (3, 50), (85, 23), (30, 30, 3)]), st.sampled_from([np.uint8, np.float32]), st.data())
 def test_any_kind_of_observation_shows_any_change_and_is_left_as_it_was(shape, dtype, data):
     bonus, frames = counts(), np.zeros((2, *shape), dtype)
