@@ -71,7 +71,8 @@ class CompiledLoop(Loop):
             yield self._advance(self._announce(_Order.ADVANCE, self.rounds_due(end))[1])
 
     def _advance(self, rounds: int) -> Progress:
-        inputs = self.start_chunk()
+        play, *lent = self.start_chunk()
+        inputs = play, *self._devices.place(self._devices.from_leader(lent), self._devices.whole)
         if self._compiled is None:
             self._compiled = jax.jit(
                 self.program, donate_argnums=0, out_shardings=(self._shardings, *[self._devices.whole] * 3)
@@ -102,8 +103,7 @@ class CompiledLoop(Loop):
         return math.ceil(min(rounds, ((end or math.inf) - self.step) / steps))
 
     def start_chunk(self) -> Tree:
-        lent = self._learner.lend(), self._learner.cnn.key
-        return self._play, *self._devices.place(self._devices.from_leader(lent), self._devices.whole)
+        return self._play, self._learner.lend(), self._learner.cnn.key
 
     def finish_chunk(self, outputs: Tree, rounds: int) -> Progress:
         """Raises FloatingPointError if it went wrong."""

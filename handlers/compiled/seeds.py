@@ -1,16 +1,16 @@
 """Many seeds of one experiment in one compiled program."""
 
-import functools
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from operator import itemgetter
 
 import jax
-import jax.numpy as jnp
+import numpy as np
 
 from jaxcade.envs.cores import core_count
 from jaxcade.handlers.compiled.loop import CompiledLoop
 from jaxcade.handlers.loop import Progress
-from jaxcade.networks.types import Array, Tree
+from jaxcade.networks.types import Tree
 
 
 class MappedLoops:
@@ -20,7 +20,8 @@ class MappedLoops:
         self._loops = loops
         self._programs: dict[Tree, Callable] = {}
         # XLA runs such small operations on one core, so on a CPU each core gets some of the seeds.
-        groups = min(len(loops), core_count()) if jax.default_backend() == "cpu" else 1
+        self._is_on_cpu = jax.default_backend() == "cpu"
+        groups = min(len(loops), core_count()) if self._is_on_cpu else 1
         self._size = -(-len(loops) // groups)
 
     def advance(self, active: Sequence[int], end: int | None) -> list[Progress | FloatingPointError]:
@@ -32,12 +33,12 @@ class MappedLoops:
         groups = [each[at : at + self._size] for each in alike.values() for at in range(0, len(each), self._size)]
         calls = [self._call([self._loops[index] for index in group], rounds) for group in groups]
         with ThreadPoolExecutor(len(calls)) as pool:
-            results = list(pool.map(lambda call: jax.block_until_ready(call()), calls))
+            results = list(pool.map(lambda call: call(), calls))
         outcomes: dict[int, Progress | FloatingPointError] = {}
         for group, outputs in zip(groups, results, strict=True):
-            for index, own in zip(group, outputs, strict=False):
+            for row, index in enumerate(group):
                 try:
-                    outcomes[index] = self._loops[index].finish_chunk(own, rounds)
+                    outcomes[index] = self._loops[index].finish_chunk(jax.tree.map(itemgetter(row), outputs), rounds)
                 except FloatingPointError as error:
                     outcomes[index] = error
         return [outcomes[index] for index in active]
@@ -45,13 +46,10 @@ class MappedLoops:
     def _call(self, loops: list[CompiledLoop], rounds: int) -> Callable[[], Tree]:
         inputs = [loop.start_chunk() for loop in loops]
         inputs += inputs[:1] * (self._size - len(inputs))  # stand-ins, so that nothing compiles when a seed leaves
-        if (program := loops[0].program).algorithm not in self._programs:
-            mapped = jax.jit(functools.partial(_mapped, program))
-            self._programs[program.algorithm] = mapped.lower(inputs, rounds).compile()
-        return functools.partial(self._programs[program.algorithm], inputs, rounds)
-
-
-def _mapped(program: Callable, inputs: list[Tree], rounds: Array) -> list[Tree]:
-    stacked = jax.tree.map(lambda *seeds: jnp.stack(seeds), *inputs)
-    leaves, structure = jax.tree.flatten(jax.vmap(lambda each: program(*each, rounds))(stacked))
-    return [jax.tree.unflatten(structure, own) for own in zip(*map(jnp.unstack, leaves), strict=True)]
+        stack = np.stack if self._is_on_cpu else jax.numpy.stack  # NumPy needs no compiling
+        stacked, program = jax.tree.map(lambda *seeds: stack(seeds), *inputs), loops[0].program
+        if program.algorithm not in self._programs:
+            mapped = jax.jit(jax.vmap(program, (0, 0, 0, None)))
+            self._programs[program.algorithm] = mapped.lower(*stacked, rounds).compile()
+        fetch = jax.device_get if self._is_on_cpu else lambda outputs: outputs
+        return lambda: fetch(self._programs[program.algorithm](*stacked, rounds))
