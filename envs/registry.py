@@ -46,7 +46,7 @@ def make(
     """
     if not 1 <= num_envs <= MAX_ENVS:
         raise ValueError(f"num_envs must be from 1 to {MAX_ENVS}, not {num_envs}")
-    if isinstance(seed, Sized) and getattr(seed, "ndim", 1):
+    if isinstance(seed, Sized) and getattr(seed, "ndim", 1) > 0:
         raise ValueError(f"seed must be one number, not {seed!r}; `jaxcade.train` takes seeds=N")
     if isinstance(env, str | bytes | os.PathLike):
         env = os.fsdecode(env)

@@ -17,6 +17,7 @@ from jaxcade.networks.types import Array, Key, Metrics, Tree
 from jaxcade.networks.validation import LAST_SCHEDULED_STEP
 
 RECENT_UPDATES = 100
+_LAST_STEP = np.int32(LAST_SCHEDULED_STEP)
 
 
 class RecentMetrics(struct.PyTreeNode):
@@ -105,8 +106,9 @@ class Algorithm:
             network.constants, rollout.observation, self.settings.warmup_steps
         )
         network = network if constants is network.constants else network._replace(constants=constants)
-        least = min if isinstance(steps, np.generic) else jnp.minimum
-        return state.changed(network=network, calibration=calibration, steps=least(steps, _LAST_STEP))
+        return state.changed(network=network, calibration=calibration, steps=at_most(steps))
 
 
-_LAST_STEP = np.int32(LAST_SCHEDULED_STEP)
+def at_most(count: Array, limit: Array = _LAST_STEP) -> Array:
+    """A count that the host loop keeps stays off the device."""
+    return jnp.minimum(count, limit) if isinstance(count, jax.Array) else min(count, limit)

@@ -37,9 +37,8 @@ class Rollout(NamedTuple):
     @classmethod
     def of_step(cls, observation: Observation, first: np.ndarray, action: np.ndarray, outcome: Step) -> Self:
         fields = observation, first, action, *outcome[1:]
-        return cls(
-            *({name: part[name][None] for name in part} if isinstance(part, dict) else part[None] for part in fields)
-        )
+        steps: list[Tree] = [{name: x[name][None] for name in x} if isinstance(x, dict) else x[None] for x in fields]
+        return cls(*steps)
 
     @classmethod
     def of_one(cls, frame: Observation, action: Array, reward: float, successor: Observation, **flags: bool) -> Self:

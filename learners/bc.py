@@ -18,12 +18,11 @@ from jaxcade.networks.algorithms.descent import Gradients, TrainState
 from jaxcade.networks.algorithms.draws import branch
 from jaxcade.networks.algorithms.losses import policy_loss
 from jaxcade.networks.algorithms.returns import Batch
+from jaxcade.networks.calibration import SAMPLE_FRAMES
 from jaxcade.networks.recurrent import CloningModel
 from jaxcade.networks.schedules import Now
 from jaxcade.networks.types import Array, Key, Metrics, Saved
 from jaxcade.networks.validation import LAST_SCHEDULED_STEP
-
-_CALIBRATION_FRAMES = 4_000
 
 
 def cloning_loss(logits: jax.Array, actions: Array, weights: Array = 1.0) -> tuple[jax.Array, Metrics]:
@@ -67,7 +66,7 @@ class BCLearner(Learner):
         for game in games:
             self.exp_handler.add_game(self.as_learned(game))
         if self.cnn.needs_calibration:
-            self.cnn.calibrate(self.exp_handler.frames(_CALIBRATION_FRAMES))
+            self.cnn.calibrate(self.exp_handler.frames(SAMPLE_FRAMES))
 
     def as_learned(self, game: Rollout) -> Rollout:
         """What to keep of one recorded game."""

@@ -1,20 +1,21 @@
 """Deep Q-learning from replay (Mnih and others, 2015): the algorithm, and `DQNLearner`, which holds it.
 
 The update itself, from the target rule to the target network's copy, is in `networks/algorithms/q_learning.py`.
+The batch is drawn in `handlers/replay/ring.py` under the compiled loop, and in `dataset.py` beside it under the host's.
 """
 
 import math
 from collections import deque
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import jax
 import numpy as np
 
 from jaxcade.envs.spec import EnvSpec, Observation
 from jaxcade.handlers import ActionHandler, ActionPolicy, Replay, Rollout
-from jaxcade.handlers.algorithm import RECENT_UPDATES, Algorithm, Policy, State
+from jaxcade.handlers.algorithm import RECENT_UPDATES, Algorithm, Policy, State, at_most
 from jaxcade.handlers.exploration import Exploration, own_exploration
 from jaxcade.handlers.random_streams import new_seed, new_stream
 from jaxcade.handlers.recent_list import RecentList
@@ -25,6 +26,7 @@ from jaxcade.learners.shell.learner import Learner
 from jaxcade.learners.shell.q_callbacks import QCallbacks
 from jaxcade.networks.algorithms.descent import TrainState
 from jaxcade.networks.algorithms.draws import branch
+from jaxcade.networks.calibration import SAMPLE_FRAMES
 from jaxcade.networks.cnn import CNN
 from jaxcade.networks.model import NOT_FINITE
 from jaxcade.networks.parts import resolve
@@ -32,13 +34,20 @@ from jaxcade.networks.policy import observe
 from jaxcade.networks.schedules import Now
 from jaxcade.networks.types import Array, File, Key, Part, Saved, Tree
 
+_ZERO = np.int32(0)
+
+
+class Experience(NamedTuple):
+    store: Tree = None
+    """The replay's arrays. None where `exp_handler` has them."""
+    steps: Array = _ZERO
+    """Those that have gone into it."""
+
 
 class DQNState(State):
-    """Its `replay` is the store, and the steps that have gone into it, up to `warmup_steps`."""
-
-    steps_owed: Array = 0
+    replay: Experience = Experience()
+    steps_owed: Array = _ZERO
     """Steps past the warm-up that no update has answered yet."""
-    bonus: Tree = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,10 +56,10 @@ class DQN(Algorithm):
     replay: Replay
 
     def init(self, network: TrainState, frame: Observation, key: Key) -> DQNState:
-        return DQNState(**vars(super().init(network, frame, key)), steps_owed=_ZERO).changed(replay=(None, _ZERO))
+        return DQNState(**vars(super().init(network, frame, key))).changed(replay=Experience())
 
-    def new_replay(self, frame: Observation, num_envs: int) -> Tree:
-        return self.replay.init(frame, num_envs, Now(self.settings, self.settings.numbers_at(0))), _ZERO
+    def new_replay(self, frame: Observation, num_envs: int) -> Experience:
+        return Experience(self.replay.init(frame, num_envs, Now(self.settings, self.settings.numbers_at(0))))
 
     def act(self, policy: Policy, stacks: Tree, observation: Observation, first: Array, key: Key) -> tuple[Tree, ...]:
         noise = branch(key, 0) if self.settings.noisy else None
@@ -69,13 +78,16 @@ class DQN(Algorithm):
 
     def store(self, state: DQNState, rollout: Rollout) -> DQNState:
         state = self.count(state, rollout)
-        return state.changed(replay=(self.replay.add(state.replay[0], rollout, self.now(state)), state.replay[1]))
+        store = self.replay.add(state.replay.store, rollout, self.now(state))
+        return state.changed(replay=Experience(store, state.replay.steps))
 
     def count(self, state: DQNState, rollout: Rollout) -> DQNState:
-        (store, stored), warmup_steps = state.replay, self.settings.warmup_steps
-        stored = stored + rollout.valid.sum(dtype=np.int32)
-        past = (stored - warmup_steps) * (stored > warmup_steps)
-        return self.watch(state, rollout).changed(replay=(store, stored - past), steps_owed=state.steps_owed + past)
+        new = rollout.valid.sum(dtype=np.int32)
+        stored, warmup_steps = state.replay.steps + new, self.settings.warmup_steps
+        owed = state.steps_owed + at_most(new, stored - warmup_steps) * (stored > warmup_steps)
+        return self.watch(state, rollout).changed(
+            replay=Experience(state.replay.store, at_most(stored)), steps_owed=owed
+        )
 
     def updates_due(self, state: DQNState) -> tuple[DQNState, Array]:
         due, owed = divmod(state.steps_owed, self.settings.update_period_steps)
@@ -86,11 +98,7 @@ class DQN(Algorithm):
         batch, weights, rows = self.replay.sample(store, key, now)
         network, metrics = self.descent.update(state.network, batch, weights, branch(key, 0), now.numbers)
         store = self.replay.prioritize(store, rows, metrics["errors"], now)
-        return state.changed(network=network, replay=(store, stored)), metrics["loss"]
-
-
-_ZERO = np.int32(0)
-_CALIBRATION_FRAMES = 4_000
+        return state.changed(network=network, replay=Experience(store, stored)), metrics["loss"]
 
 
 class DQNLearner(QCallbacks, Learner):
@@ -108,6 +116,8 @@ class DQNLearner(QCallbacks, Learner):
     rollout_steps = 1
     overlaps = True
     _host_only = (*Learner._host_only, "train_batch")
+    _learns_by_stages = True
+    _pure_replay = Replay
     _replay_envs = 0
     """The environments that a replay of the user's own has been opened for."""
 
@@ -167,7 +177,8 @@ class DQNLearner(QCallbacks, Learner):
         if bool(settings.target_period_steps) != bool(self.settings.target_period_steps):
             raise ValueError("target_period_steps cannot be switched on or off once a learner is built")
         super()._change(settings, changes)
-        self.cnn.target_period = settings.target_period_updates
+        if changes.keys() & {"target_period_steps", "update_period_steps"}:
+            self.cnn.target_period = settings.target_period_updates
         self.minimum_replay_size = changes.get("warmup_steps", self.minimum_replay_size)
 
     def _set_by_hand(self) -> dict[str, Any]:
@@ -176,8 +187,8 @@ class DQNLearner(QCallbacks, Learner):
     def _parts(self) -> dict[str, Part]:
         count = self._past_warm_up(vars(self).get("_state"))
         usual = views.epsilon_greedy_like(self.action_handler, count, self.minimum_replay_size)
-        parts = {"exploration": own_exploration(self.settings) or usual, "replay": self._own_replay() or Replay()}
-        return super()._parts() | parts
+        replay = self._own_replay() or resolve(self._pure_replay, "replay")
+        return super()._parts() | {"exploration": own_exploration(self.settings) or usual, "replay": replay}
 
     def _host_parts(self) -> dict[str, Part]:
         exploration = own_exploration(self.settings) or views.through_handler(self.action_handler)
@@ -209,8 +220,10 @@ class DQNLearner(QCallbacks, Learner):
 
     def train_batch(self) -> jax.Array:
         """One update from replay. Returns its loss."""
-        state, loss = self._on_host().train_batch(self._state, self.cnn.next_key())
-        self._state = state.changed(network=None)
+        state, loss = self._on_host().train_batch(
+            self._state.changed(network=self.cnn.train_state), self.cnn.next_key()
+        )
+        self.cnn.train_state, self._state = state.network, state.changed(network=None)
         return loss
 
     def finish_updates(self) -> None:
@@ -248,7 +261,7 @@ class DQNLearner(QCallbacks, Learner):
 
     def _note(self, values: Array) -> None:
         self.latest_outputs = np.asarray(values)
-        if self.settings.replay or self.settings.estimates_priorities:
+        if self.settings.replay or self._pure_replay is not Replay:  # uniform replay has no use for them
             super()._note(self.latest_outputs)
 
     # The compiled loop
@@ -288,12 +301,9 @@ class DQNLearner(QCallbacks, Learner):
         super()._remember(frame, action, step.reward[0, 0], successor)
         size = self.exp_handler.size  # a script may have filled the replay itself
         if self.cnn.needs_calibration and size > self.minimum_replay_size:
-            self.cnn.calibrate(self.exp_handler.frames(_CALIBRATION_FRAMES))
-        self._train(
-            self._on_host().count(
-                self.state.changed(replay=(None, np.int32(min(size - 1, self.minimum_replay_size)))), step
-            )
-        )
+            self.cnn.calibrate(self.exp_handler.frames(SAMPLE_FRAMES))
+        state = self.state.changed(replay=Experience(steps=np.int32(size - 1)))
+        self._train(self._on_host().count(state, step))
         self.finish_updates()
 
     # Reporting and saving

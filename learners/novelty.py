@@ -18,7 +18,7 @@ from jaxcade.learners.settings.presets import fitting_network
 from jaxcade.learners.shell.version_1 import upgrade_bonus
 from jaxcade.networks.blueprint import map_shapes
 from jaxcade.networks.parts import is_users, resolve
-from jaxcade.networks.types import Array, File, Key, Part, Saved
+from jaxcade.networks.types import Array, File, Key, Part, Saved, Tree
 
 _LOGGED_STEPS = 2_000
 
@@ -28,18 +28,25 @@ def running_mean(mean: Array, bonus: Array, steps: Array, steps_before: Array) -
     return mean + (bonus.sum() - mean * steps) / (steps_before + steps).clip(1, _LOGGED_STEPS).clip(steps)
 
 
+class NoveltyState(DQNState):
+    visits: Tree = None
+    """The bonus's own state."""
+    recent_bonus: Array = None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Novelty(DQN):
-    """Its state's `bonus` is that part's state, and the running mean. The host loop adds it in `shape_rewards`."""
+    """The host loop adds the bonus in `shape_rewards` instead, where a subclass may change it."""
 
     bonus: Bonus | None = None
 
     def learn(self, state: DQNState, rollout: Rollout, key: Key) -> DQNState:
-        assert self.bonus
-        visited, novelty = jax.lax.scan(self.bonus.visit, state.bonus[0], rollout.successor)
+        assert self.bonus and isinstance(state, NoveltyState)
+        visits, novelty = jax.lax.scan(self.bonus.visit, state.visits, rollout.successor)
         bonus = self.now(state).bonus_scale * novelty
-        state = state.changed(bonus=(visited, running_mean(state.bonus[1], bonus, bonus.size, state.steps)))
-        return super().learn(state, rollout._replace(reward=rollout.reward + bonus), key)
+        recent_bonus = running_mean(state.recent_bonus, bonus, bonus.size, state.steps)
+        rewarded = rollout._replace(reward=rollout.reward + bonus)
+        return super().learn(state.changed(visits=visits, recent_bonus=recent_bonus), rewarded, key)
 
 
 class NoveltyLearner(DQNLearner):
@@ -86,9 +93,8 @@ class NoveltyLearner(DQNLearner):
         for t, valid in enumerate(rollout.valid):
             if valid.any():
                 novelty[t, valid] = self._visit(jax.tree.map(lambda part: part[t, valid], rollout.successor))  # noqa: B023
-        bonus = float(self.settings.value_at("bonus_scale", self._state.steps)) * np.maximum(
-            novelty, self._novelty_in_passing
-        )
+        scale = float(self.settings.value_at("bonus_scale", self._state.steps))
+        bonus = scale * np.maximum(novelty, self._novelty_in_passing)
         if isinstance(self.bonus, FirstVisit):
             bonus *= rollout.reward == 0
         self._recent_bonus = float(running_mean(self._recent_bonus, bonus, rollout.valid.sum(), self._state.steps))
@@ -114,9 +120,7 @@ class NoveltyLearner(DQNLearner):
             return FirstVisit(settings.table_size)
         if is_users(settings.bonus):
             if hasattr(bonus := resolve(settings.bonus, "bonus", "visit"), "get_state"):
-                raise ValueError(
-                    "a bonus with a state of its own goes in `learner.bonus`; this setting takes a pure one"
-                )
+                raise ValueError("this setting takes a pure bonus; one with a state of its own goes in `learner.bonus`")
             bonus = resolve(bonus, "bonus", "init")
         elif settings.bonus == "count":
             bonus = CellCounts(settings.table_size, settings.code_cells, settings.code_shades, settings.count_power)
@@ -135,12 +139,14 @@ class NoveltyLearner(DQNLearner):
         if not isinstance(self.bonus, BonusHolder):
             raise ValueError(f"the {type(self.bonus).__name__} bonus keeps its state in Python; use the host loop")
 
-    def lend(self) -> DQNState:
-        return super().lend().changed(bonus=(self.bonus.state, np.float32(self._recent_bonus)))
+    def lend(self) -> NoveltyState:
+        return NoveltyState(
+            **vars(super().lend()), visits=self.bonus.state, recent_bonus=np.float32(self._recent_bonus)
+        )
 
-    def adopt(self, state: DQNState) -> None:
-        super().adopt(state.changed(bonus=None))
-        self.bonus.state, self._recent_bonus = state.bonus[0], float(state.bonus[1])
+    def adopt(self, state: Any) -> None:
+        super().adopt(DQNState(**{name: getattr(state, name) for name in vars(self._state)}))
+        self.bonus.state, self._recent_bonus = state.visits, float(state.recent_bonus)
 
     # Callbacks
 

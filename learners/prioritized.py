@@ -33,14 +33,13 @@ class _ThroughPrioritizedDataSet:
     def add(self, store: None, rollout: Rollout, now: Now) -> None:
         self.dataset.alpha = float(now.numbers.get("priority_alpha", self.dataset.alpha))
         self.dataset.add_rollout(rollout)
-        if rollout.extras is not None and rollout.extras.shape[:2] == rollout.action.shape:
+        if now.estimates_priorities and rollout.extras is not None and rollout.extras.shape[:2] == rollout.action.shape:
             self.dataset.note_values(rollout, rollout.extras[-1])
             self.dataset.estimate_errors(int(now.n_step), float(now.discount))
 
     def sample(self, store: None, key: Key, now: Now) -> tuple[Batch, Array, Array]:
-        return self.dataset.sample_by_priority(
-            now.batch_size, int(now.n_step), float(now.discount), float(now.priority_beta)
-        )
+        window = int(now.n_step), float(now.discount)
+        return self.dataset.sample_by_priority(now.batch_size, *window, float(now.priority_beta))
 
     def prioritize(self, store: None, slots: Array, errors: Array, now: Now) -> None:
         self.running.append((errors, slots))
@@ -54,6 +53,7 @@ class PrioritizedExperienceLearner(DQNLearner):
 
     settings_class = PrioritizedSettings
     exp_handler: PrioritizedDataSet
+    _pure_replay = PrioritizedReplay
 
     def __init__(
         self,
@@ -73,9 +73,6 @@ class PrioritizedExperienceLearner(DQNLearner):
         self.train_handler = TrainHandler(self.settings.batch_size, num_actions)
         self.train_handler.costList = self.costList
         self._running_errors: list[tuple[Array, Array]] = []
-
-    def _parts(self) -> dict[str, Part]:
-        return super()._parts() | {"replay": self._own_replay() or PrioritizedReplay()}
 
     def _through_exp_handler(self) -> Part:
         return _ThroughPrioritizedDataSet(self.exp_handler, self._running_errors)
@@ -112,9 +109,8 @@ class PrioritizedExperienceLearner(DQNLearner):
         self.exp_handler.tree.plot(file)
 
     def _new_replay(self, rng: np.random.RandomState, capacity: int, kind: Any = PrioritizedDataSet) -> Any:
-        return super()._new_replay(
-            rng, capacity, functools.partial(kind, alpha=float(self.settings.value_at("priority_alpha", 0)))
-        )
+        alpha = float(self.settings.value_at("priority_alpha", 0))
+        return super()._new_replay(rng, capacity, functools.partial(kind, alpha=alpha))
 
     # The legacy form
 

@@ -8,6 +8,8 @@ import numpy as np
 from jaxcade.networks.algorithms.descent import when
 from jaxcade.networks.types import Array, Tree
 
+SAMPLE_FRAMES = 4_000
+"""Those that are drawn to calibrate from a replay that is full already."""
 _FEWEST_STEPS_OF_EACH = 64
 """Hundreds of environments would otherwise end the warm-up before anything in them had moved."""
 

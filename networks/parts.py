@@ -1,10 +1,13 @@
 """Users' own parts, which a setting holds as an object, a class or the text MODULE:NAME."""
 
+import dataclasses
 import functools
 import pkgutil
 from collections.abc import Hashable
 
 from jaxcade.networks.types import Part
+
+_FIELDS = "__dataclass_fields__"
 
 
 def is_users(part: Part) -> bool:
@@ -37,6 +40,16 @@ def hashable(part: Part, setting: str) -> Part:
     except TypeError as error:
         advice = "make it a frozen dataclass, with tuples in place of lists"
         raise ValueError(f"the {setting} {name_of(part)} cannot be hashed; {advice}") from error
+    kind = type(part)
+    if (
+        dataclasses.is_dataclass(kind)
+        and kind.__eq__ is not object.__eq__
+        and not {"__eq__", _FIELDS} & set(vars(kind))
+    ):
+        cached = {name for name in dir(kind) if isinstance(getattr(kind, name, None), functools.cached_property)}
+        if unseen := sorted(vars(part).keys() - getattr(kind, _FIELDS).keys() - cached):
+            advice = f"make it a frozen dataclass, with {' and '.join(unseen)} among its fields"
+            raise ValueError(f"the {setting} {name_of(part)} would pass for any other of its class; {advice}")
     return part
 
 

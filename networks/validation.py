@@ -6,6 +6,7 @@ import functools
 import math
 import numbers
 import typing
+from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import Field, dataclass, field, fields, replace
 from typing import Any, ClassVar, Self
@@ -59,6 +60,8 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     _varying: ClassVar[tuple[str, ...]] = ()
+    _replaced: ClassVar[Counter[str]] = Counter()
+    """How often `replace` has been given each name, on the way to these settings."""
 
     def __post_init__(self) -> None:
         for name, (kind, declared) in self.declared().items():
@@ -104,7 +107,11 @@ class Settings:
         for name in changes:
             if name not in names:
                 raise ValueError(f"there is no setting {name!r}. {suggestion(name, names)}")
-        return replace(self, **changes)
+        return replace(self, **changes).unchecked(_replaced=self._replaced + Counter(changes.keys()))
+
+    def replaced_since(self, earlier: "Settings") -> Collection[str]:
+        """The names that were given to `replace`, even with the values that they had."""
+        return self._replaced - earlier._replaced
 
     def unchecked(self, **changes: Any) -> Self:
         """`replace` for values that a script has set by hand."""

@@ -76,7 +76,7 @@ class AsyncLoop(Loop):
         return {"staleness": round(fmean(self._staleness), 2) if self._staleness else None}
 
     def _settings(self) -> object:
-        return getattr(self._learner, "settings", None)
+        return getattr(self._learner, "settings", None), getattr(getattr(self._learner, "cnn", None), "discount", None)
 
     def _serve(self, crew: Crew) -> Progress:
         # Whoever has waited longest, so that none starves when the host is the bottleneck.

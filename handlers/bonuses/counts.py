@@ -35,10 +35,11 @@ class CellCounts:
         xp = np if isinstance(counts, np.ndarray) else jax.numpy
         looks = xp.concatenate([self._looks(part, xp) for part in jax.tree.leaves(frames)], 2).view(np.uint32)
         places = np.arange(looks.shape[2], dtype=np.uint64) * _MIX
+        slots: Array = (_slots if xp is np else _slots_by_words)(looks, places, self.size)
         if xp is np:
-            np.add.at(counts, (slots := _slots(looks, places, self.size)).ravel(), np.float32(1))
+            np.add.at(counts, slots.ravel(), np.float32(1))
         else:
-            counts = counts.at[slots := _slots_by_words(looks, places, self.size)].add(1)
+            counts = counts.at[slots].add(1)
         return counts, counts[slots].min(1) ** -self.power
 
     def _looks(self, frames: Array, xp: Array) -> Array:
@@ -68,7 +69,7 @@ def _slots(looks: np.ndarray, places: np.ndarray, size: int) -> np.ndarray:
     return (keys >> 32) * size >> 32
 
 
-def _slots_by_words(looks: jax.Array, places: np.ndarray, size: int) -> jax.Array:
+def _slots_by_words(looks: Array, places: np.ndarray, size: int) -> jax.Array:
     """The same for JAX, which has no 64-bit numbers."""
     (low, high), mix = _words(places), _words(_MIX)
     low, high = looks[0] + low, looks[1] + high + (looks[0] + low < low)

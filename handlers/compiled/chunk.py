@@ -1,6 +1,6 @@
 """Some rounds of play and learning, as one pure function."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -32,6 +32,8 @@ class Chunk:
     env: JaxEnvironment
     rollout_steps: int
     most_rounds: int
+    sources: Hashable
+    """Of the learner. Chunks with equal sources compute the same."""
 
     def __call__(self, play: Play, state: State, key: Key, rounds: Array) -> tuple[Play, State, Key, Tree]:
         """Also gives a score and a length for each step. The length is 0 unless an episode ended there."""
@@ -51,10 +53,8 @@ class Chunk:
             games, step, totals = self.env.games.step(play.games, actions)
             played = Rollout(play.observation, play.first, actions, self.env.shaping(step.reward), *step[2:])
             ending = totals.reward, totals.length * step.ended
-            return (Play(games, memory, step.observation, step.ended, None), following(key)), (
-                played._replace(extras=extras),
-                ending,
-            )
+            play = Play(games, memory, step.observation, step.ended, None)
+            return (play, following(key)), (played._replace(extras=extras), ending)
 
         (play, key), (rollout, ended) = jax.lax.scan(tick, (play, key), length=self.rollout_steps)
         state = self.algorithm.learn(state, self.as_learned(rollout), key)

@@ -57,9 +57,7 @@ class CompiledLoop(Loop):
         memory, observation = learner.prepare(env.spec, env.num_envs), env.reset()
         replay = self.program.algorithm.new_replay(env.spec.blank(), env.num_envs)
         play = Play(env.state, memory, observation, np.ones(env.num_envs, bool), replay)
-        settings = {
-            name: name_of(value) if is_users(value) else value for name, value in learner.settings.values().items()
-        }
+        settings = [name_of(value) if is_users(value) else value for value in learner.settings.values().values()]
         self._devices.check_agreement(f"{settings} {self.program.most_rounds} {jax.device_get(play.games)}")
         self._shardings = self._devices.shardings(play)
         self._play = self._devices.place(play, self._shardings)
@@ -87,12 +85,13 @@ class CompiledLoop(Loop):
     def program(self) -> Chunk:
         """For the learner as it is now: a change of its settings compiles another."""
         learner, old = self._learner, self._program
-        if old is None or (old.algorithm, old.rollout_steps) != (learner.algorithm, learner.rollout_steps):
-            learner.check_compiles(self.env.spec)
+        learner.check_compiles(self.env.spec)
+        sources = learner.algorithm, learner.rollout_steps, learner.traced_shaping(self.env.spec)
+        if old is None or old.sources != sources:
             if old and jax.process_count() > 1:
                 raise ValueError("settings cannot change while several processes share the loop")
             most_rounds = max(1, self._chunk_steps // (learner.rollout_steps * self.env.num_envs))
-            old = Chunk(learner.algorithm, learner.shaped, self.env, learner.rollout_steps, most_rounds)
+            old = Chunk(learner.algorithm, learner.shaped, self.env, learner.rollout_steps, most_rounds, sources)
             self._program, self._compiled = old, None
         return old
 

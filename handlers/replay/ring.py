@@ -1,7 +1,5 @@
 """Replay on the device, as pure functions: a ring for each environment, which keeps each frame once."""
 
-from dataclasses import dataclass
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -41,9 +39,8 @@ class Ring(struct.PyTreeNode):
         ahead = jnp.arange(now.settings.longest_window)
         entries = lanes[:, None], (slots[:, None] + ahead) % self.age.shape[1]
         terminal = self.terminal[entries]
-        used = (
-            (jnp.cumsum(~self.has_outcome[entries], 1) == 0) & (terminal.cumsum(1) == terminal) & (ahead < now.n_step)
-        )
+        is_unbroken = (jnp.cumsum(~self.has_outcome[entries], 1) == 0) & (terminal.cumsum(1) == terminal)
+        used = is_unbroken & (ahead < now.n_step)
         returns, discounts = n_step_return(self.rewards[entries], used, (terminal & used).any(1), now.discount)
         return returns, discounts, (slots + used.sum(1)) % self.age.shape[1]
 
@@ -54,7 +51,6 @@ class Ring(struct.PyTreeNode):
         return jax.tree.map(lambda x: x[entries] * is_there.reshape(-1, depth, *[1] * (x.ndim - 2)), self.frames)
 
 
-@dataclass(frozen=True)
 class Replay:
     """Uniform. A replay of your own overrides `draw`, or writes `init`, `add`, `sample` and `prioritize`."""
 
@@ -106,11 +102,8 @@ class Replay:
         returns, discounts, ends = ring.window(lanes, slots, settings)
         states, next_states = (ring.stacks(lanes, each, settings.frame_stack) for each in (slots, ends))
         counts = ring.has_outcome[lanes, slots] & (back >= 0) & (back < self.reach(ring, settings)[lanes])
-        return (
-            Batch(states, ring.actions[lanes, slots], returns, discounts, next_states),
-            weights * counts,
-            (lanes, slots),
-        )
+        batch = Batch(states, ring.actions[lanes, slots], returns, discounts, next_states)
+        return batch, weights * counts, (lanes, slots)
 
     def prioritize(self, ring: Tree, rows: Tree, errors: Array, settings: Now) -> Tree:
         return ring
@@ -124,7 +117,6 @@ class PrioritizedRing(Ring):
     highest: Array
 
 
-@dataclass(frozen=True)
 class PrioritizedReplay(Replay):
     """By the rules of `PrioritizedDataSet`."""
 

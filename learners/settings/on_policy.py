@@ -30,6 +30,7 @@ _LONG_RUNS = {"cheap": RunSize(64, 5_000_000), "arena": RunSize(32, 5_000_000)}
 class RolloutSettings(LearnerSettings, ModernSettings):
     """The defaults are for Atari's frames. A step is one decision, summed over environments."""
 
+    FIXED: ClassVar = (*LearnerSettings.FIXED, "loss")  # it names the figures in the state
     FAST: ClassVar[dict[str, dict[str, Any]]]
     """The `fast` preset's own values for each kind of observation."""
 

@@ -48,6 +48,7 @@ class AsyncLearner(AsyncClient, Learner, ABC):
     action_handler: ActionHandler
     rollout_steps = alias("async_update_step")
     _host_only = (*Learner._host_only, *_ONE_GAME_METHODS[:2], "accumulate", "apply_gradients", "update_global_vars")
+    _learns_by_stages = True
 
     def __init__(
         self,

@@ -2,6 +2,7 @@
 
 import functools
 from collections import deque
+from collections.abc import Hashable
 from typing import Any, ClassVar, Self
 
 import jax
@@ -43,6 +44,8 @@ class Learner(Player):
     """Whether the host loop may act on weights that have not yet learned from the step before."""
     _host_only: ClassVar[tuple[str, ...]] = ("act", "learn")
     """The hooks that the compiled loop would bypass."""
+    _learns_by_stages = False
+    """Whether the host loop goes through the stages of the algorithm's `learn`, and so never calls that."""
     _averaged_updates = RECENT_UPDATES
     _settings: Any = None
     _host: tuple[Any, Any] = None, None
@@ -96,7 +99,8 @@ class Learner(Player):
     @settings.setter
     def settings(self, settings: Any) -> None:
         if "_figures" in vars(self):
-            old = self._settings.values()
+            by_hand, asked = self._set_by_hand(), settings.replaced_since(self._settings)
+            old = self._settings.values() | {name: by_hand[name] for name in by_hand if name in asked}
             changes = {name: value for name, value in settings.values().items() if value != old.get(name)}
             if fixed := [name for name in changes if name in settings.FIXED]:
                 raise ValueError(f"{' and '.join(fixed)} cannot change once a learner is built; build another")
@@ -128,6 +132,8 @@ class Learner(Player):
         """`algorithm` with those parts. It is kept for as long as all that it was built from stays the same."""
         views = [vars(self).get(name) for name in _VIEWS]
         if self._host[0] != (sources := (self._settings, self._set_by_hand(), self.cnn.algorithm, views)):
+            if self._learns_by_stages and not name_of(learn := self.algorithm_class.learn).startswith("jaxcade."):
+                raise ValueError(f"only the compiled loop calls {name_of(learn)}; use that loop")
             self._host = sources, self._assemble(self._host_parts())
         return self._host[1]
 
@@ -137,13 +143,12 @@ class Learner(Player):
     @functools.cached_property
     def _state(self) -> Any:
         """All but the network, which `cnn` holds. Its metrics are always blank."""
-        return self.algorithm.init(self.cnn.train_state, frame_of(self.cnn), branch(self.cnn.key, 0)).changed(
-            network=None
-        )
+        state = self.algorithm.init(self.cnn.train_state, frame_of(self.cnn), branch(self.cnn.key, 0))
+        return state.changed(network=None)
 
     @property
     def state(self) -> Any:
-        """All that the algorithm changes, as one pytree."""
+        """All that the algorithm changes, as one pytree. The next update reuses its arrays, so copy any to keep."""
         calibration = Calibration(np.bool_(self.cnn.needs_calibration), *self._state.calibration[1:])
         return self._state.changed(network=self.cnn.train_state, calibration=calibration)
 
@@ -207,24 +212,27 @@ class Learner(Player):
     # The compiled loop
 
     def check_compiles(self, spec: EnvSpec) -> None:
-        """Refuses code of a user's that the compiled loop would bypass, or could not trace."""
-        name, views = (
-            type(self).__name__,
-            map(vars(self).get, _VIEWS),
-        )
-        if own := self.users_own((*self._host_only, *CALLBACKS)) + [
-            each for each in self._host_only if each in vars(self)
-        ]:
+        """Refuses code of a user's that the compiled loop would bypass."""
+        name, views = type(self).__name__, [name_of(view) for view in map(vars(self).get, _VIEWS) if view is not None]
+        patched = [each for each in self._host_only if each in vars(self)]
+        if own := self.users_own((*self._host_only, *CALLBACKS)) + patched:
             raise ValueError(f"{name} overrides {' and '.join(own)}, which only the host loop calls; use that loop")
-        if own := [name_of(view) for view in views if view is not None and not name_of(view).startswith("jaxcade.")]:
+        if own := [view for view in views if not view.startswith("jaxcade.")]:
             raise ValueError(f"{name} has a {own[0]}, which only the host loop calls; use that loop")
+
+    def traced_shaping(self, spec: EnvSpec) -> Hashable:
+        """What a user's `shape_rewards` computes now. It may read attributes, which compiled code would freeze."""
+        if name_of(self.shape_rewards).startswith("jaxcade."):
+            return None
+        step = Rollout.of_one(spec.blank(), 0, 0.0, spec.blank())
         try:
-            jax.eval_shape(self.shape_rewards, Rollout.of_one(spec.blank(), 0, 0.0, spec.blank()))
+            traced = jax.make_jaxpr(lambda step: self.shape_rewards(step))(step)  # a new function, so no cached trace
         except (jax.errors.JAXIndexError, TypeError) as error:
             raise ValueError(
-                f"the shape_rewards of {name} cannot be compiled ({type(error).__name__}); "
+                f"the shape_rewards of {type(self).__name__} cannot be compiled ({type(error).__name__}); "
                 "write it with jax.numpy, or use the host loop"
             ) from error
+        return str(traced), *(np.asarray(each).tobytes() for each in traced.consts)
 
     def lend(self) -> Any:
         """The state for a chunk."""

@@ -19,11 +19,9 @@ def upgrade_learner(learner: Any, saved: Saved) -> Saved:
     """Its `cnn` and any `exp_handler` must have been restored."""
     state, figures = learner.state, saved.get("figures", [])
     if "_steps" in saved:  # DQN and its kin
-        warmup_steps = np.int32(learner.minimum_replay_size)
         steps = np.int32(min(saved["_steps"], LAST_SCHEDULED_STEP))
-        state = state.changed(
-            steps=steps, steps_owed=np.int32(saved["_steps_owed"]), replay=(None, min(steps, warmup_steps))
-        )
+        replay = state.replay._replace(steps=steps)
+        state = state.changed(steps=steps, steps_owed=np.int32(saved["_steps_owed"]), replay=replay)
         if learner.cnn.needs_calibration and (size := learner.exp_handler.size):
             state = _having_seen(state, learner.exp_handler.frames(size), steps)
     elif course := saved.get("course"):  # PQN and PPO
@@ -63,8 +61,8 @@ def upgrade_play(learner: Any, arrays: list[Array], like: Play) -> Play:
         state = state.changed(population=state.population._replace(**ring), points=points)
     _keys = next(stream)
     if replay:
-        ring, (_key, steps) = _next_like(stream, replay[0]), itertools.islice(stream, 2)
-        replay = _without_stale_heads(ring, first=arrays[-1]), np.minimum(steps, np.int32(learner.minimum_replay_size))
+        ring, (_key, steps) = _next_like(stream, replay.store), itertools.islice(stream, 2)
+        replay = replay._replace(store=_without_stale_heads(ring, first=arrays[-1]), steps=steps)
     if replay or evolves:
         calibration = _next_like(stream, state.calibration)._replace(is_on=state.calibration.is_on)
         learner.state = state.changed(calibration=calibration)

@@ -28,7 +28,7 @@ class ThroughCNN:
     def update(
         self, state: TrainState, batch: Batch, weights: Array, key: Key, numbers: Numbers
     ) -> tuple[TrainState, Metrics]:
-        self.cnn.numbers = numbers
+        self.cnn.train_state, self.cnn.numbers = state, numbers
         loss, errors = (self.cnn.update(batch), None) if weights is None else self.cnn.weighted_update(batch, weights)
         return self.cnn.train_state, {"loss": loss, "errors": errors}
 

@@ -4,14 +4,11 @@ from dataclasses import dataclass
 
 import jax
 import jax.numpy as jnp
-import optax
 
 from jaxcade.networks.algorithms import losses
-from jaxcade.networks.algorithms.q_learning import Head, ValueHead
+from jaxcade.networks.algorithms.q_learning import TD_LOSSES, Head, ValueHead
 from jaxcade.networks.parts import resolve
 from jaxcade.networks.settings import CNNSettings
-
-_TD_LOSSES = {"squared": optax.l2_loss, "huber": optax.huber_loss}
 
 
 @dataclass(frozen=True)
@@ -44,4 +41,4 @@ def head_for(settings: CNNSettings) -> Head:
         return resolve(settings.head, "head", *(name for name in vars(Head) if not name.startswith("_")))
     if settings.atoms:
         return CategoricalHead((settings.atoms,), settings.value_min, settings.value_max)
-    return ValueHead(resolve(_TD_LOSSES.get(settings.loss, settings.loss), "loss", "__call__"))
+    return ValueHead(resolve(TD_LOSSES.get(settings.loss, settings.loss), "loss", "__call__"))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import optax
 
 from jaxcade.networks.algorithms.augmentation import shifted
 from jaxcade.networks.algorithms.descent import Descent, Gradients, TrainState, snapshot, when
@@ -64,9 +65,12 @@ class Head:
         return losses
 
 
+TD_LOSSES = {"squared": optax.l2_loss, "huber": optax.huber_loss}
+
+
 @dataclass(frozen=True)
 class ValueHead(Head):
-    """An action's output is its value."""
+    """The usual head: an action's output is its value. The setting `loss` picks one of `TD_LOSSES`, or a user's."""
 
     td_loss: Callable[[jax.Array, jax.Array], jax.Array]
 

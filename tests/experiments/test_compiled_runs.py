@@ -91,7 +91,7 @@ def test_each_device_holds_its_own_share_of_the_games_and_the_replay():
         import envs, handlers, learners
         env = envs.make("{CATCH}", 8)
         play = handlers.CompiledLoop(env, learners.DQNLearner.for_env(env, replay_capacity=80))._play
-        print([part.addressable_data(0).shape for part in (play.observation, play.replay[0].frames)])
+        print([part.addressable_data(0).shape for part in (play.observation, play.replay.store.frames)])
         handlers.CompiledLoop(envs.make("{CATCH}", 6), learners.DQNLearner.for_env(env))"""
     options = {"env": os.environ | {"JAX_NUM_CPU_DEVICES": "4"}, "cwd": ROOT, "capture_output": True, "text": True}
     done = subprocess.run([sys.executable, "-c", code], **options)

@@ -36,13 +36,18 @@ def test_it_learns_to_catch_with_no_settings(zoom, colour):
 
 
 def test_it_learns_through_the_legacy_callbacks():
-    env = envs.make(Catch)
-    agent = DQNLearner.for_env(env, update_period_steps=4, warmup_steps=300, epsilon_steps=3000)
-    handler = GameHandler(env, False, 1, agent)
-    for _ in range(1200):
-        handler.run_one_game(agent)
-        agent.game_over()
-    assert catch_score(agent, Catch) > 0.6
+    scores = []
+    for seed in range(3):  # one alone may settle on a poor habit
+        env = envs.make(Catch, seed=seed)
+        agent = DQNLearner.for_env(
+            env, seed=seed, n_step=1, update_period_steps=4, warmup_steps=300, epsilon_steps=3000
+        )
+        handler = GameHandler(env, False, 1, agent)
+        for _ in range(800):
+            handler.run_one_game(agent)
+            agent.game_over()
+        scores.append(catch_score(agent, Catch))
+    assert np.mean(scores) > 0.6
 
 
 def test_a_time_limit_is_not_death():

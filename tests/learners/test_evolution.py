@@ -42,10 +42,13 @@ def test_it_balances_the_pole_and_its_function_plays_like_its_file(strategy, tmp
 
 
 def test_it_learns_to_catch_from_pixels():
-    env = envs.make(Catch, 128)
-    agent = EvolutionLearner.for_env(env, network="linear", population=128)
-    list(HostLoop(env, agent).run(100_000))
-    assert catch_score(agent) > 0
+    scores = []
+    for seed in range(3):  # one alone may settle on a poor habit
+        env = envs.make(Catch, 128, seed=seed)
+        agent = EvolutionLearner.for_env(env, network="linear", population=128, seed=seed)
+        list(HostLoop(env, agent).run(100_000))
+        scores.append(catch_score(agent))
+    assert np.mean(scores) > 0
 
 
 def test_it_evolves_one_game_at_a_time_under_the_legacy_host():

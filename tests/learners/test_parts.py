@@ -13,7 +13,7 @@ import pytest
 
 import jaxcade
 from jaxcade import envs
-from jaxcade.handlers import AsyncLoop, CompiledLoop, HostLoop
+from jaxcade.handlers import AsyncLoop, CompiledLoop, HostLoop, Replay
 from jaxcade.learners import (
     AsyncA3CLearner,
     DQNLearner,
@@ -22,9 +22,12 @@ from jaxcade.learners import (
     NoveltyLearner,
     PPOLearner,
     PQNLearner,
+    PrioritizedExperienceLearner,
     setting,
 )
+from jaxcade.learners.dqn import DQN
 from jaxcade.networks import Head
+from jaxcade.networks.algorithms.heads import CategoricalHead
 from tests.experiments.conftest import jaxcade as command_line  # noqa: F401
 from tests.jax_toys import Endless
 from tests.test_manual import blocks
@@ -188,6 +191,107 @@ def test_attributes_set_by_hand_reach_the_compiled_loop():
     list(running.run(2_000))
     assert learner.cnn.get_output(np.ones((1, 1, 3))).max() == pytest.approx(2, abs=0.3)
     assert learner.metrics()["epsilon"] == pytest.approx(0.3 - 2_000 * learner.action_handler.diff)
+
+
+@pytest.mark.parametrize("loop", [HostLoop, CompiledLoop])
+@pytest.mark.brief
+def test_a_warm_up_raised_in_mid_run_counts_the_steps_already_stored(loop):
+    learner, running = started(DQNLearner, loop, network="linear", warmup_steps=100, update_period_steps=8)
+    list(running.run(512))
+    learner.minimum_replay_size, before = 400, learner.cnn.updates
+    list(running.run(256))
+    assert learner.cnn.updates == before + 256 // 8
+
+
+def test_assigned_settings_overrule_an_attribute_only_if_they_name_it():
+    learner, _ = started(DQNLearner, HostLoop, network="linear", discount=0.99)
+    learner.discount, learner.cnn.target_period = 0.5, 7
+    learner.settings = learner.settings.replace(batch_size=4)
+    assert (learner.discount, learner.cnn.target_period) == (0.5, 7)
+    learner.settings = learner.settings.replace(discount=0.99).replace(batch_size=8)
+    assert learner.discount == 0.99
+
+
+def test_a_schedule_given_in_mid_run_replaces_the_presets_own():
+    settings = DQNSettings.preset("fast").replace(n_step=optax.constant_schedule(2))
+    assert settings.numbers_at(0)["n_step"] == 2
+
+
+@pytest.mark.brief
+def test_estimates_that_begin_in_mid_run_are_of_the_steps_that_they_are_stored_with():
+    def latest_values(first_priority):
+        learner, running = started(
+            PrioritizedExperienceLearner, HostLoop, network="linear", warmup_steps=500, first_priority=first_priority
+        )
+        list(running.run(64))
+        learner.settings = learner.settings.replace(first_priority="estimate")
+        list(running.run(64))
+        return learner.get_state()["extras"]
+
+    np.testing.assert_equal(latest_values("highest"), latest_values("estimate"))
+
+
+@pytest.mark.brief
+def test_the_compiled_loop_follows_an_attribute_that_shapes_the_rewards():
+    class Scaled(DQNLearner):
+        scale = 1.0
+
+        def shape_rewards(self, rollout):
+            return rollout.reward * self.scale
+
+    linear = {"network": "linear", "input_scaling": "none", "learning_rate": 0.02, "replay_capacity": 400}
+    learner, running = started(Scaled, CompiledLoop, game=Endless(), discount=0, **linear)
+    list(running.run(256))
+    learner.scale = 3.0
+    list(running.run(4_000))
+    assert learner.cnn.get_output(np.ones((1, 1, 3))).max() == pytest.approx(3, abs=0.3)
+
+
+@pytest.mark.brief
+def test_the_host_loop_keeps_what_an_algorithm_does_to_the_network_or_refuses_it():
+    class Shrinking(DQN):
+        def train_batch(self, state, key):
+            state, loss = super().train_batch(state, key)
+            params = jax.tree.map(jnp.zeros_like, state.network.params)
+            return state.changed(network=state.network._replace(params=params)), loss
+
+    class Idle(DQN):
+        def learn(self, state, rollout, key):
+            return state
+
+    def trained(algorithm):
+        kind = type("Own", (DQNLearner,), {"algorithm_class": algorithm})
+        learner, running = started(kind, HostLoop, network="linear")
+        list(running.run(512))
+        return learner
+
+    assert not any(np.any(each) for each in jax.tree.leaves(trained(Shrinking).state.network.params))
+    with pytest.raises(ValueError, match=r"only the compiled loop calls .*Idle.learn"):
+        trained(Idle)
+
+
+@pytest.mark.brief
+def test_two_parts_of_one_class_are_not_taken_for_each_other():
+    class Weighted(Replay):
+        def __init__(self, weight):
+            self.weight = weight
+
+        def draw(self, ring, key, settings):
+            return *super().draw(ring, key, settings)[:2], self.weight
+
+    class Wide(CategoricalHead):
+        def __init__(self, width):
+            super().__init__((5,))
+            self.width = width
+
+    losses = []
+    for weight in (1.0, 0.0):
+        learner, running = started(DQNLearner, HostLoop, network="linear", replay=Weighted(weight))
+        list(running.run(512))
+        losses.append(learner.metrics()["loss"])
+    assert losses[0] > losses[1] == 0
+    with pytest.raises(ValueError, match="with width among its fields"):
+        DQNSettings(head=Wide(2))
 
 
 class AlwaysDropping(nn.Module):

@@ -60,7 +60,7 @@ def stored_and_restored(name):
 
 def test_a_replay_on_the_device_keeps_every_entry():
     stored, training = stored_and_restored("run-v1-dqn-wrapped")
-    ring = training.loop.get_state()["play"]["replay"]["0"]
+    ring = training.loop.get_state()["play"]["replay"]["store"]
     start = next(index for index, each in enumerate(stored["loop"]["play"]) if each.shape == ring["frames"].shape)
     old = dict(zip(ring, stored["loop"]["play"][start:], strict=False))
     for each in old, ring:  # the age at the head is no entry's yet
