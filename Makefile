@@ -32,7 +32,7 @@ lint: $(VENV)/dev
 	$(BIN)/mypy
 
 bench: $(VENV)/bench
-	for name in step dqn startup legacy_script a3c compiled environments arena; do \
+	for name in step dqn startup legacy_script a3c compiled seeds environments arena; do \
 		$(BIN)/python benchmarks/$$name.py || exit; \
 	done
 
