@@ -1,17 +1,1 @@
-"""Agents that learn to play from pixels, fast, in JAX."""
-
-from pathlib import Path
-from typing import TYPE_CHECKING
-
-import lazy_loader
-
-if TYPE_CHECKING:
-    from jaxcade import envs, experiments, handlers, learners, networks
-
-if (_checkout := Path(__file__).parents[1]).joinpath("learners").is_dir() and (_checkout / "setup.py").is_file():
-    __path__.append(str(_checkout))  # the five packages lie beside this one until they are installed
-
-__all__ = ["envs", "experiments", "handlers", "learners", "networks"]
-
-# Loaded on first use, so that `--help` need not wait for JAX.
-__getattr__, __dir__, _ = lazy_loader.attach(__name__, submodules=__all__)
+../../../jaxcade/__init__.py

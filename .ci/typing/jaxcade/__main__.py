@@ -1,6 +1,1 @@
-"""`python -m jaxcade` is `jaxcade`."""
-
-from jaxcade.experiments import main
-
-if __name__ == "__main__":
-    main()
+../../../jaxcade/__main__.py
