@@ -37,7 +37,8 @@ class A3C(Algorithm):
     def learn(self, state: State, rollout: Rollout, key: Key) -> State:
         """One synchronous update. With workers, they find the gradients and the host applies them."""
         segment = rollout.segment(jax.tree.map(lambda part: part[0], rollout.extras))
-        numbers = self.now(state).numbers | {"discount": self.now(state).discount}
+        now = self.now(state)
+        numbers = now.numbers | {"discount": now.discount}
 
         def update(state: State) -> State:
             gradients, metrics = self.descent.segment_gradients(state.network, segment, key, numbers)

@@ -86,12 +86,13 @@ class CompiledLoop(Loop):
         """For the learner as it is now: a change of its settings compiles another."""
         learner, old = self._learner, self._program
         learner.check_compiles(self.env.spec)
-        sources = learner.algorithm, learner.rollout_steps, learner.traced_shaping(self.env.spec)
+        algorithm = learner.algorithm
+        sources = algorithm, learner.rollout_steps, learner.traced_shaping(self.env.spec)
         if old is None or old.sources != sources:
             if old and jax.process_count() > 1:
                 raise ValueError("settings cannot change while several processes share the loop")
             most_rounds = max(1, self._chunk_steps // (learner.rollout_steps * self.env.num_envs))
-            old = Chunk(learner.algorithm, learner.shaped, self.env, learner.rollout_steps, most_rounds, sources)
+            old = Chunk(algorithm, learner.shaped, self.env, learner.rollout_steps, most_rounds, sources)
             self._program, self._compiled = old, None
         return old
 
