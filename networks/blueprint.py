@@ -13,7 +13,7 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 
 from jaxcade.networks.algorithms.heads import head_for
 from jaxcade.networks.layers.actor_critic import ActorCritic
-from jaxcade.networks.layers.q_network import QNetwork, RecurrentQNetwork
+from jaxcade.networks.layers.q_network import ImplicitQuantileNetwork, QNetwork, RecurrentQNetwork
 from jaxcade.networks.layers.trunk import Trunk
 from jaxcade.networks.parts import is_users, name_of, resolve
 from jaxcade.networks.settings import PLAIN_HEAD, ActorCriticSettings, CloningSettings, CNNSettings, NetworkSettings
@@ -46,8 +46,7 @@ class Blueprint:
 
     @functools.cached_property
     def network(self) -> Trunk:
-        values = RecurrentQNetwork if hasattr(self.settings, "lstm") else QNetwork
-        module = ActorCritic if outputs_for(self.settings) == POLICY else values
+        module = _module_for(self.settings)
         named = {name: value for name, value in self.settings.values().items() if name in module.__dataclass_fields__}
         layers = {"network": _body(self.settings.network), "strides": self.strides, "untied_bias": self.untied_bias}
         head: Saved = {"head": head_for(self.settings)} if isinstance(self.settings, CNNSettings) else {}
@@ -118,6 +117,14 @@ class Blueprint:
 
 def outputs_for(settings: NetworkSettings) -> str:
     return POLICY if isinstance(settings, ActorCriticSettings | CloningSettings) else VALUES
+
+
+def _module_for(settings: NetworkSettings) -> type[Trunk]:
+    if outputs_for(settings) == POLICY:
+        return ActorCritic
+    if isinstance(settings, CNNSettings):
+        return ImplicitQuantileNetwork if settings.quantiles else QNetwork
+    return RecurrentQNetwork
 
 
 def map_shapes(function: Callable, shapes: Tree) -> Tree:

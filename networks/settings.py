@@ -7,8 +7,11 @@ from jaxcade.networks.parts import is_users
 from jaxcade.networks.types import Part
 from jaxcade.networks.validation import Settings, redeclared, setting
 
-PLAIN_HEAD = {"atoms": 0, "value_min": -10.0, "value_max": 10.0, "noisy": False, "head": None}
+HEAD_SIZES = "atoms", "bins", "quantiles"
+"""Each of these settings switches one of the built-in heads on."""
+PLAIN_HEAD = {**dict.fromkeys(HEAD_SIZES, 0), "value_min": -10.0, "value_max": 10.0, "noisy": False, "head": None}
 """What an older weights file, or one of PQN, leaves unsaid."""
+_FEWEST_BINS = 16
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,7 +24,7 @@ class NetworkSettings(Settings):
     network: str | Part = setting(
         "legacy",
         "The body of the network, or MODULE:CLASS for a Flax module of your own that returns features.",
-        choices=("legacy", "nature", "fast", "impala", "grid", "mlp", "fourier", "linear"),
+        choices=("legacy", "nature", "fast", "pooled", "impala", "grid", "mlp", "fourier", "linear"),
         or_object=True,
     )
     hidden_units: int = setting(256, "Width of the dense layers.", low=1, high=16_384)
@@ -54,6 +57,9 @@ class NetworkSettings(Settings):
     optimizer_decay: float = setting(0.99, "Decay of the mean squared gradient.", low=0, high=0.999999, varies=True)
     optimizer_epsilon: float = setting(1e-6, "Keeps the optimiser from dividing by zero.", low=1e-20, varies=True)
     max_gradient_norm: float = setting(0.0, "Cap on the gradient's global L2 norm; 0 for none.", low=0, varies=True)
+    weight_decay: float = setting(
+        0.0, "Each update shrinks the kernels by this times the learning rate (AdamW).", low=0, high=100, varies=True
+    )
 
     def architecture(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.ARCHITECTURE}
@@ -74,23 +80,34 @@ class CNNSettings(NetworkSettings):
     atoms: int = setting(0, "Learn each return's distribution on this many atoms (C51); 0 for none.", low=0, high=512)
     value_min: float = setting(-10.0, "The return of the lowest atom.", low=-1e9, high=1e9)
     value_max: float = setting(10.0, "The return of the highest atom.", low=-1e9, high=1e9)
+    bins: int = setting(
+        0, "Learn each value as a histogram of this many bins (HL-Gauss); 0 for none.", low=0, high=512
+    )
+    quantiles: int = setting(
+        0, "Learn each return's quantiles, drawing this many at a time (IQN); 0 for none.", low=0, high=512
+    )
     noisy: bool = setting(False, "Explore by learned noise in the dense layers. Evaluation plays without it.")
     noise_scale: float = setting(0.5, "That noise at first, over the root of a layer's inputs.", low=0, high=100)
     head: str | Part = setting(None, "MODULE:NAME of a Head of your own, which brings its loss.", or_object=True)
 
     loss: str | Part = setting(
         "squared",
-        "Half the squared TD error, Huber's loss, or MODULE:NAME of your own. Atoms have their own.",
+        "Half the squared TD error, Huber's loss, or MODULE:NAME of your own. The other heads have their own.",
         choices=("squared", "huber"),
         or_object=True,
     )
-    target: str | Part = setting(None, "MODULE:NAME of a target rule of your own.", or_object=True)
+    target: str | Part = setting(
+        None,
+        "The target rule: the usual one, Munchausen DQN's, or MODULE:NAME of your own.",
+        choices=("greedy", "munchausen"),
+        or_object=True,
+    )
     double_q: bool = setting(False, "Choose the next action with the trained weights, value it with the target.")
     action_gap: float = setting(
         0.0, "Advantage learning: lower each target by this share of its regret.", low=0, high=0.99, varies=True
     )
     shift_pixels: int = setting(
-        0, "Shift each training batch's images by up to this many pixels.", low=0, high=32, varies=True
+        0, "Shift each training image by up to this many pixels.", low=0, high=32, varies=True
     )
     weight_averaging: float = setting(
         0.0,
@@ -104,10 +121,14 @@ class CNNSettings(NetworkSettings):
         super().__post_init__()
         if self.atoms == 1:
             raise ValueError("atoms must be 0, for plain values, or at least 2")
+        if 0 < self.bins < _FEWEST_BINS:
+            raise ValueError(f"bins must be 0, for plain values, or at least {_FEWEST_BINS}")
         if self.value_min >= self.value_max:
             raise ValueError(f"value_min ({self.value_min:g}) must be below value_max ({self.value_max:g})")
-        if bool(self.atoms) + is_users(self.head) + is_users(self.loss) > 1:
-            raise ValueError("atoms, a head and a loss of your own each decide the loss; give only one of them")
+        if sum(bool(getattr(self, name)) for name in HEAD_SIZES) + is_users(self.head) + is_users(self.loss) > 1:
+            raise ValueError(
+                "atoms, bins, quantiles, a head and a loss of your own each decide the loss; give only one of them"
+            )
 
 
 @dataclass(frozen=True, kw_only=True)

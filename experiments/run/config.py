@@ -19,7 +19,7 @@ from jaxcade.experiments.run.folder import CONFIG, ORIGIN
 from jaxcade.experiments.run.objects import agree, is_unnamed, recorded
 from jaxcade.networks.validation import Settings, setting, suggestion, too_new
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_CONFIG_BYTES = 64 * 1024
 MAX_SEED = 2**32 - 1
 MAX_SEEDS = 200
@@ -28,6 +28,8 @@ MAX_EVAL_ENVS = 16
 EVAL_EPSILON = 0.001
 LIMITS = ("steps", "minutes", "stop_at_score")
 STOP_AT_SCORE_HELP = "Stop when the last 20 games average this, and so does an evaluation of the weights."
+_DQN_IN_VERSION_1 = {"bins": 0, "weight_decay": 0.0, "annealing_steps": 0, "horizon_steps": 0}
+"""What its configs leave unsaid, and the `fast` preset would now fill in otherwise."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -200,8 +202,8 @@ def read_config(path: Path) -> dict[str, Any]:
         if isinstance(value, dict | list):
             raise ValueError(f"{path}: {key} is a table or a list; settings are plain `name = value` lines")
     values = by_name(table.items(), path)
-    check_version(values, path)
-    return values
+    is_old_dqn = check_version(values, path) == 1 and "opening_steps" in values
+    return _DQN_IN_VERSION_1 | values if is_old_dqn else values
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -233,8 +235,9 @@ def by_name(
     return values
 
 
-def check_version(values: dict[str, Any], path: Path) -> None:
+def check_version(values: dict[str, Any], path: Path) -> int:
     """Takes it out of `values`."""
     version = values.pop("format_version", FORMAT_VERSION)
     if str(version) not in map(str, range(1, FORMAT_VERSION + 1)):
         raise ValueError(too_new(path, version, FORMAT_VERSION))
+    return int(version)

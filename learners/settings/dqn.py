@@ -7,10 +7,16 @@ from typing import Any, ClassVar
 import numpy as np
 
 from jaxcade.envs.spec import EnvSpec
-from jaxcade.learners.settings.presets import LearnerSettings, fitting_network, fitting_scaling, fitting_stack
+from jaxcade.learners.settings.presets import (
+    LearnerSettings,
+    annealed_share,
+    fitting_network,
+    fitting_scaling,
+    fitting_stack,
+)
 from jaxcade.networks.settings import CNNSettings
 from jaxcade.networks.types import Array, Numbers, Part
-from jaxcade.networks.validation import LAST_SCHEDULED_STEP, setting
+from jaxcade.networks.validation import LAST_SCHEDULED_STEP, progress, setting
 
 _NATURE_AGENT = {
     "network": "nature",
@@ -27,10 +33,11 @@ _RAINBOW_PARTS = {"dueling": True, "double_q": True, "atoms": 51, "noisy": True,
 
 _PRESETS: dict[str, dict[str, Any]] = {
     "fast": {
-        "network": "fast",
+        "network": "pooled",
         "hidden_units": 256,
         "layer_norm": True,
         "dueling": True,
+        "bins": 64,
         "input_scaling": "centred",
         "initializer": "lecun",
         "frame_stack": 4,
@@ -38,24 +45,27 @@ _PRESETS: dict[str, dict[str, Any]] = {
         "life_ends_return": True,
         "discount": 0.99,
         "n_step": 3,
-        "loss": "huber",
-        "shift_pixels": 3,
+        "horizon_steps": 300_000,
+        "first_discount": 0.97,
+        "first_n_step": 8,
         "action_gap": 0.5,
-        "opening_steps": 400_000,
-        "opening_n_step": 8,
-        "shift_steps": 450_000,
         "optimizer": "adam",
-        "learning_rate": 4e-4,
+        "learning_rate": 1e-3,
+        "annealing_steps": 1_200_000,
         "optimizer_decay": 0.999,
         "optimizer_epsilon": 1e-5,
-        "weight_averaging": 0.95,
-        "replay_capacity": 50_000,
+        "weight_decay": 0.05,
+        "weight_averaging": 0.98,
+        "replay_capacity": 250_000,
         "warmup_steps": 4_000,
         "batch_size": 32,
         "update_period_steps": 16,
         "target_period_steps": 1_000,
         "epsilon_end": 0.005,
         "epsilon_steps": 30_000,
+        # These two apply only where a user takes the bins away, or asks for an opening.
+        "loss": "huber",
+        "opening_n_step": 8,
     },
     "rainbow": {
         **_NATURE_AGENT,
@@ -119,6 +129,13 @@ class DQNSettings(LearnerSettings, CNNSettings):
         1_000, "Steps between copies to the target network, rounded to whole updates; 0 for none.", low=0
     )
 
+    annealing_steps: int = setting(0, "Steps over which the learning rate falls to a tenth; 0 keeps it.", low=0)
+    horizon_steps: int = setting(
+        0, "Steps over which n_step and discount move to their values from the next two; 0 for none.", low=0
+    )
+    first_n_step: int = setting(1, "n_step at first, if this is the larger.", low=1, high=1000)
+    first_discount: float = setting(1.0, "The discount at first, if this is the smaller.", low=0, high=1)
+
     opening_steps: int = setting(0, "First steps, with opening_n_step and no action_gap or shift_pixels.", low=0)
     opening_n_step: int = setting(1, "n_step during the opening.", low=1, high=1000)
     shift_steps: int = setting(0, "Steps after the opening for which images are shifted; 0 for all.", low=0)
@@ -150,7 +167,8 @@ class DQNSettings(LearnerSettings, CNNSettings):
 
     @property
     def longest_window(self) -> int:
-        return max(self.largest("n_step"), self.opening_n_step * bool(self.opening_steps))
+        firsts = self.first_n_step * bool(self.horizon_steps), self.opening_n_step * bool(self.opening_steps)
+        return max(self.largest("n_step"), *firsts)
 
     @property
     def estimates_priorities(self) -> bool:
@@ -158,6 +176,10 @@ class DQNSettings(LearnerSettings, CNNSettings):
 
     def numbers_at(self, step: Array) -> Numbers:
         numbers = super().numbers_at(step)
+        if self.annealing_steps:
+            numbers["rate_share"] = annealed_share(step, self.annealing_steps)
+        if self.horizon_steps:
+            numbers |= {"n_step": self.n_step_at(step), "discount": self._discount_at(step)}
         if not (self.opening_steps or self.shift_steps):
             return numbers
         start, end = (
@@ -176,7 +198,21 @@ class DQNSettings(LearnerSettings, CNNSettings):
 
     def n_step_at(self, step: Array) -> Array:
         opening = min(self.opening_steps, LAST_SCHEDULED_STEP + 1)
-        return self.opening_n_step * (step < opening) + self.value_at("n_step", step) * (step >= opening)
+        n_step = self.value_at("n_step", step)
+        if self.horizon_steps:
+            first = n_step + (self.first_n_step - n_step) * (self.first_n_step > n_step)
+            n_step = self._on_the_way(first, n_step, step).round().astype(np.int32)
+        return self.opening_n_step * (step < opening) + n_step * (step >= opening)
+
+    def _discount_at(self, step: Array) -> Array:
+        last = self.value_at("discount", step)
+        first = last + (self.first_discount - last) * (self.first_discount < last)
+        return 1 - self._on_the_way(1 - first, 1 - last, step)
+
+    def _on_the_way(self, first: Array, last: Array, step: Array) -> Array:
+        """By equal factors in equal times, as in BBF (Schwarzer and others, 2023)."""
+        share = np.float32(1) * progress(step, self.horizon_steps)
+        return first ** (1 - share) * last**share
 
     def suspended_at(self, step: int) -> tuple[str, ...]:
         """The network's settings that do not apply at this step."""
@@ -185,13 +221,21 @@ class DQNSettings(LearnerSettings, CNNSettings):
         return ("shift_pixels",) if 0 < self.shift_steps <= step - self.opening_steps else ()
 
     @classmethod
+    def _superseded(cls, changes: dict[str, Any]) -> dict[str, int]:
+        """A user's head, loss, n_step or discount holds from the first step, whatever the preset had."""
+        superseded = {f"first_{name}": 1 for name in ("n_step", "discount") if name in changes}
+        if any(changes.get(name) for name in ("atoms", "quantiles", "head", "loss")):
+            superseded["bins"] = 0
+        return super()._superseded(changes) | superseded
+
+    @classmethod
     def _values_to_suit(cls, name: str, environment: EnvSpec | None, changes: dict[str, Any]) -> dict[str, Any]:
         values = cls._preset_values(name, environment)
         if "replay_capacity" in changes and isinstance(capacity := changes["replay_capacity"], int | float):
             values = values | {"warmup_steps": max(1, min(values.get("warmup_steps", cls.warmup_steps), capacity // 2))}
         if values.get("noisy") and changes.get("noisy") is False:  # something else must explore
             values = values | {"epsilon_start": 1, "epsilon_end": 0.01}
-        if changes.get("head"):
+        if any(changes.get(name) for name in ("bins", "quantiles", "head")):
             values = values | {"atoms": 0}
         return values | {"environment": environment}
 
@@ -219,11 +263,12 @@ def _fast_beyond_atari(environment: EnvSpec) -> dict[str, Any]:
         "hidden_units": 256 if images else 128,
         # Huber's loss would play down the rare large errors, which is where an episode ends.
         "loss": "squared",
-        "shift_pixels": 0,
-        "shift_steps": 0,
+        "bins": 0,
         "action_gap": 0.0,
-        "opening_steps": 0,
-        "learning_rate": 1e-3,
+        "horizon_steps": 0,
+        "annealing_steps": 0,
+        "weight_decay": 0.0,
+        "weight_averaging": 0.95,
         "n_step": 5,
         "batch_size": 64,
         "target_period_steps": 128,

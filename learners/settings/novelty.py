@@ -35,14 +35,12 @@ class NoveltySettings(DQNSettings):
         if name == "legacy":
             return values
         if environment is None or environment.atari:
-            return values | _ON_ATARI | (_FAST_ON_ATARI if name == "fast" else {})
+            return values | _ON_ATARI
         return values | {"bonus": "count"} | (_exploring(values) if name in ("fast", "rainbow") else {})
 
 
 # Among so many cells some look is always rare, and a large bonus for it would drown the game's points.
 _ON_ATARI = {"bonus": "count", "bonus_scale": 0.1, "count_power": 0.5}
-# Shifted images would blur the exact places that the bonus pays for.
-_FAST_ON_ATARI = {"opening_steps": 100_000, "shift_pixels": 0, "shift_steps": 0}
 
 
 def _exploring(fitted: dict[str, Any]) -> dict[str, Any]:

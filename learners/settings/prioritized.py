@@ -39,7 +39,7 @@ class PrioritizedSettings(DQNSettings):
 
     @property
     def estimates_priorities(self) -> bool:
-        return self.first_priority == "estimate" and not self.atoms and not self.head
+        return self.first_priority == "estimate" and not (self.atoms or self.quantiles or self.head)
 
     def beta_at(self, step: Array) -> Array:
         first = self.value_at("priority_beta", step)
@@ -64,6 +64,7 @@ _PRIORITIES: dict[str, dict[str, Any]] = {
     "nature": {
         "double_q": True,
         "learning_rate": 6.25e-5,
+        "optimizer_epsilon": 1e-5 / 16,  # it is inside the root, and weighted gradients are about a quarter the size
         "target_period_steps": 30_000,
         "epsilon_end": 0.01,
         "priority_beta_steps": 50_000_000,

@@ -14,32 +14,32 @@ from jaxcade.networks.types import Array, Key, Tree
 
 
 def shifted(state: TrainState, batch: Batch, key: Key, now: Now) -> tuple[TrainState, Batch]:
-    """By one offset within `shift_pixels`. The mean frame moves along, so that it still blanks the background."""
+    """Each row by its own offset. The mean frame moves along with each, so that it still blanks the background."""
     if not (reach := now.settings.largest("shift_pixels")):
         return state, batch
-    offset = jax.random.randint(key, (2,), -now.shift_pixels, now.shift_pixels + 1)
-    move = functools.partial(shift, offset=offset, reach=reach)
-    constants = {name: move(each, batch_axes=0) if name == "inputs" else each for name, each in state.constants.items()}
-    stacks = when(now.shift_pixels > 0, functools.partial(move, batch_axes=2), (batch.states, batch.next_states))
-    return state._replace(constants=constants), batch._replace(states=stacks[0], next_states=stacks[1])
+    offsets = jax.random.randint(key, (len(batch.actions), 2), -now.shift_pixels, now.shift_pixels + 1)
+    move = functools.partial(shift, offsets=offsets, reach=reach)
+
+    def moved_mean(mean: jax.Array) -> jax.Array:
+        return move(jnp.broadcast_to(mean, (len(offsets), 1, *mean.shape))) if mean.ndim > 1 else mean
+
+    inputs = {name: jax.tree.map(moved_mean, each) for name, each in state.constants.items() if name == "inputs"}
+    stacks = when(now.shift_pixels > 0, move, (batch.states, batch.next_states))
+    return state._replace(constants=state.constants | inputs), batch._replace(states=stacks[0], next_states=stacks[1])
 
 
-def shift(tree: Tree, offset: Array, reach: int, batch_axes: int) -> Tree:
-    """Moves each (H, W) or (H, W, C) image behind `batch_axes` leading axes. Vectors stay as they are.
+def shift(stacks: Tree, offsets: Array, reach: int) -> Tree:
+    """Moves each row of (B, stack, H, W) or (B, stack, H, W, C) down and right, repeating its edges. Vectors stay."""
 
-    An image moves as one run of memory, which is much the cheapest way: what leaves at one side comes back
-    at the other, and the ends are filled with zeros.
-    """
+    def window(padded: jax.Array, offset: Array) -> jax.Array:
+        for axis in 1, 2:
+            padded = lax.dynamic_slice_in_dim(padded, reach - offset[axis - 1], padded.shape[axis] - 2 * reach, axis)
+        return padded
 
     def move(x: jax.Array) -> jax.Array:
-        if x.ndim < batch_axes + 2:
+        if x.ndim < 4:
             return x
-        run = x.reshape(*x.shape[:batch_axes], -1)
-        row = run.shape[-1] // x.shape[batch_axes]
-        pixel = row // x.shape[batch_axes + 1]
-        margin = reach * (row + pixel)
-        canvas = jnp.zeros((*run.shape[:-1], run.shape[-1] + 2 * margin), x.dtype)
-        canvas = lax.dynamic_update_slice_in_dim(canvas, run, margin + offset[0] * row + offset[1] * pixel, -1)
-        return materialize(canvas)[..., margin:-margin].reshape(x.shape)
+        margins = [(reach, reach) if axis in (2, 3) else (0, 0) for axis in range(x.ndim)]
+        return materialize(jax.vmap(window)(materialize(jnp.pad(x, margins, "edge")), offsets))
 
-    return jax.tree.map(move, tree)
+    return jax.tree.map(move, stacks)

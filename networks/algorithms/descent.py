@@ -88,6 +88,9 @@ class Descent:
         """One step of the optimiser, with that share of its learning rate."""
         now = Now(self.settings, numbers)
         steps, optimizer = make_optimizer(now).update(gradients.params, state.optimizer, state.params)
+        if getattr(self.settings, "weight_decay", 0):
+            shrinkage = now.learning_rate * now.weight_decay
+            steps = jax.tree.map(lambda step, each: step - shrinkage * each * (each.ndim > 1), steps, state.params)
         params, average = optax.apply_updates(state.params, optax.tree.scale(rate_share, steps)), state.average
         if average is not None:
             average = optax.incremental_update(params, average, 1 - now.weight_averaging)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import jax
 import jax.numpy as jnp
+import optax
 
 from jaxcade.networks.algorithms import losses
 from jaxcade.networks.algorithms.q_learning import TD_LOSSES, Head, ValueHead
@@ -36,9 +37,66 @@ class CategoricalHead(Head):
         return losses.divergence(outputs, losses.project(targets, jax.nn.softmax(next_outputs), self.support))
 
 
+@dataclass(frozen=True)
+class HistogramHead(Head):
+    """An action's outputs are the logits of bins, trained toward a Gaussian bump around the target.
+
+    This is HL-Gauss (Farebrother and others, 2024). The bins are evenly spaced in the inverse hyperbolic sine of the
+    value, so that one range suits sparse and dense rewards alike.
+    """
+
+    shape: tuple[int]
+    reach: float = 1000.0
+    deviation: float = 0.75
+    """Of the bump, in bins."""
+
+    @property
+    def centres(self) -> jax.Array:
+        return jnp.linspace(-1, 1, *self.shape) * jnp.arcsinh(self.reach)
+
+    def values(self, outputs: jax.Array) -> jax.Array:
+        return jnp.sinh(jax.nn.softmax(outputs) @ self.centres)
+
+    def mix(self, outputs: jax.Array, chances: jax.Array) -> jax.Array:
+        """As plain values, which is all that a target takes from the next state."""
+        return super().mix(self.values(outputs), chances)
+
+    def loss(self, outputs: jax.Array, targets: jax.Array, next_outputs: jax.Array) -> jax.Array:
+        centres = self.centres
+        distances = (jnp.arcsinh(targets)[:, None] - centres) / (centres[1] - centres[0])
+        return losses.divergence(outputs, jax.nn.softmax(-((distances / self.deviation) ** 2) / 2))
+
+    def errors(self, outputs: jax.Array, targets: jax.Array, losses: jax.Array) -> jax.Array:
+        return jnp.abs(self.values(outputs) - targets)
+
+
+@dataclass(frozen=True)
+class ImplicitQuantileHead(Head):
+    """An action's outputs are pairs of a quantile of its return and that quantile's level (Dabney and others, 2018).
+
+    `ImplicitQuantileNetwork` draws the levels.
+    """
+
+    shape: tuple[int, int]
+
+    def values(self, outputs: jax.Array) -> jax.Array:
+        return self.outcomes(outputs).mean(-1)
+
+    def outcomes(self, outputs: jax.Array) -> jax.Array:
+        return outputs[..., 0]
+
+    def loss(self, outputs: jax.Array, targets: jax.Array, next_outputs: jax.Array) -> jax.Array:
+        errors, levels = targets[:, None] - outputs[..., :1], outputs[..., 1:]
+        return (jnp.abs(levels - (errors < 0)) * optax.huber_loss(errors)).mean(2).sum(1)
+
+
 def head_for(settings: CNNSettings) -> Head:
     if settings.head:
         return resolve(settings.head, "head", *(name for name in vars(Head) if not name.startswith("_")))
     if settings.atoms:
         return CategoricalHead((settings.atoms,), settings.value_min, settings.value_max)
+    if settings.bins:
+        return HistogramHead((settings.bins,))
+    if settings.quantiles:
+        return ImplicitQuantileHead((settings.quantiles, 2))
     return ValueHead(resolve(TD_LOSSES.get(settings.loss, settings.loss), "loss", "__call__"))

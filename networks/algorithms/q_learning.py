@@ -12,12 +12,12 @@ import optax
 from jaxcade.networks.algorithms.augmentation import shifted
 from jaxcade.networks.algorithms.descent import Descent, Gradients, TrainState, snapshot, when
 from jaxcade.networks.algorithms.draws import branch
-from jaxcade.networks.algorithms.losses import bootstrap, chosen, masked_squared_error
+from jaxcade.networks.algorithms.losses import bootstrap, chosen, entropy, masked_squared_error
 from jaxcade.networks.algorithms.returns import Batch
 from jaxcade.networks.parts import resolve
 from jaxcade.networks.schedules import Now
 from jaxcade.networks.settings import CNNSettings
-from jaxcade.networks.types import Array, Key, Metrics, Numbers, Tree
+from jaxcade.networks.types import Array, Key, Metrics, Numbers, Part, Tree
 
 
 class ActionValues(NamedTuple):
@@ -36,6 +36,23 @@ def greedy_target(batch: Batch, q: ActionValues, settings: Now) -> tuple[jax.Arr
     best = (q.online_next if settings.double_q else q.target_next).argmax(-1)
     regret = q.online.max(-1) - chosen(q.online, batch.actions)
     return batch.returns - settings.action_gap * regret, jax.nn.one_hot(best, q.online.shape[-1])
+
+
+@dataclass(frozen=True)
+class Munchausen:
+    """A soft target, and a bonus of the taken action's log-chance (Vieillard, Pietquin and Geist, 2020)."""
+
+    alpha: float = 0.9
+    tau: float = 0.03
+
+    def __call__(self, batch: Batch, q: ActionValues, settings: Now) -> tuple[jax.Array, jax.Array]:
+        taken = chosen(jax.nn.log_softmax(q.target / self.tau), batch.actions)
+        bonus, next_logits = self.alpha * (self.tau * taken).clip(-1, 0), q.target_next / self.tau
+        rewards = bootstrap(batch.returns + bonus, batch.discounts, self.tau * entropy(next_logits))
+        return rewards, jax.nn.softmax(next_logits)
+
+
+TARGET_RULES: dict[Part, Part] = {None: greedy_target, "greedy": greedy_target, "munchausen": Munchausen()}
 
 
 class Head:
@@ -99,7 +116,7 @@ class QLearning(Descent):
         self, state: TrainState, batch: Batch, weights: Array, key: Key, numbers: Numbers
     ) -> tuple[TrainState, Metrics]:
         gradients, metrics = self.td_gradients(state, batch, weights, key, numbers)
-        return self.apply(state, gradients, numbers), metrics
+        return self.apply(state, gradients, numbers, numbers.get("rate_share", 1.0)), metrics
 
     @functools.partial(jax.jit, static_argnames="self", inline=True)
     def td_gradients(
@@ -107,7 +124,7 @@ class QLearning(Descent):
     ) -> tuple[Gradients, Metrics]:
         """Of the mean of the rows' weighted losses. The metrics have that `loss`, and the rows' unweighted `errors`."""
         now, head = Now(self.settings, numbers), self.network.head
-        target_rule = resolve(self.settings.target or greedy_target, "target", "__call__")
+        target_rule = resolve(TARGET_RULES.get(self.settings.target, self.settings.target), "target", "__call__")
         state, batch = shifted(state, batch, branch(key, 2), now)
 
         @functools.partial(jax.jit, inline=True)  # traced once for its three passes

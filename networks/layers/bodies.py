@@ -32,6 +32,14 @@ def fast(x: jax.Array, conv: Layer) -> jax.Array:
     return _with_peaks(x)
 
 
+def pooled(x: jax.Array, conv: Layer) -> jax.Array:
+    """`fast` with a pool and a residual layer for its last stride, so that what it learns holds in other places too."""
+    for features, size, stride in (16, 4, 4), (32, 3, 2), (32, 3, 1):
+        x = nn.relu(conv(features, size, stride, "cover")(x))
+    x = _max_pool(x)
+    return _with_peaks(nn.relu(x + conv(32, 3, 1, "same")(x)))
+
+
 def impala(x: jax.Array, conv: Layer) -> jax.Array:
     for features in 16, 32, 32:
         x = nn.max_pool(conv(features, 3, 1, "same")(x), (3, 3), (2, 2), "SAME")
@@ -53,9 +61,9 @@ def mlp(x: jax.Array, conv: Layer) -> jax.Array:
     return flatten(x)
 
 
-BODIES: dict[str, Any] = {body.__name__: body for body in (legacy, nature, fast, impala, grid, mlp)}
+BODIES: dict[str, Any] = {body.__name__: body for body in (legacy, nature, fast, pooled, impala, grid, mlp)}
 BODIES |= {"linear": mlp, "fourier": mlp}
-FIRST_STRIDES = {"nature": 4, "fast": 4}
+FIRST_STRIDES = {"nature": 4, "fast": 4, "pooled": 4}
 """Of the bodies that may be given `Tiles`. The legacy one is told its own."""
 DENSE_LAYERS = {"mlp": 2, "fourier": 2, "linear": 0}
 """After the body. All others have one."""
@@ -63,6 +71,13 @@ DENSE_LAYERS = {"mlp": 2, "fourier": 2, "linear": 0}
 
 def flatten(x: jax.Array) -> jax.Array:
     return x.reshape(len(x), -1)
+
+
+def _max_pool(x: jax.Array) -> jax.Array:
+    """Of rectified maps, over 2x2 cells. On a CPU the gradient of `nn.max_pool` is far slower."""
+    x = jnp.pad(x, [(0, 0), *((0, side % 2) for side in x.shape[1:3]), (0, 0)])
+    batch, height, width, channels = x.shape
+    return x.reshape(batch, height // 2, 2, width // 2, 2, channels).max((2, 4))
 
 
 def _with_peaks(x: jax.Array) -> jax.Array:

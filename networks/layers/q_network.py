@@ -5,11 +5,14 @@ from typing import Any
 
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 
 from jaxcade.networks.layers.lstm import Cell, remember
 from jaxcade.networks.layers.noisy import NoisyDense
 from jaxcade.networks.layers.trunk import Trunk
 from jaxcade.networks.types import Array, Part, Tree
+
+_COSINES = 64
 
 
 class QNetwork(Trunk):
@@ -26,10 +29,10 @@ class QNetwork(Trunk):
     @nn.compact
     def outputs(self, stacks: Tree) -> jax.Array:
         """(B, num_actions, *head.shape)."""
-        return self._outputs_of(self._features(stacks))
+        return self._outputs_of(self._features(stacks), self.head.shape)
 
-    def _outputs_of(self, features: jax.Array) -> jax.Array:
-        shape = (self.num_actions + self.dueling, *getattr(self.head, "shape", ()))
+    def _outputs_of(self, features: jax.Array, each_action: tuple[int, ...] = ()) -> jax.Array:
+        shape = (self.num_actions + self.dueling, *each_action)
         outputs = self._output(math.prod(shape), "output")(features).reshape(-1, *shape)
         if not self.dueling:
             return outputs
@@ -38,6 +41,21 @@ class QNetwork(Trunk):
 
     def _layer(self, size: int, **options: Any) -> nn.Module:
         return NoisyDense(size, self.noise_scale, **options) if self.noisy else nn.Dense(size, **options)
+
+
+class ImplicitQuantileNetwork(QNetwork):
+    """Gives the quantiles at some levels: random ones in training, and else evenly spaced ones."""
+
+    @nn.compact
+    def outputs(self, stacks: Tree) -> jax.Array:
+        features = self._features(stacks)
+        shape = len(features), self.head.shape[0]
+        within = jax.random.uniform(self.make_rng("noise"), shape) if self.has_rng("noise") else jnp.full(shape, 0.5)
+        levels = (jnp.arange(shape[1]) + within) / shape[1]
+        cosines = jnp.cos(jnp.pi * levels[..., None] * jnp.arange(_COSINES))
+        asked = features[:, None] * nn.relu(self._dense(features.shape[1], "levels")(cosines))
+        quantiles = self._outputs_of(asked.reshape(math.prod(shape), -1)).reshape(*shape, -1).swapaxes(1, 2)
+        return jnp.stack(jnp.broadcast_arrays(quantiles, levels[:, None]), -1)
 
 
 class RecurrentQNetwork(QNetwork):

@@ -70,7 +70,8 @@ class Trunk(nn.Module):
             x = arrange(x).astype(jnp.float32)
             if self.input_scaling != "centred":
                 return x / 255 if self.input_scaling == "255" else x
-            x = (x - arrange(jnp.broadcast_to(mean, (1, *stacks.shape[1:])))) * gain
+            means = mean.reshape(-1, 1, *stacks.shape[2:])  # one for all rows, unless each row has been shifted
+            x = (x - arrange(jnp.broadcast_to(means, (len(means), *stacks.shape[1:])))) * gain
             # A feature that hardly moved in the warm-up may later drown the others.
             return x.clip(-_MAX_CENTRED_VECTOR, _MAX_CENTRED_VECTOR) if is_vector else x
 
