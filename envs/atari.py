@@ -6,6 +6,7 @@ import numpy as np
 from ale_py import ALEVectorInterface
 
 from jaxcade.envs.base import Environment, Step, checked_actions, copy_seeds
+from jaxcade.envs.console import open_console
 from jaxcade.envs.cores import core_count
 from jaxcade.envs.games import Game
 from jaxcade.envs.screens import CROPS, screen_spec
@@ -13,7 +14,6 @@ from jaxcade.envs.spec import AtariProtocol, EnvSpec
 
 THREADED_SCREENS = ("pooled", *CROPS)
 """The vector emulator shows neither its memory nor the frames that it skips."""
-_PICTURE = {"img_height": 210, "img_width": 160}
 
 
 class Atari(Environment):
@@ -23,10 +23,11 @@ class Atari(Environment):
         frame = screen_spec(protocol.screen)
         self.num_envs = num_envs
         self._crop = CROPS.get(protocol.screen)
-        unprocessed = {**_PICTURE, "maxpool": False} if self._crop else {}
+        picture = _picture_size(game) if self._crop or render else {}
+        unprocessed = {**picture, "maxpool": False} if self._crop else {}
         self._emulator = _Emulator(game, num_envs, protocol, **unprocessed)
         # An emulator has one kind of output, so a twin of the first copy plays along in colour.
-        self._twin = _Emulator(game, 1, protocol, grayscale=False, **_PICTURE) if render else None
+        self._twin = _Emulator(game, 1, protocol, grayscale=False, **picture) if render else None
         self._picture: np.ndarray | None = None
         self._seed = seed
         self.reseed(0)
@@ -76,6 +77,11 @@ class Atari(Environment):
         return self._crop(pictures[:, 0]) if self._crop else pictures[:, 0]
 
 
+def _picture_size(game: Game) -> dict[str, int]:
+    """Some games have more than 210 lines, and any other size would be resampled."""
+    return dict(zip(("img_height", "img_width"), open_console(game, seed=0).getScreenDims(), strict=True))
+
+
 class _Emulator:
     """ALE's C++ interface. Its Gymnasium wrapper takes no ROM path, and clips rewards by default."""
 
@@ -86,7 +92,7 @@ class _Emulator:
             num_threads=min(num_envs, core_count()),
             frame_skip=protocol.frame_skip,
             repeat_action_probability=protocol.sticky,
-            noop_max=protocol.noop_max,
+            noop_max=protocol.noop_max + 1,  # ALE draws fewer than this
             max_episode_steps=protocol.max_frames,
             stack_num=1,
             use_fire_reset=False,

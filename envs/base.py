@@ -3,12 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
 from jaxcade.envs.shaping import Shaping
 from jaxcade.envs.spec import EnvSpec, Observation
+
+if TYPE_CHECKING:
+    from jaxcade.envs.spaces import Observer
 
 
 class Step(NamedTuple):
@@ -55,6 +58,8 @@ class Environment(Closing):
     """Builds another like it from a `seed`, in any process. None if it wraps an object that was handed in."""
     shaping = Shaping()
     """What loops do to the rewards that they give a learner."""
+    observer: "Observer | None" = None
+    """What turns the game's own observations into frames and vectors. Atari and the arena need none."""
 
     def reset(self) -> Observation:
         """Starts a new game in every copy. The seed counts once, so each call gives other games."""
@@ -79,6 +84,21 @@ class Environment(Closing):
     @abstractmethod
     def render(self) -> np.ndarray:
         """The first copy as a person would see it, (H, W, 3) uint8. Needs `make(..., render=True)`."""
+
+    def final_scores(self, totals: np.ndarray) -> np.ndarray:
+        """From each copy's summed rewards, the raw scores of the games that the last step ended."""
+        return totals
+
+    def observe_by(self, observer: "Observer") -> None:
+        """Changes the `observer`, and with it the `spec`. The games must then be reset."""
+        raise NotImplementedError
+
+    def read_like(self, known: EnvSpec) -> None:
+        """Reads observations as they were read for some weights or a dataset, where that fits."""
+        if own := self.observer:
+            other = own.like(known, own.space, own.is_jax)
+            if other and other.rules != own.rules:
+                self.observe_by(other)
 
     def frozen(self, normalization: dict[str, Any] | None) -> AbstractContextManager:
         """For evaluation: within it, normalised observations are scaled by these statistics, which stay as they are."""

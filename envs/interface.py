@@ -1,19 +1,19 @@
 """How saved weights meet a user's own environment: what reads its observations, and what its actions are."""
 
-import copy
 import sys
 import warnings
 from typing import Any, NamedTuple
 
 import gymnasium
-import numpy as np
 from gymnasium import spaces
 
+from jaxcade.envs.actions import Actions
 from jaxcade.envs.atari_reader import AtariReader
+from jaxcade.envs.functional.base import JaxEnv
+from jaxcade.envs.functional.fitting import observed_space
 from jaxcade.envs.functional.vmap import Vmap
-from jaxcade.envs.gym import action_codes
 from jaxcade.envs.own_spaces import OwnSpaces
-from jaxcade.envs.readers import GymReader, JaxReader, Reader
+from jaxcade.envs.readers import Reader, SpaceReader
 from jaxcade.envs.registry import is_jax
 from jaxcade.envs.spec import EnvSpec
 
@@ -22,39 +22,41 @@ _ADVICE = ". These weights do not record their environment's spaces; pass the en
 
 class Interface(NamedTuple):
     reader: Reader
-    actions: np.ndarray
+    actions: Actions
     """The environment's own action for each index."""
 
 
 def interface_for(spec: EnvSpec, frame_stack: int, env: Any = None) -> Interface:
     """By the spaces of `env`, or else by those that `spec` records or names."""
     recorded = OwnSpaces.from_json(spec.spaces) if spec.spaces else None
-    own = recorded if env is None else _spaces_of(env, _was_jax(spec, recorded, env))
-    indices = np.arange(len(spec.actions))
+    own = recorded if env is None else _spaces_of(env, spec, _was_jax(spec, recorded, env))
+    indices = Actions(spaces.Discrete(len(spec.actions)))
     if spec.atari and spec.atari.screen not in ("ram", "objects"):
         reader = AtariReader(spec.atari, frame_stack, own.observation.shape if own else None)
         return Interface(reader, _actions(own, spec) if own else indices)
     if own:
         return _interface(own, spec)
     if spec.atari or spec.arena:  # their observations are never converted
-        return Interface(JaxReader(None, spec), indices)
+        return Interface(SpaceReader.of_declared_space(None, spec), indices)
     if registered := _registered(spec):
         return registered
     if not _was_jax(spec, None, None):
         warnings.warn(
-            f"this agent takes observations as {spec.map_parts(str)} and gives actions from 0 to {indices[-1]}, "
+            f"this agent takes observations as {spec.map_parts(str)} and gives actions from 0 to {len(indices) - 1}, "
             f"which may not be the environment's own{_ADVICE}",
             stacklevel=3,
         )
-    return Interface(JaxReader(None, spec, _ADVICE), indices)
+    return Interface(SpaceReader.of_declared_space(None, spec, _ADVICE), indices)
 
 
 def _interface(own: OwnSpaces, spec: EnvSpec) -> Interface:
-    return Interface((JaxReader if own.is_jax else GymReader)(own.observation, spec), _actions(own, spec))
+    if own.is_jax and not spec.layout:
+        return Interface(SpaceReader.of_declared_space(own.observation, spec), _actions(own, spec))
+    return Interface(SpaceReader.of_space(own.observation, spec, own.is_jax), _actions(own, spec))
 
 
-def _actions(own: OwnSpaces, spec: EnvSpec) -> np.ndarray:
-    codes = action_codes(own.action, "this environment")
+def _actions(own: OwnSpaces, spec: EnvSpec) -> Actions:
+    codes = Actions(own.action)
     if len(codes) != len(spec.actions):
         raise ValueError(f"these weights are for {len(spec.actions)} actions, and the environment has {len(codes)}")
     return codes
@@ -67,16 +69,15 @@ def _was_jax(spec: EnvSpec, recorded: OwnSpaces | None, env: Any) -> bool:
     return bool(spec.normalization or spec.arena) or is_jax(spec.id or env)
 
 
-def _spaces_of(env: Any, was_jax: bool) -> OwnSpaces:
+def _spaces_of(env: Any, spec: EnvSpec, was_jax: bool) -> OwnSpaces:
     env = env.first if isinstance(env, Vmap) else env
     prefix = "single_" if hasattr(env, "single_action_space") else ""
     observation, action = (getattr(env, f"{prefix}{name}_space", None) for name in ("observation", "action"))
     if not (isinstance(observation, spaces.Space) and isinstance(action, spaces.Space)):
         raise TypeError(f"env must be an environment with Gymnasium's spaces, as from gymnasium.make, not {env!r}")
-    if is_jax(env) and isinstance(action, spaces.Discrete):
-        action = spaces.Discrete(int(action.n))  # it takes an index, whatever start it declares
-    # A copy, as reading draws a sample, which would disturb a seeded space.
-    return OwnSpaces(copy.deepcopy(observation), action, was_jax)
+    if spec.layout and isinstance(env, JaxEnv):
+        observation = observed_space(env, "this environment")
+    return OwnSpaces(observation, action, was_jax)
 
 
 def _registered(spec: EnvSpec) -> Interface | None:
@@ -90,6 +91,6 @@ def _registered(spec: EnvSpec) -> Interface | None:
         return None
     try:
         with gymnasium.make(entry) as env:
-            return _interface(_spaces_of(env, was_jax=False), spec)
+            return _interface(_spaces_of(env, spec, was_jax=False), spec)
     except (gymnasium.error.Error, ImportError, ValueError):
         return None

@@ -16,12 +16,12 @@ class OwnSpaces(NamedTuple):
     observation: spaces.Space
     action: spaces.Space
     is_jax: bool
-    """JAX environments' observations are converted by other rules than Gymnasium's."""
+    """JAX environments' observations were read by other rules than Gymnasium's, where no layout is recorded."""
 
     def to_json(self) -> dict[str, Any] | None:
-        """Without the bounds of a `Box`, which no conversion uses. None if they are too large or too odd to write."""
+        """Without the bounds of observations. None if they are too large or too odd to write."""
         try:
-            text = json.dumps({"observation": _dump(self.observation), "action": _dump(self.action)})
+            text = json.dumps({"observation": _dump(self.observation), "action": _dump(self.action, bounds=True)})
         except TypeError:
             return None
         data = json.loads(text) | {"is_jax": self.is_jax}
@@ -42,21 +42,22 @@ def box(shape: tuple[int, ...], dtype: Any) -> spaces.Box:
     return spaces.Box(0, 1, shape, dtype)
 
 
-def _dump(space: Any) -> dict[str, Any]:
+def _dump(space: Any, bounds: bool = False) -> dict[str, Any]:
     match space:
         case spaces.Dict() if all(isinstance(key, str | int) for key in space):
-            return {"type": "Dict", "keys": list(space), "parts": list(map(_dump, space.values()))}
+            return {"type": "Dict", "keys": list(space), "parts": [_dump(each, bounds) for each in space.values()]}
         case spaces.Tuple():
-            return {"type": "Tuple", "parts": list(map(_dump, space))}
+            return {"type": "Tuple", "parts": [_dump(each, bounds) for each in space]}
         case spaces.Discrete():
             return {"type": "Discrete", "n": int(space.n), "start": int(space.start), "dtype": str(space.dtype)}
         case spaces.MultiDiscrete():
             sizes = {"n": space.nvec.tolist(), "start": space.start.tolist()}
             return {"type": "MultiDiscrete", **sizes, "dtype": str(space.dtype)}
-        case spaces.MultiBinary():  # which is converted as a box of truths is
-            return {"type": "Box", "shape": space.shape, "dtype": "bool"}
+        case spaces.MultiBinary():
+            return {"type": "MultiBinary", "shape": space.shape}
         case spaces.Box():
-            return {"type": "Box", "shape": space.shape, "dtype": str(space.dtype)}
+            ends = {"low": space.low.tolist(), "high": space.high.tolist()} if bounds else {}
+            return {"type": "Box", "shape": space.shape, "dtype": str(space.dtype), **ends}
     raise TypeError(f"cannot describe {space}")
 
 
@@ -70,6 +71,11 @@ def _space(data: dict[str, Any]) -> spaces.Space:
             return spaces.Discrete(data["n"], start=data["start"], dtype=data["dtype"])
         case "MultiDiscrete":
             return spaces.MultiDiscrete(data["n"], data["dtype"], start=data["start"])
+        case "MultiBinary":
+            return spaces.MultiBinary(data["shape"])
+        case "Box" if "low" in data:
+            low, high = (np.array(data[end], data["dtype"]) for end in ("low", "high"))
+            return spaces.Box(low, high, dtype=data["dtype"])
         case "Box":
             return box(tuple(data["shape"]), data["dtype"])
     raise ValueError(f"unknown space {data['type']!r}")

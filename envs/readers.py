@@ -8,9 +8,10 @@ import jax
 import numpy as np
 from gymnasium import spaces
 
-from jaxcade.envs.functional.observations import Statistics, frames_and_vectors
+from jaxcade.envs.functional.observations import Statistics
+from jaxcade.envs.layouts import VERSION_1
 from jaxcade.envs.own_spaces import box
-from jaxcade.envs.spaces import Observer, leaves, part_name
+from jaxcade.envs.spaces import Observer, is_discrete, leaves, map_leaves, outside, part_name, space_of
 from jaxcade.envs.spec import EnvSpec, Observation
 
 
@@ -43,8 +44,31 @@ class Reader(ABC):
 class SpaceReader(Reader):
     """Checks observations against a space. `advice` ends the message about one that does not fit."""
 
-    def __init__(self, space: spaces.Space, advice: str = "") -> None:
-        self._space, self._advice = space, advice
+    def __init__(self, observer: Observer, spec: EnvSpec, advice: str = "") -> None:
+        self._observer, self._space, self._advice = observer, observer.space, advice
+        self._statistics = spec.normalization and Statistics.described(spec.normalization, spec.blank())
+
+    @classmethod
+    def of_space(cls, space: spaces.Space, spec: EnvSpec, is_jax: bool) -> "SpaceReader":
+        observer = Observer.like(spec, space, is_jax) or Observer(space)
+        shapes = jax.tree.map(lambda part: part.shape, (observer.spec, spec.observation))
+        # Weights that name no environment may not know their types either.
+        if shapes[0] != shapes[1] or ((spec.id or spec.spaces) and observer.spec != spec.observation):
+            raise _misfit(space, spec)
+        return cls(observer, spec)
+
+    @classmethod
+    def of_declared_space(cls, space: spaces.Space | None, spec: EnvSpec, advice: str = "") -> "SpaceReader":
+        """For JAX weights that record no layout. Without a `space`, it takes what is in the network's form already."""
+        boxes = spec.map_parts(lambda part: box(part.shape, part.dtype))
+        space = space_of(boxes) if space is None else space
+        parts = boxes if isinstance(boxes, dict) else {"": boxes}
+        own = {part_name(path): leaf for path, leaf in leaves(space)}
+        one_hots = {name: (leaf.n,) for name, leaf in own.items() if isinstance(leaf, spaces.Discrete)}
+        if parts.keys() != own.keys() or any(parts[name].shape != shape for name, shape in one_hots.items()):
+            raise _misfit(space, spec)
+        observed = space_of(map_leaves(lambda path, leaf: _as_observed(leaf, parts[part_name(path)]), space))
+        return cls(Observer(observed, VERSION_1, is_jax=True), spec, advice)
 
     def read(self, observation: Observation, count: int | None) -> Reading:
         leading: set[tuple[int, ...]] = set()
@@ -57,38 +81,10 @@ class SpaceReader(Reader):
             raise ValueError(f"this agent takes {expected}, and got {error}{self._advice}") from None
         return Reading(batch, leading != {()})
 
-
-class GymReader(SpaceReader):
-    def __init__(self, space: spaces.Space, spec: EnvSpec) -> None:
-        super().__init__(space)
-        self._observe = Observer(space)
-        shapes = jax.tree.map(lambda part: part.shape, (self._observe.spec, spec.observation))
-        # Weights that name no environment may not know their types either.
-        if shapes[0] != shapes[1] or ((spec.id or spec.spaces) and self._observe.spec != spec.observation):
-            raise _misfit(space, spec)
-
     def on_host(self, reading: Reading, earlier: np.ndarray | None) -> Observation:
-        columns, structure = jax.tree.flatten(reading.batch)
-        return self._observe([jax.tree.unflatten(structure, row) for row in zip(*columns, strict=True)])
-
-
-class JaxReader(SpaceReader):
-    """Without a `space`, it takes frames and vectors that are in the network's form already."""
-
-    def __init__(self, space: spaces.Space | None, spec: EnvSpec, advice: str = "") -> None:
-        boxes = spec.map_parts(lambda part: box(part.shape, part.dtype))
-        if space is None:
-            space = spaces.Dict(boxes) if isinstance(boxes, dict) else boxes
-        parts = boxes if isinstance(boxes, dict) else {"": boxes}
-        own = {part_name(path): leaf for path, leaf in leaves(space)}
-        one_hots = {name: (leaf.n,) for name, leaf in own.items() if isinstance(leaf, spaces.Discrete)}
-        if parts.keys() != own.keys() or any(parts[name].shape != shape for name, shape in one_hots.items()):
-            raise _misfit(space, spec)
-        super().__init__(_as_observed(space, parts), advice)
-        self._statistics = spec.normalization and Statistics.described(spec.normalization, spec.blank())
+        return self._observer(reading.batch)
 
     def on_device(self, batch: Observation) -> Observation:
-        batch = jax.vmap(lambda observation: frames_and_vectors(self._space, observation))(batch)
         return self._statistics.scale(batch) if self._statistics else batch
 
 
@@ -96,8 +92,8 @@ def exactly(array: np.ndarray, dtype: Any) -> np.ndarray:
     """As that type. Frames that were scaled from 0 to 1 would otherwise turn black as bytes, with no message."""
     if array.dtype.kind not in "biuf":
         raise ValueError("values that are not numbers")
-    if array.dtype.kind == "f" and np.isnan(array).any():
-        raise ValueError("NaN")
+    if array.dtype.kind == "f" and not np.isfinite(array).all():
+        raise ValueError("NaN" if np.isnan(array).any() else "infinity")
     cast = array.astype(dtype, copy=False)
     if cast is not array and cast.dtype.kind != "f" and not np.array_equal(cast, array):
         raise ValueError(f"{array.dtype} values from {array.min():g} to {array.max():g}, which are not {cast.dtype}")
@@ -122,25 +118,18 @@ def _batch_of(space: Any, value: Any, leading: set[tuple[int, ...]]) -> Observat
     if space.shape not in (array.shape, array.shape[1:]) or array.dtype == object or not array.size:
         raise ValueError(_sketch(value))
     leading.add(array.shape[: array.ndim - len(space.shape)])
-    is_discrete = isinstance(space, spaces.Discrete | spaces.MultiDiscrete)
-    is_whole = is_discrete or space.dtype in (np.uint8, bool)
+    is_whole = not isinstance(space, spaces.Box) or space.dtype in (np.uint8, bool)
     array = exactly(array, space.dtype if is_whole else np.float32).reshape(-1, *space.shape)
-    if is_discrete:
-        sizes = space.n if isinstance(space, spaces.Discrete) else space.nvec
-        if ((array < space.start) | (array - space.start >= sizes)).any():
-            raise ValueError(f"values from {array.min()} to {array.max()} for {space}")
+    if is_discrete(space) and outside(space, array).size:
+        raise ValueError(f"values from {array.min()} to {array.max()} for {space}")
     return array
 
 
-def _as_observed(space: spaces.Space, parts: dict[str, spaces.Box], path: tuple[Any, ...] = ()) -> spaces.Space:
+def _as_observed(space: spaces.Space, part: spaces.Box) -> spaces.Space:
     """JAX suites often declare other shapes and types than they give, and training went by what they gave."""
-    if isinstance(space, spaces.Dict):
-        return spaces.Dict([(key, _as_observed(part, parts, (*path, key))) for key, part in space.items()])
-    if isinstance(space, spaces.Tuple):
-        return spaces.Tuple(_as_observed(part, parts, (*path, index)) for index, part in enumerate(space))
     if isinstance(space, spaces.Discrete):
         return space
-    part, declared = parts[part_name(path)], space.shape or ()
+    declared = space.shape or ()
     was_flattened = len(declared) not in (2, 3) and part.shape == (np.prod(declared),)
     return box(declared, part.dtype) if was_flattened else part
 

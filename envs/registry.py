@@ -12,6 +12,7 @@ from jaxcade.envs.spec import ArenaProtocol, AtariProtocol
 MAX_ENVS = 4096
 _JAX_KINDS = ("jaxatari:", "jaxatari-objects:", "gymnax:", "jax:", "arena:")
 _ARENA_KINDS = ("arena:", "animalai:")
+_KINDS = (*_JAX_KINDS, "animalai:", "gym:", "ale:", "ale-ram:", "python:")
 
 
 def make(
@@ -28,6 +29,7 @@ def make(
     level_replay: bool = False,
     step_penalty: float = 0.0,
     reward_scale: float = 1.0,
+    layout: str | None = None,
 ) -> Environment:
     """`num_envs` copies of an environment.
 
@@ -43,13 +45,15 @@ def make(
         player: The Unity player's executable, for `animalai:PATH`.
         level_replay: Repeat the arenas that there is most to learn from, for `arena:PATH`.
         step_penalty, reward_scale: A learner is given `(reward - step_penalty) * reward_scale`. Scores stay raw.
+        layout: What the axes of a Gymnasium or JAX environment's arrays mean, where their shapes do not tell:
+            `vector`, or letters such as `chw`, or one for each part, as in `camera=hwc,board=vector`.
     """
     if not 1 <= num_envs <= MAX_ENVS:
         raise ValueError(f"num_envs must be from 1 to {MAX_ENVS}, not {num_envs}")
     if isinstance(seed, Sized) and getattr(seed, "ndim", 1) > 0:
         raise ValueError(f"seed must be one number, not {seed!r}; `jaxcade.train` takes seeds=N")
     if isinstance(env, str | bytes | os.PathLike):
-        env = os.fsdecode(env)
+        env = canonical(os.fsdecode(env))
     if player and not _is_unity(env):
         raise ValueError(f"player is for animalai:PATH, and not for {_named(env)}")
     if level_replay and (_is_unity(env) or not is_arena(env)):
@@ -69,11 +73,35 @@ def make(
         raise ValueError(f"normalize is for JAX environments, and {env} is not one; use input_scaling centred")
     else:
         built = _build(env, num_envs, seed, render=render, **rules)
+    if layout:
+        _lay_out(built, layout)
     if built.recipe is None and (isinstance(env, str) or callable(env) or is_jax(env)):
         built.recipe = functools.partial(make, env, num_envs, level_replay=level_replay, **rules)
     if shaping != built.shaping:
         built.shaping, built.recipe = shaping, built.recipe and functools.partial(_shaped, built.recipe, shaping)
     return built
+
+
+def canonical(env: Any) -> Any:
+    """An id with its kind in lower case."""
+    if not isinstance(env, str):
+        return env
+    kind, colon, name = env.partition(":")
+    if f"{kind.lower()}{colon}" not in _KINDS:
+        return env
+    return f"{kind.lower()}:{'ALE/' + name[4:] if name.lower().startswith('ale/') and kind.lower() == 'gym' else name}"
+
+
+def _lay_out(env: Environment, layout: str) -> None:
+    from jaxcade.envs.layouts import VERSION_1
+    from jaxcade.envs.spaces import Observer
+
+    if own := env.observer:
+        if (asked := Observer(own.space, layout, own.is_jax)).rules != own.rules:
+            env.observe_by(asked)
+    elif layout != VERSION_1:
+        env.close()
+        raise ValueError(f"layout is for Gymnasium's and your own JAX environments, and not for {env.spec.id}")
 
 
 def _shaped(recipe: Callable[..., Environment], shaping: Shaping, **options: Any) -> Environment:

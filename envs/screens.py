@@ -1,6 +1,7 @@
 """From an emulator's picture, or a user's large image, to a small frame."""
 
 import functools
+from typing import Any
 
 import numpy as np
 
@@ -52,11 +53,17 @@ def grey(pictures: np.ndarray) -> np.ndarray:
     return pictures[..., 0] if pictures.shape[-1] == 1 else np.rint(pictures @ _LUMINANCE).astype(np.uint8)
 
 
-def shrink(images: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """Averages (..., H, W) images down by area, so that no small object falls between samples."""
+def shrink(images: Any, shape: tuple[int, ...], keeps_traces: bool = False) -> Any:
+    """Averages (..., H, W) images down by area, so that no small object falls between samples. It takes JAX's too.
+
+    With `keeps_traces`, a byte that is not quite black stays so.
+    """
     rows, columns = _overlaps(images.shape[-2], shape[0]), _overlaps(images.shape[-1], shape[1])
-    small = rows @ np.ascontiguousarray(images, np.float32) @ columns.T
-    return np.rint(small).astype(np.uint8) if images.dtype == np.uint8 else small
+    floats = np.ascontiguousarray(images, np.float32) if isinstance(images, np.ndarray) else images.astype(np.float32)
+    small = rows @ floats @ columns.T
+    if images.dtype != np.uint8:
+        return small
+    return (small.round().clip(min=small > 0) if keeps_traces else small.round()).astype(np.uint8)
 
 
 def picture_of(observations: Observation, env_id: str) -> np.ndarray:

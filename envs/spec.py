@@ -118,6 +118,8 @@ class EnvSpec:
     arena: ArenaProtocol | None = None
     spaces: dict[str, Any] | None = field(default=None, compare=False, repr=False)
     """The environment's own, as `OwnSpaces` writes them. Atari and the arena need none, and older files have none."""
+    layout: dict[str, str] | None = field(default=None, compare=False, repr=False)
+    """How each array of those was read; see `envs.layouts`. None for the rules of the first release."""
 
     @property
     def parts(self) -> list[ArraySpec]:
@@ -175,6 +177,7 @@ _LATER_FIELDS: dict[str, Any] = {
     "normalization": dict,
     "arena": lambda data: ArenaProtocol(**data),
     "spaces": dict,
+    "layout": lambda data: {name: str(layout) for name, layout in data.items()},
 }
 """Left out where they do not apply."""
 

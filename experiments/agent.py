@@ -75,8 +75,8 @@ class Agent:
                 are followed but for a chance of `epsilon`.
         """
         outputs, state, is_batch = self._ask("outputs", observation, state, episode_start)
-        actions = self._actions[outputs.argmax(1) if deterministic else self._sample(outputs)]
-        return actions if is_batch else actions[0], state
+        indices = outputs.argmax(1) if deterministic else self._sample(outputs)
+        return self._actions[indices if is_batch else indices[0]], state
 
     def values(
         self, observation: Observation, state: State | None = None, episode_start: ArrayLike | None = None

@@ -9,8 +9,10 @@ from jaxcade.handlers.asynchronous.protocol import AsyncClient, PipeCmds
 from jaxcade.handlers.compiled.loop import CompiledLoop
 from jaxcade.handlers.evaluation import Evaluation, evaluate
 from jaxcade.handlers.host_loop import HostLoop
+from jaxcade.handlers.legacy.binary_tree import BinaryTree
 from jaxcade.handlers.legacy.experience import ExperienceHandler, PrioritizedExperienceHandler
 from jaxcade.handlers.legacy.game_handler import GameHandler, MinimalGameHandler
+from jaxcade.handlers.legacy.parallel_games import MultiprocLearningHandler, ThreadedGameHandler
 from jaxcade.handlers.legacy.train_handler import TrainHandler
 from jaxcade.handlers.loop import Episode, Progress
 from jaxcade.handlers.offline.loop import OfflineLoop
@@ -28,6 +30,7 @@ __all__ = [
     "AsyncClientProcess",
     "AsyncLearnerHost",
     "AsyncLoop",
+    "BinaryTree",
     "CompiledLoop",
     "DataSet",
     "Episode",
@@ -36,6 +39,7 @@ __all__ = [
     "GameHandler",
     "HostLoop",
     "MinimalGameHandler",
+    "MultiprocLearningHandler",
     "OfflineLoop",
     "PipeCmds",
     "PrioritizedDataSet",
@@ -45,6 +49,7 @@ __all__ = [
     "Replay",
     "Rollout",
     "StateFolder",
+    "ThreadedGameHandler",
     "TrainHandler",
     "WorkerError",
     "evaluate",

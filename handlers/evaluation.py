@@ -10,9 +10,10 @@ import scipy
 
 from jaxcade.envs.base import Environment
 from jaxcade.envs.spec import MAX_EPISODE_STEPS
+from jaxcade.handlers.as_trained import as_trained
 from jaxcade.handlers.callbacks import CallbackDriver, batched
-from jaxcade.handlers.normalization import as_trained
 from jaxcade.handlers.rollout import Player, Rollout, learns
+from jaxcade.handlers.scores import spell_score
 
 
 @dataclass(frozen=True)
@@ -37,9 +38,9 @@ class Evaluation:
 
     def __str__(self) -> str:
         if self.interval is None:
-            return f"{self.mean:.2f} in one game"
-        low, high = self.interval
-        return f"{self.mean:.2f} over {len(self.scores)} games (95% interval {low:.2f} to {high:.2f})"
+            return f"{spell_score(self.mean, 2)} in one game"
+        low, high = (spell_score(end, 2) for end in self.interval)
+        return f"{spell_score(self.mean, 2)} over {len(self.scores)} games (95% interval {low} to {high})"
 
 
 def evaluate(
@@ -90,6 +91,8 @@ def _play_round(
             player.learn(Rollout.of_step(observation, first, actions, step))
         scores += step.reward * playing
         lengths += playing
+        if (just_ended := playing & step.ended).any():
+            scores[just_ended] = env.final_scores(scores)[just_ended]
         capped &= ~(playing & step.terminated)
         playing &= ~step.ended
         if not playing.any():

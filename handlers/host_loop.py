@@ -7,10 +7,11 @@ import jax
 import numpy as np
 
 from jaxcade.envs.base import Environment, Step
+from jaxcade.envs.checks import BrokenEnvironment
 from jaxcade.envs.spec import Observation
-from jaxcade.handlers.callbacks import batched
+from jaxcade.handlers.as_trained import note_normalization, read_as_trained
+from jaxcade.handlers.callbacks import batched, tell
 from jaxcade.handlers.loop import Episode, Loop, Progress
-from jaxcade.handlers.normalization import note_normalization
 from jaxcade.handlers.rollout import Learner, Rollout
 
 
@@ -22,6 +23,7 @@ class HostLoop(Loop):
     whose `overlaps` is False gets each rollout before it acts again.
     """
 
+    outlives_a_broken_step = True
     _observation: Observation
     _first: np.ndarray
 
@@ -29,6 +31,7 @@ class HostLoop(Loop):
         super().__init__(env)
         self._own_learner, self._learner = learner, batched(learner)
         self._overlaps = getattr(self._learner, "overlaps", True)
+        read_as_trained(env, learner)
         self._memory = self._learner.prepare(env.spec, env.num_envs)
         self._unlearned: list[Rollout] = []
         self._restart_games()
@@ -49,10 +52,14 @@ class HostLoop(Loop):
     def _advance(self) -> Progress:
         if self.env.resets != self._resets:
             self._restart_games()
-        actions, self._memory = self._learner.act(self._memory, self._observation, self._first)
+        actions, memory = self._learner.act(self._memory, self._observation, self._first)
         self.env.send(actions)
         self._hand_over()
-        step = self.env.receive()
+        try:
+            step, self._memory = self.env.receive(), memory
+        except BrokenEnvironment:
+            tell(self._learner, "forget_last_act")
+            raise
         note_normalization(self._own_learner, self.env)
         shaped = step._replace(reward=self.env.shaping(step.reward))
         self._unlearned.append(Rollout.of_step(self._observation, self._first, actions, shaped))
@@ -72,7 +79,8 @@ class HostLoop(Loop):
         self._lengths += step.valid
         if not len(ended := step.ended.nonzero()[0]):
             return []
-        episodes = [Episode(self.step, float(self._scores[i]), int(self._lengths[i])) for i in ended]
+        scores = self.env.final_scores(self._scores)
+        episodes = [Episode(self.step, float(scores[i]), int(self._lengths[i])) for i in ended]
         self._scores[ended], self._lengths[ended] = 0, 0
         return episodes
 

@@ -30,6 +30,9 @@ class Progress(NamedTuple):
 
 
 class Loop(ABC):
+    outlives_a_broken_step = False
+    """Whether its state is still worth saving after a `BrokenEnvironment`."""
+
     def __init__(self, env: Environment) -> None:
         self.env = env
         self.step = 0

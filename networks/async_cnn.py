@@ -10,6 +10,7 @@ import scipy
 from jaxcade.networks import policy
 from jaxcade.networks.algorithms.asynchronous import UNHALVED, PolicyGradient, SegmentQLearning
 from jaxcade.networks.algorithms.descent import Gradients, snapshot
+from jaxcade.networks.algorithms.losses import bootstrap, chosen
 from jaxcade.networks.algorithms.segment import Segment
 from jaxcade.networks.cnn import QModel
 from jaxcade.networks.files import legacy_layout
@@ -138,6 +139,18 @@ class AsyncTargetCNN(AsyncQModel):
     ) -> float:
         """Adds the gradients of the squared error against the target's estimate, and returns that error."""
         return self._accumulate_transitions(state, action, reward, state_tp1, terminal)
+
+
+class AsyncTargetCNNSarsa(AsyncTargetCNN):
+    """Its target is the value of the action that was taken next."""
+
+    def accumulate_gradients(  # type: ignore[override]
+        self, state: Tree, action: Array, reward: Array, action_tp1: Array, state_tp1: Tree, terminal: Array
+    ) -> float:
+        """Adds the gradients of the squared error against that target, and returns that error."""
+        step = self._transitions(state_tp1, action_tp1, reward, state_tp1, terminal)
+        returns = bootstrap(step.returns, step.discounts, chosen(self.get_target_output(state_tp1), step.actions))
+        return self._accumulate_transitions(state, action, returns, state, np.ones(len(returns), bool))
 
 
 class AsyncTargetCNNNstep(AsyncQModel):

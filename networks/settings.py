@@ -80,9 +80,7 @@ class CNNSettings(NetworkSettings):
     atoms: int = setting(0, "Learn each return's distribution on this many atoms (C51); 0 for none.", low=0, high=512)
     value_min: float = setting(-10.0, "The return of the lowest atom.", low=-1e9, high=1e9)
     value_max: float = setting(10.0, "The return of the highest atom.", low=-1e9, high=1e9)
-    bins: int = setting(
-        0, "Learn each value as a histogram of this many bins (HL-Gauss); 0 for none.", low=0, high=512
-    )
+    bins: int = setting(0, "Learn each value as a histogram of this many bins (HL-Gauss); 0 for none.", low=0, high=512)
     quantiles: int = setting(
         0, "Learn each return's quantiles, drawing this many at a time (IQN); 0 for none.", low=0, high=512
     )
@@ -106,9 +104,7 @@ class CNNSettings(NetworkSettings):
     action_gap: float = setting(
         0.0, "Advantage learning: lower each target by this share of its regret.", low=0, high=0.99, varies=True
     )
-    shift_pixels: int = setting(
-        0, "Shift each training image by up to this many pixels.", low=0, high=32, varies=True
-    )
+    shift_pixels: int = setting(0, "Shift each training image by up to this many pixels.", low=0, high=32, varies=True)
     weight_averaging: float = setting(
         0.0,
         "Act, bootstrap and save with a moving average of the weights that keeps this share per update.",

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxcade.envs.arena.kinds import KINDS, index_of
 from jaxcade.envs.arena.layout import room_for
 from jaxcade.envs.arena.parts import SIDE
 from jaxcade.envs.arena.plan import RANDOM, RGB, ArenaPlan, Item, Vector3
@@ -48,7 +49,8 @@ class Sketch:
             cos, sin = math.cos(math.radians(self.degrees)), math.sin(math.radians(self.degrees))
             x, z = self.x + at[0] * cos + at[1] * sin, self.z + at[1] * cos - at[0] * sin
             rotation = (self.degrees + turn) % 360
-        colours = [colour or self.wall_colour]
+        # The real player would paint food and blocks too, so that they looked like walls.
+        colours = [colour or self.wall_colour] if KINDS[index_of(name)].takes_colour else []
         self.plan.items.append(Item(name, [Vector3(x, y, z)], [rotation], [Vector3(*size)], colours))
 
     def goal(self, name: str = "GoodGoal", at: Any = None, y: float = 0, largest: float = 3) -> None:

@@ -60,7 +60,7 @@ class JaxEnv(struct.PyTreeNode, ABC):
 
     @abstractmethod
     def step(self, state: State, action: jax.Array) -> tuple[State, Info]:
-        """Takes an action's index. Any randomness lives in the state."""
+        """Takes a member of `action_space`. Any randomness lives in the state."""
 
     @property
     @abstractmethod

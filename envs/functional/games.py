@@ -5,14 +5,15 @@ from typing import Any
 
 import jax
 import numpy as np
-from gymnasium import spaces
 
+from jaxcade.envs.actions import Actions
 from jaxcade.envs.base import Step
 from jaxcade.envs.functional.base import JaxEnv, Key, Totals, Wrapper, is_typed, raw
 from jaxcade.envs.functional.episodes import AutoReset, EpisodeStatistics, Truncation
-from jaxcade.envs.functional.observations import FramesAndVectors, NormalizeObservation
+from jaxcade.envs.functional.fitting import Fitted
+from jaxcade.envs.functional.observations import NormalizeObservation
 from jaxcade.envs.functional.vmap import Vmap
-from jaxcade.envs.own_spaces import OwnSpaces
+from jaxcade.envs.spaces import Observer
 from jaxcade.envs.spec import MAX_EPISODE_STEPS, ArraySpec, Observation
 
 MAX_NORMALIZED_FEATURES = 4096
@@ -20,23 +21,26 @@ Arrays = list[jax.Array]
 
 
 class Games:
-    """Their state is a flat list of plain arrays, which is quick to pass to a compiled call and can be saved."""
+    """Their state is a flat list of plain arrays, which is quick to pass to a compiled call and can be saved.
 
-    def __init__(self, env: JaxEnv, num_envs: int, normalize: bool, max_steps: int = MAX_EPISODE_STEPS) -> None:
-        if isinstance(env, NormalizeObservation):
-            env, normalize = env.env, True
-        batch = env if isinstance(env, Vmap) else Vmap(env, num_envs)
-        if num_envs not in (1, batch.batch_size):
-            raise ValueError(f"num_envs is {num_envs}, but this environment's batch_size is {batch.batch_size}")
-        _check_is_bare(batch.env)
-        actions = batch.first.action_space
-        if not isinstance(actions, spaces.Discrete):
-            raise ValueError(
-                f"this environment has actions from {actions}, and these learners choose among discrete ones"
-            )
-        self.num_envs, self.num_actions, self.normalizes = batch.batch_size, int(actions.n), normalize
-        self.spaces = OwnSpaces(batch.first.observation_space, spaces.Discrete(self.num_actions), is_jax=True)
-        batch = batch.replace(env=AutoReset(EpisodeStatistics(Truncation(FramesAndVectors(batch.env), max_steps))))
+    Without an `observer`, the environment gives frames and vectors and takes indices already.
+    """
+
+    def __init__(
+        self,
+        env: JaxEnv,
+        num_envs: int,
+        normalize: bool,
+        max_steps: int = MAX_EPISODE_STEPS,
+        observer: Observer | None = None,
+    ) -> None:
+        self.observer, self._arguments = observer, (env, num_envs, normalize, max_steps)
+        batch, normalize = batch_of(env, num_envs), normalize or isinstance(env, NormalizeObservation)
+        self.action_space = batch.first.action_space
+        actions = Actions(self.action_space)
+        self.num_envs, self.num_actions, self.normalizes = batch.batch_size, len(actions), normalize
+        game = Fitted(batch.env, observer, actions) if observer else batch.env
+        batch = batch.replace(env=AutoReset(EpisodeStatistics(Truncation(game, max_steps))))
         self.env: JaxEnv = NormalizeObservation(batch) if normalize else batch
         state, info = jax.eval_shape(self.env.init, np.zeros(2, np.uint32))
         self._shapes, self._structure = jax.tree.flatten(state)
@@ -49,6 +53,9 @@ class Games:
             )
         self.init, self.reset = jax.jit(self._init), jax.jit(self._reset)
         self.step, self.render = jax.jit(self._step), jax.jit(self._render)
+
+    def observed_by(self, observer: Observer) -> "Games":
+        return Games(*self._arguments, observer)
 
     def pack(self, state: Any) -> Arrays:
         return list(map(raw, jax.tree.leaves(state)))
@@ -76,6 +83,16 @@ class Games:
 
     def _render(self, arrays: Arrays) -> jax.Array | None:
         return self.env.render(self.unpack(arrays))
+
+
+def batch_of(env: JaxEnv, num_envs: int) -> Vmap:
+    """Without any normalisation around it."""
+    env = env.env if isinstance(env, NormalizeObservation) else env
+    batch = env if isinstance(env, Vmap) else Vmap(env, num_envs)
+    if num_envs not in (1, batch.batch_size):
+        raise ValueError(f"num_envs is {num_envs}, but this environment's batch_size is {batch.batch_size}")
+    _check_is_bare(batch.env)
+    return batch
 
 
 def _check_is_bare(env: JaxEnv) -> None:

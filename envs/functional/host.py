@@ -8,10 +8,14 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxcade.envs import checks
 from jaxcade.envs.base import Environment, Step, checked_actions, copy_seeds
+from jaxcade.envs.functional.fitting import innermost
 from jaxcade.envs.functional.games import Arrays, Games
 from jaxcade.envs.functional.observations import Statistics
+from jaxcade.envs.own_spaces import OwnSpaces
 from jaxcade.envs.screens import picture_of
+from jaxcade.envs.spaces import Observer
 from jaxcade.envs.spec import EnvSpec, Observation
 
 
@@ -19,10 +23,21 @@ class JaxEnvironment(Environment):
     """The compiled loop steps `games` itself, from `state`."""
 
     def __init__(self, games: Games, spec: EnvSpec, seed: int) -> None:
-        self.games, self.spec, self.num_envs = games, spec, games.num_envs
-        self._seed, self._starts = seed, 0
+        self.spec, self.num_envs, self._seed = spec, games.num_envs, seed
+        self.name = spec.id or type(innermost(games.env)).__name__
+        self._steps = 0
+        self._play(games)
+
+    def observe_by(self, observer: Observer) -> None:
+        self._play(self.games.observed_by(observer))
+
+    def _play(self, games: Games) -> None:
+        self.games, self.observer, self._starts = games, games.observer, 0
         self._state: Arrays | None = None
         self._latest: Observation | None = None
+        if observer := games.observer:
+            own = OwnSpaces(observer.space, games.action_space, is_jax=True)
+            self.spec = replace(self.spec, observation=games.observation, spaces=own.to_json(), layout=observer.layout)
         if games.normalizes:
             self.start_games()
 
@@ -45,15 +60,26 @@ class JaxEnvironment(Environment):
         self._starts += 1
         self.state, observation = self.games.init(key) if self._state is None else self.games.reset(self._state, key)
         self._latest = jax.tree.map(np.asarray, observation)
+        self._check(np.zeros(1), self._latest)
         return self._latest
 
     def send(self, actions: np.ndarray) -> None:
-        self.state, self._step, _ = self.games.step(self.state, checked_actions(self, actions))
+        self._next_state, self._step, _ = self.games.step(self.state, checked_actions(self, actions))
 
     def receive(self) -> Step:
         step = jax.tree.map(np.asarray, self._step)
-        self._latest = step.observation
+        self._steps += 1
+        self._check(step.reward, step.observation, step.successor)
+        self.state, self._latest = self._next_state, step.observation
         return step
+
+    def _check(self, rewards: np.ndarray, *observations: Observation) -> None:
+        try:
+            for each in observations if self.observer else ():
+                checks.check_finite(each)
+            checks.check_rewards(rewards)
+        except checks.BrokenEnvironment as error:
+            raise error.at(self.name, self._steps, error) from None
 
     def render(self) -> np.ndarray:
         """The environment's own picture, or else the image that the agent sees."""

@@ -25,6 +25,8 @@ from jaxcade.envs.screens import SCREENS
 from jaxcade.envs.spec import AtariProtocol
 
 _REMEDY = "To get JAXAtari's own, run: python -m jaxtari.install_sprites"
+_LIVES = "lives", "player_lives", "lives_remaining", "remaining_lives"
+"""What the games call them."""
 _FRAME: Any = SCREENS["pooled"].shape
 
 
@@ -101,7 +103,7 @@ class Frames(JaxEnv):
     def step(self, state: State, action: jax.Array) -> tuple[State, Info]:
         objects, new, reward, is_over, _ = self.game.step(state, jnp.asarray(action, jnp.int32))
         new = strongly_typed(new, state)
-        life_lost = (new.lives < state.lives).any() if hasattr(state, "lives") else False
+        life_lost = jnp.any(lives_of(new) < lives_of(state))
         return new, Info.of(
             (state, new, _flat(objects)), jnp.reshape(reward, ()), jnp.reshape(is_over, ()), False, life_lost
         )
@@ -116,6 +118,16 @@ class Frames(JaxEnv):
 
     def render(self, state: State) -> jax.Array:
         return self.colour_twin().render(state)
+
+
+def lives_of(state: State) -> Any:
+    """The player's, which lie nearer the top of a state than any other's. 0 in a game that has none."""
+    named = [
+        (len(path), index, leaf)
+        for index, (path, leaf) in enumerate(jax.tree.leaves_with_path(state))
+        if jax.tree_util.keystr(path[-1:], simple=True) in _LIVES
+    ]
+    return min(named)[2] if named else 0
 
 
 class Pixels(ObservationWrapper):

@@ -12,7 +12,7 @@ from gymnasium import spaces
 from jax.flatten_util import ravel_pytree
 
 from jaxcade.envs.functional.base import Info, Key, Nested, State, StatefulWrapper, Wrapper
-from jaxcade.envs.spaces import leaves, part_name, pick
+from jaxcade.envs.spaces import is_discrete, leaves, one_hot, pick
 from jaxcade.envs.spec import Observation
 
 _LARGEST_DEVIATION = 10.0
@@ -47,47 +47,15 @@ class FlattenObservation(ObservationWrapper):
     """One float32 vector, in which a discrete part is one-hot. It goes inside `Vmap`."""
 
     def observe(self, obs: Observation) -> jax.Array:
-        space = self.env.observation_space
-        parts = zip(leaves(space), _parts(space, obs).values(), strict=True)
-        return jnp.concatenate([_flat(leaf, part) for (_, leaf), part in parts], dtype="f")
+        parts = [(leaf, jnp.asarray(pick(obs, path))[None]) for path, leaf in leaves(self.env.observation_space)]
+        return jnp.concatenate(
+            [one_hot(*part)[0] if is_discrete(part[0]) else part[1].ravel() for part in parts], dtype="f"
+        )
 
     @property
     def observation_space(self) -> spaces.Box:
         flat: Any = spaces.flatten_space(self.env.observation_space)
         return spaces.Box(np.float32(flat.low), np.float32(flat.high))
-
-
-class FramesAndVectors(ObservationWrapper):
-    """The form that learners take: bytes or float32, as one array or one flat dict."""
-
-    def observe(self, obs: Observation) -> Observation:
-        return frames_and_vectors(self.env.observation_space, obs)
-
-
-def frames_and_vectors(space: spaces.Space, obs: Observation) -> Observation:
-    def convert(part: jax.Array) -> jax.Array:
-        part = part.astype("uint8" if part.dtype in (np.uint8, bool) else "float32")
-        return part if part.ndim in (2, 3) else part.ravel()
-
-    parts = jax.tree.map(convert, _parts(space, obs))
-    return parts.get("", parts)
-
-
-def _parts(space: spaces.Space, obs: Observation) -> dict[str, jax.Array]:
-    parts = {}
-    for path, leaf in leaves(space):
-        part = jnp.asarray(pick(obs, path))
-        is_discrete = isinstance(leaf, spaces.Discrete)
-        parts[part_name(path)] = part - leaf.start == jnp.arange(leaf.n) if is_discrete else part  # type: ignore[attr-defined]
-    return parts
-
-
-def _flat(space: spaces.Space, part: jax.Array) -> jax.Array:
-    """Apart from `_parts`, as learners' weights know a `MultiDiscrete` by its raw indices."""
-    if not isinstance(space, spaces.MultiDiscrete):
-        return part.ravel()
-    sizes = space.nvec.ravel()
-    return jnp.repeat((part - space.start).ravel(), sizes) == np.concatenate([np.arange(size) for size in sizes])
 
 
 class Statistics(struct.PyTreeNode):

@@ -8,10 +8,12 @@ from typing import Any
 from jaxcade.envs.functional import jaxatari
 from jaxcade.envs.functional.adapters import Envelope, Gymnax
 from jaxcade.envs.functional.base import JaxEnv
-from jaxcade.envs.functional.games import Games
+from jaxcade.envs.functional.fitting import innermost, observed_space
+from jaxcade.envs.functional.games import Games, batch_of
 from jaxcade.envs.functional.host import JaxEnvironment
-from jaxcade.envs.registry import is_arena, refuse_sticky
-from jaxcade.envs.spec import MAX_EPISODE_STEPS, AtariProtocol, EnvSpec
+from jaxcade.envs.registry import canonical, is_arena, refuse_sticky
+from jaxcade.envs.spaces import Observer
+from jaxcade.envs.spec import AtariProtocol, EnvSpec
 
 
 def make(env: Any, *, sticky: float | None = None, protocol: Any = None) -> JaxEnv:
@@ -22,6 +24,7 @@ def make(env: Any, *, sticky: float | None = None, protocol: Any = None) -> JaxE
             environment of your own or a function that builds one, or a jax-envelope environment.
         sticky, protocol: JAXAtari's or the arena's rules, as for `envs.make`.
     """
+    env = canonical(env)
     if atari := _atari(env, sticky, protocol):
         return jaxatari.jaxatari(*atari)
     if not isinstance(env, str):
@@ -62,17 +65,25 @@ def for_loops(
         spec = EnvSpec(env if isinstance(env, str) else "", games.observation, actions, arena=arena.protocol)
     else:
         is_named = isinstance(env, str)
-        games = _shared_games(env, None, num_envs, normalize) if is_named else Games(make(env), num_envs, normalize)
-        actions = tuple(range(games.num_actions))
-        spec = EnvSpec(env if is_named else "", games.observation, actions, spaces=games.spaces.to_json())
+        games = (_shared_own_games if is_named else _own_games)(env, num_envs, normalize)
+        spec = EnvSpec(env if is_named else "", games.observation, tuple(range(games.num_actions)))
     return JaxEnvironment(games, spec, seed)
 
 
 @functools.lru_cache(maxsize=8)
-def _shared_games(env: str, protocol: AtariProtocol | None, num_envs: int, normalize: bool) -> Games:
+def _shared_games(env: str, protocol: AtariProtocol, num_envs: int, normalize: bool) -> Games:
     """They hold no state, so training and evaluation can share the compiled code."""
-    max_steps = protocol.max_frames if protocol else MAX_EPISODE_STEPS
-    return Games(make(env, protocol=protocol), num_envs, normalize, max_steps)
+    return Games(make(env, protocol=protocol), num_envs, normalize, protocol.max_frames)
+
+
+def _own_games(env: Any, num_envs: int, normalize: bool) -> Games:
+    built = make(env)
+    game = batch_of(built, num_envs).first
+    space = observed_space(game, env if isinstance(env, str) else type(innermost(game)).__name__)
+    return Games(built, num_envs, normalize, observer=Observer(space, is_jax=True))
+
+
+_shared_own_games = functools.lru_cache(maxsize=8)(_own_games)
 
 
 def _atari(

@@ -85,7 +85,7 @@ def _report(result: Any, weights: Path, settings: EvalSettings, sampled: bool) -
         return
     print(f"Mean score {result}")
     games = zip(result.scores, result.capped, strict=True)
-    print("Scores:  ", *(f"{score:g}{'*' * capped}" for score, capped in games))
+    print("Scores:  ", *(f"{score:.10g}{'*' * capped}" for score, capped in games))
     if any(result.capped):
         print("          * ended by the time limit")
     print(f"Protocol: {result.protocol}, epsilon {settings.epsilon:g}{', sampled policy' * sampled}")

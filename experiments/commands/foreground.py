@@ -30,6 +30,7 @@ def follow(run: RunSettings, changes: dict[str, Any]) -> int:
 
 def train_and_report(opening: AbstractContextManager[list["Training"]], as_seeds: bool) -> int:
     """Returns the exit status."""
+    from jaxcade.envs.checks import BrokenEnvironment
     from jaxcade.experiments.run.opening import train_all
     from jaxcade.experiments.run.summary import summary, summary_of_seeds
     from jaxcade.handlers import WorkerError
@@ -50,6 +51,9 @@ def train_and_report(opening: AbstractContextManager[list["Training"]], as_seeds
             train_all(trainings, stop, as_seeds)
         except KeyboardInterrupt:
             fail(f"stopped without saving. Continue from the last saved state with: jaxcade resume {folder}", 130)
+        except BrokenEnvironment as error:
+            status = 1 if isinstance(error, FloatingPointError) else 2
+            fail(f"{error}. Mend it, and continue from the last saved state with: jaxcade resume {folder}", status)
         except FloatingPointError as error:
             fail(f"{error} The run is in {folder}.", status=1)
         except WorkerError as error:

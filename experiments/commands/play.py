@@ -50,7 +50,7 @@ def run(options: dict[str, Any]) -> int:
             with env, recording(settings.record, spec) as record, suppress(InterruptedError):
                 for number in itertools.islice(itertools.count(1), settings.episodes):
                     game = play(record)
-                    print(f"Game {number}: score {game.mean:g} in {game.lengths[0]:,} steps", flush=True)
+                    print(f"Game {number}: score {game.mean:.10g} in {game.lengths[0]:,} steps", flush=True)
     return 0
 
 

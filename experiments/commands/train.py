@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser, arguments: list[str]) -> None
     # The learner's flags depend on the algorithm, so that is found first, among what the run's flags leave over.
     first_pass = Parser(prog=parser.prog, add_help=False)
     _add_run_flags(first_pass)
-    known, others = argparse.ArgumentParser.parse_known_args(first_pass, arguments)
+    known, others = argparse.ArgumentParser.parse_known_args(first_pass, first_pass.respelled(arguments))
     in_config = read_config(Path(os.path.expanduser(known.config))) if known.config else {}
     parser.set_defaults(in_config=in_config)  # a pipe can be read only once
     algorithm = _named_algorithm(others) or str(in_config.get("algorithm", RunSettings.algorithm))

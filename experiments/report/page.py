@@ -15,6 +15,7 @@ from jaxcade.experiments.report.markup import document, image, table, tag
 from jaxcade.experiments.report.references import human_normalised
 from jaxcade.experiments.report.results import Group, differing, grouped, read_results, spelled
 from jaxcade.experiments.report.statistics import Estimate, interquartile_mean, mean_of
+from jaxcade.handlers.scores import spell_score
 from jaxcade.networks.files.atomic import write_atomically
 
 _MOST_OPEN_ROWS = 12
@@ -91,7 +92,7 @@ def _runs(groups: list[Group]) -> Element:
     rows = []
     for label, results in groups:
         for result in results:
-            score, source = (f"{result.final[0]:,.2f}", result.final[1]) if result.final else ("", "no game has ended")
+            score, source = (_figure(result.final[0]), result.final[1]) if result.final else ("", "no game has ended")
             steps, seconds = result.scores.reached
             rows.append((result.path, label, result.seed, f"{steps:,.0f}", f"{seconds / 60:,.1f}", score, source))
     headings = "Run", "Method", "Seed", "Steps", "Minutes", "Final score", "From"
@@ -126,5 +127,9 @@ def _key(label: str, colours: dict[str, str]) -> Element:
 
 
 def _shown(estimate: Estimate) -> str:
-    bounds = "" if estimate.interval is None else " ({:,.2f} to {:,.2f})".format(*estimate.interval)
-    return f"{estimate.value:,.2f}{bounds}"
+    bounds = "" if estimate.interval is None else " ({} to {})".format(*map(_figure, estimate.interval))
+    return f"{_figure(estimate.value)}{bounds}"
+
+
+def _figure(score: Any) -> str:
+    return spell_score(score, 2, ",")

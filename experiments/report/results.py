@@ -40,7 +40,7 @@ class Result:
         settings = {name: value for name, value in config.items() if name not in _INCIDENTAL}
         algorithm = str(config.get("algorithm", "dqn"))
         settings["algorithm"] = algorithm if ":" in algorithm else algorithm.lower()
-        return cls(path, env, config.get("seed", 0), settings, read_scores(path))
+        return cls(path, env, config.get("seed", 0), settings, read_scores(path, check=True))
 
     @property
     def ends_evaluated(self) -> bool:

@@ -30,7 +30,7 @@ _OFFLINE_EVALUATIONS = 5
 """In a run of the default length."""
 _TICKS_PER_CHUNK = 128
 """About how many steps Python takes in an evaluation while the compiled loop trains for a usual chunk."""
-_RULES = "sticky", "exact", "player", "level_replay", "step_penalty", "reward_scale"
+_RULES = "sticky", "exact", "player", "level_replay", "step_penalty", "reward_scale", "layout"
 
 
 class Parts(NamedTuple):
@@ -47,6 +47,8 @@ def assemble(run: RunSettings, changes: dict[str, Any]) -> Parts:
         run = run.replace(objects={**run.objects, "env": user_envs.resolve(run.given("env"))})
     run = _with_defaults(run, learner_class, changes)
     env = _environment(run, _to_fine_tune(Path(run.load), changes, run.flip_kernels) if run.load else None)
+    if env.spec.id.lower() == run.env.lower():
+        run = run.replace(env=env.spec.id)
     learner = learner_class.for_env(env, run.preset.lower(), seed=run.seed, load=run.load, **changes)
     if run.load and run.flip_kernels:
         learner.cnn.load(run.load, flip_kernels=True)
@@ -93,9 +95,10 @@ def _evaluator(run: RunSettings, learner: Trainable, env: envs.Environment) -> E
 
 def _environment(run: RunSettings, loaded: Model | None) -> envs.Environment:
     """Loaded weights, or else a dataset, decide how observations are made. The game's rules are this run's own."""
-    known, arena, normalization = None, None, None
+    known, arena, normalization, spec = None, None, None, None
     if loaded:
         known, arena, normalization = protocol_of(loaded), arena_protocol_of(loaded), normalization_of(loaded)
+        spec = envs.EnvSpec.from_json(loaded.environment) if loaded.environment else None
     elif run.dataset:
         spec = Recording(run.dataset).spec
         known, arena, normalization = spec.atari, spec.arena, spec.normalization
@@ -105,6 +108,11 @@ def _environment(run: RunSettings, loaded: Model | None) -> envs.Environment:
     env: Any = envs.make(
         run.given("env"), run.num_envs or 1, seed=run.seed, normalize=run.normalize or bool(normalization), **rules
     )
+    if spec:
+        asked = env.observer
+        env.read_like(spec)
+        if run.layout and env.observer is not asked:
+            raise ValueError(f"{run.load or run.dataset} knows the observation {env.observer}; leave out --layout")
     if normalization:
         env.normalize_by(normalization)
     return env

@@ -1,7 +1,6 @@
 """A run's own settings, and the TOML file that holds them together with the learner's."""
 
 import os
-import tomllib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,18 +8,17 @@ from typing import Any
 
 import tomli_w
 
-from jaxcade.envs.registry import MAX_ENVS
+from jaxcade.envs.registry import MAX_ENVS, canonical
 from jaxcade.envs.spec import TIME_RULES
-from jaxcade.envs.text import decode
 from jaxcade.experiments import algorithms
 from jaxcade.experiments.commands.flags import typed
 from jaxcade.experiments.run import user_envs
 from jaxcade.experiments.run.folder import CONFIG, ORIGIN
 from jaxcade.experiments.run.objects import agree, is_unnamed, recorded
+from jaxcade.experiments.run.toml import read_toml
 from jaxcade.networks.validation import Settings, setting, suggestion, too_new
 
 FORMAT_VERSION = 2
-MAX_CONFIG_BYTES = 64 * 1024
 MAX_SEED = 2**32 - 1
 MAX_SEEDS = 200
 """Each keeps four files open, and 1,024 is a usual limit."""
@@ -28,8 +26,6 @@ MAX_EVAL_ENVS = 16
 EVAL_EPSILON = 0.001
 LIMITS = ("steps", "minutes", "stop_at_score")
 STOP_AT_SCORE_HELP = "Stop when the last 20 games average this, and so does an evaluation of the weights."
-_DQN_IN_VERSION_1 = {"bins": 0, "weight_decay": 0.0, "annealing_steps": 0, "horizon_steps": 0}
-"""What its configs leave unsaid, and the `fast` preset would now fill in otherwise."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +61,11 @@ class RunSettings(Settings):
     )
     exact: bool = setting(False, "Use Atari emulators that can be saved, so that resuming is bit for bit.")
     normalize: bool = setting(False, "Scale a JAX environment's observations by their running mean and deviation.")
+    layout: str | None = setting(
+        None,
+        "What the axes of an observation mean, where its shape does not tell: vector, or h, w and a c for each axis "
+        "of channels, as in chw. For several parts: camera=hwc,board=vector.",
+    )
     resolution: int | None = setting(None, "Animal-AI's camera, in pixels a side: 84; 0 for none.", low=0, high=512)
     rays: int | None = setting(None, "Animal-AI's rays on each side of the central one: none.", low=0, high=100)
     ray_degrees: float | None = setting(None, "From the central ray to the outermost: 60.", low=1e-3, high=180)
@@ -105,6 +106,8 @@ class RunSettings(Settings):
         if isinstance(self.seed, Iterable) and not isinstance(self.seed, str):
             raise ValueError(f"seed must be one whole number, not {self.seed!r}; for several, use seeds=N or a sweep")
         super().__post_init__()
+        for name in "env", "eval_env":
+            object.__setattr__(self, name, canonical(getattr(self, name)))
         if self.flip_kernels and not self.load:
             raise ValueError("flip_kernels has no effect without --load")
         if self.seeds and self.loop != "compiled":
@@ -202,21 +205,14 @@ def read_config(path: Path) -> dict[str, Any]:
         if isinstance(value, dict | list):
             raise ValueError(f"{path}: {key} is a table or a list; settings are plain `name = value` lines")
     values = by_name(table.items(), path)
-    is_old_dqn = check_version(values, path) == 1 and "opening_steps" in values
-    return _DQN_IN_VERSION_1 | values if is_old_dqn else values
+    is_of_an_old_run = check_version(values, path) == 1 and "eval_episodes" in values
+    return _unsaid_in_version_1(values) | values if is_of_an_old_run else values
 
 
-def read_toml(path: Path) -> dict[str, Any]:
-    with path.open("rb") as file:
-        data = file.read(MAX_CONFIG_BYTES + 1)
-    if len(data) > MAX_CONFIG_BYTES:
-        raise ValueError(f"{path} is over the limit of {MAX_CONFIG_BYTES // 1024} KiB for a config file")
-    try:
-        return tomllib.loads(decode(data))
-    except RecursionError:
-        raise ValueError(f"{path} is nested too deeply; settings are plain `name = value` lines") from None
-    except ValueError as error:
-        raise ValueError(f"{path} is not valid TOML: {error}") from error
+def _unsaid_in_version_1(values: dict[str, Any]) -> dict[str, Any]:
+    """The settings that it lacks, and that would now be filled in otherwise."""
+    of_dqn = {"bins": 0, "weight_decay": 0.0, "annealing_steps": 0, "horizon_steps": 0}
+    return {"layout": "version-1"} | (of_dqn if "opening_steps" in values else {})
 
 
 def setting_name(key: str) -> str:

@@ -13,6 +13,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
 from jaxcade.experiments.run.config import RunSettings
+from jaxcade.handlers.scores import spell_score
 
 _BAR_SECONDS, _LINE_SECONDS = 0.25, 10.0
 _SPEED_SECONDS = 20.0
@@ -46,7 +47,7 @@ class Display:
         text = "  ".join(
             [
                 f"step {step:,}",
-                f"score {fmean(scores):.1f}" if scores else "score -",
+                f"score {spell_score(fmean(scores))}" if scores else "score -",
                 f"{speed:,.0f} steps/s" if speed else "- steps/s",
                 *(f"{name} {_figure(value)}" for name, value in figures.items() if value is not None),
                 f"time {_clock(seconds)}",

@@ -1,14 +1,13 @@
 """A run's scores, read back from its logs."""
 
-import json
-import math
+import logging
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from jaxcade.experiments.run.folder import EPISODES, METRICS
-from jaxcade.experiments.run.logs import parse_game, rows_up_to
+from jaxcade.experiments.run.log_rows import Row, read_games, read_metrics
 from jaxcade.handlers.loop import RECENT_GAMES
 
 
@@ -28,12 +27,21 @@ class Scores(NamedTuple):
         return np.column_stack([self.games[ends - 1, :2], (totals[ends] - totals[starts]) / (ends - starts)])
 
 
-def read_scores(run: Path) -> Scores:
-    """The run may be going on."""
-    games = [row for _, row in rows_up_to(run / EPISODES, math.inf, parse_game)]
-    metrics = [row for _, row in rows_up_to(run / METRICS, math.inf, json.loads)]
+def read_scores(run: Path, check: bool = False) -> Scores:
+    """The run may be going on. With `check`, a warning says if games are missing."""
+    metrics, games = read_metrics(run / METRICS), read_games(run / EPISODES)  # the games are written first
+    if check and metrics and not _agree(games, metrics[-1]):
+        message = "%s does not end in the games that %s averages; if rows were lost, its scores are off"
+        logging.getLogger(__name__).warning(message, run / EPISODES, METRICS)
     reached = max(((row["step"], float(row["seconds"])) for row in games[-1:] + metrics[-1:]), default=(0, 0))
     return Scores(_array(games, "score"), _array(metrics, "eval_score"), reached)
+
+
+def _agree(games: list[Row], metrics: Row) -> bool:
+    if not isinstance(metrics.get("score"), int | float):
+        return True
+    recent = [game["score"] for game in games if game["step"] <= metrics["step"]][-RECENT_GAMES:]
+    return bool(recent) and bool(np.isclose(np.mean(recent), metrics["score"], atol=1e-6))
 
 
 def _array(rows: list[dict], name: str) -> np.ndarray:

@@ -1,7 +1,8 @@
 """Starting runs and taking them up again. Each gives a `Training` for each seed, and holds the folders while open."""
 
+import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +50,9 @@ def train_all(trainings: Sequence[Training], stop: StopRequest, as_seeds: bool) 
     for each in trainings:
         each.reason = next(iter(each.limits_spent()), None)
     going = [each for each in trainings if not each.reason]
+    if going and (observer := going[0].loop.env.observer):
+        with suppress(OSError):  # a closed terminal
+            print(f"Reading the observation {observer}. The setting `layout` changes that.", file=sys.stderr)
     if going and as_seeds and going[0].run.loop == "compiled":
         train_together(going, stop)
         return

@@ -63,6 +63,8 @@ class Scorer:
         rules: dict[str, Any] = {"sticky": sticky, "protocol": arena_protocol_of(cnn) or protocol, "exact": exact}
         rules["normalize"] = bool(normalization_of(cnn))
         self.env = envs.make(user_envs.resolve(env_id), num_envs, seed=env_seed, render=render, player=player, **rules)
+        if cnn.environment:
+            self.env.read_like(EnvSpec.from_json(cnn.environment))
         note_bursts(cnn, self.env.spec)
         self.spec = replace(self.env.spec, normalization=normalization_of(cnn))
         """Of the games as the weights see them."""

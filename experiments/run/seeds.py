@@ -9,6 +9,7 @@ from typing import cast
 from jaxcade.experiments.run.display import Display
 from jaxcade.experiments.run.training import Training
 from jaxcade.handlers import CompiledLoop, Progress
+from jaxcade.handlers.compiled.loop import FAILURES
 from jaxcade.handlers.compiled.seeds import MappedLoops
 from jaxcade.handlers.process.stop_request import StopRequest
 
@@ -33,13 +34,13 @@ def train_together(trainings: Sequence[Training], stop: StopRequest) -> None:
         _show(display, trainings, final=True)
 
 
-def _record(trainings: list[Training], outcomes: list[Progress | FloatingPointError], display: Display) -> None:
+def _record(trainings: list[Training], outcomes: list[Progress | Exception], display: Display) -> None:
     for training, outcome in zip(trainings, outcomes, strict=True):
         try:
-            if isinstance(outcome, FloatingPointError):
+            if isinstance(outcome, Exception):
                 raise outcome
             training.record(outcome)
-        except FloatingPointError as error:
+        except FAILURES as error:
             training.reason, training.error = "diverged", error
             training.save_weights_only()
             _say(display, training.run.seed, str(error))

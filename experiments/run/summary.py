@@ -10,6 +10,7 @@ from jaxcade.experiments.run.folder import WEIGHTS
 from jaxcade.experiments.run.objects import is_unnamed
 from jaxcade.experiments.run.scorer import needs_naming
 from jaxcade.experiments.run.training import Training
+from jaxcade.handlers.scores import spell_score
 
 _REASONS = {
     "steps": "reached the step limit",
@@ -23,7 +24,8 @@ def summary(training: Training) -> Iterator[str]:
     yield f"{_ending(training).capitalize()} and {training.seconds():.0f} s."
     if scores := loop.recent_scores:
         kind, protocol = "evaluation" if training.run.dataset else "training", loop.env.spec.protocol
-        yield f"The last {len(scores)} {kind} games average {fmean(scores):.1f}{f' ({protocol})' * bool(protocol)}."
+        mean = spell_score(fmean(scores))
+        yield f"The last {len(scores)} {kind} games average {mean}{f' ({protocol})' * bool(protocol)}."
     if not best:
         yield "The saved weights have not been evaluated."
     elif best.step == loop.step:
@@ -31,7 +33,7 @@ def summary(training: Training) -> Iterator[str]:
     else:
         yield f"The best weights{f', from step {best.step:,},' * bool(best.step)} {_scored(best)}."
         if (score := training.present_score) is not None:
-            yield f"The last weights scored {score:.1f}."
+            yield f"The last weights scored {spell_score(score)}."
         else:
             yield f"The last weights may be better. Score those with: jaxcade eval {_quoted(training.path / WEIGHTS)}"
     if training.reason == "interrupted":
@@ -59,7 +61,7 @@ def _ending(training: Training) -> str:
 
 
 def _scored(score: Score) -> str:
-    return f"scored {score.mean:.1f} in an evaluation of {score.games} game{'s' * (score.games > 1)}"
+    return f"scored {spell_score(score.mean)} in an evaluation of {score.games} game{'s' * (score.games > 1)}"
 
 
 def _how_to_continue(training: Training, path: Path) -> str:

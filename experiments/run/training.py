@@ -8,9 +8,10 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, Literal
 
+from jaxcade.envs.checks import BrokenEnvironment
 from jaxcade.experiments.run.assembly import Parts
 from jaxcade.experiments.run.display import Display
-from jaxcade.experiments.run.folder import BEST, OLD_BEST, WEIGHTS
+from jaxcade.experiments.run.folder import BEST, EPISODES, METRICS, OLD_BEST, WEIGHTS
 from jaxcade.experiments.run.logs import Logs
 from jaxcade.experiments.run.objects import agree, is_unnamed, recorded
 from jaxcade.handlers import Evaluation, OfflineLoop, Progress, StateFolder, WorkerError
@@ -35,13 +36,14 @@ class Training:
         self.callback: Callable[[Progress], object] | None = None
         self.reason: Reason | None = None
         """Why it stopped. Whoever sets this ends the run at the present step."""
-        self.error: FloatingPointError | None = None
+        self.error: Exception | None = None
         self.earlier_seconds = 0.0
         """The run's time when this process took it over."""
         self._states, self._started = states, started
         self._best_file: bytes | None = None
         self._old_best_file: bytes | None = None
         self._logged_step = 0
+        self._logged_rows: dict[str, int] | None = None
         self._had_callback = self._is_from_first_release = False
 
     def seconds(self) -> float:
@@ -84,7 +86,9 @@ class Training:
         """Saves a first state if there is none, and puts all other files back to where the state is."""
         if not self._states.has_state():
             self._states.save(**self.stateful_parts())
-        self._logs = Logs(self.path, self.loop.step)
+        at_least = {EPISODES: len(self.loop.recent_scores), METRICS: int(self._logged_step > 0)}  # for an older state
+        self._logs = Logs(self.path, self.loop.step, self._logged_rows or at_least)
+        self._logged_rows = self._logs.rows
         remove_partial_files(self.path)
         if self._old_best_file:
             write_atomically(self.path / OLD_BEST, self._old_best_file)
@@ -117,11 +121,12 @@ class Training:
         with closing(self._logs):
             try:
                 yield
-            except WorkerError:  # all that this process holds is whole
-                self.save(final=True)
-                raise
-            except Exception:
-                self.save_weights_only()
+            except (Exception, SystemExit) as error:
+                is_survived = isinstance(error, BrokenEnvironment) and self.loop.outlives_a_broken_step
+                if is_survived or isinstance(error, WorkerError):  # all that this process holds is whole
+                    self.save(final=True)
+                else:
+                    self.save_weights_only()
                 raise
 
     def record(self, progress: Progress) -> None:
@@ -134,7 +139,7 @@ class Training:
             evaluation = self._evaluate(progress, final=bool(self.reason or self.limits_reached(now)))
         except FloatingPointError:
             raise
-        except Exception:  # the step itself is whole, so a slip in a callback need not cost the run
+        except (Exception, SystemExit):  # the step itself is whole, so a slip in a callback need not cost the run
             self.save(final=True)
             raise
         self.reason = next(iter(self.limits_reached(now)), self.reason)
@@ -173,8 +178,9 @@ class Training:
         if isinstance(self.loop, OfflineLoop):
             self._logs.add_episodes(self.loop.adopt(evaluation).episodes, began)
         if not evaluator.best or evaluation.mean >= evaluator.best.mean:
-            self.learner.save(self.path / BEST)
-            evaluator.best, self._best_file = evaluator.latest, (self.path / BEST).read_bytes()
+            with _unless_in_use():
+                self.learner.save(self.path / BEST)
+                evaluator.best, self._best_file = evaluator.latest, (self.path / BEST).read_bytes()
         return evaluation
 
     def _settled_cnn(self) -> Model:
@@ -186,11 +192,13 @@ class Training:
     def save(self, final: bool) -> None:
         """The state comes last: once it is there, so is all else."""
         self.learner.finish_updates()
-        self.learner.save(self.path / WEIGHTS)
-        if final and not self.evaluator.best:  # a stand-in with no score, which resuming removes
-            self.learner.save(self.path / BEST)
+        with _unless_in_use():
+            self.learner.save(self.path / WEIGHTS)
+            if final and not self.evaluator.best:  # a stand-in with no score, which resuming removes
+                self.learner.save(self.path / BEST)
         if final or self.seconds() - self._drawn_at >= _CURVE_SECONDS:
-            self._draw()
+            with _unless_in_use():
+                self._draw()
         self._logs.sync()
         self._states.save(**self.stateful_parts())
         self._saved_at = self.seconds()
@@ -221,6 +229,7 @@ class Training:
             "had_callback": self.callback is not None,
             "seconds": self.seconds(),
             "logged_step": self._logged_step,
+            "logged_rows": self._logged_rows,
             "evaluator": self.evaluator.get_state(),
             "best_file": self._best_file,
         }
@@ -233,7 +242,7 @@ class Training:
                     "Change that back, or start a new run from its weights with --load."
                 )
         self.earlier_seconds, self._logged_step = state["seconds"], state["logged_step"]
-        self._best_file = state["best_file"]
+        self._best_file, self._logged_rows = state["best_file"], state.get("logged_rows")
         self._is_from_first_release = "evaluator" not in state
         if self._is_from_first_release:
             self.evaluator.set_first_release_state(state["evaluated_step"], state["best_score"])
@@ -254,6 +263,15 @@ class Training:
     def fixed_settings(self) -> dict[str, object]:
         settings = self.run.values() | self.first_settings.values()
         return {name: recorded(value) for name, value in settings.items() if name not in _FREE_SETTINGS}
+
+
+@contextmanager
+def _unless_in_use() -> Iterator[None]:
+    """Windows cannot replace a file that a viewer holds open, and that must not cost a run its state."""
+    try:
+        yield
+    except PermissionError as error:
+        _log.warning("%s could not be replaced, and is out of date: %s", error.filename, error.strerror)
 
 
 _FREE_SETTINGS = (

@@ -3,7 +3,7 @@
 import pkgutil
 from contextlib import closing
 
-from jaxcade.envs.registry import is_jax
+from jaxcade.envs.registry import canonical, is_jax
 from jaxcade.experiments.run.objects import import_name, unnamed
 
 _FACTORY = "python:"
@@ -34,7 +34,7 @@ def identify(env: object) -> tuple[str, object]:
 
 def resolve(env: object) -> object:
     """What `envs.make` takes. `python:MODULE:NAME` names a function that builds a Gymnasium environment."""
-    if not (isinstance(env, str) and is_factory_id(env)):
+    if not (isinstance(env := canonical(env), str) and is_factory_id(env)):
         return env
     try:
         found = pkgutil.resolve_name(env.removeprefix(_FACTORY))

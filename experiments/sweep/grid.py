@@ -15,10 +15,10 @@ from jaxcade.experiments.run.config import (
     RunSettings,
     by_name,
     check_version,
-    read_toml,
     setting_name,
     split_settings,
 )
+from jaxcade.experiments.run.toml import read_toml
 from jaxcade.networks.validation import suggestion
 
 MAX_RUNS = 2_000

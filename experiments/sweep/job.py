@@ -3,18 +3,22 @@
 import os
 import subprocess
 import sys
+from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+import filelock
 import tomli_w
 
 from jaxcade.experiments.run.config import LIMITS
-from jaxcade.experiments.run.folder import CONFIG
+from jaxcade.experiments.run.folder import CONFIG, STATE
 from jaxcade.experiments.sweep.grid import Cell
 from jaxcade.networks.files.atomic import write_atomically
 
 ASKED, OUTPUT, FINISHED = "sweep.toml", "output.log", "finished.toml"
 """In the run's folder: the grid's settings for it, what it printed, and the settings under which it ended."""
+SAVING_SECONDS = 120
 
 
 class Job(NamedTuple):
@@ -40,16 +44,18 @@ class Job(NamedTuple):
     def start(self, cores: int) -> subprocess.Popen:
         if not (self.folder / ASKED).exists():
             raise FileNotFoundError(f"this machine does not see {self.folder}; a sweep needs a shared file system")
+        self._wait_for_an_earlier_process()
+        (self.folder / FINISHED).unlink(missing_ok=True)
         command = ["train", f"--config={self.folder / ASKED}", f"--out={self.folder}"]
         if (self.folder / CONFIG).exists():
             limits = [f"--{name.replace('_', '-')}={self.settings[name]}" for name in LIMITS if name in self.settings]
             command = ["resume", str(self.folder), *limits]
         with (self.folder / OUTPUT).open("ab") as log:
             return subprocess.Popen(
-                [sys.executable, "-P", "-m", "jaxcade", *command],
+                [sys.executable, "-P", "-m", "jaxcade.experiments.sweep.child", str(self.folder), *command],
                 cwd=self.working_folder,
                 env={"XLA_PYTHON_CLIENT_PREALLOCATE": "false"} | os.environ | {"NPROC": str(cores)},
-                stdin=subprocess.DEVNULL,
+                stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
             )
@@ -57,10 +63,28 @@ class Job(NamedTuple):
     def conclude(self, status: int) -> str:
         """Why it failed, if it did."""
         if status == 0:
-            write_atomically(self.folder / FINISHED, self._asked())
-            return ""
+            return "" if self.is_finished else "something in it ended the process early, with status 0"
         lines = (self.folder / OUTPUT).read_text(errors="replace").strip().splitlines()
         return f"killed by signal {-status}" if status < 0 or not lines else lines[-1].removeprefix("jaxcade: error: ")
 
+    def _wait_for_an_earlier_process(self) -> None:
+        """One whose sweep was killed is saving."""
+        if (lock := self.folder / STATE / "lock").exists():
+            with suppress(filelock.Timeout), filelock.FileLock(lock, timeout=SAVING_SECONDS):
+                pass
+
     def _asked(self) -> bytes:
         return tomli_w.dumps(dict(sorted(self.settings.items()))).encode()
+
+
+def mark_finished(folder: Path) -> None:
+    write_atomically(folder / FINISHED, (folder / ASKED).read_bytes())
+
+
+def stop_all(processes: Collection[subprocess.Popen]) -> None:
+    """Has them save, and waits until they have ended."""
+    for process in processes:
+        if process.stdin:
+            process.stdin.close()
+    for process in processes:
+        process.wait()

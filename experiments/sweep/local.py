@@ -5,7 +5,7 @@ import time
 from collections.abc import Generator, Sequence
 
 from jaxcade.envs.cores import core_count, on_share_of_cores
-from jaxcade.experiments.sweep.job import Job
+from jaxcade.experiments.sweep.job import Job, stop_all
 from jaxcade.handlers.process.stop_request import StopRequest
 
 POLL_SECONDS = 0.1
@@ -28,10 +28,7 @@ def run_here(
             time.sleep(POLL_SECONDS)
             for lane, (job, process) in list(running.items()):
                 if process.poll() is not None:
-                    del running[lane]
+                    stop_all([running.pop(lane)[1]])
                     yield job, job.conclude(process.returncode)
     finally:
-        for _, process in running.values():
-            process.terminate()
-        for _, process in running.values():
-            process.wait()
+        stop_all([process for _, process in running.values()])

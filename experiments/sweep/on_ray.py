@@ -4,12 +4,10 @@ import signal
 import time
 from collections.abc import Generator, Sequence
 
-from jaxcade.experiments.sweep.job import Job
+from jaxcade.experiments.sweep.job import SAVING_SECONDS, Job, stop_all
 from jaxcade.experiments.sweep.local import POLL_SECONDS
 from jaxcade.handlers.asynchronous.ray_actors import connect, ray
 from jaxcade.handlers.process.stop_request import StopRequest
-
-_SAVING_SECONDS = 120
 
 
 def run_on_ray(
@@ -36,7 +34,7 @@ def run_on_ray(
         for each in reversed(running):  # first those that wait, or they would take the freed CPUs
             ray.cancel(each)
         if running:
-            ray.wait(list(running), num_returns=len(running), timeout=_SAVING_SECONDS)
+            ray.wait(list(running), num_returns=len(running), timeout=SAVING_SECONDS)
 
 
 def _work(job: Job, cores: int) -> str:
@@ -47,6 +45,5 @@ def _work(job: Job, cores: int) -> str:
         while process.poll() is None:  # in short naps, as Ray cancels a task by KeyboardInterrupt
             time.sleep(POLL_SECONDS)
     finally:
-        process.terminate()
-        process.wait()
+        stop_all([process])
     return job.conclude(process.returncode)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
+from jaxcade.envs.checks import BrokenEnvironment
 from jaxcade.handlers.asynchronous.protocol import END
 
 Job = Callable[[Any], None]
@@ -36,6 +37,8 @@ def run_job(job: bytes, pipe: Any) -> None:
     try:
         pickle.loads(job)(pipe)
         farewell = _Farewell()
+    except BrokenEnvironment as error:
+        farewell = _Farewell(str(error))
     except BaseException:
         farewell = _Farewell(traceback.format_exc())
     with suppress(OSError):  # the host is gone

@@ -7,12 +7,15 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
+from jaxcade.envs.base import Step
 from jaxcade.envs.functional.host import JaxEnvironment
 from jaxcade.envs.spec import Observation
 from jaxcade.handlers.algorithm import Algorithm, State
 from jaxcade.handlers.rollout import Rollout
 from jaxcade.networks.algorithms.draws import following
 from jaxcade.networks.types import Array, Key, Tree
+
+BROKEN_OBSERVATION, BROKEN_REWARD = -1, -2
 
 
 class Play(NamedTuple):
@@ -36,7 +39,10 @@ class Chunk:
     """Of the learner. Chunks with equal sources compute the same."""
 
     def __call__(self, play: Play, state: State, key: Key, rounds: Array) -> tuple[Play, State, Key, Tree]:
-        """Also gives a score and a length for each step. The length is 0 unless an episode ended there."""
+        """Also gives a score and a length for each step. The length is 0 unless an episode ended there.
+
+        It is negative where a user's environment gave a number that is not finite.
+        """
         shape = self.most_rounds, self.rollout_steps, len(play.first)
         endings = jnp.zeros(shape), jnp.zeros(shape, jnp.int32)
         start = play._replace(replay=None), state.changed(replay=play.replay), key, endings
@@ -52,10 +58,17 @@ class Chunk:
             actions, memory, extras = self.algorithm.act(policy, play.memory, play.observation, play.first, key)
             games, step, totals = self.env.games.step(play.games, actions)
             played = Rollout(play.observation, play.first, actions, self.env.shaping(step.reward), *step[2:])
-            ending = totals.reward, totals.length * step.ended
+            lengths = totals.length * step.ended
+            ending = totals.reward, _marked(lengths, step) if self.env.observer else lengths
             play = Play(games, memory, step.observation, step.ended, None)
             return (play, following(key)), (played._replace(extras=extras), ending)
 
         (play, key), (rollout, ended) = jax.lax.scan(tick, (play, key), length=self.rollout_steps)
         state = self.algorithm.learn(state, self.as_learned(rollout), key)
         return play, state, following(key), jax.tree.map(lambda old, new: old.at[index].set(new), endings, ended)
+
+
+def _marked(lengths: Array, step: Step) -> jax.Array:
+    for part in jax.tree.leaves((step.observation, step.successor)):
+        lengths = jnp.where(jnp.isfinite(part).reshape(len(part), -1).all(1), lengths, BROKEN_OBSERVATION)
+    return jnp.where(jnp.isfinite(step.reward), lengths, BROKEN_REWARD)

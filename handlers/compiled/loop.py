@@ -11,16 +11,18 @@ import numpy as np
 from flax import serialization
 
 from jaxcade.envs.base import Environment
+from jaxcade.envs.checks import NOT_FINITE_REWARD, BrokenEnvironment, BrokenReward
 from jaxcade.envs.functional.host import JaxEnvironment
 from jaxcade.envs.spec import EnvSpec
-from jaxcade.handlers.compiled.chunk import Chunk, Play
+from jaxcade.handlers.as_trained import note_normalization, read_as_trained
+from jaxcade.handlers.compiled.chunk import BROKEN_REWARD, Chunk, Play
 from jaxcade.handlers.compiled.devices import Devices
 from jaxcade.handlers.loop import Episode, Loop, Progress
-from jaxcade.handlers.normalization import note_normalization
 from jaxcade.networks.parts import is_users, name_of
 from jaxcade.networks.types import Saved, Tree
 
 MAX_CHUNK_STEPS = 1 << 24
+FAILURES = FloatingPointError, BrokenEnvironment
 
 
 class _Order(IntEnum):
@@ -54,6 +56,7 @@ class CompiledLoop(Loop):
         super().__init__(env)
         self._learner, self._devices = learner, Devices(env.num_envs, devices)
         self._chunk_steps = chunk_steps or usual_chunk_steps(env.spec)
+        read_as_trained(env, learner)
         memory, observation = learner.prepare(env.spec, env.num_envs), env.reset()
         replay = self.program.algorithm.new_replay(env.spec.blank(), env.num_envs)
         play = Play(env.state, memory, observation, np.ones(env.num_envs, bool), replay)
@@ -106,9 +109,13 @@ class CompiledLoop(Loop):
         return self._play, self._learner.lend(), self._learner.cnn.key
 
     def finish_chunk(self, outputs: Tree, rounds: int) -> Progress:
-        """Raises FloatingPointError if it went wrong."""
+        """Raises one of `FAILURES` if it went wrong."""
         self._play = outputs[0]
         state, self._learner.cnn.key, (scores, lengths) = self._devices.fetch(outputs[1:])
+        if len(broken := np.flatnonzero(lengths < 0)):
+            fault: object = "its observation holds NaN or infinity, and must hold finite numbers"
+            fault = BrokenReward(NOT_FINITE_REWARD) if lengths.flat[broken[0]] == BROKEN_REWARD else fault
+            raise BrokenEnvironment.at(self.env.name, (self.step + broken[0]) // self.env.num_envs + 1, fault)
         if self.env.spec.normalization:
             self.env.state = jax.tree.map(np.array, self._devices.fetch(self._play.games))
         self._learner.adopt(state.changed(network=jax.device_put(state.network, may_alias=False)))
@@ -125,7 +132,7 @@ class CompiledLoop(Loop):
         """For every process but 0: takes part in whatever that one does with its loop, until it calls `close`."""
         while (order := self._announce(_Order.STOP))[0] != _Order.STOP:
             if order[0] == _Order.ADVANCE:
-                with suppress(FloatingPointError):  # process 0 reports it
+                with suppress(*FAILURES):  # process 0 reports it
                     self._advance(order[1])
             elif order[0] == _Order.GATHER:
                 self._devices.fetch(self._play)

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from jaxcade.envs.cores import core_count
-from jaxcade.handlers.compiled.loop import CompiledLoop
+from jaxcade.handlers.compiled.loop import FAILURES, CompiledLoop
 from jaxcade.handlers.loop import Progress
 from jaxcade.networks.types import Tree
 
@@ -25,7 +25,7 @@ class MappedLoops:
         self._is_on_cpu = jax.default_backend() == "cpu"
         self._most_in_a_call = -(-len(loops) // (core_count() if self._is_on_cpu else 1))
 
-    def advance(self, active: Sequence[int], end: int | None) -> list[Progress | FloatingPointError]:
+    def advance(self, active: Sequence[int], end: int | None) -> list[Progress | Exception]:
         """One chunk, up to the step `end` at most, for the loops at these indices. They must be at the same step."""
         rounds = self._loops[active[0]].rounds_due(end)
         alike: dict[Hashable, list[int]] = {}
@@ -38,12 +38,12 @@ class MappedLoops:
         calls = [self._call([self._loops[index] for index in group], rounds) for group in groups]
         with ThreadPoolExecutor(core_count()) as pool:
             results = list(pool.map(lambda call: call(), calls))
-        outcomes: dict[int, Progress | FloatingPointError] = {}
+        outcomes: dict[int, Progress | Exception] = {}
         for group, outputs in zip(groups, results, strict=True):
             for row, index in enumerate(group):
                 try:
                     outcomes[index] = self._loops[index].finish_chunk(jax.tree.map(itemgetter(row), outputs), rounds)
-                except FloatingPointError as error:
+                except FAILURES as error:
                     outcomes[index] = error
         return [outcomes[index] for index in active]
 

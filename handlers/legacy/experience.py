@@ -16,8 +16,15 @@ _NOTHING = (None,) * 6
 
 
 class ExperienceHandler:
-    def __init__(self, max_len: int) -> None:
+    """With a `frame_skip` it has its later form, in which `states`, `size` and both limits count single frames."""
+
+    frame_skip: int | None = None
+
+    def __init__(self, max_len: int, frame_skip: int | None = None, replay_start_size: int = 100) -> None:
+        if frame_skip is not None and not 1 <= frame_skip <= max_len:
+            raise ValueError(f"frame_skip must be from 1 to max_len, not {frame_skip}")
         self.max_len = _checked_length(max_len)
+        self.frame_skip, self.replay_start_size = frame_skip and int(frame_skip), replay_start_size
         self.rng = new_stream()
         self.states: Any = []
         self.actions: Any = []
@@ -33,9 +40,11 @@ class ExperienceHandler:
     def add_experience(self, state: ArrayLike, action: int, reward: float) -> int | None:
         """Stores a stack, the index chosen on it and the reward that followed. Returns the new size."""
         state = np.array(state)
+        if self.frame_skip and state.shape[:1] != (self.frame_skip,):
+            raise ValueError(f"a step has {self.frame_skip} frames, and these have the shape {state.shape}")
         if self._successors and self._successors[-1] is None:
             self._successors[-1] = state
-        self.states.append(state)
+        self.states.extend(state if self.frame_skip else [state])
         self.actions.append(action)
         self.rewards.append(reward)
         self._successors.append(None)
@@ -44,18 +53,19 @@ class ExperienceHandler:
     def add_terminal(self) -> None:
         """Marks the newest entry as the end of its episode."""
         if self._successors and self._successors[-1] is None:
-            self.term_states.add(self.size - 1)
+            self.term_states.add(len(self.actions) - 1)
 
     def get_random_experience(self, mini_batch: int, dtype: DTypeLike = np.float32) -> Experience:
-        """Uniform over all but the newest entry. Six Nones until there are more than `mini_batch`."""
-        return _NOTHING if self.size <= mini_batch else self._experience(self._random_inds(mini_batch), dtype)
+        """Uniform over all but the newest entry. Six Nones up to a `size` of `mini_batch` or `replay_start_size`."""
+        least = max(self.replay_start_size, self.frame_skip) if self.frame_skip else mini_batch
+        return _NOTHING if self.size <= least else self._experience(self._random_inds(mini_batch), dtype)
 
     def trim(self) -> None:
         """Drops the oldest entries down to `max_len`."""
-        self._keep(np.arange(self.size)[-self.max_len :])
+        self._keep(np.arange(len(self.actions))[-(self.max_len // (self.frame_skip or 1)) :])
 
     def _random_inds(self, count: int) -> np.ndarray:
-        return self.rng.randint(self.size - 1, size=count)
+        return self.rng.randint(len(self.actions) - 1, size=count)
 
     def _experience(self, inds: Any, dtype: DTypeLike) -> Experience:
         states, actions, rewards, successors, terminal = self._transitions(np.array(inds))
@@ -65,15 +75,20 @@ class ExperienceHandler:
 
     def _transitions(self, inds: np.ndarray) -> tuple[Any, ...]:
         terminal = np.array([index in self.term_states for index in inds])
-        successors = [(self.states if ends else self._successors)[i] for i, ends in zip(inds, terminal, strict=True)]
-        return (
-            *([column[i] for i in inds] for column in (self.states, self.actions, self.rewards)),
-            successors,
-            terminal,
-        )
+        states = [self._entries(i) if self.frame_skip else self.states[i] for i in inds]
+        successors = [
+            state if ends else self._successors[i] for i, state, ends in zip(inds, states, terminal, strict=True)
+        ]
+        return states, [self.actions[i] for i in inds], [self.rewards[i] for i in inds], successors, terminal
+
+    def _entries(self, index: int) -> list[Any]:
+        """What one step has put into `states`."""
+        count = self.frame_skip or 1
+        return self.states[index * count : (index + 1) * count]
 
     def _keep(self, inds: np.ndarray) -> None:
-        for column in self.states, self.actions, self.rewards, self._successors:
+        self.states[:] = [entry for index in inds for entry in self._entries(index)]
+        for column in self.actions, self.rewards, self._successors:
             column[:] = [column[index] for index in inds]
         self.term_states = {new for new, old in enumerate(inds.tolist()) if old in self.term_states}
 

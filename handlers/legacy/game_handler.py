@@ -8,7 +8,7 @@ import numpy as np
 from jaxcade.envs import AtariProtocol, Environment, make
 from jaxcade.envs.console import legal_actions, open_console
 from jaxcade.envs.games import find_game
-from jaxcade.envs.registry import is_atari, is_jax
+from jaxcade.envs.registry import canonical, is_atari, is_jax
 from jaxcade.envs.screens import SCREENS, crop_legacy
 from jaxcade.handlers.action_handler import alias
 from jaxcade.handlers.callbacks import ask_action, takes_game_input, tell
@@ -38,7 +38,7 @@ class GameHandler:
             raise ValueError(f"skip_frame must be at least 1, not {skip_frame}")
         self.total_frame_count = 0
         seed = new_seed() if seed is None else seed
-        rom = os.fsdecode(rom) if isinstance(rom, bytes | os.PathLike) else rom
+        rom = canonical(os.fsdecode(rom) if isinstance(rom, bytes | os.PathLike) else rom)
         self._game: ConsoleGame | EnvironmentGame
         if is_atari(rom):
             self._game = ConsoleGame(find_game(rom), show_rom, seed)

@@ -12,8 +12,8 @@ from jaxcade.envs.console import capture, legal_actions, open_console
 from jaxcade.envs.games import Game
 from jaxcade.envs.screens import frames_of, screen_spec
 from jaxcade.envs.spec import AtariProtocol, EnvSpec, Observation
+from jaxcade.handlers.as_trained import as_trained, note_normalization, read_as_trained
 from jaxcade.handlers.callbacks import step_frames
-from jaxcade.handlers.normalization import as_trained, note_normalization
 from jaxcade.handlers.rollout import learns
 
 
@@ -80,6 +80,7 @@ class EnvironmentGame:
     @contextmanager
     def observed_by(self, learner: Any) -> Iterator[None]:
         """Normalisation goes on for a learner, and is frozen for a tester."""
+        read_as_trained(self._env, learner)
         with nullcontext() if learns(learner) else as_trained(self._env, learner):
             yield
             note_normalization(learner, self._env)

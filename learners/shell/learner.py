@@ -22,6 +22,7 @@ from jaxcade.learners.shell.fitting import frame_of, network_for
 from jaxcade.learners.shell.player import Lane, Player
 from jaxcade.networks.algorithms.draws import branch
 from jaxcade.networks.calibration import Calibration
+from jaxcade.networks.files.stored import stored_environment
 from jaxcade.networks.parts import is_users, name_of
 from jaxcade.networks.types import Array, File, Part, Saved, Tree
 
@@ -74,6 +75,8 @@ class Learner(Player):
         """A learner with a preset that is fitted to `env`. Any setting may be changed by name."""
         if np.ndim(seed):
             raise ValueError(f"seed must be one number, not {seed}; `jaxcade.train` takes seeds=N")
+        if load is not None and (known := stored_environment(load)):
+            env.read_like(EnvSpec.from_json(known))
         settings = cls.settings_class.preset(preset, env.spec, **changes)
         learner = cls._built(env.spec, load, np.random.RandomState(seed), settings)
         learner.algorithm  # noqa: B018 (a part that cannot be built is refused now)
@@ -202,7 +205,7 @@ class Learner(Player):
         noted = [self._extras.popleft() for _ in rollout.action]
         return rollout._replace(extras=jax.tree.map(lambda *steps: np.stack(steps), *noted))
 
-    def _forget_last_act(self) -> None:
+    def forget_last_act(self) -> None:
         if self._extras:
             self._extras.pop()
 

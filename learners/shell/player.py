@@ -146,14 +146,14 @@ class Player(BatchedLearner):
     def _undo_decision(self, lane: Lane) -> None:
         if lane.undecided is not None:
             lane.memory, lane.undecided = lane.undecided, None
-            self._forget_last_act()
+            self.forget_last_act()
 
     def _hand_over(self, lane: Lane) -> None:
         if lane.steps and len(lane.steps) >= self.rollout_steps:
             steps, lane.steps = lane.steps, []
             self._learn_from(lane.start, Rollout.join(steps))
 
-    def _forget_last_act(self) -> None:
+    def forget_last_act(self) -> None:
         """The action that `act` last chose will not be played."""
 
     def _learn_from(self, memory: Tree, rollout: Rollout) -> None:

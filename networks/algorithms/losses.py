@@ -7,7 +7,7 @@ import optax
 from jaxcade.networks.types import Array
 
 
-def chosen(outputs: jax.Array, actions: Array) -> jax.Array:
+def chosen(outputs: Array, actions: Array) -> jax.Array:
     """(B, ...) from (B, A, ...): each row's output for its action."""
     return jnp.take_along_axis(outputs, _per_row(actions, outputs), axis=1)[:, 0]
 

@@ -1,9 +1,12 @@
 """Writing a file so that a crash leaves either the old one or the new one."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+_TRIES, _PAUSE_SECONDS = 40, 0.05
 
 
 def write_atomically(path: Path, data: bytes) -> None:
@@ -19,11 +22,20 @@ def replacing(path: Path) -> Iterator[Path]:
         yield partial
         with partial.open("r+b") as file:
             os.fsync(file.fileno())
-        partial.replace(path)
+        _replace(partial, path)
     except OSError as error:
         raise OSError(error.errno, error.strerror or str(error), str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _replace(partial: Path, path: Path) -> None:
+    """Windows refuses while another process has `path` open, as a report or a virus scanner may for a moment."""
+    for _ in range(_TRIES):
+        with suppress(PermissionError):
+            return os.replace(partial, path)
+        time.sleep(_PAUSE_SECONDS)
+    os.replace(partial, path)
 
 
 def remove_partial_files(folder: Path) -> None:

@@ -27,6 +27,11 @@ def stored_architecture(file: File) -> dict[str, Any]:
     return {"outputs": legacy_outputs(legacy_file.read(path))}
 
 
+def stored_environment(file: File) -> dict[str, Any] | None:
+    path = existing(file)
+    return weights_file.read_description(path).get("environment") if weights_file.is_native(path) else None
+
+
 def _architecture(description: dict[str, Any]) -> dict[str, Any]:
     architecture = description.get("architecture")
     return architecture if isinstance(architecture, dict) else {}

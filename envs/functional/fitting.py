@@ -1,0 +1,89 @@
+"""Fits a user's JAX environment to the learners: observations become frames and vectors, and indices its actions."""
+
+import logging
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from gymnasium import spaces
+
+from jaxcade.envs.actions import Actions
+from jaxcade.envs.checks import BrokenEnvironment
+from jaxcade.envs.functional.adapters import Envelope, Gymnax
+from jaxcade.envs.functional.base import Info, JaxEnv, State, Wrapper, static
+from jaxcade.envs.functional.observations import ObservationWrapper
+from jaxcade.envs.spaces import Observer, leaves, map_leaves, part_name, pick, space_of
+from jaxcade.envs.spec import Observation
+
+_KEY = np.zeros(2, np.uint32)
+
+
+class Fitted(ObservationWrapper):
+    observer: Observer = static()
+    actions: Actions = static()
+
+    def observe(self, obs: Observation) -> Observation:
+        batch = map_leaves(lambda path, _: jnp.asarray(pick(obs, path))[None], self.observer.space)
+        return jax.tree.map(lambda part: part[0], self.observer(batch))
+
+    def step(self, state: State, action: jax.Array) -> tuple[State, Info]:
+        return super().step(state, action if self.actions.are_indices else self.actions[action])
+
+
+def innermost(env: JaxEnv) -> JaxEnv:
+    return innermost(env.env) if isinstance(env, Wrapper) else env
+
+
+def observed_space(env: JaxEnv, name: str) -> spaces.Space:
+    """The declared space, with the shapes and types that the game really gives, which many suites get wrong."""
+    declared, first_action = env.observation_space, Actions(env.action_space, name)[0]
+    state, start = _traced(name, 0, env.init, _KEY)
+    given = _arrays(name, 0, declared, start.obs)
+    later = _arrays(name, 1, declared, _traced(name, 1, env.step, state, first_action)[1].obs)
+
+    def observed(path: tuple[Any, ...], leaf: Any) -> spaces.Space:
+        called, first, second = f"its observation {part_name(path)}".strip(), given[path], later[path]
+        if first.shape != second.shape or (first.dtype.kind in "bu" and second.dtype.kind == "f"):
+            fault = f"{called} is {second.dtype} of shape {second.shape}, and was {first.dtype} of shape {first.shape}"
+            raise BrokenEnvironment.at(name, 1, fault)
+        if first.shape != leaf.shape and not isinstance(innermost(env), Gymnax | Envelope):
+            logging.getLogger(__name__).warning(
+                "%s declares the shape %s, and %s has %s", name, leaf.shape, called, first.shape
+            )
+        return _as_given(leaf, first)
+
+    return space_of(map_leaves(observed, declared))
+
+
+def _traced(name: str, step: int, method: Any, *arguments: Any) -> tuple[State, Info]:
+    def checked(*arguments: Any) -> tuple[State, Info]:
+        try:
+            result = method(*arguments)
+        except SystemExit as error:
+            raise BrokenEnvironment.at(name, step, f"it called sys.exit({error.code!r})") from error
+        if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Info)):
+            raise BrokenEnvironment.at(name, step, f"{method.__name__} must return (state, Info.of(obs, ...))")
+        return result
+
+    return jax.eval_shape(checked, *arguments)
+
+
+def _arrays(name: str, step: int, space: spaces.Space, obs: Observation) -> dict[tuple[Any, ...], Any]:
+    try:
+        arrays = jax.eval_shape(lambda obs: [jnp.asarray(pick(obs, path)) for path, _ in leaves(space)], obs)
+    except (IndexError, KeyError, TypeError):
+        raise BrokenEnvironment.at(name, step, f"its observation must have the parts of {space}") from None
+    return {path: array for (path, _), array in zip(leaves(space), arrays, strict=True)}
+
+
+def _as_given(space: Any, array: Any) -> spaces.Space:
+    is_bytes, is_declared_bytes = (each in (np.uint8, bool) for each in (array.dtype, space.dtype))
+    if isinstance(space, spaces.Discrete) or (isinstance(space, spaces.MultiDiscrete) and array.shape == space.shape):
+        return space
+    if (array.shape, is_bytes) == (space.shape, is_declared_bytes):
+        return space
+    low, high = (np.min(space.low), np.max(space.high)) if isinstance(space, spaces.Box) else (0, 1)
+    if is_bytes:
+        return spaces.Box(0, 1 if array.dtype == bool else 255, array.shape, array.dtype.type)
+    return spaces.Box(float(low), float(high), array.shape, np.float32)
