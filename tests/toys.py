@@ -190,6 +190,17 @@ class Poisoned(Catch):
         return observation, reward if self.steps < 300 else np.nan, *rest
 
 
+class Overpaying(Catch):
+    """From its 300th step on, pays more than float32 can square."""
+
+    steps = 0
+
+    def step(self, action):
+        self.steps += 1
+        observation, reward, *rest = super().step(action)
+        return observation, reward if self.steps < 300 else 3e38, *rest
+
+
 class TinyBody(nn.Module):
     @nn.compact
     def __call__(self, x):
@@ -247,4 +258,5 @@ class Stubborn(DQNLearner):
 gymnasium.register("Catch-v0", Catch)
 gymnasium.register("CueRecall-v0", CueRecall)
 gymnasium.register("Faulty-v0", Faulty)
+gymnasium.register("Overpaying-v0", Overpaying)
 gymnasium.register("Poisoned-v0", Poisoned)

@@ -52,7 +52,9 @@ def run(options: dict[str, Any]) -> int:
             for job, failure in failures.items():
                 print(f"Failed: {failure} See {folder / job / OUTPUT}")
             if runs := [folder / job.folder.name for job in jobs if (job.folder / CONFIG).exists()]:
-                write_report(runs, folder / "report.html", True, frozenset(job.settings["env"] for job in jobs))
+                # Clips are played in this process, which a broken environment could take down too.
+                sound = frozenset(job.settings["env"] for job in jobs if job.folder.name not in failures)
+                write_report(runs, folder / "report.html", True, sound)
                 print(f"Wrote {folder / 'report.html'}")
     return 1 if failures else 0
 

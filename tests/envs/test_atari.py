@@ -58,6 +58,26 @@ def test_one_step_is_four_frames(exact):
         assert [bool(env.step([0]).truncated[0]) for _ in range(10)] == [False] * 9 + [True]
 
 
+@both_emulators
+def test_a_game_starts_after_any_number_of_no_ops_up_to_the_limit_itself(exact):
+    def starts(noop_max):
+        rules = envs.AtariProtocol(noop_max=noop_max, screen="legacy")
+        with envs.make("freeway", protocol=rules, exact=exact) as env:  # its traffic moves in every frame
+            return {env.reset().tobytes() for _ in range(30)}
+
+    assert [len(starts(most)) for most in (0, 1, 3)] == [1, 2, 4]
+
+
+@pytest.mark.parametrize("game", ["adventure", "air_raid", "carnival"])
+def test_a_tall_game_has_the_same_legacy_screen_and_picture_on_both_emulators(game):
+    rules = envs.AtariProtocol(sticky=0, noop_max=0, screen="legacy")
+    with envs.make(game, protocol=rules, render=True) as threaded, envs.make(game, protocol=rules, exact=True) as exact:
+        threaded.reset(), exact.reset()
+        for _ in range(30):
+            np.testing.assert_array_equal(threaded.step([2]).observation, exact.step([2]).observation)
+        assert threaded.render().shape == exact.render().shape and len(exact.render()) > 210
+
+
 def test_a_cut_game_keeps_its_last_frame():
     def play(max_frames):
         with envs.make("pong", protocol=envs.AtariProtocol(noop_max=0, max_frames=max_frames)) as env:

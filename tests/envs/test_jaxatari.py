@@ -1,5 +1,8 @@
+import ast
 import shutil
 from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -19,6 +22,28 @@ FIXED = envs.AtariProtocol(sticky=0, noop_max=0)
 def watch(env, steps, action=0):
     env.reset()
     return np.stack([env.step(np.full(env.num_envs, action)).observation for _ in range(steps)])
+
+
+def test_every_game_that_counts_lives_does_so_under_a_name_that_we_know():
+    """From the source, as most games cannot be built without their sprites."""
+    from jaxtari import core
+
+    for module in core.GAME_MODULES.values():
+        classes = [
+            each
+            for each in ast.walk(ast.parse(Path(find_spec(module).origin).read_text()))
+            if isinstance(each, ast.ClassDef)
+        ]
+        fields = {
+            line.target.id
+            for each in classes
+            if "State" in each.name
+            for line in each.body
+            if isinstance(line, ast.AnnAssign)
+        }
+        if counters := {name for name in fields if "lives" in name.split("_")}:
+            assert jaxatari.lives_of(dict.fromkeys(counters, 3)) == 3, (module, counters)
+    assert jaxatari.lives_of({"enemy": {"lives": 9}, "player_lives": 2}) == 2 and not jaxatari.lives_of({"score": 1})
 
 
 def test_a_step_is_four_frames_of_the_bare_game_and_a_game_runs_to_21():

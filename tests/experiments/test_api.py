@@ -115,7 +115,8 @@ def test_records_tell_instances_apart_and_follow_a_class_out_of_a_script():
 
 def test_a_single_environment_trains_and_is_evaluated_only_in_another():
     assert train("dqn", pole(), **SMALL).score is None
-    assert train("dqn", pole(), eval_env=pole(), **SMALL | {"out": "scored"}).score > 0
+    other = gymnasium.wrappers.TransformReward(pole(), lambda reward: -reward)
+    assert train("dqn", pole(), eval_env=other, **SMALL | {"out": "scored"}).score <= -8  # no pole falls sooner
 
 
 def test_workers_build_their_own_environments_from_a_lambda():

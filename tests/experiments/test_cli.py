@@ -218,7 +218,7 @@ def test_a_mistake_gets_one_message_and_writes_nothing(jaxcade, pong, line, mess
 
 
 def test_a_nan_loss_stops_the_run_and_keeps_good_weights(jaxcade):
-    assert "NaN" in jaxcade("train dqn gym:tests.toys:Poisoned-v0 --out run", 1)
+    assert "the loss turned NaN" in jaxcade("train dqn gym:tests.toys:Overpaying-v0 --out run", 1)
     assert "Mean score" in jaxcade(f"eval run --env {CATCH}")
 
 
@@ -286,6 +286,7 @@ def test_compiled_programs_are_kept_privately_and_damaged_ones_do_no_harm(tmp_pa
         command = [*SCRIPT, "gym:CartPole-v1", *BRIEF.split(), "--out", tmp_path / out]
         done = subprocess.run(command, capture_output=True, text=True, env=environment)
         assert done.returncode == 0 and "Warning" not in done.stderr, done.stderr
+        assert done.stderr.count("compilation cache") == (out == "second")
         return (tmp_path / out / "weights.safetensors").read_bytes()
 
     weights = train("first")
@@ -293,3 +294,7 @@ def test_compiled_programs_are_kept_privately_and_damaged_ones_do_no_harm(tmp_pa
     assert folder.stat().st_mode & 0o077 == 0
     next(folder.glob("jit_descend-*-cache")).write_bytes(b"torn")
     assert train("second") == weights
+    (unfinished,) = folder.glob("jit_descend-*-atime")
+    unfinished.unlink()
+    assert train("third") == weights and unfinished.exists()
+    assert next(folder.glob("jit_descend-*-cache")).read_bytes() != b"torn"

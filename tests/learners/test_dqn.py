@@ -8,7 +8,7 @@ from gymnasium import spaces
 from jaxcade import envs
 from jaxcade.handlers import GameHandler, HostLoop, evaluate
 from jaxcade.learners import DQNLearner, DQNSettings, DQNTester, PPOSettings, learner
-from tests.toys import Catch, Chatty, Counter, Endless, Pessimist, Poisoned, Sampler, catch_score
+from tests.toys import Catch, Chatty, Counter, Endless, Overpaying, Pessimist, Sampler, catch_score
 
 LEGAL = [0, 2, 4, 6]
 
@@ -93,11 +93,14 @@ def test_a_camera_and_a_velocity_train_and_nothing_compiles_after_the_warm_up(tm
         list(loop.run(1000))
     assert "Compiling" not in caplog.text
     agent.save(tmp_path / "weights")
-    assert evaluate(env, DQNTester(1, 2, tmp_path / "weights"), 2).mean > 0
+    stacks = env.spec.map_parts(lambda part: np.ones((1, agent.cnn.frame_stack, *part.shape), part.dtype))
+    np.testing.assert_array_equal(
+        DQNTester(1, 2, tmp_path / "weights").cnn.get_output(stacks), agent.cnn.get_output(stacks)
+    )
 
 
 def test_a_nan_loss_stops_training_and_restores_sound_weights():
-    env = envs.make(Poisoned, 4)
+    env = envs.make(Overpaying, 4)
     agent = DQNLearner.for_env(env, warmup_steps=50, update_period_steps=4)
     with pytest.raises(FloatingPointError, match="NaN"):
         list(HostLoop(env, agent).run(5000))

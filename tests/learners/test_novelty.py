@@ -26,7 +26,8 @@ def frames(*dots):
 
 @pytest.mark.parametrize("bonus", ["count", "rnd"])
 def test_it_learns_the_way_through_a_maze(bonus):
-    assert trial(NoveltyLearner, 0, 24_000, SWITCHBACKS, bonus=bonus)[1] > 0.5  # random play won none of 800 games
+    wins = (trial(NoveltyLearner, seed, 24_000, SWITCHBACKS, bonus=bonus)[1] > 0.5 for seed in range(3))
+    assert any(wins) and any(wins)  # on two seeds of three; random play won none of 800 games
 
 
 def test_the_legacy_bonus_pays_for_any_new_frame_of_a_step_that_earned_nothing():

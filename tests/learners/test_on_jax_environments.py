@@ -9,6 +9,10 @@ from jaxcade.handlers import GameHandler, HostLoop
 from tests.every_learner import OFFLINE, ONLINE, agreement_with_a_habit
 
 
+def steps_learned(learner):
+    return int(getattr(learner, "shared_steps", learner.state.steps))
+
+
 @pytest.mark.parametrize("algorithm", ONLINE)
 @pytest.mark.parametrize("game", ["jaxatari-objects:pong", "gymnax:Breakout-MinAtar"])
 @pytest.mark.brief
@@ -19,12 +23,24 @@ def test_it_trains_under_the_host_loop_and_under_game_handler(no_sprites, algori
     for _ in HostLoop(env, learner).run(10_000):
         if updates := learner.metrics()["updates"]:
             break
-    handler, before = GameHandler(game, False, 4, learner), learner.cnn.get_parameters()
+    handler, before, steps = (
+        GameHandler(game, False, 4, learner),
+        learner.cnn.get_parameters(),
+        steps_learned(learner),
+    )
+    games = 0
     while learner.metrics()["updates"] < updates + 2 and handler.total_frame_count < 40_000:
         handler.run_one_game(learner, max_episode_frame=np.inf if algorithm == "evolve" else 200)
         learner.game_over()
+        games += 1
     assert learner.metrics()["updates"] >= updates + 2 > 2
-    assert algorithm == "evolve" or any(map(np.any, map(np.not_equal, before, learner.cnn.get_parameters())))
+    if algorithm == "evolve":  # a generation of two is judged by two games
+        assert games == 4
+        return
+    # A game's first step has no frame before it, and a rollout that is not full waits.
+    unlearned = handler.total_frame_count // 4 - games - (steps_learned(learner) - steps)
+    assert 0 <= unlearned <= learner.rollout_steps
+    assert all(map(np.any, map(np.not_equal, before, learner.cnn.get_parameters())))
 
 
 @pytest.mark.parametrize("algorithm", OFFLINE)

@@ -7,7 +7,7 @@ from benchmarks.cliffwalk import updates_needed
 from jaxcade import envs
 from jaxcade.handlers import GameHandler, HostLoop, PrioritizedExperienceHandler, evaluate
 from jaxcade.learners import DQNLearner, DQNSettings, DQNTester, PrioritizedExperienceLearner, PrioritizedSettings
-from tests.toys import Catch, Counter, Poisoned, catch_score
+from tests.toys import Catch, Counter, Overpaying, catch_score
 
 LEGAL = [0, 2, 4, 6]
 
@@ -64,7 +64,7 @@ def test_a_first_priority_is_the_error_that_an_update_would_find(ending):
 
 
 def test_a_nan_reaches_no_priority():
-    env = envs.make(Poisoned, 4)
+    env = envs.make(Overpaying, 4)
     agent = PrioritizedExperienceLearner.for_env(env, warmup_steps=50, update_period_steps=2)
     with pytest.raises(FloatingPointError, match="NaN"):
         list(HostLoop(env, agent).run(5000))

@@ -15,6 +15,12 @@ from tests.arenas import spawned
 pytestmark = pytest.mark.brief
 
 
+def test_the_curriculum_sends_a_colour_only_for_walls_ramps_and_tunnels():
+    items = [item for plan in curriculum("curriculum") for item in plan.items]
+    assert {item.name for item in items if item.colors} == {"Wall", "Ramp", "CylinderTunnel"}
+    assert all(item.colors for item in items if item.name == "Wall")
+
+
 def test_the_curriculum_has_every_sort_of_task_and_each_keeps_its_food():
     plans = curriculum("curriculum")[:400]
     layouts = Arena.of(plans).layouts

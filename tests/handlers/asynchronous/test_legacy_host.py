@@ -40,8 +40,13 @@ def test_a_legacy_script_trains_on_atari_and_leaves_weights_that_play(capsys):
     assert len(stats["scores"]) == len(stats["loss"]) == len(host.learner_stats[0]) > 0
     assert host.best_score == max(stats["scores"]) and "frames in" in capsys.readouterr().out
     tester = DQNTester(4, 4, f"async_network_parameters{saved_frames()[-1]}.pkl")
-    assert not np.array_equal(tester.cnn.get_parameters()[0], first[0])
-    assert GameHandler("breakout", False, 4, tester).run_one_game(tester, max_episode_frame=100) >= 0
+    for loaded, last, initial in zip(tester.cnn.get_parameters(), cnn.get_parameters(), first, strict=True):
+        assert np.array_equal(loaded, last) and not np.array_equal(loaded, initial)
+    GameHandler("breakout", False, 4, tester).run_one_game(tester, max_episode_frame=100)
+    assert np.shape(tester.q_vals) == (25, 4)
+    np.testing.assert_allclose(
+        tester.q_vals[-1], cnn.get_output(tester.exp_handler.phi(tester.state_tm1)[None] / 255)[0], atol=1e-5
+    )
 
 
 def test_clients_with_their_own_episode_have_their_own_streams_are_replaced_and_stop_on_a_signal(request):

@@ -16,7 +16,7 @@ import pytest
 from jaxcade import envs
 from jaxcade.handlers import AsyncLoop, WorkerError
 from jaxcade.learners import AsyncA3CLearner, AsyncTargetLearner, DQNLearner
-from tests.toys import Catch, Counter, Poisoned, catch_score
+from tests.toys import Catch, Counter, Overpaying, catch_score
 
 SMALL = {"hidden_units": 16, "warmup_steps": 40}
 
@@ -85,7 +85,7 @@ def test_workers_have_their_own_cores_and_seeds_wait_for_no_other_and_are_replac
 
 
 def test_a_loss_that_is_not_finite_in_a_worker_stops_the_loop_and_spares_the_weights():
-    env = envs.make(Poisoned)
+    env = envs.make(Overpaying)
     learner = AsyncTargetLearner.for_env(env, **SMALL)
     with pytest.raises(WorkerError, match="FloatingPointError: the loss turned NaN"):
         list(AsyncLoop(env, learner, workers=1).run())

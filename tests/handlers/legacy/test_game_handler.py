@@ -43,7 +43,7 @@ def test_a_legacy_script_trains_saves_and_tests(tmp_path):
 
     tester = DQNTester(4, 4, tmp_path / "dqn.pkl")
     score = GameHandler(BREAKOUT, False, 4, tester).run_one_game(tester, clip=False, max_episode_frame=200)
-    assert isinstance(score, float)
+    assert type(score) is float and score == tester.exp_handler.rewards.sum()
     assert np.shape(tester.q_vals) == (50, 4)
     assert (tester.cnn.environment["id"], tester.protocol.screen) == ("ale:breakout", "legacy")
 

@@ -20,22 +20,22 @@ def test_every_offset_has_its_turn_in_an_order_that_the_seed_decides():
     assert losses(0) == losses(0) != losses(1)
 
 
-def test_images_move_and_vectors_stay():
-    image = np.zeros((1, 1, 7, 9, 3), np.uint8)
-    image[0, 0, 3, 4, 1] = 5
-    moved = shift({"camera": image, "velocity": np.ones((1, 1, 3))}, (2, -1), reach=2, batch_axes=2)
-    assert np.argwhere(moved["camera"]).tolist() == [[0, 0, 5, 3, 1]]
-    assert moved["velocity"].tolist() == [[[1, 1, 1]]]
+def test_each_image_moves_by_its_own_offset_with_its_edges_repeated_and_vectors_stay():
+    images = np.random.default_rng(0).integers(256, size=(2, 2, 7, 9, 3), dtype=np.uint8)
+    moved = shift({"camera": images, "velocity": np.ones((2, 1, 3))}, np.array([[2, -1], [0, 2]]), reach=2)
+    np.testing.assert_array_equal(moved["camera"][0], images[0][:, [0, 0, 0, 1, 2, 3, 4]][:, :, [*range(1, 9), 8]])
+    np.testing.assert_array_equal(moved["camera"][1], images[1][:, :, [0, 0, *range(7)]])
+    assert moved["velocity"].tolist() == [[[1, 1, 1]]] * 2
 
 
 def test_the_mean_frame_moves_with_the_batch():
-    background = np.random.default_rng(0).integers(256, size=(1, 1, 12, 12), dtype=np.uint8)
+    background = np.random.default_rng(0).integers(256, size=(1, 1, 12, 12), dtype=np.uint8).repeat(3, 0)
 
     def loss(shift_pixels, state):
         settings = CNNSettings(network="grid", input_scaling="centred", initializer="glorot", shift_pixels=shift_pixels)
         cnn = CNN((None, 1, 12, 12), 2, settings=settings, seed=0)
         cnn.calibrate(background[0])
-        return cnn.train(state, [0], [1], state, [False])
+        return cnn.train(state, [0] * 3, [1] * 3, state, [False] * 3)
 
     assert loss(2, background) == pytest.approx(loss(0, background))
     assert loss(2, background // 2) != pytest.approx(loss(0, background // 2))

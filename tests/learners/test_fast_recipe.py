@@ -1,0 +1,81 @@
+"""The `fast` preset for Atari, its parts under both loops, and the suite's measure."""
+
+import functools
+import math
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+
+from benchmarks.suite_scores import Outcome, suite_score
+from jaxcade import envs
+from jaxcade.experiments.run.config import stored_settings
+from jaxcade.handlers import CompiledLoop, HostLoop
+from jaxcade.learners import DQNLearner, DQNSettings, NoveltySettings, PrioritizedExperienceLearner, PrioritizedSettings
+from tests.toys import Catch, catch_score
+
+FAST = DQNSettings.PRESETS["fast"]
+SHORT = {"horizon_steps": 4_000, "annealing_steps": 20_000, "epsilon_steps": 4_000, "warmup_steps": 200}
+SHORT |= {"epsilon_end": 0.1, "replay_capacity": 10_000}
+SHORT |= {"target_period_steps": 100, "update_period_steps": 8, "hidden_units": 64}
+
+
+@pytest.mark.parametrize("kind", [DQNSettings, PrioritizedSettings, NoveltySettings])
+def test_nothing_jumps(kind):
+    settings = kind.preset("fast")
+    assert settings.values().items() >= FAST.items() and not settings.opening_steps
+    numbers = [settings.numbers_at(np.int32(step)) for step in range(0, 1_300_001, 10_000)]
+    ends = {"n_step": (8, 3, 1), "discount": (0.97, 0.99, 0.002), "rate_share": (1, 0.1, 0.01)}
+    for name, (first, last, largest_step) in ends.items():
+        course = np.array([each[name] for each in numbers], float)
+        assert course[[0, -1]] == pytest.approx([first, last]) and abs(np.diff(course)).max() <= largest_step
+    compiled = jax.jit(settings.numbers_at)(150_000)
+    assert (compiled["n_step"], compiled["discount"]) == (5, pytest.approx(1 - math.sqrt(0.03 * 0.01)))
+
+
+def test_what_a_user_gives_holds_from_the_first_step():
+    for settings in (
+        DQNSettings.preset("fast", n_step=1, discount=0.999),
+        DQNSettings.preset("fast").replace(n_step=1, discount=0.999),
+    ):
+        assert (settings.numbers_at(0)["n_step"], settings.numbers_at(0)["discount"]) == (1, pytest.approx(0.999))
+    for change in {"atoms": 51}, {"quantiles": 8}, {"loss": "squared"}, {"head": "my:Head"}:
+        assert DQNSettings.preset("fast", **change).bins == DQNSettings.preset("fast").replace(**change).bins == 0
+    assert DQNSettings.preset("rainbow", bins=32).atoms == 0
+
+
+def test_a_run_of_the_first_release_keeps_its_own_recipe():
+    run, changes = stored_settings(Path(__file__).parents[1] / "data" / "run-v1")
+    settings = DQNSettings.preset("fast", **changes)  # as for Atari
+    assert (settings.bins, settings.weight_decay, settings.numbers_at(0), run.layout) == (0, 0, {}, "version-1")
+
+
+def test_the_whole_recipe_learns_from_pictures():
+    game = functools.partial(Catch, zoom=8)
+    env = envs.make(game, 8)
+    learner = DQNLearner.for_env(env, **FAST | SHORT)
+    list(HostLoop(env, learner).run(10_000))
+    assert catch_score(learner, game) > 0.7  # random play scores -0.7
+
+
+@pytest.mark.parametrize("loop", [HostLoop, CompiledLoop])
+@pytest.mark.parametrize(
+    ("kind", "parts"),
+    [(PrioritizedExperienceLearner, {}), (DQNLearner, {"bins": 0, "quantiles": 8, "target": "munchausen"})],
+    ids=["bins", "quantiles"],
+)
+def test_its_parts_learn_under_each_loop(loop, kind, parts):
+    env = envs.make("jax:tests.jax_toys:Catch", 8)
+    learner = kind.for_env(env, **FAST | SHORT | {"network": "mlp"} | parts)
+    list(loop(env, learner).run(16_000))
+    assert catch_score(learner) > 0.5
+
+
+def test_the_suites_measure():
+    ends = np.arange(1, 1001) * 1000
+    shares = np.repeat([0.1, 0.0, 0.5, 1.0, 0.6, 0.8, 0.8, 0.5, 0.5, 0.5], 100)
+    freeway = Outcome.of("freeway", 1_000_000, ends, 30.8 * shares)
+    assert (freeway.share, freeway.fall) == pytest.approx((0.5, 0.5))
+    lost = Outcome.of("pong", 1_000_000, ends, np.where(ends < 500_000, -15, -21))
+    assert (lost.share, lost.fall, suite_score([freeway, lost])) == pytest.approx((0.05, 0, math.sqrt(0.025)))
