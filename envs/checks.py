@@ -11,7 +11,8 @@ from jaxcade.envs.spaces import is_discrete, leaves, map_leaves, outside, part_n
 
 STEP_CONTRACT = "step must return (observation, reward, terminated, truncated, info), and reset (observation, info)"
 NOT_FINITE_REWARD = "its reward is NaN or infinite, and must be a finite number"
-_MACHINERY = "gymnasium", "numpy", "jaxcade"
+STRAY = "its observation holds a value outside its discrete space"
+_MACHINERY = "gymnasium", "numpy", "multiprocessing", "jaxcade"
 
 
 class BrokenEnvironment(ValueError):
@@ -59,7 +60,8 @@ def checked_batch(space: spaces.Space, batch: Any, count: int) -> Any:
 def is_from_machinery(error: BaseException) -> bool:
     """Whether it arose in the libraries around an environment. One from its own code needs its traceback."""
     modules = [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)]
-    return all(module.partition(".")[0] in _MACHINERY for module in modules)
+    is_old_step = "expected 5, got 4" in str(error)  # which any wrapper may be the first to unpack
+    return is_old_step or all(module.partition(".")[0] in _MACHINERY for module in modules)
 
 
 def _array(observation: Any, path: tuple[Any, ...], shape: tuple[int, ...], space: spaces.Space) -> np.ndarray:

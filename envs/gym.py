@@ -88,6 +88,10 @@ class Gym(Environment):
         except SystemExit as error:
             fault = f"it called sys.exit({error.code!r}); to end an episode, return terminated=True"
             raise BrokenEnvironment.at(self._name, self._steps, fault) from error
+        except (ConnectionError, EOFError) as error:
+            if not checks.is_from_machinery(error):
+                raise
+            raise BrokenEnvironment.at(self._name, self._steps, "its process has ended, as by sys.exit") from error
         except (AssertionError, IndexError, KeyError, TypeError, ValueError) as error:
             if not checks.is_from_machinery(error):
                 raise

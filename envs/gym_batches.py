@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
-from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
+from gymnasium import wrappers
+from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv, VectorWrapper
 from gymnasium.vector.utils import iterate
-from gymnasium.wrappers import RecordEpisodeStatistics
 
 from jaxcade.envs.actions import Actions
 from jaxcade.envs.checks import STEP_CONTRACT, BrokenEnvironment, checked_batch, stacked
@@ -37,6 +37,8 @@ class Copies:
         self.envs, self.num_envs = [factory() for _ in range(count)], count
         first = self.envs[0]
         self.observation_space, self.action_space = first.observation_space, first.action_space
+        if len({id(getattr(env, "unwrapped", env)) for env in self.envs}) < count:
+            raise ValueError("the function gives the same environment each time; let it build a new one")
         for env in self.envs:
             if (env.observation_space, env.action_space) != (self.observation_space, self.action_space):
                 raise ValueError("the copies of this environment must all have the same spaces")
@@ -61,7 +63,9 @@ class Copies:
             score, length = (counter.episode_returns, counter.episode_lengths) if counter else _episode(infos[index])
             seen[index] = _parts(self.envs[index].reset(seed=None, options=None), 2)[0]
             # A wrapper that ends an episode at each lost life does not reset the game inside it.
-            goes_on[index] = bool(counter and counter.episode_lengths >= length > 0 and "episode" not in infos[index])
+            goes_on[index] = bool(
+                counter and counter.episode_lengths >= length > 0 and _episode(infos[index])[0] is None
+            )
             scores |= {} if score is None else {index: float(np.ravel(score)[0])}
         if ended:
             observation = observe(stacked(self.observation_space, seen))
@@ -84,18 +88,19 @@ class Vector:
         # Some versions keep the metadata in a dict that all instances share, so the attribute comes first.
         mode = getattr(vector.unwrapped, "autoreset_mode", None) or vector.metadata.get("autoreset_mode")
         self._mode = AutoresetMode(mode or AutoresetMode.NEXT_STEP)
-        self._restarting, self._lengths = np.zeros(self.num_envs, bool), np.zeros(self.num_envs, int)
+        self._restarting = np.zeros(self.num_envs, bool)
+        self._statistics = [_innermost_statistics(env) for env in getattr(vector.unwrapped, "envs", ())]
+        self._own_statistics = _innermost_statistics(vector)
         vars(vector.unwrapped)["_add_info"] = functools.partial(_add_what_fits, vector.unwrapped)
 
     def reset(self, seed: int | None, observe: Callable) -> Any:
-        self._restarting[:], self._lengths[:] = False, 0
+        self._restarting[:] = False
         return observe(self._call(self._vector.reset, 2, seed=seed)[0])
 
     def step(self, indices: np.ndarray, actions: Actions, observe: Callable) -> Played:
         batch, *columns, info = self._call(self._vector.step, 5, actions[indices])
         reward, terminated, truncated = _outcomes(columns, self.num_envs)
         ended, valid = terminated | truncated, ~self._restarting
-        self._lengths += valid
         observation = successor = observe(batch)
         scores = self._scores(info, ended)
         if self._mode == AutoresetMode.NEXT_STEP:
@@ -129,15 +134,26 @@ class Vector:
         return checked_batch(self.observation_space, batch, self.num_envs), *rest
 
     def _scores(self, info: Any, ended: np.ndarray) -> dict[int, float]:
-        scores = {}
+        scores, has_restarted = dict[int, float](), self._mode == AutoresetMode.SAME_STEP
         for index in np.flatnonzero(ended).tolist():
-            for source in (info, info.get("final_info")) if isinstance(info, Mapping) else ():
-                returns, lengths = _episode(source)
-                # In same-step mode, Gymnasium's own vector wrapper may miss an episode's first step.
-                if np.shape(returns) == np.shape(lengths) == ended.shape and lengths[index] >= self._lengths[index]:
-                    scores[index] = float(returns[index])
-        self._lengths[ended] = 0
+            counter = self._statistics[index] if self._statistics and not has_restarted else None
+            score = counter.episode_returns if counter else _return_in(info, index)
+            scores |= {} if score is None else {index: float(score)}
+        if has_restarted and (counter := self._own_statistics):
+            # Gymnasium's wrapper takes the next step for filler, and would leave its reward out.
+            counter.episode_returns[ended], counter.episode_lengths[ended], counter.prev_dones = 0, 0, ended & False
         return scores
+
+
+def _return_in(info: Any, index: int) -> Any:
+    """That of one copy, from a vector environment's dict of arrays or list of dicts."""
+    is_list = isinstance(info, list)
+    info = info[index] if is_list else info
+    for source in (info.get("final_info") or {}, info) if isinstance(info, Mapping) else ():
+        returns = _episode(source)[0]
+        if returns is not None and (is_list or source.get("_episode", {index: True})[index]):
+            return returns if is_list else returns[index]
+    return None
 
 
 def _parts(result: Any, count: int) -> tuple[Any, ...]:
@@ -151,8 +167,11 @@ def _outcomes(columns: list[Any], count: int) -> list[np.ndarray]:
     outcomes = []
     for name, column, kind in zip(("reward", "terminated", "truncated"), columns, (float, bool, bool), strict=True):
         try:
-            outcomes.append(np.array(column, kind).reshape(count))
-        except (TypeError, ValueError):
+            array = np.asarray(column).reshape(count)
+            if kind is bool and array.dtype != bool and not all(each is None or each == int(each) for each in array):
+                raise ValueError  # the values have come in another order
+            outcomes.append(array.astype(kind))
+        except (OverflowError, TypeError, ValueError):
             raise BrokenEnvironment(f"its {name} must be a single {kind.__name__}; {STEP_CONTRACT}") from None
     return outcomes
 
@@ -163,17 +182,18 @@ def _episode(info: Any) -> tuple[Any, Any]:
     return (episode.get("r"), episode.get("l")) if isinstance(episode, Mapping) else (None, None)
 
 
-def _innermost_statistics(env: gymnasium.Env) -> Any:
+def _innermost_statistics(env: Any) -> Any:
     """It is asked directly, since it never hears of an ending that a time limit around it makes."""
     found = None
-    while isinstance(env, gymnasium.Wrapper):
-        found, env = env if isinstance(env, RecordEpisodeStatistics) else found, env.env
+    while isinstance(env, gymnasium.Wrapper | VectorWrapper):
+        is_counter = isinstance(env, wrappers.RecordEpisodeStatistics | wrappers.vector.RecordEpisodeStatistics)
+        found, env = env if is_counter else found, env.env
     return found
 
 
 def _add_what_fits(vector: VectorEnv, infos: dict[str, Any], info: dict[str, Any], index: int) -> dict[str, Any]:
     """Gymnasium puts each key's values into one array, and raises where the copies give different types."""
-    for key, value in info.items():
+    for key, value in info.items() if isinstance(info, Mapping) else ():
         with suppress(AttributeError, IndexError, OverflowError, TypeError, ValueError):
             infos = type(vector)._add_info(vector, infos, {key: value}, index)
     return infos

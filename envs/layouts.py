@@ -9,36 +9,44 @@ from gymnasium import spaces
 VECTOR = "vector"
 VERSION_1 = "version-1"
 """In place of all layouts: the rules of files that record none."""
-_MOST_ELONGATED_BYTES, _MOST_ELONGATED_FLOATS = 8, 4
-_SMALLEST_BOARD, _SMALLEST_FRAME = 5, 32
+_SMALLEST_BOARD, _SMALLEST_FRAME, _MOST_COLOURS = 5, 32, 4
 
 
 def guess(space: spaces.Box) -> str:
     """From the shape, the type and the bounds, which are all that every kind of environment tells."""
     shape = space.shape
-    if len(shape) < 3:
-        return "hw" if len(shape) == 2 and _is_grey_picture(space) else VECTOR
-    if len(shape) == 4 and min(shape[:2]) >= _SMALLEST_FRAME > max(shape[2:]):
-        return "hwcc"
-    first, middle, last = shape[-3:]
-    has_channels_first = first != middle == last or (first < last and 1.5 * first <= middle)
-    short, long = sorted((middle, last) if has_channels_first else (first, middle))
-    if short == 1 or long > _MOST_ELONGATED_BYTES * short:
+    if len(shape) < 2:
         return VECTOR
-    return "c" * (len(shape) - 3) + ("chw" if has_channels_first else "hwc")
+    if len(shape) == 2:
+        has_own_columns = np.ptp(space.low.astype(float).clip(-1e300)) or np.ptp(
+            space.high.astype(float).clip(max=1e300)
+        )
+        layout = VECTOR if has_own_columns or min(shape) < _SMALLEST_BOARD else "hw"
+    elif len(shape) == 4 and min(shape[:2]) >= _SMALLEST_FRAME > max(shape[2:]):
+        layout = "hwcc"
+    else:
+        first, middle, last = shape[-3:]
+        is_shortest = first < last and 1.5 * first <= middle
+        may_be_planes = first <= _MOST_COLOURS or min(middle, last) >= _SMALLEST_FRAME
+        layout = "c" * (len(shape) - 3) + (
+            "chw" if first != middle == last or (is_shortest and may_be_planes) else "hwc"
+        )
+    return layout if layout != VECTOR and _is_picture(space, layout) else VECTOR
 
 
-def _is_grey_picture(space: spaces.Box) -> bool:
-    """As opposed to a table or a stack of vectors, whose columns have meanings of their own."""
-    (short, long), (low, high) = sorted(space.shape), (np.unique(space.low), np.unique(space.high))
-    if len(low) > 1 or len(high) > 1:
-        return False
-    if space.dtype.kind != "f":  # type: ignore[union-attr]
-        return short >= _SMALLEST_BOARD and long <= _MOST_ELONGATED_BYTES * short
-    if not space.is_bounded():
-        return short == long >= _SMALLEST_FRAME
-    has_shades = low[0] == 0 and high[0] in (1, 255)
-    return short >= (_SMALLEST_BOARD if has_shades else _SMALLEST_FRAME) and long <= _MOST_ELONGATED_FLOATS * short
+def _is_picture(space: spaces.Box, layout: str) -> bool:
+    """As opposed to a table or a stack of vectors, which neither a convolution nor shrinking would suit."""
+    short, long = sorted(space.shape[layout.index(side)] for side in "hw")
+    is_float, has_last_channels = space.dtype.kind == "f", layout.endswith("c")  # type: ignore[union-attr]
+    has_shades = space.dtype in (np.uint8, bool) or (space.low.min() == 0 and space.high.max() in (1, 255))
+    if has_shades:
+        most_elongated = 4 if is_float else 8
+    elif short >= _SMALLEST_FRAME:  # a depth map, or a frame that has been normalised
+        most_elongated = 2 if space.is_bounded() or has_last_channels else 1
+    else:
+        is_board = not is_float or has_last_channels or ("c" in layout and space.is_bounded())
+        most_elongated = 8 * is_board
+    return short > 1 and long <= most_elongated * short
 
 
 def guess_as_version_1(shape: tuple[int, ...], is_jax: bool) -> str:

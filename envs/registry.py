@@ -172,6 +172,7 @@ def is_jax(env: Any) -> bool:
 
 def imports_a_module(env_id: str) -> bool:
     """Whether making this id would run a user's code, which a weights file alone must never cause."""
+    env_id = canonical(env_id)
     return env_id.startswith("jax:") or (
         ":" in env_id.partition(":")[2] and not is_atari(env_id) and not is_arena(env_id)
     )

@@ -112,6 +112,14 @@ class Observer:
         """Takes an observation whose arrays have an axis of environments in front, and gives new arrays."""
         return self._structured({name: part(pick(batch, self._paths[name])) for name, part in self.parts.items()})
 
+    def has_strays(self, observation: Observation) -> Any:
+        """For each row of what it gave, whether a discrete part was outside its space."""
+        parts, found = observation if self._is_nested else {"": observation}, False
+        for name, part in self.parts.items():
+            if part.layout == ONE_HOT and parts[name].dtype == np.uint8:  # and so has not been normalised since
+                found |= parts[name].sum(1) < choices_of(part.space).size
+        return found
+
     def __str__(self) -> str:
         return "; ".join(f"{name}: {part}" if name else str(part) for name, part in self.parts.items())
 

@@ -144,6 +144,11 @@ class EnvSpec:
         if known and self.sprites and known != self.sprites:
             _warn_once(f"these weights know {known} sprites, and {self.id} now has {self.sprites} ones")
 
+    def advice_on_layout(self, known: "EnvSpec") -> str:
+        """For a message that this does not fit what a file knows."""
+        may_help = self.layout and not (known.layout or known.atari or known.arena)
+        return '. If that file is of the first release, make the environment with layout="version-1"' * bool(may_help)
+
     def map_parts(self, function: Callable[[ArraySpec], Any]) -> Any:
         """The observation's structure, with `function` of each part in its place."""
         if isinstance(self.observation, dict):

@@ -2,12 +2,14 @@
 
 import math
 
-_DIGITS, _MOST_DECIMALS = 3, 9
+_DIGITS, _DECIMALS_NEAR_A_WHOLE, _MOST_DECIMALS = 3, 4, 9
 
 
 def spell_score(score: float, decimals: int = 1, separator: str = "") -> str:
-    """With at least so many decimals, and as many more as three significant digits need."""
+    """With at least so many decimals, and as many more as it takes to show three digits, and not to seem whole."""
     needed = _DIGITS - 1 - math.floor(math.log10(abs(score))) if score and math.isfinite(score) else 0
+    if round(score, max(needed, decimals)) % 1 == 0:  # 499.96 is not a perfect 500
+        needed = max(needed, _DECIMALS_NEAR_A_WHOLE)
     extra = max(0, min(needed, _MOST_DECIMALS) - decimals)
     text = f"{score:{separator}.{decimals + extra}f}"
     return text[: len(text) - extra] + text[len(text) - extra :].rstrip("0")

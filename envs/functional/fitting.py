@@ -47,6 +47,8 @@ def observed_space(env: JaxEnv, name: str) -> spaces.Space:
         if first.shape != second.shape or (first.dtype.kind in "bu" and second.dtype.kind == "f"):
             fault = f"{called} is {second.dtype} of shape {second.shape}, and was {first.dtype} of shape {first.shape}"
             raise BrokenEnvironment.at(name, 1, fault)
+        if isinstance(leaf, spaces.Discrete) and first.size != 1:
+            raise BrokenEnvironment.at(name, 0, f"{called} has the shape {first.shape}, and must be one of {leaf}")
         if first.shape != leaf.shape and not isinstance(innermost(env), Gymnax | Envelope):
             logging.getLogger(__name__).warning(
                 "%s declares the shape %s, and %s has %s", name, leaf.shape, called, first.shape
@@ -64,6 +66,9 @@ def _traced(name: str, step: int, method: Any, *arguments: Any) -> tuple[State, 
             raise BrokenEnvironment.at(name, step, f"it called sys.exit({error.code!r})") from error
         if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Info)):
             raise BrokenEnvironment.at(name, step, f"{method.__name__} must return (state, Info.of(obs, ...))")
+        info = result[1]
+        if any(map(jnp.ndim, (info.reward, info.terminated, info.truncated, info.life_lost))):
+            raise BrokenEnvironment.at(name, step, "its reward and its flags must each be a single number")
         return result
 
     return jax.eval_shape(checked, *arguments)
@@ -72,8 +77,8 @@ def _traced(name: str, step: int, method: Any, *arguments: Any) -> tuple[State, 
 def _arrays(name: str, step: int, space: spaces.Space, obs: Observation) -> dict[tuple[Any, ...], Any]:
     try:
         arrays = jax.eval_shape(lambda obs: [jnp.asarray(pick(obs, path)) for path, _ in leaves(space)], obs)
-    except (IndexError, KeyError, TypeError):
-        raise BrokenEnvironment.at(name, step, f"its observation must have the parts of {space}") from None
+    except (IndexError, KeyError, TypeError, ValueError):
+        raise BrokenEnvironment.at(name, step, f"its observation must be arrays in the form of {space}") from None
     return {path: array for (path, _), array in zip(leaves(space), arrays, strict=True)}
 
 

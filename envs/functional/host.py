@@ -25,14 +25,14 @@ class JaxEnvironment(Environment):
     def __init__(self, games: Games, spec: EnvSpec, seed: int) -> None:
         self.spec, self.num_envs, self._seed = spec, games.num_envs, seed
         self.name = spec.id or type(innermost(games.env)).__name__
-        self._steps = 0
+        self._steps = self._starts = 0
         self._play(games)
 
     def observe_by(self, observer: Observer) -> None:
         self._play(self.games.observed_by(observer))
 
     def _play(self, games: Games) -> None:
-        self.games, self.observer, self._starts = games, games.observer, 0
+        self.games, self.observer = games, games.observer
         self._state: Arrays | None = None
         self._latest: Observation | None = None
         if observer := games.observer:
@@ -77,6 +77,8 @@ class JaxEnvironment(Environment):
         try:
             for each in observations if self.observer else ():
                 checks.check_finite(each)
+                if self.observer and np.any(self.observer.has_strays(each)):
+                    raise checks.BrokenEnvironment(checks.STRAY)
             checks.check_rewards(rewards)
         except checks.BrokenEnvironment as error:
             raise error.at(self.name, self._steps, error) from None

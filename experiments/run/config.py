@@ -130,7 +130,17 @@ def requested_settings(
     given = {name: value for name, value in given.items() if value is not None}
     if "preset" in in_config and given.get("preset", in_config["preset"]) != in_config["preset"]:
         raise ValueError(f"{config} is written for the {in_config['preset']} preset; leave out --preset, or --config")
-    return split_settings({**in_config, **given}, config)
+    run, changes = split_settings({**in_config, **given}, config)
+    if _is_a_runs_own(in_config) and hasattr(kind := algorithms.settings_class(run.given("algorithm")), "superseded"):
+        # Its values are a preset's, which give way to flags just as they do there.
+        flags = {name: changes[name] for name in changes if name in given}
+        changes |= kind.superseded(flags) | flags
+    return run, changes
+
+
+def _is_a_runs_own(values: Mapping[str, object]) -> bool:
+    """As opposed to a config that a user wrote, which has only some settings."""
+    return values.keys() >= {"eval_episodes", "log_every", "flip_kernels"}
 
 
 def split_settings(given: dict[str, Any], source: object) -> tuple[RunSettings, dict[str, Any]]:
@@ -205,14 +215,25 @@ def read_config(path: Path) -> dict[str, Any]:
         if isinstance(value, dict | list):
             raise ValueError(f"{path}: {key} is a table or a list; settings are plain `name = value` lines")
     values = by_name(table.items(), path)
-    is_of_an_old_run = check_version(values, path) == 1 and "eval_episodes" in values
+    is_of_an_old_run = check_version(values, path) == 1 and _is_a_runs_own(values)
     return _unsaid_in_version_1(values) | values if is_of_an_old_run else values
 
 
 def _unsaid_in_version_1(values: dict[str, Any]) -> dict[str, Any]:
     """The settings that it lacks, and that would now be filled in otherwise."""
-    of_dqn = {"bins": 0, "weight_decay": 0.0, "annealing_steps": 0, "horizon_steps": 0}
-    return {"layout": "version-1"} | (of_dqn if "opening_steps" in values else {})
+    of_dqn = {
+        "bins": 0,
+        "quantiles": 0,
+        "annealing_steps": 0,
+        "horizon_steps": 0,
+        "first_n_step": 1,
+        "first_discount": 1.0,
+    }
+    return {
+        "layout": "version-1",
+        **({"weight_decay": 0.0} if "optimizer" in values else {}),
+        **(of_dqn if "opening_steps" in values else {}),
+    }
 
 
 def setting_name(key: str) -> str:

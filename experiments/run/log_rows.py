@@ -15,6 +15,10 @@ COLUMNS = ("step", "seconds", "score", "length")
 Row = dict[str, Any]
 
 
+class _Grouped(ValueError):
+    """Its scores could not be told from decimals."""
+
+
 def read_games(path: Path) -> list[Row]:
     """Columns are found by their names. Any others are the user's own, and come as text."""
     lines = [line for line in _lines(path) if not re.fullmatch(r'(?i)"?sep=."?|[,;\s]*', line)]
@@ -24,13 +28,15 @@ def read_games(path: Path) -> list[Row]:
         return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
 
     # A sort may have moved the header.
-    headers = {line for line in lines if "score" in line.lower() and "step" in line.lower()}
+    headers = {line for line in lines if "step" in line.lower() and "step" in map(str.lower, cells(line))}
     names = [name.lower() for name in cells(min(headers))] if headers else COLUMNS
     if lacking := [name for name in COLUMNS if name not in names]:
         raise ValueError(f"{path} has no column called {lacking[0]}; its header must have {', '.join(COLUMNS)}")
 
     def parse(line: str) -> Row:
         row: Row = dict(zip(names, cells(line), strict=True))
+        if any(re.fullmatch(r"\d{1,3}([.,]\d{3})+", row[name]) for name in ("step", "length")):
+            raise _Grouped(f"{path} has thousands separators, as in {line[:40]!r}; save it with plain numbers")
         numbers = {name: float(row[name] if separator == "," else row[name].replace(",", ".")) for name in COLUMNS}
         return {name: row[name] for name in row if name} | numbers
 
@@ -54,6 +60,8 @@ def _in_order(path: Path, lines: list[str], parse: Callable[[str], Row]) -> list
             if not math.isfinite(row["step"] + row["seconds"]):
                 raise ValueError
             rows.append(row)
+        except _Grouped:
+            raise
         except (csv.Error, KeyError, OverflowError, RecursionError, TypeError, ValueError) as error:
             if index < len(lines) - 1:
                 raise ValueError(f"{path} is damaged at {line[:40]!r}; mend or remove that line") from error

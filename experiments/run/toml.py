@@ -27,6 +27,9 @@ _REMEDIES = {
     r"[=\[ ]-?\d+,\d": "Write a number without commas, as in 1000, 1_000 or 0.5.",
     r"[=\[,]\s*-?(\.\d|\d+\.(?!\d))": "Write a digit on each side of the point, as in 0.5.",
     r"[=\[,]\s*-?[\d.]+[kKmM]\b": 'Write the number out, as in 1_000_000, or put it in quotes, as in "1M".',
+    r"=[\s\d.]*\d\s*[ *^/]+\s*\d": "Write one plain number, as in 1_000_000 or 1e6.",
+    r",$": "Leave out the comma at the end.",
+    r"""^[^"']*["'][^"']*$""": "Close the quotes.",
     r"^[^=\[]*$": "Write each setting as name = value.",
     r"[=\[,]\s*(?!true|false|inf|nan)[A-Za-z/~.]": 'Put text in quotes, as in env = "pong".',
 }

@@ -46,7 +46,7 @@ def resolve(env: object) -> object:
 
 
 def is_factory_id(env_id: str) -> bool:
-    return env_id.startswith(_FACTORY)
+    return canonical(env_id).startswith(_FACTORY)
 
 
 def is_single(env: object) -> bool:

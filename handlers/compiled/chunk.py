@@ -8,14 +8,21 @@ import jax
 import jax.numpy as jnp
 
 from jaxcade.envs.base import Step
+from jaxcade.envs.checks import NOT_FINITE_REWARD, STRAY, BrokenReward
 from jaxcade.envs.functional.host import JaxEnvironment
+from jaxcade.envs.spaces import Observer
 from jaxcade.envs.spec import Observation
 from jaxcade.handlers.algorithm import Algorithm, State
 from jaxcade.handlers.rollout import Rollout
 from jaxcade.networks.algorithms.draws import following
 from jaxcade.networks.types import Array, Key, Tree
 
-BROKEN_OBSERVATION, BROKEN_REWARD = -1, -2
+FAULTS = (
+    BrokenReward(NOT_FINITE_REWARD),
+    STRAY,
+    "its observation holds NaN or infinity, and must hold finite numbers",
+)
+"""What a negative length stands for, as an index from the end."""
 
 
 class Play(NamedTuple):
@@ -41,7 +48,7 @@ class Chunk:
     def __call__(self, play: Play, state: State, key: Key, rounds: Array) -> tuple[Play, State, Key, Tree]:
         """Also gives a score and a length for each step. The length is 0 unless an episode ended there.
 
-        It is negative where a user's environment gave a number that is not finite.
+        It is negative where a user's environment had one of `FAULTS`.
         """
         shape = self.most_rounds, self.rollout_steps, len(play.first)
         endings = jnp.zeros(shape), jnp.zeros(shape, jnp.int32)
@@ -59,7 +66,7 @@ class Chunk:
             games, step, totals = self.env.games.step(play.games, actions)
             played = Rollout(play.observation, play.first, actions, self.env.shaping(step.reward), *step[2:])
             lengths = totals.length * step.ended
-            ending = totals.reward, _marked(lengths, step) if self.env.observer else lengths
+            ending = totals.reward, _marked(lengths, step, observer) if (observer := self.env.observer) else lengths
             play = Play(games, memory, step.observation, step.ended, None)
             return (play, following(key)), (played._replace(extras=extras), ending)
 
@@ -68,7 +75,9 @@ class Chunk:
         return play, state, following(key), jax.tree.map(lambda old, new: old.at[index].set(new), endings, ended)
 
 
-def _marked(lengths: Array, step: Step) -> jax.Array:
-    for part in jax.tree.leaves((step.observation, step.successor)):
-        lengths = jnp.where(jnp.isfinite(part).reshape(len(part), -1).all(1), lengths, BROKEN_OBSERVATION)
-    return jnp.where(jnp.isfinite(step.reward), lengths, BROKEN_REWARD)
+def _marked(lengths: Array, step: Step, observer: Observer) -> jax.Array:
+    for observation in step.observation, step.successor:
+        for part in jax.tree.leaves(observation):
+            lengths = jnp.where(jnp.isfinite(part).reshape(len(part), -1).all(1), lengths, -1)
+        lengths = jnp.where(observer.has_strays(observation), -2, lengths)
+    return jnp.where(jnp.isfinite(step.reward), lengths, -3)

@@ -11,11 +11,11 @@ import numpy as np
 from flax import serialization
 
 from jaxcade.envs.base import Environment
-from jaxcade.envs.checks import NOT_FINITE_REWARD, BrokenEnvironment, BrokenReward
+from jaxcade.envs.checks import BrokenEnvironment
 from jaxcade.envs.functional.host import JaxEnvironment
 from jaxcade.envs.spec import EnvSpec
 from jaxcade.handlers.as_trained import note_normalization, read_as_trained
-from jaxcade.handlers.compiled.chunk import BROKEN_REWARD, Chunk, Play
+from jaxcade.handlers.compiled.chunk import FAULTS, Chunk, Play
 from jaxcade.handlers.compiled.devices import Devices
 from jaxcade.handlers.loop import Episode, Loop, Progress
 from jaxcade.networks.parts import is_users, name_of
@@ -113,8 +113,7 @@ class CompiledLoop(Loop):
         self._play = outputs[0]
         state, self._learner.cnn.key, (scores, lengths) = self._devices.fetch(outputs[1:])
         if len(broken := np.flatnonzero(lengths < 0)):
-            fault: object = "its observation holds NaN or infinity, and must hold finite numbers"
-            fault = BrokenReward(NOT_FINITE_REWARD) if lengths.flat[broken[0]] == BROKEN_REWARD else fault
+            fault = FAULTS[lengths.flat[broken[0]]]
             raise BrokenEnvironment.at(self.env.name, (self.step + broken[0]) // self.env.num_envs + 1, fault)
         if self.env.spec.normalization:
             self.env.state = jax.tree.map(np.array, self._devices.fetch(self._play.games))
@@ -158,9 +157,12 @@ class CompiledLoop(Loop):
         return super().get_state() | {"play": play, "env": self.env.get_state()}
 
     def set_state(self, state: Saved) -> None:
-        play, own = state.get("play", {}), serialization.to_state_dict(self._play)
-        if isinstance(play, list):  # format version 1, by position
+        play = state.get("play", {})
+        if isinstance(play, list):  # format version 1, by position, whose learner may have taken up its old recipe
+            replay = self.program.algorithm.new_replay(self.env.spec.blank(), self.env.num_envs)
+            self._play = self._play._replace(replay=replay)
             play = serialization.to_state_dict(self._learner.upgrade_play(play, self._play))
+        own = serialization.to_state_dict(self._play)
         if len({repr(jax.tree.map(lambda x: (x.shape, x.dtype), each)) for each in (play, own)}) > 1:
             raise ValueError("this state is from another loop, learner or release of the environment")
         super().set_state(state)

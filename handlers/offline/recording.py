@@ -36,7 +36,8 @@ class Recording:
     def check_fit(self, spec: EnvSpec) -> None:
         """Refuses an environment whose observations or actions are of another kind."""
         if _kind(spec) != _kind(self.spec):
-            raise ValueError(f"{self.path} holds {_kind(self.spec)}, and {spec.id or 'the game'} has {_kind(spec)}")
+            name, advice = spec.id or "the game", spec.advice_on_layout(self.spec)
+            raise ValueError(f"{self.path} holds {_kind(self.spec)}, and {name} has {_kind(spec)}{advice}")
 
     def games(self) -> Iterator[Rollout]:
         """Each as a rollout of one environment."""

@@ -31,42 +31,58 @@ _NATURE_AGENT = {
 """What Rainbow keeps of the Nature paper's DQN."""
 _RAINBOW_PARTS = {"dueling": True, "double_q": True, "atoms": 51, "noisy": True, "epsilon_start": 0, "epsilon_end": 0}
 
+_FAST: dict[str, Any] = {
+    "network": "pooled",
+    "hidden_units": 256,
+    "layer_norm": True,
+    "dueling": True,
+    "bins": 64,
+    "input_scaling": "centred",
+    "initializer": "lecun",
+    "frame_stack": 4,
+    "clip_rewards": True,
+    "life_ends_return": True,
+    "discount": 0.99,
+    "n_step": 3,
+    "horizon_steps": 300_000,
+    "first_discount": 0.97,
+    "first_n_step": 8,
+    "action_gap": 0.5,
+    "optimizer": "adam",
+    "learning_rate": 1e-3,
+    "annealing_steps": 1_200_000,
+    "optimizer_decay": 0.999,
+    "optimizer_epsilon": 1e-5,
+    "weight_decay": 0.05,
+    "weight_averaging": 0.98,
+    "replay_capacity": 250_000,
+    "warmup_steps": 4_000,
+    "batch_size": 32,
+    "update_period_steps": 16,
+    "target_period_steps": 1_000,
+    "epsilon_end": 0.005,
+    "epsilon_steps": 30_000,
+    # These two apply only where a user takes the bins away, or asks for an opening.
+    "loss": "huber",
+    "opening_n_step": 8,
+}
+_FIRST_FAST = {
+    "network": "fast",
+    "bins": 0,
+    "horizon_steps": 0,
+    "opening_steps": 400_000,
+    "shift_pixels": 3,
+    "shift_steps": 450_000,
+    "learning_rate": 4e-4,
+    "annealing_steps": 0,
+    "weight_decay": 0.0,
+    "weight_averaging": 0.95,
+    "replay_capacity": 50_000,
+}
+"""How `fast` on Atari differed in the first release, for the states that it saved."""
+
 _PRESETS: dict[str, dict[str, Any]] = {
-    "fast": {
-        "network": "pooled",
-        "hidden_units": 256,
-        "layer_norm": True,
-        "dueling": True,
-        "bins": 64,
-        "input_scaling": "centred",
-        "initializer": "lecun",
-        "frame_stack": 4,
-        "clip_rewards": True,
-        "life_ends_return": True,
-        "discount": 0.99,
-        "n_step": 3,
-        "horizon_steps": 300_000,
-        "first_discount": 0.97,
-        "first_n_step": 8,
-        "action_gap": 0.5,
-        "optimizer": "adam",
-        "learning_rate": 1e-3,
-        "annealing_steps": 1_200_000,
-        "optimizer_decay": 0.999,
-        "optimizer_epsilon": 1e-5,
-        "weight_decay": 0.05,
-        "weight_averaging": 0.98,
-        "replay_capacity": 250_000,
-        "warmup_steps": 4_000,
-        "batch_size": 32,
-        "update_period_steps": 16,
-        "target_period_steps": 1_000,
-        "epsilon_end": 0.005,
-        "epsilon_steps": 30_000,
-        # These two apply only where a user takes the bins away, or asks for an opening.
-        "loss": "huber",
-        "opening_n_step": 8,
-    },
+    "fast": _FAST,
     "rainbow": {
         **_NATURE_AGENT,
         **_RAINBOW_PARTS,
@@ -101,6 +117,7 @@ class DQNSettings(LearnerSettings, CNNSettings):
     """The defaults are the `legacy` preset. A step is one decision, summed over environments."""
 
     PRESETS: ClassVar = _PRESETS
+    FIRST_FAST: ClassVar[dict[str, Any]] = _FIRST_FAST
     FIXED: ClassVar = (
         *LearnerSettings.FIXED,
         "replay",
@@ -221,12 +238,18 @@ class DQNSettings(LearnerSettings, CNNSettings):
         return ("shift_pixels",) if 0 < self.shift_steps <= step - self.opening_steps else ()
 
     @classmethod
-    def _superseded(cls, changes: dict[str, Any]) -> dict[str, int]:
-        """A user's head, loss, n_step or discount holds from the first step, whatever the preset had."""
+    def superseded(cls, changes: dict[str, Any]) -> dict[str, int]:
+        """A user's head, loss, n_step or discount holds from the first step, whatever the preset had.
+
+        Unclipped returns may lie beyond the bins.
+        """
         superseded = {f"first_{name}": 1 for name in ("n_step", "discount") if name in changes}
-        if any(changes.get(name) for name in ("atoms", "quantiles", "head", "loss")):
+        if (
+            any(changes.get(name) for name in ("atoms", "quantiles", "head", "loss"))
+            or changes.get("clip_rewards") is False
+        ):
             superseded["bins"] = 0
-        return super()._superseded(changes) | superseded
+        return super().superseded(changes) | superseded
 
     @classmethod
     def _values_to_suit(cls, name: str, environment: EnvSpec | None, changes: dict[str, Any]) -> dict[str, Any]:

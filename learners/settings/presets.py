@@ -43,13 +43,14 @@ class LearnerSettings(Settings):
             if len(cls.PRESETS) == 1:
                 raise ValueError(f"this learner has only the preset {next(iter(cls.PRESETS))}, not {name!r}")
             raise ValueError(f"there is no preset {name!r}. {suggestion(name, cls.PRESETS)}")
-        return cls().replace(**cls._values_to_suit(name, environment, changes) | cls._superseded(changes) | changes)
+        return cls().replace(**cls._values_to_suit(name, environment, changes) | cls.superseded(changes) | changes)
 
     def replace(self, **changes: Any) -> Self:
-        return super().replace(**self._superseded(changes) | changes)
+        return super().replace(**self.superseded(changes) | changes)
 
     @classmethod
-    def _superseded(cls, changes: dict[str, Any]) -> dict[str, int]:
+    def superseded(cls, changes: dict[str, Any]) -> dict[str, int]:
+        """The settings that these changes switch off, unless they are among them."""
         scheduled = [name for name in _PRESETS_SCHEDULES if is_users(changes.get(name))]
         return {each: 0 for name in scheduled for each in _PRESETS_SCHEDULES[name] if each in cls.declared()}
 

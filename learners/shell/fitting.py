@@ -7,7 +7,6 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxcade.envs.layouts import VERSION_1
 from jaxcade.envs.screens import SCREENS
 from jaxcade.envs.spec import ArenaProtocol, AtariProtocol, EnvSpec, Observation
 from jaxcade.handlers.random_streams import new_seed
@@ -62,16 +61,11 @@ def check_fit(cnn: Model, spec: EnvSpec, protocol: AtariProtocol | None, frame_s
         wanted = not spec.normalization
         raise ValueError(f"these weights know {'normalised' if wanted else 'raw'} observations; use normalize={wanted}")
     if (given := spec.map_parts(lambda part: part.shape)) != frame_shape:
+        advice = spec.advice_on_layout(EnvSpec.from_json(cnn.environment)) if cnn.environment else ""
         raise ValueError(
             f"this network takes observations of shape {frame_shape}, and {name} gives {given}; "
-            "`for_env` builds a learner that fits"
-            + f'. For weights of the first release, make it with layout="{VERSION_1}"'
-            * _may_be_read_otherwise(cnn, spec)
+            f"`for_env` builds a learner that fits{advice}"
         )
-
-
-def _may_be_read_otherwise(cnn: Model, spec: EnvSpec) -> bool:
-    return bool(spec.layout and cnn.environment and not cnn.environment.get("layout") and not protocol_of(cnn))
 
 
 def note_environment(

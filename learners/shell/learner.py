@@ -106,7 +106,8 @@ class Learner(Player):
             old = self._settings.values() | {name: by_hand[name] for name in by_hand if name in asked}
             changes = {name: value for name, value in settings.values().items() if value != old.get(name)}
             if fixed := [name for name in changes if name in settings.FIXED]:
-                raise ValueError(f"{' and '.join(fixed)} cannot change once a learner is built; build another")
+                why = ". Another loss, or unclipped rewards, would take the bins away" * ("bins" in fixed)
+                raise ValueError(f"{' and '.join(fixed)} cannot change once a learner is built; build another{why}")
             self._change(settings, changes)
         self._settings = settings
 

@@ -112,3 +112,11 @@ def _evolution(learner: Any, state: Any, saved: Saved, tickets: list[Tree], poin
         is_counted=np.array([each is not None for each in tickets]),
     )
     return state.changed(population=ring, points=np.float32(points))
+
+
+def take_up_recipe(learner: Any, spec: Any, load: Any, changes: dict[str, Any]) -> None:
+    """Gives a DQN learner the network and the replay that a script's `for_env` built in the first release."""
+    settings = learner.settings_class.preset("fast", spec, **changes)
+    if settings.values() != learner.settings.values():
+        old = learner._built(spec, load, np.random.RandomState(0), settings)
+        vars(learner).update({name: vars(old)[name] for name in ("cnn", "exp_handler", "_settings")})

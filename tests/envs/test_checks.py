@@ -75,6 +75,17 @@ def test_a_fault_gets_the_name_the_step_and_what_was_expected(adapter, third_ste
         evaluate(env, Scripted(), 1)
 
 
+@pytest.mark.parametrize("step", [(WHOLE, 0.0, False, {"lit": 1}, False), (WHOLE, False, 1.5, False, {})])
+def test_values_in_another_order_are_named(step):
+    with pytest.raises(BrokenEnvironment, match="must be a single bool"):
+        evaluate(envs.make(lambda: Lamp(lambda: step)), Scripted(), 1)
+
+
+def test_the_old_step_is_named_under_a_users_wrapper_too():
+    with pytest.raises(BrokenEnvironment, match=r"step 3: .*step must return"):
+        evaluate(envs.make(lambda: Monitor(Lamp(lambda: (WHOLE, 0.0, False, {})))), Scripted(), 1)
+
+
 @pytest.mark.parametrize("adapter", ADAPTERS)
 def test_an_error_in_the_environments_own_code_keeps_its_kind(adapter):
     with pytest.raises(KeyError, match="bulb"):
@@ -105,6 +116,8 @@ class JaxLamp(JaxEnv):
     [
         (lambda steps: (steps, Info.of(jnp.zeros(3))), r"1: .*shape \(3,\), and was float32 of shape \(2,\)"),
         (lambda steps: (jnp.zeros(2), steps, 0.0, False), r"1: step must return \(state, Info"),
+        (lambda steps: (steps, Info.of(jnp.zeros(2), jnp.ones(1))), "1: its reward and its flags must each be"),
+        (lambda steps: (steps, Info.of({"eye": steps})), "1: its observation must be arrays in the form of Box"),
         (lambda steps: sys.exit(), r"1: it called sys.exit"),
         (lambda steps: (steps, Info.of(jnp.ones(2) / (steps - 3))), "3: its observation holds.* infinity"),
         (lambda steps: (steps, Info.of(jnp.zeros(2), 0 / (steps - 3))), "3: its reward is NaN"),
@@ -113,6 +126,19 @@ class JaxLamp(JaxEnv):
 def test_a_fault_of_a_jax_environment_is_named_under_both_loops(loop, later, message):
     with pytest.raises(BrokenEnvironment, match=f"^JaxLamp is broken at its step {message}"):
         env = envs.make(JaxLamp(later), 2)
+        list(loop(env, PPOLearner.for_env(env, hidden_units=4, rollout_steps=4)).run(16))
+
+
+@pytest.mark.parametrize("loop", [HostLoop, CompiledLoop])
+def test_a_jax_observation_outside_its_discrete_space_is_named(loop):
+    class Climber(JaxLamp):
+        observation_space = spaces.Discrete(3)
+
+        def init(self, key):
+            return jnp.int32(0), Info.of(jnp.int32(0))
+
+    env = envs.make(Climber(lambda steps: (steps, Info.of(steps))), 2)
+    with pytest.raises(BrokenEnvironment, match=r"step 3: .*outside its discrete space"):
         list(loop(env, PPOLearner.for_env(env, hidden_units=4, rollout_steps=4)).run(16))
 
 
@@ -165,9 +191,16 @@ class Monitor(gymnasium.Wrapper):
             lambda mode=mode: envs.make(SyncVectorEnv([lambda: scaled(Counter())] * 2, autoreset_mode=mode))
             for mode in AutoresetMode
         ),
-        lambda: envs.make(
-            wrappers.vector.NormalizeReward(wrappers.vector.RecordEpisodeStatistics(SyncVectorEnv([Counter] * 2)))
+        *(
+            lambda mode=mode: envs.make(
+                wrappers.vector.TransformReward(
+                    wrappers.vector.RecordEpisodeStatistics(SyncVectorEnv([Counter] * 2, autoreset_mode=mode)), np.sqrt
+                )
+            )
+            for mode in (AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP)
         ),
+        lambda: envs.make(wrappers.vector.DictInfoToList(SyncVectorEnv([lambda: Monitor(Counter())] * 2))),
+        lambda: envs.make(SyncVectorEnv([lambda: wrappers.TimeLimit(scaled(Counter(length=99)), 4)] * 2)),
     ],
 )
 def test_a_score_is_the_raw_return_of_a_whole_game(build):

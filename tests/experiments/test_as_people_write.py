@@ -4,6 +4,7 @@ import csv
 import json
 import random
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
@@ -13,6 +14,7 @@ from jaxcade.experiments.commands.flags import Parser, add_flags, typed
 from jaxcade.experiments.report.results import Result
 from jaxcade.experiments.run.config import RunSettings, read_config
 from jaxcade.experiments.run.log_rows import read_games
+from jaxcade.experiments.run.scorer import trained_on
 from jaxcade.experiments.sweep.grid import read_grid
 from jaxcade.handlers.scores import spell_score
 
@@ -33,6 +35,10 @@ pytestmark = pytest.mark.brief
         ("steps = 1M", "1_000_000"),
         ("steps: 10", "name = value"),
         ("load = None", "Leave the line out"),
+        ("steps = 1 000 000", "one plain number"),
+        ("steps = 10**6", "one plain number"),
+        ("steps = 10,", "comma at the end"),
+        ('env = "pong', "Close the quotes"),
         ("seed = 2", "only once"),
         *((text, "up to 16 parts") for text in ("a." * 30_000 + "a = 1", "[" + '"=" . ' * 9_000 + "a]")),
         ("x = {" + "'#'." * 15_000 + "a = 1}", "up to 16 parts"),
@@ -84,9 +90,15 @@ def test_an_id_has_any_letter_case():
     assert [envs.make(id).spec.id for id in ("GYM:cartpole-v1", "Gym:ale/pong-v5")] == ["gym:CartPole-v1", "ale:pong"]
 
 
+@pytest.mark.parametrize("id", ["PYTHON:mine:build", "Jax:mine:build", "GYM:mine:Game-v0"])
+def test_no_letter_case_lets_a_weights_file_import_code(id):
+    with pytest.raises(ValueError, match="may not import code"):
+        trained_on("file", SimpleNamespace(environment=envs.EnvSpec(id, envs.ArraySpec((1,)), (0,)).to_json()))
+
+
 def test_a_score_keeps_three_digits():
-    scores = 0.95, 0.995, 1, 0, -0.004, 18.04, 3.456, 12345.67
-    assert " ".join(map(spell_score, scores)) == "0.95 0.995 1.0 0.0 -0.004 18.0 3.46 12345.7"
+    scores = 0.95, 0.995, 1, 0, -0.004, 18.14, 3.456, 12345.67, 499.96
+    assert " ".join(map(spell_score, scores)) == "0.95 0.995 1.0 0.0 -0.004 18.1 3.46 12345.7 499.96"
 
 
 @pytest.fixture(scope="module")
@@ -124,6 +136,12 @@ def test_games_saved_by_a_spreadsheet_report_and_resume_like_clean_ones(how, cle
     assert Result.read(run).final == Result.read(clean).final
     jaxcade.resume(run, steps=2400)
     assert (run / "episodes.csv").read_text().startswith((clean / "episodes.csv").read_text()) and not caplog.text
+
+
+def test_thousands_separators_are_refused_as_scores_would_pass_for_decimals(run):
+    save_again(run / "episodes.csv", lambda rows: [*rows[:2], ["2.000", "1,5", "1.250", "9"]], delimiter=";")
+    with pytest.raises(ValueError, match="thousands separators"):
+        Result.read(run)
 
 
 def test_a_column_of_ones_own_outlasts_resuming(run):

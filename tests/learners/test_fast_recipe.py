@@ -2,6 +2,7 @@
 
 import functools
 import math
+import shutil
 from pathlib import Path
 
 import jax
@@ -10,11 +11,12 @@ import pytest
 
 from benchmarks.suite_scores import Outcome, suite_score
 from jaxcade import envs
-from jaxcade.experiments.run.config import stored_settings
-from jaxcade.handlers import CompiledLoop, HostLoop
+from jaxcade.experiments.run.config import RunSettings, requested_settings, stored_settings
+from jaxcade.handlers import CompiledLoop, HostLoop, StateFolder
 from jaxcade.learners import DQNLearner, DQNSettings, NoveltySettings, PrioritizedExperienceLearner, PrioritizedSettings
 from tests.toys import Catch, catch_score
 
+DATA = Path(__file__).parents[1] / "data"
 FAST = DQNSettings.PRESETS["fast"]
 SHORT = {"horizon_steps": 4_000, "annealing_steps": 20_000, "epsilon_steps": 4_000, "warmup_steps": 200}
 SHORT |= {"epsilon_end": 0.1, "replay_capacity": 10_000}
@@ -40,13 +42,38 @@ def test_what_a_user_gives_holds_from_the_first_step():
         DQNSettings.preset("fast").replace(n_step=1, discount=0.999),
     ):
         assert (settings.numbers_at(0)["n_step"], settings.numbers_at(0)["discount"]) == (1, pytest.approx(0.999))
-    for change in {"atoms": 51}, {"quantiles": 8}, {"loss": "squared"}, {"head": "my:Head"}:
+    for change in {"atoms": 51}, {"quantiles": 8}, {"loss": "squared"}, {"head": "my:Head"}, {"clip_rewards": False}:
         assert DQNSettings.preset("fast", **change).bins == DQNSettings.preset("fast").replace(**change).bins == 0
     assert DQNSettings.preset("rainbow", bins=32).atoms == 0
 
 
+def test_so_does_a_flag_over_a_runs_config_and_a_discount_that_is_set_by_hand():
+    stored = {name: value for name, value in (RunSettings(env="pong").values() | FAST).items() if value is not None}
+    changes = requested_settings({"n_step": "1", "loss": "squared"}, stored, "config.toml")[1]
+    settings = DQNSettings.preset("fast", **changes)
+    assert (settings.bins, settings.numbers_at(0)["n_step"], settings.numbers_at(0)["discount"]) == (
+        0,
+        1,
+        pytest.approx(0.97),
+    )
+    learner = DQNLearner.for_env(envs.make(Catch), **FAST | SHORT | {"network": "linear"})
+    learner.discount = 0.999
+    assert learner.algorithm.now(learner.state).discount == pytest.approx(0.999)
+
+
+def test_a_scripts_state_from_the_first_release_brings_its_recipe_back(tmp_path):
+    """That release built the same three objects, ran 60 steps and saved."""
+    env = envs.make("ale-ram:breakout", 2)
+    learner = DQNLearner.for_env(env, hidden_units=2, warmup_steps=20)
+    loop = HostLoop(env, learner)
+    with StateFolder(shutil.copytree(DATA / "state-v1-script", tmp_path / "state")) as states:
+        assert states.restore(learner=learner, loop=loop)
+    assert (learner.settings.bins, learner.exp_handler.max_steps, learner.cnn.updates) == (0, 50_000, 2)
+    assert list(loop.run(32))[-1].step == 92 and learner.metrics()["updates"] == 4
+
+
 def test_a_run_of_the_first_release_keeps_its_own_recipe():
-    run, changes = stored_settings(Path(__file__).parents[1] / "data" / "run-v1")
+    run, changes = stored_settings(DATA / "run-v1")
     settings = DQNSettings.preset("fast", **changes)  # as for Atari
     assert (settings.bins, settings.weight_decay, settings.numbers_at(0), run.layout) == (0, 0, {}, "version-1")
 
