@@ -14,28 +14,28 @@ Layer = Callable[..., Conv]
 
 
 def legacy(x: jax.Array, conv: Layer, strides: tuple[int, int] = (4, 2), untied_bias: bool = False) -> jax.Array:
-    x = nn.relu(conv(16, 8, strides[0], untied_bias=untied_bias)(x))
-    x = nn.relu(conv(32, 4, strides[1], untied_bias=untied_bias)(x))
+    x = conv(16, 8, strides[0], untied_bias=untied_bias, rectified=True)(x)
+    x = conv(32, 4, strides[1], untied_bias=untied_bias, rectified=True)(x)
     return flatten(jnp.moveaxis(x, -1, 1))  # channel, row, column: the order of legacy checkpoints
 
 
 def nature(x: jax.Array, conv: Layer) -> jax.Array:
     for features, size, stride in (32, 8, 4), (64, 4, 2), (64, 3, 1):
-        x = nn.relu(conv(features, size, stride)(x))
+        x = conv(features, size, stride, rectified=True)(x)
     return flatten(x)
 
 
 def fast(x: jax.Array, conv: Layer) -> jax.Array:
     """A sixth of the Nature network's arithmetic."""
     for features, size, stride in (16, 4, 4), (32, 3, 2), (32, 4, 2):
-        x = nn.relu(conv(features, size, stride, "cover")(x))
+        x = conv(features, size, stride, "cover", rectified=True)(x)
     return _with_peaks(x)
 
 
 def pooled(x: jax.Array, conv: Layer) -> jax.Array:
     """`fast` with a pool and a residual layer for its last stride, so that what it learns holds in other places too."""
     for features, size, stride in (16, 4, 4), (32, 3, 2), (32, 3, 1):
-        x = nn.relu(conv(features, size, stride, "cover")(x))
+        x = conv(features, size, stride, "cover", rectified=True)(x)
     x = _max_pool(x)
     return _with_peaks(nn.relu(x + conv(32, 3, 1, "same")(x)))
 
@@ -44,16 +44,16 @@ def impala(x: jax.Array, conv: Layer) -> jax.Array:
     for features in 16, 32, 32:
         x = nn.max_pool(conv(features, 3, 1, "same")(x), (3, 3), (2, 2), "SAME")
         for _ in range(2):
-            inner = conv(features, 3, 1, "same")(nn.relu(x))
-            x += conv(features, 3, 1, "same")(nn.relu(inner))
+            inner = conv(features, 3, 1, "same", rectified=True)(nn.relu(x))
+            x += conv(features, 3, 1, "same")(inner)
     return flatten(nn.relu(x))
 
 
 def grid(x: jax.Array, conv: Layer) -> jax.Array:
     """For boards and small images, where every cell counts."""
-    x = nn.relu(conv(16, 3, 1, "same")(x))
+    x = conv(16, 3, 1, "same", rectified=True)(x)
     while x.shape[1] * x.shape[2] > 100:
-        x = nn.relu(conv(32, 3, 2, "same")(x))
+        x = conv(32, 3, 2, "same", rectified=True)(x)
     return _with_peaks(x)
 
 
@@ -77,7 +77,9 @@ def _max_pool(x: jax.Array) -> jax.Array:
     """Of rectified maps, over 2x2 cells. On a CPU the gradient of `nn.max_pool` is far slower."""
     x = jnp.pad(x, [(0, 0), *((0, side % 2) for side in x.shape[1:3]), (0, 0)])
     batch, height, width, channels = x.shape
-    return x.reshape(batch, height // 2, 2, width // 2, 2, channels).max((2, 4))
+    x = jnp.maximum(*jnp.split(x.reshape(-1, 2 * width * channels), 2, 1))
+    x = jnp.maximum(*jnp.split(x.reshape(-1, 2 * channels), 2, 1))
+    return x.reshape(batch, height // 2, width // 2, channels)
 
 
 def _with_peaks(x: jax.Array) -> jax.Array:

@@ -1,9 +1,10 @@
-"""A convolution in two forms with the same parameters: XLA's own, and one that is faster on a CPU.
+"""A convolution in three forms with the same parameters: XLA's own, our kernel, and patches times a matrix.
 
-XLA's CPU kernel for a convolution's weight gradient runs at a fifth of the machine's speed or less when
-there are few filters. Cutting the input into patches turns the layer into plain matrix products.
+XLA's own is for accelerators. On a CPU its weight gradient runs at a fifth of the machine's speed or less when there
+are few filters, so a CPU without our kernel cuts the input into patches.
 """
 
+import math
 from collections.abc import Callable
 
 import flax.linen as nn
@@ -12,6 +13,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jaxcade.networks.kernels import convolution as kernels
+from jaxcade.networks.layers.backend import on_cpu
 from jaxcade.networks.layers.fusion import materialize
 from jaxcade.networks.layers.tiles import TILE, Tiles
 
@@ -27,21 +30,34 @@ class Conv(nn.Module):
     untied_bias: bool = False
     kernel_init: Callable[..., jax.Array] = nn.initializers.lecun_normal()
     bias_init: Callable[..., jax.Array] = nn.initializers.zeros
+    rectified: bool = False
 
     @nn.compact
-    def __call__(self, images: jax.Array | Tiles) -> jax.Array:
+    def __call__(self, images: jax.Array | Tiles | kernels.Frames) -> jax.Array:
         """Over tiles, the size and the stride still count pixels, and must be whole tiles."""
-        x, tile = (images.values, TILE) if isinstance(images, Tiles) else (images, 1)
-        x = jnp.pad(x, [(0, 0), *(self._margins(side * tile) for side in x.shape[1:3]), (0, 0)])
-        if min(x.shape[1:3]) * tile < self.size:
+        x, tile = getattr(images, "values", images), TILE if isinstance(images, Tiles) else 1
+        sides = [side * tile for side in x.shape[-3:-1]]
+        margins = [self._margins(side) for side in sides]
+        padded = [side + sum(margin) for side, margin in zip(sides, margins, strict=True)]
+        if min(padded) < self.size:
             raise ValueError("the frames are too small for this network; use the `grid` or the `fast` one")
-        kernel = self.param("kernel", self.kernel_init, (self.size, self.size, x.shape[-1] // tile**2, self.features))
-        if isinstance(images, Tiles):
-            kernel = images.arrange_kernel(kernel)
-        convolve = convolve_by_patches if jax.default_backend() == "cpu" else convolve_natively
-        y = convolve(x, kernel.astype(x.dtype), self.stride // tile)
-        bias = self.param("bias", self.bias_init, y.shape[1:] if self.untied_bias else (self.features,))
-        return y + bias.astype(y.dtype)
+        channels = math.prod(x.shape[1:]) // math.prod(sides)
+        kernel = self.param("kernel", self.kernel_init, (self.size, self.size, channels, self.features))
+        places = [(side - self.size) // self.stride + 1 for side in padded] * self.untied_bias
+        bias = self.param("bias", self.bias_init, (*places, self.features))
+
+        if kernels.fits(images, kernel):
+            geometry = self.size, self.stride, *margins[0], *margins[1]
+            options = kernels.Options(*geometry, kernels.shares_of(len(x)), self.rectified and not places)
+            if not places:
+                return kernels.convolve(options, images, kernel, bias)
+            y = kernels.convolve(options, images, kernel, jnp.zeros(self.features, kernel.dtype))
+        else:
+            kernel = images.arrange_kernel(kernel) if isinstance(images, Tiles) else kernel
+            convolve = convolve_by_patches if on_cpu() else convolve_natively
+            y = convolve(jnp.pad(x, [(0, 0), *margins, (0, 0)]), kernel.astype(x.dtype), self.stride // tile)
+        y += bias.astype(y.dtype)
+        return nn.relu(y) if self.rectified else y
 
     def _margins(self, length: int) -> tuple[int, int]:
         if self.padding == "same":

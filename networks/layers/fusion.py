@@ -3,6 +3,8 @@
 import jax
 from jax import lax
 
+from jaxcade.networks.layers.backend import on_cpu
+
 
 @jax.custom_jvp
 def materialize(x: jax.Array) -> jax.Array:
@@ -12,7 +14,7 @@ def materialize(x: jax.Array) -> jax.Array:
     pixel, many times slower. It fuses through an optimisation barrier, but not through a branch that it
     cannot predict. The array is flat inside, so that the branch cannot change its layout.
     """
-    if jax.default_backend() != "cpu":
+    if not on_cpu():
         return x
     flat = x.reshape(-1)
     never = lax.optimization_barrier(flat[0] * 0) == 1

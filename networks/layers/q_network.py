@@ -40,7 +40,7 @@ class QNetwork(Trunk):
         return value + advantages - advantages.mean(1, keepdims=True)
 
     def _layer(self, size: int, **options: Any) -> nn.Module:
-        return NoisyDense(size, self.noise_scale, **options) if self.noisy else nn.Dense(size, **options)
+        return NoisyDense(size, self.noise_scale, **options) if self.noisy else super()._layer(size, **options)
 
 
 class ImplicitQuantileNetwork(QNetwork):

@@ -2,15 +2,18 @@
 
 import functools
 import inspect
-from collections.abc import Callable
 from typing import Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from jaxcade.networks.kernels import matmul
+from jaxcade.networks.kernels.library import has_kernels
+from jaxcade.networks.layers.backend import on_cpu
 from jaxcade.networks.layers.bodies import BODIES, DENSE_LAYERS, FIRST_STRIDES, flatten
 from jaxcade.networks.layers.convolution import Conv
+from jaxcade.networks.layers.scaling import Scaling
 from jaxcade.networks.layers.tiles import TILE, Tiles, can_tile, tiles_of
 from jaxcade.networks.types import Part, Tree
 
@@ -20,7 +23,6 @@ _INITIALIZERS: dict[str, dict[str, Any]] = {
     "glorot": {"kernel_init": _init.glorot_uniform(), "bias_init": _init.zeros},
     "lecun": {"kernel_init": _init.variance_scaling(1, "fan_in", "normal"), "bias_init": _init.zeros},
 }
-_MAX_CENTRED_VECTOR = 20.0
 _WAVES_PER_RANGE = 1, 2, 4
 _IN_TRAINING = {"train": True, "training": True, "deterministic": False, "use_running_average": False}
 """The arguments by which Flax modules usually hear of their mode."""
@@ -59,32 +61,23 @@ class Trunk(nn.Module):
             features = nn.relu(features)
         return features
 
-    def _scaling(self, index: int, stacks: jax.Array) -> Callable[..., jax.Array]:
-        """Turns these stacks into the network's floats, after any rearranging of their pixels."""
-        is_vector = stacks.ndim == 3
-        if self.input_scaling == "centred":
-            mean = self.variable("inputs", f"mean{index}", jnp.zeros, stacks.shape[2:]).value
-            gain = self.variable("inputs", f"gain{index}", jnp.ones, stacks.shape[2:] if is_vector else ()).value
+    def _scaling(self, index: int, stacks: jax.Array) -> Scaling:
+        if self.input_scaling != "centred":
+            return Scaling(divisor=255 if self.input_scaling == "255" else 1)
+        mean = self.variable("inputs", f"mean{index}", jnp.zeros, stacks.shape[2:]).value
+        gain = self.variable("inputs", f"gain{index}", jnp.ones, stacks.shape[2:] if stacks.ndim == 3 else ()).value
+        return Scaling(mean, gain)
 
-        def scaled(x: jax.Array, arrange: Callable[[jax.Array], jax.Array] = lambda x: x) -> jax.Array:
-            x = arrange(x).astype(jnp.float32)
-            if self.input_scaling != "centred":
-                return x / 255 if self.input_scaling == "255" else x
-            means = mean.reshape(-1, 1, *stacks.shape[2:])  # one for all rows, unless each row has been shifted
-            x = (x - arrange(jnp.broadcast_to(means, (len(means), *stacks.shape[1:])))) * gain
-            # A feature that hardly moved in the warm-up may later drown the others.
-            return x.clip(-_MAX_CENTRED_VECTOR, _MAX_CENTRED_VECTOR) if is_vector else x
-
-        return scaled
-
-    def _see(self, stacks: jax.Array, scaled: Callable[..., jax.Array]) -> jax.Array:
+    def _see(self, stacks: jax.Array, scaled: Scaling) -> jax.Array:
         if stacks.ndim == 3:
             return _with_waves(scaled(stacks)) if self.network == "fourier" else flatten(scaled(stacks))
         options = (self.strides, self.untied_bias) if self.network == "legacy" else ()
         stride = self.strides[0] if self.network == "legacy" else FIRST_STRIDES.get(self.network)
         dtype = _body_dtype(self.precision)
         images: Any
-        if jax.default_backend() == "cpu" and stride == TILE and can_tile(stacks):
+        if self._convolves and stacks.dtype == jnp.uint8 and dtype == "float32" and has_kernels():
+            images = scaled.frames(stacks)
+        elif on_cpu() and stride == TILE and can_tile(stacks):
             images = Tiles(scaled(stacks, tiles_of).astype(dtype), stacks.shape[1])
         else:
             images = _merge_stack(scaled(stacks)).astype(dtype)
@@ -100,7 +93,11 @@ class Trunk(nn.Module):
         return self._layer(size, name=name, **_INITIALIZERS[self.initializer] | options)
 
     def _layer(self, size: int, **options: Any) -> nn.Module:
-        return nn.Dense(size, **options)
+        return nn.Dense(size, dot_general=matmul.dot_general if self._convolves else None, **options)
+
+    @property
+    def _convolves(self) -> bool:
+        return isinstance(self.network, str) and self.network not in DENSE_LAYERS
 
 
 def _body_dtype(precision: str) -> Any:

@@ -1,0 +1,78 @@
+"""Compiles the kernels for this very processor on their first use, and keeps the result in the user's cache."""
+
+import ctypes
+import functools
+import hashlib
+import logging
+import os
+import subprocess
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from platformdirs import user_cache_path
+
+from jaxcade.networks.layers.backend import on_cpu
+
+LANES = 16
+"""The floats in the widest vector. A kernel's columns are a multiple of it."""
+_SOURCES = Path(__file__).parent
+_HANDLERS = (
+    *("convolve_frames", "frames_weight_gradient"),
+    *("convolve_maps", "maps_weight_gradient", "maps_input_gradient"),
+    "product",
+)
+_FLAGS = "-std=c++17", "-O3", "-march=native", "-ffp-contract=fast", "-DNDEBUG", "-w", "-shared", "-fPIC"
+_MOST_SECONDS = 120
+
+
+def has_kernels() -> bool:
+    """XLA cannot split a kernel's batch among devices, so with several the plain form is the faster."""
+    return on_cpu() and jax.device_count() == 1 and os.environ.get("JAXCADE_KERNELS") != "0" and _register()
+
+
+def call(handler: str, shape: tuple[int, ...], *arrays: jax.Array, **attributes: Any) -> jax.Array:
+    result = jax.ShapeDtypeStruct(shape, jnp.float32)
+    return jax.ffi.ffi_call(f"jaxcade_{handler}", result, vmap_method="sequential")(*arrays, **attributes)
+
+
+def differentiated_as(plain: Callable, kernel: Callable) -> Callable:
+    """`kernel`, with the derivatives of its plain form. A gradient of a gradient needs them."""
+    function = jax.custom_jvp(kernel)
+    function.defjvp(functools.partial(jax.jvp, plain))
+    return function
+
+
+@functools.cache
+def _register() -> bool:
+    try:
+        library = ctypes.CDLL(str(_compiled()))
+    except (OSError, subprocess.SubprocessError) as error:
+        details = getattr(error, "stderr", None) or b""
+        logging.getLogger(__name__).info("The CPU kernels are not used: %s %s", error, details.decode(errors="replace"))
+        return False
+    for name in _HANDLERS:
+        jax.ffi.register_ffi_target(f"jaxcade_{name}", jax.ffi.pycapsule(getattr(library, name)), platform="cpu")
+    return True
+
+
+def _compiled() -> Path:
+    """The compiler's macros name both itself and the processor, so machines that share a home get a file each."""
+    macros = _compile("-dM", "-E", "-x", "c++", _SOURCES / "vectors.h")
+    sources = [path.read_bytes() for path in sorted(_SOURCES.iterdir()) if path.suffix in (".h", ".cc")]
+    digest = hashlib.sha256(b"".join([macros, jax.__version__.encode(), *sources])).hexdigest()
+    library = user_cache_path("jaxcade") / "kernels" / f"{digest[:16]}.so"
+    if not library.exists():
+        library.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # what is in it gets run
+        with tempfile.TemporaryDirectory(dir=library.parent) as folder:
+            _compile("-I", jax.ffi.include_dir(), _SOURCES / "library.cc", "-o", Path(folder) / library.name)
+            (Path(folder) / library.name).replace(library)
+    return library
+
+
+def _compile(*arguments: str | Path) -> bytes:
+    command = [os.environ.get("CXX") or "c++", *_FLAGS, *arguments]
+    return subprocess.run(command, capture_output=True, check=True, timeout=_MOST_SECONDS).stdout
