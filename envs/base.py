@@ -60,6 +60,13 @@ class Environment(Closing):
     """What loops do to the rewards that they give a learner."""
     observer: "Observer | None" = None
     """What turns the game's own observations into frames and vectors. Atari and the arena need none."""
+    processes = 0
+    """The other processes that step its copies."""
+
+    @property
+    def groups(self) -> list["Environment"]:
+        """Its copies in order, as environments that may be stepped apart."""
+        return [self]
 
     def reset(self) -> Observation:
         """Starts a new game in every copy. The seed counts once, so each call gives other games."""

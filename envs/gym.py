@@ -3,6 +3,7 @@
 import functools
 import importlib
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +15,8 @@ from jaxcade.envs import checks
 from jaxcade.envs.actions import Actions
 from jaxcade.envs.base import Environment, Step, checked_actions, copy_seeds
 from jaxcade.envs.checks import BrokenEnvironment
+from jaxcade.envs.cores import core_count
+from jaxcade.envs.gym_banks import Factory, is_slow
 from jaxcade.envs.gym_batches import Copies, Vector
 from jaxcade.envs.own_spaces import OwnSpaces
 from jaxcade.envs.screens import picture_of
@@ -28,7 +31,7 @@ class Gym(Environment):
         self._games, self.num_envs, self._seed = games, games.num_envs, seed
         self._name = id or name or "the environment"
         self._actions = Actions(games.action_space, id or "this environment")
-        self._steps = 0
+        self.processes, self._steps = games.processes, 0
         self._scores: dict[int, float] = {}
         self.spec = EnvSpec(id, {}, tuple(range(len(self._actions))))
         self.observe_by(Observer(games.observation_space))
@@ -48,7 +51,7 @@ class Gym(Environment):
         return self._latest
 
     def send(self, actions: np.ndarray) -> None:
-        self._indices = checked_actions(self, actions)
+        self._guarded(self._games.send, checked_actions(self, actions), self._actions)
 
     def receive(self) -> Step:
         self._steps += 1
@@ -69,7 +72,7 @@ class Gym(Environment):
         self._games.close()
 
     def _step(self) -> Step:
-        played = self._games.step(self._indices, self._actions, self._observe)
+        played = self._games.receive(self._observe)
         checks.check_rewards(played.reward)
         self._latest, self._scores = played.observation, played.scores
         is_over = (played.terminated | played.truncated) & ~played.goes_on
@@ -99,7 +102,7 @@ class Gym(Environment):
             raise BrokenEnvironment.at(self._name, self._steps, fault) from error
 
 
-def from_id(name: str, num_envs: int, seed: int, render: bool) -> Gym:
+def from_id(name: str, num_envs: int, seed: int, render: bool, processes: int | None = 0) -> Gym:
     module, colon, own = name.rpartition(":")
     if colon and not all(part.isidentifier() for part in module.split(".")):
         raise ValueError(f"gym:{name} must be gym:ID or gym:MODULE:ID, with a module's name and not a file's path")
@@ -120,7 +123,7 @@ def from_id(name: str, num_envs: int, seed: int, render: bool) -> Gym:
     # By its entry and not its name, which another process may never have had registered.
     factory = functools.partial(gymnasium.make, registered, **options)
     recipe = functools.partial(from_factory, factory, num_envs, id=f"gym:{name}")
-    env = recipe(seed=seed)
+    env = recipe(seed=seed, processes=processes)
     env.recipe = recipe
     return env
 
@@ -131,12 +134,15 @@ def _as_registered(name: str) -> str:
     return name if name in known else next((each for each in known if each.lower() == name.lower()), name)
 
 
-def from_factory(factory: Callable[[], gymnasium.Env], num_envs: int, seed: int, id: str = "") -> Gym:
-    copies = Copies(factory, num_envs)
-    return Gym(copies, seed, id, type(getattr(copies.envs[0], "unwrapped", copies.envs[0])).__name__)
+def from_factory(factory: Factory, num_envs: int, seed: int, id: str = "", processes: int | None = 0) -> Gym:
+    if processes is None and min(num_envs, core_count()) > 1 and is_slow(factory):
+        with suppress(Exception):  # nobody asked for processes, and not every game can be built in one
+            return from_factory(factory, num_envs, seed, id, core_count())
+    copies = Copies(factory, num_envs, processes or 0)
+    return Gym(copies, seed, id, copies.name)
 
 
-def from_object(env: Any, num_envs: int, seed: int) -> Gym:
+def from_object(env: Any, num_envs: int, seed: int, processes: int | None = 0) -> Gym:
     if isinstance(env, VectorEnv):
         if num_envs not in (1, env.num_envs):
             raise ValueError(f"num_envs is {num_envs}, but this vector environment has {env.num_envs} copies")
@@ -147,5 +153,5 @@ def from_object(env: Any, num_envs: int, seed: int) -> Gym:
             raise ValueError(f"for {num_envs} copies, pass a function that builds the environment, not one copy")
         return from_factory(lambda: env, 1, seed)
     if callable(env):
-        return from_factory(env, num_envs, seed)
+        return from_factory(env, num_envs, seed, processes=processes)
     raise TypeError(f"expected an id, a Gymnasium environment or a function that builds one, not {env!r}")

@@ -2,17 +2,16 @@
 
 import functools
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any, NamedTuple
 
-import gymnasium
 import numpy as np
-from gymnasium import wrappers
-from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv, VectorWrapper
+from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 from gymnasium.vector.utils import iterate
 
 from jaxcade.envs.actions import Actions
 from jaxcade.envs.checks import STEP_CONTRACT, BrokenEnvironment, checked_batch, stacked
+from jaxcade.envs.gym_banks import Bank, Factory, RemoteBank, innermost_statistics, parts, reported_episode
 
 
 class Played(NamedTuple):
@@ -31,56 +30,63 @@ class Played(NamedTuple):
 
 
 class Copies:
-    """Each is stepped in turn. Of its `info`, only the episode's return is read."""
+    """They are stepped in this process, or shared among some others. The results are the same."""
 
-    def __init__(self, factory: Callable[[], gymnasium.Env], count: int) -> None:
-        self.envs, self.num_envs = [factory() for _ in range(count)], count
-        first = self.envs[0]
-        self.observation_space, self.action_space = first.observation_space, first.action_space
-        if len({id(getattr(env, "unwrapped", env)) for env in self.envs}) < count:
-            raise ValueError("the function gives the same environment each time; let it build a new one")
-        for env in self.envs:
-            if (env.observation_space, env.action_space) != (self.observation_space, self.action_space):
+    def __init__(self, factory: Factory, count: int, processes: int = 0) -> None:
+        self.num_envs, self.processes = count, min(processes, count)
+        self._sizes = [len(share) for share in np.array_split(range(count), self.processes or 1)]
+        self._banks: list[Any] = [(RemoteBank if processes else Bank)(factory, size) for size in self._sizes]
+        with ExitStack() as on_failure:
+            on_failure.callback(self.close)
+            for bank in self._banks:
+                bank.ask("describe")
+            (self.observation_space, self.action_space, self.name), *others = self._answers()
+            if any(each[:2] != (self.observation_space, self.action_space) for each in others):
                 raise ValueError("the copies of this environment must all have the same spaces")
-        self._statistics = [_innermost_statistics(env) for env in self.envs]
+            on_failure.pop_all()
 
     def reset(self, seed: int | None, observe: Callable) -> Any:
-        seeds = [None if seed is None else seed + index for index in range(self.num_envs)]
-        self._latest = [
-            _parts(env.reset(seed=each, options=None), 2)[0] for env, each in zip(self.envs, seeds, strict=True)
-        ]
-        return observe(stacked(self.observation_space, self._latest))
+        self._ask("reset", [None if seed is None else seed + index for index in range(self.num_envs)])
+        return observe(stacked(self.observation_space, self._answers()))
 
-    def step(self, indices: np.ndarray, actions: Actions, observe: Callable) -> Played:
-        results = [_parts(env.step(actions[index]), 5) for env, index in zip(self.envs, indices.tolist(), strict=True)]
-        seen, *columns, infos = map(list, zip(*results, strict=True))
+    def send(self, indices: np.ndarray, actions: Actions) -> None:
+        self._ask("step", [actions[index] for index in indices.tolist()])
+
+    def receive(self, observe: Callable) -> Played:
+        seen, *columns = map(list, zip(*self._answers(), strict=True))
         reward, terminated, truncated = _outcomes(columns, self.num_envs)
         # Before any reset, as an environment may reuse its buffer for the next frame.
         observation = successor = observe(stacked(self.observation_space, seen))
         goes_on, scores = np.zeros(self.num_envs, bool), dict[int, float]()
-        for index in (ended := np.flatnonzero(terminated | truncated).tolist()):
-            counter = self._statistics[index]
-            score, length = (counter.episode_returns, counter.episode_lengths) if counter else _episode(infos[index])
-            seen[index] = _parts(self.envs[index].reset(seed=None, options=None), 2)[0]
-            # A wrapper that ends an episode at each lost life does not reset the game inside it.
-            goes_on[index] = bool(
-                counter and counter.episode_lengths >= length > 0 and _episode(infos[index])[0] is None
-            )
-            scores |= {} if score is None else {index: float(np.ravel(score)[0])}
-        if ended:
+        if (ended := terminated | truncated).any():
+            self._ask("restart", ended.tolist())
+            for index, restart in zip(np.flatnonzero(ended).tolist(), self._answers(), strict=True):
+                seen[index], score, goes_on[index] = restart
+                scores |= {} if score is None else {index: float(np.ravel(score)[0])}
             observation = observe(stacked(self.observation_space, seen))
         return Played(observation, reward, terminated, truncated, successor, goes_on, np.ones_like(goes_on), scores)
 
     def render(self) -> Any:
-        return self.envs[0].render() if self.envs[0].render_mode == "rgb_array" else None
+        self._banks[0].ask("render")
+        return self._banks[0].answer()
 
     def close(self) -> None:
-        for env in self.envs:
-            env.close()
+        for bank in self._banks:
+            bank.close()
+
+    def _ask(self, method: str, of_each_copy: list[Any]) -> None:
+        for bank, size in zip(self._banks, self._sizes, strict=True):
+            bank.ask(method, of_each_copy[:size])
+            of_each_copy = of_each_copy[size:]
+
+    def _answers(self) -> list[Any]:
+        return [each for bank in self._banks for each in bank.answer()]
 
 
 class Vector:
     """Has the same face in each autoreset mode."""
+
+    processes = 0
 
     def __init__(self, vector: VectorEnv) -> None:
         self._vector, self.num_envs = vector, vector.num_envs
@@ -89,16 +95,19 @@ class Vector:
         mode = getattr(vector.unwrapped, "autoreset_mode", None) or vector.metadata.get("autoreset_mode")
         self._mode = AutoresetMode(mode or AutoresetMode.NEXT_STEP)
         self._restarting = np.zeros(self.num_envs, bool)
-        self._statistics = [_innermost_statistics(env) for env in getattr(vector.unwrapped, "envs", ())]
-        self._own_statistics = _innermost_statistics(vector)
+        self._statistics = [innermost_statistics(env) for env in getattr(vector.unwrapped, "envs", ())]
+        self._own_statistics = innermost_statistics(vector)
         vars(vector.unwrapped)["_add_info"] = functools.partial(_add_what_fits, vector.unwrapped)
 
     def reset(self, seed: int | None, observe: Callable) -> Any:
         self._restarting[:] = False
         return observe(self._call(self._vector.reset, 2, seed=seed)[0])
 
-    def step(self, indices: np.ndarray, actions: Actions, observe: Callable) -> Played:
-        batch, *columns, info = self._call(self._vector.step, 5, actions[indices])
+    def send(self, indices: np.ndarray, actions: Actions) -> None:
+        self._sent = actions[indices]
+
+    def receive(self, observe: Callable) -> Played:
+        batch, *columns, info = self._call(self._vector.step, 5, self._sent)
         reward, terminated, truncated = _outcomes(columns, self.num_envs)
         ended, valid = terminated | truncated, ~self._restarting
         observation = successor = observe(batch)
@@ -125,7 +134,7 @@ class Vector:
 
     def _call(self, method: Callable, count: int, *arguments: Any, **options: Any) -> tuple[Any, ...]:
         try:
-            batch, *rest = _parts(method(*arguments, **options), count)
+            batch, *rest = parts(method(*arguments, **options), count)
         except (IndexError, KeyError, TypeError, ValueError):
             # Gymnasium keeps the observations that it could not join, and we can say what is wrong with them.
             if seen := [each for each in getattr(self._vector.unwrapped, "_env_obs", ()) if each is not None]:
@@ -150,17 +159,10 @@ def _return_in(info: Any, index: int) -> Any:
     is_list = isinstance(info, list)
     info = info[index] if is_list else info
     for source in (info.get("final_info") or {}, info) if isinstance(info, Mapping) else ():
-        returns = _episode(source)[0]
+        returns = reported_episode(source)[0]
         if returns is not None and (is_list or source.get("_episode", {index: True})[index]):
             return returns if is_list else returns[index]
     return None
-
-
-def _parts(result: Any, count: int) -> tuple[Any, ...]:
-    if not isinstance(result, tuple | list) or len(result) != count:
-        given = f"{len(result)} values" if isinstance(result, tuple) else f"a {type(result).__name__}"
-        raise BrokenEnvironment(f"{'step' if count == 5 else 'reset'} returned {given}; {STEP_CONTRACT}")
-    return tuple(result)
 
 
 def _outcomes(columns: list[Any], count: int) -> list[np.ndarray]:
@@ -174,21 +176,6 @@ def _outcomes(columns: list[Any], count: int) -> list[np.ndarray]:
         except (OverflowError, TypeError, ValueError):
             raise BrokenEnvironment(f"its {name} must be a single {kind.__name__}; {STEP_CONTRACT}") from None
     return outcomes
-
-
-def _episode(info: Any) -> tuple[Any, Any]:
-    """The return and the length that a wrapper for episode statistics has reported, or Nones."""
-    episode = info.get("episode") if isinstance(info, Mapping) else None
-    return (episode.get("r"), episode.get("l")) if isinstance(episode, Mapping) else (None, None)
-
-
-def _innermost_statistics(env: Any) -> Any:
-    """It is asked directly, since it never hears of an ending that a time limit around it makes."""
-    found = None
-    while isinstance(env, gymnasium.Wrapper | VectorWrapper):
-        is_counter = isinstance(env, wrappers.RecordEpisodeStatistics | wrappers.vector.RecordEpisodeStatistics)
-        found, env = env if is_counter else found, env.env
-    return found
 
 
 def _add_what_fits(vector: VectorEnv, infos: dict[str, Any], info: dict[str, Any], index: int) -> dict[str, Any]:

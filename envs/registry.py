@@ -5,7 +5,9 @@ import os
 from collections.abc import Callable, Sized
 from typing import Any
 
-from jaxcade.envs.base import Environment
+import numpy as np
+
+from jaxcade.envs.base import Environment, copy_seeds
 from jaxcade.envs.shaping import Shaping
 from jaxcade.envs.spec import ArenaProtocol, AtariProtocol
 
@@ -30,6 +32,8 @@ def make(
     step_penalty: float = 0.0,
     reward_scale: float = 1.0,
     layout: str | None = None,
+    groups: int = 1,
+    processes: int | None = 0,
 ) -> Environment:
     """`num_envs` copies of an environment.
 
@@ -47,6 +51,9 @@ def make(
         step_penalty, reward_scale: A learner is given `(reward - step_penalty) * reward_scale`. Scores stay raw.
         layout: What the axes of a Gymnasium or JAX environment's arrays mean, where their shapes do not tell:
             `vector`, or letters such as `chw`, or one for each part, as in `camera=hwc,board=vector`.
+        groups: Of Atari's copies, which `PipelinedLoop` lets take turns.
+        processes: Other processes to step a Gymnasium environment's copies in. None takes one for each core if a spare
+            copy turns out slow to step.
     """
     if not 1 <= num_envs <= MAX_ENVS:
         raise ValueError(f"num_envs must be from 1 to {MAX_ENVS}, not {num_envs}")
@@ -62,6 +69,10 @@ def make(
         raise ValueError(
             f"these weights or rules are for {'Atari' if is_arena(env) else 'Animal-AI'}, and not for {env}"
         )
+    if groups != 1 and not (is_atari(env) and 1 <= groups <= num_envs):
+        raise ValueError(f"groups is for Atari games, and from 1 to num_envs; not {groups} for {_named(env)}")
+    if processes and (processes < 0 or not _can_be_copied_elsewhere(env)):
+        raise ValueError(f"{processes} processes cannot step {_named(env)}; they are for gym:ID, or for a function")
     shaping = Shaping(step_penalty, reward_scale)
     rules: dict[str, Any] = {"sticky": sticky, "protocol": protocol, "exact": exact, "player": player}
     built: Environment
@@ -71,8 +82,13 @@ def make(
         built = for_loops(env, num_envs, seed, sticky, protocol, normalize, level_replay)
     elif normalize:
         raise ValueError(f"normalize is for JAX environments, and {env} is not one; use input_scaling centred")
+    elif groups > 1:
+        from jaxcade.envs.groups import Groups
+
+        shares = zip(np.array_split(range(num_envs), groups), copy_seeds(seed, groups).tolist(), strict=True)
+        built = Groups([_build(env, len(rows), own, render and not rows[0], **rules) for rows, own in shares])
     else:
-        built = _build(env, num_envs, seed, render=render, **rules)
+        built = _build(env, num_envs, seed, render, **rules, processes=processes)
     if layout:
         _lay_out(built, layout)
     if built.recipe is None and (isinstance(env, str) or callable(env) or is_jax(env)):
@@ -111,7 +127,15 @@ def _shaped(recipe: Callable[..., Environment], shaping: Shaping, **options: Any
 
 
 def _build(
-    env: Any, num_envs: int, seed: int, sticky: float | None, protocol: Any, render: bool, exact: bool, player: Any
+    env: Any,
+    num_envs: int,
+    seed: int,
+    render: bool,
+    sticky: float | None,
+    protocol: Any,
+    exact: bool,
+    player: Any,
+    processes: int | None = 0,
 ) -> Environment:
     # Each back end is imported only on use, which keeps `--help` quick.
     if is_atari(env):
@@ -136,8 +160,8 @@ def _build(
 
         return for_loops(env.partition(":")[2], player, num_envs, seed, protocol or ArenaProtocol())
     if isinstance(env, str):
-        return gym.from_id(env.removeprefix("gym:"), num_envs, seed, render)
-    return gym.from_object(env, num_envs, seed)
+        return gym.from_id(env.removeprefix("gym:"), num_envs, seed, render, processes)
+    return gym.from_object(env, num_envs, seed, processes)
 
 
 def refuse_sticky(sticky: float | None, env: Any) -> None:
@@ -148,6 +172,10 @@ def refuse_sticky(sticky: float | None, env: Any) -> None:
 def _named(env: Any) -> str:
     """An object's own text may list all its arrays."""
     return env if isinstance(env, str) else "this environment"
+
+
+def _can_be_copied_elsewhere(env: Any) -> bool:
+    return env.startswith("gym:") and not is_atari(env) if isinstance(env, str) else callable(env) and not is_jax(env)
 
 
 def _is_unity(env: Any) -> bool:

@@ -17,6 +17,7 @@ from jaxcade.handlers.legacy.train_handler import TrainHandler
 from jaxcade.handlers.loop import Episode, Progress
 from jaxcade.handlers.offline.loop import OfflineLoop
 from jaxcade.handlers.offline.recorder import Recorder
+from jaxcade.handlers.pipeline.loop import PipelinedLoop
 from jaxcade.handlers.replay.dataset import DataSet
 from jaxcade.handlers.replay.prioritized_dataset import PrioritizedDataSet
 from jaxcade.handlers.replay.ring import Replay
@@ -42,6 +43,7 @@ __all__ = [
     "MultiprocLearningHandler",
     "OfflineLoop",
     "PipeCmds",
+    "PipelinedLoop",
     "PrioritizedDataSet",
     "PrioritizedExperienceHandler",
     "Progress",

@@ -6,12 +6,12 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxcade.envs.base import Environment, Step
+from jaxcade.envs.base import Environment
 from jaxcade.envs.checks import BrokenEnvironment
 from jaxcade.envs.spec import Observation
 from jaxcade.handlers.as_trained import note_normalization, read_as_trained
 from jaxcade.handlers.callbacks import batched, tell
-from jaxcade.handlers.loop import Episode, Loop, Progress
+from jaxcade.handlers.loop import Loop, Progress, Tally
 from jaxcade.handlers.rollout import Learner, Rollout
 
 
@@ -66,30 +66,19 @@ class HostLoop(Loop):
         if not self._overlaps:
             self._hand_over()
         self._observation, self._first = step.observation, step.ended | ~step.valid
-        return self._progress(self._keep_score(step))
+        self.step += int(np.count_nonzero(step.valid))
+        return self._progress(Tally(self._scores, self._lengths).add(step, self.env, self.step))
 
     def _hand_over(self) -> None:
         if len(self._unlearned) >= self._learner.rollout_steps:
             rollout, self._unlearned = Rollout.join(self._unlearned), []
             self._learner.learn(rollout)
 
-    def _keep_score(self, step: Step) -> list[Episode]:
-        self.step += int(np.count_nonzero(step.valid))
-        self._scores += step.reward * step.valid
-        self._lengths += step.valid
-        if not len(ended := step.ended.nonzero()[0]):
-            return []
-        scores = self.env.final_scores(self._scores)
-        episodes = [Episode(self.step, float(scores[i]), int(self._lengths[i])) for i in ended]
-        self._scores[ended], self._lengths[ended] = 0, 0
-        return episodes
-
     def _restart_games(self) -> None:
         self._observation = self.env.reset()
         self._resets = self.env.resets
         self._first = np.ones(self.env.num_envs, bool)
-        self._scores = np.zeros(self.env.num_envs)
-        self._lengths = np.zeros(self.env.num_envs, int)
+        self._scores, self._lengths = Tally.blank(self.env.num_envs)
 
     def get_state(self) -> dict[str, Any]:
         """The loop's and its environment's. The learner gives its own."""

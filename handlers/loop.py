@@ -5,9 +5,11 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Generator
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
-from jaxcade.envs.base import Environment
+import numpy as np
+
+from jaxcade.envs.base import Environment, Step
 
 RECENT_GAMES = 20
 
@@ -27,6 +29,29 @@ class Progress(NamedTuple):
     """The games that have just ended."""
     recent_score: float | None
     """The mean of the last 20 games, once there are 20."""
+
+
+class Tally(NamedTuple):
+    """The points and the steps so far of each environment's game."""
+
+    scores: np.ndarray
+    lengths: np.ndarray
+
+    @classmethod
+    def blank(cls, num_envs: int) -> Self:
+        return cls(np.zeros(num_envs), np.zeros(num_envs, int))
+
+    def add(self, step: Step, env: Environment, count: int) -> list[Episode]:
+        """Gives the games that this step has ended. `count` is the loop's, with this step."""
+        scores, lengths = self
+        scores += step.reward * step.valid
+        lengths += step.valid
+        if not len(ended := step.ended.nonzero()[0]):
+            return []
+        final = env.final_scores(scores)
+        episodes = [Episode(count, float(final[i]), int(lengths[i])) for i in ended]
+        scores[ended], lengths[ended] = 0, 0
+        return episodes
 
 
 class Loop(ABC):

@@ -115,7 +115,7 @@ class DQNLearner(QCallbacks, Learner):
     settings_class: Any = DQNSettings
     algorithm_class: type[Algorithm] = DQN
     rollout_steps = 1
-    overlaps = True
+    overlaps = tolerates_lag = True
     _host_only = (*Learner._host_only, "train_batch")
     _learns_by_stages = True
     _pure_replay = Replay

@@ -99,6 +99,7 @@ def standardized(numbers: jax.Array, weights: Array) -> jax.Array:
 
 class OnPolicyLearner(Learner):
     algorithm_class: type[Algorithm] = OnPolicy
+    tolerates_lag = True
     _averaged_updates = 1  # each is the mean of a rollout's already
 
     @classmethod

@@ -24,7 +24,7 @@ class NetworkSettings(Settings):
     network: str | Part = setting(
         "legacy",
         "The body of the network, or MODULE:CLASS for a Flax module of your own that returns features.",
-        choices=("legacy", "nature", "fast", "pooled", "impala", "grid", "mlp", "fourier", "linear"),
+        choices=("legacy", "nature", "fast", "pooled", "wide", "impala", "grid", "mlp", "fourier", "linear"),
         or_object=True,
     )
     hidden_units: int = setting(256, "Width of the dense layers.", low=1, high=16_384)

@@ -1,6 +1,7 @@
 """Small environments, and a user's own classes, for the tests."""
 
 import os
+import sys
 import time
 from pathlib import Path
 
@@ -201,6 +202,16 @@ class Overpaying(Catch):
         return observation, reward if self.steps < 300 else 3e38, *rest
 
 
+class Sluggish(Catch):
+    """Takes 2 ms a step. Once there is a file called `fail`, it fails in the way that this names."""
+
+    def step(self, action):
+        time.sleep(0.002)
+        if Path("fail").exists():
+            {"raise": lambda: 1 / 0, "exit": sys.exit, "die": lambda: os._exit(1)}[Path("fail").read_text()]()
+        return super().step(action)
+
+
 class TinyBody(nn.Module):
     @nn.compact
     def __call__(self, x):
@@ -260,3 +271,4 @@ gymnasium.register("CueRecall-v0", CueRecall)
 gymnasium.register("Faulty-v0", Faulty)
 gymnasium.register("Overpaying-v0", Overpaying)
 gymnasium.register("Poisoned-v0", Poisoned)
+gymnasium.register("Sluggish-v0", Sluggish)

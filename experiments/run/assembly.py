@@ -14,10 +14,11 @@ from jaxcade.experiments.run.config import MAX_EVAL_ENVS, RunSettings
 from jaxcade.experiments.run.evaluator import Evaluator
 from jaxcade.experiments.run.objects import recorded
 from jaxcade.experiments.run.scorer import Scorer
-from jaxcade.handlers import AsyncLoop, CompiledLoop, HostLoop, OfflineLoop
+from jaxcade.handlers import AsyncLoop, CompiledLoop, HostLoop, OfflineLoop, PipelinedLoop
 from jaxcade.handlers.compiled.loop import MAX_CHUNK_STEPS, usual_chunk_steps
 from jaxcade.handlers.loop import Loop
 from jaxcade.handlers.offline.recording import Recording
+from jaxcade.handlers.pipeline.loop import NotForAPipeline
 from jaxcade.learners.settings.presets import LearnerSettings, RunSize
 from jaxcade.learners.shell.base import Trainable
 from jaxcade.learners.shell.fitting import arena_protocol_of, normalization_of, protocol_of
@@ -45,6 +46,7 @@ def assemble(run: RunSettings, changes: dict[str, Any]) -> Parts:
     learner_class = algorithms.learner_class(run.given("algorithm"))
     if user_envs.is_factory_id(run.env):
         run = run.replace(objects={**run.objects, "env": user_envs.resolve(run.given("env"))})
+    may_choose_loop = run.loop is None
     run = _with_defaults(run, learner_class, changes)
     env = _environment(run, _to_fine_tune(Path(run.load), changes, run.flip_kernels) if run.load else None)
     if env.spec.id.lower() == run.env.lower():
@@ -63,6 +65,14 @@ def assemble(run: RunSettings, changes: dict[str, Any]) -> Parts:
         loop = CompiledLoop(env, learner, run.chunk_steps or usual)
     elif run.dataset:
         loop = OfflineLoop(env, learner, run.dataset)
+    elif run.loop == "pipeline":
+        try:
+            loop = PipelinedLoop(env, learner, run.chunk_steps)
+        except NotForAPipeline as obstacle:
+            if not may_choose_loop:
+                raise
+            logging.getLogger(__name__).warning("Taking the host loop, with any replay on the host: %s", obstacle)
+            run, loop = run.replace(loop="host", chunk_steps=None), HostLoop(env, learner)
     else:
         loop = HostLoop(env, learner)
     run = run.replace(sticky=env.spec.atari.sticky if env.spec.atari else None, normalize=bool(env.spec.normalization))
@@ -105,8 +115,13 @@ def _environment(run: RunSettings, loaded: Model | None) -> envs.Environment:
     protocol = envs.AtariProtocol(frame_skip=known.frame_skip, screen=known.screen) if known else None
     rules = {name: getattr(run, name) for name in _RULES}
     rules["protocol"] = _arena_protocol(run, arena) or protocol
+    source = run.given("env")
+    if is_atari(source) and (run.loop == "pipeline" or run.preset.lower() == "large"):
+        rules["groups"] = min(2, run.num_envs or 1)
+    if run.env_processes or (isinstance(source, str) and run.loop in ("host", "pipeline")):
+        rules["processes"] = run.env_processes  # an object's copies may share things with the script, so they stay
     env: Any = envs.make(
-        run.given("env"), run.num_envs or 1, seed=run.seed, normalize=run.normalize or bool(normalization), **rules
+        source, run.num_envs or 1, seed=run.seed, normalize=run.normalize or bool(normalization), **rules
     )
     if spec:
         asked = env.observer
@@ -161,15 +176,18 @@ def _usual_size(run: RunSettings, learner_class: Any, changes: dict[str, Any]) -
 
 def _loop(run: RunSettings, learner_class: Any) -> str:
     usual = algorithms.default_loop(learner_class)
-    loop, is_async, is_offline = run.loop or usual, usual == "async", usual == "offline"
+    is_async, is_offline = usual == "async", usual == "offline"
+    loop = run.loop or ("pipeline" if usual == "host" and run.preset.lower() == "large" else usual)
     if (loop == "async" and not is_async) or (loop != "async" and (run.workers or run.address)):
         raise ValueError("the async loop, --workers and --address go together, and only with a3c or async-q")
     if is_offline and not run.dataset:
         raise ValueError(f"{run.algorithm} needs --dataset DIR, which `eval --record` or `play --record` writes")
     if not is_offline == bool(run.dataset) == (loop == "offline"):
         raise ValueError("the offline loop and --dataset go together, and only with bc or iql")
-    if run.chunk_steps and loop != "compiled":
-        raise ValueError("chunk_steps has no effect without --loop compiled")
+    if run.chunk_steps and loop not in ("compiled", "pipeline"):
+        raise ValueError("chunk_steps has no effect without --loop compiled or --loop pipeline")
+    if run.env_processes and loop not in ("host", "pipeline"):
+        raise ValueError(f"env_processes has no effect under the {loop} loop")
     return loop
 
 

@@ -34,12 +34,14 @@ class RunSettings(Settings):
     env: str = setting("", "An Atari game, gym:ID, jaxatari:GAME, gymnax:NAME or arena:PATH; see `jaxcade envs`.")
     preset: str = setting(
         "fast",
-        "The learner's settings to start from: fast, legacy, and rainbow or nature (dqn) or paper (a3c, async-q).",
+        "The learner's settings to start from: fast, legacy, large (dqn, prioritized, pqn and ppo, for an "
+        "accelerator), rainbow or nature (dqn), or paper (a3c, async-q).",
     )
     steps: int | None = setting(
         None,
         "Stop after this many steps. With no other limit: 1,000,000 on Atari, 100,000 elsewhere; a3c and async-q take "
-        "twice as many, evolve 5 times, and pqn and ppo 5,000,000 on objects, gymnax and the arena.",
+        "twice as many, evolve 5 times, and pqn and ppo 5,000,000 on objects, gymnax and the arena. "
+        "The large preset takes ten times as many.",
         low=1,
     )
     minutes: float | None = setting(None, "Stop after this much time, start-up included.", low=0.001)
@@ -52,7 +54,7 @@ class RunSettings(Settings):
         None,
         "Copies of the environment: 16 on Atari, else 8; to evolve, one for each member, up to 256; for pqn and "
         "ppo 16, 32 in the arena, or 64 on objects and on gymnax; 1 for the Unity player. "
-        "For a3c and async-q it counts each worker's, and the preset gives it.",
+        "For a3c and async-q it counts each worker's, and the preset gives it. The large preset has 8 for each core.",
         low=1,
         high=MAX_ENVS,
     )
@@ -79,11 +81,20 @@ class RunSettings(Settings):
     loop: str | None = setting(
         None,
         "What feeds the learner. Default: async for a3c and async-q, offline for bc and iql, else host. compiled is "
-        "the fast one for JAX environments, with any learner that plays.",
-        choices=("host", "async", "compiled", "offline"),
+        "the fast one for JAX environments, with any learner that plays. pipeline is the host loop with the replay on "
+        "the device, which the large preset takes where that fits.",
+        choices=("host", "pipeline", "async", "compiled", "offline"),
     )
     dataset: str | None = setting(None, "The folder of recorded games that bc and iql learn from.")
-    chunk_steps: int | None = setting(None, "Steps between the compiled loop's reports.", low=1, high=1 << 24)
+    chunk_steps: int | None = setting(
+        None, "Steps between the reports of the compiled or the pipeline loop.", low=1, high=1 << 24
+    )
+    env_processes: int | None = setting(
+        None,
+        "Other processes to step a Gymnasium environment in; 0 for none. Default: one a core for a slow gym:ID.",
+        low=0,
+        high=1024,
+    )
     workers: int | None = setting(None, "The async loop's workers. Default: one a core, up to 16.", low=1, high=1024)
     address: str | None = setting(None, "Run those workers on the Ray cluster at HOST:PORT, or at auto.")
     out: str | None = setting(None, "The run folder. Default: a new one under runs/.")
@@ -101,6 +112,7 @@ class RunSettings(Settings):
     save_seconds: float = setting(60.0, "Seconds between saves of the weights and the state.", low=0)
     objects: Mapping[str, object] = field(default_factory=dict, compare=False)
     """What `algorithm`, `env` and `eval_env` stand for, where they were given as Python objects."""
+    names_its_preset: bool = field(default=True, compare=False)
 
     def __post_init__(self) -> None:
         if isinstance(self.seed, Iterable) and not isinstance(self.seed, str):
@@ -151,7 +163,7 @@ def split_settings(given: dict[str, Any], source: object) -> tuple[RunSettings, 
     for name in given.keys() & {"algorithm", "env", "eval_env"}:
         if not isinstance(given[name], str | int):
             given[name], objects[name] = _identified(name, given[name])
-    run = RunSettings(**typed(given, RunSettings), objects=objects)
+    run = RunSettings(**typed(given, RunSettings), objects=objects, names_its_preset="preset" in given)
     if not run.env:
         raise ValueError(f"{source or 'the run'} names no env")
     learner_settings = algorithms.settings_class(run.given("algorithm"))

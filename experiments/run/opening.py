@@ -9,6 +9,7 @@ from typing import Any
 from jaxcade.experiments.run.assembly import Parts, assemble
 from jaxcade.experiments.run.config import LIMITS, RunSettings, dump_config, from_origin, stored_settings
 from jaxcade.experiments.run.folder import CONFIG, ORIGIN, RESULTS, STATE, free_folder, new_folder, seed_folder
+from jaxcade.experiments.run.remarks import remarks
 from jaxcade.experiments.run.seeds import train_together
 from jaxcade.experiments.run.training import Training
 from jaxcade.handlers import StateFolder
@@ -50,9 +51,9 @@ def train_all(trainings: Sequence[Training], stop: StopRequest, as_seeds: bool) 
     for each in trainings:
         each.reason = next(iter(each.limits_spent()), None)
     going = [each for each in trainings if not each.reason]
-    if going and (observer := going[0].loop.env.observer):
-        with suppress(OSError):  # a closed terminal
-            print(f"Reading the observation {observer}. The setting `layout` changes that.", file=sys.stderr)
+    with suppress(OSError):  # a closed terminal
+        for remark in remarks(going[0]) if going else ():
+            print(remark, file=sys.stderr)
     if going and as_seeds and going[0].run.loop == "compiled":
         train_together(going, stop)
         return

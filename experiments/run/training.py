@@ -281,6 +281,7 @@ _FREE_SETTINGS = (
     "save_seconds",
     "log_every",
     "chunk_steps",
+    "env_processes",
     "workers",
     "address",
     "out",

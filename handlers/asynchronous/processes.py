@@ -1,27 +1,19 @@
-"""Workers as processes on this machine. They are spawned, as a fork would deadlock in JAX."""
+"""Workers as processes on this machine."""
 
 import multiprocessing
 import os
-import signal
-import sys
-import threading
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from multiprocessing import connection, resource_tracker
-from types import ModuleType
+from collections.abc import Callable
+from contextlib import suppress
+from multiprocessing import connection
 from typing import Any
 
 import numpy as np
 
 from jaxcade.envs.cores import core_count, on_share_of_cores
+from jaxcade.envs.spawning import end_with_the_host, spawn
 from jaxcade.handlers.asynchronous.crew import Crew, Job, Worker, run_job
 from jaxcade.handlers.asynchronous.shared_pipe import SharedPipe
 from jaxcade.handlers.process.allocator import keep_freed_memory
-
-_ORPHAN_SECONDS = 2
-_TERMINAL_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGHUP") if hasattr(signal, name)]
-"""They reach the whole process group, and it is for the host to answer them."""
 
 
 class ProcessCrew(Crew):
@@ -36,10 +28,9 @@ class ProcessCrew(Crew):
         # As an argument, a large job would hold the host up until the new process had imported JAX.
         shared_job = multiprocessing.RawArray("B", len(job))
         np.frombuffer(shared_job, np.uint8)[:] = np.frombuffer(job, np.uint8)
-        arguments = shared_job, far, max(1, core_count() // self.size)
-        process = multiprocessing.get_context("spawn").Process(target=_main, args=arguments, daemon=True)
-        with on_share_of_cores(index, self.size), _deaf_to_the_terminal(), _without_the_script():
-            process.start()
+        cores = max(1, core_count() // self.size)
+        with on_share_of_cores(index, self.size):
+            process = spawn(_main, shared_job, far, cores)
         far.close()
         return _ProcessWorker(index, process, near, shared_job)
 
@@ -75,7 +66,6 @@ class _ProcessWorker(Worker):
 
 def _main(job: Any, pipe: SharedPipe, cores: int) -> None:
     become_a_worker(cores)
-    multiprocessing.current_process().daemon = False  # an environment may have processes of its own
     run_job(bytes(job), pipe)
 
 
@@ -85,36 +75,4 @@ def become_a_worker(cores: int | None = None) -> None:
         os.environ["NPROC"] = str(cores)
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # workers share a GPU, if there is one
     keep_freed_memory()
-    if host := multiprocessing.parent_process():
-        threading.Thread(target=_follow, args=(host,), daemon=True).start()
-
-
-def _follow(host: Any) -> None:
-    """Ends a worker that is too busy to notice that its host is gone."""
-    host.join()
-    time.sleep(_ORPHAN_SECONDS)
-    os._exit(1)
-
-
-@contextmanager
-def _without_the_script() -> Iterator[None]:
-    """A spawned process would run the main module again. A job brings what it needs of that by value."""
-    script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
-    try:
-        yield
-    finally:
-        sys.modules["__main__"] = script
-
-
-@contextmanager
-def _deaf_to_the_terminal() -> Iterator[None]:
-    """It inherits blocked signals too, so that not even its imports can be interrupted."""
-    if not hasattr(signal, "pthread_sigmask"):
-        yield
-        return
-    resource_tracker.ensure_running()  # starting it unblocks signals
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, _TERMINAL_SIGNALS)
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+    end_with_the_host()

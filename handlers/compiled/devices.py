@@ -21,13 +21,13 @@ class Devices:
         if num_envs % len(devices):
             raise ValueError(f"num_envs ({num_envs}) must be a multiple of the number of devices ({len(devices)})")
         mesh = Mesh(np.array(devices), "lanes")
-        self._num_envs, self._by_lane = num_envs, NamedSharding(mesh, PartitionSpec("lanes"))
+        self._num_envs, self.by_lane = num_envs, NamedSharding(mesh, PartitionSpec("lanes"))
         self.whole = NamedSharding(mesh, PartitionSpec())
         self._is_alone = self.whole.is_fully_addressable
         self._make_whole = jax.jit(lambda tree: tree, out_shardings=self.whole)
 
     def shardings(self, tree: Tree) -> Tree:
-        return jax.tree.map(lambda x: self._by_lane if np.shape(x)[:1] == (self._num_envs,) else self.whole, tree)
+        return jax.tree.map(lambda x: self.by_lane if np.shape(x)[:1] == (self._num_envs,) else self.whole, tree)
 
     def place(self, tree: Tree, shardings: Tree) -> Tree:
         """From arrays that every process has."""
@@ -35,7 +35,7 @@ class Devices:
             return jax.device_put(tree, shardings, may_alias=False)
 
         def placed(x: Array, sharding: NamedSharding) -> jax.Array:
-            return jax.make_array_from_callback(np.shape(x), sharding, np.asarray(x).__getitem__)
+            return jax.make_array_from_callback(np.shape(x), sharding, (x if np.ndim(x) else np.asarray(x)).__getitem__)
 
         return jax.tree.map(placed, tree, jax.tree.broadcast(shardings, tree))
 

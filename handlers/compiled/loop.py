@@ -17,6 +17,7 @@ from jaxcade.envs.spec import EnvSpec
 from jaxcade.handlers.as_trained import note_normalization, read_as_trained
 from jaxcade.handlers.compiled.chunk import FAULTS, Chunk, Play
 from jaxcade.handlers.compiled.devices import Devices
+from jaxcade.handlers.loan import hand_back, sources_of
 from jaxcade.handlers.loop import Episode, Loop, Progress
 from jaxcade.networks.parts import is_users, name_of
 from jaxcade.networks.types import Saved, Tree
@@ -28,7 +29,7 @@ FAILURES = FloatingPointError, BrokenEnvironment
 class _Order(IntEnum):
     """What process 0 is about to do, in which the others must take part."""
 
-    STOP, ADVANCE, GATHER, SCATTER = range(4)
+    STOP, ADVANCE, SHARE_AND_ADVANCE, GATHER, SCATTER = range(5)
 
 
 class CompiledLoop(Loop):
@@ -43,6 +44,8 @@ class CompiledLoop(Loop):
     env: JaxEnvironment
     _program: Chunk | None = None
     _compiled: Callable | None = None
+    _adopted: Sequence[Any] = ()
+    """The learner's arrays as the last chunk left them, which is how every process has them."""
 
     def __init__(
         self, env: Environment, learner: Any, chunk_steps: int | None = None, *, devices: Sequence[Any] | None = None
@@ -69,18 +72,29 @@ class CompiledLoop(Loop):
         """Yields after each chunk, for `steps` more steps, rounded up to a whole rollout, or for ever."""
         end = self._end(steps)
         while self.step < end:
-            yield self._advance(self._announce(_Order.ADVANCE, self.rounds_due(end))[1])
+            order = _Order.ADVANCE if self._is_as_adopted() else _Order.SHARE_AND_ADVANCE
+            yield self._advance(*self._announce(order, self.rounds_due(end)))
 
-    def _advance(self, rounds: int) -> Progress:
+    def _is_as_adopted(self) -> bool:
+        """A script may have changed the learner since."""
+        arrays = jax.tree.leaves(self.start_chunk()[1:])
+        return len(arrays) == len(self._adopted) and all(
+            new is old or (not np.ndim(new) and new == old) for new, old in zip(arrays, self._adopted, strict=True)
+        )
+
+    def _advance(self, order: int, rounds: int) -> Progress:
         play, *lent = self.start_chunk()
-        inputs = play, *self._devices.place(self._devices.from_leader(lent), self._devices.whole)
+        lent = self._devices.from_leader(lent) if order == _Order.SHARE_AND_ADVANCE else lent
+        inputs = play, *self._devices.place(lent, self._devices.whole)
         if self._compiled is None:
             self._compiled = jax.jit(
                 self.program, donate_argnums=0, out_shardings=(self._shardings, *[self._devices.whole] * 3)
             )
         with self._devices.together():
             outputs = self._compiled(*inputs, np.int32(rounds))
-        return self.finish_chunk(outputs, rounds)
+        progress = self.finish_chunk(outputs, rounds)
+        self._adopted = jax.tree.leaves(self.start_chunk()[1:])
+        return progress
 
     # The stages of a chunk, which `MappedLoops` goes through for many loops at once
 
@@ -88,14 +102,12 @@ class CompiledLoop(Loop):
     def program(self) -> Chunk:
         """For the learner as it is now: a change of its settings compiles another."""
         learner, old = self._learner, self._program
-        learner.check_compiles(self.env.spec)
-        algorithm = learner.algorithm
-        sources = algorithm, learner.rollout_steps, learner.traced_shaping(self.env.spec)
+        sources = sources_of(learner, self.env.spec)
         if old is None or old.sources != sources:
             if old and jax.process_count() > 1:
                 raise ValueError("settings cannot change while several processes share the loop")
             most_rounds = max(1, self._chunk_steps // (learner.rollout_steps * self.env.num_envs))
-            old = Chunk(algorithm, learner.shaped, self.env, learner.rollout_steps, most_rounds, sources)
+            old = Chunk(learner.algorithm, learner.shaped, self.env, learner.rollout_steps, most_rounds, sources)
             self._program, self._compiled = old, None
         return old
 
@@ -111,13 +123,13 @@ class CompiledLoop(Loop):
     def finish_chunk(self, outputs: Tree, rounds: int) -> Progress:
         """Raises one of `FAILURES` if it went wrong."""
         self._play = outputs[0]
-        state, self._learner.cnn.key, (scores, lengths) = self._devices.fetch(outputs[1:])
+        scores, lengths = self._devices.fetch(outputs[3])
         if len(broken := np.flatnonzero(lengths < 0)):
             fault = FAULTS[lengths.flat[broken[0]]]
             raise BrokenEnvironment.at(self.env.name, (self.step + broken[0]) // self.env.num_envs + 1, fault)
         if self.env.spec.normalization:
             self.env.state = jax.tree.map(np.array, self._devices.fetch(self._play.games))
-        self._learner.adopt(state.changed(network=jax.device_put(state.network, may_alias=False)))
+        hand_back(self._learner, *outputs[1:3])
         note_normalization(self._learner, self.env)
         (ended,) = lengths.ravel().nonzero()
         ended_at = self.step + (ended // self.env.num_envs + 1) * self.env.num_envs
@@ -130,9 +142,9 @@ class CompiledLoop(Loop):
     def follow(self) -> None:
         """For every process but 0: takes part in whatever that one does with its loop, until it calls `close`."""
         while (order := self._announce(_Order.STOP))[0] != _Order.STOP:
-            if order[0] == _Order.ADVANCE:
+            if order[0] in (_Order.ADVANCE, _Order.SHARE_AND_ADVANCE):
                 with suppress(*FAILURES):  # process 0 reports it
-                    self._advance(order[1])
+                    self._advance(*order)
             elif order[0] == _Order.GATHER:
                 self._devices.fetch(self._play)
             else:

@@ -9,10 +9,12 @@ import numpy as np
 from jaxcade.envs.spec import EnvSpec
 from jaxcade.learners.settings.presets import (
     LearnerSettings,
+    RunSize,
     annealed_share,
     fitting_network,
     fitting_scaling,
     fitting_stack,
+    large_run,
 )
 from jaxcade.networks.settings import CNNSettings
 from jaxcade.networks.types import Array, Numbers, Part
@@ -66,6 +68,19 @@ _FAST: dict[str, Any] = {
     "loss": "huber",
     "opening_n_step": 8,
 }
+_LARGE = {
+    "network": "wide",
+    "hidden_units": 512,
+    "horizon_steps": 600_000,
+    "learning_rate": 7e-4,
+    "annealing_steps": 10_000_000,
+    "replay_capacity": 1_000_000,
+    "warmup_steps": 10_000,
+    "batch_size": 256,
+    "update_period_steps": 64,
+    "target_period_steps": 2_560,
+    "epsilon_steps": 50_000,
+}
 _FIRST_FAST = {
     "network": "fast",
     "bins": 0,
@@ -83,6 +98,7 @@ _FIRST_FAST = {
 
 _PRESETS: dict[str, dict[str, Any]] = {
     "fast": _FAST,
+    "large": _FAST | _LARGE,
     "rainbow": {
         **_NATURE_AGENT,
         **_RAINBOW_PARTS,
@@ -252,6 +268,10 @@ class DQNSettings(LearnerSettings, CNNSettings):
         return super().superseded(changes) | superseded
 
     @classmethod
+    def run_size(cls, usual: RunSize, preset: str, env_kind: str, changes: dict[str, Any]) -> RunSize:
+        return large_run(10 * usual.steps) if preset == "large" else usual
+
+    @classmethod
     def _values_to_suit(cls, name: str, environment: EnvSpec | None, changes: dict[str, Any]) -> dict[str, Any]:
         values = cls._preset_values(name, environment)
         if "replay_capacity" in changes and isinstance(capacity := changes["replay_capacity"], int | float):
@@ -268,10 +288,19 @@ class DQNSettings(LearnerSettings, CNNSettings):
             return cls.PRESETS[name]
         if name == "fast":
             return cls.PRESETS[name] | _fast_beyond_atari(environment)
+        if name == "large":
+            return _FAST | _scaled_up(_fast_beyond_atari(environment))
         if name == "rainbow":  # the paper's numbers are for Atari's frames and its clipped rewards
             wide = {"atoms": 101, "value_min": -100, "value_max": 100}
             return DQNSettings._preset_values("fast", environment) | _RAINBOW_PARTS | wide
         return cls.PRESETS[name] | fitting_scaling(environment)
+
+
+def _scaled_up(fast: dict[str, Any]) -> dict[str, Any]:
+    factors = {"hidden_units": 2, "batch_size": 4, "replay_capacity": 4, "warmup_steps": 4, "epsilon_steps": 2}
+    factors |= {"update_period_steps": 2, "target_period_steps": 2}
+    wider = {"network": "wide"} if fast["network"] == "fast" else {}
+    return fast | {name: fast[name] * factor for name, factor in factors.items()} | wider
 
 
 def _fast_beyond_atari(environment: EnvSpec) -> dict[str, Any]:

@@ -44,7 +44,7 @@ class NoveltySettings(DQNSettings):
             return values
         if environment is None or environment.atari:
             return values | _ON_ATARI
-        return values | {"bonus": "count"} | (_exploring(values) if name in ("fast", "rainbow") else {})
+        return values | {"bonus": "count"} | (_exploring(values) if name in ("fast", "large", "rainbow") else {})
 
 
 # Among so many cells some look is always rare, and a large bonus for it would drown the game's points.

@@ -6,7 +6,14 @@ from typing import Any, ClassVar
 
 from jaxcade.envs.spec import EnvSpec
 from jaxcade.learners.settings.dqn import DQNSettings
-from jaxcade.learners.settings.presets import LearnerSettings, RunSize, annealed_share, fitting_network, fitting_stack
+from jaxcade.learners.settings.presets import (
+    LearnerSettings,
+    RunSize,
+    annealed_share,
+    fitting_network,
+    fitting_stack,
+    large_run,
+)
 from jaxcade.networks.settings import ActorCriticSettings, ModernSettings, RecurrentQSettings
 from jaxcade.networks.types import Array, Part
 from jaxcade.networks.validation import LAST_SCHEDULED_STEP, redeclared, setting
@@ -31,6 +38,7 @@ class RolloutSettings(LearnerSettings, ModernSettings):
     """The defaults are for Atari's frames. A step is one decision, summed over environments."""
 
     FIXED: ClassVar = (*LearnerSettings.FIXED, "loss")  # it names the figures in the state
+    PRESETS: ClassVar = {"fast": {}, "large": {}}
     FAST: ClassVar[dict[str, dict[str, Any]]]
     """The `fast` preset's own values for each kind of observation."""
 
@@ -65,11 +73,21 @@ class RolloutSettings(LearnerSettings, ModernSettings):
             fitted = {"network": network, "frame_stack": fitting_stack(environment), "clip_rewards": False}
             if environment.arena:
                 kind, fitted["discount"] = "arena", round(_ARENA_DISCOUNT**environment.arena.action_repeat, 3)
-        return fitted | _SHARED[kind] | cls.FAST["any"] | cls.FAST[kind]
+        fast = fitted | _SHARED[kind] | cls.FAST["any"] | cls.FAST[kind]
+        return fast | cls._scaled_up(fast) if name == "large" else fast
+
+    @classmethod
+    def _scaled_up(cls, fast: dict[str, Any]) -> dict[str, Any]:
+        factors = {"hidden_units": 2, "batch_size": 4, "warmup_steps": 4, "annealing_steps": 10, "epsilon_steps": 4}
+        values = cls().values() | fast
+        wider = {"network": "wide"} if values["network"] == "fast" else {}
+        return {name: values[name] * factor for name, factor in factors.items() if name in values} | wider
 
     @classmethod
     def run_size(cls, usual: RunSize, preset: str, env_kind: str, changes: dict[str, Any]) -> RunSize:
-        return _LONG_RUNS.get(env_kind, RunSize(16, usual.steps))
+        size = _LONG_RUNS.get(env_kind, RunSize(16, usual.steps))
+        large = large_run(10 * size.steps)
+        return large._replace(num_envs=max(large.num_envs, size.num_envs)) if preset == "large" else size
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,6 +2,7 @@
 
 from typing import Any, ClassVar, NamedTuple, Self
 
+from jaxcade.envs.cores import core_count
 from jaxcade.envs.spec import EnvSpec
 from jaxcade.networks.parts import is_users
 from jaxcade.networks.settings import CNNSettings
@@ -24,6 +25,11 @@ _PRESETS_SCHEDULES = {
 class RunSize(NamedTuple):
     num_envs: int
     steps: int
+
+
+def large_run(steps: int) -> RunSize:
+    """Eight games for each core, so that each of two groups keeps all the emulator's threads busy."""
+    return RunSize(min(max(8 * core_count(), 32), 256), steps)
 
 
 class LearnerSettings(Settings):

@@ -60,6 +60,7 @@ class PrioritizedSettings(DQNSettings):
 
 _PRIORITIES: dict[str, dict[str, Any]] = {
     "fast": {"priority_alpha": 0.7, "priority_beta_steps": 250_000, "first_priority": "estimate"},
+    "large": {"priority_alpha": 0.5, "priority_beta_steps": 2_500_000, "first_priority": "estimate"},
     "rainbow": {"priority_alpha": 0.5, "priority_beta_steps": 50_000_000},
     "nature": {
         "double_q": True,

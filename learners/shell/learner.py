@@ -43,6 +43,8 @@ class Learner(Player):
     algorithm_class: type[Algorithm]
     overlaps = False
     """Whether the host loop may act on weights that have not yet learned from the step before."""
+    tolerates_lag = False
+    """Whether its pure algorithm may act for groups of the environments, and learn a step behind them."""
     _host_only: ClassVar[tuple[str, ...]] = ("act", "learn")
     """The hooks that the compiled loop would bypass."""
     _learns_by_stages = False

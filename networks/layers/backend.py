@@ -3,6 +3,10 @@
 import jax
 
 
+def platform() -> str:
+    return jax.default_backend()
+
+
 def on_cpu() -> bool:
     """Accelerators run XLA's own operations well, and a CPU needs other forms of some."""
-    return jax.default_backend() == "cpu"
+    return platform() == "cpu"

@@ -32,12 +32,17 @@ def fast(x: jax.Array, conv: Layer) -> jax.Array:
     return _with_peaks(x)
 
 
-def pooled(x: jax.Array, conv: Layer) -> jax.Array:
+def pooled(x: jax.Array, conv: Layer, width: int = 16) -> jax.Array:
     """`fast` with a pool and a residual layer for its last stride, so that what it learns holds in other places too."""
-    for features, size, stride in (16, 4, 4), (32, 3, 2), (32, 3, 1):
+    for features, size, stride in (width, 4, 4), (2 * width, 3, 2), (2 * width, 3, 1):
         x = conv(features, size, stride, "cover", rectified=True)(x)
     x = _max_pool(x)
-    return _with_peaks(nn.relu(x + conv(32, 3, 1, "same")(x)))
+    return _with_peaks(nn.relu(x + conv(2 * width, 3, 1, "same")(x)))
+
+
+def wide(x: jax.Array, conv: Layer) -> jax.Array:
+    """`pooled` with twice the filters, for an accelerator."""
+    return pooled(x, conv, 32)
 
 
 def impala(x: jax.Array, conv: Layer) -> jax.Array:
@@ -61,9 +66,9 @@ def mlp(x: jax.Array, conv: Layer) -> jax.Array:
     return flatten(x)
 
 
-BODIES: dict[str, Any] = {body.__name__: body for body in (legacy, nature, fast, pooled, impala, grid, mlp)}
+BODIES: dict[str, Any] = {body.__name__: body for body in (legacy, nature, fast, pooled, wide, impala, grid, mlp)}
 BODIES |= {"linear": mlp, "fourier": mlp}
-FIRST_STRIDES = {"nature": 4, "fast": 4, "pooled": 4}
+FIRST_STRIDES = {"nature": 4, "fast": 4, "pooled": 4, "wide": 4}
 """Of the bodies that may be given `Tiles`. The legacy one is told its own."""
 DENSE_LAYERS = {"mlp": 2, "fourier": 2, "linear": 0}
 """After the body. All others have one."""

@@ -35,7 +35,8 @@ class Conv(nn.Module):
     @nn.compact
     def __call__(self, images: jax.Array | Tiles | kernels.Frames) -> jax.Array:
         """Over tiles, the size and the stride still count pixels, and must be whole tiles."""
-        x, tile = getattr(images, "values", images), TILE if isinstance(images, Tiles) else 1
+        x = images.values if isinstance(images, Tiles | kernels.Frames) else images
+        tile = TILE if isinstance(images, Tiles) else 1
         sides = [side * tile for side in x.shape[-3:-1]]
         margins = [self._margins(side) for side in sides]
         padded = [side + sum(margin) for side, margin in zip(sides, margins, strict=True)]

@@ -67,7 +67,7 @@ def test_a_run_folder_holds_it_all(pong):
         "epsilon",
         "steps_per_second",
     }
-    assert tomllib.loads((pong / "config.toml").read_text()).items() >= {"sticky": 0, "network": "fast"}.items()
+    assert tomllib.loads((pong / "config.toml").read_text()).items() >= {"sticky": 0, "network": "pooled"}.items()
     assert imageio.imread(pong / "curve.png").std() > 0
 
 
@@ -250,7 +250,7 @@ def test_a_config_reads_alike_however_it_was_saved(tmp_path, encoding):
         ("[learner]\nseed = 1", "a table"),
         ("seed = 1\nSeed = 2", "twice"),
         ("seed = ", "not valid TOML"),
-        ("format_version = 2", "upgrade"),
+        ("format_version = 3", "upgrade"),
     ],
     ids=range(6),
 )

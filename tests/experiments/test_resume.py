@@ -31,7 +31,7 @@ def run(jaxcade):
 @pytest.fixture
 def running(tmp_path):
     process = start(f"{CARTPOLE} --steps 1e9 --save-seconds 0.5 --out {tmp_path}/run")
-    assert process.stderr.readline().startswith("step ")
+    assert "Reading" in process.stderr.readline() and process.stderr.readline().startswith("step ")
     yield process
     process.kill()
     process.communicate()
@@ -108,7 +108,7 @@ def edit(name, old, new):
     [
         (edit("state/*.json", "learner", "teacher"), "2.json is damaged, and no earlier state is whole"),
         (edit("state/*3.json", '"format_version": 2', '"format_version": 3'), "upgrade jaxcade"),
-        (edit("config.toml", "format_version = 1", "format_version = 2"), "upgrade jaxcade"),
+        (edit("config.toml", "format_version = 2", "format_version = 3"), "upgrade jaxcade"),
         (edit("config.toml", "hidden_units = 16", "hidden_units = 8"), "hidden_units = 16"),
         (edit("config.toml", "CartPole-v1", "CartPole-v0"), "not on 8 x gym:CartPole-v0"),
         (edit("metrics.jsonl", "{", "["), "metrics.jsonl is damaged"),
@@ -158,7 +158,7 @@ def test_a_second_process_is_refused_and_a_signal_loses_no_step(jaxcade, running
 
 def test_a_signal_ends_a_long_evaluation_and_needs_no_listener(jaxcade, tmp_path):
     process = start(f"{CARTPOLE} --eval-every 8 --eval-episodes 1e5 --out {tmp_path}/run")
-    assert process.stderr.readline().startswith("step 8 ")
+    assert "Reading" in process.stderr.readline() and process.stderr.readline().startswith("step 8 ")
     process.stderr.close()  # as when Ctrl-C also ends a `| tee`
     time.sleep(0.5)
     for _ in range(2):  # as `timeout` does

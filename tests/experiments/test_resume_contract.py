@@ -38,6 +38,8 @@ EXACT = [
     f"novelty {COMPILED} --num-envs 2 --bonus rnd {SMALL}",
     f"async-q {COMPILED} {ROLLOUTS} --rollout-steps 5 --target-period-steps 130",
     f"evolve {COMPILED} {POPULATION} --network linear",
+    f"prioritized ale-ram:breakout --loop pipeline --chunk-steps 100 --num-envs 2 --epsilon-end 0.5 {SMALL}",
+    f"ppo ale-ram:breakout --loop pipeline --chunk-steps 100 {ROLLOUTS} --rollout-steps 5 --lstm",
     f"bc {OFFLINE}",
     f"iql {OFFLINE}",
 ]

@@ -1,0 +1,159 @@
+"""Some copies of a Gymnasium game, which are stepped in turn: in this process, or in another."""
+
+import os
+import time
+import traceback
+from collections.abc import Callable, Mapping
+from contextlib import closing, suppress
+from multiprocessing import Pipe
+from statistics import median
+from typing import Any
+
+import cloudpickle
+import gymnasium
+import numpy as np
+from gymnasium import wrappers
+from gymnasium.vector import VectorWrapper
+
+from jaxcade.envs.actions import Actions
+from jaxcade.envs.checks import STEP_CONTRACT, BrokenEnvironment
+from jaxcade.envs.spawning import end_with_the_host, spawn
+
+SLOW_SECONDS = 0.0005
+"""A step that takes this long outweighs its trip through a pipe."""
+_TIMED_STEPS, _CLOSING_SECONDS = 5, 5
+
+Factory = Callable[[], gymnasium.Env]
+
+
+class Bank:
+    """Of each step's `info`, only the episode's return is read."""
+
+    def __init__(self, factory: Factory, count: int) -> None:
+        self.envs = [factory() for _ in range(count)]
+        if len({id(getattr(env, "unwrapped", env)) for env in self.envs}) < count:
+            raise ValueError("the function gives the same environment each time; let it build a new one")
+        self._statistics = [innermost_statistics(env) for env in self.envs]
+
+    def ask(self, method: str, *arguments: Any) -> None:
+        self._asked = method, arguments
+
+    def answer(self) -> Any:
+        return getattr(self, self._asked[0])(*self._asked[1])
+
+    def describe(self) -> list[tuple[gymnasium.Space, gymnasium.Space, str]]:
+        return [(env.observation_space, env.action_space, _class_name(env)) for env in self.envs]
+
+    def reset(self, seeds: list[int | None]) -> list[Any]:
+        return [parts(env.reset(seed=seed, options=None), 2)[0] for env, seed in zip(self.envs, seeds, strict=True)]
+
+    def step(self, actions: list[Any]) -> list[tuple[Any, ...]]:
+        """Each copy's observation, reward and two endings."""
+        results = [parts(env.step(action), 5) for env, action in zip(self.envs, actions, strict=True)]
+        self._infos = [result[-1] for result in results]
+        return [result[:-1] for result in results]
+
+    def restart(self, ended: list[bool]) -> list[tuple[Any, Any, bool]]:
+        """For each ended game: a first observation, any return that it reported, and whether it only lost a life."""
+        restarts = []
+        for index in (index for index, has_ended in enumerate(ended) if has_ended):
+            counter, reported = self._statistics[index], reported_episode(self._infos[index])
+            score, length = (counter.episode_returns, counter.episode_lengths) if counter else reported
+            observation = parts(self.envs[index].reset(seed=None, options=None), 2)[0]
+            # A wrapper that ends an episode at each lost life does not reset the game inside it.
+            goes_on = bool(counter and counter.episode_lengths >= length > 0 and reported[0] is None)
+            restarts.append((observation, score, goes_on))
+        return restarts
+
+    def render(self) -> Any:
+        return self.envs[0].render() if self.envs[0].render_mode == "rgb_array" else None
+
+    def close(self) -> None:
+        for env in self.envs:
+            env.close()
+
+
+class RemoteBank:
+    """A `Bank` in a process of its own, which works between `ask` and `answer`."""
+
+    def __init__(self, factory: Factory, count: int) -> None:
+        recipe, (self._pipe, far) = cloudpickle.dumps((factory, count)), Pipe()
+        with far:
+            self._process, self._is_asked = spawn(_serve, recipe, far), False
+
+    def ask(self, method: str, *arguments: Any) -> None:
+        if self._is_asked:  # another bank's error came before this one's answer
+            self._pipe.recv_bytes()
+        self._pipe.send((method, arguments))
+        self._is_asked = True
+
+    def answer(self) -> Any:
+        self._is_asked = False
+        if isinstance(answer := cloudpickle.loads(self._pipe.recv_bytes()), BaseException):
+            raise answer
+        return answer
+
+    def close(self) -> None:
+        self._pipe.close()
+        self._process.join(_CLOSING_SECONDS)
+        self._process.kill()
+        self._process.join()
+
+
+def _serve(recipe: bytes, pipe: Any) -> None:
+    end_with_the_host()
+    os.environ.setdefault("JAX_PLATFORMS", "cpu")  # a game that uses JAX must leave the accelerator to the learner
+    bank = None
+    with suppress(EOFError, OSError):
+        while True:
+            method, arguments = pipe.recv()
+            try:
+                bank = bank or Bank(*cloudpickle.loads(recipe))
+                answer = cloudpickle.dumps(getattr(bank, method)(*arguments))
+            except (BrokenEnvironment, SystemExit) as error:
+                answer = cloudpickle.dumps(error)
+            except Exception:
+                answer = cloudpickle.dumps(BrokenEnvironment(f"it raised in its process:\n{traceback.format_exc()}"))
+            pipe.send_bytes(answer)
+    if bank:
+        bank.close()
+
+
+def is_slow(factory: Factory) -> bool:
+    """By a few steps of a spare copy. One that fails is left for the run itself to report."""
+    seconds = []
+    with suppress(Exception, SystemExit), closing(factory()) as env:
+        env.reset(seed=0)
+        for _ in range(_TIMED_STEPS):
+            action, started = Actions(env.action_space, "")[0], time.perf_counter()
+            endings = env.step(action)[2:4]
+            seconds.append(time.perf_counter() - started)
+            if np.any(endings):
+                env.reset()
+    return len(seconds) == _TIMED_STEPS and median(seconds) >= SLOW_SECONDS
+
+
+def _class_name(env: Any) -> str:
+    return type(getattr(env, "unwrapped", env)).__name__
+
+
+def parts(result: Any, count: int) -> tuple[Any, ...]:
+    if not isinstance(result, tuple | list) or len(result) != count:
+        given = f"{len(result)} values" if isinstance(result, tuple) else f"a {type(result).__name__}"
+        raise BrokenEnvironment(f"{'step' if count == 5 else 'reset'} returned {given}; {STEP_CONTRACT}")
+    return tuple(result)
+
+
+def reported_episode(info: Any) -> tuple[Any, Any]:
+    """The return and the length that a wrapper for episode statistics has reported, or Nones."""
+    episode = info.get("episode") if isinstance(info, Mapping) else None
+    return (episode.get("r"), episode.get("l")) if isinstance(episode, Mapping) else (None, None)
+
+
+def innermost_statistics(env: Any) -> Any:
+    """It is asked directly, since it never hears of an ending that a time limit around it makes."""
+    found = None
+    while isinstance(env, gymnasium.Wrapper | VectorWrapper):
+        is_counter = isinstance(env, wrappers.RecordEpisodeStatistics | wrappers.vector.RecordEpisodeStatistics)
+        found, env = env if is_counter else found, env.env
+    return found
