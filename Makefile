@@ -7,7 +7,7 @@ TORCH ?= torch
 CORE_TESTS := tests/networks/test_equations.py tests/networks/files tests/handlers/replay tests/handlers/test_host_loop.py \
 	tests/envs/test_atari.py tests/learners/test_dqn.py
 
-.PHONY: run test test-core test-sb3 lint bench
+.PHONY: run test test-core test-sb3 lint bench bench-gpu
 
 run: $(VENV)/core
 	$(BIN)/jaxcade train dqn pong --sticky 0 --stop-at-score 18 --steps 1000000 --out $(RUN)
@@ -32,9 +32,13 @@ lint: $(VENV)/dev
 	$(BIN)/mypy
 
 bench: $(VENV)/bench
-	for name in step dqn startup legacy_script a3c compiled seeds environments arena; do \
+	for name in step kernels dqn startup legacy_script a3c compiled minatar seeds environments arena; do \
 		$(BIN)/python benchmarks/$$name.py || exit; \
 	done
+
+# It installs nothing, so it runs with the Python that you have set up for your accelerator.
+bench-gpu:
+	PYTHONPATH=. $(firstword $(wildcard $(BIN)/python) $(PYTHON)) benchmarks/gpu.py
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("jaxcade needs Python 3.11 or later: make PYTHON=python3.11")'

@@ -24,7 +24,12 @@ setup(
     packages=["jaxcade", *(f"jaxcade.{name}" for name in find_packages(include=[f"{name}*" for name in PACKAGES]))],
     py_modules=PACKAGES,
     package_dir={"": "jaxcade/short_names", "jaxcade": "jaxcade", **{f"jaxcade.{name}": name for name in PACKAGES}},
-    package_data={"": ["*.pyi"], "jaxcade": ["py.typed"], "jaxcade.networks": ["pretrained/*"]},
+    package_data={
+        "": ["*.pyi"],
+        "jaxcade": ["py.typed"],
+        "jaxcade.networks": ["pretrained/*"],
+        "jaxcade.networks.kernels": ["*.h", "*.cc"],
+    },
     install_requires=[
         "ale-py>=0.12.1",
         "cloudpickle>=3.1",

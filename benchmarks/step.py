@@ -1,11 +1,14 @@
 """Where a DQN step's time goes on Pong, and how near its update comes to this machine's matrix unit."""
 
 import argparse
+import os
 import time
 from math import prod
+from unittest import mock
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import peer_flax
 from dqn import SAME_WORK
 from jax.extend.core import subjaxprs
@@ -13,6 +16,7 @@ from jax.interpreters.partial_eval import dce_jaxpr
 from timing import Stopwatch, seconds_of_each
 
 from jaxcade import envs
+from jaxcade.envs.cores import core_count
 from jaxcade.handlers import HostLoop
 from jaxcade.handlers.process.allocator import keep_freed_memory
 from jaxcade.learners import DQNLearner
@@ -27,8 +31,15 @@ def profile(title: str, preset: str, num_envs: int, steps: int, rounds: int, **c
     loop = HostLoop(env, learner)
     list(loop.run(2 * WARMUP_STEPS))
     print(f"\n{title}")
-    compare_update(learner, rounds, with_peer=preset == "nature")
+    list(loop.run(steps))  # a new network's layers are less sparse than those of a long run
+    products = compare_update(learner, rounds, with_peer=preset == "nature")
+    emulator = emulator_seconds(env, steps // 2)
+    env.reset()
+    list(loop.run(WARMUP_STEPS))  # compiles again
     overlapped = seconds_per_step(loop, steps)
+    limit = 1 / (emulator + products)
+    print(f"  The limit, of the emulator on all cores and all products at the peak, is {limit:,.0f} steps/s.", end=" ")
+    print(f"The loop makes {1 / overlapped / limit:.0%} of that.")
     spent = watch_parts(env, learner)
     in_turn = seconds_per_step(loop, steps)
     parts = {name: seconds / steps for name, seconds in spent.most_common()}
@@ -37,20 +48,34 @@ def profile(title: str, preset: str, num_envs: int, steps: int, rounds: int, **c
     print(f"  One after the other that is {1 / in_turn:,.0f} steps/s. The loop overlaps them: {1 / overlapped:,.0f}.")
 
 
-def compare_update(learner: DQNLearner, rounds: int, with_peer: bool) -> None:
+def compare_update(learner: DQNLearner, rounds: int, with_peer: bool) -> float:
+    """Gives the seconds that a step's matrix products, in acting and learning, would take at the peak."""
     cnn, batch = learner.cnn, learner.exp_handler.sample(learner.settings.batch_size)
     square, multiply = jnp.ones((PEAK_SIDE, PEAK_SIDE)), jax.jit(jnp.matmul)
     calls = {"ours": lambda: cnn.update(batch), "peak": lambda: multiply(square, square)}
     if with_peer:
         calls["peer"] = peer_flax.updater(cnn.outputNum, batch)
     seconds = seconds_of_each(calls, rounds, repeats=5)
-    gradients = jax.make_jaxpr(cnn.algorithm.td_gradients)(cnn.train_state, batch, 1.0, cnn.key, cnn.numbers)
+    with mock.patch.dict(os.environ, JAXCADE_KERNELS="0"):  # so that all products count, also those that are skipped
+        jax.clear_caches()
+        gradients = jax.make_jaxpr(cnn.algorithm.td_gradients)(cnn.train_state, batch, 1.0, cnn.key, cnn.numbers)
+        acting = jax.make_jaxpr(cnn.module.apply)(cnn.train_state.variables, batch.states[:1])
+    jax.clear_caches()
     work = multiplications(gradients.jaxpr) * 2
     rate, peak = work / seconds["ours"] / 1e9, 2 * PEAK_SIDE**3 / seconds["peak"] / 1e9
     print(f"  An update: {seconds['ours'] * 1e3:.1f} ms for {work / 1e9:.2f} GFLOP of matrix products,", end=" ")
     print(f"{rate / peak:.0%} of the measured peak of {peak:.0f} GFLOP/s")
     if with_peer:
         print(f"  In plain Flax and Optax: {seconds['peer'] * 1e3:.1f} ms, {seconds['peer'] / seconds['ours']:.2f}x")
+    return (work / learner.settings.update_period_steps + multiplications(acting.jaxpr) * 2) / peak / 1e9
+
+
+def emulator_seconds(env: envs.Environment, steps: int) -> float:
+    """For one step, with the work spread evenly over the cores."""
+    started = time.process_time()
+    for actions in np.random.default_rng(0).integers(len(env.spec.actions), size=(steps // env.num_envs, env.num_envs)):
+        env.step(actions)
+    return (time.process_time() - started) / steps / core_count()
 
 
 def multiplications(jaxpr) -> int:

@@ -46,7 +46,7 @@ def fits(images: Any, kernel: jax.Array) -> bool:
 
 def shares_of(batch: int) -> int:
     """Each share's first image is multiplied whole, so they are few."""
-    return min(max(batch // _IMAGES_IN_A_SHARE, 1), _MOST_SHARES)
+    return min(max(batch // _IMAGES_IN_A_SHARE, 1 + (batch >= 8)), _MOST_SHARES)
 
 
 def convolve_plainly(options: Options, images: Any, kernel: jax.Array, bias: jax.Array) -> jax.Array:

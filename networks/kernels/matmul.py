@@ -10,15 +10,18 @@ from jax import lax
 
 from jaxcade.networks.kernels.library import LANES, call, differentiated_as, has_kernels
 
-_FEWEST_WEIGHTS, _MOST_ROWS = 50_000, 256
+_FEWEST_WEIGHTS, _MOST_ROWS = 50_000, 1024
 _DEPTH_OF_A_SHARE = 768
 
 
-def dot_general(x: jax.Array, weights: jax.Array, *arguments: Any, **options: Any) -> jax.Array:
-    """For `nn.Dense`. For small weights or a large batch, XLA's own is as fast."""
+def dot_general(x: jax.Array, weights: jax.Array, *arguments: Any, apart: Any = None, **options: Any) -> jax.Array:
+    """For `nn.Dense`. For small weights or a large batch, XLA's own is as fast.
+
+    `apart` may give x as a sum: of something that is mostly zeros, and of one row for all.
+    """
     suits = x.ndim == 2 and len(x) <= _MOST_ROWS and weights.size >= _FEWEST_WEIGHTS and not weights.shape[1] % LANES
     if suits and x.dtype == weights.dtype == jnp.float32 and has_kernels():
-        return matmul(x, weights)
+        return matmul(apart[0], weights) + apart[1] @ weights if apart else matmul(x, weights)
     return lax.dot_general(x, weights, *arguments, **options)
 
 

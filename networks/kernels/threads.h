@@ -16,7 +16,7 @@ using Floats = ffi::Buffer<ffi::F32>;
 using Result = ffi::ResultBuffer<ffi::F32>;
 
 // Fewer multiplications than this take no longer than waking a thread does.
-constexpr int64_t kWorthAThread = 4'000'000;
+constexpr int64_t kWorthAThread = 2'000'000;
 
 // Calls work(i) for each i below count. The caller takes part, and never waits for a thread that has not begun.
 template <typename Work>

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxcade.networks.kernels.convolution import Frames
+from jaxcade.networks.layers.fusion import materialize
 from jaxcade.networks.types import Array
 
 _MAX_CENTRED_VECTOR = 20.0
@@ -32,6 +33,6 @@ class Scaling(NamedTuple):
 
     def frames(self, stacks: jax.Array) -> Frames:
         """Pictures of bytes, for a kernel to scale as it reads them."""
-        values = stacks.reshape(*stacks.shape[:4], -1)
+        values = materialize(stacks).reshape(*stacks.shape[:4], -1)
         mean, gain = (jnp.zeros(values.shape[2:]), 1 / self.divisor) if self.mean is None else (self.mean, self.gain)
         return Frames(values, jnp.float32(mean).reshape(-1, *values.shape[2:]), jnp.float32(gain))

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+from collections.abc import Callable
 from typing import Any
 
 import flax.linen as nn
@@ -53,9 +54,12 @@ class Trunk(nn.Module):
             takes = inspect.signature(self.network.__call__).parameters
             mode = {name: value == self.has_rng("dropout") for name, value in _IN_TRAINING.items() if name in takes}
             return flatten(self.network(jax.tree.unflatten(structure, inputs), **mode))
-        features = jnp.concatenate([self._see(x, self._scaling(index, x)) for index, x in enumerate(parts)], -1)
+        scalings = [self._scaling(index, x) for index, x in enumerate(parts)]
+        features = jnp.concatenate(list(map(self._see, parts, scalings)), -1)
+        is_board = not self._convolves and len(parts) == 1 and parts[0].ndim > 3 and scalings[0].mean is not None
         for index in range(DENSE_LAYERS.get(self.network, 1)):
-            features = self._dense(self.hidden_units, f"dense{index}")(features)
+            product = {"dot_general": _board_product(*parts, *scalings)} if is_board and not index else {}
+            features = self._dense(self.hidden_units, f"dense{index}", **product)(features)
             if self.layer_norm:
                 features = nn.LayerNorm(name=f"dense{index}_norm")(features)
             features = nn.relu(features)
@@ -93,7 +97,7 @@ class Trunk(nn.Module):
         return self._layer(size, name=name, **_INITIALIZERS[self.initializer] | options)
 
     def _layer(self, size: int, **options: Any) -> nn.Module:
-        return nn.Dense(size, dot_general=matmul.dot_general if self._convolves else None, **options)
+        return nn.Dense(size, **{"dot_general": matmul.dot_general if self._convolves else None} | options)
 
     @property
     def _convolves(self) -> bool:
@@ -107,6 +111,13 @@ def _body_dtype(precision: str) -> Any:
     device = jax.local_devices()[0]
     generation = str(getattr(device, "compute_capability", "")).partition(".")[0]
     return "bfloat16" if device.platform == "tpu" or (generation.isdecimal() and int(generation) >= 8) else "float32"
+
+
+def _board_product(stacks: jax.Array, scaled: Scaling) -> Callable:
+    """Most of a board is empty, but no longer zero once it is centred. So the mean is multiplied apart."""
+    uncentred = scaled._replace(mean=jnp.zeros(stacks.shape[2:]))(stacks)
+    apart = [flatten(_merge_stack(x)) for x in (uncentred, scaled(jnp.zeros_like(stacks[:1])))]
+    return functools.partial(matmul.dot_general, apart=apart)
 
 
 def _with_waves(x: jax.Array) -> jax.Array:

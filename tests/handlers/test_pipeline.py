@@ -1,3 +1,4 @@
+import functools
 import itertools
 import subprocess
 import sys
@@ -143,7 +144,7 @@ def test_the_large_presets_programs_lower_for_cuda(kind, monkeypatch, request):
         monkeypatch.setattr(backend, "platform", lambda: "gpu")
         request.addfinalizer(jax.clear_caches)
         for name in "act", "learn":
-            monkeypatch.setattr(programs, name, lambda *each, program=getattr(programs, name): export(program, *each))
+            monkeypatch.setattr(programs, name, functools.partial(export, getattr(programs, name)))
         list(loop.run(1))
     for module in lowered[0], lowered[-1]:
         assert "stablehlo.convolution" in module and "bf16" in module and "jaxcade_" not in module

@@ -93,6 +93,7 @@ def both_forms(monkeypatch, compute):
     [
         ("pooled", {"input_scaling": "centred"}),
         ("nature", {}),
+        ("mlp", {"input_scaling": "centred", "shape": (None, 2, 10, 10, 4)}),
         ("legacy", {"untie_biases": True}),
         ("impala", {"shape": (None, 2, 10, 9, 3)}),
     ],
