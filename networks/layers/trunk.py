@@ -97,7 +97,8 @@ class Trunk(nn.Module):
         return self._layer(size, name=name, **_INITIALIZERS[self.initializer] | options)
 
     def _layer(self, size: int, **options: Any) -> nn.Module:
-        return nn.Dense(size, **{"dot_general": matmul.dot_general if self._convolves else None} | options)
+        options.setdefault("dot_general", matmul.dot_general if self._convolves else None)
+        return nn.Dense(size, **options)
 
     @property
     def _convolves(self) -> bool:
