@@ -21,16 +21,16 @@ RECORD, PAGE, PICTURE = DOCS / "suite.json", DOCS / "recipe.md", DOCS / "picture
 PANELS_ACROSS = 3
 
 Record = dict[str, dict[str, dict]]
-"""By recipe and game: a run's seed and seconds, and the fields of its `Outcome`."""
+"""By recipe and game: a run's seed, and the fields of its `Outcome`."""
 
 
 def runs_in(folder: Path, seed: int) -> dict[str, dict]:
     runs = {}
     for game in ANCHORS:
-        steps, seconds = read_scores(run := folder / f"{game}-{seed}").reached
+        steps = read_scores(run := folder / f"{game}-{seed}").reached[0]
         if steps >= WINDOW:
             outcome = outcome_of(run, game, int(min(steps // WINDOW * WINDOW, ANCHOR_STEPS[-1])))
-            runs[game] = {"seed": seed, "seconds": round(seconds), **outcome._asdict()}
+            runs[game] = {"seed": seed, **outcome._asdict()}
     return runs
 
 
@@ -39,19 +39,19 @@ def outcome(run: dict) -> Outcome:
 
 
 def table(record: Record) -> str:
-    lines = [["Recipe", "Game", "Seed", "Minutes", "Score", "The anchor's", "Share", "Fall"], ["---"] * 8]
+    lines = [["Recipe", "Game", "Seed", "Score", "The anchor's", "Share", "Fall"], ["---"] * 7]
     for recipe, runs in record.items():
         for name, games in SETS.items():
             whole = {game: runs[game] for game in games if runs.get(game, {}).get("steps") == ANCHOR_STEPS[-1]}
             for game, run in whole.items():
-                figures = f"{run['seconds'] / 60:.0f}", f"{run['score']:,.1f}", f"{ANCHORS[game][-1]:,.1f}"
+                figures = f"{run['score']:,.1f}", f"{ANCHORS[game][-1]:,.1f}"
                 lines.append(
                     [recipe, game, run["seed"], *figures, f"{outcome(run).share:.2f}", f"{outcome(run).fall:.0%}"]
                 )
             if len(whole) == len(games):
                 outcomes = list(map(outcome, whole.values()))
                 totals = f"**{suite_score(outcomes):.2f}**", f"**{max(each.fall for each in outcomes):.0%}**"
-                lines.append([recipe, f"**the {name} games**", "", "", "", "", *totals])
+                lines.append([recipe, f"**the {name} games**", "", "", "", *totals])
     return "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
 
 

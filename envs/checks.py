@@ -42,19 +42,21 @@ def check_finite(observation: Any) -> None:
             raise BrokenEnvironment(f"{_called(name)} holds {found}, and must hold finite numbers")
 
 
-def stacked(space: spaces.Space, observations: Sequence[Any]) -> Any:
-    """One batch, from an observation of each copy."""
+def stacked(space: spaces.Space, observations: Sequence[Any], terminal: Any = False) -> Any:
+    """One batch, from an observation of each copy. Nothing is learned of a `terminal` one, which may stray."""
 
     def stack(path: tuple[Any, ...], leaf: Any) -> np.ndarray:
         arrays = [_array(each, path, leaf.shape, space) for each in observations]
-        return _typed(np.array(arrays), path, leaf, takes_whole_floats=False)
+        return _typed(np.array(arrays), path, leaf, terminal, takes_whole_floats=False)
 
     return map_leaves(stack, space)
 
 
-def checked_batch(space: spaces.Space, batch: Any, count: int) -> Any:
+def checked_batch(space: spaces.Space, batch: Any, count: int, terminal: Any = False) -> Any:
     """A vector environment's, as NumPy arrays."""
-    return map_leaves(lambda path, leaf: _typed(_array(batch, path, (count, *leaf.shape), space), path, leaf), space)
+    return map_leaves(
+        lambda path, leaf: _typed(_array(batch, path, (count, *leaf.shape), space), path, leaf, terminal), space
+    )
 
 
 def is_from_machinery(error: BaseException) -> bool:
@@ -80,7 +82,9 @@ def _array(observation: Any, path: tuple[Any, ...], shape: tuple[int, ...], spac
     return array
 
 
-def _typed(batch: np.ndarray, path: tuple[Any, ...], space: Any, takes_whole_floats: bool = True) -> np.ndarray:
+def _typed(
+    batch: np.ndarray, path: tuple[Any, ...], space: Any, terminal: Any, takes_whole_floats: bool = True
+) -> np.ndarray:
     """Another type will do where it means the same. Floats from 0 to 1 would turn black as bytes."""
     called, kinds = _called(part_name(path)), "biuf" if space.dtype.kind == "f" or takes_whole_floats else "biu"
     if batch.dtype != space.dtype:
@@ -89,7 +93,10 @@ def _typed(batch: np.ndarray, path: tuple[Any, ...], space: Any, takes_whole_flo
         if cast is None or (cast.dtype.kind != "f" and not np.array_equal(cast, batch)):
             raise BrokenEnvironment(f"{called} has the dtype {batch.dtype}, and its space expects {space.dtype}")
         batch = cast
-    if is_discrete(space) and (strays := outside(space, batch)).size:
+    if (
+        is_discrete(space)
+        and (strays := outside(space, batch[~np.resize(np.asarray(terminal, bool), len(batch))])).size
+    ):
         raise BrokenEnvironment(f"{called} holds {strays[0]}, and its space expects one of {space}")
     return batch
 

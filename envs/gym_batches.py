@@ -56,7 +56,7 @@ class Copies:
         seen, *columns = map(list, zip(*self._answers(), strict=True))
         reward, terminated, truncated = _outcomes(columns, self.num_envs)
         # Before any reset, as an environment may reuse its buffer for the next frame.
-        observation = successor = observe(stacked(self.observation_space, seen))
+        observation = successor = observe(stacked(self.observation_space, seen, terminated))
         goes_on, scores = np.zeros(self.num_envs, bool), dict[int, float]()
         if (ended := terminated | truncated).any():
             self._ask("restart", ended.tolist())
@@ -117,7 +117,9 @@ class Vector:
         elif ended.any() and self._mode == AutoresetMode.SAME_STEP:
             rows = enumerate(iterate(self._vector.observation_space, batch))
             successor = observe(
-                stacked(self.observation_space, [info["final_obs"][i] if ended[i] else row for i, row in rows])
+                stacked(
+                    self.observation_space, [info["final_obs"][i] if ended[i] else row for i, row in rows], terminated
+                )
             )
         elif ended.any():
             observation = observe(self._call(self._vector.reset, 2, options={"reset_mask": ended.copy()})[0])
@@ -140,7 +142,7 @@ class Vector:
             if seen := [each for each in getattr(self._vector.unwrapped, "_env_obs", ()) if each is not None]:
                 stacked(self._vector.unwrapped.single_observation_space, seen)
             raise
-        return checked_batch(self.observation_space, batch, self.num_envs), *rest
+        return checked_batch(self.observation_space, batch, self.num_envs, count == 5 and rest[1]), *rest
 
     def _scores(self, info: Any, ended: np.ndarray) -> dict[int, float]:
         scores, has_restarted = dict[int, float](), self._mode == AutoresetMode.SAME_STEP

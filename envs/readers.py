@@ -52,8 +52,9 @@ class SpaceReader(Reader):
     def of_space(cls, space: spaces.Space, spec: EnvSpec, is_jax: bool) -> "SpaceReader":
         observer = Observer.like(spec, space, is_jax) or Observer(space)
         shapes = jax.tree.map(lambda part: part.shape, (observer.spec, spec.observation))
-        # Weights that name no environment may not know their types either.
-        if shapes[0] != shapes[1] or ((spec.id or spec.spaces) and observer.spec != spec.observation):
+        # Weights that name no environment may not know their types either, and normalising makes all into floats.
+        knows_types = (spec.id or spec.spaces) and not spec.normalization
+        if shapes[0] != shapes[1] or (knows_types and observer.spec != spec.observation):
             raise _misfit(space, spec)
         return cls(observer, spec)
 

@@ -45,7 +45,7 @@ class Command:
     def ends(self, status, seconds=180):
         assert self.process.wait(seconds) == status, self.output
         wait_for(lambda: not self.relatives(), 10)
-        wait_for(lambda: shared_memory() <= self._segments, 10)
+        wait_for(lambda: shared_memory() <= self._segments, 120)  # a test beside this one may hold some for a while
         return self.output
 
 

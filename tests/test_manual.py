@@ -35,6 +35,11 @@ def test_the_offline_example_improves_on_random_play(tmp_path, monkeypatch, caps
     assert learned > 4 * recorded
 
 
+def test_the_example_of_the_pipeline_runs(capsys):
+    exec(example("docs/gpu.md"), {"__name__": __name__})
+    assert capsys.readouterr().out.splitlines()[-1] == "5000 62"
+
+
 def test_a_learner_takes_one_file_one_script_and_one_test(tmp_path):
     page = "docs/adding-a-learner.md"
     for block in blocks(page, "python"):

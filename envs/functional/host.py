@@ -60,7 +60,7 @@ class JaxEnvironment(Environment):
         self._starts += 1
         self.state, observation = self.games.init(key) if self._state is None else self.games.reset(self._state, key)
         self._latest = jax.tree.map(np.asarray, observation)
-        self._check(np.zeros(1), self._latest)
+        self._check(np.zeros(1), self._latest, self._latest, np.True_)
         return self._latest
 
     def send(self, actions: np.ndarray) -> None:
@@ -69,15 +69,16 @@ class JaxEnvironment(Environment):
     def receive(self) -> Step:
         step = jax.tree.map(np.asarray, self._step)
         self._steps += 1
-        self._check(step.reward, step.observation, step.successor)
+        self._check(step.reward, step.observation, step.successor, step.terminated)
         self.state, self._latest = self._next_state, step.observation
         return step
 
-    def _check(self, rewards: np.ndarray, *observations: Observation) -> None:
+    def _check(self, rewards: np.ndarray, observation: Observation, successor: Observation, terminal: Any) -> None:
         try:
-            for each in observations if self.observer else ():
-                checks.check_finite(each)
-                if self.observer and np.any(self.observer.has_strays(each)):
+            if observer := self.observer:
+                checks.check_finite(observation)
+                checks.check_finite(successor)
+                if (observer.has_strays(observation) | (observer.has_strays(successor) & ~terminal)).any():
                     raise checks.BrokenEnvironment(checks.STRAY)
             checks.check_rewards(rewards)
         except checks.BrokenEnvironment as error:

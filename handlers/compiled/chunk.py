@@ -79,5 +79,6 @@ def _marked(lengths: Array, step: Step, observer: Observer) -> jax.Array:
     for observation in step.observation, step.successor:
         for part in jax.tree.leaves(observation):
             lengths = jnp.where(jnp.isfinite(part).reshape(len(part), -1).all(1), lengths, -1)
-        lengths = jnp.where(observer.has_strays(observation), -2, lengths)
+    strays = observer.has_strays(step.observation) | (observer.has_strays(step.successor) & ~step.terminated)
+    lengths = jnp.where(strays, -2, lengths)
     return jnp.where(jnp.isfinite(step.reward), lengths, -3)

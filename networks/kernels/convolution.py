@@ -75,23 +75,24 @@ def _convolve_and_keep(options: Options, *inputs: Array) -> tuple[jax.Array, tup
 
 
 def _gradients(options: Options, kept: tuple, gradient: jax.Array) -> tuple:
-    has_frames = isinstance(kept[0], Frames)
-
     def plain(*arrays: Array) -> tuple:
-        gradients = jax.vjp(functools.partial(convolve_plainly, options), *arrays[:3])[1](arrays[-1])
-        return None if has_frames else gradients[0], *gradients[1:]
+        return jax.vjp(functools.partial(convolve_plainly, options), *arrays[:3])[1](arrays[-1])
 
-    kernel = functools.partial(_gradients_over_frames if has_frames else _gradients_over_maps, options)
-    return differentiated_as(plain, kernel)(*kept, gradient)
+    if not isinstance(kept[0], Frames):
+        return differentiated_as(plain, functools.partial(_gradients_over_maps, options))(*kept, gradient)
+    of_weights = differentiated_as(
+        lambda *arrays: plain(*arrays)[1:], functools.partial(_gradients_over_frames, options)
+    )
+    # No learner trains the scaling, so compiling drops this plain part.
+    return plain(*kept, gradient)[0], *of_weights(*kept, gradient)
 
 
 convolve.defvjp(_convolve_and_keep, _gradients)
 
 
 def _gradients_over_frames(options: Options, frames: Frames, kernel: Array, bias: Array, *outcome: Array) -> tuple:
-    """The scaling is never trained, so it gets none."""
     of_kernel, of_bias = _weight_gradients("frames_weight_gradient", options, kernel, *frames, *outcome)
-    return None, of_kernel.reshape(kernel.shape), of_bias
+    return of_kernel.reshape(kernel.shape), of_bias
 
 
 def _gradients_over_maps(options: Options, images: Array, kernel: Array, bias: Array, *outcome: Array) -> tuple:

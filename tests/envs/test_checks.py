@@ -208,3 +208,27 @@ def test_a_score_is_the_raw_return_of_a_whole_game(build):
     env = build()
     steps = HostLoop(env, PPOLearner.for_env(env, hidden_units=4)).run(24)
     assert [episode[1:] for progress in steps for episode in progress.episodes] == [(10, 4)] * 6
+
+
+@pytest.mark.parametrize("mode", [None, "SameStep", "NextStep"])
+@pytest.mark.parametrize("ending", ["terminated", "truncated"])
+def test_only_a_terminal_observation_may_lie_outside_a_discrete_space(mode, ending):
+    class Corridor(gymnasium.Env):
+        observation_space, action_space = spaces.Discrete(2), spaces.Discrete(2)
+
+        def reset(self, *, seed=None, options=None):
+            self.place = 0
+            return 0, {}
+
+        def step(self, action):
+            self.place += 1
+            return self.place, 0.0, *(self.place == 2 and ending == each for each in ("terminated", "truncated")), {}
+
+    env = envs.make(gymnasium.vector.SyncVectorEnv([Corridor], autoreset_mode=mode) if mode else Corridor)
+    env.reset()
+    env.step([0])
+    if ending == "terminated":
+        assert env.step([0]).successor.tolist() == [[0, 0]]
+    else:
+        with pytest.raises(BrokenEnvironment, match="holds 2"):
+            env.step([0])

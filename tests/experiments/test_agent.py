@@ -270,10 +270,11 @@ def test_action_values_explore_by_epsilon():
 )
 def test_every_released_file_plays(source):
     agent = load(source)
-    action, state = agent.predict(agent.spec.blank())
+    observation = 0 if "FrozenLake" in agent.spec.id else agent.spec.blank()
+    action, state = agent.predict(observation)
     assert 0 <= action < len(agent.spec.actions)
-    assert np.isfinite(agent.values(agent.spec.blank(), state)).all()
-    assert agent.features(agent.spec.blank(), state).ndim == 1
+    assert np.isfinite(agent.values(observation, state)).all()
+    assert agent.features(observation, state).ndim == 1
 
 
 @pytest.mark.brief

@@ -113,7 +113,7 @@ def test_a_normalised_recurrent_run_evaluates_and_fine_tunes_but_never_imports_b
     ("line", "message"),
     [
         (f"pqn {CATCH} --chunk-steps 100", "without --loop compiled"),
-        (f"pqn {CATCH} --preset legacy", "only the preset fast"),
+        (f"pqn {CATCH} --preset legacy", "Choose from fast, large"),
         (f"a3c {CATCH} --normalize", "each worker"),
         (f"pqn {CATCH} --processes 2", "go together"),
         (f"pqn {CATCH} --processes 2 --process-id 2 --coordinator 127.0.0.1:1", "below processes"),

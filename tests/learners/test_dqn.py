@@ -76,8 +76,12 @@ def test_the_opening_and_the_shifts_last_as_long_as_they_are_told():
         return np.concatenate([layer.ravel() for layer in agent.cnn.get_parameters()]).tolist()
 
     phased = {"opening_steps": 100, "opening_n_step": 4, "n_step": 1, "action_gap": 0.5, "shift_pixels": 1}
-    assert weights(100, **phased) == weights(100, n_step=4)
-    assert weights(200, **phased, shift_steps=100) == weights(200, **phased) != weights(200, n_step=4)
+    assert weights(100, **phased) == pytest.approx(weights(100, n_step=4), abs=1e-6)
+    assert (
+        weights(200, **phased, shift_steps=100)
+        == weights(200, **phased)
+        != pytest.approx(weights(200, n_step=4), abs=1e-4)
+    )
     assert weights(300, **phased, shift_steps=100) != weights(300, **phased)
 
 

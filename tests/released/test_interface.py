@@ -81,6 +81,9 @@ def test_an_instance_keeps_its_attributes(name, released):
     assert [attribute for attribute in released if not hasattr(interface.instances()[name], attribute)] == []
 
 
+CORRECTED = {("learners:PrioritizedSettings", "nature"): {"optimizer_epsilon": 1e-5 / 16}}
+
+
 @each("settings")
 def test_settings_keep_their_defaults_ranges_and_presets(name, released):
     kind, defaults = pkgutil.resolve_name(name), released["defaults"]
@@ -91,11 +94,17 @@ def test_settings_keep_their_defaults_ranges_and_presets(name, released):
     assert values(kind()) == defaults
     for setting, accepted in released["accepted"].items():
         assert [kind.check_each({setting: value})[setting] for value in accepted] == accepted
+
+    def as_released(preset, spec=None):
+        """On Atari `fast` is a better recipe now, and the first one is kept as changes to it."""
+        is_improved = preset == "fast" and (spec is None or spec.atari)
+        return values(kind.preset(preset, spec, **getattr(kind, "FIRST_FAST", {}) if is_improved else {}))
+
     for preset, recorded in released["presets"].items():
-        bare = defaults | recorded["changes"]
-        assert values(kind.preset(preset)) == bare, preset
+        bare = defaults | recorded["changes"] | CORRECTED.get((name, preset), {})
+        assert as_released(preset) == bare, preset
         for game, changes in recorded["fitted"].items():
-            assert values(kind.preset(preset, interface.environment(game).spec)) == bare | changes, (preset, game)
+            assert as_released(preset, interface.environment(game).spec) == bare | changes, (preset, game)
 
 
 @each("flags")

@@ -44,8 +44,9 @@ def test_a_legacy_script_trains_on_atari_and_leaves_weights_that_play(capsys):
         assert np.array_equal(loaded, last) and not np.array_equal(loaded, initial)
     GameHandler("breakout", False, 4, tester).run_one_game(tester, max_episode_frame=100)
     assert np.shape(tester.q_vals) == (25, 4)
+    tester.get_game_action()
     np.testing.assert_allclose(
-        tester.q_vals[-1], cnn.get_output(tester.exp_handler.phi(tester.state_tm1)[None] / 255)[0], atol=1e-5
+        tester.q_vals[-1], cnn.get_output(tester.exp_handler.phi(tester.state_tm1)[None])[0], atol=1e-5
     )
 
 

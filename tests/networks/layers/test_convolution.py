@@ -34,7 +34,9 @@ def test_cover_padding_sees_the_last_pixel(side):
 
 @pytest.mark.parametrize("network", ["fast", "nature", "legacy"])
 @pytest.mark.parametrize("frame", [(44, 36), (36, 40, 3)], ids=["grey", "colour"])
-def test_bytes_which_are_tiled_give_the_values_and_gradients_of_floats(network, frame):
+@pytest.mark.parametrize("kernels", ["0", "1"], ids=["tiled", "in a kernel"])
+def test_bytes_give_the_values_and_gradients_of_floats(monkeypatch, kernels, network, frame):
+    monkeypatch.setenv("JAXCADE_KERNELS", kernels)
     rng = np.random.default_rng(0)
     stacks = rng.integers(256, size=(3, 2, *frame), dtype=np.uint8)
     module = QNetwork(4, network, head=Head(), hidden_units=8, input_scaling="centred", initializer="glorot")
