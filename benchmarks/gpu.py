@@ -24,7 +24,7 @@ from jaxcade.experiments.run.folder import METRICS
 from jaxcade.experiments.run.logged_scores import read_scores
 from jaxcade.learners.settings.presets import large_run
 
-BUDGET_SECONDS, GRACE_SECONDS = 460, 15
+BUDGET_SECONDS, GRACE_SECONDS = 460, 35
 LARGE = "pong --preset large --sticky 0"
 
 
@@ -100,7 +100,7 @@ def main() -> None:
         nonlocal failures
         try:
             text = measure(min(seconds + GRACE_SECONDS, deadline - time.monotonic()))
-        except RuntimeError as error:
+        except (OSError, RuntimeError, ValueError) as error:
             text, failures = f"FAILED: {error}", failures + 1
         print(f"{title}: {text}", flush=True)
 

@@ -1,5 +1,6 @@
 """The interface that loops drive."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -60,10 +61,10 @@ class Environment(Closing):
     """What loops do to the rewards that they give a learner."""
     observer: "Observer | None" = None
     """What turns the game's own observations into frames and vectors. Atari and the arena need none."""
-    processes = 0
+    helper_processes = 0
     """The other processes that step its copies."""
 
-    @property
+    @functools.cached_property
     def groups(self) -> list["Environment"]:
         """Its copies in order, as environments that may be stepped apart."""
         return [self]

@@ -12,40 +12,36 @@ from jaxcade.envs.base import Environment, Step, checked_actions
 
 class Groups(Environment):
     def __init__(self, groups: Sequence[Environment]) -> None:
-        self._groups, self._sizes = list(groups), [group.num_envs for group in groups]
+        self.groups, self._sizes = list(groups), [group.num_envs for group in groups]
         self.spec, self.num_envs = groups[0].spec, sum(self._sizes)
 
-    @property
-    def groups(self) -> list[Environment]:
-        return self._groups
-
     def start_games(self) -> np.ndarray:
-        return np.concatenate([group.reset() for group in self._groups])
+        return np.concatenate([group.reset() for group in self.groups])
 
     def send(self, actions: np.ndarray) -> None:
-        for group, own in zip(self._groups, split_rows(checked_actions(self, actions), self._sizes), strict=True):
+        for group, own in zip(self.groups, split_rows(checked_actions(self, actions), self._sizes), strict=True):
             group.send(own)
 
     def receive(self) -> Step:
-        return Step(*map(np.concatenate, zip(*(group.receive() for group in self._groups), strict=True)))
+        return Step(*map(np.concatenate, zip(*(group.receive() for group in self.groups), strict=True)))
 
     def render(self) -> np.ndarray:
-        return self._groups[0].render()
+        return self.groups[0].render()
 
     def reseed(self, branch: int) -> None:
-        for group in self._groups:
+        for group in self.groups:
             group.reseed(branch)
 
     def get_state(self) -> dict[str, Any] | None:
-        states = [group.get_state() for group in self._groups]
+        states = [group.get_state() for group in self.groups]
         return None if None in states else {"groups": states}
 
     def set_state(self, state: dict[str, Any]) -> None:
-        for group, saved in zip(self._groups, state["groups"], strict=True):
+        for group, saved in zip(self.groups, state["groups"], strict=True):
             group.set_state(saved)
 
     def close(self) -> None:
-        for group in self._groups:
+        for group in self.groups:
             group.close()
 
 

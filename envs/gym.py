@@ -31,7 +31,7 @@ class Gym(Environment):
         self._games, self.num_envs, self._seed = games, games.num_envs, seed
         self._name = id or name or "the environment"
         self._actions = Actions(games.action_space, id or "this environment")
-        self.processes, self._steps = games.processes, 0
+        self.helper_processes, self._steps = games.processes, 0
         self._scores: dict[int, float] = {}
         self.spec = EnvSpec(id, {}, tuple(range(len(self._actions))))
         self.observe_by(Observer(games.observation_space))

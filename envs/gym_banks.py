@@ -1,11 +1,13 @@
 """Some copies of a Gymnasium game, which are stepped in turn: in this process, or in another."""
 
 import os
+import signal
 import time
 import traceback
 from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from multiprocessing import Pipe
+from multiprocessing.util import Finalize
 from statistics import median
 from typing import Any
 
@@ -79,29 +81,44 @@ class RemoteBank:
     def __init__(self, factory: Factory, count: int) -> None:
         recipe, (self._pipe, far) = cloudpickle.dumps((factory, count)), Pipe()
         with far:
-            self._process, self._is_asked = spawn(_serve, recipe, far), False
+            process = spawn(_serve, recipe, far)
+        # Also as Python exits, where multiprocessing would wait for ever for a process that ignores SIGTERM.
+        self.close = Finalize(self, _stop, (process, self._pipe), exitpriority=0)
+        self._is_owed, self._answer = False, b""
 
     def ask(self, method: str, *arguments: Any) -> None:
-        if self._is_asked:  # another bank's error came before this one's answer
-            self._pipe.recv_bytes()
+        self._wait()  # an error or an interrupt may have left an answer unread
         self._pipe.send((method, arguments))
-        self._is_asked = True
+        self._is_owed = True
 
     def answer(self) -> Any:
-        self._is_asked = False
-        if isinstance(answer := cloudpickle.loads(self._pipe.recv_bytes()), BaseException):
+        if isinstance(answer := cloudpickle.loads(self._wait()), BaseException):
             raise answer
         return answer
 
-    def close(self) -> None:
-        self._pipe.close()
-        self._process.join(_CLOSING_SECONDS)
-        self._process.kill()
-        self._process.join()
+    def render(self) -> Any:
+        """Any answer that is owed can still be had afterwards."""
+        owed = self._wait()
+        self.ask("render")
+        picture, self._answer = self.answer(), owed
+        return picture
+
+    def _wait(self) -> bytes:
+        if self._is_owed:
+            self._answer, self._is_owed = self._pipe.recv_bytes(), False
+        return self._answer
+
+
+def _stop(process: Any, pipe: Any) -> None:
+    pipe.close()
+    process.join(_CLOSING_SECONDS)
+    process.kill()
+    process.join()
 
 
 def _serve(recipe: bytes, pipe: Any) -> None:
     end_with_the_host()
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a scheduler sends it to all, and the host must finish its step
     os.environ.setdefault("JAX_PLATFORMS", "cpu")  # a game that uses JAX must leave the accelerator to the learner
     bank = None
     with suppress(EOFError, OSError):

@@ -67,8 +67,7 @@ class Copies:
         return Played(observation, reward, terminated, truncated, successor, goes_on, np.ones_like(goes_on), scores)
 
     def render(self) -> Any:
-        self._banks[0].ask("render")
-        return self._banks[0].answer()
+        return self._banks[0].render()
 
     def close(self) -> None:
         for bank in self._banks:

@@ -3,11 +3,13 @@
 import sys
 from typing import NoReturn
 
+from jaxcade.experiments.commands import process
 from jaxcade.experiments.commands.interrupts import INTERRUPTED, heeding_ctrl_c
 
 
 def main(*leading: str) -> NoReturn:
     """Runs the process's arguments, after any that a script puts first."""
+    process.is_a_command = True
     try:
         with heeding_ctrl_c():
             from jaxcade.experiments.commands.dispatch import run_command

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from jaxcade import envs
 from jaxcade.envs.registry import is_arena, is_atari, is_jax
 from jaxcade.experiments import algorithms
+from jaxcade.experiments.commands import process
 from jaxcade.experiments.run import user_envs
 from jaxcade.experiments.run.config import MAX_EVAL_ENVS, RunSettings
 from jaxcade.experiments.run.evaluator import Evaluator
@@ -18,7 +19,7 @@ from jaxcade.handlers import AsyncLoop, CompiledLoop, HostLoop, OfflineLoop, Pip
 from jaxcade.handlers.compiled.loop import MAX_CHUNK_STEPS, usual_chunk_steps
 from jaxcade.handlers.loop import Loop
 from jaxcade.handlers.offline.recording import Recording
-from jaxcade.handlers.pipeline.loop import NotForAPipeline
+from jaxcade.handlers.pipeline import loop as pipeline
 from jaxcade.learners.settings.presets import LearnerSettings, RunSize
 from jaxcade.learners.shell.base import Trainable
 from jaxcade.learners.shell.fitting import arena_protocol_of, normalization_of, protocol_of
@@ -31,6 +32,8 @@ _OFFLINE_EVALUATIONS = 5
 """In a run of the default length."""
 _TICKS_PER_CHUNK = 128
 """About how many steps Python takes in an evaluation while the compiled loop trains for a usual chunk."""
+_UNASKED_MEMORY_SHARE = 0.5
+"""Of what is free on the device, for a replay. The run should also resume on a busier day."""
 _RULES = "sticky", "exact", "player", "level_replay", "step_penalty", "reward_scale", "layout"
 
 
@@ -67,8 +70,10 @@ def assemble(run: RunSettings, changes: dict[str, Any]) -> Parts:
         loop = OfflineLoop(env, learner, run.dataset)
     elif run.loop == "pipeline":
         try:
-            loop = PipelinedLoop(env, learner, run.chunk_steps)
-        except NotForAPipeline as obstacle:
+            usual = min(pipeline.usual_chunk_steps(env), run.eval_every or MAX_CHUNK_STEPS)
+            room: Any = {"memory_share": _UNASKED_MEMORY_SHARE} if may_choose_loop else {}
+            loop = PipelinedLoop(env, learner, run.chunk_steps or usual, **room)
+        except pipeline.NotForAPipeline as obstacle:
             if not may_choose_loop:
                 raise
             logging.getLogger(__name__).warning("Taking the host loop, with any replay on the host: %s", obstacle)
@@ -118,8 +123,8 @@ def _environment(run: RunSettings, loaded: Model | None) -> envs.Environment:
     source = run.given("env")
     if is_atari(source) and (run.loop == "pipeline" or run.preset.lower() == "large"):
         rules["groups"] = min(2, run.num_envs or 1)
-    if run.env_processes or (isinstance(source, str) and run.loop in ("host", "pipeline")):
-        rules["processes"] = run.env_processes  # an object's copies may share things with the script, so they stay
+    if run.env_processes or (process.is_a_command and run.loop in ("host", "pipeline")):
+        rules["processes"] = run.env_processes
     env: Any = envs.make(
         source, run.num_envs or 1, seed=run.seed, normalize=run.normalize or bool(normalization), **rules
     )

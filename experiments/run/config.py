@@ -91,7 +91,7 @@ class RunSettings(Settings):
     )
     env_processes: int | None = setting(
         None,
-        "Other processes to step a Gymnasium environment in; 0 for none. Default: one a core for a slow gym:ID.",
+        "Other processes to step a Gymnasium environment in; 0 for none. Default: one a core if it is slow.",
         low=0,
         high=1024,
     )

@@ -34,6 +34,7 @@ class PipelinedLoop(Loop):
     Args:
         chunk_steps: Steps between yields, in whole rollouts. It never changes what is played or learned.
         devices: All of `jax.local_devices()` if None.
+        memory_share: A replay that needs more than this of their free memory is refused.
     """
 
     outlives_a_broken_step = True
@@ -42,7 +43,13 @@ class PipelinedLoop(Loop):
     """The environment's count as the present games began. None once those are broken."""
 
     def __init__(
-        self, env: Environment, learner: Any, chunk_steps: int | None = None, *, devices: Sequence[Any] | None = None
+        self,
+        env: Environment,
+        learner: Any,
+        chunk_steps: int | None = None,
+        *,
+        devices: Sequence[Any] | None = None,
+        memory_share: float = 0.9,
     ) -> None:
         _check_pipelines(env, learner)
         if chunk_steps is not None and chunk_steps < 1:
@@ -56,15 +63,18 @@ class PipelinedLoop(Loop):
         keys = [branch(learner.cnn.key, _ACTING_KEYS + np.int32(index)) for index in range(len(memories))]
         self._groups = list(map(Group, env.groups, self.roles.acting, memories, keys))
         replay = learner.algorithm.new_replay(env.spec.blank(), env.num_envs)
-        if not self.roles.has_room(replay):
+        needed, free = sum(part.nbytes for part in jax.tree.leaves(replay)), self.roles.free_bytes()
+        if needed > memory_share * free:
             raise NotForAPipeline(
-                f"this replay needs more than half of the {self.roles.free_bytes() / 1e9:,.1f} GB that are free on the "
-                "device; lower replay_capacity, or use the host loop"
+                f"this replay needs {needed / 1e9:,.1f} GB, over {memory_share:.0%} of the {free / 1e9:,.1f} GB that "
+                "are free on the device; free some, or start a run with a lower replay_capacity or the host loop"
             )
         self._shardings = self.roles.learners.shardings(replay)
         self._replay = self.roles.learners.place(replay, self._shardings)
         self._policies: list[Tree] = []
         """Each group's copy, where acting has devices of its own."""
+        self._episodes: list[Episode] = []
+        """Not yet reported. After a broken step they wait for the next chunk."""
         self._restart_games()
 
     def run(self, steps: int | None = None) -> Generator[Progress, None, None]:
@@ -78,7 +88,7 @@ class PipelinedLoop(Loop):
     def _advance(self, end: float) -> Progress:
         if self.env.resets != self._resets:
             self._restart_games()
-        programs, learners, episodes = self.programs, self.roles.learners, list[Episode]()
+        programs, learners = self.programs, self.roles.learners
         lent = learners.place((self._learner.lend(), self._learner.cnn.key), learners.whole)
         self._state, self._key = snapshot(lent)  # learning overwrites it, and the learner keeps the last sound one
         try:
@@ -88,7 +98,7 @@ class PipelinedLoop(Loop):
                 if not group.has_acted:
                     group.turn(programs.act, policy)
             while self.step < end:
-                episodes += self._round(programs)
+                self._episodes += self._round(programs)
             for group in self._groups:
                 group.wait()
         except BrokenEnvironment:
@@ -96,6 +106,7 @@ class PipelinedLoop(Loop):
             self._hand_back()
             raise
         self._hand_back()
+        episodes, self._episodes = self._episodes, []
         return self._progress(episodes)
 
     def _round(self, programs: Programs) -> list[Episode]:
@@ -153,6 +164,7 @@ class PipelinedLoop(Loop):
         return super().get_state() | {
             **serialization.to_state_dict(jax.device_get(arrays)),
             "groups": [group.get_state() for group in self._groups] if is_whole else [],
+            "episodes": list(map(tuple, self._episodes)),
             "tallies": [tuple(map(np.array, tally)) for tally in self._tallies],
             "env": self.env.get_state() if is_whole else None,
         }
@@ -166,7 +178,9 @@ class PipelinedLoop(Loop):
             raise ValueError("this state is from another loop or learner, or from other groups of environments")
         super().set_state(state)
         replay = serialization.from_state_dict(self._replay, state["replay"])
-        self._replay, self._policies = self.roles.learners.place(replay, self._shardings), []
+        del self._replay  # there may be no room for both
+        self._replay = self.roles.learners.place(replay, self._shardings)
+        self._policies, self._episodes = [], [Episode(*each) for each in state["episodes"]]
         if state["policy"] and self.roles.are_apart:
             policy = self._learner.algorithm.policy(self._learner.state)
             self._send_policy(serialization.from_state_dict(policy, state["policy"]))
@@ -199,4 +213,4 @@ def _check_pipelines(env: Environment, learner: Any) -> None:
 
 def usual_chunk_steps(env: Environment) -> int:
     """Few enough to answer Ctrl-C within seconds, and enough that the pause between chunks does not show."""
-    return env.num_envs * (64 if jax.default_backend() == "cpu" else 512)
+    return env.num_envs * (512 if env.spec.atari and jax.default_backend() != "cpu" else 64)

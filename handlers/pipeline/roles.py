@@ -14,9 +14,6 @@ from jaxcade.handlers.replay.memory_limit import memory_limit
 from jaxcade.networks.algorithms.returns import Batch
 from jaxcade.networks.types import Array, Part, Tree
 
-_REPLAYS_SHARE = 0.5
-"""Of the free memory. The rest is for the updates, and for a second copy while a run is restored."""
-
 
 class Roles:
     """One device does both. Of several, up to one for each group acts, and as many as divide the groups learn."""
@@ -30,10 +27,6 @@ class Roles:
         self.acting = [(others or devices)[index % len(others or devices)] for index in range(len(group_sizes))]
         """For each group."""
         self.learners = Devices(sum(group_sizes), self.learning)
-
-    def has_room(self, replay: Tree) -> bool:
-        needed = sum(part.nbytes for part in jax.tree.leaves(replay))
-        return needed <= _REPLAYS_SHARE * self.free_bytes()
 
     def free_bytes(self) -> int:
         """On all the learning devices together."""

@@ -24,6 +24,7 @@ _INITIALIZERS: dict[str, dict[str, Any]] = {
     "glorot": {"kernel_init": _init.glorot_uniform(), "bias_init": _init.zeros},
     "lecun": {"kernel_init": _init.variance_scaling(1, "fan_in", "normal"), "bias_init": _init.zeros},
 }
+_LARGEST_MEAN_APART = 4
 _WAVES_PER_RANGE = 1, 2, 4
 _IN_TRAINING = {"train": True, "training": True, "deterministic": False, "use_running_average": False}
 """The arguments by which Flax modules usually hear of their mode."""
@@ -116,8 +117,10 @@ def _body_dtype(precision: str) -> Any:
 
 def _board_product(stacks: jax.Array, scaled: Scaling) -> Callable:
     """Most of a board is empty, but no longer zero once it is centred. So the mean is multiplied apart."""
-    uncentred = scaled._replace(mean=jnp.zeros(stacks.shape[2:]))(stacks)
-    apart = [flatten(_merge_stack(x)) for x in (uncentred, scaled(jnp.zeros_like(stacks[:1])))]
+    # A mean that is large beside the range stays where it is, as the two products would cancel each other's digits.
+    kept = jnp.where(jnp.abs(scaled.mean) * scaled.gain > _LARGEST_MEAN_APART, scaled.mean, 0)
+    rest = scaled._replace(mean=scaled.mean - kept)(jnp.zeros_like(stacks[:1]))
+    apart = [flatten(_merge_stack(x)) for x in (scaled._replace(mean=kept)(stacks), rest)]
     return functools.partial(matmul.dot_general, apart=apart)
 
 

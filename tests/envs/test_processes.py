@@ -1,5 +1,9 @@
 import multiprocessing
+import os
+import subprocess
+import sys
 import threading
+from multiprocessing.connection import Connection
 from pathlib import Path
 
 import gymnasium
@@ -9,6 +13,7 @@ import pytest
 from jaxcade import envs
 from jaxcade.envs import gym
 from jaxcade.envs.checks import BrokenEnvironment
+from tests.kill_drill import ROOT
 from tests.toys import Sluggish
 
 SLUGGISH = "gym:tests.toys:Sluggish-v0"
@@ -30,7 +35,7 @@ def played(**options):
         seen = [env.reset()]
         for actions in np.random.default_rng(0).integers(2, size=(60, 5)):
             seen += [*env.step(actions), env.final_scores(np.zeros(5))]
-        return env.processes, seen
+        return env.helper_processes, seen
 
 
 def test_copies_in_other_processes_play_the_same_games():
@@ -44,7 +49,7 @@ def test_only_a_slow_game_that_can_be_built_elsewhere_gets_processes_unasked():
     lock = threading.Lock()  # which no other process can be given
     for game, expected in (SLUGGISH, 2), ("gym:CartPole-v1", 0), (lambda: lock and Sluggish(), 0):
         with envs.make(game, 4, processes=None) as env:
-            assert env.processes == expected and len(env.reset()) == 4
+            assert env.helper_processes == expected and len(env.reset()) == 4
 
 
 @pytest.mark.parametrize(
@@ -83,3 +88,41 @@ def test_groups_of_atari_play_their_own_games_as_one_environment():
 def test_what_cannot_be_shared_out_is_refused(game, options, message):
     with pytest.raises(ValueError, match=message):
         envs.make(game, 2, **options)
+
+
+@pytest.mark.parametrize("processes", [0, 1])
+def test_a_picture_between_sending_and_receiving_loses_no_step(processes):
+    with envs.make("gym:tests.toys:Catch-v0", processes=processes) as env:
+        env.reset()
+        env.send([2])
+        env.render()
+        assert env.receive().observation[0, 6, 4] == 150
+
+
+def test_neither_an_interrupt_nor_sigterm_puts_a_process_out_of_step(monkeypatch):
+    def interrupt(pipe):
+        raise KeyboardInterrupt
+
+    with envs.make(SLUGGISH, processes=1) as env:
+        env.reset()
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(Connection, "recv_bytes", interrupt)
+            env.step([2])
+        multiprocessing.active_children()[0].terminate()
+        assert env.step([2]).observation[0, 6, 5] == 150
+
+
+@pytest.mark.brief
+def test_a_script_gets_no_processes_unasked_and_ends_even_if_it_forgets_to_close_them():
+    script = f"""
+import jaxcade, tests.toys as toys
+from jaxcade.envs import gym
+gym.core_count = lambda: 2
+step = toys.Sluggish.step
+toys.Sluggish.step = lambda game, action: (step(game, action)[0], 7.0, True, False, {{}})
+jaxcade.train("dqn", "{SLUGGISH}", steps=16, hidden_units=8, callback=lambda run, now: print(now.episodes[0].score))
+(env := jaxcade.envs.make("{SLUGGISH}", processes=1)).reset()
+"""
+    environment = os.environ | {"PYTHONPATH": str(ROOT)}
+    done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True, timeout=120)
+    assert (done.returncode, done.stdout.split()) == (0, ["7.0", "7.0"]), done.stderr

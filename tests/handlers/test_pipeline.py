@@ -178,7 +178,8 @@ def test_a_broken_game_leaves_a_state_that_goes_on():
     again, other = started()
     other.set_state(learner.get_state())
     again.set_state(loop.get_state())
-    list(again.run(400))
+    games = [game for progress in again.run(400) for game in progress.episodes]
+    assert sum(game.step <= 4 * 299 for game in games) + 4 * (256 // 6) == 4 * (299 // 6)  # those of the broken chunk
     assert other.cnn.updates == (4 * 299 + 400 - 40) // 8
 
 
@@ -213,7 +214,7 @@ def test_a_large_run_says_where_its_replay_is_and_takes_the_host_where_there_is_
     assert loop_of(preset="large") == "pipeline" and "cpu:0, which keeps the replay" in capsys.readouterr().err
     monkeypatch.setattr(Roles, "free_bytes", lambda self: 1000)
     assert loop_of(preset="large") == "host" and "replay on the host" in caplog.text
-    with pytest.raises(ValueError, match="lower replay_capacity"):
+    with pytest.raises(ValueError, match="free some"):
         loop_of(loop="pipeline")
     assert "--preset large" not in capsys.readouterr().err
     monkeypatch.setattr("jaxcade.experiments.run.remarks.platform", lambda: "gpu")
@@ -225,3 +226,11 @@ def test_a_large_run_says_where_its_replay_is_and_takes_the_host_where_there_is_
 def test_the_large_preset_sizes_its_games_by_the_cores(monkeypatch, cores, games):
     monkeypatch.setattr("jaxcade.learners.settings.presets.core_count", lambda: cores)
     assert DQNSettings.run_size(RunSize(16, 1000), "large", "other", {}) == (games, 10_000)
+
+
+@pytest.mark.brief
+def test_it_evaluates_as_often_as_it_is_asked(tmp_path):
+    run = jaxcade.train(
+        "dqn", "gym:tests.toys:Catch-v0", loop="pipeline", steps=400, eval_every=200, out=tmp_path, **SMALL
+    )
+    assert (run.path / "metrics.jsonl").read_text().count("eval_score") == 2

@@ -137,3 +137,11 @@ def test_without_a_working_compiler_the_plain_form_serves(tmp_path, compiler):
     environment = os.environ | {"CXX": compiler, "XDG_CACHE_HOME": str(tmp_path)}
     done = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ("(1, 3) False\n", "")
+
+
+def test_a_board_far_from_zero_keeps_its_digits(kernels, monkeypatch):
+    settings = CNNSettings(network="mlp", initializer="lecun", input_scaling="centred")
+    cnn = CNN((None, 1, 20, 20), 3, settings=settings, seed=0)
+    boards = np.random.default_rng(0).normal(1e5, 1, (8, 1, 20, 20)).astype(np.float32)
+    cnn.calibrate(boards[:, 0])
+    assert_close(*both_forms(monkeypatch, lambda: cnn.module.apply(cnn.train_state.variables, boards)))
