@@ -40,15 +40,8 @@ JAX_PONG = "jaxatari-objects:pong --loop compiled --stop-at-score 18"
 CARTPOLE = "gym:CartPole-v1 --stop-at-score 475"
 FROM_DATA = "--dataset DATA --steps 150000 --eval-every 50000"
 TABLES = {
-    "tuned": [
+    "pong": [
         Row(f"dqn {PONG} --stop-at-score 18 --steps 580000", "Zoo DQN: 11.5 at 1M, 18 at 1.06M", (0, 1, 2, 3, 4)),
-        Row("dqn boxing --steps 1000000", "Dopamine DQN: 10.8 at 1M, 53.8 at 2.5M"),
-        Row("dqn breakout --steps 1500000", "Dopamine DQN: 18.5 at 1M, 51.9 at 2.5M"),
-    ],
-    "untuned": [
-        Row("dqn freeway --steps 500000", "Dopamine DQN: 0.9 at 500k, 18.7 at 2.5M"),
-        Row("dqn seaquest --steps 500000", "Dopamine DQN: 288 at 500k, 951 at 2.5M"),
-        Row("dqn kangaroo --steps 500000", "Dopamine DQN: 150 at 500k, 2,393 at 2.5M"),
     ],
     "learners": [
         Row(f"prioritized {CARTPOLE}", "500 is the most"),
