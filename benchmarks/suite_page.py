@@ -72,7 +72,7 @@ def draw(record: Record) -> None:
         for colour, (recipe, runs) in enumerate(record.items()):
             if means := runs.get(game, {}).get("means"):
                 middles = [(window + 0.5) * WINDOW for window in range(len(means))]
-                (lines[recipe],) = axes.plot(middles, means, ".-", color=f"C{colour}")
+                (lines[recipe.replace("`", "")],) = axes.plot(middles, means, ".-", color=f"C{colour}")
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.grid(alpha=0.3)
     figure.supylabel("mean training score", fontsize=10)
