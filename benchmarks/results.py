@@ -41,7 +41,7 @@ CARTPOLE = "gym:CartPole-v1 --stop-at-score 475"
 FROM_DATA = "--dataset DATA --steps 150000 --eval-every 50000"
 TABLES = {
     "pong": [
-        Row(f"dqn {PONG} --stop-at-score 18 --steps 580000", "Zoo DQN: 11.5 at 1M, 18 at 1.06M", (0, 1, 2, 3, 4)),
+        Row(f"dqn {PONG} --stop-at-score 18 --steps 1000000", "Zoo DQN: 11.5 at 1M, 18 at 1.06M", (0, 1, 2, 3, 4)),
     ],
     "learners": [
         Row(f"prioritized {CARTPOLE}", "500 is the most"),

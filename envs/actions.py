@@ -1,55 +1,168 @@
-"""From a learner's action index to the action that an environment's space defines."""
+"""From a learner's action, which is an index or a vector, to the action that an environment's space defines."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
+from jaxcade.controls import Controls
 from jaxcade.envs.spaces import choices_of, is_discrete, leaves, map_leaves
 
 MAX_ACTIONS = 4096
+MAX_OUTPUTS = 1 << 16
+"""Of a network, for an action that is a vector."""
+_NO_BOUND = 1e9
+"""Environments often give the largest float for a bound that they do not have."""
+
+
+def actions_for(space: spaces.Space, name: str = "this environment", factored: bool = False) -> "Actions":
+    """Indices wherever they can list the whole space, unless each of its branches is to be chosen by itself."""
+    sizes = _sizes([leaf for _, leaf in leaves(space)], name)
+    is_finite = not any(_is_continuous(leaf) for _, leaf in leaves(space))
+    can_list = math.prod(sizes) <= MAX_ACTIONS and not (factored and len(sizes) > 1)
+    return (IndexActions if is_finite and can_list else VectorActions)(space, name)
 
 
 class Actions:
+    codes: tuple[int, ...] = ()
+    controls: Controls | None = None
+    """These two are what an `EnvSpec` says of them."""
+    are_indices = False
+    """Whether the environment takes the learner's action as it is."""
+    first: Any
+    """One of the learner's."""
+
+    def __init__(self, space: spaces.Space, name: str) -> None:
+        self._space, self._sizes = space, _sizes([leaf for _, leaf in leaves(space)], name)
+        self.has_choices, self._masked = bool(self._sizes), self._sizes
+        """The second has the sizes of the branches that a network chooses in."""
+
+    @property
+    def mask_size(self) -> int:
+        return sum(self._masked)
+
+    def leaves_a_choice(self, legal: np.ndarray) -> bool:
+        return all(branch.any() for branch in np.split(legal, np.cumsum(self._masked[:-1], dtype=int)))
+
+    def __getitem__(self, action: Any) -> Any:
+        """One action, or for a batch of them a batch in the form that vector environments take."""
+        raise NotImplementedError
+
+    def legal(self, masks: Any) -> Any:
+        """From an environment's masks, a row for each copy, to a truth for each of a network's choices."""
+        if masks.shape[1] != sum(self._sizes):
+            raise ValueError(
+                f"its action mask has {masks.shape[1]} entries, and {self._space} needs {sum(self._sizes)}"
+            )
+        return masks != 0
+
+
+class IndexActions(Actions):
     """Every member of a finite space. Several branches give every combination, the last changing fastest."""
 
-    def __init__(self, space: spaces.Space, name: str = "this environment") -> None:
-        ranges = {path: _range_of(leaf, name) for path, leaf in leaves(space)}
-        sizes = [int(size) for _, each in ranges.values() for size in each.flat]
-        if (count := math.prod(sizes)) > MAX_ACTIONS:
-            raise ValueError(
-                f"{name} has {f'{count:,}' if count < 1e15 else 'too many'} actions; the limit is {MAX_ACTIONS:,}"
-            )
-        ends = np.cumsum([each.size for _, each in ranges.values()])
-        columns = np.split(np.array(list(np.ndindex(*sizes))), ends[:-1], axis=1)
-        self._space, self._count = space, count
+    first = 0
+
+    def __init__(self, space: spaces.Space, name: str) -> None:
+        super().__init__(space, name)
+        self._digits = np.array(list(np.ndindex(*self._sizes)))
+        self.codes, self._masked = tuple(range(len(self._digits))), [len(self._digits)]
         self.are_indices = isinstance(space, spaces.Discrete) and not space.start
-        self._tables = {
-            path: (column.reshape(count, *leaf.shape) + ranges[path][0]).astype(leaf.dtype)
-            for (path, leaf), column in zip(leaves(space), columns, strict=True)
-        }
+        self._tables = {path: _chosen(leaf, self._digits[:, at]) for path, leaf, at in _places(leaves(space))}
 
-    def __len__(self) -> int:
-        return self._count
+    def __getitem__(self, action: Any) -> Any:
+        library = _library_of(action)
+        return map_leaves(lambda path, _: library.asarray(self._tables[path]).take(action, 0), self._space)
 
-    def __getitem__(self, index: Any) -> Any:
-        """One action, or for an array of indices a batch in the form that vector environments take."""
-        library = index.__array_namespace__() if hasattr(index, "__array_namespace__") else np
-        return map_leaves(lambda path, _: library.asarray(self._tables[path]).take(index, 0), self._space)
+    def legal(self, masks: Any) -> Any:
+        """A mask may also have an entry for each combination."""
+        if masks.shape[1] == len(self.codes) != sum(self._sizes):
+            return masks != 0
+        return super().legal(masks)[:, self._digits + np.cumsum([0, *self._sizes[:-1]])].all(2)
 
 
-def _range_of(space: Any, name: str) -> tuple[Any, np.ndarray]:
-    """The first value of each branch, and how many it has."""
+class VectorActions(Actions):
+    """In the form that `Controls` describes."""
+
+    controls: Controls
+
+    def __init__(self, space: spaces.Space, name: str) -> None:
+        super().__init__(space, name)
+        in_order = sorted(leaves(space), key=lambda each: _is_continuous(each[1]))
+        self._places = {path: at for path, _, at in _places(in_order)}
+        bounded = [bool(each) for _, leaf in in_order if _is_continuous(leaf) for each in _is_bounded(leaf).flat]
+        self.controls = Controls(tuple(self._sizes), tuple(bounded))
+        if self.controls.outputs > MAX_OUTPUTS:
+            raise ValueError(
+                f"the actions of {name} take {self.controls.outputs:,} outputs; the limit is {MAX_OUTPUTS:,}"
+            )
+        self.first = np.zeros(self.controls.size, np.float32)
+
+    def __getitem__(self, action: Any) -> Any:
+        def part(path: tuple[Any, ...], leaf: Any) -> Any:
+            return (_scaled if _is_continuous(leaf) else _chosen)(leaf, action[..., self._places[path]])
+
+        return map_leaves(part, self._space)
+
+
+def unscaled(space: spaces.Box, actions: np.ndarray) -> np.ndarray:
+    """A learner's vectors, from a batch of a continuous space's own actions."""
+    centre, reach = _centre_and_reach(space)
+    return ((actions - centre) / np.where(reach, reach, 1)).reshape(len(actions), -1).astype(np.float32)
+
+
+def _scaled(space: Any, numbers: Any) -> Any:
+    centre, reach = _centre_and_reach(space)
+    numbers = numbers.reshape((*numbers.shape[:-1], *space.shape))
+    dtype = space.dtype if _library_of(numbers) is np else numbers.dtype
+    library, low, high = _library_of(numbers), space.low.astype(dtype), space.high.astype(dtype)
+    return library.asarray((centre + reach * numbers).astype(dtype).clip(low, high))
+
+
+def _centre_and_reach(space: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Where -1 to 1 is put. With a bound on one side only, that range begins at the bound."""
+    has_low, has_high = space.low > -_NO_BOUND, space.high < _NO_BOUND
+    low, high = np.where(has_low, space.low, 0.0), np.where(has_high, space.high, 0.0)
+    centre = np.where(has_low == has_high, (low + high) / 2, np.where(has_low, low + 1, high - 1))
+    return centre, np.where(has_low & has_high, (high - low) / 2, 1)
+
+
+def _is_bounded(space: Any) -> np.ndarray:
+    return (space.low > -_NO_BOUND) & (space.high < _NO_BOUND)
+
+
+def _chosen(space: Any, digits: Any) -> Any:
+    first = space.start if is_discrete(space) else space.low if isinstance(space, spaces.Box) else 0
+    is_numpy = _library_of(digits) is np
+    whole = digits.reshape((*digits.shape[:-1], *space.shape)).astype(int) + first
+    return whole.astype(space.dtype if is_numpy or space.dtype.itemsize < 8 else np.int32)
+
+
+def _places(in_order: Sequence[tuple[Any, Any]]) -> list[tuple[Any, Any, slice]]:
+    """Each leaf's path, the leaf, and where its numbers lie in a vector of all."""
+    ends = np.cumsum([math.prod(leaf.shape) for _, leaf in in_order]).tolist()
+    return [(*each, slice(start, end)) for each, start, end in zip(in_order, [0, *ends], ends, strict=False)]
+
+
+def _sizes(parts: Sequence[Any], name: str) -> list[int]:
+    """How many values each finite branch has."""
+    return [int(size) for part in parts if not _is_continuous(part) for size in _counts(part, name).flat]
+
+
+def _counts(space: Any, name: str) -> np.ndarray:
     if is_discrete(space):
-        return space.start, choices_of(space)
+        return choices_of(space)
     if isinstance(space, spaces.MultiBinary):
-        return 0, np.full(space.shape, 2)
-    if isinstance(space, spaces.Box) and space.dtype.kind != "f":  # type: ignore[union-attr]
-        return space.low, space.high.astype(float) - space.low + 1
-    is_box = isinstance(space, spaces.Box)
-    can_be_cut_up = is_box and len(space.shape) == 1 and space.is_bounded()
-    raise ValueError(
-        f"{name} has {'continuous ' * is_box}actions from {space}, and these learners choose among discrete ones"
-        + ". A Gymnasium environment can be wrapped in gymnasium.wrappers.DiscretizeAction(env, bins)." * can_be_cut_up
-    )
+        return np.full(space.shape, 2)
+    if isinstance(space, spaces.Box):
+        return space.high.astype(float) - space.low + 1
+    raise ValueError(f"{name} has actions from {space}, which no learner can give; wrap them into a Box or a Discrete")
+
+
+def _is_continuous(space: Any) -> bool:
+    return isinstance(space, spaces.Box) and space.dtype.kind == "f"  # type: ignore[union-attr]
+
+
+def _library_of(array: Any) -> Any:
+    return array.__array_namespace__() if hasattr(array, "__array_namespace__") else np

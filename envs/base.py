@@ -2,8 +2,9 @@
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -63,6 +64,10 @@ class Environment(Closing):
     """What turns the game's own observations into frames and vectors. Atari and the arena need none."""
     helper_processes = 0
     """The other processes that step its copies."""
+    time_limit: int | None = None
+    """The most steps in a game, where the environment says."""
+    final_infos: Mapping[int, dict[str, float]] = MappingProxyType({})
+    """For each copy whose game the last step ended, the numbers in that step's `info`."""
 
     @functools.cached_property
     def groups(self) -> list["Environment"]:
@@ -78,9 +83,13 @@ class Environment(Closing):
     def start_games(self) -> Observation:
         """The work of `reset`."""
 
+    def start_in_groups(self, size: int, branch: int) -> Observation:
+        """New games, of which each `size` in a row begin alike wherever a seed decides that. `branch` varies them."""
+        return self.start_games()
+
     @abstractmethod
     def send(self, actions: np.ndarray) -> None:
-        """Takes an action index per copy. The games may run in the background until `receive`."""
+        """Takes an index or a vector for each copy. The games may run in the background until `receive`."""
 
     @abstractmethod
     def receive(self) -> Step: ...
@@ -97,6 +106,13 @@ class Environment(Closing):
         """From each copy's summed rewards, the raw scores of the games that the last step ended."""
         return totals
 
+    def info(self, key: str) -> np.ndarray:
+        """Each copy's entry in the last step's `info`."""
+        raise ValueError(f"only Gymnasium's environments have an info to read {key!r} from")
+
+    def use_masks(self, wanted: bool) -> None:
+        """Puts any legal-action masks into the observations, or takes them out. The games must then be reset."""
+
     def observe_by(self, observer: "Observer") -> None:
         """Changes the `observer`, and with it the `spec`. The games must then be reset."""
         raise NotImplementedError
@@ -107,10 +123,24 @@ class Environment(Closing):
             other = own.like(known, own.space, own.is_jax)
             if other and other.rules != own.rules:
                 self.observe_by(other)
+            if other and bool(known.masks) != bool(self.spec.masks):
+                self.use_masks(bool(known.masks))
 
-    def frozen(self, normalization: dict[str, Any] | None) -> AbstractContextManager:
+    def normalize_by(self, normalization: dict[str, Any], frozen: bool = False) -> None:
+        """Takes the statistics that an `EnvSpec` describes."""
+        raise NotImplementedError
+
+    @contextmanager
+    def frozen(self, normalization: dict[str, Any] | None) -> Iterator[None]:
         """For evaluation: within it, normalised observations are scaled by these statistics, which stay as they are."""
-        return nullcontext()
+        if not (before := self.spec.normalization):
+            yield
+            return
+        self.normalize_by(normalization or before, frozen=True)
+        try:
+            yield
+        finally:
+            self.normalize_by(before)
 
     def get_state(self) -> dict[str, Any] | None:
         """All that `set_state` needs, or None where games cannot be saved and must restart instead."""
@@ -133,6 +163,13 @@ def copy_seeds(seed: int, count: int, branch: int = 0) -> np.ndarray:
 
 
 def checked_actions(env: Environment, actions: np.ndarray) -> np.ndarray:
+    if controls := env.spec.controls:
+        actions = np.asarray(actions, np.float32)
+        if not np.isfinite(actions).all():
+            raise FloatingPointError("an action is NaN or infinite; lower learning_rate")
+        if actions.shape != (env.num_envs, controls.size) or (controls.choices and not controls.allows(actions)):
+            raise ValueError(f"expected {env.num_envs} vectors of {controls}: {actions}")
+        return actions
     actions = np.asarray(actions, np.int32)
     # Unsigned, a negative index is too large.
     if actions.shape != (env.num_envs,) or actions.view(np.uint32).max() >= len(env.spec.actions):

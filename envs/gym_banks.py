@@ -4,7 +4,7 @@ import os
 import signal
 import time
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import closing, suppress
 from multiprocessing import Pipe
 from multiprocessing.util import Finalize
@@ -17,8 +17,10 @@ import numpy as np
 from gymnasium import wrappers
 from gymnasium.vector import VectorWrapper
 
-from jaxcade.envs.actions import Actions
+from jaxcade import masks
+from jaxcade.envs.actions import actions_for
 from jaxcade.envs.checks import STEP_CONTRACT, BrokenEnvironment
+from jaxcade.envs.infos import entry, numbers_in, reported_episode
 from jaxcade.envs.spawning import end_with_the_host, spawn
 
 SLOW_SECONDS = 0.0005
@@ -29,7 +31,7 @@ Factory = Callable[[], gymnasium.Env]
 
 
 class Bank:
-    """Of each step's `info`, only the episode's return is read."""
+    """It keeps each copy's latest `info`, of which only what is asked for leaves it."""
 
     def __init__(self, factory: Factory, count: int) -> None:
         self.envs = [factory() for _ in range(count)]
@@ -43,28 +45,40 @@ class Bank:
     def answer(self) -> Any:
         return getattr(self, self._asked[0])(*self._asked[1])
 
-    def describe(self) -> list[tuple[gymnasium.Space, gymnasium.Space, str]]:
-        return [(env.observation_space, env.action_space, _class_name(env)) for env in self.envs]
+    def describe(self) -> list[tuple[gymnasium.Space, gymnasium.Space, str, int | None]]:
+        return [(env.observation_space, env.action_space, _class_name(env), time_limit(env)) for env in self.envs]
 
     def reset(self, seeds: list[int | None]) -> list[Any]:
-        return [parts(env.reset(seed=seed, options=None), 2)[0] for env, seed in zip(self.envs, seeds, strict=True)]
+        results = [parts(env.reset(seed=seed, options=None), 2) for env, seed in zip(self.envs, seeds, strict=True)]
+        self._infos = [info for _, info in results]
+        return [observation for observation, _ in results]
 
     def step(self, actions: list[Any]) -> list[tuple[Any, ...]]:
         """Each copy's observation, reward and two endings."""
         results = [parts(env.step(action), 5) for env, action in zip(self.envs, actions, strict=True)]
         self._infos = [result[-1] for result in results]
+        self._of_step = list(self._infos)
         return [result[:-1] for result in results]
 
-    def restart(self, ended: list[bool]) -> list[tuple[Any, Any, bool]]:
-        """For each ended game: a first observation, any return that it reported, and whether it only lost a life."""
+    def info(self, key: str) -> list[Any]:
+        return [entry(info, key) for info in self._of_step]
+
+    def masks(self, source: str) -> list[Any]:
+        """None for a copy that has none there."""
+        if source == masks.INFO:
+            return [entry(info, masks.NAME) for info in self._infos]
+        return list(map(_masks_by_method, self.envs))
+
+    def restart(self, ended: list[bool]) -> list[tuple[Any, Any, bool, dict[str, float]]]:
+        """For each ended game: a first observation, any reported return, whether it only lost a life, and numbers."""
         restarts = []
         for index in (index for index, has_ended in enumerate(ended) if has_ended):
             counter, reported = self._statistics[index], reported_episode(self._infos[index])
             score, length = (counter.episode_returns, counter.episode_lengths) if counter else reported
-            observation = parts(self.envs[index].reset(seed=None, options=None), 2)[0]
+            observation, self._infos[index] = parts(self.envs[index].reset(seed=None, options=None), 2)
             # A wrapper that ends an episode at each lost life does not reset the game inside it.
             goes_on = bool(counter and counter.episode_lengths >= length > 0 and reported[0] is None)
-            restarts.append((observation, score, goes_on))
+            restarts.append((observation, score, goes_on, numbers_in(self._of_step[index])))
         return restarts
 
     def render(self) -> Any:
@@ -141,13 +155,27 @@ def is_slow(factory: Factory) -> bool:
     seconds = []
     with suppress(Exception, SystemExit), closing(factory()) as env:
         env.reset(seed=0)
+        actions = actions_for(env.action_space)
         for _ in range(_TIMED_STEPS):
-            action, started = Actions(env.action_space, "")[0], time.perf_counter()
+            action, started = actions[actions.first], time.perf_counter()
             endings = env.step(action)[2:4]
             seconds.append(time.perf_counter() - started)
             if np.any(endings):
                 env.reset()
     return len(seconds) == _TIMED_STEPS and median(seconds) >= SLOW_SECONDS
+
+
+def _masks_by_method(env: Any) -> Any:
+    has_method = isinstance(env, gymnasium.Env) and env.has_wrapper_attr("action_masks")
+    found = env.get_wrapper_attr("action_masks") if has_method else None
+    return found() if callable(found) else found
+
+
+def time_limit(env: Any) -> int | None:
+    """Without reading `spec`, which copies it, and warns of what it cannot copy."""
+    while isinstance(env, gymnasium.Wrapper) and not isinstance(env, wrappers.TimeLimit):
+        env = env.env
+    return getattr(env, "_max_episode_steps", None)
 
 
 def _class_name(env: Any) -> str:
@@ -159,12 +187,6 @@ def parts(result: Any, count: int) -> tuple[Any, ...]:
         given = f"{len(result)} values" if isinstance(result, tuple) else f"a {type(result).__name__}"
         raise BrokenEnvironment(f"{'step' if count == 5 else 'reset'} returned {given}; {STEP_CONTRACT}")
     return tuple(result)
-
-
-def reported_episode(info: Any) -> tuple[Any, Any]:
-    """The return and the length that a wrapper for episode statistics has reported, or Nones."""
-    episode = info.get("episode") if isinstance(info, Mapping) else None
-    return (episode.get("r"), episode.get("l")) if isinstance(episode, Mapping) else (None, None)
 
 
 def innermost_statistics(env: Any) -> Any:

@@ -9,9 +9,12 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 from gymnasium.vector.utils import iterate
 
+from jaxcade import masks
 from jaxcade.envs.actions import Actions
 from jaxcade.envs.checks import STEP_CONTRACT, BrokenEnvironment, checked_batch, stacked
-from jaxcade.envs.gym_banks import Bank, Factory, RemoteBank, innermost_statistics, parts, reported_episode
+from jaxcade.envs.gym_banks import Bank, Factory, RemoteBank, innermost_statistics, parts
+from jaxcade.envs.infos import entry, numbers_in, of_copy, reported_episode
+from jaxcade.envs.spaces import without_text
 
 
 class Played(NamedTuple):
@@ -27,6 +30,8 @@ class Played(NamedTuple):
     valid: np.ndarray
     scores: dict[int, float]
     """The raw returns that ended games have reported."""
+    infos: dict[int, dict[str, float]]
+    """The numbers in their last `info`."""
 
 
 class Copies:
@@ -40,31 +45,44 @@ class Copies:
             on_failure.callback(self.close)
             for bank in self._banks:
                 bank.ask("describe")
-            (self.observation_space, self.action_space, self.name), *others = self._answers()
-            if any(each[:2] != (self.observation_space, self.action_space) for each in others):
+            (self.whole_space, self.action_space, self.name, self.time_limit), *others = self._answers()
+            self.observation_space = without_text(self.whole_space)
+            if any(
+                (without_text(seen), acts) != (self.observation_space, self.action_space) for seen, acts, *_ in others
+            ):
                 raise ValueError("the copies of this environment must all have the same spaces")
             on_failure.pop_all()
 
-    def reset(self, seed: int | None, observe: Callable) -> Any:
-        self._ask("reset", [None if seed is None else seed + index for index in range(self.num_envs)])
+    def reset(self, seed: int | None, observe: Callable, group_size: int = 1) -> Any:
+        self._ask("reset", [None if seed is None else seed + index // group_size for index in range(self.num_envs)])
         return observe(stacked(self.observation_space, self._answers()))
 
-    def send(self, indices: np.ndarray, actions: Actions) -> None:
-        self._ask("step", [actions[index] for index in indices.tolist()])
+    def send(self, chosen: np.ndarray, actions: Actions) -> None:
+        self._ask("step", [actions[each] for each in (chosen if actions.controls else chosen.tolist())])
 
     def receive(self, observe: Callable) -> Played:
         seen, *columns = map(list, zip(*self._answers(), strict=True))
         reward, terminated, truncated = _outcomes(columns, self.num_envs)
         # Before any reset, as an environment may reuse its buffer for the next frame.
-        observation = successor = observe(stacked(self.observation_space, seen, terminated))
-        goes_on, scores = np.zeros(self.num_envs, bool), dict[int, float]()
-        if (ended := terminated | truncated).any():
+        ended = terminated | truncated
+        observation = successor = observe(stacked(self.observation_space, seen, terminated), ended)
+        goes_on, scores, infos = np.zeros(self.num_envs, bool), dict[int, float](), dict[int, Any]()
+        if ended.any():
             self._ask("restart", ended.tolist())
             for index, restart in zip(np.flatnonzero(ended).tolist(), self._answers(), strict=True):
-                seen[index], score, goes_on[index] = restart
+                seen[index], score, goes_on[index], numbers = restart
+                infos |= {} if goes_on[index] else {index: numbers}
                 scores |= {} if score is None else {index: float(np.ravel(score)[0])}
             observation = observe(stacked(self.observation_space, seen))
-        return Played(observation, reward, terminated, truncated, successor, goes_on, np.ones_like(goes_on), scores)
+        valid = np.ones_like(goes_on)
+        return Played(observation, reward, terminated, truncated, successor, goes_on, valid, scores, infos)
+
+    def masks(self, source: str) -> list[Any]:
+        """Those of the observations that are being read."""
+        return self._ask_all("masks", source)
+
+    def info(self, key: str) -> list[Any]:
+        return self._ask_all("info", key)
 
     def render(self) -> Any:
         return self._banks[0].render()
@@ -78,6 +96,11 @@ class Copies:
             bank.ask(method, of_each_copy[:size])
             of_each_copy = of_each_copy[size:]
 
+    def _ask_all(self, method: str, argument: str) -> list[Any]:
+        for bank in self._banks:
+            bank.ask(method, argument)
+        return self._answers()
+
     def _answers(self) -> list[Any]:
         return [each for bank in self._banks for each in bank.answer()]
 
@@ -85,11 +108,14 @@ class Copies:
 class Vector:
     """Has the same face in each autoreset mode."""
 
-    processes = 0
+    processes, time_limit = 0, None
+    _gone: dict[int, Any]
+    """While the last frames of games that have restarted are read: the last `info` of each."""
 
     def __init__(self, vector: VectorEnv) -> None:
         self._vector, self.num_envs = vector, vector.num_envs
-        self.observation_space, self.action_space = vector.single_observation_space, vector.single_action_space
+        self.whole_space, self.action_space = vector.single_observation_space, vector.single_action_space
+        self.observation_space = without_text(self.whole_space)
         # Some versions keep the metadata in a dict that all instances share, so the attribute comes first.
         mode = getattr(vector.unwrapped, "autoreset_mode", None) or vector.metadata.get("autoreset_mode")
         self._mode = AutoresetMode(mode or AutoresetMode.NEXT_STEP)
@@ -98,31 +124,58 @@ class Vector:
         self._own_statistics = innermost_statistics(vector)
         vars(vector.unwrapped)["_add_info"] = functools.partial(_add_what_fits, vector.unwrapped)
 
-    def reset(self, seed: int | None, observe: Callable) -> Any:
+    def reset(self, seed: int | None, observe: Callable, group_size: int = 1) -> Any:
         self._restarting[:] = False
-        return observe(self._call(self._vector.reset, 2, seed=seed)[0])
+        seeds: Any = seed
+        if seed is not None and group_size > 1:
+            seeds = [seed + index // group_size for index in range(self.num_envs)]
+        batch, info = self._call(self._vector.reset, 2, seed=seeds)
+        self._infos, self._gone = [info] * self.num_envs, {}
+        return observe(batch)
 
-    def send(self, indices: np.ndarray, actions: Actions) -> None:
-        self._sent = actions[indices]
+    def send(self, chosen: np.ndarray, actions: Actions) -> None:
+        self._sent = actions[chosen]
 
     def receive(self, observe: Callable) -> Played:
         batch, *columns, info = self._call(self._vector.step, 5, self._sent)
         reward, terminated, truncated = _outcomes(columns, self.num_envs)
         ended, valid = terminated | truncated, ~self._restarting
-        observation = successor = observe(batch)
-        scores = self._scores(info, ended)
+        self._of_step, self._infos, self._gone = info, [info] * self.num_envs, {}
+        observation = successor = observe(batch, ended)
+        lasts = {index: self._last_info(index) for index in np.flatnonzero(ended).tolist()}
+        scores = self._scores(lasts, ended)
         if self._mode == AutoresetMode.NEXT_STEP:
             self._restarting = ended
         elif ended.any() and self._mode == AutoresetMode.SAME_STEP:
             rows = enumerate(iterate(self._vector.observation_space, batch))
-            successor = observe(
-                stacked(
-                    self.observation_space, [info["final_obs"][i] if ended[i] else row for i, row in rows], terminated
-                )
-            )
+            frames = [info["final_obs"][i] if ended[i] else row for i, row in rows]
+            self._gone = lasts
+            successor = observe(stacked(self.observation_space, frames, terminated), ended)
         elif ended.any():
-            observation = observe(self._call(self._vector.reset, 2, options={"reset_mask": ended.copy()})[0])
-        return Played(observation, reward, terminated, truncated, successor, np.zeros_like(ended), valid, scores)
+            batch, fresh = self._call(self._vector.reset, 2, options={"reset_mask": ended.copy()})
+            self._infos = [fresh if has_ended else info for has_ended in ended]
+            observation = observe(batch)
+        infos = {index: numbers_in(last) for index, last in lasts.items()}
+        no = np.zeros_like(ended)
+        return Played(observation, reward, terminated, truncated, successor, no, valid, scores, infos)
+
+    def masks(self, source: str) -> list[Any]:
+        """Those of the observations that are being read. The last of a game that has restarted may be unknown."""
+        if source == masks.INFO:
+            return [entry(self._gone.get(i, of_copy(info, i)), masks.NAME) for i, info in enumerate(self._infos)]
+        vector = self._vector.unwrapped
+        has_method = hasattr(vector, "call") and all(vector.call("has_wrapper_attr", "action_masks"))
+        found = vector.call("action_masks") if has_method else [None] * self.num_envs
+        return [None if index in self._gone else mask for index, mask in enumerate(found)]
+
+    def info(self, key: str) -> list[Any]:
+        return [entry(self._last_info(index), key) for index in range(self.num_envs)]
+
+    def _last_info(self, index: int) -> Any:
+        """Of the last step itself, even where the copy has restarted in it."""
+        own = of_copy(self._of_step, index)
+        final = entry(own, "final_info")
+        return own if final is None else {"episode": entry(own, "episode")} | final
 
     def render(self) -> Any:
         if self._vector.render_mode != "rgb_array":
@@ -143,27 +196,16 @@ class Vector:
             raise
         return checked_batch(self.observation_space, batch, self.num_envs, count == 5 and rest[1]), *rest
 
-    def _scores(self, info: Any, ended: np.ndarray) -> dict[int, float]:
+    def _scores(self, lasts: dict[int, Any], ended: np.ndarray) -> dict[int, float]:
         scores, has_restarted = dict[int, float](), self._mode == AutoresetMode.SAME_STEP
-        for index in np.flatnonzero(ended).tolist():
+        for index, last in lasts.items():
             counter = self._statistics[index] if self._statistics and not has_restarted else None
-            score = counter.episode_returns if counter else _return_in(info, index)
+            score = counter.episode_returns if counter else reported_episode(last)[0]
             scores |= {} if score is None else {index: float(score)}
         if has_restarted and (counter := self._own_statistics):
             # Gymnasium's wrapper takes the next step for filler, and would leave its reward out.
             counter.episode_returns[ended], counter.episode_lengths[ended], counter.prev_dones = 0, 0, ended & False
         return scores
-
-
-def _return_in(info: Any, index: int) -> Any:
-    """That of one copy, from a vector environment's dict of arrays or list of dicts."""
-    is_list = isinstance(info, list)
-    info = info[index] if is_list else info
-    for source in (info.get("final_info") or {}, info) if isinstance(info, Mapping) else ():
-        returns = reported_episode(source)[0]
-        if returns is not None and (is_list or source.get("_episode", {index: True})[index]):
-            return returns if is_list else returns[index]
-    return None
 
 
 def _outcomes(columns: list[Any], count: int) -> list[np.ndarray]:

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import gymnasium
 from gymnasium import spaces
 
-from jaxcade.envs.actions import Actions
+from jaxcade.controls import in_words
+from jaxcade.envs.actions import Actions, actions_for
 from jaxcade.envs.atari_reader import AtariReader
 from jaxcade.envs.functional.base import JaxEnv
 from jaxcade.envs.functional.fitting import observed_space
@@ -15,6 +16,7 @@ from jaxcade.envs.functional.vmap import Vmap
 from jaxcade.envs.own_spaces import OwnSpaces
 from jaxcade.envs.readers import Reader, SpaceReader
 from jaxcade.envs.registry import is_jax
+from jaxcade.envs.spaces import without_text
 from jaxcade.envs.spec import EnvSpec
 
 _ADVICE = ". These weights do not record their environment's spaces; pass the environment as env="
@@ -23,14 +25,16 @@ _ADVICE = ". These weights do not record their environment's spaces; pass the en
 class Interface(NamedTuple):
     reader: Reader
     actions: Actions
-    """The environment's own action for each index."""
+    """The environment's own action for each index or vector."""
 
 
 def interface_for(spec: EnvSpec, frame_stack: int, env: Any = None) -> Interface:
     """By the spaces of `env`, or else by those that `spec` records or names."""
     recorded = OwnSpaces.from_json(spec.spaces) if spec.spaces else None
     own = recorded if env is None else _spaces_of(env, spec, _was_jax(spec, recorded, env))
-    indices = Actions(spaces.Discrete(len(spec.actions)))
+    if spec.controls and not own:
+        raise ValueError(f"this agent has {spec.controls}{_ADVICE}")
+    indices = actions_for(spaces.Discrete(len(spec.actions) or 1))
     if spec.atari and spec.atari.screen not in ("ram", "objects"):
         reader = AtariReader(spec.atari, frame_stack, own.observation.shape if own else None)
         return Interface(reader, _actions(own, spec) if own else indices)
@@ -42,7 +46,7 @@ def interface_for(spec: EnvSpec, frame_stack: int, env: Any = None) -> Interface
         return registered
     if not _was_jax(spec, None, None):
         warnings.warn(
-            f"this agent takes observations as {spec.map_parts(str)} and gives actions from 0 to {len(indices) - 1}, "
+            f"this agent takes observations as {spec.map_parts(str)} and gives actions below {len(spec.actions)}, "
             f"which may not be the environment's own{_ADVICE}",
             stacklevel=3,
         )
@@ -56,10 +60,12 @@ def _interface(own: OwnSpaces, spec: EnvSpec) -> Interface:
 
 
 def _actions(own: OwnSpaces, spec: EnvSpec) -> Actions:
-    codes = Actions(own.action)
-    if len(codes) != len(spec.actions):
-        raise ValueError(f"these weights are for {len(spec.actions)} actions, and the environment has {len(codes)}")
-    return codes
+    actions = actions_for(own.action, factored=bool(spec.controls))
+    if (form := actions.controls or len(actions.codes)) != spec.action_form:
+        raise ValueError(
+            f"these weights are for {in_words(spec.action_form)}, and the environment has {in_words(form)}"
+        )
+    return actions
 
 
 def _was_jax(spec: EnvSpec, recorded: OwnSpaces | None, env: Any) -> bool:
@@ -77,7 +83,7 @@ def _spaces_of(env: Any, spec: EnvSpec, was_jax: bool) -> OwnSpaces:
         raise TypeError(f"env must be an environment with Gymnasium's spaces, as from gymnasium.make, not {env!r}")
     if spec.layout and isinstance(env, JaxEnv):
         observation = observed_space(env, "this environment")
-    return OwnSpaces(observation, action, was_jax)
+    return OwnSpaces(without_text(observation), action, was_jax)
 
 
 def _registered(spec: EnvSpec) -> Interface | None:

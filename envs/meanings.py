@@ -8,6 +8,9 @@ _MINATAR = "NOOP", "LEFT", "UP", "RIGHT", "DOWN", "FIRE"
 
 def action_names(spec: EnvSpec) -> list[str]:
     """An action without a known name goes by its index."""
+    if controls := spec.controls:
+        choices = [f"branch {branch}: {each}" for branch, size in enumerate(controls.choices) for each in range(size)]
+        return choices + [f"control {index}" for index in range(len(controls.bounded))]
     if spec.atari:
         from ale_py import Action
 

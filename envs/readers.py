@@ -13,6 +13,7 @@ from jaxcade.envs.layouts import VERSION_1
 from jaxcade.envs.own_spaces import box
 from jaxcade.envs.spaces import Observer, is_discrete, leaves, map_leaves, outside, part_name, space_of
 from jaxcade.envs.spec import EnvSpec, Observation
+from jaxcade.masks import without_mask
 
 
 class Reading(NamedTuple):
@@ -46,15 +47,16 @@ class SpaceReader(Reader):
 
     def __init__(self, observer: Observer, spec: EnvSpec, advice: str = "") -> None:
         self._observer, self._space, self._advice = observer, observer.space, advice
-        self._statistics = spec.normalization and Statistics.described(spec.normalization, spec.blank())
+        self._statistics = spec.normalization and Statistics.described(spec.normalization, without_mask(spec.blank()))
 
     @classmethod
     def of_space(cls, space: spaces.Space, spec: EnvSpec, is_jax: bool) -> "SpaceReader":
         observer = Observer.like(spec, space, is_jax) or Observer(space)
-        shapes = jax.tree.map(lambda part: part.shape, (observer.spec, spec.observation))
+        known = without_mask(spec.observation)
+        shapes = jax.tree.map(lambda part: part.shape, (observer.spec, known))
         # Weights that name no environment may not know their types either, and normalising makes all into floats.
         knows_types = (spec.id or spec.spaces) and not spec.normalization
-        if shapes[0] != shapes[1] or (knows_types and observer.spec != spec.observation):
+        if shapes[0] != shapes[1] or (knows_types and observer.spec != known):
             raise _misfit(space, spec)
         return cls(observer, spec)
 

@@ -3,11 +3,13 @@
 import functools
 import os
 from collections.abc import Callable, Sized
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from jaxcade.envs.base import Environment, copy_seeds
+from jaxcade.envs.options import Options
 from jaxcade.envs.shaping import Shaping
 from jaxcade.envs.spec import ArenaProtocol, AtariProtocol
 
@@ -34,6 +36,10 @@ def make(
     layout: str | None = None,
     groups: int = 1,
     processes: int | None = 0,
+    env_args: Any = (),
+    wrappers: Any = (),
+    masks: bool = False,
+    factored: bool = False,
 ) -> Environment:
     """`num_envs` copies of an environment.
 
@@ -45,7 +51,7 @@ def make(
         protocol: All of Atari's or of Animal-AI's rules, such as those that some weights were trained under.
         render: Prepare for `render()`.
         exact: Use emulators whose games can be saved and restored. JAX environments always can be.
-        normalize: Scale a JAX environment's observations by running statistics, which weights then carry.
+        normalize: Scale a Gymnasium or JAX environment's observations by running statistics, which weights carry.
         player: The Unity player's executable, for `animalai:PATH`.
         level_replay: Repeat the arenas that there is most to learn from, for `arena:PATH`.
         step_penalty, reward_scale: A learner is given `(reward - step_penalty) * reward_scale`. Scores stay raw.
@@ -54,6 +60,10 @@ def make(
         groups: Of Atari's copies, which `PipelinedLoop` lets take turns.
         processes: Other processes to step a Gymnasium environment's copies in. None takes one for each core if a spare
             copy turns out slow to step.
+        env_args: Plain values for the environment's constructor: a dict, or a list of `KEY=VALUE`.
+        wrappers: Classes to wrap each copy in, innermost first, or `MODULE:CLASS` or `MODULE:CLASS(KEY=VALUE)`.
+        masks: Put the environment's legal-action masks, if it has any, into its observations for learners to obey.
+        factored: Let each branch of a finite action space be chosen by itself, even if it has few combinations.
     """
     if not 1 <= num_envs <= MAX_ENVS:
         raise ValueError(f"num_envs must be from 1 to {MAX_ENVS}, not {num_envs}")
@@ -73,29 +83,48 @@ def make(
         raise ValueError(f"groups is for Atari games, and from 1 to num_envs; not {groups} for {_named(env)}")
     if processes and (processes < 0 or not _can_be_copied_elsewhere(env)):
         raise ValueError(f"{processes} processes cannot step {_named(env)}; they are for gym:ID, or for a function")
-    shaping = Shaping(step_penalty, reward_scale)
+    shaping, options = Shaping(step_penalty, reward_scale), Options.of(env_args, wrappers)
+    if options and (is_atari(env) or is_arena(env) or _named(env).startswith("jaxatari")):
+        advice = "; gym:ale_py:ALE/Pong-v5 and its like take them" * is_atari(env)
+        raise ValueError(f"env_args and wrappers are not for {_named(env)}, which has rules of its own{advice}")
     rules: dict[str, Any] = {"sticky": sticky, "protocol": protocol, "exact": exact, "player": player}
     built: Environment
     if is_jax(env):
         from jaxcade.envs.functional.registry import for_loops
 
-        built = for_loops(env, num_envs, seed, sticky, protocol, normalize, level_replay)
-    elif normalize:
-        raise ValueError(f"normalize is for JAX environments, and {env} is not one; use input_scaling centred")
+        built = for_loops(env, num_envs, seed, sticky, protocol, normalize, level_replay, options, factored)
+    elif normalize and (is_atari(env) or is_arena(env)):
+        raise ValueError(
+            f"normalize is for Gymnasium and JAX environments, and not for {env}; use input_scaling centred"
+        )
     elif groups > 1:
         from jaxcade.envs.groups import Groups
 
         shares = zip(np.array_split(range(num_envs), groups), copy_seeds(seed, groups).tolist(), strict=True)
         built = Groups([_build(env, len(rows), own, render and not rows[0], **rules) for rows, own in shares])
     else:
-        built = _build(env, num_envs, seed, render, **rules, processes=processes)
+        built = _build(env, num_envs, seed, render, **rules, processes=processes, own=(options, factored))
     if layout:
         _lay_out(built, layout)
     if built.recipe is None and (isinstance(env, str) or callable(env) or is_jax(env)):
-        built.recipe = functools.partial(make, env, num_envs, level_replay=level_replay, **rules)
-    if shaping != built.shaping:
-        built.shaping, built.recipe = shaping, built.recipe and functools.partial(_shaped, built.recipe, shaping)
-    return built
+        own: dict[str, Any] = {"env_args": options.arguments, "wrappers": options.wrappers, "factored": factored}
+        built.recipe = functools.partial(make, env, num_envs, level_replay=level_replay, **rules, **own)
+    return _finished(built, shaping, options, masks, normalize)
+
+
+def _finished(env: Environment, shaping: Shaping, options: Options, masks: bool, normalize: bool) -> Environment:
+    env.use_masks(masks)
+    env.spec, recipe = replace(env.spec, options=options), env.recipe
+    if normalize and not env.spec.normalization:
+        from jaxcade.envs.normalized import Normalized
+
+        env = Normalized(env)
+    env.shaping, env.recipe = shaping, recipe and functools.partial(_rebuilt, recipe, (shaping, options, masks, False))
+    return env
+
+
+def _rebuilt(recipe: Callable[..., Environment], finishes: tuple[Any, ...], **options: Any) -> Environment:
+    return _finished(recipe(**options), *finishes)
 
 
 def canonical(env: Any) -> Any:
@@ -120,12 +149,6 @@ def _lay_out(env: Environment, layout: str) -> None:
         raise ValueError(f"layout is for Gymnasium's and your own JAX environments, and not for {env.spec.id}")
 
 
-def _shaped(recipe: Callable[..., Environment], shaping: Shaping, **options: Any) -> Environment:
-    env = recipe(**options)
-    env.shaping = shaping
-    return env
-
-
 def _build(
     env: Any,
     num_envs: int,
@@ -136,6 +159,7 @@ def _build(
     exact: bool,
     player: Any,
     processes: int | None = 0,
+    own: tuple[Options, bool] = (Options(), False),
 ) -> Environment:
     # Each back end is imported only on use, which keeps `--help` quick.
     if is_atari(env):
@@ -160,8 +184,8 @@ def _build(
 
         return for_loops(env.partition(":")[2], player, num_envs, seed, protocol or ArenaProtocol())
     if isinstance(env, str):
-        return gym.from_id(env.removeprefix("gym:"), num_envs, seed, render, processes)
-    return gym.from_object(env, num_envs, seed, processes)
+        return gym.from_id(env.removeprefix("gym:"), num_envs, seed, render, processes, *own)
+    return gym.from_object(env, num_envs, seed, processes, *own)
 
 
 def refuse_sticky(sticky: float | None, env: Any) -> None:

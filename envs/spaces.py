@@ -10,6 +10,7 @@ from jaxcade.envs import layouts
 from jaxcade.envs.layouts import VECTOR, VERSION_1
 from jaxcade.envs.screens import shrink
 from jaxcade.envs.spec import ArraySpec, EnvSpec, Observation
+from jaxcade.masks import without_mask
 
 LARGEST_SIDE = 128
 """Larger images are shrunk to the area of an Atari frame, or replay and network would crawl."""
@@ -87,7 +88,8 @@ class Observer:
     def like(cls, known: EnvSpec, space: spaces.Space, is_jax: bool) -> Self | None:
         """One that reads `space` as was done for some weights or a dataset, if that gives the shapes that they know."""
         observer = cls(space, known.layout or VERSION_1, is_jax)
-        parts = known.observation if isinstance(known.observation, dict) else {"": known.observation}
+        seen = without_mask(known.observation)
+        parts = seen if isinstance(seen, dict) else {"": seen}
         if {name: part.spec.shape for name, part in observer.parts.items()} != {
             name: parts[name].shape for name in parts
         }:
@@ -114,7 +116,7 @@ class Observer:
 
     def has_strays(self, observation: Observation) -> Any:
         """For each row of what it gave, whether a discrete part was outside its space."""
-        parts, found = observation if self._is_nested else {"": observation}, False
+        parts, found = observation if self._is_nested else {"": without_mask(observation)}, False
         for name, part in self.parts.items():
             if part.layout == ONE_HOT and parts[name].dtype == np.uint8:  # and so has not been normalised since
                 found |= parts[name].sum(1) < choices_of(part.space).size
@@ -132,6 +134,17 @@ def leaves(space: spaces.Space, path: tuple[Any, ...] = ()) -> list[tuple[tuple[
         children = space.items() if isinstance(space, spaces.Dict) else enumerate(space)
         return [leaf for key, child in children for leaf in leaves(child, (*path, key))]
     return [(path, space)]
+
+
+def without_text(space: spaces.Space) -> spaces.Space:
+    """A `Dict` without its parts that are text, such as MiniGrid's mission."""
+    if not isinstance(space, spaces.Dict):
+        return space
+    return spaces.Dict([(key, without_text(part)) for key, part in space.items() if not _is_text(part)])
+
+
+def _is_text(space: spaces.Space) -> bool:
+    return getattr(getattr(space, "dtype", None), "kind", "") in ("U", "S")
 
 
 def map_leaves(function: Any, space: spaces.Space, path: tuple[Any, ...] = ()) -> Any:

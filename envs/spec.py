@@ -9,6 +9,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from jaxcade.controls import Controls
+from jaxcade.envs.options import Options
+from jaxcade.masks import mask_of
+
 Observation = Any
 """An array, or a dict of arrays (a camera and a velocity). Batches add leading axes to each."""
 
@@ -109,7 +113,7 @@ class EnvSpec:
     """What `make` takes to build this environment again; empty if it was built from an object."""
     observation: ArraySpec | dict[str, ArraySpec]
     actions: tuple[int, ...]
-    """The game's own code for each action index."""
+    """The game's own code for each action index. Empty where there are `controls`."""
     atari: AtariProtocol | None = None
     sprites: str = ""
     """What JAXAtari's frames are drawn with: `installed`, or the name of our plain shapes."""
@@ -120,6 +124,18 @@ class EnvSpec:
     """The environment's own, as `OwnSpaces` writes them. Atari and the arena need none, and older files have none."""
     layout: dict[str, str] | None = field(default=None, compare=False, repr=False)
     """How each array of those was read; see `envs.layouts`. None for the rules of the first release."""
+    controls: Controls | None = None
+    masks: str = ""
+    """Where the legal actions come from, if observations carry them; see `jaxcade.masks`."""
+    options: Options = field(default_factory=Options)
+
+    @property
+    def action_form(self) -> int | Controls:
+        """What a network is built for: a number of actions, or the controls."""
+        return self.controls or len(self.actions)
+
+    def blank_action(self) -> np.ndarray:
+        return np.zeros(self.controls.size, np.float32) if self.controls else np.zeros((), np.int32)
 
     @property
     def parts(self) -> list[ArraySpec]:
@@ -137,12 +153,13 @@ class EnvSpec:
 
     @property
     def protocol(self) -> str:
-        facts = self.id, self.sprites and f"{self.sprites} sprites", self.atari, self.arena
+        masked = mask_of(self.observation) and "legal actions only"
+        facts = self.id, self.options, masked, self.sprites and f"{self.sprites} sprites", self.atari, self.arena
         return ", ".join(str(each) for each in facts if each)
 
     def warn_of_other_sprites(self, known: str) -> None:
         if known and self.sprites and known != self.sprites:
-            _warn_once(f"these weights know {known} sprites, and {self.id} now has {self.sprites} ones")
+            warn_once(f"these weights know {known} sprites, and {self.id} now has {self.sprites} ones")
 
     def advice_on_layout(self, known: "EnvSpec") -> str:
         """For a message that this does not fit what a file knows."""
@@ -159,7 +176,7 @@ class EnvSpec:
         return self.map_parts(lambda part: np.zeros(part.shape, part.dtype))
 
     def to_json(self) -> dict[str, Any]:
-        return {name: value for name, value in asdict(self).items() if value or name not in _LATER_FIELDS}
+        return {name: value for name, value in asdict(self).items() if getattr(self, name) or name not in _LATER_FIELDS}
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
@@ -183,10 +200,13 @@ _LATER_FIELDS: dict[str, Any] = {
     "arena": lambda data: ArenaProtocol(**data),
     "spaces": dict,
     "layout": lambda data: {name: str(layout) for name, layout in data.items()},
+    "controls": Controls.from_json,
+    "masks": str,
+    "options": lambda data: Options.of(data["arguments"], data["wrappers"]),
 }
 """Left out where they do not apply."""
 
 
 @functools.cache
-def _warn_once(message: str) -> None:
+def warn_once(message: str) -> None:
     logging.getLogger(__name__).warning(message)

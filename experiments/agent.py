@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,16 +11,18 @@ import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
+from jaxcade import masks
 from jaxcade.envs.interface import interface_for
 from jaxcade.envs.screens import screen_spec
 from jaxcade.envs.spec import ArraySpec, EnvSpec, Observation
+from jaxcade.learners.policy_tester import vectors_of
 from jaxcade.learners.shell.fitting import protocol_of
-from jaxcade.networks.blueprint import POLICY, map_shapes, outputs_for
+from jaxcade.networks.blueprint import VALUES, map_shapes, outputs_for
 from jaxcade.networks.files.loading import open_weights
 from jaxcade.networks.layers.lstm import Cell
 from jaxcade.networks.model import Model
 from jaxcade.networks.policy import push
-from jaxcade.networks.recurrent import RecurrentModel
+from jaxcade.networks.recurrent import ActorModel, RecurrentModel
 from jaxcade.networks.types import Part, Tree
 
 EPSILON = 0.05
@@ -51,7 +54,7 @@ class Agent:
             raise ValueError(f"epsilon is a probability from 0 to 1, not {epsilon}")
         self.spec = _spec_of(cnn)
         """What the weights were trained on."""
-        self.is_policy = outputs_for(cnn.settings) == POLICY
+        self.is_policy = outputs_for(cnn.settings) != VALUES
         self.epsilon = epsilon
         self._cnn, self._variables = cnn.copy(), cnn.get_variables()
         self._reader, self._actions = interface_for(self.spec, cnn.frame_stack, env)
@@ -65,6 +68,7 @@ class Agent:
         state: State | None = None,
         episode_start: ArrayLike | None = None,
         deterministic: bool = True,
+        action_masks: ArrayLike | None = None,
     ) -> tuple[Any, State | None]:
         """The action, or a batch of them, and the state for the next call.
 
@@ -73,15 +77,22 @@ class Agent:
             episode_start: A flag for each environment, or one for all, that clears its part of `state`.
             deterministic: Take the best or the likeliest action. Otherwise a policy is sampled, and action values
                 are followed but for a chance of `epsilon`.
+            action_masks: The legal actions, for weights that were trained with masks and do not observe them.
         """
-        outputs, state, is_batch = self._ask("outputs", observation, state, episode_start)
-        indices = outputs.argmax(1) if deterministic else self._sample(outputs)
-        return self._actions[indices if is_batch else indices[0]], state
+        outputs, state, is_batch = self._ask("outputs", observation, state, episode_start, action_masks)
+        if self.spec.controls:
+            seed = None if deterministic else int(self._rng.integers(2**31))
+            chosen = np.asarray(vectors_of(self._cnn.module.distribution, outputs, seed))
+        else:
+            chosen = outputs.argmax(1) if deterministic else self._sample(outputs)
+        return self._actions[chosen if is_batch else chosen[0]], state
 
     def values(
         self, observation: Observation, state: State | None = None, episode_start: ArrayLike | None = None
     ) -> np.ndarray:
-        """Each action's value, or for a policy the state's. Give it the `state` that `predict` is given."""
+        """Each action's value, legal or not, or for a policy the state's. Give it the same `state` as `predict`."""
+        if isinstance(self._cnn, ActorModel):
+            raise ValueError("these weights hold a policy alone, and no values")
         values, _, is_batch = self._ask("values", observation, state, episode_start)
         return values if is_batch else values[0]
 
@@ -95,12 +106,26 @@ class Agent:
     def _sample(self, outputs: np.ndarray) -> np.ndarray:
         if self.is_policy:
             return (outputs + self._rng.gumbel(size=outputs.shape)).argmax(1)
-        count, choices = outputs.shape
-        explores = self._rng.random(count) < self.epsilon
-        return np.where(explores, self._rng.integers(choices, size=count), outputs.argmax(1))
+        explores, shares = self._rng.random((2, len(outputs)))
+        return np.where(explores < self.epsilon, masks.nth_legal(outputs, shares), outputs.argmax(1))
+
+    def _legal(self, given: Any, observation: Observation, count: int, is_needed: bool) -> np.ndarray | None:
+        if not self.spec.masks:
+            if given is not None:
+                raise ValueError("these weights were trained without action masks, so they take none")
+            return None
+        if not is_needed:
+            return np.ones((count, self._actions.mask_size), np.uint8)
+        given = observation.get(masks.NAME) if given is None and isinstance(observation, Mapping) else given
+        if given is None:
+            raise ValueError(f"these weights know only legal actions; pass action_masks=, from {self.spec.masks}")
+        rows = masks.flat(given).reshape(1, -1) if count == 1 else np.array(list(map(masks.flat, given)))
+        if len(rows) != count:
+            raise ValueError(f"action_masks must have a row for each of {count} observations, not {len(rows)}")
+        return self._actions.legal(rows).astype(np.uint8)
 
     def _ask(
-        self, wanted: str, observation: Observation, state: State | None, episode_start: ArrayLike | None
+        self, wanted: str, observation: Observation, state: State | None, episode_start: Any, action_masks: Any = None
     ) -> tuple[np.ndarray, State | None, bool]:
         """The `wanted` part of `_forward`'s answer, the next state, and whether the observation is a batch."""
         if not isinstance(state, State | None):
@@ -121,6 +146,7 @@ class Agent:
         first = np.broadcast_to(starts | (state is None), count)
         stacks, cell, earlier = state or blank
         batch = self._reader.on_host(reading, None if earlier is None else earlier * ~first[:, None, None])
+        batch = masks.with_mask(batch, self._legal(action_masks, observation, count, wanted == "outputs"))
         answer, stacks, cell = self._compiled_step(self._variables, stacks, cell, batch, first, wanted=wanted)
         state = State(stacks, cell, reading.batch if reading.needs_earlier else None)
         return np.array(answer), state if needs_state else None, reading.is_batch
@@ -128,7 +154,8 @@ class Agent:
     def _step(
         self, variables: Tree, stacks: Observation, cell: Cell, batch: Observation, first: jax.Array, wanted: str
     ) -> tuple[jax.Array, Observation, Cell]:
-        stacks = push(stacks, self._reader.on_device(batch), first)
+        frames = masks.with_mask(self._reader.on_device(masks.without_mask(batch)), masks.mask_of(batch))
+        stacks = push(stacks, frames, first)
         answers, cell = _forward(self._cnn, variables, stacks, first, cell)
         answers["values"] = answers["value" if self.is_policy else "outputs"]
         return answers[wanted], stacks, cell

@@ -18,6 +18,9 @@ ALGORITHMS = {
     "async-q": ("jaxcade.learners:AsyncTargetLearner", "jaxcade.learners:AsyncQSettings"),
     "pqn": ("jaxcade.learners:PQNLearner", "jaxcade.learners:PQNSettings"),
     "ppo": ("jaxcade.learners:PPOLearner", "jaxcade.learners:PPOSettings"),
+    "grpo": ("jaxcade.learners:GRPOLearner", "jaxcade.learners:GRPOSettings"),
+    "sac": ("jaxcade.learners:SACLearner", "jaxcade.learners:SACSettings"),
+    "reppo": ("jaxcade.learners:REPPOLearner", "jaxcade.learners:REPPOSettings"),
     "bc": ("jaxcade.learners:BCLearner", "jaxcade.learners:BCSettings"),
     "iql": ("jaxcade.learners:IQLLearner", "jaxcade.learners:IQLSettings"),
 }

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxcade.handlers.random_streams import new_stream, stream_state
+from jaxcade.masks import is_forbidden, nth_legal
 
 
 class ActionPolicy(Enum):
@@ -80,6 +81,8 @@ class ActionHandler:
         if self.action_policy is ActionPolicy.randVals:
             return (values + self.rng.normal(0, self.curr_rand_val, values.shape)).argmax(1)
         explores, guesses = self._draw(len(values))
+        if is_forbidden(values).any():
+            guesses = nth_legal(values, self.rng.random_sample(len(values)))
         return np.where(explores, guesses, values.argmax(1))
 
     def jitter(self, logits: np.ndarray) -> np.ndarray:

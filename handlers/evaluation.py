@@ -1,7 +1,7 @@
 """Scores that can be trusted: whole games, raw points, a fixed number of them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean, stdev
 from typing import Any
 
@@ -13,7 +13,7 @@ from jaxcade.envs.spec import MAX_EPISODE_STEPS
 from jaxcade.handlers.as_trained import as_trained
 from jaxcade.handlers.callbacks import CallbackDriver, batched
 from jaxcade.handlers.rollout import Player, Rollout, learns
-from jaxcade.handlers.scores import spell_score
+from jaxcade.handlers.scores import means_of, spell_score
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,12 @@ class Evaluation:
     capped: list[bool]
     """For each game, whether a time limit ended it."""
     protocol: str
+    infos: list[dict[str, float]] = field(default_factory=list)
+    """For each game, the numbers in its last `info`."""
+
+    @property
+    def info_means(self) -> dict[str, float]:
+        return means_of(self.infos)
 
     @property
     def mean(self) -> float:
@@ -63,23 +69,24 @@ def evaluate(
             f"evaluate takes a player that does not learn, not a {type(player).__name__}: "
             "pass DQNTester(skip_frame, num_actions, learner.cnn), or PolicyTester for A3C, PPO, PQN, BC and IQL"
         )
-    games: list[tuple[float, int, bool]] = []
+    games: list[tuple[Any, ...]] = []
     with as_trained(env, player):
         player = batched(player)
         while len(games) < episodes:
             count = min(env.num_envs, episodes - len(games))
             games += _play_round(env, player, count, None if games else film, record)
-    scores, lengths, capped = map(list, zip(*games, strict=True))
-    return Evaluation(scores, lengths, capped, env.spec.protocol)
+    scores, lengths, capped, infos = map(list, zip(*games, strict=True))
+    return Evaluation(scores, lengths, capped, env.spec.protocol, infos)
 
 
 def _play_round(
     env: Environment, player: Player, count: int, film: Callable | None, record: Callable | None
-) -> list[tuple[float, int, bool]]:
+) -> list[tuple[Any, ...]]:
     memory = player.prepare(env.spec, env.num_envs)
     observation, first = env.reset(), np.ones(env.num_envs, bool)
     playing = np.arange(env.num_envs) < count
     scores, lengths, capped = np.zeros(env.num_envs), np.zeros(env.num_envs, int), playing.copy()
+    infos: list[dict[str, float]] = [{} for _ in playing]
     for _ in range(env.spec.atari.max_frames if env.spec.atari else MAX_EPISODE_STEPS):
         actions, memory = player.act(memory, observation, first)
         if film and playing[0]:
@@ -93,9 +100,10 @@ def _play_round(
         lengths += playing
         if (just_ended := playing & step.ended).any():
             scores[just_ended] = env.final_scores(scores)[just_ended]
+            infos = [env.final_infos.get(row, {}) if just_ended[row] else old for row, old in enumerate(infos)]
         capped &= ~(playing & step.terminated)
         playing &= ~step.ended
         if not playing.any():
             break
         observation, first = step.observation, step.ended
-    return list(zip(scores.tolist(), lengths.tolist(), capped.tolist(), strict=True))[:count]
+    return list(zip(scores.tolist(), lengths.tolist(), capped.tolist(), infos, strict=True))[:count]

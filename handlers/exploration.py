@@ -9,6 +9,9 @@ import jax
 import jax.numpy as jnp
 import optax
 
+from jaxcade.masks import is_forbidden, nth_legal
+from jaxcade.networks.algorithms.distributions import Distribution
+from jaxcade.networks.algorithms.losses import chosen
 from jaxcade.networks.parts import is_users, resolve
 from jaxcade.networks.types import Array, Key, Schedule
 
@@ -30,23 +33,27 @@ class Line:
 
 @dataclass(frozen=True)
 class EpsilonGreedy:
-    """The best action, but for a chance of a random one. Each row has its own draw."""
+    """The best action, but for a chance of a random legal one. Each row has its own draw."""
 
     epsilon: Schedule
 
     def __call__(self, values: Array, step: Array, key: Key) -> jax.Array:
         draws = jax.random.uniform(key, (len(values), 2))
-        guesses = (draws[:, 1] * values.shape[1]).astype(jnp.int32)
-        return jnp.where(draws[:, 0] < self.epsilon(step), guesses, values.argmax(1))
+        return jnp.where(draws[:, 0] < self.epsilon(step), nth_legal(values, draws[:, 1]), values.argmax(1))
 
 
-def sample_policy(logits: Array, step: Array, key: Key) -> jax.Array:
-    return jax.random.categorical(key, logits)
+@dataclass(frozen=True)
+class Sampling:
+    distribution: Distribution
+
+    @functools.partial(jax.jit, static_argnames="self", inline=True)
+    def __call__(self, outputs: Array, step: Array, key: Key) -> jax.Array:
+        return self.distribution.sample(outputs, key)
 
 
 @dataclass(frozen=True)
 class Checked:
-    """An exploration that may be a user's."""
+    """An exploration that may be a user's. Where it picks a forbidden action, the best one is taken."""
 
     exploration: Exploration
 
@@ -55,7 +62,7 @@ class Checked:
         actions = self.exploration(outputs, step, key)
         if jnp.shape(actions) != (len(outputs),) or not jnp.issubdtype(actions.dtype, jnp.integer):
             raise ValueError(f"the exploration must give an index for each of {len(outputs)} rows, not {actions.aval}")
-        return actions
+        return jnp.where(is_forbidden(chosen(outputs, actions)), outputs.argmax(1), actions)
 
     def metrics(self, step: Array) -> dict[str, float | None]:
         is_greedy = isinstance(self.exploration, EpsilonGreedy)

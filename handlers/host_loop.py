@@ -20,7 +20,8 @@ class HostLoop(Loop):
 
     The learner gets each rollout while the environments run their next step, so that emulation and
     learning share the cores. That lag is always one step: timing never changes a result. A learner
-    whose `overlaps` is False gets each rollout before it acts again.
+    whose `overlaps` is False gets each rollout before it acts again. One with a `group_size` gets new games
+    for each rollout, of which so many in a row begin alike.
     """
 
     outlives_a_broken_step = True
@@ -31,6 +32,7 @@ class HostLoop(Loop):
         super().__init__(env)
         self._own_learner, self._learner = learner, batched(learner)
         self._overlaps = getattr(self._learner, "overlaps", True)
+        self._info_keys, self._group_size = getattr(learner, "info_keys", ()), getattr(learner, "group_size", 0)
         read_as_trained(env, learner)
         self._memory = self._learner.prepare(env.spec, env.num_envs)
         self._unlearned: list[Rollout] = []
@@ -50,7 +52,7 @@ class HostLoop(Loop):
         self._learner.finish_updates()
 
     def _advance(self) -> Progress:
-        if self.env.resets != self._resets:
+        if self.env.resets != self._resets or (self._group_size and not self._unlearned):
             self._restart_games()
         actions, memory = self._learner.act(self._memory, self._observation, self._first)
         self.env.send(actions)
@@ -62,7 +64,9 @@ class HostLoop(Loop):
             raise
         note_normalization(self._own_learner, self.env)
         shaped = step._replace(reward=self.env.shaping(step.reward))
-        self._unlearned.append(Rollout.of_step(self._observation, self._first, actions, shaped))
+        info = {key: self.env.info(key)[None] for key in self._info_keys} or None
+        self._unlearned.append(Rollout.of_step(self._observation, self._first, actions, shaped)._replace(info=info))
+        self.recent_infos.extend(self.env.final_infos.values())
         if not self._overlaps:
             self._hand_over()
         self._observation, self._first = step.observation, step.ended | ~step.valid
@@ -76,6 +80,8 @@ class HostLoop(Loop):
 
     def _restart_games(self) -> None:
         self._observation = self.env.reset()
+        if self._group_size:
+            self._unlearned, self._observation = [], self.env.start_in_groups(self._group_size, 1 + self.step)
         self._resets = self.env.resets
         self._first = np.ones(self.env.num_envs, bool)
         self._scores, self._lengths = Tally.blank(self.env.num_envs)

@@ -62,6 +62,8 @@ class Loop(ABC):
         self.env = env
         self.step = 0
         self.recent_scores: deque[float] = deque(maxlen=RECENT_GAMES)
+        self.recent_infos: deque[dict[str, float]] = deque(maxlen=RECENT_GAMES)
+        """The numbers in the last `info` of those games, where this process has seen it."""
 
     @property
     def recent_score(self) -> float | None:
@@ -80,13 +82,17 @@ class Loop(ABC):
         """Lets go of any other processes that wait on it."""
 
     def get_state(self) -> dict[str, Any]:
-        return {"plays": self._plays(), "step": self.step, "recent_scores": list(self.recent_scores)}
+        recent = {"recent_scores": list(self.recent_scores), "recent_infos": list(self.recent_infos)}
+        return {"plays": self._plays(), "step": self.step, **recent, "normalization": self.env.spec.normalization}
 
     def set_state(self, state: dict[str, Any]) -> None:
         if state["plays"] != self._plays():
             raise ValueError(f"this state is from a loop on {_spell(state['plays'])}, not on {_spell(self._plays())}")
         self.step = state["step"]
         self.recent_scores = deque(state["recent_scores"], RECENT_GAMES)
+        self.recent_infos = deque(state.get("recent_infos", ()), RECENT_GAMES)
+        if normalization := state.get("normalization"):
+            self.env.normalize_by(normalization)
 
     def _end(self, steps: int | None) -> float:
         return math.inf if steps is None else self.step + steps

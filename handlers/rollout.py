@@ -21,7 +21,7 @@ class Rollout(NamedTuple):
     first: np.ndarray
     """Whether that frame opens an episode. If the one before it had not ended, it was cut."""
     action: np.ndarray
-    """Indices, not the game's own codes."""
+    """Indices, not the game's own codes; or vectors, as `Controls` describes them."""
     reward: np.ndarray
     """Points, after any step penalty and reward scale. Clipping and bonuses are the learner's business."""
     terminated: np.ndarray
@@ -33,6 +33,8 @@ class Rollout(NamedTuple):
     """False for filler, which is no step at all."""
     extras: Tree = None
     """Whatever the algorithm noted as it acted."""
+    info: dict[str, np.ndarray] | None = None
+    """The entries of the environment's `info` that the learner names in its `info_keys`."""
 
     @classmethod
     def of_step(cls, observation: Observation, first: np.ndarray, action: np.ndarray, outcome: Step) -> Self:
@@ -68,9 +70,8 @@ class Rollout(NamedTuple):
         terminal = self.terminated | self.life_lost
         is_cut = xp.concat([self.first[1:] | ~self.valid[1:], xp.ones_like(terminal[:1])])
         outcomes = xp.asarray(self.reward, dtype=np.float32), terminal, terminal | self.truncated | is_cut
-        return Segment(
-            memory, self.observation, self.first, self.action.astype(np.int32), *outcomes, self.successor, self.valid
-        )
+        action = self.action.astype(np.int32 if self.action.ndim == 2 else np.float32)
+        return Segment(memory, self.observation, self.first, action, *outcomes, self.successor, self.valid)
 
 
 class Player(Protocol):
@@ -78,7 +79,7 @@ class Player(Protocol):
         """Refuses an environment that it cannot play. Returns blank memory for that many copies."""
 
     def act(self, memory: Tree, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, Tree]:
-        """An action index for each environment, and the new memory."""
+        """An action for each environment, and the new memory."""
 
 
 class Learner(Player, Protocol):

@@ -1,8 +1,16 @@
-"""How a score is written for people."""
+"""How scores are summed up and written for people."""
 
 import math
+from collections.abc import Collection, Mapping
+from statistics import fmean
 
 _DIGITS, _DECIMALS_NEAR_A_WHOLE, _MOST_DECIMALS = 3, 4, 9
+
+
+def means_of(infos: Collection[Mapping[str, float]]) -> dict[str, float]:
+    """Of each name, over the games that have it."""
+    names = dict.fromkeys(name for info in infos for name in info)
+    return {name: fmean(info[name] for info in infos if name in info) for name in names}
 
 
 def spell_score(score: float, decimals: int = 1, separator: str = "") -> str:

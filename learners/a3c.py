@@ -12,7 +12,7 @@ import numpy as np
 from jaxcade.envs.spec import Observation
 from jaxcade.handlers import Rollout
 from jaxcade.handlers.algorithm import Algorithm, Policy, State
-from jaxcade.handlers.exploration import Exploration, sample_policy
+from jaxcade.handlers.exploration import Exploration, Sampling
 from jaxcade.learners.settings.asynchronous import A3CSettings
 from jaxcade.learners.shell import views
 from jaxcade.learners.shell.asynchronous import AsyncLearner
@@ -56,9 +56,11 @@ class AsyncA3CLearner(AsyncLearner):
     algorithm_class = A3C
 
     def _parts(self) -> dict[str, Part]:
-        return super()._parts() | {"exploration": sample_policy}
+        return super()._parts() | {"exploration": Sampling(self.cnn.module.distribution)}
 
     def _host_parts(self) -> dict[str, Part]:
+        if self.cnn.module.controls:
+            return self._parts()
         return self._parts() | {"exploration": views.through_handler(self.action_handler, samples=True)}
 
     def accumulate(self, segment: Segment) -> dict[str, float]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 
 from jaxcade.envs.spec import EnvSpec
 from jaxcade.handlers import DataSet, Rollout
@@ -15,19 +16,25 @@ from jaxcade.learners.settings.offline import BCSettings
 from jaxcade.learners.shell.learner import Learner
 from jaxcade.networks.algorithms.augmentation import shifted
 from jaxcade.networks.algorithms.descent import Gradients, TrainState
+from jaxcade.networks.algorithms.distributions import Distribution
 from jaxcade.networks.algorithms.draws import branch
 from jaxcade.networks.algorithms.losses import policy_loss
 from jaxcade.networks.algorithms.returns import Batch
 from jaxcade.networks.calibration import SAMPLE_FRAMES
 from jaxcade.networks.recurrent import CloningModel
 from jaxcade.networks.schedules import Now
-from jaxcade.networks.types import Array, Key, Metrics, Saved
+from jaxcade.networks.types import Array, Key, Metrics, Saved, Tree
 from jaxcade.networks.validation import LAST_SCHEDULED_STEP
 
+_NEAR = 0.2
 
-def cloning_loss(logits: jax.Array, actions: Array, weights: Array = 1.0) -> tuple[jax.Array, Metrics]:
-    """`agreement` is how often the recorded action is the policy's likeliest."""
-    return policy_loss(logits, actions, weights).mean(), {"agreement": (logits.argmax(-1) == actions).mean()}
+
+def cloning_loss(
+    policy: Distribution, outputs: jax.Array, actions: Array, weights: Array = 1.0
+) -> tuple[jax.Array, Metrics]:
+    """`agreement` is how often the policy's likeliest action is the recorded one, or for a number near it."""
+    agreement = (jnp.abs(policy.mode(outputs) - actions) < _NEAR).mean()
+    return policy_loss(policy.log_chance(outputs, actions), weights).mean(), {"agreement": agreement}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +50,10 @@ class Cloning(Algorithm):
         return state.changed(network=network, steps=steps, metrics=state.metrics.add(metrics))
 
     def gradients(self, network: TrainState, batch: Batch, key: Key, now: Now) -> tuple[Gradients, Metrics]:
-        return self.descent.gradients(network, lambda heads: cloning_loss(heads[0], batch.actions), key, batch.states)
+        def loss(heads: Tree) -> tuple[jax.Array, Metrics]:
+            return cloning_loss(self.descent.network.distribution, heads[0], batch.actions)
+
+        return self.descent.gradients(network, loss, key, batch.states)
 
 
 class BCLearner(Learner):
@@ -57,10 +67,11 @@ class BCLearner(Learner):
 
     def study(self, games: Iterable[Rollout], frames: int) -> None:
         """Takes in a dataset's games, which have that many frames in all."""
-        bursts, frame = self._sees_bursts, EnvSpec.from_json(self.cnn.environment).blank()
+        bursts, spec = self._sees_bursts, EnvSpec.from_json(self.cnn.environment)
+        kinds = {"frame": spec.blank(), "action": spec.blank_action()}
         stack = 1 if bursts else self.cnn.frame_stack
         try:
-            self.exp_handler = DataSet(0, 0, self._rng, frames, stack, frame=frame, bursts=bursts)
+            self.exp_handler = DataSet(0, 0, self._rng, frames, stack, bursts=bursts, **kinds)
         except ValueError as error:
             raise ValueError(f"the dataset's {frames:,} frames do not fit in this machine's memory") from error
         for game in games:

@@ -1,6 +1,6 @@
 """Deep Q-learning from replay (Mnih and others, 2015): the algorithm, and `DQNLearner`, which holds it.
 
-The update itself, from the target rule to the target network's copy, is in `networks/algorithms/q_learning.py`.
+`off_policy.py` says when an update is due. The update itself is in `networks/algorithms/q_learning.py`.
 The batch is drawn in `handlers/replay/ring.py` under the compiled loop, and in `dataset.py` beside it under the host's.
 """
 
@@ -8,7 +8,7 @@ import math
 from collections import deque
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import jax
 import numpy as np
@@ -16,85 +16,41 @@ import numpy as np
 from jaxcade.envs import Environment
 from jaxcade.envs.spec import EnvSpec, Observation
 from jaxcade.handlers import ActionHandler, ActionPolicy, Replay, Rollout
-from jaxcade.handlers.algorithm import RECENT_UPDATES, Algorithm, Policy, State, at_most
+from jaxcade.handlers.algorithm import RECENT_UPDATES, Algorithm, Policy
 from jaxcade.handlers.exploration import Exploration, own_exploration
 from jaxcade.handlers.random_streams import new_seed, new_stream
 from jaxcade.handlers.recent_list import RecentList
+from jaxcade.learners.off_policy import Experience, OffPolicy, ReplayState
 from jaxcade.learners.settings.dqn import DQNSettings
 from jaxcade.learners.shell import version_1, views
-from jaxcade.learners.shell.fitting import check_actions, network_for
+from jaxcade.learners.shell.fitting import check_actions, network_for, require_indices
 from jaxcade.learners.shell.learner import Learner
 from jaxcade.learners.shell.q_callbacks import QCallbacks
-from jaxcade.networks.algorithms.descent import TrainState
 from jaxcade.networks.algorithms.draws import branch
 from jaxcade.networks.calibration import SAMPLE_FRAMES
 from jaxcade.networks.cnn import CNN
 from jaxcade.networks.model import NOT_FINITE
 from jaxcade.networks.parts import resolve
 from jaxcade.networks.policy import observe
-from jaxcade.networks.schedules import Now
-from jaxcade.networks.types import Array, File, Key, Part, Saved, Tree
-
-_ZERO = np.int32(0)
-
-
-class Experience(NamedTuple):
-    store: Tree = None
-    """The replay's arrays. None where `exp_handler` has them."""
-    steps: Array = _ZERO
-    """Those that have gone into it."""
-
-
-class DQNState(State):
-    replay: Experience = Experience()
-    steps_owed: Array = _ZERO
-    """Steps past the warm-up that no update has answered yet."""
+from jaxcade.networks.types import Array, File, Key, Metrics, Part, Saved, Tree
 
 
 @dataclass(frozen=True, kw_only=True)
-class DQN(Algorithm):
+class DQN(OffPolicy):
+    """The host loop stores, counts and trains from Python, so that a subclass's `train_batch` is called."""
+
     exploration: Exploration
-    replay: Replay
-
-    def init(self, network: TrainState, frame: Observation, key: Key) -> DQNState:
-        return DQNState(**vars(super().init(network, frame, key))).changed(replay=Experience())
-
-    def new_replay(self, frame: Observation, num_envs: int) -> Experience:
-        return Experience(self.replay.init(frame, num_envs, Now(self.settings, self.settings.numbers_at(0))))
 
     def act(self, policy: Policy, stacks: Tree, observation: Observation, first: Array, key: Key) -> tuple[Tree, ...]:
         noise = branch(key, 0) if self.settings.noisy else None
         values, stacks = observe(self.descent.network, policy.variables, stacks, observation, first, noise)
         return self.exploration(values, policy.steps, key), stacks, values
 
-    def learn(self, state: DQNState, rollout: Rollout, key: Key) -> DQNState:
-        """The host loop takes the same three steps from Python, so that a subclass's `train_batch` is called."""
+    def update(self, state: ReplayState, key: Key) -> tuple[ReplayState, Metrics]:
+        state, loss = self.train_batch(state, key)
+        return state, {"loss": loss}
 
-        def train(index: Array, state: DQNState) -> DQNState:
-            state, loss = self.train_batch(state, branch(key, index))
-            return state.changed(metrics=state.metrics.add({"loss": loss}))
-
-        state, due = self.updates_due(self.store(state, rollout))
-        return jax.lax.fori_loop(0, due, train, state)
-
-    def store(self, state: DQNState, rollout: Rollout) -> DQNState:
-        state = self.count(state, rollout)
-        store = self.replay.add(state.replay.store, rollout, self.now(state))
-        return state.changed(replay=Experience(store, state.replay.steps))
-
-    def count(self, state: DQNState, rollout: Rollout) -> DQNState:
-        new = rollout.valid.sum(dtype=np.int32)
-        stored, warmup_steps = state.replay.steps + new, self.settings.warmup_steps
-        owed = state.steps_owed + at_most(new, stored - warmup_steps) * (stored > warmup_steps)
-        return self.watch(state, rollout).changed(
-            replay=Experience(state.replay.store, at_most(stored)), steps_owed=owed
-        )
-
-    def updates_due(self, state: DQNState) -> tuple[DQNState, Array]:
-        due, owed = divmod(state.steps_owed, self.settings.update_period_steps)
-        return state.changed(steps_owed=owed), due
-
-    def train_batch(self, state: DQNState, key: Key) -> tuple[DQNState, jax.Array]:
+    def train_batch(self, state: ReplayState, key: Key) -> tuple[ReplayState, jax.Array]:
         (store, stored), now = state.replay, self.now(state)
         batch, weights, rows = self.replay.sample(store, key, now)
         network, metrics = self.descent.update(state.network, batch, weights, branch(key, 0), now.numbers)
@@ -164,6 +120,7 @@ class DQNLearner(QCallbacks, Learner):
 
     @classmethod
     def _built(cls, spec: EnvSpec, load: File | None, rng: np.random.RandomState, settings: DQNSettings) -> Self:
+        require_indices(spec, "Q-learning")
         return cls(spec.frame_skip, len(spec.actions), load, rng, settings=settings)
 
     def _new_network(self, num_actions: int, load: File | None, settings: DQNSettings, rng: Any) -> CNN:
@@ -216,7 +173,7 @@ class DQNLearner(QCallbacks, Learner):
     def _through_exp_handler(self) -> Part:
         return views.ThroughDataSet(self.exp_handler)
 
-    def _past_warm_up(self, state: DQNState | None) -> int:
+    def _past_warm_up(self, state: ReplayState | None) -> int:
         return max(0, int(state.steps) - self.minimum_replay_size) if state else 0
 
     # Learning
@@ -255,7 +212,7 @@ class DQNLearner(QCallbacks, Learner):
         if self.cnn.updates % RECENT_UPDATES < len(losses):
             self._snapshots.append(self.cnn.get_variables())
 
-    def _train(self, state: DQNState) -> None:
+    def _train(self, state: ReplayState) -> None:
         """`state` has just counted some steps."""
         due = 0
         if steps := int(state.steps_owed - self._state.steps_owed):
@@ -286,7 +243,7 @@ class DQNLearner(QCallbacks, Learner):
         if self.action_handler.action_policy is not ActionPolicy.eGreedy:
             raise ValueError("only the host loop explores by ActionPolicy.randVals; give an exploration of your own")
 
-    def adopt(self, state: DQNState) -> None:
+    def adopt(self, state: ReplayState) -> None:
         before = self._past_warm_up(self._state)
         super().adopt(state)
         views.follow(self.action_handler, before, self._past_warm_up(state))

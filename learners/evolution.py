@@ -22,6 +22,7 @@ from jaxcade.learners.shell.learner import Learner
 from jaxcade.networks.algorithms.descent import TrainState, when
 from jaxcade.networks.algorithms.strategies import EvolutionStrategies, GeneticAlgorithm, Strategy
 from jaxcade.networks.cnn import CNN
+from jaxcade.networks.recurrent import ActorModel
 from jaxcade.networks.schedules import Now
 from jaxcade.networks.types import Array, Key, Saved, Tree
 
@@ -66,12 +67,19 @@ class Evolution(Algorithm):
         variables, members, tickets, is_warming_up = policy
         unravel = ravel_pytree(variables["params"])[1]
 
-        def values_of(weights: jax.Array, frame: Observation) -> jax.Array:
+        def outputs_of(weights: jax.Array, frame: Observation) -> Tree:
             stack = jax.tree.map(lambda part: part[None, None], frame)
-            return self.descent.network.apply(variables | {"params": unravel(weights)}, stack)[0]
+            return jax.tree.leaves(self.descent.network.apply(variables | {"params": unravel(weights)}, stack))[0][0]
 
-        values = jax.vmap(values_of)(members.reshape(-1, members.shape[-1])[tickets], observation)
-        return EpsilonGreedy(lambda _: jnp.where(is_warming_up, 1, self.settings.epsilon))(values, 0, key), memory, None
+        outputs = jax.vmap(outputs_of)(members.reshape(-1, members.shape[-1])[tickets], observation)
+        if self.descent.network.controls:
+            policy = self.descent.network.distribution
+            return jnp.where(is_warming_up, policy.sample(outputs, key), policy.mode(outputs)), memory, None
+        return (
+            EpsilonGreedy(lambda _: jnp.where(is_warming_up, 1, self.settings.epsilon))(outputs, 0, key),
+            memory,
+            None,
+        )
 
     def learn(self, state: EvolutionState, rollout: Rollout, key: Key) -> EvolutionState:
         """Takes one step. A member whose game was abandoned plays again."""
@@ -114,12 +122,15 @@ class EvolutionLearner(Learner, evolvedLearner):
     """
 
     settings_class: Any = EvolutionSettings
-    network_class = CNN
+    network_class: Any = CNN
     algorithm_class: type[Algorithm] = Evolution
     learns = True
     _skipped_by_callbacks = ()
     _opening_points = 0.0
     """Those of a game's first callback, which ends no step."""
+
+    def _network_class_for(self, environment: EnvSpec) -> Any:
+        return ActorModel if environment.controls else self.network_class
 
     def _own(self, cnn: CNN, settings: EvolutionSettings) -> None:
         evolvedLearner.__init__(self, NetworkFunction(cnn))

@@ -10,7 +10,7 @@ from jaxcade.handlers import Rollout
 from jaxcade.learners.bc import BCLearner, Cloning, cloning_loss
 from jaxcade.learners.settings.offline import IQLSettings
 from jaxcade.networks.algorithms.descent import Gradients, TrainState
-from jaxcade.networks.algorithms.losses import bootstrap, chosen, expectile_loss
+from jaxcade.networks.algorithms.losses import bootstrap, expectile_loss
 from jaxcade.networks.algorithms.returns import Batch
 from jaxcade.networks.recurrent import ImplicitQModel
 from jaxcade.networks.schedules import Now
@@ -31,15 +31,16 @@ class ImplicitQ(Cloning):
         ahead = self.descent.network.apply(network.variables, batch.next_states)[1]
 
         def loss(heads: Tree) -> tuple[jax.Array, Metrics]:
-            logits, values, advantages = heads[0], heads[1], chosen(heads[2], batch.actions)
+            outputs, values, advantages = heads
             q_loss = optax.l2_loss(values + advantages, bootstrap(batch.returns, batch.discounts, ahead)).mean()
             value_loss = expectile_loss(values, jax.lax.stop_gradient(values + advantages), now.expectile).mean()
             weights = jnp.exp(jnp.minimum(now.inverse_temperature * advantages, jnp.log(now.max_weight)))
-            policy_loss, metrics = cloning_loss(logits, batch.actions, weights / weights.mean())
+            policy = self.descent.network.distribution
+            policy_loss, metrics = cloning_loss(policy, outputs, batch.actions, weights / weights.mean())
             metrics |= {"q_loss": q_loss, "value": values.mean()}
             return policy_loss + now.critic_weight * (q_loss + value_loss), metrics
 
-        return self.descent.gradients(network, loss, key, batch.states, method="with_advantages")
+        return self.descent.gradients(network, loss, key, batch.states, batch.actions, method="with_advantages")
 
 
 class IQLLearner(BCLearner):

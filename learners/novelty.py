@@ -12,7 +12,8 @@ from jaxcade.handlers.bonuses.counts import CellCounts
 from jaxcade.handlers.bonuses.distillation import Distillation
 from jaxcade.handlers.bonuses.first_visit import FirstVisit
 from jaxcade.handlers.bonuses.holder import Bonus, BonusHolder
-from jaxcade.learners.dqn import DQN, DQNLearner, DQNState
+from jaxcade.learners.dqn import DQN, DQNLearner
+from jaxcade.learners.off_policy import ReplayState
 from jaxcade.learners.settings.novelty import NoveltySettings
 from jaxcade.learners.settings.presets import fitting_network
 from jaxcade.learners.shell.version_1 import upgrade_bonus
@@ -28,7 +29,7 @@ def running_mean(mean: Array, bonus: Array, steps: Array, steps_before: Array) -
     return mean + (bonus.sum() - mean * steps) / (steps_before + steps).clip(1, _LOGGED_STEPS).clip(steps)
 
 
-class NoveltyState(DQNState):
+class NoveltyState(ReplayState):
     visits: Tree = None
     """The bonus's own state."""
     recent_bonus: Array = None
@@ -40,7 +41,7 @@ class Novelty(DQN):
 
     bonus: Bonus | None = None
 
-    def learn(self, state: DQNState, rollout: Rollout, key: Key) -> DQNState:
+    def learn(self, state: ReplayState, rollout: Rollout, key: Key) -> ReplayState:
         assert self.bonus and isinstance(state, NoveltyState)
         visits, novelty = jax.lax.scan(self.bonus.visit, state.visits, rollout.successor)
         bonus = self.now(state).bonus_scale * novelty
@@ -145,7 +146,7 @@ class NoveltyLearner(DQNLearner):
         )
 
     def adopt(self, state: Any) -> None:
-        super().adopt(DQNState(**{name: getattr(state, name) for name in vars(self._state)}))
+        super().adopt(ReplayState(**{name: getattr(state, name) for name in vars(self._state)}))
         self.bonus.state, self._recent_bonus = state.visits, float(state.recent_bonus)
 
     # Callbacks

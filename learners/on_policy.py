@@ -18,11 +18,15 @@ from jaxcade.handlers.exploration import Exploration
 from jaxcade.handlers.minibatches import Minibatches
 from jaxcade.learners.shell.learner import Learner
 from jaxcade.networks.algorithms.descent import TrainState, when
+from jaxcade.networks.algorithms.distributions import Categorical, Distribution
 from jaxcade.networks.algorithms.draws import branch
 from jaxcade.networks.algorithms.segment import merge_time
+from jaxcade.networks.algorithms.value_units import rescaled, value_unit
 from jaxcade.networks.policy import observe_with_cell
 from jaxcade.networks.schedules import Now
 from jaxcade.networks.types import Array, File, Key, Metrics, Tree
+
+_UNIT_RATE = 0.1
 
 
 class Rows(NamedTuple):
@@ -36,6 +40,12 @@ class Rows(NamedTuple):
     """The return less the value that it was played by, over the deviation of the whole rollout's."""
     weight: Array
     """They sum to 1, and filler has none."""
+    distribution: Distribution = Categorical()
+    """What the outputs of a policy mean."""
+    value_unit: Array = 1.0
+    """What a value's error should be divided by."""
+    reference_output: Array = None
+    """The outputs of a policy to stay near, if there is one."""
 
 
 Loss = Callable[[Array, Array, Rows, Now], tuple[Array, Metrics]]
@@ -47,9 +57,15 @@ class OnPolicy(Algorithm):
     exploration: Exploration
     loss: Loss
 
+    @property
+    def distribution(self) -> Distribution:
+        return getattr(self.descent.network, "distribution", Categorical())
+
     def metric_names(self) -> tuple[str, ...]:
         column, outputs = np.ones(2, np.float32), np.ones((2, self.descent.network.num_actions), np.float32)
-        rows, now = Rows(np.zeros(2, np.int32), outputs, *[column] * 3), Now(self.settings, self.settings.numbers_at(0))
+        controls, now = self.descent.network.controls, Now(self.settings, self.settings.numbers_at(0))
+        actions = np.zeros((2, controls.size), np.float32) if controls else np.zeros(2, np.int32)
+        rows = Rows(actions, outputs, column, column, column, self.distribution)
         return tuple(sorted({"loss", *jax.eval_shape(self.loss, outputs, column, rows, now)[1]}))
 
     @functools.partial(jax.jit, static_argnames="self", inline=True)
@@ -67,13 +83,22 @@ class OnPolicy(Algorithm):
             when(~state.calibration.is_on, lambda state: self.passes(state, rollout, key), state), rollout
         )
 
-    def passes(self, state: State, rollout: Rollout, key: Key) -> State:
-        now, played, variables = self.now(state), rollout.extras, state.network.variables
+    def judge(self, state: Any, rollout: Rollout, now: Now) -> tuple[TrainState, Rows]:
+        """Finds each step's return and advantage."""
+        network, played, shares = state.network, rollout.extras, rollout.valid / rollout.valid.sum().clip(1)
         after = played["stacks"], played["after"]
-        returns = rollout.segment().lambda_returns(self.descent.network, variables, after, played["value"], now)
-        advantages = standardized(returns - played["value"], rollout.valid / rollout.valid.sum().clip(1))
-        rows = Rows(rollout.action, played["output"], returns, advantages, rollout.valid)
-        steps, (ticks, lanes) = (played["stacks"], rollout.first, played["before"], rows), rollout.action.shape
+        returns = rollout.segment().lambda_returns(self.descent.network, network.variables, after, played["value"], now)
+        network, advantages = (
+            rescaled(network, returns, shares, _UNIT_RATE),
+            standardized(returns - played["value"], shares),
+        )
+        return network, Rows(rollout.action, played["output"], returns, advantages, rollout.valid, self.distribution)
+
+    def passes(self, state: State, rollout: Rollout, key: Key) -> State:
+        now, played = self.now(state), rollout.extras
+        start, rows = self.judge(state, rollout, now)
+        steps = played["stacks"], rollout.first, played["before"], rows._replace(value_unit=None)
+        ticks, lanes = rollout.first.shape
         batches, rate_share = Minibatches(ticks, lanes, now.batch_size, now.lstm), now.rate_share_at(state.steps)
 
         def update(network: TrainState, drawn: Tree) -> tuple[TrainState, Metrics]:
@@ -82,13 +107,13 @@ class OnPolicy(Algorithm):
             inputs = merge_time(stacks), first, jax.tree.map(lambda each: each[0], cells)
 
             def loss(outputs: Tree) -> tuple[Array, Metrics]:
-                return self.loss(outputs[0], outputs[1], batch, now)
+                return self.loss(outputs[0], outputs[1], batch._replace(value_unit=value_unit(network)), now)
 
             gradients, metrics = self.descent.gradients(network, loss, branch(key, network.updates), *inputs)
             return self.descent.apply(network, gradients, now.numbers, rate_share), metrics
 
         order = merge_time(jax.vmap(batches.draw)(jax.random.split(key, now.epochs)))
-        network, metrics = jax.lax.scan(update, state.network, order)
+        network, metrics = jax.lax.scan(update, start, order)
         return state.changed(network=network, metrics=state.metrics.add(jax.tree.map(jnp.mean, metrics)))
 
 

@@ -6,28 +6,33 @@
 import jax
 import jax.numpy as jnp
 
-from jaxcade.handlers.exploration import sample_policy
+from jaxcade.handlers.exploration import Sampling
 from jaxcade.learners.on_policy import OnPolicyLearner, Rows, standardized
 from jaxcade.learners.settings.on_policy import PPOSettings
-from jaxcade.networks.algorithms.losses import chosen, entropy
 from jaxcade.networks.parts import resolve
 from jaxcade.networks.recurrent import PPOModel
 from jaxcade.networks.schedules import Now
-from jaxcade.networks.types import Metrics, Part
+from jaxcade.networks.types import Array, Metrics, Part
 
 _FEWEST_TO_STANDARDIZE = 16
 """Fewer advantages than this say too little of their own mean: one alone would always be 0."""
+_LARGEST_LOG_RATIO = 20.0
+"""The densities of many continuous numbers multiply, and could overflow."""
+
+
+def clipped_gain(outputs: jax.Array, rows: Rows, clip_range: Array) -> jax.Array:
+    """Each row's. Nothing more is gained once an action's chance has changed by `clip_range` since it was played."""
+    new, old = (rows.distribution.log_chance(each, rows.action) for each in (outputs, rows.played_output))
+    ratio = jnp.exp(jnp.minimum(new - old, _LARGEST_LOG_RATIO))
+    return jnp.minimum(ratio * rows.advantage, ratio.clip(1 - clip_range, 1 + clip_range) * rows.advantage)
 
 
 def clipped_loss(logits: jax.Array, values: jax.Array, rows: Rows, settings: Now) -> tuple[jax.Array, Metrics]:
-    """Nothing more is gained once an action's chance has changed by `clip_range` since it was played."""
-    mean, advantages = rows.weight.dot, rows.advantage
+    mean = rows.weight.dot
     if settings.batch_size >= _FEWEST_TO_STANDARDIZE:
-        advantages = standardized(advantages, rows.weight)
-    ratio = jnp.exp(chosen(jax.nn.log_softmax(logits) - jax.nn.log_softmax(rows.played_output), rows.action))
-    clipped = ratio.clip(1 - settings.clip_range, 1 + settings.clip_range)
-    policy_loss = -mean(jnp.minimum(ratio * advantages, clipped * advantages))
-    value_loss, spread = mean((values - rows.returns) ** 2), mean(entropy(logits))
+        rows = rows._replace(advantage=standardized(rows.advantage, rows.weight))
+    policy_loss = -mean(clipped_gain(logits, rows, settings.clip_range))
+    value_loss, spread = mean(((values - rows.returns) / rows.value_unit) ** 2), mean(rows.distribution.entropy(logits))
     loss = policy_loss + settings.value_weight * value_loss - settings.entropy_bonus * spread
     return loss, {"policy_loss": policy_loss, "value_loss": value_loss, "entropy": spread}
 
@@ -40,4 +45,4 @@ class PPOLearner(OnPolicyLearner):
 
     def _parts(self) -> dict[str, Part]:
         loss = resolve(self.settings.loss or clipped_loss, "loss", "__call__")
-        return super()._parts() | {"exploration": sample_policy, "loss": loss}
+        return super()._parts() | {"exploration": Sampling(self.cnn.module.distribution), "loss": loss}

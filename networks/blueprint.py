@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 import flax.errors
@@ -11,17 +11,25 @@ import jax
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
+from jaxcade.controls import Controls
 from jaxcade.networks.algorithms.heads import head_for
-from jaxcade.networks.layers.actor_critic import ActorCritic
+from jaxcade.networks.layers.actor_critic import Actor, ActorCritic, VectorActorCritic
 from jaxcade.networks.layers.q_network import ImplicitQuantileNetwork, QNetwork, RecurrentQNetwork
 from jaxcade.networks.layers.trunk import Trunk
 from jaxcade.networks.parts import is_users, name_of, resolve
-from jaxcade.networks.settings import PLAIN_HEAD, ActorCriticSettings, CloningSettings, CNNSettings, NetworkSettings
+from jaxcade.networks.settings import (
+    PLAIN_HEAD,
+    ActorCriticSettings,
+    ActorSettings,
+    CloningSettings,
+    CNNSettings,
+    NetworkSettings,
+)
 from jaxcade.networks.types import Part, Saved, Tree
 
 Shape = tuple[int, ...]
-VALUES, POLICY = "values", "policy"
-"""What a network may output: action values, or a policy and a state's value."""
+VALUES, POLICY, ACTOR = "values", "policy", "actor"
+"""What a network may output: action values, a policy and a state's value, or a policy alone."""
 _PARTS = "network", "head"
 """Those that weights cannot be played without."""
 
@@ -34,6 +42,7 @@ class Blueprint:
     settings: Any
     strides: tuple[int, int] = (4, 2)
     untied_bias: bool = False
+    controls: Controls | None = None
 
     def __post_init__(self) -> None:
         shapes = self.input_shape.values() if isinstance(self.input_shape, dict) else [self.input_shape]
@@ -41,22 +50,24 @@ class Blueprint:
             raise ValueError(f"a network's input is a stack of vectors or frames, not {self.input_shape}")
         if self.num_actions < 1:
             raise ValueError(f"a network needs at least one action, not {self.num_actions}")
+        if self.controls and (self.controls.outputs != self.num_actions or outputs_for(self.settings) == VALUES):
+            raise ValueError(f"this network cannot give {self.controls}")
         if len(self.strides) != 2 or min(self.strides) < 1:
             raise ValueError(f"stride must be two positive numbers, not {self.strides}")
 
     @functools.cached_property
     def network(self) -> Trunk:
-        module = _module_for(self.settings)
+        module = _module_for(self.settings, self.controls)
         named = {name: value for name, value in self.settings.values().items() if name in module.__dataclass_fields__}
         layers = {"network": _body(self.settings.network), "strides": self.strides, "untied_bias": self.untied_bias}
         head: Saved = {"head": head_for(self.settings)} if isinstance(self.settings, CNNSettings) else {}
-        return module(self.num_actions, **named | layers | head)
+        return module(self.num_actions, controls=self.controls, **named | layers | head)
 
     def initial_variables(self, seed: int) -> Tree:
-        variables = _initialize(self.network, seed, self._example())
+        variables = _initialize(self.network, seed, self.example())
         try:
             if is_users(self.settings.network):
-                jax.eval_shape(self.network.apply, variables, self._example())
+                jax.eval_shape(self.network.apply, variables, self.example())
         except (flax.errors.InvalidRngError, flax.errors.ModifyScopeVariableError) as error:
             raise ValueError(
                 f"the network {name_of(self.settings.network)} always trains; give its __call__ a `train` argument, "
@@ -66,7 +77,7 @@ class Blueprint:
 
     def checked_variables(self, arrays: dict[str, np.ndarray]) -> Tree:
         """A file's arrays as this network's variables."""
-        expected = flatten_dict(jax.eval_shape(self.network.init, jax.random.key(0), self._example()), sep="/")
+        expected = flatten_dict(jax.eval_shape(self.network.init, jax.random.key(0), self.example()), sep="/")
         for name in sorted(expected.keys() | arrays.keys()):
             found, needed = (getattr(side.get(name), "shape", "missing") for side in (arrays, expected))
             if found != needed:
@@ -85,6 +96,7 @@ class Blueprint:
             **stored | names,
             **({"head_probe": _probe(self.network.head)} if "head" in names else {}),
             **({"offline": True} if isinstance(self.settings, CloningSettings) else {}),
+            **({"controls": asdict(self.controls)} if self.controls else {}),
         }
 
     @classmethod
@@ -95,6 +107,7 @@ class Blueprint:
             shape, (first, second) = data["input_shape"], map(int, data["strides"])
             sizes = map_shapes(lambda sizes: tuple(map(int, sizes)), shape), int(data["num_actions"])
             untied_bias = bool(data["untied_bias"])
+            controls = Controls.from_json(data["controls"]) if "controls" in data else None
         except (KeyError, OverflowError, TypeError) as error:
             raise ValueError(f"its description of the network is damaged ({error!r})") from error
         if data.get("lstm") and "lstm" not in stored:
@@ -109,19 +122,23 @@ class Blueprint:
             stored |= {part: given} if is_users(needed) else {}
         if given and (not needed or not np.allclose(_probe(head_for(settings)), data.get("head_probe", np.nan), 1e-3)):
             raise ValueError(f"its head is {needed or 'a built-in one'}, and {name_of(given)} gives other values")
-        return cls(*sizes, settings.replace(**stored), (first, second), untied_bias)
+        return cls(*sizes, settings.replace(**stored), (first, second), untied_bias, controls)
 
-    def _example(self) -> Tree:
+    def example(self) -> Tree:
         return map_shapes(lambda shape: np.broadcast_to(np.uint8(0), (1, *shape)), self.input_shape)
 
 
 def outputs_for(settings: NetworkSettings) -> str:
+    if isinstance(settings, ActorSettings):
+        return ACTOR
     return POLICY if isinstance(settings, ActorCriticSettings | CloningSettings) else VALUES
 
 
-def _module_for(settings: NetworkSettings) -> type[Trunk]:
+def _module_for(settings: NetworkSettings, controls: Controls | None) -> type[Trunk]:
+    if outputs_for(settings) == ACTOR:
+        return Actor
     if outputs_for(settings) == POLICY:
-        return ActorCritic
+        return VectorActorCritic if controls else ActorCritic
     if isinstance(settings, CNNSettings):
         return ImplicitQuantileNetwork if settings.quantiles else QNetwork
     return RecurrentQNetwork

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 import jax
 import numpy as np
 
+from jaxcade.masks import without_mask
 from jaxcade.networks.algorithms.descent import when
 from jaxcade.networks.types import Array, Tree
 
@@ -25,7 +26,7 @@ class Calibration(NamedTuple):
         def extents(shape: tuple[int, ...]) -> Tree:
             return tuple(np.full(shape, fill, np.float32) for fill in (0, np.inf, -np.inf))
 
-        return cls(np.True_, np.int32(0), [extents(part.shape) for part in jax.tree.leaves(frame)])
+        return cls(np.True_, np.int32(0), [extents(part.shape) for part in jax.tree.leaves(without_mask(frame))])
 
     def watch(self, variables: Tree, frames: Tree, steps: int) -> tuple["Calibration", Tree]:
         """While it is on, takes in (T, N) more frames of the `steps` that it needs, and refits the `inputs`."""
@@ -35,7 +36,7 @@ class Calibration(NamedTuple):
 
         def refit(_: object) -> tuple[Calibration, Tree]:
             seen, extents = self.seen + ticks * lanes, []
-            for part, (mean, low, high) in zip(jax.tree.leaves(frames), self.extents, strict=True):
+            for part, (mean, low, high) in zip(jax.tree.leaves(without_mask(frames)), self.extents, strict=True):
                 x, xp = part.reshape(-1, *mean.shape), part.__array_namespace__()  # a burst is several frames
                 mean = mean + (x.mean(0, dtype=np.float32) - mean) * (ticks * lanes / seen).astype(np.float32)
                 extents.append((mean, xp.minimum(low, x.min(0)), xp.maximum(high, x.max(0))))

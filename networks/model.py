@@ -12,6 +12,7 @@ import numpy as np
 from flax import serialization
 from flax.traverse_util import flatten_dict
 
+from jaxcade.controls import Controls, in_words
 from jaxcade.networks.algorithms.descent import Descent, TrainState, is_finite, snapshot
 from jaxcade.networks.algorithms.draws import following, key_of
 from jaxcade.networks.blueprint import Blueprint, map_shapes
@@ -25,7 +26,7 @@ Shapes = Sequence[Any] | dict[str, Sequence[Any]]
 
 EARLY_FRAME = (86, 80)
 _SAVED_ATTRIBUTES = ("updates", "target_copies", "needs_calibration")
-_HEADS = ("output", "policy", "value")
+_HEADS = ("output", "policy", "value", "log_deviations")
 NOT_FINITE = "Lower learning_rate, or look for NaN in the environment's rewards and observations."
 
 
@@ -39,12 +40,14 @@ class Model:
     _algorithm: Any
 
     def _build(
-        self, shapes: Shapes, num_actions: int, settings: Any, stride: Any, untied_bias: bool, seed: int | None
+        self, shapes: Shapes, num_actions: Any, settings: Any, stride: Any, untied_bias: bool, seed: int | None
     ) -> None:
         shape = map_shapes(lambda sizes: tuple(map(int, sizes[1:])), shapes)
         settings = self._own(settings)
         strides: Any = tuple(map(int, stride or (1, 1)))
-        self._blueprint = Blueprint(shape, int(num_actions), settings, strides, bool(untied_bias))
+        self._blueprint = Blueprint(
+            shape, settings=settings, strides=strides, untied_bias=bool(untied_bias), **_giving(num_actions)
+        )
         self._discount = settings.discount
         self.numbers: Numbers = {}
         """A learner keeps the settings that vary up to date here. Without one, schedules count updates."""
@@ -60,7 +63,7 @@ class Model:
         self.restart_from(self._blueprint.initial_variables(seed))
 
     @classmethod
-    def of_shape(cls, shapes: Shapes, num_actions: int, **options: Any) -> Self:
+    def of_shape(cls, shapes: Shapes, num_actions: Any, **options: Any) -> Self:
         """The constructor, without the arguments that only some subclasses have."""
         return cls(shapes, num_actions, **options)  # type: ignore[call-arg]
 
@@ -79,6 +82,10 @@ class Model:
     @property
     def outputNum(self) -> int:
         return self._blueprint.num_actions
+
+    @property
+    def action_form(self) -> int | Controls:
+        return self._blueprint.controls or self.outputNum
 
     @property
     def settings(self) -> Any:
@@ -156,15 +163,15 @@ class Model:
         state = self._algorithm.init(variables, with_target=self._has_target)
         self._state = state._replace(updates=jax.device_put(np.int32(self.updates)))
 
-    def renew_head(self, num_actions: int, seed: int) -> None:
+    def renew_head(self, num_actions: int | Controls, seed: int) -> None:
         """For another game: the body stays, the outputs start afresh, and centred input is fitted again."""
         variables = self.get_variables()
-        self._blueprint = dataclasses.replace(self._blueprint, num_actions=num_actions)
-        heads = {
-            name: each for name, each in self._blueprint.initial_variables(seed)["params"].items() if name in _HEADS
-        }
+        self._blueprint = dataclasses.replace(self._blueprint, **_giving(num_actions))
+        fresh = self._blueprint.initial_variables(seed)
+        body = {name: each for name, each in variables["params"].items() if name in fresh["params"].keys() - _HEADS}
         self.needs_calibration = self.settings.input_scaling == "centred"
-        self.restart_from(variables | {"params": variables["params"] | heads})
+        kept = {name: variables.get(name, each) for name, each in fresh.items()}
+        self.restart_from(kept | {"params": fresh["params"] | body})
 
     @property
     def algorithm(self) -> Any:
@@ -245,8 +252,8 @@ class Model:
             self._load_legacy(path, legacy_file.read(path), flip_kernels)
             return
         blueprint, variables, description = stored.read_native(path, self.settings, flip_kernels)
-        if blueprint.num_actions != self.outputNum:
-            raise ValueError(f"{path} holds weights for {blueprint.num_actions} actions, not {self.outputNum}")
+        if (form := blueprint.controls or blueprint.num_actions) != self.action_form:
+            raise ValueError(f"{path} holds weights for {in_words(form)}, not {self.action_form}")
         if blueprint.input_shape != self._blueprint.input_shape:
             raise ValueError(
                 f"{path} holds weights for input of shape {blueprint.input_shape}, not {self._blueprint.input_shape}"
@@ -263,7 +270,9 @@ class Model:
             blueprint, variables, description = stored.read_native(path, cls._own(settings), flip_kernels)
             shape = map_shapes(lambda shape: (None, *shape), blueprint.input_shape)
             options |= {"stride": blueprint.strides, "untie_biases": blueprint.untied_bias}
-            model = cls.of_shape(shape, blueprint.num_actions, settings=blueprint.settings, **options)
+            model = cls.of_shape(
+                shape, blueprint.controls or blueprint.num_actions, settings=blueprint.settings, **options
+            )
             model._adopt(blueprint, variables, description)
             return model
         arrays = legacy_file.read(path)
@@ -288,3 +297,8 @@ class Model:
             params = legacy_layout.from_list(arrays, self._state.params, flip_kernels)
         self.environment, self.was_loaded = None, True
         self.restart_from(self._state.variables_with(params))
+
+
+def _giving(actions: int | Controls) -> dict[str, Any]:
+    controls = actions if isinstance(actions, Controls) else None
+    return {"num_actions": controls.outputs if controls else int(actions), "controls": controls}  # type: ignore[arg-type]

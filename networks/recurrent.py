@@ -8,7 +8,13 @@ import numpy as np
 from jaxcade.networks import policy
 from jaxcade.networks.layers.actor_critic import ADVANTAGES
 from jaxcade.networks.model import Model, Shapes
-from jaxcade.networks.settings import ActorCriticSettings, CloningSettings, NetworkSettings, RecurrentQSettings
+from jaxcade.networks.settings import (
+    ActorCriticSettings,
+    ActorSettings,
+    CloningSettings,
+    NetworkSettings,
+    RecurrentQSettings,
+)
 from jaxcade.networks.types import Tree
 
 
@@ -47,6 +53,10 @@ class PPOModel(PlainModel):
     _defaults = ActorCriticSettings()
 
 
+class ActorModel(PlainModel):
+    _defaults = ActorSettings()
+
+
 class CloningModel(PlainModel):
     _defaults = CloningSettings()
 
@@ -55,11 +65,15 @@ class ImplicitQModel(CloningModel):
     """Has a third head, of advantages. That stays out of its files, which are then those of any other policy."""
 
     def restart_from(self, variables: Tree) -> None:
-        params = variables["params"]
-        super().restart_from(
-            variables | {"params": {ADVANTAGES: jax.tree.map(np.zeros_like, params["policy"])} | params}
-        )
+        params, controls = variables["params"], self._blueprint.controls
+        if controls:
+            inputs = self._blueprint.example()
+            fresh = self.module.init(self.key, inputs, np.zeros((1, controls.size)), method="with_advantages")["params"]
+        else:
+            fresh = {ADVANTAGES: jax.tree.map(np.zeros_like, params["policy"])}
+        super().restart_from(variables | {"params": fresh | params})
 
     def _stored_variables(self) -> Tree:
         variables = self._state.variables
-        return variables | {"params": {name: each for name, each in variables["params"].items() if name != ADVANTAGES}}
+        params = {name: each for name, each in variables["params"].items() if not name.startswith(ADVANTAGES)}
+        return variables | {"params": params}

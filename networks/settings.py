@@ -176,6 +176,13 @@ class CloningSettings(ModernSettings):
     weight_averaging: float = redeclared(CNNSettings, "weight_averaging", 0.99)
 
 
+@dataclass(frozen=True, kw_only=True)
+class ActorSettings(ModernSettings):
+    """A policy alone."""
+
+    lstm: ClassVar[bool] = False
+
+
 LATE = CNNSettings()
 EARLY = CNNSettings(input_scaling="none", initializer="glorot", learning_rate=0.0025, optimizer_epsilon=0.01)
 """The legacy library's first network, for 86x80 frames from 0 to 1."""

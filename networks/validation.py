@@ -81,11 +81,7 @@ class Settings:
     def declared(cls) -> dict[str, tuple[type, Field]]:
         """The type and declaration of each setting that a user may give as a flag or in a file."""
         hints = typing.get_type_hints(cls)
-        return {
-            each.name: ((typing.get_args(hints[each.name]) or [hints[each.name]])[0], each)
-            for each in fields(cls)
-            if "help" in each.metadata
-        }
+        return {each.name: (_kind_of(hints[each.name]), each) for each in fields(cls) if "help" in each.metadata}
 
     @classmethod
     def check_each(cls, values: dict[str, Any]) -> dict[str, Any]:
@@ -130,6 +126,11 @@ class Settings:
         return _schedules().largest(self, name) if is_users(value := getattr(self, name)) else value
 
 
+def _kind_of(hint: Any) -> type:
+    """The first of a union."""
+    return tuple if typing.get_origin(hint) is tuple else (typing.get_args(hint) or [hint])[0]
+
+
 def _schedules() -> Any:
     from jaxcade.networks import schedules  # it loads JAX, which `--help` must not wait for
 
@@ -137,6 +138,8 @@ def _schedules() -> Any:
 
 
 def _checked(name: str, value: Any, kind: type, rules: typing.Mapping[str, Any]) -> Any:
+    if kind is tuple:  # its own class knows what may be in it
+        return value
     is_object = is_users(value) and not isinstance(value, numbers.Number | list | dict)
     if is_object and (rules["or_object"] or rules["varies"]):
         return hashable(value, name)

@@ -5,7 +5,8 @@ from jaxcade.handlers import OfflineLoop, Recorder, evaluate
 from tests.toys import Scripted
 
 OFFLINE = [name for name in ALGORITHMS if hasattr(learner_class(name), "study")]
-ONLINE = [name for name in ALGORITHMS if name not in OFFLINE]
+ONLINE = [name for name in ALGORITHMS if name not in (*OFFLINE, "grpo")]
+"""Those that can learn from a single game. GRPO needs a group."""
 
 
 def record(folder, env, player, episodes):

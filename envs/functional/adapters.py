@@ -7,6 +7,7 @@ import numpy as np
 from flax import struct
 from gymnasium import spaces
 
+from jaxcade.envs.actions import actions_for
 from jaxcade.envs.functional.base import Info, JaxEnv, Key, State, next_key, raw, strongly_typed
 from jaxcade.envs.names import closest, import_extra
 
@@ -18,15 +19,24 @@ class Gymnax(JaxEnv):
     params: Any
 
     @classmethod
-    def named(cls, name: str) -> "Gymnax":
+    def named(cls, name: str, **arguments: Any) -> "Gymnax":
+        """An argument is one of the environment's parameters, or else one for its constructor."""
         gymnax = import_extra("gymnax", "gymnax")
-        return cls(*gymnax.make(closest(name, gymnax.registered_envs, "gymnax environment")))
+        name = closest(name, gymnax.registered_envs, "gymnax environment")
+        known = vars(gymnax.make(name)[1])
+        env, params = gymnax.make(name, **{key: value for key, value in arguments.items() if key not in known})
+        return cls(env, params.replace(**{key: value for key, value in arguments.items() if key in known}))
+
+    @property
+    def time_limit(self) -> int:
+        return int(np.max(getattr(self.params, "max_steps_in_episode", 0)))
 
     def init(self, key: Key) -> tuple[State, Info]:
         reset_key, step_key = jax.random.split(key)
         obs, game = self.env.reset_env(reset_key, self.params)
         # A start's Python numbers may be whole where a step's are not, so a step decides the types.
-        later = jax.eval_shape(self.env.step_env, reset_key, game, 0, self.params)[:2]
+        actions = actions_for(self.action_space)
+        later = jax.eval_shape(self.env.step_env, reset_key, game, actions[actions.first], self.params)[:2]
         obs, game = strongly_typed((obs, game), jax.tree.map(jax.numpy.zeros_like, later))
         return (game, raw(step_key)), Info.of(obs)
 
@@ -42,7 +52,8 @@ class Gymnax(JaxEnv):
 
     @property
     def action_space(self) -> spaces.Space:
-        return _space(self.env.action_space(self.env.default_params))
+        with jax.core.eval_context():
+            return _space(self.env.action_space(self.env.default_params))
 
 
 class Envelope(JaxEnv):

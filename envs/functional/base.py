@@ -33,14 +33,23 @@ class Info(struct.PyTreeNode):
     """`Totals`, from `EpisodeStatistics`."""
     final: Any = None
     """From `AutoReset`: this step's `Info` from before any restart, with an episode's true last observation."""
+    action_mask: Any = None
+    """True for each action that is legal on `obs`, if only some are."""
 
     @classmethod
     def of(
-        cls, obs: Observation, reward: Any = 0, terminated: Any = False, truncated: Any = False, life_lost: Any = False
+        cls,
+        obs: Observation,
+        reward: Any = 0,
+        terminated: Any = False,
+        truncated: Any = False,
+        life_lost: Any = False,
+        action_mask: Any = None,
     ) -> "Info":
         """With fixed types, so that a start and a step have the same structure."""
         flags = (jnp.asarray(flag, bool) for flag in (terminated, truncated, life_lost))
-        return cls(obs, jnp.asarray(reward, jnp.float32), *flags)
+        mask = None if action_mask is None else jnp.asarray(action_mask, bool)
+        return cls(obs, jnp.asarray(reward, jnp.float32), *flags).replace(action_mask=mask)
 
     @property
     def ended(self) -> jax.Array:

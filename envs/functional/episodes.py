@@ -65,12 +65,11 @@ class AutoReset(StatefulWrapper):
     def step(self, state: Nested, action: jax.Array) -> tuple[Nested, Info]:
         inner, final = self.env.step(state.inner, action)
         branch = sparingly if self.env.restarts_are_costly else when_needed
-        state, obs, stats = branch(
-            final.ended, _restart, (state.replace(inner=inner), final.obs, final.stats), self.env
-        )
-        return state, final.replace(obs=obs, stats=stats, final=final)
+        seen = final.obs, final.stats, final.action_mask
+        state, obs, stats, mask = branch(final.ended, _restart, (state.replace(inner=inner), *seen), self.env)
+        return state, final.replace(obs=obs, stats=stats, action_mask=mask, final=final)
 
 
-def _restart(ended: tuple[Nested, Any, Any], env: JaxEnv) -> tuple[Nested, Any, Any]:
+def _restart(ended: tuple[Any, ...], env: JaxEnv) -> tuple[Any, ...]:
     inner, start = env.reset(ended[0].inner, ended[0].own)
-    return Nested(inner, next_key(ended[0].own)), start.obs, start.stats
+    return Nested(inner, next_key(ended[0].own)), start.obs, start.stats, start.action_mask

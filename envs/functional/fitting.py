@@ -8,7 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from gymnasium import spaces
 
-from jaxcade.envs.actions import Actions
+from jaxcade import masks
+from jaxcade.envs.actions import Actions, actions_for
 from jaxcade.envs.checks import BrokenEnvironment
 from jaxcade.envs.functional.adapters import Envelope, Gymnax
 from jaxcade.envs.functional.base import Info, JaxEnv, State, Wrapper, static
@@ -30,6 +31,10 @@ class Fitted(ObservationWrapper):
     def step(self, state: State, action: jax.Array) -> tuple[State, Info]:
         return super().step(state, action if self.actions.are_indices else self.actions[action])
 
+    def _seen(self, state: State, info: Info) -> tuple[State, Info]:
+        is_observed = info.action_mask is None and isinstance(info.obs, dict)
+        return super()._seen(state, info.replace(action_mask=info.obs.get(masks.NAME)) if is_observed else info)
+
 
 def innermost(env: JaxEnv) -> JaxEnv:
     return innermost(env.env) if isinstance(env, Wrapper) else env
@@ -37,10 +42,10 @@ def innermost(env: JaxEnv) -> JaxEnv:
 
 def observed_space(env: JaxEnv, name: str) -> spaces.Space:
     """The declared space, with the shapes and types that the game really gives, which many suites get wrong."""
-    declared, first_action = env.observation_space, Actions(env.action_space, name)[0]
+    declared, actions = env.observation_space, actions_for(env.action_space, name)
     state, start = _traced(name, 0, env.init, _KEY)
     given = _arrays(name, 0, declared, start.obs)
-    later = _arrays(name, 1, declared, _traced(name, 1, env.step, state, first_action)[1].obs)
+    later = _arrays(name, 1, declared, _traced(name, 1, env.step, state, actions[actions.first])[1].obs)
 
     def observed(path: tuple[Any, ...], leaf: Any) -> spaces.Space:
         called, first, second = f"its observation {part_name(path)}".strip(), given[path], later[path]

@@ -6,17 +6,17 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxcade.envs.actions import Actions
+from jaxcade.envs.actions import actions_for
 from jaxcade.envs.base import Step
-from jaxcade.envs.functional.base import JaxEnv, Key, Totals, Wrapper, is_typed, raw
+from jaxcade.envs.functional.base import Info, JaxEnv, Key, Totals, Wrapper, is_typed, raw
 from jaxcade.envs.functional.episodes import AutoReset, EpisodeStatistics, Truncation
 from jaxcade.envs.functional.fitting import Fitted
-from jaxcade.envs.functional.observations import NormalizeObservation
+from jaxcade.envs.functional.observations import NormalizeObservation, check_can_normalize
 from jaxcade.envs.functional.vmap import Vmap
 from jaxcade.envs.spaces import Observer
 from jaxcade.envs.spec import MAX_EPISODE_STEPS, ArraySpec, Observation
+from jaxcade.masks import with_mask
 
-MAX_NORMALIZED_FEATURES = 4096
 Arrays = list[jax.Array]
 
 
@@ -33,29 +33,35 @@ class Games:
         normalize: bool,
         max_steps: int = MAX_EPISODE_STEPS,
         observer: Observer | None = None,
+        factored: bool = False,
+        masks: bool = False,
     ) -> None:
-        self.observer, self._arguments = observer, (env, num_envs, normalize, max_steps)
+        self._arguments = env, num_envs, normalize, max_steps
+        self.observer, self._factored = observer, factored
         batch, normalize = batch_of(env, num_envs), normalize or isinstance(env, NormalizeObservation)
         self.action_space = batch.first.action_space
-        actions = Actions(self.action_space)
-        self.num_envs, self.num_actions, self.normalizes = batch.batch_size, len(actions), normalize
-        game = Fitted(batch.env, observer, actions) if observer else batch.env
+        self.actions = actions_for(self.action_space, factored=factored)
+        self.num_envs, self.normalizes = batch.batch_size, normalize
+        game = Fitted(batch.env, observer, self.actions) if observer else batch.env
         batch = batch.replace(env=AutoReset(EpisodeStatistics(Truncation(game, max_steps))))
         self.env: JaxEnv = NormalizeObservation(batch) if normalize else batch
         state, info = jax.eval_shape(self.env.init, np.zeros(2, np.uint32))
         self._shapes, self._structure = jax.tree.flatten(state)
-        self.observation = jax.tree.map(lambda part: ArraySpec.of(part, batch_axes=1), info.obs)
-        features = sum(math.prod(part.shape[1:]) for part in jax.tree.leaves(info.obs))
-        if normalize and features > MAX_NORMALIZED_FEATURES:
-            raise ValueError(
-                f"normalize is for up to {MAX_NORMALIZED_FEATURES:,} features, not {features:,}; "
-                "for frames, use input_scaling centred"
-            )
-        self.init, self.reset = jax.jit(self._init), jax.jit(self._reset)
+        self.offers_masks = info.action_mask is not None and self.actions.has_choices
+        self.masks = masks and self.offers_masks
+        self.observation = jax.tree.map(lambda part: ArraySpec.of(part, 1), jax.eval_shape(self._observation, info))
+        if normalize:
+            check_can_normalize(sum(math.prod(part.shape[1:]) for part in jax.tree.leaves(info.obs)))
+        self.init, self.reset = jax.jit(self._init), jax.jit(self._reset, static_argnames="group_size")
         self.step, self.render = jax.jit(self._step), jax.jit(self._render)
 
-    def observed_by(self, observer: Observer) -> "Games":
-        return Games(*self._arguments, observer)
+    def observed_by(self, observer: Observer | None, masks: bool) -> "Games":
+        return Games(*self._arguments, observer, self._factored, masks)
+
+    def _observation(self, info: Info) -> Observation:
+        if not self.masks:
+            return info.obs
+        return with_mask(info.obs, self.actions.legal(info.action_mask.reshape(self.num_envs, -1)).astype(np.uint8))
 
     def pack(self, state: Any) -> Arrays:
         return list(map(raw, jax.tree.leaves(state)))
@@ -67,18 +73,21 @@ class Games:
 
     def _init(self, key: Key) -> tuple[Arrays, Observation]:
         state, info = self.env.init(key)
-        return self.pack(state), info.obs
+        return self.pack(state), self._observation(info)
 
-    def _reset(self, arrays: Arrays, key: Key) -> tuple[Arrays, Observation]:
+    def _reset(self, arrays: Arrays, key: Key, group_size: int = 1) -> tuple[Arrays, Observation]:
+        """Each `group_size` copies in a row begin alike."""
+        if group_size > 1:
+            key = jax.random.split(key, self.num_envs // group_size).repeat(group_size, 0)
         state, info = self.env.reset(self.unpack(arrays), key)
-        return self.pack(state), info.obs
+        return self.pack(state), self._observation(info)
 
     def _step(self, arrays: Arrays, actions: jax.Array) -> tuple[Arrays, Step, Totals]:
         """Also gives each episode's totals, which are its score and length where it has just ended."""
         state, info = self.env.step(self.unpack(arrays), actions)
         endings: Any = info.terminated, info.truncated & ~info.terminated
         life_lost, valid = info.life_lost & ~info.ended, jax.numpy.ones_like(info.ended)
-        fields: Any = info.obs, info.reward, *endings, info.final.obs, life_lost, valid
+        fields: Any = self._observation(info), info.reward, *endings, self._observation(info.final), life_lost, valid
         return self.pack(state), Step(*fields), info.final.stats
 
     def _render(self, arrays: Arrays) -> jax.Array | None:

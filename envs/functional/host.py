@@ -1,7 +1,5 @@
 """A JAX environment with the face that host loops drive."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -25,11 +23,16 @@ class JaxEnvironment(Environment):
     def __init__(self, games: Games, spec: EnvSpec, seed: int) -> None:
         self.spec, self.num_envs, self._seed = spec, games.num_envs, seed
         self.name = spec.id or type(innermost(games.env)).__name__
+        self.time_limit = getattr(innermost(games.env), "time_limit", None)
         self._steps = self._starts = 0
         self._play(games)
 
     def observe_by(self, observer: Observer) -> None:
-        self._play(self.games.observed_by(observer))
+        self._play(self.games.observed_by(observer, self.games.masks))
+
+    def use_masks(self, wanted: bool) -> None:
+        if self.games.offers_masks and wanted != self.games.masks:
+            self._play(self.games.observed_by(self.observer, wanted))
 
     def _play(self, games: Games) -> None:
         self.games, self.observer = games, games.observer
@@ -37,7 +40,8 @@ class JaxEnvironment(Environment):
         self._latest: Observation | None = None
         if observer := games.observer:
             own = OwnSpaces(observer.space, games.action_space, is_jax=True)
-            self.spec = replace(self.spec, observation=games.observation, spaces=own.to_json(), layout=observer.layout)
+            self.spec = replace(self.spec, spaces=own.to_json(), layout=observer.layout)
+        self.spec = replace(self.spec, observation=games.observation, masks="its action_mask" * games.masks)
         if games.normalizes:
             self.start_games()
 
@@ -51,9 +55,7 @@ class JaxEnvironment(Environment):
     def state(self, state: Arrays) -> None:
         self._state = state
         if self.games.normalizes:
-            own = jax.device_get(self.games.unpack(state).own)
-            flat = {name: _flat(getattr(own, name)) for name in ("mean", "variance")}
-            self.spec = replace(self.spec, normalization=flat | {"count": float(own.count)})
+            self.spec = replace(self.spec, normalization=jax.device_get(self.games.unpack(state).own).description())
 
     def start_games(self) -> Observation:
         key = copy_seeds(self._seed, 2, self._starts).astype(np.uint32)
@@ -61,6 +63,12 @@ class JaxEnvironment(Environment):
         self.state, observation = self.games.init(key) if self._state is None else self.games.reset(self._state, key)
         self._latest = jax.tree.map(np.asarray, observation)
         self._check(np.zeros(1), self._latest, self._latest, np.True_)
+        return self._latest
+
+    def start_in_groups(self, size: int, branch: int) -> Observation:
+        key = copy_seeds(self._seed, 2, branch).astype(np.uint32)
+        self.state, observation = self.games.reset(self.state, key, group_size=size)
+        self._latest = jax.tree.map(np.asarray, observation)
         return self._latest
 
     def send(self, actions: np.ndarray) -> None:
@@ -96,24 +104,10 @@ class JaxEnvironment(Environment):
     def close(self) -> None:
         pass
 
-    # Normalisation
-
     def normalize_by(self, normalization: dict[str, Any], frozen: bool = False) -> None:
-        """Takes the statistics that an `EnvSpec` describes."""
         state = self.games.unpack(self.state)
         own = Statistics.described(normalization, state.own.mean).replace(frozen=np.bool_(frozen))
         self.state = self.games.pack(state.replace(own=own))
-
-    @contextmanager
-    def frozen(self, normalization: dict[str, Any] | None) -> Iterator[None]:
-        if not (before := self.spec.normalization):
-            yield
-            return
-        self.normalize_by(normalization or before, frozen=True)
-        try:
-            yield
-        finally:
-            self.normalize_by(before)
 
     # State
 
@@ -125,7 +119,3 @@ class JaxEnvironment(Environment):
         self._starts, self._state, self._latest = state["starts"], None, None
         if state["games"] is not None:
             self.state = jax.device_put(state["games"])
-
-
-def _flat(tree: Any) -> list[float]:
-    return np.concatenate([part.ravel() for part in jax.tree.leaves(tree)]).tolist()

@@ -17,6 +17,15 @@ from jaxcade.envs.spec import Observation
 
 _LARGEST_DEVIATION = 10.0
 """A feature that has hardly moved would otherwise drown the others when it does."""
+MAX_NORMALIZED_FEATURES = 4096
+
+
+def check_can_normalize(features: int) -> None:
+    if features > MAX_NORMALIZED_FEATURES:
+        raise ValueError(
+            f"normalize is for up to {MAX_NORMALIZED_FEATURES:,} features, not {features:,}; "
+            "for frames, use input_scaling centred"
+        )
 
 
 def _with_observations(function: Callable[[Observation], Observation], info: Info) -> Info:
@@ -67,6 +76,19 @@ class Statistics(struct.PyTreeNode):
     frozen: jax.Array
 
     @classmethod
+    def blank(cls, like: Observation) -> "Statistics":
+        zeros = jax.tree.map(lambda part: jnp.zeros(part.shape), like)
+        return cls(zeros, jax.tree.map(jnp.ones_like, zeros), jnp.float32(0), jnp.asarray(False))
+
+    def description(self) -> dict[str, Any]:
+        """As an `EnvSpec` holds them."""
+
+        def flat(tree: Any) -> list[float]:
+            return np.concatenate([np.ravel(part) for part in jax.tree.leaves(tree)]).tolist()
+
+        return {"mean": flat(self.mean), "variance": flat(self.variance), "count": float(self.count)}
+
+    @classmethod
     def described(cls, normalization: dict[str, Any], like: Observation) -> "Statistics":
         """From an `EnvSpec`'s flat lists, in the structure of one observation."""
         blank, unravel = ravel_pytree(jax.tree.map(np.float32, like))
@@ -105,8 +127,7 @@ class NormalizeObservation(StatefulWrapper):
         return state.replace(own=(statistics or state.own).replace(frozen=jnp.asarray(True)))
 
     def begin(self, inner: State, info: Info, key: Key) -> tuple[Nested, Info]:
-        blank = jax.tree.map(lambda x: jnp.zeros(x.shape[info.reward.ndim :]), info.obs)
-        statistics = Statistics(blank, jax.tree.map(jnp.ones_like, blank), jnp.float32(0), jnp.asarray(False))
+        statistics = Statistics.blank(jax.tree.map(lambda x: x[(0,) * info.reward.ndim], info.obs))
         return self._seen(statistics, inner, info)
 
     def reset(self, state: Nested, key: Key) -> tuple[Nested, Info]:

@@ -6,34 +6,48 @@ from dataclasses import replace
 from typing import Any
 
 from jaxcade.envs.functional import jaxatari
-from jaxcade.envs.functional.adapters import Envelope, Gymnax
+from jaxcade.envs.functional.adapters import Envelope
 from jaxcade.envs.functional.base import JaxEnv
 from jaxcade.envs.functional.fitting import innermost, observed_space
 from jaxcade.envs.functional.games import Games, batch_of
 from jaxcade.envs.functional.host import JaxEnvironment
+from jaxcade.envs.options import Options
 from jaxcade.envs.registry import canonical, is_arena, refuse_sticky
 from jaxcade.envs.spaces import Observer
 from jaxcade.envs.spec import AtariProtocol, EnvSpec
 
+_BUILDERS = {"gymnax": "jaxcade.envs.functional.adapters:Gymnax.named"}
+"""By the kind in an id. Each is imported only on use."""
 
-def make(env: Any, *, sticky: float | None = None, protocol: Any = None) -> JaxEnv:
+
+def make(
+    env: Any, *, sticky: float | None = None, protocol: Any = None, env_args: Any = (), wrappers: Any = ()
+) -> JaxEnv:
     """One game, which does not restart by itself.
 
     Args:
         env: `jaxatari:GAME`, `jaxatari-objects:GAME`, `gymnax:NAME`, `arena:PATH`, `jax:MODULE:NAME` for an
             environment of your own or a function that builds one, or a jax-envelope environment.
         sticky, protocol: JAXAtari's or the arena's rules, as for `envs.make`.
+        env_args, wrappers: Likewise.
     """
-    env = canonical(env)
+    env, options = canonical(env), Options.of(env_args, wrappers)
+    name = env if isinstance(env, str) else "this environment"
+    return options.builder(functools.partial(_bare, env, sticky, protocol), name)()
+
+
+def _bare(env: Any, sticky: float | None, protocol: Any, /, **arguments: Any) -> JaxEnv:
+    kind, _, name = env.partition(":") if isinstance(env, str) else ("", "", "")
+    if arguments and kind not in (*_BUILDERS, "jax"):
+        raise TypeError("it takes no arguments")
     if atari := _atari(env, sticky, protocol):
         return jaxatari.jaxatari(*atari)
     if not isinstance(env, str):
         if protocol and is_arena(env) and protocol != env.protocol:
             raise ValueError(f"this arena has its own protocol ({env.protocol}); give another to Arena.of, not to make")
         return _adapted(env)
-    kind, _, name = env.partition(":")
-    if kind == "gymnax":
-        return Gymnax.named(name)
+    if kind in _BUILDERS:
+        return pkgutil.resolve_name(_BUILDERS[kind])(name, **arguments)
     if kind == "arena":
         from jaxcade.envs.arena.sources import arena_in
 
@@ -44,11 +58,19 @@ def make(env: Any, *, sticky: float | None = None, protocol: Any = None) -> JaxE
         found = pkgutil.resolve_name(name)
     except (AttributeError, ImportError, ValueError) as error:
         raise ValueError(f"cannot import {name}: {error}. Run from the folder that holds the module.") from error
-    return _adapted(found() if callable(found) else found)
+    return _adapted(found(**arguments) if callable(found) or arguments else found)
 
 
 def for_loops(
-    env: Any, num_envs: int, seed: int, sticky: float | None, protocol: Any, normalize: bool, level_replay: bool
+    env: Any,
+    num_envs: int,
+    seed: int,
+    sticky: float | None,
+    protocol: Any,
+    normalize: bool,
+    level_replay: bool,
+    options: Options,
+    factored: bool,
 ) -> JaxEnvironment:
     if atari := _atari(env, sticky, protocol):
         game, protocol = atari
@@ -61,12 +83,13 @@ def for_loops(
 
         arena: Any = make(env, protocol=protocol)
         games = Games(LevelReplay(arena) if level_replay else arena, num_envs, normalize)
-        actions = tuple(range(games.num_actions))
-        spec = EnvSpec(env if isinstance(env, str) else "", games.observation, actions, arena=arena.protocol)
+        spec = EnvSpec(
+            env if isinstance(env, str) else "", games.observation, games.actions.codes, arena=arena.protocol
+        )
     else:
         is_named = isinstance(env, str)
-        games = (_shared_own_games if is_named else _own_games)(env, num_envs, normalize)
-        spec = EnvSpec(env if is_named else "", games.observation, tuple(range(games.num_actions)))
+        games = (_shared_own_games if is_named else _own_games)(env, num_envs, normalize, options, factored)
+        spec = EnvSpec(env if is_named else "", games.observation, games.actions.codes, controls=games.actions.controls)
     return JaxEnvironment(games, spec, seed)
 
 
@@ -76,11 +99,11 @@ def _shared_games(env: str, protocol: AtariProtocol, num_envs: int, normalize: b
     return Games(make(env, protocol=protocol), num_envs, normalize, protocol.max_frames)
 
 
-def _own_games(env: Any, num_envs: int, normalize: bool) -> Games:
-    built = make(env)
+def _own_games(env: Any, num_envs: int, normalize: bool, options: Options, factored: bool) -> Games:
+    built = make(env, env_args=options.arguments, wrappers=options.wrappers)
     game = batch_of(built, num_envs).first
     space = observed_space(game, env if isinstance(env, str) else type(innermost(game)).__name__)
-    return Games(built, num_envs, normalize, observer=Observer(space, is_jax=True))
+    return Games(built, num_envs, normalize, observer=Observer(space, is_jax=True), factored=factored)
 
 
 _shared_own_games = functools.lru_cache(maxsize=8)(_own_games)

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from jaxcade.envs.options import Options
 from jaxcade.envs.registry import MAX_ENVS
 from jaxcade.experiments.commands.flags import add_flags, typed
 from jaxcade.experiments.commands.mistakes import reporting_mistakes
@@ -18,13 +19,17 @@ from jaxcade.networks.validation import Settings, setting
 @dataclass(frozen=True, kw_only=True)
 class EvalSettings(Settings):
     env: str | None = setting(None, "Where to play. Default: where the weights were trained.")
+    env_args: tuple[str, ...] = setting((), "KEY=VALUE for the environment, beside those that the weights record.")
+    wrappers: tuple[str, ...] = setting((), "MODULE:CLASS of a wrapper, in place of those that the weights record.")
     episodes: int = setting(10, "Games to play.", low=1)
     num_envs: int | None = setting(None, "Games to play at once. Default: up to 16.", low=1, high=MAX_ENVS)
     seed: int = setting(0, "The same seed gives the same games.", low=0, high=MAX_SEED)
     sticky: float | None = setting(None, "Atari's sticky actions. Default: as in training.", low=0, high=0.99)
     player: str | None = setting(None, "The Unity player's executable, for animalai:PATH.")
     epsilon: float = setting(EVAL_EPSILON, "The chance of a random action.", low=0, high=1)
-    greedy: bool | None = setting(None, "Take a policy's likeliest action. Default: sample it, except for bc and iql.")
+    greedy: bool | None = setting(
+        None, "Take a policy's likeliest action. Default: sample a discrete one, except for bc, iql and sac."
+    )
     video: str | None = setting(None, "Film the first game, to a .gif or an .mp4 file.")
     show_values: bool = setting(False, "Show each action's value or probability beside the game, in the video.")
     record: str | None = setting(None, "Add the games to the dataset in this folder, for bc and iql.")
@@ -64,7 +69,8 @@ def run(options: dict[str, Any]) -> int:
             raise ValueError(f"{weights} has the built-in {cnn.settings.network} network; leave out --network")
         env_id = settings.env or trained_on(weights, cnn)
         num_envs = min(settings.num_envs or MAX_EVAL_ENVS, settings.episodes)
-        scorer = Scorer(cnn, env_id, num_envs, settings.seed, settings.sticky, bool(video), player=settings.player)
+        own: dict[str, Any] = {"player": settings.player, "options": Options.of(settings.env_args, settings.wrappers)}
+        scorer = Scorer(cnn, env_id, num_envs, settings.seed, settings.sticky, bool(video), **own)
         draw = Panel(scorer.spec).beside if settings.show_values else lambda picture, _: picture
         film = (lambda picture, choice: video.add(draw(picture, choice))) if video else None
         with scorer.env, recording(settings.record, scorer.spec) as record:
@@ -81,12 +87,14 @@ def run(options: dict[str, Any]) -> int:
 def _report(result: Any, weights: Path, settings: EvalSettings, sampled: bool) -> None:
     if settings.json:
         summary = {"mean": result.mean, "interval": result.interval, "epsilon": settings.epsilon, "sampled": sampled}
-        print(json.dumps({**summary, **asdict(result), "weights": str(weights)}))
+        print(json.dumps({**summary, **asdict(result), "info": result.info_means, "weights": str(weights)}))
         return
     print(f"Mean score {result}")
     games = zip(result.scores, result.capped, strict=True)
     print("Scores:  ", *(f"{score:.10g}{'*' * capped}" for score, capped in games))
     if any(result.capped):
         print("          * ended by the time limit")
+    if means := result.info_means:
+        print("Info:    ", ", ".join(f"{name} {mean:.4g}" for name, mean in means.items()))
     print(f"Protocol: {result.protocol}, epsilon {settings.epsilon:g}{', sampled policy' * sampled}")
     print(f"Weights:  {weights}")

@@ -63,13 +63,15 @@ def add_flags(group: Any, settings: type[Settings], *, defaults: bool, skip: tup
         text, choices = declared.metadata["help"], declared.metadata["choices"]
         if choices:
             text += f" One of: {', '.join(choices)}."
-        if defaults and declared.default is not None and kind is not bool:
+        if defaults and declared.default is not None and kind not in (bool, tuple):
             text += f" Default: {declared.default}."
         form: dict[str, Any] = {"metavar": {int: "N", float: "X"}.get(kind, "NAME" if choices else "TEXT")}
         if kind is bool:
             form = {"action": argparse.BooleanOptionalAction}
-        flag = "--" + name.replace("_", "-")
-        group.add_argument(flag, default=argparse.SUPPRESS, help=text.replace("%", "%%"), **form)
+        flags = ["--" + name.replace("_", "-")]
+        if kind is tuple:
+            flags, form = [flags[0].removesuffix("s"), *flags], form | {"action": "append", "dest": name}
+        group.add_argument(*flags, default=argparse.SUPPRESS, help=text.replace("%", "%%"), **form)
 
 
 def typed(given: Mapping[str, Any], settings: type[Settings]) -> dict[str, Any]:
@@ -82,7 +84,7 @@ def _read(value: Any, kind: type) -> Any:
     """What cannot be read is left for the settings to refuse by name."""
     if kind is str:
         return str(value) if type(value) is int else value
-    if not isinstance(value, str):
+    if kind is tuple or not isinstance(value, str):
         return value
     if kind is bool:
         return _TRUTHS.get(value.lower(), value)

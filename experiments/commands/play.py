@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from jaxcade import envs
+from jaxcade.envs.options import Options
 from jaxcade.experiments.commands.evaluate import EvalSettings
 from jaxcade.experiments.commands.flags import add_flags, typed
 from jaxcade.experiments.commands.mistakes import reporting_mistakes
@@ -20,6 +21,8 @@ from jaxcade.networks.validation import Settings, redeclared, setting
 @dataclass(frozen=True, kw_only=True)
 class PlaySettings(Settings):
     watch: str | None = setting(None, "A run folder or a weights file, which plays in your place.")
+    env_args: tuple[str, ...] = redeclared(EvalSettings, "env_args", ())
+    wrappers: tuple[str, ...] = redeclared(EvalSettings, "wrappers", ())
     record: str | None = redeclared(EvalSettings, "record", None)
     episodes: int | None = setting(None, "Games to play. Default: until Escape.", low=1)
     steps_per_second: float = setting(15.0, "The pace; 15 is Atari's own.", low=0.5, high=10_000)
@@ -62,7 +65,10 @@ def _by_keyboard(env_id: str, settings: PlaySettings, window: Any) -> Playing:
     from jaxcade.experiments.viewing.keyboard import Keyboard, instructions
     from jaxcade.handlers import evaluate
 
-    env = envs.make(env_id, seed=settings.seed, sticky=settings.sticky, render=True, player=settings.player)
+    own: dict[str, Any] = {"player": settings.player, "env_args": settings.env_args, "wrappers": settings.wrappers}
+    env = envs.make(env_id, seed=settings.seed, sticky=settings.sticky, render=True, **own)
+    if env.spec.controls:
+        raise ValueError(f"{env_id} has {env.spec.controls}, which a keyboard cannot give; use --watch")
     print(instructions(env.spec), file=sys.stderr)
 
     def held_on_seeing() -> set[str]:
@@ -80,7 +86,8 @@ def _by_weights(env_id: str | None, settings: PlaySettings, window: Any) -> Play
     weights = find_weights(str(settings.watch))
     cnn = open_weights(weights, settings.network, head=settings.head)
     env_id = env_id or trained_on(weights, cnn, "jaxcade play")
-    scorer = Scorer(cnn, env_id, 1, settings.seed, settings.sticky, render=True, player=settings.player)
+    options = Options.of(settings.env_args, settings.wrappers)
+    scorer = Scorer(cnn, env_id, 1, settings.seed, settings.sticky, True, player=settings.player, options=options)
     panel = Panel(scorer.spec)
 
     def film(picture: Any, choice: Any) -> None:

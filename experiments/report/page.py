@@ -40,7 +40,7 @@ def write_report(runs: Sequence[Path], out: Path, clips: bool, trusted_envs: fro
     body = [tag("p", _METHOD), tag("p", measure), *_across_games(by_env, colours)]
     for env, groups in by_env.items():
         body += [tag("h2", env), image(draw_curves(groups, colours), "svg+xml", "Score against steps and minutes")]
-        body += [_scores(env, groups, colours), *_settings(groups, colours), _runs(groups)]
+        body += [_scores(env, groups, colours), *_infos(groups, colours), *_settings(groups, colours), _runs(groups)]
         body += _clip(groups, trusted_envs) if clips else ()
     write_atomically(out, document(f"jaxcade: {len(runs)} run{'s' * (len(runs) > 1)}", *body))
 
@@ -76,6 +76,16 @@ def _scores(env: str, groups: list[Group], colours: dict[str, str]) -> Element:
         for each in groups
     ]
     return table(("Method", "Seeds", "Final score", "Human-normalised")[:columns], rows)
+
+
+def _infos(groups: list[Group], colours: dict[str, str]) -> Iterator[Element]:
+    def mean(group: Group, name: str) -> str:
+        values = [result.final_info[name] for result in group.results if name in result.final_info]
+        return _shown(mean_of(np.array(values))) if values else ""
+
+    if names := sorted({name for group in groups for result in group.results for name in result.final_info}):
+        headings = "In the last info", *(_key(group.label, colours) for group in groups)
+        yield table(headings, [(name, *(mean(group, name) for group in groups)) for name in names])
 
 
 def _settings(groups: list[Group], colours: dict[str, str]) -> Iterator[Element]:

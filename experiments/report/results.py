@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 from jaxcade.envs.games import find_game
 from jaxcade.envs.registry import is_atari
 from jaxcade.experiments.run.config import read_config
-from jaxcade.experiments.run.folder import CONFIG
+from jaxcade.experiments.run.folder import CONFIG, METRICS
+from jaxcade.experiments.run.log_rows import EVAL_INFO, INFO, read_metrics
 from jaxcade.experiments.run.logged_scores import Scores, read_scores
 from jaxcade.handlers.loop import RECENT_GAMES
 
@@ -55,6 +56,12 @@ class Result:
             kind = "evaluation" if self.settings.get("dataset") else "training"
             return self.scores.recent_means()[-1, 2], f"last {count} {kind} games"
         return None
+
+    @cached_property
+    def final_info(self) -> dict[str, float]:
+        """The means of the numbers in the last `info` of the games behind the final score."""
+        prefix, last = EVAL_INFO if self.by_evaluation else INFO, [{}, *read_metrics(self.path / METRICS)][-1]
+        return {name.removeprefix(prefix): value for name, value in last.items() if name.startswith(prefix)}
 
 
 class Group(NamedTuple):
@@ -113,4 +120,6 @@ def differing(results: Sequence[Result]) -> list[str]:
 
 
 def spelled(value: Any) -> str:
+    if isinstance(value, list):
+        return " ".join(map(str, value))
     return "not set" if value is None else str(value).lower() if isinstance(value, bool) else str(value)

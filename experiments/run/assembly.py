@@ -34,7 +34,7 @@ _TICKS_PER_CHUNK = 128
 """About how many steps Python takes in an evaluation while the compiled loop trains for a usual chunk."""
 _UNASKED_MEMORY_SHARE = 0.5
 """Of what is free on the device, for a replay. The run should also resume on a busier day."""
-_RULES = "sticky", "exact", "player", "level_replay", "step_penalty", "reward_scale", "layout"
+_RULES = "sticky", "exact", "player", "level_replay", "step_penalty", "reward_scale", "layout", "env_args", "wrappers"
 
 
 class Parts(NamedTuple):
@@ -81,6 +81,9 @@ def assemble(run: RunSettings, changes: dict[str, Any]) -> Parts:
     else:
         loop = HostLoop(env, learner)
     run = run.replace(sticky=env.spec.atari.sticky if env.spec.atari else None, normalize=bool(env.spec.normalization))
+    run = run.replace(
+        masks=bool(env.spec.masks), env_args=env.spec.options.arguments, wrappers=env.spec.options.wrappers
+    )
     run = run.replace(**asdict(env.spec.arena)) if env.spec.arena else run
     return Parts(run, learner, loop, _evaluator(run, learner, loop.env))
 
@@ -97,7 +100,8 @@ def _evaluator(run: RunSettings, learner: Trainable, env: envs.Environment) -> E
         tick_cost = max(tick_cost, usual_chunk_steps(env.spec) // _TICKS_PER_CHUNK)
 
     def new_scorer() -> Scorer:
-        return Scorer(learner.cnn, source, copies, run.seed, exact=run.exact, player=run.player if is_unity else None)
+        player = run.player if is_unity else None
+        return Scorer(learner.cnn, source, copies, run.seed, exact=run.exact, player=player, options=run.options)
 
     evaluator = Evaluator(run, None if source is None else new_scorer, copies, tick_cost)
     for name in "eval_every", "stop_at_score":
@@ -120,6 +124,9 @@ def _environment(run: RunSettings, loaded: Model | None) -> envs.Environment:
     protocol = envs.AtariProtocol(frame_skip=known.frame_skip, screen=known.screen) if known else None
     rules = {name: getattr(run, name) for name in _RULES}
     rules["protocol"] = _arena_protocol(run, arena) or protocol
+    rules |= {"masks": run.masks is not False, "factored": run.factored or bool(spec and spec.controls)}
+    if spec and spec.id.lower() == run.env.lower() and not (run.options or spec.options.untrusted):
+        rules |= {"env_args": spec.options.arguments, "wrappers": spec.options.wrappers}
     source = run.given("env")
     if is_atari(source) and (run.loop == "pipeline" or run.preset.lower() == "large"):
         rules["groups"] = min(2, run.num_envs or 1)
@@ -133,6 +140,8 @@ def _environment(run: RunSettings, loaded: Model | None) -> envs.Environment:
         env.read_like(spec)
         if run.layout and env.observer is not asked:
             raise ValueError(f"{run.load or run.dataset} knows the observation {env.observer}; leave out --layout")
+    if run.masks and not env.spec.masks:
+        raise ValueError(f"{run.load or run.dataset or run.env} has no action masks; leave out --masks")
     if normalization:
         env.normalize_by(normalization)
     return env

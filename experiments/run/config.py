@@ -8,6 +8,7 @@ from typing import Any
 
 import tomli_w
 
+from jaxcade.envs.options import Options
 from jaxcade.envs.registry import MAX_ENVS, canonical
 from jaxcade.envs.spec import TIME_RULES
 from jaxcade.experiments import algorithms
@@ -24,6 +25,7 @@ MAX_SEEDS = 200
 """Each keeps four files open, and 1,024 is a usual limit."""
 MAX_EVAL_ENVS = 16
 EVAL_EPSILON = 0.001
+_PLURALS = {"env_arg": "env_args", "wrapper": "wrappers"}
 LIMITS = ("steps", "minutes", "stop_at_score")
 STOP_AT_SCORE_HELP = "Stop when the last 20 games average this, and so does an evaluation of the weights."
 
@@ -62,7 +64,15 @@ class RunSettings(Settings):
         None, "Atari's chance of repeating the last action: 0.25 unless ENV says otherwise.", low=0, high=0.99
     )
     exact: bool = setting(False, "Use Atari emulators that can be saved, so that resuming is bit for bit.")
-    normalize: bool = setting(False, "Scale a JAX environment's observations by their running mean and deviation.")
+    normalize: bool = setting(False, "Scale observations by their running mean and deviation; not for Atari.")
+    env_args: tuple[str, ...] = setting((), "KEY=VALUE for the environment's constructor. It may be repeated.")
+    wrappers: tuple[str, ...] = setting(
+        (), "MODULE:CLASS or MODULE:CLASS(KEY=VALUE) to wrap the environment in. It may be repeated, innermost first."
+    )
+    masks: bool | None = setting(None, "Obey the environment's legal-action masks. Default: wherever it has any.")
+    factored: bool = setting(
+        False, "Let a policy choose each branch of the actions by itself, as it does past 4,096 combinations."
+    )
     layout: str | None = setting(
         None,
         "What the axes of an observation mean, where its shape does not tell: vector, or h, w and a c for each axis "
@@ -120,6 +130,9 @@ class RunSettings(Settings):
         super().__post_init__()
         for name in "env", "eval_env":
             object.__setattr__(self, name, canonical(getattr(self, name)))
+        options = Options.of(self.env_args, self.wrappers)
+        object.__setattr__(self, "env_args", options.arguments)
+        object.__setattr__(self, "wrappers", options.wrappers)
         if self.flip_kernels and not self.load:
             raise ValueError("flip_kernels has no effect without --load")
         if self.seeds and self.loop != "compiled":
@@ -130,6 +143,10 @@ class RunSettings(Settings):
             if getattr(self, name) == "":
                 raise ValueError(f"--{name} is empty; give it a path")
 
+    @property
+    def options(self) -> Options:
+        return Options(self.env_args, self.wrappers)
+
     def given(self, name: str) -> Any:
         """The object behind a setting, or else its value."""
         return self.objects.get(name, getattr(self, name))
@@ -139,9 +156,11 @@ def requested_settings(
     given: Mapping[str, object], in_config: Mapping[str, object], config: object
 ) -> tuple[RunSettings, dict[str, Any]]:
     """From flags or keywords, which override those in the file `config`. None counts as not given."""
-    given = {name: value for name, value in given.items() if value is not None}
+    given = {_PLURALS.get(name, name): value for name, value in given.items() if value is not None}
     if "preset" in in_config and given.get("preset", in_config["preset"]) != in_config["preset"]:
         raise ValueError(f"{config} is written for the {in_config['preset']} preset; leave out --preset, or --config")
+    if "env_args" in given and "env_args" in in_config:
+        given["env_args"] = sum((Options.of(each["env_args"]).arguments for each in (in_config, given)), ())
     run, changes = split_settings({**in_config, **given}, config)
     if _is_a_runs_own(in_config) and hasattr(kind := algorithms.settings_class(run.given("algorithm")), "superseded"):
         # Its values are a preset's, which give way to flags just as they do there.
@@ -217,14 +236,14 @@ def from_origin(run: RunSettings, run_folder: Path) -> RunSettings:
 def dump_config(run: RunSettings, learner: Settings) -> bytes:
     """Without `out`, so that the file can repeat the run somewhere else."""
     values = {"format_version": FORMAT_VERSION} | run.values() | learner.values() | {"out": None}
-    return tomli_w.dumps({name: recorded(value) for name, value in values.items() if value is not None}).encode()
+    return tomli_w.dumps({name: recorded(value) for name, value in values.items() if value not in (None, ())}).encode()
 
 
 def read_config(path: Path) -> dict[str, Any]:
-    """A flat table."""
+    """A flat table, but for the environment's arguments and wrappers."""
     table = read_toml(path)
     for key, value in table.items():
-        if isinstance(value, dict | list):
+        if isinstance(value, dict | list) and setting_name(key) not in _PLURALS.values():
             raise ValueError(f"{path}: {key} is a table or a list; settings are plain `name = value` lines")
     values = by_name(table.items(), path)
     is_of_an_old_run = check_version(values, path) == 1 and _is_a_runs_own(values)
@@ -243,6 +262,7 @@ def _unsaid_in_version_1(values: dict[str, Any]) -> dict[str, Any]:
     }
     return {
         "layout": "version-1",
+        "masks": False,
         **({"weight_decay": 0.0} if "optimizer" in values else {}),
         **(of_dqn if "opening_steps" in values else {}),
     }
@@ -250,7 +270,8 @@ def _unsaid_in_version_1(values: dict[str, Any]) -> dict[str, Any]:
 
 def setting_name(key: str) -> str:
     """Keys may have any letter case, and hyphens for underscores."""
-    return key.strip().lower().replace("-", "_")
+    name = key.strip().lower().replace("-", "_")
+    return _PLURALS.get(name, name)
 
 
 def by_name(

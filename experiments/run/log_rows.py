@@ -11,6 +11,8 @@ from typing import Any
 from jaxcade.envs.text import decode
 
 COLUMNS = ("step", "seconds", "score", "length")
+INFO, EVAL_INFO = "info/", "eval_info/"
+"""What comes before the name of a number from the games' last `info`, in a line of metrics."""
 
 Row = dict[str, Any]
 

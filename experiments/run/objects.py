@@ -22,6 +22,8 @@ def import_name(value: object) -> str | None:
 
 def recorded(value: object) -> object:
     """A plain value as it is, and an object as text."""
+    if isinstance(value, tuple | list) and all(isinstance(each, str) for each in value):
+        return list(value)
     return value if isinstance(value, _PLAIN) else import_name(value) or unnamed(value)
 
 

@@ -13,6 +13,8 @@ def remarks(training: Training) -> Iterator[str]:
     run, loop, settings = training.run, training.loop, training.learner.settings
     if observer := loop.env.observer:
         yield f"Reading the observation {observer}. The setting `layout` changes that."
+    if source := loop.env.spec.masks:
+        yield f"Playing only the legal actions, by {source}. The setting `masks` changes that."
     if processes := loop.env.helper_processes:
         yield f"Stepping the environment in {processes} other processes. The setting `env_processes` changes that."
     if isinstance(loop, PipelinedLoop):

@@ -1,6 +1,7 @@
 """How the command line scores weights, during training and after it."""
 
 import math
+import shlex
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from jaxcade import envs
+from jaxcade.envs.options import Options
 from jaxcade.envs.registry import imports_a_module
 from jaxcade.envs.spec import EnvSpec
 from jaxcade.experiments.run import user_envs
@@ -18,7 +20,7 @@ from jaxcade.handlers import Evaluation, Rollout, evaluate
 from jaxcade.handlers.process.stop_request import StopRequest
 from jaxcade.learners import DQNTester, PolicyTester
 from jaxcade.learners.shell.fitting import arena_protocol_of, normalization_of, note_bursts, protocol_of
-from jaxcade.networks.blueprint import POLICY, outputs_for
+from jaxcade.networks.blueprint import VALUES, outputs_for
 from jaxcade.networks.model import Model
 from jaxcade.networks.recurrent import RecurrentModel
 
@@ -38,7 +40,7 @@ class _Watched:
         return self._actions, memory
 
     def choice(self) -> Choice:
-        return Choice(int(self._actions[0]), self._tester.latest_outputs[0], outputs_for(self.cnn.settings) == POLICY)
+        return Choice(self._actions[0], self._tester.latest_outputs[0], outputs_for(self.cnn.settings) != VALUES)
 
 
 class Scorer:
@@ -54,7 +56,9 @@ class Scorer:
         render: bool = False,
         exact: bool = False,
         player: str | None = None,
+        options: Options | None = None,
     ) -> None:
+        """Arguments in `options` join those that the weights record, and wrappers take the place of theirs."""
         protocol = protocol_of(cnn)
         if protocol and protocol.screen == "early" and not cnn.environment:
             protocol = replace(protocol, screen="burst")  # what the legacy host gave such weights
@@ -62,6 +66,7 @@ class Scorer:
         env_seed = seed + MAX_SEED + 1
         rules: dict[str, Any] = {"sticky": sticky, "protocol": arena_protocol_of(cnn) or protocol, "exact": exact}
         rules["normalize"] = bool(normalization_of(cnn))
+        rules |= _as_recorded(cnn, options or Options()) | {"factored": bool(cnn.module.controls)}
         self.env = envs.make(user_envs.resolve(env_id), num_envs, seed=env_seed, render=render, player=player, **rules)
         if cnn.environment:
             self.env.read_like(EnvSpec.from_json(cnn.environment))
@@ -101,6 +106,17 @@ class Scorer:
         return tester_of(cnn, self.env.spec.frame_skip, epsilon, int(self._seeds.integers(MAX_SEED)), greedy)
 
 
+def _as_recorded(cnn: Model, given: Options) -> dict[str, Any]:
+    known = EnvSpec.from_json(cnn.environment).options if cnn.environment else Options()
+    if known.untrusted and not given.wrappers:
+        flags = " ".join(f"--wrapper {shlex.quote(each)}" for each in known.wrappers)
+        raise ValueError(
+            f"these weights were trained in {known.untrusted[0]}, and a weights file may not import code. "
+            f"If you trust that module, name the wrappers: {flags}"
+        )
+    return {"env_args": known.arguments + given.arguments, "wrappers": given.wrappers or known.wrappers}
+
+
 def trained_on(weights: Path, cnn: Model, named_after: str = "--env") -> str:
     """The id of the environment that the weights name, if it is safe to build. Else the user must name it."""
     env_id = EnvSpec.from_json(cnn.environment).id if cnn.environment else ""
@@ -121,5 +137,5 @@ def needs_naming(env_id: str) -> bool:
 
 def tester_of(cnn: Any, skip_frame: int, epsilon: float, seed: int, greedy: bool | None) -> Any:
     if isinstance(cnn, RecurrentModel):
-        return PolicyTester(skip_frame, cnn.outputNum, cnn, epsilon, greedy=greedy, seed=seed)
+        return PolicyTester(skip_frame, cnn.action_form, cnn, epsilon, greedy=greedy, seed=seed)
     return DQNTester(skip_frame, cnn.outputNum, cnn, epsilon, seed=seed)

@@ -12,10 +12,12 @@ from jaxcade.envs.checks import BrokenEnvironment
 from jaxcade.experiments.run.assembly import Parts
 from jaxcade.experiments.run.display import Display
 from jaxcade.experiments.run.folder import BEST, EPISODES, METRICS, OLD_BEST, WEIGHTS
+from jaxcade.experiments.run.log_rows import EVAL_INFO, INFO
 from jaxcade.experiments.run.logs import Logs
 from jaxcade.experiments.run.objects import agree, is_unnamed, recorded
 from jaxcade.handlers import Evaluation, OfflineLoop, Progress, StateFolder, WorkerError
 from jaxcade.handlers.process.stop_request import StopRequest
+from jaxcade.handlers.scores import means_of
 from jaxcade.networks.files.atomic import remove_partial_files, write_atomically
 from jaxcade.networks.model import Model
 
@@ -163,8 +165,10 @@ class Training:
         metrics = self.learner.metrics() | self.loop.metrics()
         metrics["score"] = fmean(scores) if scores else None
         metrics["steps_per_second"] = round((step - self._speed_base[0]) / (now - self._speed_base[1]), 1)
+        metrics |= {f"{INFO}{name}": mean for name, mean in means_of(self.loop.recent_infos).items()}
         if evaluation:
             metrics["eval_score"] = evaluation.mean
+            metrics |= {f"{EVAL_INFO}{name}": mean for name, mean in evaluation.info_means.items()}
         self._logs.add_metrics({"step": step, "seconds": round(now, 2), **metrics})
         self._logged_step, self._speed_base = step, (step, now)
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from jaxcade.envs.options import Options
 from jaxcade.experiments import algorithms
 from jaxcade.experiments.run.config import (
     LIMITS,
@@ -64,18 +65,23 @@ def read_grid(path: Path) -> Grid:
 
 def _split(document: Table, path: Path) -> tuple[Table, dict[str, Table]]:
     """The shared settings, and each algorithm's."""
-    shared = [(key, value) for key, value in document.items() if not isinstance(value, dict)]
+    shared = [(key, value) for key, value in document.items() if not _is_a_table(key, value)]
     tables = {}
     for table in document, *(each for each in document.values() if isinstance(each, dict)):
         for key, value in table.items():
             if setting_name(key) == "seeds" and type(value) is int:  # `train --seeds` is a count
                 logging.getLogger(__name__).warning("%s: seeds = %d is that one seed; list several", path, value)
     for key, table in document.items():
-        if isinstance(table, dict) and setting_name(key) in _SHARED_TABLES:
+        if _is_a_table(key, table) and setting_name(key) in _SHARED_TABLES:
             shared += table.items()
-        elif isinstance(table, dict):
+        elif _is_a_table(key, table):
             tables[_algorithm(key)] = by_name(table.items(), path, _name)
     return by_name(shared, path, _name), tables
+
+
+def _is_a_table(key: str, value: Any) -> bool:
+    """Of settings."""
+    return isinstance(value, dict) and setting_name(key) != "env_args"
 
 
 def _name(key: str) -> str:
@@ -87,6 +93,13 @@ def _algorithm(name: str) -> str:
 
 
 def _axis(value: Any, name: str, path: Path) -> list[Any]:
+    if name == "env_args" and isinstance(value, dict):
+        axes = [each if isinstance(each, list) else [each] for each in value.values()]
+        if not 0 < math.prod(map(len, axes)) <= MAX_RUNS:
+            raise ValueError(f"{path}: env_args must describe from 1 to {MAX_RUNS:,} runs")
+        return [Options.of(dict(zip(value, each, strict=True))).arguments for each in itertools.product(*axes)]
+    if name in ("env_args", "wrappers"):  # a list is one run's, and a list of lists is an axis
+        return value if value and isinstance(value, list) and isinstance(value[0], list) else [value]
     values = value if isinstance(value, list) else [value]
     if not values or any(isinstance(each, dict | list) for each in values):
         raise ValueError(f"{path}: {name} must be a plain value, or a list of at least one")
@@ -104,9 +117,13 @@ def _cells(axes: dict[str, list[Any]], path: Path, named: list[str]) -> Iterator
             raise ValueError(f"{path}: {error}") from error
         settings = {name: value for name, value in (run.values() | changes).items() if name in given}
         identity = sorted((name, value) for name, value in settings.items() if name in varied or name not in LIMITS)
-        facts = [f"{name}={settings[name]}" for name in varied if name not in ("env", "seed")]
+        facts = [_fact(name, settings[name]) for name in varied if name not in ("env", "seed")]
         label = re.sub(r"[^\w.=]+", "-", "-".join([run.algorithm, Path(run.env).name, *facts]))[:_MAX_NAME]
         yield Cell(f"{label}-seed{run.seed}", hashlib.sha256(repr(identity).encode()).hexdigest()[:8], settings)
+
+
+def _fact(name: str, value: Any) -> str:
+    return "-".join(value or [f"no-{name}"]).replace("'", "") if isinstance(value, tuple) else f"{name}={value}"
 
 
 def _check_names(axes: dict[str, list[Any]], path: Path, named: list[str]) -> None:

@@ -14,7 +14,7 @@ from jaxcade.envs.spaces import Observer
 from jaxcade.envs.spec import Observation
 from jaxcade.handlers.algorithm import Algorithm, State
 from jaxcade.handlers.rollout import Rollout
-from jaxcade.networks.algorithms.draws import following
+from jaxcade.networks.algorithms.draws import branch, following
 from jaxcade.networks.types import Array, Key, Tree
 
 FAULTS = (
@@ -44,6 +44,8 @@ class Chunk:
     most_rounds: int
     sources: Hashable
     """Of the learner. Chunks with equal sources compute the same."""
+    group_size: int = 0
+    """If there is one, each rollout has new games, of which so many in a row begin alike."""
 
     def __call__(self, play: Play, state: State, key: Key, rounds: Array) -> tuple[Play, State, Key, Tree]:
         """Also gives a score and a length for each step. The length is 0 unless an episode ended there.
@@ -59,6 +61,9 @@ class Chunk:
     def _round(self, index: Array, carry: tuple[Play, State, Key, Tree]) -> tuple[Play, State, Key, Tree]:
         play, state, key, endings = carry
         policy = self.algorithm.policy(state)
+        if self.group_size:
+            games, observation = self.env.games.reset(play.games, branch(key, 0), group_size=self.group_size)
+            play = play._replace(games=games, observation=observation, first=jnp.ones_like(play.first))
 
         def tick(carry: tuple[Play, Key], _: None) -> tuple[tuple[Play, Key], Tree]:
             play, key = carry

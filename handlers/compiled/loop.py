@@ -107,7 +107,8 @@ class CompiledLoop(Loop):
             if old and jax.process_count() > 1:
                 raise ValueError("settings cannot change while several processes share the loop")
             most_rounds = max(1, self._chunk_steps // (learner.rollout_steps * self.env.num_envs))
-            old = Chunk(learner.algorithm, learner.shaped, self.env, learner.rollout_steps, most_rounds, sources)
+            sizes = learner.rollout_steps, most_rounds
+            old = Chunk(learner.algorithm, learner.shaped, self.env, *sizes, sources, learner.group_size)
             self._program, self._compiled = old, None
         return old
 

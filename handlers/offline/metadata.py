@@ -5,12 +5,14 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from gymnasium import spaces
 
+from jaxcade.envs.actions import actions_for
 from jaxcade.envs.spec import ArraySpec, EnvSpec
 from jaxcade.envs.text import decode
 from jaxcade.networks.validation import too_new
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 64 * 2**20
 """Minari spells out the bounds of every pixel."""
 _MINARI_VERSION = "0.5.3"
@@ -20,6 +22,8 @@ class Metadata(NamedTuple):
     spec: EnvSpec
     """Of a dataset from elsewhere, only the observation and the actions are known."""
     is_ours: bool = True
+    box: spaces.Box | None = None
+    """Another program's space of continuous actions, in whose units it has stored them."""
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -30,7 +34,8 @@ class Metadata(NamedTuple):
             if data.get("data_format", "hdf5") != "hdf5":
                 raise ValueError(f"only Minari's hdf5 format is read, not {data['data_format']!r}")
             if "jaxcade" not in data:
-                return cls(_from_spaces(*(json.loads(data[f"{name}_space"]) for name in _SPACES)), is_ours=False)
+                spec, box = _from_spaces(*(json.loads(data[f"{name}_space"]) for name in _SPACES))
+                return cls(spec, False, box)
             if (version := data["jaxcade"]["format_version"]) not in range(1, FORMAT_VERSION + 1):
                 raise ValueError(too_new("it", version, FORMAT_VERSION))
             return cls(EnvSpec.from_json(data["jaxcade"]["environment"]))
@@ -43,6 +48,7 @@ class Metadata(NamedTuple):
         parts = self.spec.map_parts(_box)
         observation = {"type": "Dict", "subspaces": parts} if isinstance(self.spec.observation, dict) else parts
         action = {"type": "Discrete", "dtype": "int64", "start": 0, "n": len(self.spec.actions)}
+        action = _box(ArraySpec.of(self.spec.blank_action())) if self.spec.controls else action
         data = {
             "dataset_id": "jaxcade-v0",
             "minari_version": _MINARI_VERSION,
@@ -69,16 +75,19 @@ def _box(part: ArraySpec) -> dict[str, Any]:
     return {"type": "Box", "dtype": part.dtype, "shape": part.shape, "low": low, "high": high}
 
 
-def _from_spaces(observation: dict[str, Any], action: dict[str, Any]) -> EnvSpec:
+def _from_spaces(observation: dict[str, Any], action: dict[str, Any]) -> tuple[EnvSpec, spaces.Box | None]:
     def part(space: dict[str, Any]) -> ArraySpec:
         if space["type"] != "Box":
             raise ValueError(f"observations must be a Box or a Dict of them, not a {space['type']}")
         return ArraySpec(tuple(map(int, space["shape"])), "uint8" if space["dtype"] == "uint8" else "float32")
 
+    parts = observation.get("subspaces") if observation["type"] == "Dict" else None
+    seen = {name: part(parts[name]) for name in sorted(parts)} if parts else part(observation)
+    if action["type"] == "Box" and np.dtype(action["dtype"]).kind == "f":
+        box = spaces.Box(np.array(action["low"], np.float32), np.array(action["high"], np.float32))
+        return EnvSpec("", seen, (), controls=actions_for(box).controls), box
     if action["type"] != "Discrete" or action.get("start"):
-        raise ValueError(f"actions must be Discrete and count from 0, and these are a {action['type']}")
+        raise ValueError(f"actions must be a Box of floats, or Discrete from 0, and these are a {action['type']}")
     if not 0 < action["n"] <= 2**16:
         raise ValueError(f"there may be from 1 to {2**16:,} actions, not {action['n']}")
-    spaces = observation.get("subspaces") if observation["type"] == "Dict" else None
-    seen = {name: part(spaces[name]) for name in sorted(spaces)} if spaces else part(observation)
-    return EnvSpec("", seen, tuple(range(action["n"])))
+    return EnvSpec("", seen, tuple(range(action["n"]))), None

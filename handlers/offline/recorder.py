@@ -117,7 +117,7 @@ class Recorder:
 def _view(spec: EnvSpec) -> Any:
     """What gives observations and actions their meaning. Other arenas, or other sticky actions, may be mixed in."""
     atari = spec.atari and (spec.id, spec.atari.screen, spec.atari.frame_skip)
-    return atari, spec.arena and replace(spec.arena, time_rule="2019"), spec.normalization
+    return atari, spec.arena and replace(spec.arena, time_rule="2019"), spec.normalization, spec.options
 
 
 def _write_game(file: h5py.File, index: int, steps: list[Rollout]) -> None:
@@ -128,7 +128,7 @@ def _write_game(file: h5py.File, index: int, steps: list[Rollout]) -> None:
         rows = np.clip(_CHUNK_BYTES // part[0].nbytes, 1, len(part))
         group.create_dataset(f"observations{name}", data=part, chunks=(rows, *part.shape[1:]), compression="gzip")
     is_last, has_ended = np.arange(len(steps)) == len(steps) - 1, bool(steps[-1].terminated)
-    group["actions"] = np.array([step.action for step in steps], np.int64)
+    group["actions"] = np.array([step.action for step in steps], np.float32 if np.ndim(steps[0].action) else np.int64)
     group["rewards"] = rewards = np.array([step.reward for step in steps], np.float64)
     group["terminations"], group["truncations"] = is_last & has_ended, is_last & (not has_ended)
     group["infos/life_lost"] = np.array([False, *(step.life_lost for step in steps)])

@@ -11,6 +11,8 @@ import imageio.v3 as imageio
 import jax
 import numpy as np
 
+from jaxcade.controls import in_words
+from jaxcade.envs.actions import unscaled
 from jaxcade.envs.spec import ArraySpec, EnvSpec
 from jaxcade.handlers.offline.metadata import Metadata
 from jaxcade.handlers.rollout import Rollout
@@ -27,7 +29,7 @@ class Recording:
                 f"{self.path} is not a dataset: it holds no {DATA}/{METADATA}. `eval --record` and `play --record` "
                 "write one."
             )
-        self.spec, self.is_ours = Metadata.read(data / METADATA)
+        self.spec, self.is_ours, self._box = Metadata.read(data / METADATA)
         self.file = data / GAMES
         with self._groups() as groups:
             self.lengths = [len(_array(group, "actions")) for group in groups]
@@ -55,16 +57,14 @@ class Recording:
             frames: Any = {name: _frames(_array(group, f"observations/{name}"), seen[name], length) for name in seen}
         else:
             frames = _frames(_array(group, "observations"), seen, length)
-        actions, rewards = column("actions"), column("rewards")
-        if not np.isin(actions, np.arange(len(self.spec.actions))).all():
-            raise ValueError(f"{group.name} has actions that are not indices below {len(self.spec.actions)}")
+        actions, rewards = self._actions(_array(group, "actions"), length), column("rewards")
         if not all(np.isfinite(part).all() for part in jax.tree.leaves((rewards, frames)) if part.dtype.kind == "f"):
             raise ValueError(f"{group.name} has rewards or observations that are NaN or infinite")
         life_lost = _read(_array(group, "infos/life_lost"), (length + 1,))[1:] if self.is_ours else np.zeros(length)
         game = Rollout(
             observation=jax.tree.map(lambda part: part[:-1], frames),
             first=np.arange(length) == 0,
-            action=actions.astype(np.int32),
+            action=actions,
             reward=rewards.astype(np.float32),
             terminated=column("terminations").astype(bool),
             truncated=column("truncations").astype(bool),
@@ -73,6 +73,18 @@ class Recording:
             valid=np.ones(length, bool),
         )
         return jax.tree.map(lambda part: part[:, None], game)
+
+    def _actions(self, array: h5py.Dataset, length: int) -> np.ndarray:
+        blank, controls = self.spec.blank_action(), self.spec.controls
+        if self._box:
+            actions = unscaled(self._box, _read(array, (length, *self._box.shape)))
+        else:
+            actions = _read(array, (length, *blank.shape))
+        if not (controls.allows(actions) if controls else np.isin(actions, np.arange(len(self.spec.actions))).all()):
+            raise ValueError(
+                f"{array.parent.name} has actions that are not {controls or f'indices below {len(self.spec.actions)}'}"
+            )
+        return actions.astype(blank.dtype)
 
     @contextmanager
     def _groups(self) -> Iterator[Iterator[h5py.Group]]:
@@ -86,7 +98,7 @@ class Recording:
 def _kind(spec: EnvSpec) -> str:
     seen = spec.observation
     parts = " and ".join(f"{name} {seen[name]}" for name in sorted(seen)) if isinstance(seen, dict) else seen
-    return f"{len(spec.actions)} actions and observations of {parts}"
+    return f"{in_words(spec.action_form)} and observations of {parts}"
 
 
 def _member(group: h5py.Group, path: str) -> Any:

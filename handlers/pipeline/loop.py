@@ -119,6 +119,7 @@ class PipelinedLoop(Loop):
                 step = group.wait()
                 steps += int(np.count_nonzero(step.valid))
                 episodes += tally.add(step, group.env, steps)
+                self.recent_infos.extend(group.env.final_infos.values())
                 rows.append(group.turn(programs.act, policy))
                 columns.append(outcomes_of(step, self.env.shaping(step.reward)))
             seen.append(jax.device_put(rows, learners.by_lane) if self.roles.are_apart else rows)
@@ -202,8 +203,8 @@ class NotForAPipeline(ValueError):
 def _check_pipelines(env: Environment, learner: Any) -> None:
     if not getattr(learner, "tolerates_lag", False):
         raise NotForAPipeline(
-            f"{type(learner).__name__} cannot learn a step behind its play, as dqn, prioritized, novelty, pqn and ppo "
-            "can; use the host loop"
+            f"{type(learner).__name__} cannot learn a step behind its play, as dqn, prioritized, novelty, pqn, ppo, "
+            "sac and reppo can; use the host loop"
         )
     try:
         sources_of(learner, env.spec)

@@ -37,6 +37,7 @@ class DataSet:
         phi_length: Frames in a stack. Those from before an episode's start read as zero.
         frame: An example of any other kind of observation than a uint8 (height, width) frame.
         bursts: Each observation is a whole stack of floats from 0 to 1. They are kept as bytes.
+        action: An example of any other kind of action than an index.
     """
 
     actions: np.ndarray
@@ -57,6 +58,7 @@ class DataSet:
         *,
         frame: Observation = None,
         bursts: bool = False,
+        action: np.ndarray | None = None,
     ) -> None:
         self.width, self.height, self.rng = width, height, rng
         self.max_steps, self.phi_length = int(max_steps), int(phi_length)
@@ -69,6 +71,8 @@ class DataSet:
         self.imgs = jax.tree.map(lambda part: np.zeros((self.max_steps, *part.shape), part.dtype), frame)
         for name, dtype in _COLUMNS.items():
             setattr(self, name, np.zeros(self.max_steps, dtype))
+        if action is not None:
+            self.actions = np.zeros((self.max_steps, *action.shape), action.dtype)
         self._written = 0
         self._tails = np.full(1, _NONE)
         """For each environment, the number of the newest entry of its open episode."""
@@ -113,7 +117,7 @@ class DataSet:
         slots = (self._written + np.arange(steps + 1)) % self.max_steps
         frames = jax.tree.map(lambda old, new: np.concatenate([old[:, 0], new[-1]]), game.observation, game.successor)
         outcomes = game.action, game.reward, game.terminated | game.life_lost
-        self._store(slots, frames, *(np.append(column, 0) for column in outcomes))
+        self._store(slots, frames, *(np.append(column[:, 0], np.zeros_like(column[0]), 0) for column in outcomes))
         self._back[slots], self._ahead[slots] = np.arange(steps + 1) > 0, np.arange(steps + 1) < steps
         self._written += steps + 1
 

@@ -1,7 +1,8 @@
-"""The settings and presets of PQN and PPO."""
+"""The settings and presets of PQN, PPO and GRPO."""
 
+import functools
 import math
-from dataclasses import dataclass
+from dataclasses import Field, dataclass
 from typing import Any, ClassVar
 
 from jaxcade.envs.spec import EnvSpec
@@ -18,6 +19,7 @@ from jaxcade.networks.settings import ActorCriticSettings, ModernSettings, Recur
 from jaxcade.networks.types import Array, Part
 from jaxcade.networks.validation import LAST_SCHEDULED_STEP, redeclared, setting
 
+MAX_ROLLOUT_STEPS = 4096
 _MOST_BOARD_CELLS = 1_024
 """Up to this size dense layers learn a board in fewer seconds than convolutions do."""
 _CHEAP_STEPS = {"network": "mlp", "hidden_units": 128, "batch_size": 256, "learning_rate": 1e-3}
@@ -26,6 +28,7 @@ _SHARED: dict[str, dict[str, Any]] = {
     "objects": _CHEAP_STEPS | {"frame_stack": 2, "warmup_steps": 20_000, "annealing_steps": 10_000_000},
     "board": _CHEAP_STEPS | {"annealing_steps": 5_000_000},
     "vector": {"hidden_units": 64, "batch_size": 128, "learning_rate": 2e-3, "annealing_steps": 500_000},
+    "control": {"hidden_units": 128, "batch_size": 256, "learning_rate": 1e-3, "annealing_steps": 3_000_000},
     "arena": {"hidden_units": 128, "warmup_steps": 4_000, "annealing_steps": 4_500_000},
 }
 _ARENA_DISCOUNT = 0.993
@@ -56,7 +59,7 @@ class RolloutSettings(LearnerSettings, ModernSettings):
     frame_stack: int = redeclared(DQNSettings, "frame_stack", 4)
     clip_rewards: bool = redeclared(DQNSettings, "clip_rewards", True)
     life_ends_return: bool = redeclared(DQNSettings, "life_ends_return", True)
-    rollout_steps: int = setting(32, "Steps of each environment in one rollout.", low=1, high=4096)
+    rollout_steps: int = setting(32, "Steps of each environment in one rollout.", low=1, high=MAX_ROLLOUT_STEPS)
 
     def rate_share_at(self, step: Array) -> Array:
         return annealed_share(step, self.annealing_steps)
@@ -71,9 +74,17 @@ class RolloutSettings(LearnerSettings, ModernSettings):
             network, cells = fitting_network(environment), sum(math.prod(part.shape) for part in environment.parts)
             kind = "vector" if network == "mlp" else "board" if cells <= _MOST_BOARD_CELLS else "frames"
             fitted = {"network": network, "frame_stack": fitting_stack(environment), "clip_rewards": False}
+            kind = "control" if kind == "vector" and environment.controls else kind
             if environment.arena:
                 kind, fitted["discount"] = "arena", round(_ARENA_DISCOUNT**environment.arena.action_repeat, 3)
-        fast = fitted | _SHARED[kind] | cls.FAST["any"] | cls.FAST[kind]
+        fast = fitted | _SHARED[kind] | cls.FAST["any"] | cls.FAST.get(kind, {})
+        if (
+            environment
+            and environment.controls
+            and not environment.controls.choices
+            and "entropy_bonus" in cls.declared()
+        ):
+            fast["entropy_bonus"] = 0.0  # a deviation could grow without end
         return fast | cls._scaled_up(fast) if name == "large" else fast
 
     @classmethod
@@ -126,5 +137,39 @@ class PPOSettings(RolloutSettings, ActorCriticSettings):
         },
         "board": {"entropy_bonus": 0.1},  # with less it settles on the first fair route through a fixed game
         "vector": {"value_weight": 0.02, "gae_lambda": 0.95},
+        "control": {"gae_lambda": 0.9, "rollout_steps": 128, "epochs": 10},
         "arena": {"lstm": True, "batch_size": 256, "learning_rate": 7e-4, "value_weight": 1, "entropy_bonus": 0.015},
     }
+
+
+@dataclass(frozen=True, kw_only=True)
+class GRPOSettings(PPOSettings):
+    FIXED: ClassVar = (*PPOSettings.FIXED, "group_size", "reference_weight")
+    PRESETS: ClassVar = {"fast": {}}
+    UNUSED: ClassVar = "discount", "gae_lambda", "value_weight", "life_ends_return", "loss"
+
+    group_size: int = setting(8, "Games that begin alike, and are compared with each other.", low=2, high=4096)
+    reference_weight: float = setting(0.0, "Weight of the divergence from the policy that it began with.", low=0)
+
+    FAST: ClassVar = {
+        "any": {
+            "max_gradient_norm": 0.5,
+            "rollout_steps": 512,
+            "epochs": 2,
+            "batch_size": 2_048,
+            "annealing_steps": 10_000_000,
+        },
+        "frames": {"batch_size": 256},
+        "arena": {"batch_size": 256},
+    }
+
+    @classmethod
+    @functools.cache
+    def declared(cls) -> dict[str, tuple[type, Field]]:
+        """Without those of a critic, which would have no effect."""
+        return {name: each for name, each in super().declared().items() if name not in cls.UNUSED}
+
+    @classmethod
+    def run_size(cls, usual: RunSize, preset: str, env_kind: str, changes: dict[str, Any]) -> RunSize:
+        groups = max(32 // int(changes.get("group_size", cls.group_size)), 1)
+        return RunSize(groups * int(changes.get("group_size", cls.group_size)), max(usual.steps, 1_000_000))

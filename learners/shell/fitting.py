@@ -7,10 +7,12 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxcade.controls import Controls, in_words
 from jaxcade.envs.screens import SCREENS
 from jaxcade.envs.spec import ArenaProtocol, AtariProtocol, EnvSpec, Observation
 from jaxcade.handlers.random_streams import new_seed
-from jaxcade.networks.blueprint import map_shapes
+from jaxcade.masks import mask_of
+from jaxcade.networks.blueprint import VALUES, map_shapes, outputs_for
 from jaxcade.networks.model import Model
 from jaxcade.networks.types import File, Tree
 
@@ -40,17 +42,26 @@ def note_bursts(cnn: Model, spec: EnvSpec | None) -> None:
         cnn.environment = spec.to_json()
 
 
-def check_actions(cnn: Model, count: int, game: str = "the game") -> None:
-    if count != cnn.outputNum:
+def check_actions(cnn: Model, actions: int | Controls, game: str = "the game") -> None:
+    if actions != cnn.action_form:
         raise ValueError(
-            f"the network is for {cnn.outputNum} actions, and {game} has {count}; use it on a game with as many"
+            f"the network is for {in_words(cnn.action_form)}, and {game} has {actions}; use it on a game with as many"
+        )
+
+
+def require_indices(spec: EnvSpec, learner: str) -> None:
+    if controls := spec.controls:
+        others = "sac, reppo, " * (not controls.choices) + "ppo, grpo, a3c, evolve, bc and iql"
+        raise ValueError(
+            f"{learner} needs a value for each action, and {spec.id or 'this environment'} has {controls}. "
+            f"These learners can play it: {others}"
         )
 
 
 def check_fit(cnn: Model, spec: EnvSpec, protocol: AtariProtocol | None, frame_shape: object) -> None:
     """`protocol` and `frame_shape` are what the network knows."""
     name = spec.id or "this environment"
-    check_actions(cnn, len(spec.actions), name)
+    check_actions(cnn, spec.action_form, name)
     if protocol and spec.atari and protocol.screen != spec.atari.screen:
         raise ValueError(
             f"these weights know the {protocol.screen} screen, not the {spec.atari.screen} one; "
@@ -60,6 +71,10 @@ def check_fit(cnn: Model, spec: EnvSpec, protocol: AtariProtocol | None, frame_s
     if cnn.environment and bool(normalization_of(cnn)) != bool(spec.normalization):
         wanted = not spec.normalization
         raise ValueError(f"these weights know {'normalised' if wanted else 'raw'} observations; use normalize={wanted}")
+    if (mask_of(frame_shape) is None) == bool(spec.masks):
+        raise ValueError(
+            f"these weights {'know no' if spec.masks else 'need'} action masks; use masks={not spec.masks}"
+        )
     if (given := spec.map_parts(lambda part: part.shape)) != frame_shape:
         advice = spec.advice_on_layout(EnvSpec.from_json(cnn.environment)) if cnn.environment else ""
         raise ValueError(
@@ -90,7 +105,9 @@ def network_for(
     spec: EnvSpec, kind: Any, load: File | None, settings: Any, rng: np.random.RandomState, **options: Any
 ) -> Any:
     """A new network of that class, or a loaded one, which gets a new head if the number of actions differs."""
-    seed, actions = new_seed(rng), len(spec.actions)
+    seed, actions = new_seed(rng), spec.action_form
+    if outputs_for(kind._defaults) == VALUES:
+        require_indices(spec, "Q-learning")
     if load is None:
         stack = _stack_axes(spec, getattr(settings, "frame_stack", 1))
         shapes = spec.map_parts(lambda part: (None, *stack, *part.shape))
@@ -98,12 +115,12 @@ def network_for(
     else:
         cnn = kind.from_file(load, settings=settings, seed=seed, **options)
         note_bursts(cnn, spec)
-    if (known := cnn.outputNum) != actions:
+    if (known := cnn.action_form) != actions:
         cnn.renew_head(actions, seed)
     note_environment(cnn, spec)
     if known != actions:
-        message = "the loaded weights are for %s actions, and %s has %s: their body is kept, and a new head starts"
-        logging.getLogger(__name__).warning(message, known, spec.id or "this environment", actions)
+        message = "the loaded weights are for %s, and %s has %s: their body is kept, and a new head starts"
+        logging.getLogger(__name__).warning(message, in_words(known), spec.id or "this environment", actions)
     return cnn
 
 

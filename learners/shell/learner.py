@@ -45,6 +45,10 @@ class Learner(Player):
     """Whether the host loop may act on weights that have not yet learned from the step before."""
     tolerates_lag = False
     """Whether its pure algorithm may act for groups of the environments, and learn a step behind them."""
+    info_keys: tuple[str, ...] = ()
+    """The entries of a Gymnasium environment's `info` that it wants in each rollout."""
+    group_size = 0
+    """If there is one, each rollout has new games, of which so many in a row begin alike."""
     _host_only: ClassVar[tuple[str, ...]] = ("act", "learn")
     """The hooks that the compiled loop would bypass."""
     _learns_by_stages = False
@@ -67,7 +71,7 @@ class Learner(Player):
         settings = settings or self.settings_class.preset("fast", environment)
         self._rng, self.skip_frame = random_state or new_stream(), environment.frame_skip
         self.rollout_steps = getattr(settings, "rollout_steps", 1)
-        cnn = network_for(environment, self.network_class, load, settings.for_network(), self._rng)
+        cnn = network_for(environment, self._network_class_for(environment), load, settings.for_network(), self._rng)
         self._own(cnn, settings.fitted_to(cnn))
 
     @classmethod
@@ -87,6 +91,9 @@ class Learner(Player):
     @classmethod
     def _built(cls, spec: EnvSpec, load: File | None, rng: np.random.RandomState, settings: Any) -> Self:
         return cls(spec, load, rng, settings=settings)
+
+    def _network_class_for(self, environment: EnvSpec) -> Any:
+        return self.network_class
 
     def _own(self, cnn: Any, settings: Any) -> None:
         self._settings = settings
@@ -223,6 +230,8 @@ class Learner(Player):
         patched = [each for each in self._host_only if each in vars(self)]
         if own := self.users_own((*self._host_only, *CALLBACKS)) + patched:
             raise ValueError(f"{name} overrides {' and '.join(own)}, which only the host loop calls; use that loop")
+        if self.info_keys:
+            raise ValueError(f"{name} has info_keys, which only the host loop reads; use that loop")
         if own := [view for view in views if not view.startswith("jaxcade.")]:
             raise ValueError(f"{name} has a {own[0]}, which only the host loop calls; use that loop")
 

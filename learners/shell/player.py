@@ -59,7 +59,8 @@ class Player(BatchedLearner):
     def prepare(self, spec: EnvSpec, num_envs: int) -> Tree:
         """Refuses an environment that the network does not fit. Returns blank memory for that many copies."""
         self._fit(spec)
-        self.set_legal_actions(spec.actions)
+        if not spec.controls:
+            self.set_legal_actions(spec.actions)
         self._met, self._lane = None, None
         return self._blank_memory(num_envs)
 
@@ -127,6 +128,8 @@ class Player(BatchedLearner):
         return self._lane is not None and self._lane.frame is not None
 
     def _open_lane(self) -> Lane:
+        if not isinstance(form := getattr(self.cnn, "action_form", 0), int):
+            raise ValueError(f"the legacy callbacks take action indices, and this learner has {form}; use a loop")
         self._actions = self._actions or tuple((self.cnn.environment or {}).get("actions", ()))
         if not self._actions:
             raise ValueError("the legal actions are not known yet; use GameHandler, or call set_legal_actions first")

@@ -25,14 +25,14 @@ class PolicyGradient(Descent):
     def segment_gradients(
         self, state: TrainState, segment: Segment, key: Key, numbers: Numbers
     ) -> tuple[Gradients, Metrics]:
-        stacks, shape, now = segment.stacks(), segment.action.shape, Now(self.settings, numbers)
+        stacks, shape, now = segment.stacks(), segment.first.shape, Now(self.settings, numbers)
 
         def loss(outputs: Tree) -> tuple[jax.Array, Metrics]:
             logits, values, cells = outputs
             known, cells = jax.lax.stop_gradient((values.reshape(shape), cells))
             returns = segment.lambda_returns(self.network, state.variables, (stacks, cells), known, now)
             actions, returns, weights = merge_time((segment.action, returns, segment.valid / shape[1]))
-            return actor_critic_loss(logits, values, actions, returns, weights, now)
+            return self.loss(logits, values, actions, returns, weights, now)
 
         return self.gradients(state, loss, key, merge_time(stacks), segment.first, segment.memory[1])
 
@@ -42,17 +42,19 @@ class PolicyGradient(Descent):
     ) -> tuple[Gradients, Metrics]:
         """For finished returns."""
         rows = actions, returns, jnp.ones(len(actions)), Now(self.settings, numbers)
-        return self.gradients(state, lambda outputs: actor_critic_loss(outputs[0], outputs[1], *rows), key, stacks)
+        return self.gradients(state, lambda outputs: self.loss(outputs[0], outputs[1], *rows), key, stacks)
 
-
-def actor_critic_loss(
-    logits: jax.Array, values: jax.Array, actions: Array, returns: Array, weights: Array, now: Now
-) -> tuple[jax.Array, Metrics]:
-    advantages, entropy = returns - values, weights @ losses.entropy(logits)
-    policy_loss = weights @ losses.policy_loss(logits, actions, advantages) - now.entropy_bonus * entropy
-    value_loss = weights @ advantages**2
-    metrics = {"policy_loss": policy_loss, "value_loss": value_loss, "entropy": entropy / weights.sum().clip(1e-9)}
-    return policy_loss + now.value_weight * value_loss, metrics
+    def loss(
+        self, outputs: jax.Array, values: jax.Array, actions: Array, returns: Array, weights: Array, now: Now
+    ) -> tuple[jax.Array, Metrics]:
+        policy, advantages = self.network.distribution, returns - values
+        entropy, gain = (
+            weights @ policy.entropy(outputs),
+            losses.policy_loss(policy.log_chance(outputs, actions), advantages),
+        )
+        policy_loss, value_loss = weights @ gain - now.entropy_bonus * entropy, weights @ advantages**2
+        metrics = {"policy_loss": policy_loss, "value_loss": value_loss, "entropy": entropy / weights.sum().clip(1e-9)}
+        return policy_loss + now.value_weight * value_loss, metrics
 
 
 @dataclass(frozen=True)

@@ -33,9 +33,9 @@ def divergence(logits: jax.Array, chances: jax.Array) -> jax.Array:
     return optax.losses.kl_divergence(jax.nn.log_softmax(logits), chances)
 
 
-def policy_loss(logits: jax.Array, actions: Array, advantages: jax.Array) -> jax.Array:
+def policy_loss(log_chances: jax.Array, advantages: Array) -> jax.Array:
     """Descending on it makes actions with an advantage more likely. The advantage counts as a constant."""
-    return -chosen(jax.nn.log_softmax(logits), actions) * jax.lax.stop_gradient(advantages)
+    return -log_chances * jax.lax.stop_gradient(advantages)
 
 
 def entropy(logits: jax.Array) -> jax.Array:

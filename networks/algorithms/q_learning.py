@@ -14,6 +14,7 @@ from jaxcade.networks.algorithms.descent import Descent, Gradients, TrainState, 
 from jaxcade.networks.algorithms.draws import branch
 from jaxcade.networks.algorithms.losses import bootstrap, chosen, entropy, masked_squared_error
 from jaxcade.networks.algorithms.returns import Batch
+from jaxcade.networks.layers.trunk import masked
 from jaxcade.networks.parts import resolve
 from jaxcade.networks.schedules import Now
 from jaxcade.networks.settings import CNNSettings
@@ -21,7 +22,10 @@ from jaxcade.networks.types import Array, Key, Metrics, Numbers, Part, Tree
 
 
 class ActionValues(NamedTuple):
-    """What a target rule may use, each (batch, actions). A pass that it leaves unused is never run."""
+    """What a target rule may use, each (batch, actions). A pass that it leaves unused is never run.
+
+    An action that a mask forbids has the value `FORBIDDEN`, which is -1e9.
+    """
 
     online: jax.Array
     """The trained weights' values of the batch's states."""
@@ -136,7 +140,8 @@ class QLearning(Descent):
         others = [outputs_of(*each, branch(key, 3 + index)) for index, each in enumerate(passes)]
 
         def loss(outputs: jax.Array) -> tuple[jax.Array, Metrics]:
-            q = ActionValues(*map(head.values, (jax.lax.stop_gradient(outputs), *others)))
+            values = map(head.values, (jax.lax.stop_gradient(outputs), *others))
+            q = ActionValues(*map(masked, values, (batch.states, batch.next_states) * 2))
             rewards, next_chances = target_rule(batch, q, now)
             _check_shape("the target rule's rewards", rewards, batch.actions.shape)
             _check_shape("the target rule's chances", next_chances, q.online.shape)

@@ -58,7 +58,7 @@ class Segment(NamedTuple):
 
     def n_step_batch(self, n_step: Array, discount: Array) -> Batch:
         """A row for each step. Its window ends after `n_step` rewards, or where the segment stops a return."""
-        steps, lanes = self.action.shape
+        steps, lanes = self.first.shape
         ahead = (jnp.arange(steps)[:, None] + jnp.arange(steps)).clip(max=steps - 1)
         rewards, stops = (jnp.moveaxis(jnp.asarray(each)[ahead], 1, -1) for each in (self.reward, self.stop))
         used = (stops.cumsum(-1) == stops) & (jnp.arange(steps) < n_step)

@@ -3,11 +3,11 @@
 from typing import Any
 
 from jaxcade.networks.async_cnn import AsyncA3CCNN
-from jaxcade.networks.blueprint import POLICY
+from jaxcade.networks.blueprint import ACTOR, POLICY
 from jaxcade.networks.cnn import CNN
 from jaxcade.networks.files.stored import stored_architecture
 from jaxcade.networks.model import Model
-from jaxcade.networks.recurrent import CloningModel, PQNModel, RecurrentModel
+from jaxcade.networks.recurrent import ActorModel, CloningModel, PQNModel, RecurrentModel
 from jaxcade.networks.types import File, Part
 
 
@@ -30,6 +30,8 @@ def open_policy(file: File) -> RecurrentModel:
 
 def _kind(file: File) -> type[Model]:
     stored = stored_architecture(file)
+    if stored.get("outputs") == ACTOR:
+        return ActorModel
     if stored.get("outputs") == POLICY:
         return CloningModel if stored.get("offline") else AsyncA3CCNN
     # Of the networks of action values, only PQN's can have an LSTM, so only its files say whether they do.

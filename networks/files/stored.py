@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from jaxcade.networks.blueprint import POLICY, VALUES, Blueprint, outputs_for
+from jaxcade.networks.blueprint import ACTOR, POLICY, VALUES, Blueprint, outputs_for
 from jaxcade.networks.files import legacy_file, legacy_layout, weights_file
 from jaxcade.networks.files.locating import find_weights
 from jaxcade.networks.settings import NetworkSettings
 from jaxcade.networks.types import File, Tree
 
 _MISMATCHES = {
-    POLICY: "they are a policy's, as A3C and PPO train it, not action values; PolicyTester and AsyncA3CCNN take them",
+    POLICY: "they are a policy's, as A3C and PPO train it, with its value; PolicyTester and AsyncA3CCNN take them",
+    ACTOR: "they are a policy's with no value, as SAC and REPPO train it; those and PolicyTester take them",
     VALUES: "they are for action values, not a policy; DQNTester and CNN take them",
 }
 
@@ -58,7 +59,8 @@ def read_native(path: Path, settings: NetworkSettings, flip_kernels: bool) -> tu
         raise ValueError(f"flip_kernels is for legacy files, and {path} is a native one")
     arrays, description = weights_file.read(path)
     with naming(path):
-        check_outputs(POLICY if _architecture(description).get("outputs") == POLICY else VALUES, settings)
+        outputs = _architecture(description).get("outputs")
+        check_outputs(str(outputs) if outputs in (POLICY, ACTOR) else VALUES, settings)
         blueprint = Blueprint.from_json(description.get("architecture"), settings)
         return blueprint, blueprint.checked_variables(arrays), description
 

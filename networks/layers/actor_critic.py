@@ -1,29 +1,96 @@
-"""The actor-critic network: a trunk, an optional LSTM, a policy and a value."""
+"""The networks of policies: a trunk, an optional LSTM, the outputs of a distribution, and perhaps a value."""
 
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 
+from jaxcade.networks.algorithms.distributions import Categorical, Distribution, Factored
+from jaxcade.networks.algorithms.losses import chosen
 from jaxcade.networks.layers.lstm import Cell, remember
-from jaxcade.networks.layers.trunk import Trunk
+from jaxcade.networks.layers.trunk import Trunk, masked
 from jaxcade.networks.types import Array, Tree
 
-ADVANTAGES = "advantages"
+ADVANTAGES, VALUE, VALUE_UNITS = "advantages", "value", "value_units"
+_FIRST_LOG_DEVIATION = -0.5
+_LOG_DEVIATIONS = -5.0, 2.0
 
 
 class ActorCritic(Trunk):
     lstm: bool = False
 
+    @property
+    def distribution(self) -> Distribution:
+        return Factored(self.controls) if self.controls else Categorical()
+
     @nn.compact
     def __call__(self, stacks: Tree, first: Array = None, cell: Cell = None) -> tuple[jax.Array, jax.Array, Cell]:
-        """Logits (T * N, num_actions), values (T * N,), and the LSTM's states. The arguments are as for `remember`."""
+        """Outputs (T * N, num_actions), values (T * N,), and the LSTM's states. The arguments are as for `remember`."""
         features, cells = remember(self._features(stacks), first, cell, self.lstm * self.hidden_units)
-        return *self._policy_and_value(features), cells
+        return self._policy(features, stacks), self._value(features), cells
 
     @nn.compact
-    def with_advantages(self, stacks: Tree) -> tuple[jax.Array, jax.Array, jax.Array]:
-        """For weights that have a third head, of each action's advantage."""
+    def with_advantages(self, stacks: Tree, actions: Array) -> tuple[jax.Array, jax.Array, jax.Array]:
+        """For weights that have a third head: the policy's outputs, the values, and the advantages of `actions`."""
         features = self._features(stacks)
-        return *self._policy_and_value(features), self._output(self.num_actions, ADVANTAGES)(features)
+        advantages = chosen(self._output(self.num_actions, ADVANTAGES)(features), actions)
+        return self._policy(features, stacks), self._value(features), advantages
 
-    def _policy_and_value(self, features: jax.Array) -> tuple[jax.Array, jax.Array]:
-        return self._output(self.num_actions, "policy")(features), self._output(1, "value")(features)[:, 0]
+    def _policy(self, features: jax.Array, stacks: Tree) -> jax.Array:
+        return masked(self._output(self.num_actions, "policy")(features), stacks)
+
+    def _value(self, features: jax.Array) -> jax.Array:
+        return self._output(1, VALUE)(features)[:, 0]
+
+
+class VectorActorCritic(ActorCritic):
+    """For actions that are vectors. The returns of such tasks are often in the hundreds, and would drown the policy.
+
+    So the value has dense layers of its own, and its units can follow the returns; see `value_units.py`.
+    """
+
+    @nn.compact
+    def __call__(self, stacks: Tree, first: Array = None, cell: Cell = None) -> tuple[jax.Array, jax.Array, Cell]:
+        seen = self._seen(stacks)
+        own = self._dense_layers(seen)
+        features, cells = remember(own, first, cell, self.lstm * self.hidden_units)
+        critic = jnp.concatenate([self._dense_layers(seen, "value_"), features[:, own.shape[1] :]], 1)
+        return self._policy(features, stacks), self._value(critic), cells
+
+    @nn.compact
+    def with_advantages(self, stacks: Tree, actions: Array) -> tuple[jax.Array, jax.Array, jax.Array]:
+        seen = self._seen(stacks)
+        critic = self._dense_layers(seen, "value_")
+        hidden = nn.relu(nn.Dense(self.hidden_units, name=f"{ADVANTAGES}_dense")(jnp.concatenate([critic, actions], 1)))
+        advantages = self._output(1, ADVANTAGES)(hidden)[:, 0]
+        return self._policy(self._dense_layers(seen), stacks), self._value(critic), advantages
+
+    def _policy(self, features: jax.Array, stacks: Tree) -> jax.Array:
+        """The deviations are the same in every state."""
+        count = len(self.controls.bounded)
+        outputs = masked(self._output(self.num_actions - count, "policy")(features), stacks)
+        if not count:
+            return outputs
+        logs = self.param("log_deviations", nn.initializers.constant(_FIRST_LOG_DEVIATION), (count,))
+        return jnp.concatenate([outputs, jnp.broadcast_to(logs.clip(*_LOG_DEVIATIONS), (len(outputs), count))], 1)
+
+    def _value(self, features: jax.Array) -> jax.Array:
+        mean = self.variable(VALUE_UNITS, "mean", jnp.zeros, ()).value
+        return mean + self.variable(VALUE_UNITS, "deviation", jnp.ones, ()).value * super()._value(features)
+
+
+class Actor(Trunk):
+    """A policy alone, with the face of `ActorCritic`. Its critics are the learner's, so it has no values to give."""
+
+    @property
+    def distribution(self) -> Distribution:
+        return Factored(self.controls, squashed=True) if self.controls else Categorical()
+
+    @nn.compact
+    def __call__(self, stacks: Tree, first: Array = None, cell: Cell = None) -> tuple[jax.Array, None, None]:
+        outputs = masked(self._output(self.num_actions, "policy")(self._features(stacks)), stacks)
+        if not self.controls:
+            return outputs, None, None
+        outputs, logs = jnp.split(outputs, [self.num_actions - len(self.controls.bounded)], 1)
+        low, high = _LOG_DEVIATIONS
+        softly_clipped = low + jax.nn.softplus(high - jax.nn.softplus(high - logs) - low)
+        return jnp.concatenate([outputs, softly_clipped], 1), None, None

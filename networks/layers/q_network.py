@@ -9,7 +9,7 @@ import jax.numpy as jnp
 
 from jaxcade.networks.layers.lstm import Cell, remember
 from jaxcade.networks.layers.noisy import NoisyDense
-from jaxcade.networks.layers.trunk import Trunk
+from jaxcade.networks.layers.trunk import Trunk, masked
 from jaxcade.networks.types import Array, Part, Tree
 
 _COSINES = 64
@@ -24,7 +24,7 @@ class QNetwork(Trunk):
     noise_scale: float = 0.5
 
     def __call__(self, stacks: Tree) -> jax.Array:
-        return self.head.values(self.outputs(stacks))
+        return masked(self.head.values(self.outputs(stacks)), stacks)
 
     @nn.compact
     def outputs(self, stacks: Tree) -> jax.Array:
@@ -70,5 +70,5 @@ class RecurrentQNetwork(QNetwork):
     def __call__(self, stacks: Tree, first: Array = None, cell: Cell = None) -> Tree:
         """Each action's value, the best of them, and the LSTM's states."""
         features, cells = remember(self._features(stacks), first, cell, self.lstm * self.hidden_units)
-        values = self._outputs_of(features)
+        values = masked(self._outputs_of(features), stacks)
         return values, values.max(-1), cells

@@ -3,12 +3,13 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from jaxcade.masks import FORBIDDEN, mask_of, without_mask
 from jaxcade.networks.kernels import matmul
 from jaxcade.networks.kernels.library import has_kernels
 from jaxcade.networks.layers.backend import on_cpu
@@ -30,6 +31,12 @@ _IN_TRAINING = {"train": True, "training": True, "deterministic": False, "use_ru
 """The arguments by which Flax modules usually hear of their mode."""
 
 
+class Seen(NamedTuple):
+    features: jax.Array
+    first_layer: dict[str, Any]
+    """Options for the dense layer that takes them."""
+
+
 class Trunk(nn.Module):
     """The fields are those of `NetworkSettings`. The names of the layers sort in the order of the layers."""
 
@@ -42,6 +49,8 @@ class Trunk(nn.Module):
     precision: str = "float32"
     strides: tuple[int, int] = (4, 2)
     untied_bias: bool = False
+    controls: Any = None
+    """Where an action is a vector. `num_actions` then counts a policy's outputs."""
 
     @nn.compact
     def features(self, stacks: Tree) -> jax.Array:
@@ -49,20 +58,28 @@ class Trunk(nn.Module):
         return self._features(stacks)
 
     def _features(self, stacks: Tree) -> jax.Array:
-        parts, structure = jax.tree.flatten(stacks)
+        return self._dense_layers(self._seen(stacks))
+
+    def _seen(self, stacks: Tree) -> Seen:
+        """The body's features."""
+        parts, structure = jax.tree.flatten(without_mask(stacks))
+        scalings = [self._scaling(index, x) for index, x in enumerate(parts)]
         if not isinstance(self.network, str):
-            inputs = [_merge_stack(self._scaling(index, x)(x)) for index, x in enumerate(parts)]
+            inputs = [_merge_stack(scaled(x)) for scaled, x in zip(scalings, parts, strict=True)]
             takes = inspect.signature(self.network.__call__).parameters
             mode = {name: value == self.has_rng("dropout") for name, value in _IN_TRAINING.items() if name in takes}
-            return flatten(self.network(jax.tree.unflatten(structure, inputs), **mode))
-        scalings = [self._scaling(index, x) for index, x in enumerate(parts)]
+            return Seen(flatten(self.network(jax.tree.unflatten(structure, inputs), **mode)), {})
         features = jnp.concatenate(list(map(self._see, parts, scalings)), -1)
         is_board = not self._convolves and len(parts) == 1 and parts[0].ndim > 3 and scalings[0].mean is not None
-        for index in range(DENSE_LAYERS.get(self.network, 1)):
-            product = {"dot_general": _board_product(*parts, *scalings)} if is_board and not index else {}
-            features = self._dense(self.hidden_units, f"dense{index}", **product)(features)
+        return Seen(features, {"dot_general": _board_product(*parts, *scalings)} if is_board else {})
+
+    def _dense_layers(self, seen: Seen, prefix: str = "", at_least: int = 0) -> jax.Array:
+        features, usual = seen.features, DENSE_LAYERS.get(self.network, 1) if isinstance(self.network, str) else 0
+        for index in range(max(usual, at_least)):
+            name = f"{prefix}dense{index}"
+            features = self._dense(self.hidden_units, name, **{} if index else seen.first_layer)(features)
             if self.layer_norm:
-                features = nn.LayerNorm(name=f"dense{index}_norm")(features)
+                features = nn.LayerNorm(name=f"{name}_norm")(features)
             features = nn.relu(features)
         return features
 
@@ -104,6 +121,14 @@ class Trunk(nn.Module):
     @property
     def _convolves(self) -> bool:
         return isinstance(self.network, str) and self.network not in DENSE_LAYERS
+
+
+def masked(outputs: jax.Array, stacks: Tree) -> jax.Array:
+    """(B, A) values or logits, with `FORBIDDEN` wherever the newest observation's mask forbids the action."""
+    if (masks := mask_of(stacks)) is None:
+        return outputs
+    forbids = (masks[:, -1] == 0) & masks[:, -1].any(1, keepdims=True)  # the blank frame after an ending has no mask
+    return jnp.where(jnp.pad(forbids, [(0, 0), (0, outputs.shape[1] - forbids.shape[1])]), FORBIDDEN, outputs)
 
 
 def _body_dtype(precision: str) -> Any:

@@ -36,12 +36,9 @@ def test_gymnax_parameters_can_differ_and_its_time_limit_is_a_truncation(gymnax)
     assert not any(step.terminated.any() for step in steps)
 
 
-@pytest.mark.parametrize(
-    ("name", "message"), [("Brekout-MinAtar", "mean Breakout-MinAtar"), ("Pendulum-v1", "discrete")]
-)
-def test_gymnax_mistakes_are_named(gymnax, name, message):
-    with pytest.raises(ValueError, match=message):
-        envs.make(f"gymnax:{name}")
+def test_a_misspelled_gymnax_game_is_named(gymnax):
+    with pytest.raises(ValueError, match="mean Breakout-MinAtar"):
+        envs.make("gymnax:Brekout-MinAtar")
 
 
 def test_an_envelope_environment_keeps_what_outlives_an_episode():

@@ -156,19 +156,19 @@ def test_a_restored_environment_shows_no_observation_from_before():
 
 
 class Steering(Counter):
-    action_space = spaces.Box(-1, 1, (2,))
+    action_space = spaces.Text(3)
 
 
 @pytest.mark.parametrize(
     ("env", "options", "message"),
     [
-        (Steering(), {}, "discrete"),
+        (Steering(), {}, "no learner can give"),
         (Truncation(AutoReset(Counter()), 5), {}, "AutoReset is out of place"),
         (Vmap(Counter(), 3), {"num_envs": 2}, "num_envs is 2.* is 3"),
         ("jax:tests.jax_toys:Nothing", {}, "cannot import"),
         ("jax:math:pi", {}, "expected a JaxEnv"),
         ("jax:tests.jax_toys:Catch", {"sticky": 0.1}, "for Atari"),
-        ("pong", {"normalize": True}, "for JAX environments"),
+        ("pong", {"normalize": True}, "for Gymnasium and JAX environments"),
     ],
 )
 def test_mistakes_are_named(env, options, message):

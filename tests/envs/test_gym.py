@@ -50,9 +50,8 @@ def test_indices_become_the_environments_own_actions(space, index, sent):
     np.testing.assert_array_equal(game.received, [sent])
 
 
-def test_continuous_actions_are_refused():
-    with pytest.raises(ValueError, match="Pendulum-v1 has continuous actions"):
-        envs.make("gym:Pendulum-v1")
+def test_continuous_actions_are_vectors():
+    assert str(envs.make("gym:Pendulum-v1").spec.controls) == "1 continuous action"
 
 
 def test_text_observations_are_refused():

@@ -228,12 +228,3 @@ def test_old_weights_are_evaluated_as_they_read_and_leave_the_environment_as_it_
     assert (old.spec.observation.shape, old.spec.layout) == ((4, 16, 4), None)
     assert evaluate(env, DQNTester(1, 2, DQNLearner.for_env(old, hidden_units=8).cnn), 1).scores == [6]
     assert env.spec.observation.shape == (4, 4, 16)
-
-
-def test_advice_to_cut_actions_up_is_given_only_where_it_works():
-    bounded = Sampler(box(3), floats(2, low=-1, high=1))
-    with pytest.raises(ValueError, match="DiscretizeAction"):
-        envs.make(bounded)
-    assert len(envs.make(gymnasium.wrappers.DiscretizeAction(bounded, 3)).spec.actions) == 9
-    with pytest.raises(ValueError, match=r"discrete ones$"):
-        envs.make(Sampler(box(3), floats(2)))

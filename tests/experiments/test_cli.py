@@ -158,7 +158,7 @@ def test_envs_lists_the_games(jaxcade):
         ("train dqn pnog", "Did you mean pong?"),
         ("train dqm pong", "Did you mean dqn?"),
         ("train dqn", "name an algorithm and an environment"),
-        ("train dqn gym:Pendulum-v1", "continuous actions"),
+        ("train dqn gym:Pendulum-v1", "1 continuous action. These learners can play it: sac"),
         ("train dqn gym:CartPol-v1", "CartPole"),
         ("train dqn gym:no_such_module:Game-v0", "no_such_module"),
         ("train dqn gym:CartPole-v1 --sticky 0.25", "for Atari"),

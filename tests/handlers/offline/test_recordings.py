@@ -123,6 +123,14 @@ def test_we_read_minaris_and_import_nothing_that_it_names(tmp_path, monkeypatch,
         Recorder(tmp_path / "catch-v0", recording.spec)
 
 
+def test_version_2_opens():
+    recording = Recording(STORED.with_name("dataset-v2"))
+    assert (str(recording.spec.controls), recording.spec.options.keywords) == ("2 continuous actions", {"bonus": 1})
+    (game,) = recording.games()
+    np.testing.assert_allclose(game.action, 2 * game.observation - 1)
+    np.testing.assert_allclose(game.reward, np.ones((4, 1)), atol=1e-6)
+
+
 def test_version_1_opens():
     recording = Recording(STORED)
     assert recording.spec.id == "gym:CartPole-v1" and recording.lengths == [15, 18]
@@ -189,7 +197,7 @@ def test_a_damaged_game_is_named(tmp_path, name, value, cause):
         ("metadata.json", "{", "cannot read .*metadata"),
         ("metadata.json", "[" * 100_000, "does not describe a Minari dataset"),
         ("metadata.json", '{"data_format": "arrow"}', "only Minari's hdf5"),
-        ("metadata.json", '{"jaxcade": {"format_version": 2}}', "version 2.*upgrade"),
+        ("metadata.json", '{"jaxcade": {"format_version": 3}}', "version 3.*upgrade"),
     ],
     ids=range(5),
 )

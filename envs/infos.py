@@ -1,0 +1,48 @@
+"""What is read from Gymnasium's `info`, for one environment or for a copy in a vector of them."""
+
+import itertools
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+MAX_NUMBERS = 32
+
+
+def reported_episode(info: Any) -> tuple[Any, Any]:
+    """The return and the length that a wrapper for episode statistics has reported, or Nones."""
+    episode = entry(info, "episode")
+    return entry(episode, "r"), entry(episode, "l")
+
+
+def entry(info: Any, key: str) -> Any:
+    return info.get(key) if isinstance(info, Mapping) else None
+
+
+def numbers_in(info: Any) -> dict[str, float]:
+    """Its first single numbers and truths."""
+    items = info.items() if isinstance(info, Mapping) else ()
+    numbers = ((key, float(value)) for key, value in items if isinstance(key, str) and _is_number(value))
+    return dict(itertools.islice(numbers, MAX_NUMBERS))
+
+
+def of_copy(info: Any, index: int) -> dict[str, Any]:
+    """From a vector environment's dict of arrays, or its list of dicts."""
+    if isinstance(info, list):
+        return info[index]
+    own: dict[str, Any] = {}
+    for key, value in info.items() if isinstance(info, Mapping) else ():
+        is_flags = isinstance(key, str) and key.startswith("_") and key[1:] in info
+        if is_flags or not info.get(f"_{key}", {index: True})[index]:
+            continue
+        if isinstance(value, Mapping):
+            own[key] = of_copy(value, index)
+        elif isinstance(value, list | tuple) or np.ndim(value):
+            own[key] = value[index] if index < len(value) else None
+    return own
+
+
+def _is_number(value: Any) -> bool:
+    if isinstance(value, np.ndarray | np.generic):
+        return not value.ndim and value.dtype.kind in "biuf" and bool(np.isfinite(value))
+    return isinstance(value, int | float) and abs(value) < 1e300

@@ -1,0 +1,42 @@
+"""The form of an action that is no index, which environments and networks both know."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Controls:
+    """An action that is a vector of floats: first a whole number for each branch, and then the continuous ones."""
+
+    choices: tuple[int, ...] = ()
+    """How many values each branch has. They count from 0."""
+    bounded: tuple[bool, ...] = ()
+    """For each continuous number, whether it has two bounds, which are then at -1 and 1."""
+
+    @property
+    def size(self) -> int:
+        return len(self.choices) + len(self.bounded)
+
+    @property
+    def outputs(self) -> int:
+        """A policy has a logit for each choice, and a mean and a log deviation for each continuous number."""
+        return sum(self.choices) + 2 * len(self.bounded)
+
+    def allows(self, actions: np.ndarray) -> bool:
+        picks = actions[..., : len(self.choices)]
+        return bool(np.isfinite(actions).all() and ((picks >= 0) & (picks < self.choices) & (picks % 1 == 0)).all())
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Self:
+        return cls(tuple(map(int, data["choices"])), tuple(map(bool, data["bounded"])))
+
+    def __str__(self) -> str:
+        branches = f"{len(self.choices)} branches of {', '.join(map(str, sorted(set(self.choices))))} choices"
+        parts = [branches] * bool(self.choices) + [f"{len(self.bounded)} continuous"] * bool(self.bounded)
+        return f"{' and '.join(parts)} action{'s' * (len(self.bounded) > 1)}" if self.bounded else branches
+
+
+def in_words(actions: int | Controls) -> str:
+    return str(actions) if isinstance(actions, Controls) else f"{actions} actions"

@@ -1,0 +1,44 @@
+"""Legal-action masks are one more part of an observation, so replay, recordings and saved states all keep them."""
+
+from typing import Any
+
+import numpy as np
+
+NAME = "action_mask"
+"""What environments call theirs, in `info` or in an observation."""
+INFO, METHOD, OBSERVATION = 'info["action_mask"]', "action_masks()", 'the observation\'s "action_mask"'
+_LEGAL, _SEEN = "~legal", "~seen"
+
+FORBIDDEN = -1e9
+"""What a network gives as the value or the logit of an action that its mask forbids."""
+
+
+def flat(mask: Any) -> np.ndarray:
+    """One environment's. Gymnasium gives a tuple with a mask for each branch."""
+    return np.concatenate(list(map(flat, mask))) if isinstance(mask, tuple) else np.asarray(mask, bool).ravel()
+
+
+def with_mask(observation: Any, mask: Any) -> Any:
+    if mask is None:
+        return observation
+    return {**(observation if isinstance(observation, dict) else {_SEEN: observation}), _LEGAL: mask}
+
+
+def mask_of(observation: Any) -> Any:
+    return observation.get(_LEGAL) if isinstance(observation, dict) else None
+
+
+def without_mask(observation: Any) -> Any:
+    if mask_of(observation) is None:
+        return observation
+    return observation.get(_SEEN, {name: part for name, part in observation.items() if name != _LEGAL})
+
+
+def is_forbidden(outputs: Any) -> Any:
+    return outputs < FORBIDDEN / 2
+
+
+def nth_legal(outputs: Any, shares: Any) -> Any:
+    """For each row, the action that lies that share of the way through its legal ones."""
+    counts = (~is_forbidden(outputs)).cumsum(1)
+    return (counts > (shares * counts[:, -1]).astype(counts.dtype)[:, None]).argmax(1)

@@ -1,0 +1,103 @@
+"""Group relative policy optimisation (Shao and others, 2024): PPO's clip, with no critic.
+
+The games of a group begin alike, and each is judged by how its return compares with the others'.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+
+from jaxcade.envs import Environment
+from jaxcade.envs.spec import EnvSpec, Observation
+from jaxcade.handlers import Rollout
+from jaxcade.handlers.algorithm import Algorithm, State
+from jaxcade.handlers.exploration import Sampling
+from jaxcade.learners.on_policy import OnPolicy, OnPolicyLearner, Rows
+from jaxcade.learners.ppo import clipped_gain
+from jaxcade.learners.settings.on_policy import MAX_ROLLOUT_STEPS, GRPOSettings
+from jaxcade.networks.algorithms.descent import TrainState, snapshot
+from jaxcade.networks.recurrent import PPOModel
+from jaxcade.networks.schedules import Now
+from jaxcade.networks.types import Array, File, Key, Metrics, Part, Tree
+
+
+class GRPOState(State):
+    reference: Tree = None
+    """The weights that it began with, if it is to stay near them."""
+
+
+def group_advantages(returns: Array, group_size: int) -> jax.Array:
+    groups = returns.reshape(-1, group_size)
+    return ((groups - groups.mean(1, keepdims=True)) / (groups.std(1, keepdims=True) + 1e-6)).ravel()
+
+
+def group_loss(outputs: jax.Array, values: jax.Array, rows: Rows, settings: Now) -> tuple[jax.Array, Metrics]:
+    mean = rows.weight.dot
+    policy_loss, spread = (
+        -mean(clipped_gain(outputs, rows, settings.clip_range)),
+        mean(rows.distribution.entropy(outputs)),
+    )
+    drift = 0.0 if rows.reference_output is None else mean(rows.distribution.divergence(outputs, rows.reference_output))
+    loss = policy_loss + settings.reference_weight * drift - settings.entropy_bonus * spread
+    return loss, {"policy_loss": policy_loss, "entropy": spread, "drift": drift}
+
+
+@dataclass(frozen=True, kw_only=True)
+class GRPO(OnPolicy):
+    def init(self, network: TrainState, frame: Observation, key: Key) -> GRPOState:
+        reference = snapshot(network.params) if self.settings.reference_weight else None
+        return GRPOState(**vars(super().init(network, frame, key)), reference=reference)
+
+    def judge(self, state: Any, rollout: Rollout, now: Now) -> tuple[TrainState, Rows]:
+        """Only each environment's first game counts, as the later ones did not begin alike."""
+        ended, played = rollout.terminated | rollout.truncated, rollout.extras
+        counts = rollout.valid & (ended.cumsum(0) == ended)
+        returns = (rollout.reward * counts).sum(0)
+        returns, advantages, _ = jnp.broadcast_arrays(returns, group_advantages(returns, now.group_size), counts)
+        rows = Rows(rollout.action, played["output"], returns, advantages, counts, self.distribution)
+        if state.reference is None:
+            return state.network, rows
+
+        def step(cell: Tree, seen: Tree) -> tuple[Tree, Array]:
+            variables = state.network.variables_with(state.reference)
+            outputs, _, cells = self.descent.network.apply(variables, seen[0], seen[1][None], cell)
+            return jax.tree.map(lambda each: each[0], cells), outputs
+
+        blank = jax.tree.map(lambda each: jnp.zeros_like(each[0]), played["before"])
+        return state.network, rows._replace(
+            reference_output=jax.lax.scan(step, blank, (played["stacks"], rollout.first))[1]
+        )
+
+
+class GRPOLearner(OnPolicyLearner):
+    """Its weights are those of any other policy, so it can start from BC's or PPO's. It never trains their value."""
+
+    settings_class = GRPOSettings
+    network_class = PPOModel
+    algorithm_class: type[Algorithm] = GRPO
+    tolerates_lag = False
+
+    @classmethod
+    def for_env(
+        cls, env: Environment, preset: str = "fast", *, seed: int = 0, load: File | None = None, **changes: Any
+    ) -> Self:
+        """A rollout is as long as the environment's time limit, where that is known."""
+        if env.time_limit and env.time_limit <= MAX_ROLLOUT_STEPS:
+            changes = {"rollout_steps": env.time_limit} | changes
+        return super().for_env(env, preset, seed=seed, load=load, **changes)
+
+    @property
+    def group_size(self) -> int:  # type: ignore[override]
+        return self.settings.group_size
+
+    def _parts(self) -> dict[str, Part]:
+        return super()._parts() | {"exploration": Sampling(self.cnn.module.distribution), "loss": group_loss}
+
+    def prepare(self, spec: EnvSpec, num_envs: int) -> Tree:
+        if num_envs % self.group_size:
+            raise ValueError(
+                f"GRPO compares games in groups, so group_size ({self.group_size}) must divide num_envs ({num_envs})"
+            )
+        return super().prepare(spec, num_envs)

@@ -1,0 +1,69 @@
+"""What DQN and SAC share: store each step in a replay, and make an update for every so many."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxcade.envs.spec import Observation
+from jaxcade.handlers import Replay, Rollout
+from jaxcade.handlers.algorithm import Algorithm, State, at_most
+from jaxcade.networks.algorithms.descent import TrainState
+from jaxcade.networks.algorithms.draws import branch
+from jaxcade.networks.schedules import Now
+from jaxcade.networks.types import Array, Key, Metrics, Tree
+
+_ZERO = np.int32(0)
+
+
+class Experience(NamedTuple):
+    store: Tree = None
+    """The replay's arrays. None where `exp_handler` has them."""
+    steps: Array = _ZERO
+    """Those that have gone into it."""
+
+
+class ReplayState(State):
+    replay: Experience = Experience()
+    steps_owed: Array = _ZERO
+    """Steps past the warm-up that no update has answered yet."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class OffPolicy(Algorithm):
+    replay: Replay
+
+    def init(self, network: TrainState, frame: Observation, key: Key) -> ReplayState:
+        return ReplayState(**vars(super().init(network, frame, key))).changed(replay=Experience())
+
+    def new_replay(self, frame: Observation, num_envs: int) -> Experience:
+        return Experience(self.replay.init(frame, num_envs, Now(self.settings, self.settings.numbers_at(0))))
+
+    def learn(self, state: Any, rollout: Rollout, key: Key) -> Any:
+        def train(index: Array, state: ReplayState) -> ReplayState:
+            state, metrics = self.update(state, branch(key, index))
+            return state.changed(metrics=state.metrics.add(metrics))
+
+        state, due = self.updates_due(self.store(state, rollout))
+        return jax.lax.fori_loop(0, due, train, state)
+
+    def update(self, state: Any, key: Key) -> tuple[Any, Metrics]:
+        raise NotImplementedError
+
+    def store(self, state: ReplayState, rollout: Rollout) -> ReplayState:
+        state = self.count(state, rollout)
+        store = self.replay.add(state.replay.store, rollout, self.now(state))
+        return state.changed(replay=Experience(store, state.replay.steps))
+
+    def count(self, state: ReplayState, rollout: Rollout) -> ReplayState:
+        new = rollout.valid.sum(dtype=np.int32)
+        stored, warmup_steps = state.replay.steps + new, self.settings.warmup_steps
+        owed = state.steps_owed + at_most(new, stored - warmup_steps) * (stored > warmup_steps)
+        return self.watch(state, rollout).changed(
+            replay=Experience(state.replay.store, at_most(stored)), steps_owed=owed
+        )
+
+    def updates_due(self, state: ReplayState) -> tuple[ReplayState, Array]:
+        due, owed = divmod(state.steps_owed, self.settings.update_period_steps)
+        return state.changed(steps_owed=owed), due

@@ -1,0 +1,171 @@
+"""REPPO (Voelcker and others, 2025): a critic of actions learns from the latest rollout, and the actor climbs it.
+
+There is no replay. The critic fits soft lambda returns by classification, and the actor may move only so far from
+the policy that played.
+"""
+
+import functools
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from jaxcade.envs.spec import EnvSpec, Observation
+from jaxcade.handlers import Rollout
+from jaxcade.handlers.algorithm import Algorithm, Policy, State
+from jaxcade.handlers.minibatches import Minibatches
+from jaxcade.learners.settings.soft import REPPOSettings
+from jaxcade.learners.shell.soft import SoftLearner, new_critic
+from jaxcade.networks.algorithms.descent import Descent, TrainState, when
+from jaxcade.networks.algorithms.draws import branch
+from jaxcade.networks.algorithms.heads import HistogramHead
+from jaxcade.networks.algorithms.losses import chosen
+from jaxcade.networks.algorithms.returns import lambda_return
+from jaxcade.networks.algorithms.segment import merge_time
+from jaxcade.networks.algorithms.soft import Multiplier, expected, seeing_like, target_entropy
+from jaxcade.networks.policy import observe_with_cell, push
+from jaxcade.networks.schedules import Now
+from jaxcade.networks.types import Array, Key, Metrics, Part, Tree
+
+_HEAD = HistogramHead((151,), reach=10_000.0)
+
+
+class REPPOState(State):
+    """Its network is the actor."""
+
+    critic: TrainState = None  # type: ignore[assignment]
+    temperature: Multiplier = None  # type: ignore[assignment]
+    divergence_weight: Multiplier = None  # type: ignore[assignment]
+
+
+class Steps(NamedTuple):
+    stacks: Tree
+    action: Array
+    played_output: Array
+    returns: Array
+    next_features: Array
+    """The critic's, of the next state and an action there. It learns to foresee them."""
+    goes_on: Array
+    weight: Array
+
+
+@dataclass(frozen=True, kw_only=True)
+class REPPO(Algorithm):
+    critic: Descent
+
+    def metric_names(self) -> tuple[str, ...]:
+        return "divergence", "entropy", "loss", "temperature", "value"
+
+    def init(self, network: TrainState, frame: Observation, key: Key) -> REPPOState:
+        critic = new_critic(self.critic, frame, key, self.settings.frame_stack, with_target=False)
+        first = Multiplier.of(self.settings.first_temperature)
+        state = super().init(network, frame, key)
+        return REPPOState(**vars(state), critic=critic, temperature=first, divergence_weight=first)
+
+    @functools.partial(jax.jit, static_argnames="self", inline=True)
+    def act(self, policy: Policy, memory: Tree, observation: Observation, first: Array, key: Key) -> tuple[Tree, ...]:
+        outputs, _, memory = observe_with_cell(self.descent.network, policy.variables, memory, observation, first)
+        return self.descent.network.distribution.sample(outputs, key), memory, {"stacks": memory[0], "output": outputs}
+
+    @functools.partial(jax.jit, static_argnames="self", inline=True)
+    def learn(self, state: REPPOState, rollout: Rollout, key: Key) -> REPPOState:
+        """In the warm-up it only fits the input scaling."""
+        return self.watch(when(~state.calibration.is_on, lambda each: self.passes(each, rollout, key), state), rollout)
+
+    def passes(self, state: REPPOState, rollout: Rollout, key: Key) -> REPPOState:
+        state, now = state.changed(critic=seeing_like(state.critic, state.network)), self.now(state)
+        steps = self.judge(state, rollout, branch(key, 0), now)
+        ticks, lanes = rollout.first.shape
+        batches = Minibatches(ticks, lanes, now.batch_size, in_sequences=False)
+
+        def update(state: REPPOState, drawn: Tree) -> tuple[REPPOState, Metrics]:
+            batch, own_key = merge_time(batches.take(steps, drawn)[0]), branch(key, 1 + state.network.updates)
+            batch = batch._replace(weight=batch.weight / batch.weight.sum().clip(1))
+            state, loss = self.update_critic(state, batch, own_key, now)
+            state, metrics = self.update_actor(state, batch, own_key, now)
+            return state, metrics | {"loss": loss}
+
+        state, metrics = jax.lax.scan(
+            update, state, merge_time(jax.vmap(batches.draw)(jax.random.split(key, now.epochs)))
+        )
+        return state.changed(metrics=state.metrics.add(jax.tree.map(jnp.mean, metrics)))
+
+    def judge(self, state: REPPOState, rollout: Rollout, key: Key, now: Now) -> Steps:
+        """The entropy in the next state counts as a reward."""
+
+        def ahead(step: Tree) -> Tree:
+            stacks, key = push(step[0], step[1], False), step[2]
+            outputs, policy = (
+                self.descent.network.apply(state.network.variables, stacks)[0],
+                self.descent.network.distribution,
+            )
+            features = self.critic.network.apply(state.critic.variables, stacks, policy.sample(outputs, key))[1]
+            return *self.soft_parts(state.critic.variables, stacks, outputs, key), features
+
+        played, segment = rollout.extras, rollout.segment()
+        keys = jax.random.split(key, len(rollout.first))
+        values, entropy, features = jax.lax.map(ahead, (played["stacks"], rollout.successor, keys))
+        discounts, mix = ~segment.terminal * now.discount, jnp.where(segment.stop, 0.0, now.gae_lambda)
+        returns = lambda_return(segment.reward + discounts * state.temperature.value * entropy, discounts, values, mix)
+        return Steps(
+            played["stacks"], rollout.action, played["output"], returns, features, ~segment.terminal, rollout.valid
+        )
+
+    def update_critic(self, state: REPPOState, batch: Steps, key: Key, now: Now) -> tuple[REPPOState, jax.Array]:
+        def loss(heads: Tree) -> tuple[jax.Array, Metrics]:
+            (logits,), _, foreseen = heads
+            if not self.critic.network.controls:
+                return batch.weight @ _HEAD.loss(chosen(logits, batch.action), batch.returns, logits), {}
+            misses = batch.goes_on * ((foreseen - batch.next_features) ** 2).mean(1)
+            return batch.weight @ (_HEAD.loss(logits, batch.returns, logits) + now.foresight_weight * misses), {}
+
+        gradients, metrics = self.critic.gradients(state.critic, loss, key, batch.stacks, batch.action)
+        critic = self.critic.apply(state.critic, gradients, now.numbers, now.rate_share_at(state.steps))
+        return state.changed(critic=critic), metrics["loss"]
+
+    def update_actor(self, state: REPPOState, batch: Steps, key: Key, now: Now) -> tuple[REPPOState, Metrics]:
+        """Where it has moved too far already, it only moves back."""
+        policy, mean, temperature = self.descent.network.distribution, batch.weight.dot, state.temperature.value
+
+        def loss(heads: Tree) -> tuple[jax.Array, Metrics]:
+            values, entropy = self.soft_parts(state.critic.variables, batch.stacks, heads[0], key)
+            divergence = policy.divergence(batch.played_output, heads[0])
+            losses = jnp.where(
+                divergence < now.max_divergence,
+                -values - temperature * entropy,
+                state.divergence_weight.value * divergence,
+            )
+            figures = {"value": values, "entropy": entropy, "divergence": divergence}
+            return mean(losses), jax.tree.map(mean, figures | {"lack": target_entropy(policy, heads[0], now) - entropy})
+
+        gradients, metrics = self.descent.gradients(state.network, loss, key, batch.stacks)
+        excess = metrics["divergence"] - now.max_divergence
+        return state.changed(
+            network=self.descent.apply(state.network, gradients, now.numbers, now.rate_share_at(state.steps)),
+            temperature=state.temperature.after(metrics["lack"], now.temperature_rate),
+            divergence_weight=state.divergence_weight.after(excess, now.temperature_rate),
+        ), metrics | {"temperature": temperature}
+
+    def soft_parts(self, critic: Tree, stacks: Tree, outputs: Array, key: Key) -> tuple[jax.Array, jax.Array]:
+        """What the critic thinks of the policy, and the policy's entropy."""
+
+        def values_of(actions: Array) -> jax.Array:
+            return _HEAD.values(self.critic.network.apply(critic, stacks, actions)[0][0])
+
+        return expected(self.descent.network.distribution, outputs, values_of, key)
+
+
+class REPPOLearner(SoftLearner):
+    """Its weights files hold the actor. The critic is in its `state`."""
+
+    settings_class: Any = REPPOSettings
+    algorithm_class: type[Algorithm] = REPPO
+    _averaged_updates = 1  # each is the mean of a rollout's already
+
+    def _parts(self) -> dict[str, Part]:
+        return super()._parts() | {"critic": self._critic(each_action=_HEAD.shape, foresees=True)}
+
+    def prepare(self, spec: EnvSpec, num_envs: int) -> Tree:
+        self._extras.clear()
+        return super().prepare(spec, num_envs)

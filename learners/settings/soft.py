@@ -1,0 +1,120 @@
+"""The settings and presets of SAC and REPPO."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from jaxcade.envs.spec import EnvSpec
+from jaxcade.learners.settings.dqn import DQNSettings
+from jaxcade.learners.settings.on_policy import RolloutSettings
+from jaxcade.learners.settings.presets import (
+    LearnerSettings,
+    RunSize,
+    annealed_share,
+    fitting_network,
+    fitting_stack,
+)
+from jaxcade.networks.settings import ActorSettings
+from jaxcade.networks.types import Array
+from jaxcade.networks.validation import redeclared, setting
+
+_REPLAY_BYTES = 1e9
+
+
+@dataclass(frozen=True, kw_only=True)
+class SoftSettings(LearnerSettings, ActorSettings):
+    """The defaults are for vectors. A step is one decision, summed over environments."""
+
+    FIXED: ClassVar = (*LearnerSettings.FIXED, "first_temperature", "replay_capacity")
+    FROM_PIXELS: ClassVar[dict[str, Any]]
+
+    learning_rate: float = redeclared(ActorSettings, "learning_rate", 1e-3)
+    frame_stack: int = redeclared(DQNSettings, "frame_stack", 1)
+    clip_rewards: bool = redeclared(DQNSettings, "clip_rewards", False)
+    life_ends_return: bool = redeclared(DQNSettings, "life_ends_return", True)
+    batch_size: int = redeclared(DQNSettings, "batch_size", 256)
+    warmup_steps: int = redeclared(RolloutSettings, "warmup_steps", 1_000)
+
+    first_temperature: float = setting(0.1, "What a nat of entropy is worth at first, in reward.", low=1e-6, high=1e3)
+    temperature_rate: float = setting(1e-3, "The step size of its logarithm; 0 keeps it.", low=0, high=1, varies=True)
+    entropy_per_control: float = setting(
+        -1.0, "The entropy to aim at, for each continuous number.", low=-100, high=0.69, varies=True
+    )
+    entropy_share: float = setting(
+        0.2, "The same where actions are indices, as a share of random play's.", low=0, high=1, varies=True
+    )
+
+    @classmethod
+    def _preset_values(cls, name: str, environment: EnvSpec | None) -> dict[str, Any]:
+        if environment is None:
+            return {}
+        network, is_atari = fitting_network(environment), bool(environment.atari)
+        fitted = {
+            "network": network,
+            "frame_stack": 4 if is_atari else fitting_stack(environment),
+            "clip_rewards": is_atari,
+        }
+        return fitted | ({} if network == "mlp" else cls.FROM_PIXELS)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SACSettings(SoftSettings):
+    FROM_PIXELS: ClassVar = {
+        "batch_size": 64,
+        "update_period_steps": 8,
+        "learning_rate": 5e-4,
+        "n_step": 3,
+        "target_rate": 0.02,
+    }
+
+    replay_capacity: int = redeclared(DQNSettings, "replay_capacity", 1_000_000)
+    update_period_steps: int = redeclared(DQNSettings, "update_period_steps", 1)
+    n_step: int = redeclared(DQNSettings, "n_step", 1)
+    target_rate: float = setting(
+        0.01, "How far each update moves the target critics to the trained ones.", low=1e-6, high=1, varies=True
+    )
+
+    @property
+    def longest_window(self) -> int:
+        return self.largest("n_step")
+
+    @classmethod
+    def _preset_values(cls, name: str, environment: EnvSpec | None) -> dict[str, Any]:
+        parts = environment.parts if environment else []
+        step_bytes = max(1, sum(math.prod(part.shape) * np.dtype(part.dtype).itemsize for part in parts))
+        capacity = int(np.clip(_REPLAY_BYTES // step_bytes, 2_000, cls.replay_capacity))
+        return super()._preset_values(name, environment) | {"replay_capacity": capacity}
+
+
+@dataclass(frozen=True, kw_only=True)
+class REPPOSettings(SoftSettings):
+    FROM_PIXELS: ClassVar = {"batch_size": 64, "epochs": 2, "learning_rate": 5e-4, "hidden_units": 256}
+
+    hidden_units: int = redeclared(ActorSettings, "hidden_units", 128)
+    max_gradient_norm: float = redeclared(ActorSettings, "max_gradient_norm", 0.5)
+    batch_size: int = redeclared(RolloutSettings, "batch_size", 128)
+    rollout_steps: int = redeclared(RolloutSettings, "rollout_steps", 64)
+    epochs: int = redeclared(RolloutSettings, "epochs", 8)
+    gae_lambda: float = redeclared(RolloutSettings, "gae_lambda", 0.9)
+    annealing_steps: int = redeclared(RolloutSettings, "annealing_steps", 2_000_000)
+    temperature_rate: float = redeclared(SoftSettings, "temperature_rate", 3e-3)
+    entropy_per_control: float = redeclared(SoftSettings, "entropy_per_control", -0.5)
+
+    max_divergence: float = setting(
+        0.1, "How far the policy may move in a state from the one that played, in nats.", low=1e-6, varies=True
+    )
+    foresight_weight: float = setting(
+        1.0,
+        "Weight of the critic's loss in foreseeing its own next features, for continuous actions.",
+        low=0,
+        varies=True,
+    )
+
+    def rate_share_at(self, step: Array) -> Array:
+        return annealed_share(step, self.annealing_steps)
+
+    @classmethod
+    def run_size(cls, usual: RunSize, preset: str, env_kind: str, changes: dict[str, Any]) -> RunSize:
+        return RunSize(16, max(usual.steps, 300_000))

@@ -1,0 +1,39 @@
+"""The critics of SAC and REPPO, which value an action of the policy's."""
+
+import math
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from jaxcade.networks.kernels import matmul
+from jaxcade.networks.layers.trunk import Seen, Trunk
+from jaxcade.networks.types import Array, Tree
+
+
+class Critic(Trunk):
+    """Several heads of dense layers, which share any convolutions."""
+
+    heads: int = 1
+    each_action: tuple[int, ...] = ()
+    """The shape of what a head says of an action."""
+    foresees: bool = False
+    """Whether it also guesses its own features in the next step."""
+
+    @nn.compact
+    def __call__(self, stacks: Tree, actions: Array) -> tuple[jax.Array, jax.Array, Array]:
+        """The heads' outputs, the first head's features, and any guess of the next ones.
+
+        For vectors the outputs are (heads, B, *each_action), of those `actions`. For indices they have an axis of
+        all actions after B.
+        """
+        seen, shape = self._seen(stacks), self.each_action if self.controls else (self.num_actions, *self.each_action)
+        seen = Seen(jnp.concatenate([seen.features, actions], 1), {}) if self.controls else seen
+        features = [self._dense_layers(seen, f"head{index}_", at_least=2) for index in range(self.heads)]
+        size = math.prod(shape)
+        outputs = [self._output(size, f"head{index}_output")(each) for index, each in enumerate(features)]
+        foreseen = self._dense(self.hidden_units, "foresight")(features[0]) if self.foresees and self.controls else None
+        return jnp.stack(outputs).reshape(self.heads, len(seen.features), *shape), features[0], foreseen
+
+    def _layer(self, size: int, **options: Tree) -> nn.Module:
+        return super()._layer(size, **{"dot_general": matmul.dot_general} | options)
