@@ -11,6 +11,18 @@ JAXATARI = ["jaxtari>=0.2", GYMNAX]
 # mlagents-envs imports distutils, which since Python 3.12 only setuptools has.
 ANIMALAI = ["mlagents-envs==0.28.0", "protobuf>=6.33", "setuptools; python_version >= '3.12'"]
 SB3 = ["stable-baselines3>=2.9", "opencv-python-headless"]
+# Brax and MJX fail at the first reset with MuJoCo 4.
+MJX = ["mujoco>=3.17,<4", "mujoco-mjx>=3.17,<4"]
+SUITES = {
+    "brax": ["brax>=0.14.2", *MJX],
+    "craftax": ["craftax>=1.6.1"],
+    "jaxued": ["jaxued>=0.0.1"],
+    "jumanji": ["jumanji>=1.1.2", "dm-tree>=0.1.10"],  # it imports dm-tree without asking for it
+    "minigrid": ["minigrid>=3.3.0"],
+    "mujoco": ["gymnasium[mujoco]", "mujoco>=3.17"],
+    "playground": ["playground>=0.2", *MJX],
+    "xminigrid": ["xminigrid>=0.9.3"],
+}
 ENVELOPE = "jax-envelope>=0.6.1; python_version >= '3.12'"
 
 setup(
@@ -66,6 +78,8 @@ setup(
         "play": [PLAY],
         "ray": [RAY],
         "sb3": SB3,
+        "suites": sorted({each for needed in SUITES.values() for each in needed}),
+        **SUITES,
     },
     entry_points={"console_scripts": ["jaxcade = jaxcade.experiments.cli:main"]},
 )

@@ -14,7 +14,8 @@ from jaxcade.envs.shaping import Shaping
 from jaxcade.envs.spec import ArenaProtocol, AtariProtocol
 
 MAX_ENVS = 4096
-_JAX_KINDS = ("jaxatari:", "jaxatari-objects:", "gymnax:", "jax:", "arena:")
+_SUITES = ("gymnax:", "brax:", "playground:", "jumanji:", "xminigrid:", "craftax:", "jaxued:")
+_JAX_KINDS = ("jaxatari:", "jaxatari-objects:", *_SUITES, "jax:", "arena:")
 _ARENA_KINDS = ("arena:", "animalai:")
 _KINDS = (*_JAX_KINDS, "animalai:", "gym:", "ale:", "ale-ram:", "python:")
 

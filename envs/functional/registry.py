@@ -5,8 +5,8 @@ import pkgutil
 from dataclasses import replace
 from typing import Any
 
-from jaxcade.envs.functional import jaxatari
-from jaxcade.envs.functional.adapters import Envelope
+from jaxcade.envs.functional import jaxatari, suites
+from jaxcade.envs.functional.adapters import Envelope, Gymnax
 from jaxcade.envs.functional.base import JaxEnv
 from jaxcade.envs.functional.fitting import innermost, observed_space
 from jaxcade.envs.functional.games import Games, batch_of
@@ -16,8 +16,15 @@ from jaxcade.envs.registry import canonical, is_arena, refuse_sticky
 from jaxcade.envs.spaces import Observer
 from jaxcade.envs.spec import AtariProtocol, EnvSpec
 
-_BUILDERS = {"gymnax": "jaxcade.envs.functional.adapters:Gymnax.named"}
-"""By the kind in an id. Each is imported only on use."""
+_BUILDERS: dict[str, Any] = {
+    "gymnax": Gymnax.named,
+    "brax": suites.Brax.named,
+    "playground": suites.Playground.named,
+    "jumanji": suites.Jumanji.named,
+    "xminigrid": suites.XMiniGrid.named,
+    "craftax": suites.Craftax.named,
+    "jaxued": suites.JaxUEDMaze.named,
+}
 
 
 def make(
@@ -26,8 +33,9 @@ def make(
     """One game, which does not restart by itself.
 
     Args:
-        env: `jaxatari:GAME`, `jaxatari-objects:GAME`, `gymnax:NAME`, `arena:PATH`, `jax:MODULE:NAME` for an
-            environment of your own or a function that builds one, or a jax-envelope environment.
+        env: `jaxatari:GAME`, `jaxatari-objects:GAME`, `gymnax:NAME` or another suite's, `arena:PATH`,
+            `jax:MODULE:NAME` for an environment of your own or a function that builds one,
+            or a jax-envelope environment.
         sticky, protocol: JAXAtari's or the arena's rules, as for `envs.make`.
         env_args, wrappers: Likewise.
     """
@@ -47,7 +55,7 @@ def _bare(env: Any, sticky: float | None, protocol: Any, /, **arguments: Any) ->
             raise ValueError(f"this arena has its own protocol ({env.protocol}); give another to Arena.of, not to make")
         return _adapted(env)
     if kind in _BUILDERS:
-        return pkgutil.resolve_name(_BUILDERS[kind])(name, **arguments)
+        return _BUILDERS[kind](name, **arguments)
     if kind == "arena":
         from jaxcade.envs.arena.sources import arena_in
 

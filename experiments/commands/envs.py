@@ -7,8 +7,10 @@ from typing import Any
 _OTHERS = """
 ale-ram:pong shows the console's 128 bytes of memory in place of its screen.
 
-Gymnasium, any with discrete actions:
+Gymnasium, with any actions:
   gym:CartPole-v1  gym:Acrobot-v1  gym:MountainCar-v0  gym:FrozenLake-v1
+  gym:Pendulum-v1  gym:Taxi-v4  gym:HalfCheetah-v5 (the mujoco extra)
+  gym:MiniGrid-DoorKey-5x5-v0 (the minigrid extra)
   gym:my_module:MyEnv-v0 imports my_module, which registers MyEnv-v0
 
 JAX environments, which --loop compiled runs fastest:
@@ -16,6 +18,9 @@ JAX environments, which --loop compiled runs fastest:
     its sprites installed any other JAXAtari game (the jaxatari extra)
   jaxatari-objects:pong shows the objects, and jaxatari:pong+lazy_enemy adds a mod
   gymnax:Breakout-MinAtar  gymnax:CartPole-v1 (the gymnax extra)
+  brax:ant  playground:CartpoleBalance  jumanji:Snake-v1  jaxued:Maze
+  xminigrid:MiniGrid-DoorKey-5x5  craftax:Craftax-Classic-Symbolic-v1
+    (each has an extra of its name)
   jax:my_module:make_env, for a JaxEnv of your own or one from jax-envelope
 
 Animal-AI, from an arena file, a folder of them or a built-in curriculum:

@@ -1,0 +1,89 @@
+"""One contract, on each suite's real package. `make test-suites` installs them."""
+
+import importlib.util
+import sys
+
+import jax
+import numpy as np
+import pytest
+
+from jaxcade import envs
+from jaxcade.handlers import CompiledLoop
+from jaxcade.learners import PPOLearner
+from jaxcade.masks import mask_of, without_mask
+
+pytestmark = [pytest.mark.brief, pytest.mark.filterwarnings("ignore")]
+LIMIT = 3
+SUITES = {
+    "brax": ("brax:reacher", {"episode_length": LIMIT, "backend": "spring"}),
+    "mujoco_playground": ("playground:CartpoleBalance", {"episode_length": LIMIT}),
+    "jumanji": ("jumanji:Snake-v1", {"time_limit": LIMIT}),
+    "xminigrid": ("xminigrid:MiniGrid-EmptyRandom-16x16", {"max_steps": LIMIT}),
+    "craftax": ("craftax:Craftax-Classic-Symbolic-v1", {"max_timesteps": LIMIT}),
+    "jaxued": ("jaxued:Maze", {"max_steps_in_episode": LIMIT}),
+    "minigrid": ("gym:MiniGrid-DoorKey-8x8-v0", {"max_steps": LIMIT}),
+    "mujoco": ("gym:HalfCheetah-v5", {"max_episode_steps": LIMIT}),
+}
+
+
+def make(package, name=None, arguments=None, seed=0):
+    if not importlib.util.find_spec(package):
+        pytest.skip(f"needs {package}")
+    usual_name, usual_arguments = SUITES[package]
+    return envs.make(name or usual_name, 4, seed=seed, env_args=arguments or usual_arguments, masks=True)
+
+
+def play(env, steps):
+    observation = env.reset()
+    for _ in range(steps):
+        masks = mask_of(observation)
+        step = env.step(np.stack([env.spec.blank_action()] * 4) if masks is None else masks.argmax(1))
+        observation = step.observation
+        yield step
+
+
+def flat(observation):
+    return np.concatenate([np.ravel(part) for part in jax.tree.leaves(without_mask(observation))])
+
+
+@pytest.mark.parametrize("package", SUITES)
+def test_a_time_limit_is_a_cut_with_its_true_last_observation_and_then_a_new_game(package):
+    env = make(package)
+    steps = list(play(env, 2 * LIMIT))
+    assert [step.truncated.all() for step in steps] == [False, False, True] * 2
+    assert not any(step.terminated.any() for step in steps)
+    assert [np.array_equal(flat(step.observation), flat(step.successor)) for step in steps] == [True, True, False] * 2
+    assert not np.array_equal(flat(steps[LIMIT - 1].observation), flat(steps[-1].observation))
+    assert np.array_equal(flat(next(play(make(package), 1)).observation), flat(steps[0].observation))
+    assert not np.array_equal(flat(next(play(make(package, seed=1), 1)).observation), flat(steps[0].observation))
+
+
+@pytest.mark.parametrize("package", list(SUITES)[:6])
+def test_it_trains_under_the_compiled_loop(package):
+    env = make(package)
+    learner = PPOLearner.for_env(env, network="linear", input_scaling="none", rollout_steps=LIMIT, epochs=1)
+    games = [game for progress in CompiledLoop(env, learner).run(4 * LIMIT) for game in progress.episodes]
+    assert [game.length for game in games] == [LIMIT] * 4
+    assert np.isfinite(learner.metrics()["loss"])
+
+
+@pytest.mark.parametrize(
+    ("package", "name", "arguments", "actions"),
+    [
+        ("brax", "brax:inverted_pendulum", {"backend": "spring"}, lambda: np.ones((4, 1))),
+        ("jumanji", None, {"time_limit": 99}, lambda: [0] * 4),
+        ("jaxued", "jaxued:TrivialMaze", {"walls": 0}, lambda: np.random.randint(3, size=4)),
+    ],
+)
+def test_a_true_ending_is_terminal(package, name, arguments, actions):
+    env = make(package, name, arguments)
+    env.reset()
+    last = next(step for step in (env.step(actions()) for _ in range(200)) if step.ended.any())
+    assert last.terminated.any()
+    assert not last.truncated.any()
+
+
+def test_a_missing_suite_names_its_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "jumanji", None)
+    with pytest.raises(ImportError, match=r'pip install "\.\[jumanji\]"'):
+        envs.make("jumanji:Maze-v0")
