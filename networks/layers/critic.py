@@ -6,7 +6,6 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from jaxcade.networks.kernels import matmul
 from jaxcade.networks.layers.trunk import Seen, Trunk
 from jaxcade.networks.types import Array, Tree
 
@@ -34,6 +33,3 @@ class Critic(Trunk):
         outputs = [self._output(size, f"head{index}_output")(each) for index, each in enumerate(features)]
         foreseen = self._dense(self.hidden_units, "foresight")(features[0]) if self.foresees and self.controls else None
         return jnp.stack(outputs).reshape(self.heads, len(seen.features), *shape), features[0], foreseen
-
-    def _layer(self, size: int, **options: Tree) -> nn.Module:
-        return super()._layer(size, **{"dot_general": matmul.dot_general} | options)
