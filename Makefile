@@ -7,7 +7,7 @@ TORCH ?= torch
 CORE_TESTS := tests/networks/test_equations.py tests/networks/files tests/handlers/replay tests/handlers/test_host_loop.py \
 	tests/envs/test_atari.py tests/learners/test_dqn.py
 
-.PHONY: run test test-core test-sb3 lint bench bench-gpu
+.PHONY: run test test-core test-sb3 test-suites lint bench bench-gpu
 
 run: $(VENV)/core
 	$(BIN)/jaxcade train dqn pong --sticky 0 --stop-at-score 18 --steps 1000000 --out $(RUN)
@@ -25,6 +25,12 @@ test-core: $(VENV)/core
 test-sb3: $(VENV)/dev
 	$(BIN)/pip install -q "$(TORCH)" -e ".[sb3]"
 	$(BIN)/pytest -q -n 2 --dist worksteal tests/experiments/test_agent.py -k "stable_baselines or preprocessing"
+
+# In a virtual environment of its own, as Craftax's pygame and MJX's MuJoCo clash with those of other extras.
+test-suites:
+	$(PYTHON) -m venv $(VENV)-suites
+	$(VENV)-suites/bin/pip install -q -e ".[suites]" hypothesis pytest pytest-xdist
+	$(VENV)-suites/bin/pytest -q -n 2 --dist worksteal tests/envs/test_suites.py
 
 lint: $(VENV)/dev
 	$(BIN)/ruff check .

@@ -40,6 +40,11 @@ def test_the_example_of_the_pipeline_runs(capsys):
     assert capsys.readouterr().out.splitlines()[-1] == "5000 62"
 
 
+def test_the_example_of_sac_learns(capsys):
+    exec(example("docs/control.md"), {"__name__": __name__})
+    assert float(capsys.readouterr().out.split()[0]) > -400  # random play scores -1,200
+
+
 def test_a_learner_takes_one_file_one_script_and_one_test(tmp_path):
     page = "docs/adding-a-learner.md"
     for block in blocks(page, "python"):
