@@ -110,8 +110,11 @@ class Environment(Closing):
         """Each copy's entry in the last step's `info`."""
         raise ValueError(f"only Gymnasium's environments have an info to read {key!r} from")
 
-    def use_masks(self, wanted: bool) -> None:
-        """Puts any legal-action masks into the observations, or takes them out. The games must then be reset."""
+    def use_masks(self, wanted: bool | None) -> None:
+        """Puts any legal-action masks into the observations, or takes them out. The games must then be reset.
+
+        None takes them out too, but says so if there turn out to be any.
+        """
 
     def observe_by(self, observer: "Observer") -> None:
         """Changes the `observer`, and with it the `spec`. The games must then be reset."""
@@ -124,7 +127,7 @@ class Environment(Closing):
             if other and other.rules != own.rules:
                 self.observe_by(other)
             if other and bool(known.masks) != bool(self.spec.masks):
-                self.use_masks(bool(known.masks))
+                self.use_masks(bool(known.masks) or None)
 
     def normalize_by(self, normalization: dict[str, Any], frozen: bool = False) -> None:
         """Takes the statistics that an `EnvSpec` describes."""

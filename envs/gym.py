@@ -32,6 +32,7 @@ _SUITES = {"minigrid-": "minigrid", "babyai-": "minigrid"}
 
 class Gym(Environment):
     observer: Observer
+    _may_miss_masks = False
 
     def __init__(self, games: Copies | Vector, seed: int, id: str = "", name: str = "", factored: bool = False) -> None:
         self._games, self.num_envs, self._seed = games, games.num_envs, seed
@@ -54,13 +55,13 @@ class Gym(Environment):
         observation = masks.with_mask(observer.spec, self._mask)
         self.spec = replace(self.spec, observation=observation, spaces=own.to_json(), layout=observer.layout)
 
-    def use_masks(self, wanted: bool) -> None:
+    def use_masks(self, wanted: bool | None) -> None:
         """It looks for them after a reset of its own."""
         source, self._mask = "", None
         if wanted:
             source, batch = self._guarded(self._games.reset, self._first_seed(0), self._find_masks)
             self._mask = ArraySpec.of(self._guarded(self._legal, source, batch, False), 1) if source else None
-        self.spec = replace(self.spec, masks=source)
+        self.spec, self._may_miss_masks = replace(self.spec, masks=source), not source and wanted is not False
         self.observe_by(self.observer)
 
     def _find_masks(self, batch: Any) -> tuple[str, Any]:
@@ -140,6 +141,11 @@ class Gym(Environment):
 
     def _observe(self, batch: Any, ended: Any = False) -> Observation:
         checks.check_finite(observation := self.observer(batch))
+        if self._may_miss_masks and self._steps:
+            self._may_miss_masks = False
+            with suppress(Exception):  # nobody has asked for them
+                if self._find_masks(batch)[0]:
+                    warn_once(f"{self._name} {masks.UNUSED}")
         return masks.with_mask(observation, self._legal(self.spec.masks, batch, ended) if self._mask else None)
 
     def _guarded(self, work: Callable, *arguments: Any) -> Any:

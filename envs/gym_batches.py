@@ -128,6 +128,8 @@ class Vector:
         self._restarting[:] = False
         seeds: Any = seed
         if seed is not None and group_size > 1:
+            if not hasattr(self._vector.unwrapped, "call"):
+                raise BrokenEnvironment("its copies cannot be seeded one by one; give its id, or a SyncVectorEnv")
             seeds = [seed + index // group_size for index in range(self.num_envs)]
         batch, info = self._call(self._vector.reset, 2, seed=seeds)
         self._infos, self._gone = [info] * self.num_envs, {}

@@ -38,7 +38,7 @@ class Normalized(Environment):
         self._env.observe_by(observer)
         self._begin()
 
-    def use_masks(self, wanted: bool) -> None:
+    def use_masks(self, wanted: bool | None) -> None:
         self._env.use_masks(wanted)
         if self._env.spec.masks != self.spec.masks:
             self._begin()

@@ -4,12 +4,13 @@ import ast
 import math
 import pkgutil
 import re
+import shlex
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
 MAX_CHARACTERS = 10_000
-_WORDS = {"true": True, "false": False, "none": None, "null": None, "inf": math.inf}
+_WORDS = {"true": True, "false": False, "none": None, "null": None, "inf": math.inf, "nan": math.nan}
 _WRAPPER = re.compile(r"\s*([\w.]+:[\w.]+)\s*(?:\((.*)\))?\s*", re.DOTALL)
 _HARMLESS = re.compile(
     r"(gymnasium\.wrappers|minigrid\.wrappers|jaxcade\.envs\.functional):(?!RecordVideo|HumanRendering)[A-Z]\w*(\(.*)?"
@@ -45,6 +46,16 @@ class Options:
         """The wrappers that a file alone must not make us import or build."""
         return [each for each in self.wrappers if not _HARMLESS.fullmatch(each)]
 
+    def then(self, given: "Options") -> "Options":
+        """These are a file's. The user's arguments join them, and the user's wrappers take the place of theirs."""
+        if self.untrusted and not given.wrappers:
+            flags = " ".join(f"--wrapper {shlex.quote(each)}" for each in self.wrappers)
+            raise ValueError(
+                f"that was played in {self.untrusted[0]}, and a file may not import code. "
+                f"If you trust that module, name the wrappers: {flags}"
+            )
+        return Options.of(self.arguments + given.arguments, given.wrappers or self.wrappers)
+
     def builder(self, build: Callable[..., Any], name: str) -> Callable[[], Any]:
         """Calls `build` with the arguments and wraps the result, in this process or another."""
         keywords, wrappers = self.keywords, [(text, *_resolved(text)) for text in self.wrappers]
@@ -61,7 +72,7 @@ class Options:
 def _called(complaint: str, function: Callable[..., Any], /, *inner: Any, **keywords: Any) -> Any:
     try:
         return function(*inner, **keywords)
-    except (AssertionError, KeyError, TypeError, ValueError) as error:
+    except Exception as error:
         if not (inner or keywords):
             raise
         raise ValueError(f"{complaint}: {type(error).__name__}: {error}") from error
@@ -83,7 +94,9 @@ def _pair(text: Any) -> tuple[str, Any]:
 
 def _parsed(text: str) -> Any:
     try:
-        return ast.parse(text[:MAX_CHARACTERS], mode="eval").body
+        return ast.parse(
+            f"({text[:MAX_CHARACTERS]})" if text else "''", mode="eval"
+        ).body  # so that # starts no comment
     except (MemoryError, RecursionError) as error:
         raise SyntaxError from error
 

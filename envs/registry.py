@@ -39,7 +39,7 @@ def make(
     processes: int | None = 0,
     env_args: Any = (),
     wrappers: Any = (),
-    masks: bool = False,
+    masks: bool | None = None,
     factored: bool = False,
 ) -> Environment:
     """`num_envs` copies of an environment.
@@ -64,6 +64,7 @@ def make(
         env_args: Plain values for the environment's constructor: a dict, or a list of `KEY=VALUE`.
         wrappers: Classes to wrap each copy in, innermost first, or `MODULE:CLASS` or `MODULE:CLASS(KEY=VALUE)`.
         masks: Put the environment's legal-action masks, if it has any, into its observations for learners to obey.
+            None leaves them out with a warning, and False without one.
         factored: Let each branch of a finite action space be chosen by itself, even if it has few combinations.
     """
     if not 1 <= num_envs <= MAX_ENVS:
@@ -113,7 +114,7 @@ def make(
     return _finished(built, shaping, options, masks, normalize)
 
 
-def _finished(env: Environment, shaping: Shaping, options: Options, masks: bool, normalize: bool) -> Environment:
+def _finished(env: Environment, shaping: Shaping, options: Options, masks: bool | None, normalize: bool) -> Environment:
     env.use_masks(masks)
     env.spec, recipe = replace(env.spec, options=options), env.recipe
     if normalize and not env.spec.normalization:

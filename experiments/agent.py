@@ -114,11 +114,12 @@ class Agent:
             if given is not None:
                 raise ValueError("these weights were trained without action masks, so they take none")
             return None
-        if not is_needed:
-            return np.ones((count, self._actions.mask_size), np.uint8)
         given = observation.get(masks.NAME) if given is None and isinstance(observation, Mapping) else given
-        if given is None:
-            raise ValueError(f"these weights know only legal actions; pass action_masks=, from {self.spec.masks}")
+        if given is None and is_needed:
+            advice = f"pass action_masks=, from {self.spec.masks}"
+            warnings.warn(f"these weights never tried a forbidden action, and may pick one; {advice}", stacklevel=4)
+        if given is None or not is_needed:
+            return np.ones((count, self._actions.mask_size), np.uint8)
         rows = masks.flat(given).reshape(1, -1) if count == 1 else np.array(list(map(masks.flat, given)))
         if len(rows) != count:
             raise ValueError(f"action_masks must have a row for each of {count} observations, not {len(rows)}")

@@ -23,7 +23,7 @@ def read_as_trained(env: Environment, player: Any) -> None:
 @contextmanager
 def as_trained(env: Environment, player: Any) -> Iterator[None]:
     """Within it, the environment also scales observations by the statistics in those weights."""
-    before = env.observer
+    before, had_masks = env.observer, bool(env.spec.masks)
     read_as_trained(env, player)
     try:
         with env.frozen(_description(player).get("normalization")):
@@ -31,6 +31,8 @@ def as_trained(env: Environment, player: Any) -> Iterator[None]:
     finally:
         if before and env.observer is not before:
             env.observe_by(before)
+        if had_masks != bool(env.spec.masks):
+            env.use_masks(had_masks)
 
 
 def _description(player: Any) -> dict[str, Any]:

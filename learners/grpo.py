@@ -3,6 +3,8 @@
 The games of a group begin alike, and each is judged by how its return compares with the others'.
 """
 
+import logging
+import math
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -86,7 +88,11 @@ class GRPOLearner(OnPolicyLearner):
         """A rollout is as long as the environment's time limit, where that is known."""
         if env.time_limit and env.time_limit <= MAX_ROLLOUT_STEPS:
             changes = {"rollout_steps": env.time_limit} | changes
-        return super().for_env(env, preset, seed=seed, load=load, **changes)
+        learner = super().for_env(env, preset, seed=seed, load=load, **changes)
+        if learner.rollout_steps < (env.time_limit or math.inf):
+            message = "GRPO cuts each game after rollout_steps (%s), and logs no score for one that would last longer"
+            logging.getLogger(__name__).warning(message, learner.rollout_steps)
+        return learner
 
     @property
     def group_size(self) -> int:  # type: ignore[override]

@@ -18,6 +18,7 @@ from jaxcade.networks.algorithms.draws import following, key_of
 from jaxcade.networks.blueprint import Blueprint, map_shapes
 from jaxcade.networks.calibration import Calibration
 from jaxcade.networks.files import legacy_file, legacy_layout, stored, weights_file
+from jaxcade.networks.layers.actor_critic import VALUE_UNITS
 from jaxcade.networks.parts import is_users
 from jaxcade.networks.settings import EARLY, LATE, NetworkSettings
 from jaxcade.networks.types import Array, File, Key, Numbers, Saved, Tree
@@ -170,8 +171,8 @@ class Model:
         fresh = self._blueprint.initial_variables(seed)
         body = {name: each for name, each in variables["params"].items() if name in fresh["params"].keys() - _HEADS}
         self.needs_calibration = self.settings.input_scaling == "centred"
-        kept = {name: variables.get(name, each) for name, each in fresh.items()}
-        self.restart_from(kept | {"params": fresh["params"] | body})
+        kept = {name: each for name, each in variables.items() if name != VALUE_UNITS}
+        self.restart_from(fresh | kept | {"params": fresh["params"] | body})
 
     @property
     def algorithm(self) -> Any:

@@ -14,7 +14,8 @@ from jaxcade.envs.functional.observations import Statistics
 from jaxcade.envs.own_spaces import OwnSpaces
 from jaxcade.envs.screens import picture_of
 from jaxcade.envs.spaces import Observer
-from jaxcade.envs.spec import EnvSpec, Observation
+from jaxcade.envs.spec import EnvSpec, Observation, warn_once
+from jaxcade.masks import UNUSED
 
 
 class JaxEnvironment(Environment):
@@ -30,9 +31,11 @@ class JaxEnvironment(Environment):
     def observe_by(self, observer: Observer) -> None:
         self._play(self.games.observed_by(observer, self.games.masks))
 
-    def use_masks(self, wanted: bool) -> None:
-        if self.games.offers_masks and wanted != self.games.masks:
-            self._play(self.games.observed_by(self.observer, wanted))
+    def use_masks(self, wanted: bool | None) -> None:
+        if self.games.offers_masks and wanted is None:
+            warn_once(f"{self.name} {UNUSED}")
+        if self.games.offers_masks and bool(wanted) != self.games.masks:
+            self._play(self.games.observed_by(self.observer, bool(wanted)))
 
     def _play(self, games: Games) -> None:
         self.games, self.observer = games, games.observer

@@ -166,7 +166,9 @@ class JaxUEDMaze(Suite):
         obs, world, reward, _, _ = self.game.step(
             np.zeros(2, np.uint32), state, action, self.params
         )  # it draws nothing
-        return strongly_typed(world, state), Info.of(self._seen(obs), reward, terminated=reward > 0)  # only the goal pays
+        return strongly_typed(world, state), Info.of(
+            self._seen(obs), reward, terminated=reward > 0
+        )  # only the goal pays
 
     def _seen(self, obs: Any) -> dict[str, jax.Array]:
         return {"direction": jax.nn.one_hot(obs.agent_dir, 4, dtype=np.uint8), "image": obs.image}

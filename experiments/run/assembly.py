@@ -21,7 +21,7 @@ from jaxcade.handlers.loop import Loop
 from jaxcade.handlers.offline.recording import Recording
 from jaxcade.handlers.pipeline import loop as pipeline
 from jaxcade.learners.settings.presets import LearnerSettings, RunSize
-from jaxcade.learners.shell.base import Trainable
+from jaxcade.learners.shell.base import CALLBACKS, Trainable
 from jaxcade.learners.shell.fitting import arena_protocol_of, normalization_of, protocol_of
 from jaxcade.networks.files.loading import open_weights
 from jaxcade.networks.files.locating import find_weights
@@ -124,9 +124,12 @@ def _environment(run: RunSettings, loaded: Model | None) -> envs.Environment:
     protocol = envs.AtariProtocol(frame_skip=known.frame_skip, screen=known.screen) if known else None
     rules = {name: getattr(run, name) for name in _RULES}
     rules["protocol"] = _arena_protocol(run, arena) or protocol
-    rules |= {"masks": run.masks is not False, "factored": run.factored or bool(spec and spec.controls)}
-    if spec and spec.id.lower() == run.env.lower() and not (run.options or spec.options.untrusted):
-        rules |= {"env_args": spec.options.arguments, "wrappers": spec.options.wrappers}
+    rules |= {"masks": run.masks, "factored": run.factored or bool(spec and spec.controls)}
+    if run.masks is None and not _reads_observations(algorithms.learner_class(run.given("algorithm"))):
+        rules["masks"] = True
+    if spec and spec.id.lower() == run.env.lower():
+        options = spec.options.then(run.options)
+        rules |= {"env_args": options.arguments, "wrappers": options.wrappers}
     source = run.given("env")
     if is_atari(source) and (run.loop == "pipeline" or run.preset.lower() == "large"):
         rules["groups"] = min(2, run.num_envs or 1)
@@ -142,9 +145,17 @@ def _environment(run: RunSettings, loaded: Model | None) -> envs.Environment:
             raise ValueError(f"{run.load or run.dataset} knows the observation {env.observer}; leave out --layout")
     if run.masks and not env.spec.masks:
         raise ValueError(f"{run.load or run.dataset or run.env} has no action masks; leave out --masks")
+    if run.masks is False and env.spec.masks:
+        raise ValueError(f"{run.load or run.dataset} knows only legal actions; leave out --no-masks")
     if normalization:
         env.normalize_by(normalization)
     return env
+
+
+def _reads_observations(learner_class: Any) -> bool:
+    """Whether code of a user's would meet a mask in its observations, which it must then ask for."""
+    users_own = getattr(learner_class, "users_own", None)
+    return not users_own or bool(users_own((*CALLBACKS, "act", "learn", "shape_rewards")))
 
 
 def _arena_protocol(run: RunSettings, known: envs.ArenaProtocol | None) -> envs.ArenaProtocol | None:

@@ -1,7 +1,6 @@
 """How the command line scores weights, during training and after it."""
 
 import math
-import shlex
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -66,7 +65,9 @@ class Scorer:
         env_seed = seed + MAX_SEED + 1
         rules: dict[str, Any] = {"sticky": sticky, "protocol": arena_protocol_of(cnn) or protocol, "exact": exact}
         rules["normalize"] = bool(normalization_of(cnn))
-        rules |= _as_recorded(cnn, options or Options()) | {"factored": bool(cnn.module.controls)}
+        options = _options(cnn, env_id, options or Options())
+        rules |= {"env_args": options.arguments, "wrappers": options.wrappers, "factored": bool(cnn.module.controls)}
+        rules["masks"] = False  # the weights decide, below
         self.env = envs.make(user_envs.resolve(env_id), num_envs, seed=env_seed, render=render, player=player, **rules)
         if cnn.environment:
             self.env.read_like(EnvSpec.from_json(cnn.environment))
@@ -106,15 +107,11 @@ class Scorer:
         return tester_of(cnn, self.env.spec.frame_skip, epsilon, int(self._seeds.integers(MAX_SEED)), greedy)
 
 
-def _as_recorded(cnn: Model, given: Options) -> dict[str, Any]:
-    known = EnvSpec.from_json(cnn.environment).options if cnn.environment else Options()
-    if known.untrusted and not given.wrappers:
-        flags = " ".join(f"--wrapper {shlex.quote(each)}" for each in known.wrappers)
-        raise ValueError(
-            f"these weights were trained in {known.untrusted[0]}, and a weights file may not import code. "
-            f"If you trust that module, name the wrappers: {flags}"
-        )
-    return {"env_args": known.arguments + given.arguments, "wrappers": given.wrappers or known.wrappers}
+def _options(cnn: Model, env_id: object, given: Options) -> Options:
+    """Another environment gets the wrappers that the weights record, but not the arguments."""
+    known = EnvSpec.from_json(cnn.environment) if cnn.environment else EnvSpec("", {}, ())
+    is_other = isinstance(env_id, str) and known.id and env_id.lower() != known.id.lower()
+    return (Options(wrappers=known.options.wrappers) if is_other else known.options).then(given)
 
 
 def trained_on(weights: Path, cnn: Model, named_after: str = "--env") -> str:

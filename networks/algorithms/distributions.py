@@ -34,7 +34,7 @@ class Categorical:
 
     def divergence(self, outputs: Array, others: Array) -> jax.Array:
         """Kullback and Leibler's, under the distribution of `outputs`."""
-        return losses.divergence(others, jax.nn.softmax(outputs))
+        return _between_logits(outputs, others)
 
 
 @jax.tree_util.register_static
@@ -79,7 +79,7 @@ class Factored:
         (logits, means, logs), (other_logits, other_means, other_logs) = self.parts(outputs), self.parts(others)
         squares = jnp.exp(2 * (logs - other_logs)) + ((means - other_means) * jnp.exp(-other_logs)) ** 2
         of_numbers = other_logs - logs + (squares - 1) / 2
-        return losses.divergence(other_logits, jax.nn.softmax(logits)).sum(-1) + of_numbers.sum(-1)
+        return _between_logits(logits, other_logits).sum(-1) + of_numbers.sum(-1)
 
     def parts(self, outputs: Array) -> tuple[jax.Array, jax.Array, jax.Array]:
         """The logits as (B, branches, choices), with short branches padded; the means; the log deviations."""
@@ -101,6 +101,11 @@ class Factored:
     @property
     def _squashes(self) -> np.ndarray:
         return np.array(self.controls.bounded, bool) & self.squashed
+
+
+def _between_logits(logits: Array, others: Array) -> jax.Array:
+    """In logarithms, where a chance of exactly 0 still has a gradient."""
+    return (jax.nn.softmax(logits) * (jax.nn.log_softmax(logits) - jax.nn.log_softmax(others))).sum(-1)
 
 
 Distribution = Categorical | Factored

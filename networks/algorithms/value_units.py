@@ -14,12 +14,10 @@ def rescaled(state: TrainState, returns: Array, weights: Array, rate: float) -> 
     """Moves the units that share of the way to those of `returns`. The values themselves stay as they are."""
     if not (old := state.constants.get(VALUE_UNITS)):
         return state
-    is_new = (old["mean"] == 0) & (old["deviation"] == 1)  # it has no values to keep
-    share = jnp.where(is_new, 1, rate)
-    mean = old["mean"] + share * ((weights * returns).sum() - old["mean"])
-    variance = (1 - share) * old["deviation"] ** 2 + share * (weights * (returns - mean) ** 2).sum()
+    mean = old["mean"] + rate * ((weights * returns).sum() - old["mean"])
+    variance = (1 - rate) * old["deviation"] ** 2 + rate * (weights * (returns - mean) ** 2).sum()
     deviation, head = jnp.maximum(jnp.sqrt(variance), _SMALLEST_DEVIATION), state.params[VALUE]
-    gain, shift = jnp.where(is_new, 1, old["deviation"] / deviation), ~is_new * (old["mean"] - mean) / deviation
+    gain, shift = old["deviation"] / deviation, (old["mean"] - mean) / deviation
     head = {"kernel": gain * head["kernel"], "bias": gain * head["bias"] + shift}
     constants = state.constants | {VALUE_UNITS: {"mean": mean, "deviation": deviation}}
     return state._replace(params=state.params | {VALUE: head}, constants=constants)

@@ -23,7 +23,15 @@ pytestmark = pytest.mark.brief
     ("text", "value"),
     [
         *[("false", False), ("True", True), ("none", None), ("1e-3", 0.001), ("-2", -2), ("inf", np.inf)],
-        *[("8x8", "8x8"), ("rgb_array", "rgb_array"), ("'3'", "3"), ("a/b.xml", "a/b.xml"), ("x=1", "x=1"), ("", "")],
+        *[
+            ("8x8", "8x8"),
+            ("rgb_array", "rgb_array"),
+            ("'3'", "3"),
+            ("a/b.xml", "a/b.xml"),
+            ("x=1", "x=1"),
+            ("S#G", "S#G"),
+            ("", ""),
+        ],
         *[("[SF, true]", ["SF", True]), ("1,2", (1, 2)), ("print(1)", "print(1)"), ("[" * 999, "[" * 999)],
     ],
     ids=lambda each: str(each)[:12],
@@ -94,6 +102,9 @@ def test_a_users_wrapper_must_be_named_again(jaxcade):
     jaxcade(f"train ppo gym:Reach-v0 --env-arg bonus=100 {own} --steps 16 --out run")
     assert own in jaxcade("eval run", status=2)
     assert round(json.loads(jaxcade(f"eval run --json {own}"))["mean"], -2) == 800
+    assert own in jaxcade("train ppo gym:Reach-v0 --load run", status=2)
+    jaxcade(f"train ppo gym:Reach-v0 --load run {own} --env-arg max_episode_steps=3 --steps 16 --out more")
+    assert read_config(Path("more/config.toml"))["env_args"] == ["bonus=100", "max_episode_steps=3"]
 
 
 @pytest.mark.parametrize("lines", ["[env_args]\nbonus = 3", "env-arg = ['bonus=3']", "ENV_ARG = {bonus = 3}"])

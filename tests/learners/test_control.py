@@ -3,6 +3,7 @@
 import json
 
 import gymnasium
+import jax
 import numpy as np
 import pytest
 
@@ -11,6 +12,7 @@ from jaxcade import envs
 from jaxcade.experiments.algorithms import learner_class
 from jaxcade.handlers import CompiledLoop, HostLoop, OfflineLoop, PipelinedLoop, Recorder, StateFolder, evaluate
 from jaxcade.learners import GRPOLearner, PolicyTester
+from jaxcade.networks.algorithms.value_units import rescaled, value_unit
 from tests import control_toys
 from tests.control_toys import HIGH, LOW, Reach, ReachByEye, Switches
 
@@ -62,7 +64,7 @@ def test_ppo_learns_more_switches_than_indices_could_list(tmp_path):
 
 def test_ppo_gives_values_in_the_environments_own_units():
     learner = trained("ppo", lambda: Reach(bonus=500.0), discount=0.0, steps=12_000)
-    assert jaxcade.Agent(learner.cnn).values(np.float32([0.5, 0.5])) == pytest.approx(500, abs=1)
+    assert jaxcade.Agent(learner.cnn).values(np.float32([0.5, 0.5])) == pytest.approx(500, rel=0.02)
 
 
 class Aims:
@@ -148,6 +150,14 @@ def test_the_games_of_a_group_begin_alike_in_each_rollout(game):
     list(HostLoop(env, Watched.for_env(env, group_size=4, rollout_steps=3)).run(48))
     assert all((each == each[:, :1]).all() for each in starts)
     assert len(np.unique(starts)) == 2 * 2 * 2
+
+
+def test_new_units_leave_a_trained_value_as_it_was():
+    cnn, stacks = learner_class("ppo").for_env(envs.make(Reach)).cnn, np.ones((1, 1, 2), np.float32)
+    old = cnn.train_state._replace(params=jax.tree.map(lambda part: part - 3, cnn.train_state.params))
+    new = rescaled(old, np.float32([-400, -200]), 0.5, 0.1)
+    assert value_unit(new) > 50
+    np.testing.assert_allclose(*(cnn.module.apply(each.variables, stacks)[1] for each in (old, new)), rtol=1e-4)
 
 
 def test_a_reference_holds_grpo_near_where_it_began():

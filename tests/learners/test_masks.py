@@ -24,7 +24,7 @@ RECIPES = {
     "dqn": QUICK | {"epsilon_steps": 500, "discount": 0.5},
     "pqn": QUICK | {"epsilon_steps": 1_000, "rollout_steps": 8, "discount": 0.5},
     "ppo": QUICK | {"rollout_steps": 8},
-    "grpo": {"learning_rate": 1e-2, "rollout_steps": 4},
+    "grpo": {"learning_rate": 1e-2, "rollout_steps": 4, "reference_weight": 0.01},
     "sac": QUICK | {"update_period_steps": 4, "discount": 0.5},
     "reppo": QUICK | {"rollout_steps": 8, "discount": 0.5},
     "a3c": {"learning_rate": 3e-3},
@@ -59,7 +59,7 @@ class Trap(gymnasium.Env):
 
 @pytest.mark.parametrize("changes", [{}, {"double_q": True}])
 def test_a_target_never_counts_on_a_forbidden_action(changes):
-    """The states look alike, so the first action's value is a mean over them: below 2 by the mask, else about 5."""
+    """The states look alike, so the first action's value is a mean over them: 1 by the mask, and else about 5."""
     env = envs.make(Trap, 8, masks=True)
     settings = {"network": "linear", "dueling": False, "n_step": 1, "epsilon": 1.0, "learning_rate": 0.03}
     learner = DQNLearner.for_env(env, warmup_steps=64, input_scaling="none", **settings | changes)
@@ -133,11 +133,19 @@ def test_a_run_finds_the_masks_and_its_agent_asks_for_them(tmp_path):
     masks, observations = np.eye(6)[[4, 2]], np.zeros((2, 1), np.float32)
     assert agent.predict(observations, action_masks=masks, deterministic=False)[0].tolist() == [4, 2]
     assert agent.predict(observations[0], action_masks=masks[1])[0] == 2
-    with pytest.raises(ValueError, match="pass action_masks="):
+    with pytest.warns(UserWarning, match="pass action_masks="):
         agent.predict(observations)
 
 
-def test_without_masks_an_observation_is_as_it_was():
+def test_unasked_for_masks_stay_out_of_the_observation_with_a_warning(caplog):
     env = envs.make("gym:Taxi-v4")
     assert env.reset().shape == (1, 500)
     assert evaluate(env, Scripted(), 1).mean < -200
+    assert "gym:Taxi-v4 has legal-action masks, and they are not obeyed" in caplog.text
+
+
+@pytest.mark.brief
+def test_evaluating_unmasked_weights_leaves_the_environment_its_masks():
+    env, plain = envs.make("gym:Taxi-v4", masks=True), DQNLearner.for_env(envs.make("gym:Taxi-v4"), network="linear")
+    assert "legal" not in evaluate(env, make_tester(plain.cnn, 1, 1.0, 0, None), 1).protocol
+    assert mask_of(env.reset()).shape == (1, 6)
