@@ -37,10 +37,10 @@ def figures(result: Result, evaluation: dict) -> list[str]:
 
 
 def draw(runs: dict[Row, list[Result]], path: Path) -> None:
-    down = math.ceil(len(runs) / PANELS_ACROSS)
-    figure = Figure(figsize=(9, 2.4 * down), layout="constrained")
+    down, across = math.ceil(len(runs) / PANELS_ACROSS), min(len(runs), PANELS_ACROSS)
+    figure = Figure(figsize=(max(6, 3 * across), max(3, 2.4 * down)), layout="constrained")
     for index, (row, results) in enumerate(runs.items()):
-        axes = figure.add_subplot(down, PANELS_ACROSS, index + 1, xlabel="steps")
+        axes = figure.add_subplot(down, across, index + 1, xlabel="steps")
         for result in results:
             is_offline = "dataset" in result.settings
             steps, _, scores = (result.scores.evaluations if is_offline else result.scores.recent_means()).T

@@ -130,8 +130,7 @@ class Environment(Closing):
                 self.use_masks(bool(known.masks) or None)
 
     def normalize_by(self, normalization: dict[str, Any], frozen: bool = False) -> None:
-        """Takes the statistics that an `EnvSpec` describes."""
-        raise NotImplementedError
+        """Takes the statistics that an `EnvSpec` describes, if it keeps running ones."""
 
     @contextmanager
     def frozen(self, normalization: dict[str, Any] | None) -> Iterator[None]:

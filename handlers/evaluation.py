@@ -71,12 +71,12 @@ def evaluate(
         )
     games: list[tuple[Any, ...]] = []
     with as_trained(env, player):
-        player = batched(player)
+        player, protocol = batched(player), env.spec.protocol
         while len(games) < episodes:
             count = min(env.num_envs, episodes - len(games))
             games += _play_round(env, player, count, None if games else film, record)
     scores, lengths, capped, infos = map(list, zip(*games, strict=True))
-    return Evaluation(scores, lengths, capped, env.spec.protocol, infos)
+    return Evaluation(scores, lengths, capped, protocol, infos)
 
 
 def _play_round(

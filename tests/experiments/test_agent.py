@@ -290,7 +290,7 @@ def test_an_older_file_with_no_id_warns_until_it_is_given_the_environment(tmp_pa
     game = Sampler(spaces.Discrete(5, start=2), spaces.Discrete(3, start=7))
     cnn = untrained(envs.make(game))
     saved(cnn, tmp_path, spaces=None)
-    with pytest.warns(UserWarning, match="actions from 0 to 2"), pytest.raises(ValueError, match="env="):
+    with pytest.warns(UserWarning, match="actions below 3"), pytest.raises(ValueError, match="env="):
         load(tmp_path).predict(3)
     for env in game, SyncVectorEnv([lambda: game]):
         check_it_plays_as_evaluated(load(tmp_path, env=env), game, cnn)
