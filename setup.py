@@ -16,7 +16,7 @@ MJX = ["mujoco>=3.17,<4", "mujoco-mjx>=3.17,<4"]
 SUITES = {
     "brax": ["brax>=0.14.2", *MJX],
     "craftax": ["craftax>=1.6.1"],
-    "jaxued": ["jaxued>=0.0.1"],
+    "jaxued": ["jaxued>=0.0.1", GYMNAX],  # it would take an older gymnax, which fails to import
     "jumanji": ["jumanji>=1.1.2", "dm-tree>=0.1.10"],  # it imports dm-tree without asking for it
     "minigrid": ["minigrid>=3.3.0"],
     "mujoco": ["gymnasium[mujoco]", "mujoco>=3.17"],
