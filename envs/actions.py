@@ -98,10 +98,12 @@ class VectorActions(Actions):
                 f"the actions of {name} take {self.controls.outputs:,} outputs; the limit is {MAX_OUTPUTS:,}"
             )
         self.first = np.zeros(self.controls.size, np.float32)
+        self._ranges = {path: _centre_and_reach(leaf) for path, leaf in in_order if _is_continuous(leaf)}
 
     def __getitem__(self, action: Any) -> Any:
         def part(path: tuple[Any, ...], leaf: Any) -> Any:
-            return (_scaled if _is_continuous(leaf) else _chosen)(leaf, action[..., self._places[path]])
+            own = action[..., self._places[path]]
+            return _scaled(leaf, own, *self._ranges[path]) if path in self._ranges else _chosen(leaf, own)
 
         return map_leaves(part, self._space)
 
@@ -112,8 +114,7 @@ def unscaled(space: spaces.Box, actions: np.ndarray) -> np.ndarray:
     return ((actions - centre) / np.where(reach, reach, 1)).reshape(len(actions), -1).astype(np.float32)
 
 
-def _scaled(space: Any, numbers: Any) -> Any:
-    centre, reach = _centre_and_reach(space)
+def _scaled(space: Any, numbers: Any, centre: np.ndarray, reach: np.ndarray) -> Any:
     numbers = numbers.reshape((*numbers.shape[:-1], *space.shape))
     dtype = space.dtype if _library_of(numbers) is np else numbers.dtype
     library, low, high = _library_of(numbers), space.low.astype(dtype), space.high.astype(dtype)

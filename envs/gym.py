@@ -62,7 +62,9 @@ class Gym(Environment):
             source, batch = self._guarded(self._games.reset, self._first_seed(0), self._find_masks)
             self._mask = ArraySpec.of(self._guarded(self._legal, source, batch, False), 1) if source else None
         self.spec, self._may_miss_masks = replace(self.spec, masks=source), not source and wanted is not False
-        self.observe_by(self.observer)
+        self.spec = replace(
+            self.spec, observation=masks.with_mask(masks.without_mask(self.spec.observation), self._mask)
+        )
 
     def _find_masks(self, batch: Any) -> tuple[str, Any]:
         sources = (masks.OBSERVATION, masks.INFO, masks.METHOD) if self._actions.has_choices else ()

@@ -23,7 +23,7 @@ from jaxcade.handlers.recent_list import RecentList
 from jaxcade.learners.off_policy import Experience, OffPolicy, ReplayState
 from jaxcade.learners.settings.dqn import DQNSettings
 from jaxcade.learners.shell import version_1, views
-from jaxcade.learners.shell.fitting import check_actions, network_for, require_indices
+from jaxcade.learners.shell.fitting import check_actions, network_for
 from jaxcade.learners.shell.learner import Learner
 from jaxcade.learners.shell.q_callbacks import QCallbacks
 from jaxcade.networks.algorithms.draws import branch
@@ -120,7 +120,6 @@ class DQNLearner(QCallbacks, Learner):
 
     @classmethod
     def _built(cls, spec: EnvSpec, load: File | None, rng: np.random.RandomState, settings: DQNSettings) -> Self:
-        require_indices(spec, "Q-learning")
         return cls(spec.frame_skip, len(spec.actions), load, rng, settings=settings)
 
     def _new_network(self, num_actions: int, load: File | None, settings: DQNSettings, rng: Any) -> CNN:

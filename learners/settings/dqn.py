@@ -1,6 +1,5 @@
 """`DQNLearner`'s settings and presets."""
 
-import math
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -15,6 +14,7 @@ from jaxcade.learners.settings.presets import (
     fitting_scaling,
     fitting_stack,
     large_run,
+    step_bytes,
 )
 from jaxcade.networks.settings import CNNSettings
 from jaxcade.networks.types import Array, Numbers, Part
@@ -307,7 +307,6 @@ def _fast_beyond_atari(environment: EnvSpec) -> dict[str, Any]:
     """A user's rewards mean what they say, and their episodes are shorter than Atari's."""
     images = [part.shape for part in environment.parts if len(part.shape) > 1]
     network = fitting_network(environment)
-    step_bytes = sum(math.prod(part.shape) * np.dtype(part.dtype).itemsize for part in environment.parts)
     return {
         "network": network,
         "frame_stack": fitting_stack(environment),
@@ -324,7 +323,7 @@ def _fast_beyond_atari(environment: EnvSpec) -> dict[str, Any]:
         "n_step": 5,
         "batch_size": 64,
         "target_period_steps": 128,
-        "replay_capacity": int(np.clip(_REPLAY_BYTES // step_bytes, 2_000, 100_000)),
+        "replay_capacity": int(np.clip(_REPLAY_BYTES // step_bytes(environment), 2_000, 100_000)),
         "warmup_steps": 1_000,
         "update_period_steps": 16 if network == "fast" else 8,
         "epsilon_end": 0.02,

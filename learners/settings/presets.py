@@ -1,6 +1,9 @@
 """What all learners' settings share: presets, fitted to an environment. `--help` reads this, so it needs no JAX."""
 
+import math
 from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
 
 from jaxcade.envs.cores import core_count
 from jaxcade.envs.spec import EnvSpec
@@ -97,6 +100,11 @@ def fitting_stack(spec: EnvSpec) -> int:
     """A picture shows no speed; an arena's velocity does, as a vector or a board of several planes usually does."""
     images = [part.shape for part in spec.parts if len(part.shape) > 1 and not spec.arena]
     return 4 if any(len(shape) == 2 or shape[2] == 1 for shape in images) else 2 if images else 1
+
+
+def step_bytes(spec: EnvSpec) -> int:
+    """Of one observation in a replay."""
+    return sum(math.prod(part.shape) * np.dtype(part.dtype).itemsize for part in spec.parts)
 
 
 def fitting_scaling(spec: EnvSpec) -> dict[str, str]:

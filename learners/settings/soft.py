@@ -1,6 +1,5 @@
 """The settings and presets of SAC and REPPO."""
 
-import math
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -15,6 +14,7 @@ from jaxcade.learners.settings.presets import (
     annealed_share,
     fitting_network,
     fitting_stack,
+    step_bytes,
 )
 from jaxcade.networks.settings import ActorSettings
 from jaxcade.networks.types import Array
@@ -82,9 +82,8 @@ class SACSettings(SoftSettings):
 
     @classmethod
     def _preset_values(cls, name: str, environment: EnvSpec | None) -> dict[str, Any]:
-        parts = environment.parts if environment else []
-        step_bytes = max(1, sum(math.prod(part.shape) * np.dtype(part.dtype).itemsize for part in parts))
-        capacity = int(np.clip(_REPLAY_BYTES // step_bytes, 2_000, cls.replay_capacity))
+        fitting = _REPLAY_BYTES // max(1, step_bytes(environment) if environment else 0)
+        capacity = int(np.clip(fitting, 2_000, cls.replay_capacity))
         return super()._preset_values(name, environment) | {"replay_capacity": capacity}
 
 

@@ -49,11 +49,11 @@ def check_actions(cnn: Model, actions: int | Controls, game: str = "the game") -
         )
 
 
-def require_indices(spec: EnvSpec, learner: str) -> None:
+def _require_indices(spec: EnvSpec) -> None:
     if controls := spec.controls:
         others = "sac, reppo, " * (not controls.choices) + "ppo, grpo, a3c, evolve, bc and iql"
         raise ValueError(
-            f"{learner} needs a value for each action, and {spec.id or 'this environment'} has {controls}. "
+            f"Q-learning needs a value for each action, and {spec.id or 'this environment'} has {controls}. "
             f"These learners can play it: {others}"
         )
 
@@ -107,7 +107,7 @@ def network_for(
     """A new network of that class, or a loaded one, which gets a new head if the number of actions differs."""
     seed, actions = new_seed(rng), spec.action_form
     if outputs_for(kind._defaults) == VALUES:
-        require_indices(spec, "Q-learning")
+        _require_indices(spec)
     if load is None:
         stack = _stack_axes(spec, getattr(settings, "frame_stack", 1))
         shapes = spec.map_parts(lambda part: (None, *stack, *part.shape))
