@@ -68,6 +68,8 @@ class Environment(Closing):
     """The most steps in a game, where the environment says."""
     final_infos: Mapping[int, dict[str, float]] = MappingProxyType({})
     """For each copy whose game the last step ended, the numbers in that step's `info`."""
+    wants_values = False
+    """Whether it ranks its levels by the learner's errors, and so needs `note_values` before each step."""
 
     @functools.cached_property
     def groups(self) -> list["Environment"]:
@@ -105,6 +107,10 @@ class Environment(Closing):
     def final_scores(self, totals: np.ndarray) -> np.ndarray:
         """From each copy's summed rewards, the raw scores of the games that the last step ended."""
         return totals
+
+    def note_values(self, values: np.ndarray, discount: float) -> None:
+        """Takes the learner's value of each copy's present state."""
+        raise NotImplementedError
 
     def info(self, key: str) -> np.ndarray:
         """Each copy's entry in the last step's `info`."""

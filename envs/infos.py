@@ -1,7 +1,7 @@
-"""What is read from Gymnasium's `info`, for one environment or for a copy in a vector of them."""
+"""What is read from an environment's `info`, for one environment or for a copy in a vector of them."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,12 @@ def numbers_in(info: Any) -> dict[str, float]:
     items = info.items() if isinstance(info, Mapping) else ()
     numbers = ((key, float(value)) for key, value in items if isinstance(key, str) and _is_number(value))
     return dict(itertools.islice(numbers, MAX_NUMBERS))
+
+
+def numbers_by_row(columns: Mapping[str, Any], rows: np.ndarray) -> Iterator[tuple[int, dict[str, float]]]:
+    """From a JAX environment's arrays, which are read flat."""
+    for row in rows.tolist() if columns else ():
+        yield row, numbers_in({name: np.asarray(column).flat[row] for name, column in columns.items()})
 
 
 def of_copy(info: Any, index: int) -> dict[str, Any]:

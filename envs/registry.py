@@ -14,6 +14,7 @@ from jaxcade.envs.shaping import Shaping
 from jaxcade.envs.spec import ArenaProtocol, AtariProtocol
 
 MAX_ENVS = 4096
+LEVEL_RANKINGS = "errors", "outcomes"
 _SUITES = ("gymnax:", "brax:", "playground:", "jumanji:", "xminigrid:", "craftax:", "jaxued:")
 _JAX_KINDS = ("jaxatari:", "jaxatari-objects:", *_SUITES, "jax:", "arena:")
 _ARENA_KINDS = ("arena:", "animalai:")
@@ -31,7 +32,7 @@ def make(
     exact: bool = False,
     normalize: bool = False,
     player: str | os.PathLike | None = None,
-    level_replay: bool = False,
+    level_replay: bool | str = False,
     step_penalty: float = 0.0,
     reward_scale: float = 1.0,
     layout: str | None = None,
@@ -54,7 +55,8 @@ def make(
         exact: Use emulators whose games can be saved and restored. JAX environments always can be.
         normalize: Scale a Gymnasium or JAX environment's observations by running statistics, which weights carry.
         player: The Unity player's executable, for `animalai:PATH`.
-        level_replay: Repeat the arenas that there is most to learn from, for `arena:PATH`.
+        level_replay: Repeat a JAX environment's levels that there is most to learn from. `errors` ranks them by the
+            learner's, and `outcomes`, or True, by how often they are passed.
         step_penalty, reward_scale: A learner is given `(reward - step_penalty) * reward_scale`. Scores stay raw.
         layout: What the axes of a Gymnasium or JAX environment's arrays mean, where their shapes do not tell:
             `vector`, or letters such as `chw`, or one for each part, as in `camera=hwc,board=vector`.
@@ -75,8 +77,10 @@ def make(
         env = canonical(os.fsdecode(env))
     if player and not _is_unity(env):
         raise ValueError(f"player is for animalai:PATH, and not for {_named(env)}")
-    if level_replay and (_is_unity(env) or not is_arena(env)):
-        raise ValueError(f"level_replay is for arena:PATH, and not for {_named(env)}")
+    if level_replay and (not is_jax(env) or _named(env).startswith("jaxatari")):
+        raise ValueError(f"level_replay is for arena:PATH and other JAX environments with levels, not {_named(env)}")
+    if isinstance(level_replay, str) and level_replay not in LEVEL_RANKINGS:
+        raise ValueError(f"level_replay must be {' or '.join(LEVEL_RANKINGS)}, not {level_replay!r}")
     if protocol and isinstance(protocol, ArenaProtocol) != is_arena(env) and isinstance(env, str):
         raise ValueError(
             f"these weights or rules are for {'Atari' if is_arena(env) else 'Animal-AI'}, and not for {env}"
@@ -94,7 +98,9 @@ def make(
     if is_jax(env):
         from jaxcade.envs.functional.registry import for_loops
 
-        built = for_loops(env, num_envs, seed, sticky, protocol, normalize, level_replay, options, factored)
+        ranking = level_replay if isinstance(level_replay, str) else "outcomes"
+        levels = (ranking, shaping) if level_replay else None
+        built = for_loops(env, num_envs, seed, sticky, protocol, normalize, levels, options, factored)
     elif normalize and (is_atari(env) or is_arena(env)):
         raise ValueError(
             f"normalize is for Gymnasium and JAX environments, and not for {env}; use input_scaling centred"

@@ -93,6 +93,10 @@ class Algorithm:
         """An action for each environment, the new memory, and extras, which come back in the rollout."""
         raise ValueError(f"{type(self).__name__} does not play; it learns from recordings, under the offline loop")
 
+    def values(self, extras: Tree) -> Array:
+        """What it thought each state was worth as it acted, for level replay."""
+        raise NotImplementedError
+
     def learn(self, state: Any, rollout: Any, key: Key) -> State:
         raise NotImplementedError
 

@@ -11,7 +11,7 @@ from jaxcade.envs.checks import BrokenEnvironment
 from jaxcade.envs.spec import Observation
 from jaxcade.handlers.as_trained import note_normalization, read_as_trained
 from jaxcade.handlers.callbacks import batched, tell
-from jaxcade.handlers.loop import Loop, Progress, Tally
+from jaxcade.handlers.loop import Loop, Progress, Tally, check_has_values
 from jaxcade.handlers.rollout import Learner, Rollout
 
 
@@ -33,6 +33,7 @@ class HostLoop(Loop):
         self._own_learner, self._learner = learner, batched(learner)
         self._overlaps = getattr(self._learner, "overlaps", True)
         self._info_keys, self._group_size = getattr(learner, "info_keys", ()), getattr(learner, "group_size", 0)
+        check_has_values(env, self._learner)
         read_as_trained(env, learner)
         self._memory = self._learner.prepare(env.spec, env.num_envs)
         self._unlearned: list[Rollout] = []
@@ -55,6 +56,8 @@ class HostLoop(Loop):
         if self.env.resets != self._resets or (self._group_size and not self._unlearned):
             self._restart_games()
         actions, memory = self._learner.act(self._memory, self._observation, self._first)
+        if self.env.wants_values:
+            self.env.note_values(*self._learner.latest_values())
         self.env.send(actions)
         self._hand_over()
         try:

@@ -63,7 +63,7 @@ class Loop(ABC):
         self.step = 0
         self.recent_scores: deque[float] = deque(maxlen=RECENT_GAMES)
         self.recent_infos: deque[dict[str, float]] = deque(maxlen=RECENT_GAMES)
-        """The numbers in the last `info` of those games, where this process has seen it."""
+        """The numbers in the last `info` of those games."""
 
     @property
     def recent_score(self) -> float | None:
@@ -103,6 +103,11 @@ class Loop(ABC):
 
     def _plays(self) -> tuple[int, str]:
         return self.env.num_envs, self.env.spec.id
+
+
+def check_has_values(env: Environment, learner: object) -> None:
+    if env.wants_values and not getattr(learner, "has_values", False):
+        raise ValueError(f"levels cannot be ranked by the errors of {type(learner).__name__} here; rank by outcomes")
 
 
 def _spell(plays: tuple[int, str]) -> str:

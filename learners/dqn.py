@@ -46,6 +46,9 @@ class DQN(OffPolicy):
         values, stacks = observe(self.descent.network, policy.variables, stacks, observation, first, noise)
         return self.exploration(values, policy.steps, key), stacks, values
 
+    def values(self, extras: Tree) -> Array:
+        return extras.max(-1)
+
     def update(self, state: ReplayState, key: Key) -> tuple[ReplayState, Metrics]:
         state, loss = self.train_batch(state, key)
         return state, {"loss": loss}
@@ -71,7 +74,7 @@ class DQNLearner(QCallbacks, Learner):
     settings_class: Any = DQNSettings
     algorithm_class: type[Algorithm] = DQN
     rollout_steps = 1
-    overlaps = tolerates_lag = True
+    has_values = overlaps = tolerates_lag = True
     _host_only = (*Learner._host_only, "train_batch")
     _learns_by_stages = True
     _pure_replay = Replay

@@ -79,7 +79,7 @@ class GRPOLearner(OnPolicyLearner):
     settings_class = GRPOSettings
     network_class = PPOModel
     algorithm_class: type[Algorithm] = GRPO
-    tolerates_lag = False
+    has_values = tolerates_lag = False
 
     @classmethod
     def for_env(

@@ -83,6 +83,9 @@ class OnPolicy(Algorithm):
             when(~state.calibration.is_on, lambda state: self.passes(state, rollout, key), state), rollout
         )
 
+    def values(self, extras: Tree) -> Array:
+        return extras["value"]
+
     def judge(self, state: Any, rollout: Rollout, now: Now) -> tuple[TrainState, Rows]:
         """Finds each step's return and advantage."""
         network, played, shares = state.network, rollout.extras, rollout.valid / rollout.valid.sum().clip(1)
@@ -124,7 +127,7 @@ def standardized(numbers: jax.Array, weights: Array) -> jax.Array:
 
 class OnPolicyLearner(Learner):
     algorithm_class: type[Algorithm] = OnPolicy
-    tolerates_lag = True
+    has_values = tolerates_lag = True
     _averaged_updates = 1  # each is the mean of a rollout's already
 
     @classmethod

@@ -45,14 +45,18 @@ class Arena(JaxEnv):
     def start(self, index: jax.Array, key: Key) -> tuple[World, Info]:
         """An episode of one chosen arena."""
         world = begin(jax.tree.map(lambda rows: jnp.asarray(rows)[index], self.layouts), key)
-        return world, Info.of(self.observe(world))
+        return world, self._info(world, 0)
 
     def step(self, state: World, action: jax.Array) -> tuple[World, Info]:
         steps: jax.Array | int = self.protocol.action_repeat
         if self.protocol.half_turn:
             action, steps = jnp.where(action == 0, TURN_RIGHT, action), jnp.where(action == 0, HALF_TURN_STEPS, steps)
         world, reward = played(state, action, steps, self.protocol.time_rule)
-        return world, Info.of(self.observe(world), reward, world.terminated, world.truncated)
+        return world, self._info(world, reward)
+
+    def _info(self, world: World, reward: jax.Array | float) -> Info:
+        numbers = {"is_success": world.has_passed}
+        return Info.of(self.observe(world), reward, world.terminated, world.truncated, numbers=numbers)
 
     def observe(self, world: World) -> Observation:
         seen, protocol = {"velocity": world.own_velocity}, self.protocol

@@ -1,6 +1,7 @@
 """The interface of an environment that is written in JAX."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import Any
 
 import jax
@@ -8,6 +9,7 @@ import jax.numpy as jnp
 from flax import struct
 from gymnasium import spaces
 
+from jaxcade.envs.infos import MAX_NUMBERS
 from jaxcade.envs.spec import Observation
 
 State = Any
@@ -35,6 +37,8 @@ class Info(struct.PyTreeNode):
     """From `AutoReset`: this step's `Info` from before any restart, with an episode's true last observation."""
     action_mask: Any = None
     """True for each action that is legal on `obs`, if only some are."""
+    numbers: dict[str, jax.Array] | None = None
+    """Single numbers by name, such as `is_success`. Those of an episode's last step reach the logs."""
 
     @classmethod
     def of(
@@ -45,11 +49,14 @@ class Info(struct.PyTreeNode):
         truncated: Any = False,
         life_lost: Any = False,
         action_mask: Any = None,
+        numbers: Mapping[str, Any] | None = None,
     ) -> "Info":
         """With fixed types, so that a start and a step have the same structure."""
         flags = (jnp.asarray(flag, bool) for flag in (terminated, truncated, life_lost))
         mask = None if action_mask is None else jnp.asarray(action_mask, bool)
-        return cls(obs, jnp.asarray(reward, jnp.float32), *flags).replace(action_mask=mask)
+        singles = [(name, jnp.float32(each)) for name, each in (numbers or {}).items() if _is_single(each)]
+        reported = dict(singles[:MAX_NUMBERS]) or None
+        return cls(obs, jnp.asarray(reward, jnp.float32), *flags).replace(action_mask=mask, numbers=reported)
 
     @property
     def ended(self) -> jax.Array:
@@ -148,6 +155,10 @@ class StatefulWrapper(Wrapper):
 def static(**options: Any) -> Any:
     """A field that is not traced."""
     return struct.field(pytree_node=False, **options)
+
+
+def _is_single(value: Any) -> bool:
+    return isinstance(value, int | float) or getattr(value, "shape", None) == ()
 
 
 def is_typed(key: Any) -> bool:

@@ -1,16 +1,17 @@
 """N copies of a JAX environment, as the pure functions that both loops call."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from jaxcade.envs.actions import actions_for
 from jaxcade.envs.base import Step
-from jaxcade.envs.functional.base import Info, JaxEnv, Key, Totals, Wrapper, is_typed, raw
+from jaxcade.envs.functional.base import Info, JaxEnv, Key, Wrapper, is_typed, raw
 from jaxcade.envs.functional.episodes import AutoReset, EpisodeStatistics, Truncation
 from jaxcade.envs.functional.fitting import Fitted
+from jaxcade.envs.functional.levels import Errors, with_values
 from jaxcade.envs.functional.observations import NormalizeObservation, check_can_normalize
 from jaxcade.envs.functional.vmap import Vmap
 from jaxcade.envs.spaces import Observer
@@ -18,6 +19,14 @@ from jaxcade.envs.spec import MAX_EPISODE_STEPS, ArraySpec, Observation
 from jaxcade.masks import with_mask
 
 Arrays = list[jax.Array]
+
+
+class Endings(NamedTuple):
+    """Of each copy's episode, where one has just ended."""
+
+    score: jax.Array
+    length: jax.Array
+    numbers: dict[str, jax.Array]
 
 
 class Games:
@@ -47,6 +56,9 @@ class Games:
         self.env: JaxEnv = NormalizeObservation(batch) if normalize else batch
         state, info = jax.eval_shape(self.env.init, np.zeros(2, np.uint32))
         self._shapes, self._structure = jax.tree.flatten(state)
+        parts = jax.tree.leaves(state, is_leaf=lambda part: isinstance(part, Errors))
+        self.wants_values = any(isinstance(part, Errors) for part in parts)
+        self.number_names = tuple(info.numbers or ())
         self.offers_masks = info.action_mask is not None and self.actions.has_choices
         self.masks = masks and self.offers_masks
         self.observation = jax.tree.map(lambda part: ArraySpec.of(part, 1), jax.eval_shape(self._observation, info))
@@ -82,13 +94,17 @@ class Games:
         state, info = self.env.reset(self.unpack(arrays), key)
         return self.pack(state), self._observation(info)
 
-    def _step(self, arrays: Arrays, actions: jax.Array) -> tuple[Arrays, Step, Totals]:
-        """Also gives each episode's totals, which are its score and length where it has just ended."""
-        state, info = self.env.step(self.unpack(arrays), actions)
+    def _step(self, arrays: Arrays, actions: jax.Array, values: Any = None) -> tuple[Arrays, Step, Endings]:
+        """`values` are the learner's, with its discount, for level replay."""
+        state = self.unpack(arrays)
+        state, info = self.env.step(with_values(state, *values) if values else state, actions)
         endings: Any = info.terminated, info.truncated & ~info.terminated
         life_lost, valid = info.life_lost & ~info.ended, jax.numpy.ones_like(info.ended)
         fields: Any = self._observation(info), info.reward, *endings, self._observation(info.final), life_lost, valid
-        return self.pack(state), Step(*fields), info.final.stats
+        totals, numbers = info.final.stats, info.numbers or {}
+        if tuple(sorted(numbers)) != self.number_names:
+            raise ValueError(f"step reports the numbers {list(numbers)}, and init must report the same ones")
+        return self.pack(state), Step(*fields), Endings(totals.reward, totals.length, numbers)
 
     def _render(self, arrays: Arrays) -> jax.Array | None:
         return self.env.render(self.unpack(arrays))

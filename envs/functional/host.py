@@ -11,6 +11,7 @@ from jaxcade.envs.base import Environment, Step, checked_actions, copy_seeds
 from jaxcade.envs.functional.fitting import innermost
 from jaxcade.envs.functional.games import Arrays, Games
 from jaxcade.envs.functional.observations import Statistics
+from jaxcade.envs.infos import numbers_by_row
 from jaxcade.envs.own_spaces import OwnSpaces
 from jaxcade.envs.screens import picture_of
 from jaxcade.envs.spaces import Observer
@@ -38,7 +39,8 @@ class JaxEnvironment(Environment):
             self._play(self.games.observed_by(self.observer, bool(wanted)))
 
     def _play(self, games: Games) -> None:
-        self.games, self.observer = games, games.observer
+        self.games, self.observer, self.wants_values = games, games.observer, games.wants_values
+        self._values: tuple[np.ndarray, float] | None = None
         self._state: Arrays | None = None
         self._latest: Observation | None = None
         if observer := games.observer:
@@ -74,11 +76,18 @@ class JaxEnvironment(Environment):
         self._latest = jax.tree.map(np.asarray, observation)
         return self._latest
 
+    def note_values(self, values: np.ndarray, discount: float) -> None:
+        self._values = values, discount
+
     def send(self, actions: np.ndarray) -> None:
-        self._next_state, self._step, _ = self.games.step(self.state, checked_actions(self, actions))
+        values, self._values = self._values, None
+        self._next_state, self._step, self._endings = self.games.step(
+            self.state, checked_actions(self, actions), values
+        )
 
     def receive(self) -> Step:
         step = jax.tree.map(np.asarray, self._step)
+        self.final_infos = dict(numbers_by_row(self._endings.numbers, step.ended.nonzero()[0]))
         self._steps += 1
         self._check(step.reward, step.observation, step.successor, step.terminated)
         self.state, self._latest = self._next_state, step.observation

@@ -11,11 +11,17 @@ from jaxcade.envs.functional.base import JaxEnv
 from jaxcade.envs.functional.fitting import innermost, observed_space
 from jaxcade.envs.functional.games import Games, batch_of
 from jaxcade.envs.functional.host import JaxEnvironment
+from jaxcade.envs.functional.levels import LevelReplay
+from jaxcade.envs.functional.observations import NormalizeObservation
+from jaxcade.envs.functional.vmap import Vmap
 from jaxcade.envs.options import Options
 from jaxcade.envs.registry import canonical, is_arena, refuse_sticky
+from jaxcade.envs.shaping import Shaping
 from jaxcade.envs.spaces import Observer
 from jaxcade.envs.spec import AtariProtocol, EnvSpec
 
+Levels = tuple[str, Shaping] | None
+"""The arguments of any `LevelReplay`."""
 _BUILDERS: dict[str, Any] = {
     "gymnax": Gymnax.named,
     "brax": suites.Brax.named,
@@ -76,7 +82,7 @@ def for_loops(
     sticky: float | None,
     protocol: Any,
     normalize: bool,
-    level_replay: bool,
+    levels: Levels,
     options: Options,
     factored: bool,
 ) -> JaxEnvironment:
@@ -87,16 +93,14 @@ def for_loops(
         sprites = game.sprites if protocol.screen != "objects" else ""
         spec = EnvSpec(name, games.observation, jaxatari.action_codes(game, protocol), protocol, sprites)
     elif is_arena(env):
-        from jaxcade.envs.arena.replay import LevelReplay
-
         arena: Any = make(env, protocol=protocol)
-        games = Games(LevelReplay(arena) if level_replay else arena, num_envs, normalize)
+        games = Games(_replayed(arena, levels), num_envs, normalize)
         spec = EnvSpec(
             env if isinstance(env, str) else "", games.observation, games.actions.codes, arena=arena.protocol
         )
     else:
         is_named = isinstance(env, str)
-        games = (_shared_own_games if is_named else _own_games)(env, num_envs, normalize, options, factored)
+        games = (_shared_own_games if is_named else _own_games)(env, num_envs, normalize, options, factored, levels)
         spec = EnvSpec(env if is_named else "", games.observation, games.actions.codes, controls=games.actions.controls)
     return JaxEnvironment(games, spec, seed)
 
@@ -107,11 +111,19 @@ def _shared_games(env: str, protocol: AtariProtocol, num_envs: int, normalize: b
     return Games(make(env, protocol=protocol), num_envs, normalize, protocol.max_frames)
 
 
-def _own_games(env: Any, num_envs: int, normalize: bool, options: Options, factored: bool) -> Games:
+def _own_games(env: Any, num_envs: int, normalize: bool, options: Options, factored: bool, levels: Levels) -> Games:
     built = make(env, env_args=options.arguments, wrappers=options.wrappers)
     game = batch_of(built, num_envs).first
     space = observed_space(game, env if isinstance(env, str) else type(innermost(game)).__name__)
-    return Games(built, num_envs, normalize, observer=Observer(space, is_jax=True), factored=factored)
+    return Games(
+        _replayed(built, levels), num_envs, normalize, observer=Observer(space, is_jax=True), factored=factored
+    )
+
+
+def _replayed(env: JaxEnv, levels: Levels) -> JaxEnv:
+    if levels and isinstance(env, Vmap | NormalizeObservation):
+        raise ValueError(f"level_replay takes one game, and not a {type(env).__name__}")
+    return LevelReplay(env, *levels) if levels else env
 
 
 _shared_own_games = functools.lru_cache(maxsize=8)(_own_games)

@@ -52,11 +52,11 @@ class Brax(Suite):
 
     def init(self, key: Key) -> tuple[State, Info]:
         state = strongly_typed(self.game.reset(raw(key)))
-        return state, Info.of(self._seen(state.obs))
+        return state, Info.of(self._seen(state.obs), numbers=state.metrics)
 
     def step(self, state: State, action: jax.Array) -> tuple[State, Info]:
         new = strongly_typed(self.game.step(state, action), state)
-        return new, Info.of(self._seen(new.obs), new.reward, new.done)
+        return new, Info.of(self._seen(new.obs), new.reward, new.done, numbers=new.metrics)
 
     def _seen(self, obs: Any) -> Any:
         """Without what only a critic may know."""
@@ -90,12 +90,13 @@ class Jumanji(Suite):
 
     def init(self, key: Key) -> tuple[State, Info]:
         state, step = self.game.reset(raw(key))
-        return strongly_typed(state), Info.of(_plain(step.observation))
+        return strongly_typed(state), Info.of(_plain(step.observation), numbers=step.extras)
 
     def step(self, state: State, action: jax.Array) -> tuple[State, Info]:
         """Several agents' rewards are summed, as one learner plays them all."""
         new, step = self.game.step(state, action)
-        return strongly_typed(new, state), Info.of(_plain(step.observation), step.reward.sum(), *_endings(step))
+        info = Info.of(_plain(step.observation), step.reward.sum(), *_endings(step), numbers=step.extras)
+        return strongly_typed(new, state), info
 
 
 class XMiniGrid(Suite):
@@ -130,11 +131,15 @@ class Craftax(Suite):
     def init(self, key: Key) -> tuple[State, Info]:
         reset_key, step_key = jax.random.split(raw(key))
         obs, world = self.game.reset_env(reset_key, self.params)
-        return (strongly_typed(world), step_key), Info.of(obs)
+        return (strongly_typed(world), step_key), Info.of(obs, numbers=self._numbers(world))
 
     def step(self, state: State, action: jax.Array) -> tuple[State, Info]:
         obs, world, reward, terminated, _ = self.game.step_env(state[1], state[0], action, self.params)
-        return (strongly_typed(world, state[0]), next_key(state[1])), Info.of(obs, reward, terminated)
+        info = Info.of(obs, reward, terminated, numbers=self._numbers(world))
+        return (strongly_typed(world, state[0]), next_key(state[1])), info
+
+    def _numbers(self, world: Any) -> dict[str, jax.Array]:
+        return {"achievements": world.achievements.sum()}
 
     @property
     def restarts_are_costly(self) -> bool:
@@ -160,15 +165,13 @@ class JaxUEDMaze(Suite):
 
     def init(self, key: Key) -> tuple[State, Info]:
         obs, world = self.game.reset_to_level(raw(key), self.new_level(raw(key)), self.params)
-        return strongly_typed(world), Info.of(self._seen(obs))
+        return strongly_typed(world), Info.of(self._seen(obs), numbers={"is_success": False})
 
     def step(self, state: State, action: jax.Array) -> tuple[State, Info]:
-        obs, world, reward, _, _ = self.game.step(
-            np.zeros(2, np.uint32), state, action, self.params
-        )  # it draws nothing
-        return strongly_typed(world, state), Info.of(
-            self._seen(obs), reward, terminated=reward > 0
-        )  # only the goal pays
+        no_key = np.zeros(2, np.uint32)  # it draws nothing
+        obs, world, reward, _, _ = self.game.step(no_key, state, action, self.params)
+        has_won = reward > 0  # only the goal pays
+        return strongly_typed(world, state), Info.of(self._seen(obs), reward, has_won, numbers={"is_success": has_won})
 
     def _seen(self, obs: Any) -> dict[str, jax.Array]:
         return {"direction": jax.nn.one_hot(obs.agent_dir, 4, dtype=np.uint8), "image": obs.image}

@@ -34,7 +34,7 @@ _TICKS_PER_CHUNK = 128
 """About how many steps Python takes in an evaluation while the compiled loop trains for a usual chunk."""
 _UNASKED_MEMORY_SHARE = 0.5
 """Of what is free on the device, for a replay. The run should also resume on a busier day."""
-_RULES = "sticky", "exact", "player", "level_replay", "step_penalty", "reward_scale", "layout", "env_args", "wrappers"
+_RULES = "sticky", "exact", "player", "step_penalty", "reward_scale", "layout", "env_args", "wrappers"
 
 
 class Parts(NamedTuple):
@@ -123,6 +123,7 @@ def _environment(run: RunSettings, loaded: Model | None) -> envs.Environment:
         known, arena, normalization = spec.atari, spec.arena, spec.normalization
     protocol = envs.AtariProtocol(frame_skip=known.frame_skip, screen=known.screen) if known else None
     rules = {name: getattr(run, name) for name in _RULES}
+    rules["level_replay"] = run.level_ranking or False
     rules["protocol"] = _arena_protocol(run, arena) or protocol
     rules |= {"masks": run.masks, "factored": run.factored or bool(spec and spec.controls)}
     if run.masks is None and not _reads_observations(algorithms.learner_class(run.given("algorithm"))):
@@ -170,8 +171,11 @@ def _arena_protocol(run: RunSettings, known: envs.ArenaProtocol | None) -> envs.
 def _with_defaults(run: RunSettings, learner_class: Any, changes: dict[str, Any]) -> RunSettings:
     loop, size = _loop(run, learner_class), _usual_size(run, learner_class, changes)
     has_limit = run.steps or run.minutes or run.stop_at_score is not None
+    can_tell_errors = getattr(learner_class, "has_values", False) and loop != "pipeline"
+    ranking = "errors" if can_tell_errors and not _reads_observations(learner_class) else "outcomes"
     return run.replace(
         loop=loop,
+        level_ranking=(run.level_ranking or ranking) if run.level_replay else None,
         num_envs=run.num_envs or size.num_envs,
         steps=run.steps if has_limit else size.steps,
         eval_every=run.eval_every or (size.steps // _OFFLINE_EVALUATIONS if loop == "offline" else None),

@@ -9,7 +9,7 @@ from typing import Any
 import tomli_w
 
 from jaxcade.envs.options import Options
-from jaxcade.envs.registry import MAX_ENVS, canonical
+from jaxcade.envs.registry import LEVEL_RANKINGS, MAX_ENVS, canonical
 from jaxcade.envs.spec import TIME_RULES
 from jaxcade.experiments import algorithms
 from jaxcade.experiments.commands.flags import typed
@@ -84,7 +84,12 @@ class RunSettings(Settings):
     time_rule: str | None = setting(None, "How time costs in Animal-AI: as in 2019 unless said.", choices=TIME_RULES)
     action_repeat: int | None = setting(None, "Animal-AI's steps in each decision: 1.", low=1, high=30)
     half_turn: bool | None = setting(None, "Animal-AI's action 0 turns the agent round, in place of doing nothing.")
-    level_replay: bool = setting(False, "Repeat those of arena:PATH's levels that there is most to learn from.")
+    level_replay: bool = setting(False, "Repeat those of a JAX environment's levels that there is most to learn from.")
+    level_ranking: str | None = setting(
+        None,
+        "What tells those levels. Default: the learner's errors where it has values, and else outcomes.",
+        choices=LEVEL_RANKINGS,
+    )
     player: str | None = setting(None, "The Unity player's executable, for animalai:PATH.")
     step_penalty: float = setting(0.0, "Taken from each reward that is learned from. Scores stay raw.", low=0)
     reward_scale: float = setting(1.0, "Multiplies each reward that is learned from. Scores stay raw.", low=1e-9)
@@ -135,6 +140,8 @@ class RunSettings(Settings):
         object.__setattr__(self, "wrappers", options.wrappers)
         if self.flip_kernels and not self.load:
             raise ValueError("flip_kernels has no effect without --load")
+        if self.level_ranking and not self.level_replay:
+            raise ValueError("level_ranking has no effect without --level-replay")
         if self.seeds and self.loop != "compiled":
             raise ValueError("--seeds needs --loop compiled; `jaxcade sweep` runs several seeds of the other loops")
         if self.seed + (self.seeds or 1) - 1 > MAX_SEED:
@@ -263,6 +270,7 @@ def _unsaid_in_version_1(values: dict[str, Any]) -> dict[str, Any]:
     return {
         "layout": "version-1",
         "masks": False,
+        **({"level_ranking": "outcomes"} if values.get("level_replay") else {}),
         **({"weight_decay": 0.0} if "optimizer" in values else {}),
         **(of_dqn if "opening_steps" in values else {}),
     }

@@ -1,6 +1,7 @@
 """The asynchronous loop: each worker runs a host loop of its own, and this process applies their gradients."""
 
 import functools
+import itertools
 from collections import deque
 from collections.abc import Callable, Generator
 from statistics import fmean
@@ -91,6 +92,7 @@ class AsyncLoop(Loop):
         learner, index = self._learner, worker.index
         if command is PipeCmds.ClientSendingStats:
             self._finished_games.append((payload["score"], payload["frames"] // learner.skip_frame))
+            self.recent_infos.append(payload.get("info", {}))
             return 0
         gradients, frames, figures = payload
         steps = (frames - self._frames_by_worker[index]) // learner.skip_frame
@@ -129,7 +131,9 @@ def _work(make_env: Callable[..., Environment], learner: Any, seed: int, pipe: A
     learner.become_worker(pipe, seed)
     with make_env(seed=seed) as env:
         for progress in HostLoop(env, learner).run():
-            for episode in progress.episodes:
+            infos = itertools.chain(env.final_infos.values(), itertools.repeat(None))
+            for episode, info in zip(progress.episodes, infos, strict=False):
+                learner.latest_info = info
                 learner.send_stats(episode.score, episode.length * learner.skip_frame)
             if learner.done:
                 break

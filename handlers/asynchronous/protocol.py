@@ -15,7 +15,7 @@ class PipeCmds(Enum):
     ClientSendingGradientsSteps = 4
     """`(gradients, this worker's frames so far, extra_parms)`."""
     ClientSendingStats = 5
-    """`{"score", "frames", "loss"}` of a finished game."""
+    """`{"score", "frames", "loss"}` of a finished game, and its `"info"` if that has numbers."""
 
 
 END = PipeCmds.End, None
@@ -29,6 +29,8 @@ class AsyncClient:
     """Talks to a host over `pipe`, which may be an end of a plain `multiprocessing.Pipe`."""
 
     default_loop = "async"
+    latest_info: dict[str, float] | None = None
+    """The numbers that `send_stats` sends along."""
 
     def __init__(self, pipe: Any) -> None:
         self.pipe = pipe
@@ -57,7 +59,8 @@ class AsyncClient:
         return self._last_reply
 
     def send_stats(self, score: float, frames: int, loss: Sequence[Any] = ()) -> None:
-        self._send(PipeCmds.ClientSendingStats, {"score": score, "frames": frames, "loss": list(loss)})
+        stats = {"score": score, "frames": frames, "loss": list(loss)}
+        self._send(PipeCmds.ClientSendingStats, stats | ({"info": self.latest_info} if self.latest_info else {}))
 
     def process_host_cmds(self) -> bool:
         """Reads all that the host has sent, without waiting. Returns whether there was anything."""

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 
 from jaxcade.envs.base import Step
 from jaxcade.envs.checks import NOT_FINITE_REWARD, STRAY, BrokenReward
+from jaxcade.envs.functional.games import Endings
 from jaxcade.envs.functional.host import JaxEnvironment
 from jaxcade.envs.spaces import Observer
 from jaxcade.envs.spec import Observation
@@ -48,19 +49,20 @@ class Chunk:
     """If there is one, each rollout has new games, of which so many in a row begin alike."""
 
     def __call__(self, play: Play, state: State, key: Key, rounds: Array) -> tuple[Play, State, Key, Tree]:
-        """Also gives a score and a length for each step. The length is 0 unless an episode ended there.
+        """Also gives `Endings` for each step. The length is 0 unless an episode ended there.
 
         It is negative where a user's environment had one of `FAULTS`.
         """
         shape = self.most_rounds, self.rollout_steps, len(play.first)
-        endings = jnp.zeros(shape), jnp.zeros(shape, jnp.int32)
+        numbers = {name: jnp.zeros(shape) for name in self.env.games.number_names}
+        endings = Endings(jnp.zeros(shape), jnp.zeros(shape, jnp.int32), numbers)
         start = play._replace(replay=None), state.changed(replay=play.replay), key, endings
         play, state, key, endings = jax.lax.fori_loop(0, rounds, self._round, start)
         return play._replace(replay=state.replay), state.changed(replay=None), key, endings
 
     def _round(self, index: Array, carry: tuple[Play, State, Key, Tree]) -> tuple[Play, State, Key, Tree]:
         play, state, key, endings = carry
-        policy = self.algorithm.policy(state)
+        policy, wants_values = self.algorithm.policy(state), self.env.wants_values
         if self.group_size:
             games, observation = self.env.games.reset(play.games, branch(key, 0), group_size=self.group_size)
             play = play._replace(games=games, observation=observation, first=jnp.ones_like(play.first))
@@ -68,10 +70,11 @@ class Chunk:
         def tick(carry: tuple[Play, Key], _: None) -> tuple[tuple[Play, Key], Tree]:
             play, key = carry
             actions, memory, extras = self.algorithm.act(policy, play.memory, play.observation, play.first, key)
-            games, step, totals = self.env.games.step(play.games, actions)
+            values = (self.algorithm.values(extras), self.algorithm.now(state).discount) if wants_values else None
+            games, step, ending = self.env.games.step(play.games, actions, values)
             played = Rollout(play.observation, play.first, actions, self.env.shaping(step.reward), *step[2:])
-            lengths = totals.length * step.ended
-            ending = totals.reward, _marked(lengths, step, observer) if (observer := self.env.observer) else lengths
+            lengths, observer = ending.length * step.ended, self.env.observer
+            ending = ending._replace(length=_marked(lengths, step, observer) if observer else lengths)
             play = Play(games, memory, step.observation, step.ended, None)
             return (play, following(key)), (played._replace(extras=extras), ending)
 

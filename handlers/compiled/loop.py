@@ -13,12 +13,13 @@ from flax import serialization
 from jaxcade.envs.base import Environment
 from jaxcade.envs.checks import BrokenEnvironment
 from jaxcade.envs.functional.host import JaxEnvironment
+from jaxcade.envs.infos import numbers_by_row
 from jaxcade.envs.spec import EnvSpec
 from jaxcade.handlers.as_trained import note_normalization, read_as_trained
 from jaxcade.handlers.compiled.chunk import FAULTS, Chunk, Play
 from jaxcade.handlers.compiled.devices import Devices
 from jaxcade.handlers.loan import hand_back, sources_of
-from jaxcade.handlers.loop import Episode, Loop, Progress
+from jaxcade.handlers.loop import RECENT_GAMES, Episode, Loop, Progress, check_has_values
 from jaxcade.networks.parts import is_users, name_of
 from jaxcade.networks.types import Saved, Tree
 
@@ -59,6 +60,7 @@ class CompiledLoop(Loop):
         super().__init__(env)
         self._learner, self._devices = learner, Devices(env.num_envs, devices)
         self._chunk_steps = chunk_steps or usual_chunk_steps(env.spec)
+        check_has_values(env, learner)
         read_as_trained(env, learner)
         memory, observation = learner.prepare(env.spec, env.num_envs), env.reset()
         replay = self.program.algorithm.new_replay(env.spec.blank(), env.num_envs)
@@ -124,7 +126,7 @@ class CompiledLoop(Loop):
     def finish_chunk(self, outputs: Tree, rounds: int) -> Progress:
         """Raises one of `FAILURES` if it went wrong."""
         self._play = outputs[0]
-        scores, lengths = self._devices.fetch(outputs[3])
+        scores, lengths, numbers = self._devices.fetch(outputs[3])
         if len(broken := np.flatnonzero(lengths < 0)):
             fault = FAULTS[lengths.flat[broken[0]]]
             raise BrokenEnvironment.at(self.env.name, (self.step + broken[0]) // self.env.num_envs + 1, fault)
@@ -134,6 +136,7 @@ class CompiledLoop(Loop):
         note_normalization(self._learner, self.env)
         (ended,) = lengths.ravel().nonzero()
         ended_at = self.step + (ended // self.env.num_envs + 1) * self.env.num_envs
+        self.recent_infos.extend(each for _, each in numbers_by_row(numbers, ended[-RECENT_GAMES:]))
         self.step += rounds * lengths[0].size
         columns = ended_at, scores.ravel()[ended], lengths.ravel()[ended]
         return self._progress(list(map(Episode, *(column.tolist() for column in columns))))

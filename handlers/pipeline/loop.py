@@ -52,6 +52,8 @@ class PipelinedLoop(Loop):
         memory_share: float = 0.9,
     ) -> None:
         _check_pipelines(env, learner)
+        if env.wants_values:
+            raise NotForAPipeline("the pipeline cannot rank levels by errors; rank them by outcomes")
         if chunk_steps is not None and chunk_steps < 1:
             raise ValueError(f"chunk_steps must be at least 1, not {chunk_steps}")
         super().__init__(env)

@@ -45,6 +45,8 @@ class Learner(Player):
     """Whether the host loop may act on weights that have not yet learned from the step before."""
     tolerates_lag = False
     """Whether its pure algorithm may act for groups of the environments, and learn a step behind them."""
+    has_values = False
+    """Whether its algorithm has `values`."""
     info_keys: tuple[str, ...] = ()
     """The entries of a Gymnasium environment's `info` that it wants in each rollout."""
     group_size = 0
@@ -187,7 +189,13 @@ class Learner(Player):
         algorithm, key = self._on_host(), self.cnn.next_key()
         actions, memory, extras = algorithm.act(algorithm.policy(self.state), memory, observation, first, key)
         self._note(extras)
+        self._latest_extras = extras
         return np.asarray(actions), memory
+
+    def latest_values(self) -> tuple[Array, float]:
+        """Of the states that `act` was last given, and their discount."""
+        algorithm = self._on_host()
+        return algorithm.values(self._latest_extras), float(algorithm.now(self._state).discount)
 
     def learn(self, rollout: Rollout) -> None:
         """Takes the steps that `act` chose, in their order."""

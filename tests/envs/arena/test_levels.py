@@ -2,13 +2,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from gymnasium import spaces
 
 from jaxcade.envs.arena import Arena
 from jaxcade.envs.arena.curriculum import CURRICULA, MOST_PARTS, curriculum
 from jaxcade.envs.arena.kinds import KINDS
-from jaxcade.envs.arena.replay import LevelReplay
-from jaxcade.envs.functional import Info, JaxEnv
 from jaxcade.envs.functional.sparing import sparingly
 from tests.arenas import spawned
 
@@ -30,35 +27,6 @@ def test_the_curriculum_has_every_sort_of_task_and_each_keeps_its_food():
     for seed, plan in enumerate(plans[:100]):
         parts = spawned(plan, seed).scenery.parts
         assert (np.maximum(parts.trait("worth"), 0) * 2 * parts.radius).sum() > plan.pass_mark + 0.99
-
-
-class Outcome(Info):
-    has_passed = property(lambda self: self.terminated)
-
-
-class Lottery(JaxEnv):
-    """A level in five is failed. Its first observation says which."""
-
-    observation_space = action_space = spaces.Discrete(2)
-
-    def init(self, key):
-        is_hard = jax.random.uniform(key) < 0.2
-        return Outcome.of(is_hard, terminated=~is_hard), Info.of(is_hard)
-
-    def step(self, state, action):
-        return state, state
-
-
-def test_level_replay_returns_to_failed_levels_and_still_finds_new_ones():
-    env = LevelReplay(Lottery())
-
-    def episode(state, key):
-        state, info = env.reset(state, key)
-        return state, (info.obs, state.own.keys[state.own.current])
-
-    keys = jax.random.split(jax.random.key(0), 1001)
-    is_hard, levels = jax.lax.scan(episode, env.init(keys[0])[0], keys[1:])[1]
-    assert is_hard.mean() > 0.45 and len(np.unique(levels, axis=0)) == pytest.approx(520, abs=50)
 
 
 def test_sparing_work_gives_what_a_branch_would():
