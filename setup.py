@@ -70,7 +70,7 @@ setup(
     ],
     extras_require={
         "animalai": ANIMALAI,
-        "bench": [*SB3, *JAXATARI],
+        "bench": [*SB3, "sb3-contrib>=2.9", *JAXATARI],
         "cuda": ["jax[cuda13]"],
         "dev": [*TOOLS, PLAY, RAY, *JAXATARI, *ANIMALAI, ENVELOPE],
         "gymnax": [GYMNAX],

@@ -13,7 +13,7 @@ MAX_CHARACTERS = 10_000
 _WORDS = {"true": True, "false": False, "none": None, "null": None, "inf": math.inf, "nan": math.nan}
 _WRAPPER = re.compile(r"\s*([\w.]+:[\w.]+)\s*(?:\((.*)\))?\s*", re.DOTALL)
 _HARMLESS = re.compile(
-    r"(gymnasium\.wrappers|minigrid\.wrappers|jaxcade\.envs\.functional):(?!RecordVideo|HumanRendering)[A-Z]\w*(\(.*)?"
+    r"jaxcade\.envs\.last_step:LastStep|(gymnasium\.wrappers|minigrid\.wrappers|jaxcade\.envs\.functional):(?!RecordVideo|HumanRendering)[A-Z]\w*(\(.*)?"
 )
 _NOT_PLAIN = "; to build an environment from other objects, give a function that does so"
 

@@ -19,10 +19,10 @@ from jaxcade.learners.policy_tester import vectors_of
 from jaxcade.learners.shell.fitting import protocol_of
 from jaxcade.networks.blueprint import VALUES, map_shapes, outputs_for
 from jaxcade.networks.files.loading import open_weights
-from jaxcade.networks.layers.lstm import Cell
+from jaxcade.networks.layers.memory import Cell
 from jaxcade.networks.model import Model
 from jaxcade.networks.policy import push
-from jaxcade.networks.recurrent import ActorModel, RecurrentModel
+from jaxcade.networks.recurrent import ActorModel
 from jaxcade.networks.types import Part, Tree
 
 EPSILON = 0.05
@@ -99,7 +99,7 @@ class Agent:
     def features(
         self, observation: Observation, state: State | None = None, episode_start: ArrayLike | None = None
     ) -> np.ndarray:
-        """The trunk's output, from before any LSTM. Give it the `state` that `predict` is given."""
+        """The trunk's output, from before any torso. Give it the `state` that `predict` is given."""
         features, _, is_batch = self._ask("features", observation, state, episode_start)
         return features if is_batch else features[0]
 
@@ -164,7 +164,7 @@ class Agent:
     def _blank_state(self, count: int) -> State:
         dtypes = self.spec.map_parts(lambda part: part.dtype)
         stacks = jax.tree.map(lambda dtype, shape: np.zeros((count, *shape[1:]), dtype), dtypes, self._cnn.inpShape)
-        return State(stacks, self._cnn.blank_cell(count) if isinstance(self._cnn, RecurrentModel) else None)
+        return State(stacks, self._cnn.blank_cell(count))
 
     def _watch_for_lost_state(self, wanted: str, is_missing: bool) -> None:
         """One call without a state starts an episode. Two in a row come from a loop that drops it."""
@@ -185,6 +185,7 @@ def load(
     env: Any = None,
     network: Part = None,
     head: Part = None,
+    torso: Part = None,
     flip_kernels: bool = False,
     epsilon: float = EPSILON,
     seed: int | None = None,
@@ -192,25 +193,23 @@ def load(
     """The agent in a run folder, in a weights file or at `pretrained:NAME`.
 
     Args:
-        network, head: Your own classes, or `MODULE:CLASS`, if the weights need them. A file never imports code.
+        network, head, torso: Your own classes, or `MODULE:CLASS`, if the weights need them. A file never imports code.
         flip_kernels: These legacy weights were trained without cuDNN.
         env, epsilon, seed: As for `Agent`.
     """
-    return Agent(open_weights(source, network, flip_kernels, head), env=env, epsilon=epsilon, seed=seed)
+    return Agent(open_weights(source, network, flip_kernels, head, torso), env=env, epsilon=epsilon, seed=seed)
 
 
 def _forward(
     cnn: Model, variables: Tree, stacks: Observation, first: jax.Array, cell: Cell
 ) -> tuple[dict[str, jax.Array], Cell]:
-    """The `outputs` for each action, the state's `value` and the trunk's `features`; and the LSTM's next state."""
-    memory = (first[None], cell) if isinstance(cnn, RecurrentModel) else ()
-    result, features = (
-        cnn.module.apply(variables, stacks, *memory),
-        cnn.module.apply(variables, stacks, method="features"),
-    )
-    outputs, value, cells = result if memory else (result, result.max(-1), None)
-    answers = {"outputs": outputs, "value": value, "features": features}
-    return answers, jax.tree.map(lambda steps: steps[0], cells)
+    """The `outputs` for each action, the state's `value` and the trunk's `features`; and the next cell."""
+    outputs, value, cell = cnn.module.apply(variables, stacks, first[None], cell, method="unrolled")
+    return {
+        "outputs": outputs,
+        "value": value,
+        "features": cnn.module.apply(variables, stacks, method="features"),
+    }, cell
 
 
 def _spec_of(cnn: Model) -> EnvSpec:

@@ -18,6 +18,7 @@ ALGORITHMS = {
     "async-q": ("jaxcade.learners:AsyncTargetLearner", "jaxcade.learners:AsyncQSettings"),
     "pqn": ("jaxcade.learners:PQNLearner", "jaxcade.learners:PQNSettings"),
     "ppo": ("jaxcade.learners:PPOLearner", "jaxcade.learners:PPOSettings"),
+    "pupo": ("jaxcade.learners:PuPOLearner", "jaxcade.learners:PuPOSettings"),
     "grpo": ("jaxcade.learners:GRPOLearner", "jaxcade.learners:GRPOSettings"),
     "sac": ("jaxcade.learners:SACLearner", "jaxcade.learners:SACSettings"),
     "reppo": ("jaxcade.learners:REPPOLearner", "jaxcade.learners:REPPOSettings"),

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxcade.networks.algorithms.segment import merge_time
 from jaxcade.networks.types import Array, Key, Tree
 
 
@@ -26,6 +27,10 @@ class Minibatches:
     @property
     def count(self) -> int:
         return -(-self.ticks * self.lanes // self.size)
+
+    def epochs(self, key: Key, count: int) -> tuple[jax.Array, jax.Array]:
+        """For each batch of so many passes, what `take` needs."""
+        return merge_time(jax.vmap(self.draw)(jax.random.split(key, count)))
 
     def draw(self, key: Key) -> tuple[jax.Array, jax.Array]:
         """One pass: for each batch, what `take` needs."""

@@ -11,6 +11,7 @@ from .policy_tester import PolicyTester as PolicyTester
 from .ppo import PPOLearner as PPOLearner
 from .pqn import PQNLearner as PQNLearner
 from .prioritized import PrioritizedExperienceLearner as PrioritizedExperienceLearner
+from .pupo import PuPOLearner as PuPOLearner
 from .reppo import REPPOLearner as REPPOLearner
 from .sac import SACLearner as SACLearner
 from .settings.asynchronous import A3CSettings as A3CSettings
@@ -23,6 +24,7 @@ from .settings.offline import IQLSettings as IQLSettings
 from .settings.on_policy import GRPOSettings as GRPOSettings
 from .settings.on_policy import PPOSettings as PPOSettings
 from .settings.on_policy import PQNSettings as PQNSettings
+from .settings.on_policy import PuPOSettings as PuPOSettings
 from .settings.presets import setting as setting
 from .settings.prioritized import PrioritizedSettings as PrioritizedSettings
 from .settings.soft import REPPOSettings as REPPOSettings

@@ -7,10 +7,12 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
-from jaxcade.envs.spec import EnvSpec
+from jaxcade.envs.spec import EnvSpec, Observation
 from jaxcade.handlers import DataSet, Rollout
 from jaxcade.handlers.algorithm import Algorithm, State
+from jaxcade.handlers.offline.walks import walk
 from jaxcade.handlers.random_streams import stream_state
 from jaxcade.learners.settings.offline import BCSettings
 from jaxcade.learners.shell.learner import Learner
@@ -42,18 +44,26 @@ class Cloning(Algorithm):
     def metric_names(self) -> tuple[str, ...]:
         return "agreement", "loss"
 
+    def init(self, network: TrainState, frame: Observation, key: Key) -> State:
+        """With a torso, its `replay` is where each walk through the games has got to, and what it remembers."""
+        state, memory = super().init(network, frame, key), self.descent.network.memory
+        count = -(-self.settings.batch_size // self.settings.sequence_steps)
+        return state.changed(replay={"places": np.full(count, -1), "cell": memory.blank(count)}) if memory else state
+
     @functools.partial(jax.jit, static_argnames="self")
     def learn(self, state: State, batch: Batch, key: Key) -> State:
         now, steps = self.now(state), (state.steps + len(batch.actions)).clip(max=LAST_SCHEDULED_STEP)
         gradients, metrics = self.gradients(*shifted(state.network, batch, branch(key, 2), now), key, now)
         network = self.descent.apply(state.network, gradients, now.numbers)
-        return state.changed(network=network, steps=steps, metrics=state.metrics.add(metrics))
+        walks = state.replay and state.replay | {"cell": metrics["cell"]}
+        return state.changed(network=network, steps=steps, metrics=state.metrics.add(metrics), replay=walks)
 
     def gradients(self, network: TrainState, batch: Batch, key: Key, now: Now) -> tuple[Gradients, Metrics]:
         def loss(heads: Tree) -> tuple[jax.Array, Metrics]:
-            return cloning_loss(self.descent.network.distribution, heads[0], batch.actions)
+            value, metrics = cloning_loss(self.descent.network.distribution, heads[0], batch.actions)
+            return value, metrics | {"cell": heads[2]}
 
-        return self.descent.gradients(network, loss, key, batch.states)
+        return self.descent.gradients(network, loss, key, *batch.inputs(self.descent.network, network.variables))
 
 
 class BCLearner(Learner):
@@ -83,8 +93,12 @@ class BCLearner(Learner):
         """What to keep of one recorded game."""
         return game
 
-    def sample(self) -> Batch:
-        return self.exp_handler.sample(self.settings.batch_size)
+    def sample(self) -> Any:
+        if not (walks := self._state.replay):
+            return self.exp_handler.sample(self.settings.batch_size)
+        batch, places = walk(self.exp_handler, np.asarray(walks["places"]), self.settings.sequence_steps)
+        self._state = self._state.changed(replay=walks | {"places": places})
+        return batch.replace(cell=walks["cell"])
 
     def train_batch(self) -> int:
         """One update. Returns how many recorded steps it learned from."""

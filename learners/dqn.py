@@ -20,7 +20,7 @@ from jaxcade.handlers.algorithm import RECENT_UPDATES, Algorithm, Policy
 from jaxcade.handlers.exploration import Exploration, own_exploration
 from jaxcade.handlers.random_streams import new_seed, new_stream
 from jaxcade.handlers.recent_list import RecentList
-from jaxcade.learners.off_policy import Experience, OffPolicy, ReplayState
+from jaxcade.learners.off_policy import Experience, OffPolicy, ReplayState, check_capacity, replay_for
 from jaxcade.learners.settings.dqn import DQNSettings
 from jaxcade.learners.shell import version_1, views
 from jaxcade.learners.shell.fitting import check_actions, network_for
@@ -31,7 +31,7 @@ from jaxcade.networks.calibration import SAMPLE_FRAMES
 from jaxcade.networks.cnn import CNN
 from jaxcade.networks.model import NOT_FINITE
 from jaxcade.networks.parts import resolve
-from jaxcade.networks.policy import observe
+from jaxcade.networks.policy import observe, observe_with_cell
 from jaxcade.networks.types import Array, File, Key, Metrics, Part, Saved, Tree
 
 
@@ -41,13 +41,16 @@ class DQN(OffPolicy):
 
     exploration: Exploration
 
-    def act(self, policy: Policy, stacks: Tree, observation: Observation, first: Array, key: Key) -> tuple[Tree, ...]:
-        noise = branch(key, 0) if self.settings.noisy else None
-        values, stacks = observe(self.descent.network, policy.variables, stacks, observation, first, noise)
+    def act(self, policy: Policy, memory: Tree, observation: Observation, first: Array, key: Key) -> tuple[Tree, ...]:
+        network, noise = self.descent.network, branch(key, 0) if self.settings.noisy else None
+        if network.memory:
+            values, _, after = observe_with_cell(network, policy.variables, memory, observation, first, noise)
+            return self.exploration(values, policy.steps, key), after, {"values": values, "cell": memory[1]}
+        values, stacks = observe(network, policy.variables, memory, observation, first, noise)
         return self.exploration(values, policy.steps, key), stacks, values
 
     def values(self, extras: Tree) -> Array:
-        return extras.max(-1)
+        return _action_values(extras).max(-1)
 
     def update(self, state: ReplayState, key: Key) -> tuple[ReplayState, Metrics]:
         state, loss = self.train_batch(state, key)
@@ -59,6 +62,10 @@ class DQN(OffPolicy):
         network, metrics = self.descent.update(state.network, batch, weights, branch(key, 0), now.numbers)
         store = self.replay.prioritize(store, rows, metrics["errors"], now)
         return state.changed(network=network, replay=Experience(store, stored)), metrics["loss"]
+
+
+def _action_values(extras: Tree) -> Array:
+    return extras["values"] if isinstance(extras, dict) else extras
 
 
 class DQNLearner(QCallbacks, Learner):
@@ -80,8 +87,6 @@ class DQNLearner(QCallbacks, Learner):
     _pure_replay = Replay
     _as_first_released: tuple[EnvSpec, File | None, dict[str, Any]] | None = None
     """What the same call of `for_env` meant there."""
-    _replay_envs = 0
-    """The environments that a replay of the user's own has been opened for."""
 
     def __init__(
         self,
@@ -161,7 +166,7 @@ class DQNLearner(QCallbacks, Learner):
     def _parts(self) -> dict[str, Part]:
         count = self._past_warm_up(vars(self).get("_state"))
         usual = views.epsilon_greedy_like(self.action_handler, count, self.minimum_replay_size)
-        replay = self._own_replay() or resolve(self._pure_replay, "replay")
+        replay = self._own_replay() or replay_for(self.cnn.module, self._pure_replay)
         return super()._parts() | {"exploration": own_exploration(self.settings) or usual, "replay": replay}
 
     def _host_parts(self) -> dict[str, Part]:
@@ -169,7 +174,14 @@ class DQNLearner(QCallbacks, Learner):
         replay = views.Jitted(own) if (own := self._own_replay()) else self._through_exp_handler()
         return {"descent": views.ThroughCNN(self.cnn), "exploration": exploration, "replay": replay}
 
+    @property
+    def _bypasses_exp_handler(self) -> bool:
+        return bool(self.settings.replay or self.settings.torso)
+
     def _own_replay(self) -> Part:
+        """Any that the host loop keeps on the device."""
+        if self.settings.torso:
+            return replay_for(self.cnn.module)
         return self.settings.replay and resolve(self.settings.replay, "replay", "init", "add", "sample", "prioritize")
 
     def _through_exp_handler(self) -> Part:
@@ -181,9 +193,7 @@ class DQNLearner(QCallbacks, Learner):
     # Learning
 
     def prepare(self, spec: EnvSpec, num_envs: int) -> Tree:
-        least = num_envs * (self.exp_handler.phi_length + self.settings.longest_window)
-        if self.exp_handler.max_steps < least:
-            raise ValueError(f"replay_capacity must be at least {least:,} to hold a window of each of {num_envs} games")
+        check_capacity(self.exp_handler.max_steps, num_envs, self.exp_handler.phi_length + self.settings.longest_window)
         return super().prepare(spec, num_envs)
 
     def learn(self, rollout: Rollout) -> None:
@@ -219,7 +229,7 @@ class DQNLearner(QCallbacks, Learner):
         due = 0
         if steps := int(state.steps_owed - self._state.steps_owed):
             self.action_handler.anneal(steps)
-            if self.settings.replay or self.exp_handler.can_sample():
+            if self._bypasses_exp_handler or self.exp_handler.can_sample():
                 state, due = self._on_host().updates_due(state)
         self.state = state
         if due and not self._snapshots:
@@ -229,14 +239,13 @@ class DQNLearner(QCallbacks, Learner):
             self._running_losses.append(loss)
 
     def _open_own_replay(self, num_envs: int) -> None:
-        if self.settings.replay and num_envs != self._replay_envs:
-            replay = self.algorithm.new_replay(self.exp_handler.blank(), num_envs)
-            self._state, self._replay_envs = self._state.changed(replay=replay), num_envs
+        if self._bypasses_exp_handler:
+            self._open_replay(self.exp_handler.blank(), num_envs)
 
-    def _note(self, values: Array) -> None:
-        self.latest_outputs = np.asarray(values)
-        if self.settings.replay or self._pure_replay is not Replay:  # uniform replay has no use for them
-            super()._note(self.latest_outputs)
+    def _note(self, extras: Tree) -> None:
+        self.latest_outputs = np.asarray(_action_values(extras))
+        if self._bypasses_exp_handler or self._pure_replay is not Replay:  # uniform replay has no use for them
+            super()._note(extras if self.settings.torso else self.latest_outputs)
 
     # The compiled loop
 
@@ -269,8 +278,10 @@ class DQNLearner(QCallbacks, Learner):
 
     def _remember(self, frame: Observation, action: np.integer, reward: float, successor: Observation) -> None:
         """Stores the step as unfinished: `game_over` may yet mark it terminal."""
-        if self.settings.replay:
-            raise ValueError("the legacy callbacks use `exp_handler`, and not a replay of your own; use a loop")
+        if self._bypasses_exp_handler:
+            raise ValueError(
+                "the legacy callbacks use `exp_handler`, and not a replay of your own or a torso's; use a loop"
+            )
         step = self.shaped(Rollout.of_one(frame, action, reward, successor))
         super()._remember(frame, action, step.reward[0, 0], successor)
         size = self.exp_handler.size  # a script may have filled the replay itself

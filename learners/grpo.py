@@ -64,8 +64,8 @@ class GRPO(OnPolicy):
 
         def step(cell: Tree, seen: Tree) -> tuple[Tree, Array]:
             variables = state.network.variables_with(state.reference)
-            outputs, _, cells = self.descent.network.apply(variables, seen[0], seen[1][None], cell)
-            return jax.tree.map(lambda each: each[0], cells), outputs
+            outputs, _, cell = self.descent.network.apply(variables, seen[0], seen[1][None], cell)
+            return cell, outputs
 
         blank = jax.tree.map(lambda each: jnp.zeros_like(each[0]), played["before"])
         return state.network, rows._replace(

@@ -9,10 +9,12 @@ import numpy as np
 from jaxcade.envs.spec import Observation
 from jaxcade.handlers import Replay, Rollout
 from jaxcade.handlers.algorithm import Algorithm, State, at_most
+from jaxcade.handlers.replay.sequences import SequenceReplay
 from jaxcade.networks.algorithms.descent import TrainState
 from jaxcade.networks.algorithms.draws import branch
+from jaxcade.networks.parts import resolve
 from jaxcade.networks.schedules import Now
-from jaxcade.networks.types import Array, Key, Metrics, Tree
+from jaxcade.networks.types import Array, Key, Metrics, Network, Tree
 
 _ZERO = np.int32(0)
 
@@ -30,6 +32,15 @@ class ReplayState(State):
     """Steps past the warm-up that no update has answered yet."""
 
 
+def replay_for(network: Network, usual: type[Replay] = Replay) -> Replay:
+    return SequenceReplay(network.memory) if network.memory else resolve(usual, "replay")
+
+
+def check_capacity(capacity: int, num_envs: int, window: int) -> None:
+    if capacity < (least := num_envs * window):
+        raise ValueError(f"replay_capacity must be at least {least:,} to hold a window of each of {num_envs} games")
+
+
 @dataclass(frozen=True, kw_only=True)
 class OffPolicy(Algorithm):
     replay: Replay
@@ -38,6 +49,8 @@ class OffPolicy(Algorithm):
         return ReplayState(**vars(super().init(network, frame, key))).changed(replay=Experience())
 
     def new_replay(self, frame: Observation, num_envs: int) -> Experience:
+        if not num_envs:
+            return Experience()
         return Experience(self.replay.init(frame, num_envs, Now(self.settings, self.settings.numbers_at(0))))
 
     def learn(self, state: Any, rollout: Rollout, key: Key) -> Any:

@@ -1,4 +1,4 @@
-"""What PQN and PPO share: play a rollout, find its returns, and make a few passes over it."""
+"""What PQN, PPO and their kin share: play a rollout, find its returns, and make a few passes over it."""
 
 import functools
 import logging
@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxcade.envs import Environment
-from jaxcade.envs.spec import EnvSpec, Observation
+from jaxcade.envs.spec import Observation
 from jaxcade.handlers import Rollout
 from jaxcade.handlers.algorithm import Algorithm, Policy, State
 from jaxcade.handlers.exploration import Exploration
@@ -89,35 +89,55 @@ class OnPolicy(Algorithm):
     def judge(self, state: Any, rollout: Rollout, now: Now) -> tuple[TrainState, Rows]:
         """Finds each step's return and advantage."""
         network, played, shares = state.network, rollout.extras, rollout.valid / rollout.valid.sum().clip(1)
-        after = played["stacks"], played["after"]
-        returns = rollout.segment().lambda_returns(self.descent.network, network.variables, after, played["value"], now)
+        returns = rollout.segment().lambda_returns(self.next_values(state, rollout), now)
         network, advantages = (
             rescaled(network, returns, shares, _UNIT_RATE),
             standardized(returns - played["value"], shares),
         )
         return network, Rows(rollout.action, played["output"], returns, advantages, rollout.valid, self.distribution)
 
+    def next_values(self, state: State, rollout: Rollout) -> jax.Array:
+        played = rollout.extras
+        after = played["stacks"], played["after"]
+        return rollout.segment().next_values(self.descent.network, state.network.variables, after, played["value"])
+
     def passes(self, state: State, rollout: Rollout, key: Key) -> State:
-        now, played = self.now(state), rollout.extras
+        now = self.now(state)
         start, rows = self.judge(state, rollout, now)
-        steps = played["stacks"], rollout.first, played["before"], rows._replace(value_unit=None)
         ticks, lanes = rollout.first.shape
-        batches, rate_share = Minibatches(ticks, lanes, now.batch_size, now.lstm), now.rate_share_at(state.steps)
+        steps, batches = self.steps(rollout, rows), Minibatches(ticks, lanes, now.batch_size, now.remembers)
 
         def update(network: TrainState, drawn: Tree) -> tuple[TrainState, Metrics]:
-            (stacks, first, cells, batch), counts = batches.take(steps, drawn)
-            batch = merge_time(batch._replace(weight=batch.weight * counts / (batch.weight * counts).sum().clip(1)))
-            inputs = merge_time(stacks), first, jax.tree.map(lambda each: each[0], cells)
+            inputs, batch = self.batch(rollout.extras, drawn[1], *batches.take(steps, drawn))
+            network, _, metrics = self.update(network, inputs, batch, key, state)
+            return network, metrics
 
-            def loss(outputs: Tree) -> tuple[Array, Metrics]:
-                return self.loss(outputs[0], outputs[1], batch._replace(value_unit=value_unit(network)), now)
-
-            gradients, metrics = self.descent.gradients(network, loss, branch(key, network.updates), *inputs)
-            return self.descent.apply(network, gradients, now.numbers, rate_share), metrics
-
-        order = merge_time(jax.vmap(batches.draw)(jax.random.split(key, now.epochs)))
-        network, metrics = jax.lax.scan(update, start, order)
+        network, metrics = jax.lax.scan(update, start, batches.epochs(key, now.epochs))
         return state.changed(network=network, metrics=state.metrics.add(jax.tree.map(jnp.mean, metrics)))
+
+    def steps(self, rollout: Rollout, rows: Rows) -> Tree:
+        """The (T, N) arrays that batches are cut from."""
+        return rollout.extras["stacks"], rollout.first, rows._replace(value_unit=None)
+
+    def batch(self, played: Tree, lanes: Array, steps: Tree, counts: Array = True) -> tuple[Tree, Rows]:
+        """The network's inputs and the loss's rows, from some `steps`. Any torso starts as it did in those lanes."""
+        stacks, first, rows = steps
+        rows = merge_time(rows._replace(weight=rows.weight * counts / (rows.weight * counts).sum().clip(1)))
+        return (merge_time(stacks), first, jax.tree.map(lambda each: each[0][lanes], played["before"])), rows
+
+    def update(
+        self, network: TrainState, inputs: Tree, rows: Rows, key: Key, state: State
+    ) -> tuple[TrainState, jax.Array, Metrics]:
+        """Also gives the outputs for each action, from before the update."""
+        now = self.now(state)
+
+        def loss(heads: Tree) -> tuple[Array, Metrics]:
+            value, metrics = self.loss(heads[0], heads[1], rows._replace(value_unit=value_unit(network)), now)
+            return value, {"outputs": heads[0], "own": metrics}
+
+        gradients, found = self.descent.gradients(network, loss, branch(key, network.updates), *inputs)
+        network = self.descent.apply(network, gradients, now.numbers, now.rate_share_at(state.steps))
+        return network, found["outputs"], found["own"] | {"loss": found["loss"]}
 
 
 def standardized(numbers: jax.Array, weights: Array) -> jax.Array:
@@ -145,7 +165,3 @@ class OnPolicyLearner(Learner):
     def metrics(self) -> dict[str, float | None]:
         """Figures for a log, as means over the last rollout's updates."""
         return {"updates": None, **dict.fromkeys(self._state.metrics.names)} | super().metrics()
-
-    def prepare(self, spec: EnvSpec, num_envs: int) -> Tree:
-        self._extras.clear()
-        return super().prepare(spec, num_envs)

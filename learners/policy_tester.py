@@ -19,7 +19,7 @@ from jaxcade.networks.types import Array, File, Tree
 
 
 class PolicyTester(Player):
-    """Samples the policy as training did, or with `greedy` takes its likeliest action. An LSTM keeps its memory.
+    """Samples the policy as training did, or with `greedy` takes its likeliest action. A torso keeps its memory.
 
     `num_actions` is a count, or the `env.spec.controls` of an action that is a vector. `load` is a native or a legacy
     weights file, or the `cnn` of any learner but DQN's kin. `plays_greedily` has the default of `greedy`. `rand_val`

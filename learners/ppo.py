@@ -3,6 +3,8 @@
 `on_policy.py` has the passes over a rollout that this loss is used in.
 """
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 
@@ -20,17 +22,26 @@ _LARGEST_LOG_RATIO = 20.0
 """The densities of many continuous numbers multiply, and could overflow."""
 
 
+def ratios_of(outputs: jax.Array, rows: Rows) -> jax.Array:
+    """Of each action's chance to the one that it was played with."""
+    new, old = (rows.distribution.log_chance(each, rows.action) for each in (outputs, rows.played_output))
+    return jnp.exp(jnp.minimum(new - old, _LARGEST_LOG_RATIO))
+
+
 def clipped_gain(outputs: jax.Array, rows: Rows, clip_range: Array) -> jax.Array:
     """Each row's. Nothing more is gained once an action's chance has changed by `clip_range` since it was played."""
-    new, old = (rows.distribution.log_chance(each, rows.action) for each in (outputs, rows.played_output))
-    ratio = jnp.exp(jnp.minimum(new - old, _LARGEST_LOG_RATIO))
+    ratio = ratios_of(outputs, rows)
     return jnp.minimum(ratio * rows.advantage, ratio.clip(1 - clip_range, 1 + clip_range) * rows.advantage)
 
 
 def clipped_loss(logits: jax.Array, values: jax.Array, rows: Rows, settings: Now) -> tuple[jax.Array, Metrics]:
-    mean = rows.weight.dot
     if settings.batch_size >= _FEWEST_TO_STANDARDIZE:
         rows = rows._replace(advantage=standardized(rows.advantage, rows.weight))
+    return clipped_terms(logits, values, rows, settings)
+
+
+def clipped_terms(logits: jax.Array, values: jax.Array, rows: Rows, settings: Now) -> tuple[jax.Array, Metrics]:
+    mean = rows.weight.dot
     policy_loss = -mean(clipped_gain(logits, rows, settings.clip_range))
     value_loss, spread = mean(((values - rows.returns) / rows.value_unit) ** 2), mean(rows.distribution.entropy(logits))
     loss = policy_loss + settings.value_weight * value_loss - settings.entropy_bonus * spread
@@ -40,9 +51,10 @@ def clipped_loss(logits: jax.Array, values: jax.Array, rows: Rows, settings: Now
 class PPOLearner(OnPolicyLearner):
     """Samples its policy, and improves it in steps that stay near the policy that played."""
 
-    settings_class = PPOSettings
+    settings_class: Any = PPOSettings
     network_class = PPOModel
+    _usual_loss = staticmethod(clipped_loss)
 
     def _parts(self) -> dict[str, Part]:
-        loss = resolve(self.settings.loss or clipped_loss, "loss", "__call__")
+        loss = resolve(self.settings.loss or self._usual_loss, "loss", "__call__")
         return super()._parts() | {"exploration": Sampling(self.cnn.module.distribution), "loss": loss}

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from jaxcade.envs.spec import EnvSpec, Observation
+from jaxcade.envs.spec import Observation
 from jaxcade.handlers import Rollout
 from jaxcade.handlers.algorithm import Algorithm, Policy, State
 from jaxcade.handlers.minibatches import Minibatches
@@ -21,7 +21,6 @@ from jaxcade.networks.algorithms.descent import Descent, TrainState, when
 from jaxcade.networks.algorithms.draws import branch
 from jaxcade.networks.algorithms.heads import HistogramHead
 from jaxcade.networks.algorithms.losses import chosen
-from jaxcade.networks.algorithms.returns import lambda_return
 from jaxcade.networks.algorithms.segment import merge_time
 from jaxcade.networks.algorithms.soft import Multiplier, expected, seeing_like, target_entropy
 from jaxcade.networks.policy import observe_with_cell, push
@@ -86,9 +85,7 @@ class REPPO(Algorithm):
             state, metrics = self.update_actor(state, batch, own_key, now)
             return state, metrics | {"loss": loss}
 
-        state, metrics = jax.lax.scan(
-            update, state, merge_time(jax.vmap(batches.draw)(jax.random.split(key, now.epochs)))
-        )
+        state, metrics = jax.lax.scan(update, state, batches.epochs(key, now.epochs))
         return state.changed(metrics=state.metrics.add(jax.tree.map(jnp.mean, metrics)))
 
     def judge(self, state: REPPOState, rollout: Rollout, key: Key, now: Now) -> Steps:
@@ -106,8 +103,8 @@ class REPPO(Algorithm):
         played, segment = rollout.extras, rollout.segment()
         keys = jax.random.split(key, len(rollout.first))
         values, entropy, features = jax.lax.map(ahead, (played["stacks"], rollout.successor, keys))
-        discounts, mix = ~segment.terminal * now.discount, jnp.where(segment.stop, 0.0, now.gae_lambda)
-        returns = lambda_return(segment.reward + discounts * state.temperature.value * entropy, discounts, values, mix)
+        bonus = ~segment.terminal * now.discount * state.temperature.value * entropy
+        returns = segment._replace(reward=segment.reward + bonus).lambda_returns(values, now)
         return Steps(
             played["stacks"], rollout.action, played["output"], returns, features, ~segment.terminal, rollout.valid
         )
@@ -165,7 +162,3 @@ class REPPOLearner(SoftLearner):
 
     def _parts(self) -> dict[str, Part]:
         return super()._parts() | {"critic": self._critic(each_action=_HEAD.shape, foresees=True)}
-
-    def prepare(self, spec: EnvSpec, num_envs: int) -> Tree:
-        self._extras.clear()
-        return super().prepare(spec, num_envs)

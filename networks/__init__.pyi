@@ -5,4 +5,6 @@ from .async_cnn import AsyncTargetCNN as AsyncTargetCNN
 from .async_cnn import AsyncTargetCNNNstep as AsyncTargetCNNNstep
 from .async_cnn import AsyncTargetCNNSarsa as AsyncTargetCNNSarsa
 from .cnn import CNN as CNN
+from .layers.pretrained import Pretrained as Pretrained
+from .layers.torsos import Torso as Torso
 from .settings import CNNSettings as CNNSettings

@@ -170,24 +170,19 @@ class AsyncA3CCNN(AsyncModel, RecurrentModel):
 
     def get_policy_output(self, state: Tree) -> np.ndarray:
         """(batch, actions) probabilities."""
-        return scipy.special.softmax(policy.outputs_of(self.module, self._state.variables, self._alone(state))[0], -1)
+        return scipy.special.softmax(policy.outputs_of(self.module, self._state.variables, self._input(state))[0], -1)
 
     def get_value_output(self, state: Tree) -> np.ndarray:
         """(batch, 1)."""
-        return np.array(policy.outputs_of(self.module, self._state.variables, self._alone(state))[1])[:, None]
+        return np.array(policy.outputs_of(self.module, self._state.variables, self._input(state))[1])[:, None]
 
     def accumulate_gradients(self, states: Tree, actions: Array, rewards: Array) -> tuple[float, float]:
         """`rewards` are finished returns. Keeps the gradients, and returns the policy's loss and the value's."""
         self._require_no_gradients()
-        states = self._alone(states)
+        states = self._input(states)
         figures = self._accumulate(self.algorithm.summed_gradients, states, *self._columns(states, actions, rewards))
         return figures["policy_loss"], figures["value_loss"]
 
     def accumulate_segment(self, segment: Segment) -> dict[str, float]:
         """Adds the gradients of a stretch of this policy's own play, and gives figures to report."""
         return self._accumulate(self.algorithm.segment_gradients, segment, discount=self.discount)
-
-    def _alone(self, state: Tree) -> Tree:
-        if self.settings.lstm:
-            raise ValueError("this network has an LSTM, so a state alone is not enough; use AsyncLoop or PolicyTester")
-        return self._input(state)

@@ -14,10 +14,12 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from jaxcade.controls import Controls
 from jaxcade.networks.algorithms.heads import head_for
 from jaxcade.networks.layers.actor_critic import Actor, ActorCritic, VectorActorCritic
+from jaxcade.networks.layers.memory import memory_for
 from jaxcade.networks.layers.q_network import ImplicitQuantileNetwork, QNetwork, RecurrentQNetwork
 from jaxcade.networks.layers.trunk import Trunk
 from jaxcade.networks.parts import is_users, name_of, resolve
 from jaxcade.networks.settings import (
+    NO_TORSO,
     PLAIN_HEAD,
     ActorCriticSettings,
     ActorSettings,
@@ -30,7 +32,7 @@ from jaxcade.networks.types import Part, Saved, Tree
 Shape = tuple[int, ...]
 VALUES, POLICY, ACTOR = "values", "policy", "actor"
 """What a network may output: action values, a policy and a state's value, or a policy alone."""
-_PARTS = "network", "head"
+_PARTS = "network", "torso", "head"
 """Those that weights cannot be played without."""
 
 
@@ -61,7 +63,9 @@ class Blueprint:
         named = {name: value for name, value in self.settings.values().items() if name in module.__dataclass_fields__}
         layers = {"network": _body(self.settings.network), "strides": self.strides, "untied_bias": self.untied_bias}
         head: Saved = {"head": head_for(self.settings)} if isinstance(self.settings, CNNSettings) else {}
-        return module(self.num_actions, controls=self.controls, **named | layers | head)
+        return module(
+            self.num_actions, controls=self.controls, memory=memory_for(self.settings), **named | layers | head
+        )
 
     def initial_variables(self, seed: int) -> Tree:
         variables = _initialize(self.network, seed, self.example())
@@ -85,7 +89,8 @@ class Blueprint:
         return unflatten_dict({name: arrays[name].astype(expected[name].dtype) for name in expected}, sep="/")
 
     def to_json(self) -> Saved:
-        stored = self.settings.architecture()
+        unsaid = () if self.settings.torso else NO_TORSO
+        stored = {name: value for name, value in self.settings.architecture().items() if name not in unsaid}
         names = {part: name_of(stored[part]) for part in _PARTS if is_users(stored.get(part))}
         return {
             "outputs": outputs_for(self.settings),
@@ -103,7 +108,7 @@ class Blueprint:
     def from_json(cls, data: Tree, settings: Any) -> Self:
         """The stored architecture, with the rest from `settings`, which must bring a user's parts itself."""
         try:
-            stored = {name: (PLAIN_HEAD | {"lstm": False} | data)[name] for name in settings.ARCHITECTURE}
+            stored = {name: (PLAIN_HEAD | NO_TORSO | {"lstm": False} | data)[name] for name in settings.ARCHITECTURE}
             shape, (first, second) = data["input_shape"], map(int, data["strides"])
             sizes = map_shapes(lambda sizes: tuple(map(int, sizes)), shape), int(data["num_actions"])
             untied_bias = bool(data["untied_bias"])

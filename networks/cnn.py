@@ -31,7 +31,14 @@ class QModel(Model):
     def observe(
         self, stacks: Tree, observation: Tree, first: np.ndarray, *, noise: int | None = None
     ) -> tuple[np.ndarray, Tree]:
-        """Pushes new frames onto `stacks`, blank where `first`. Returns the values and the new stacks."""
+        """Pushes new frames onto `stacks`, blank where `first`. Returns the values and the new stacks.
+
+        With a torso, both stacks are paired with its cell.
+        """
+        if self.settings.torso:
+            variables = self._state.variables
+            values, _, memory = policy.observe_with_cell(self.module, variables, stacks, observation, first, noise)
+            return np.asarray(values), memory
         values, stacks = policy.observe(self.module, self._state.variables, stacks, observation, first, noise)
         return np.asarray(values), stacks
 

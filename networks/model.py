@@ -119,6 +119,10 @@ class Model:
         self._algorithm = algorithm
         self._blueprint, self._discount = blueprint, changes.get("discount", self._discount)
 
+    def blank_cell(self, num_envs: int) -> Tree:
+        """The torso's part of the memory, or None."""
+        return self.module.memory and self.module.memory.blank(num_envs)
+
     def next_key(self) -> Key:
         key, self.key = self.key, following(self.key)
         return key
@@ -135,6 +139,10 @@ class Model:
         self.needs_calibration = False
 
     def _input(self, state: Tree) -> Tree:
+        if self.settings.remembers:
+            kind = "a torso" if self.settings.torso else "an LSTM"
+            raise ValueError(f"this network has {kind}, so a state alone is not enough; use a loop or jaxcade.load")
+
         def convert(x: Array) -> np.ndarray:
             x = np.asarray(x)
             return x if x.dtype == np.uint8 else x.astype(np.float32, copy=False)

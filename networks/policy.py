@@ -23,8 +23,7 @@ def push(stacks: Tree, observation: Tree, first: Array) -> Tree:
 @functools.partial(jax.jit, static_argnames="network")
 def outputs_of(network: Network, variables: Tree, stacks: Tree, noise: Array = None) -> Tree:
     """`noise`, a seed or a key, makes any noisy layers draw. Without it they use their means."""
-    keys = {} if noise is None else {"noise": noise if jnp.ndim(noise) else jax.random.key(noise)}
-    return network.apply(variables, stacks, rngs=keys)
+    return network.apply(variables, stacks, rngs=_keys(noise))
 
 
 @functools.partial(jax.jit, static_argnames="network", inline=True)
@@ -38,9 +37,15 @@ def observe(
 
 @functools.partial(jax.jit, static_argnames="network", inline=True)
 def observe_with_cell(
-    network: Network, variables: Tree, memory: Tree, observation: Tree, first: Array
+    network: Network, variables: Tree, memory: Tree, observation: Tree, first: Array, noise: Array = None
 ) -> tuple[jax.Array, jax.Array, Tree]:
-    """An output for each action, the state's value, and the new memory: the stacks, and the LSTM's state or None."""
+    """An output for each action, the state's value, and the new memory: the stacks, and any torso's cell."""
     stacks = push(memory[0], observation, first)
-    outputs, values, cells = network.apply(variables, stacks, first[None], memory[1])
-    return outputs, values, (stacks, jax.tree.map(lambda each: each[0], cells))
+    outputs, values, cell = network.apply(
+        variables, stacks, first[None], memory[1], rngs=_keys(noise), method="unrolled"
+    )
+    return outputs, values, (stacks, cell)
+
+
+def _keys(noise: Array) -> Tree:
+    return {} if noise is None else {"noise": noise if jnp.ndim(noise) else jax.random.key(noise)}

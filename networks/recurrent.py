@@ -1,4 +1,4 @@
-"""The networks that may have an LSTM, and so play with more memory than a frame stack."""
+"""The networks whose memory is always a pair: the frame stacks, and any torso's cell."""
 
 from collections.abc import Sequence
 
@@ -19,12 +19,8 @@ from jaxcade.networks.types import Tree
 
 
 class RecurrentModel(Model):
-    def blank_cell(self, num_envs: int) -> Tree:
-        """The LSTM's part of the memory."""
-        return (np.zeros((num_envs, self.settings.hidden_units), np.float32),) * 2 if self.settings.lstm else None
-
     def observe(self, memory: Tree, observation: Tree, first: np.ndarray) -> tuple[np.ndarray, Tree]:
-        """The logits or the action values, and the new memory, which is the frame stacks and the LSTM's state."""
+        """The logits or the action values, and the new memory, which is the frame stacks and any torso's cell."""
         outputs, _, memory = policy.observe_with_cell(self.module, self._state.variables, memory, observation, first)
         return np.asarray(outputs), memory
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
-from jaxcade.networks.parts import is_users
+from jaxcade.networks.parts import is_users, name_of
 from jaxcade.networks.types import Part
 from jaxcade.networks.validation import Settings, redeclared, setting
 
@@ -11,6 +11,8 @@ HEAD_SIZES = "atoms", "bins", "quantiles"
 """Each of these settings switches one of the built-in heads on."""
 PLAIN_HEAD = {**dict.fromkeys(HEAD_SIZES, 0), "value_min": -10.0, "value_max": 10.0, "noisy": False, "head": None}
 """What an older weights file, or one of PQN, leaves unsaid."""
+NO_TORSO = {"torso": None, "torso_layers": 1, "attention_steps": 64}
+"""What a weights file with no torso may leave unsaid."""
 _FEWEST_BINS = 16
 
 
@@ -18,7 +20,7 @@ _FEWEST_BINS = 16
 class NetworkSettings(Settings):
     """The trunk and the optimiser, whatever the network's outputs."""
 
-    ARCHITECTURE: ClassVar[tuple[str, ...]] = ("network", "hidden_units", "layer_norm", "input_scaling")
+    ARCHITECTURE: ClassVar[tuple[str, ...]] = ("network", "hidden_units", "layer_norm", "input_scaling", *NO_TORSO)
     """The settings that weights depend on, and that a weights file therefore dictates."""
 
     network: str | Part = setting(
@@ -29,6 +31,14 @@ class NetworkSettings(Settings):
     )
     hidden_units: int = setting(256, "Width of the dense layers.", low=1, high=16_384)
     layer_norm: bool = setting(False, "Normalise the dense layers.")
+    torso: str | Part = setting(
+        None,
+        "Remember the episode so far, in this kind of layer or in MODULE:CLASS, a Torso of your own.",
+        choices=("lstm", "gru", "mingru", "attention"),
+        or_object=True,
+    )
+    torso_layers: int = setting(1, "Stack so many of them, with residual connections.", low=1, high=32)
+    attention_steps: int = setting(64, "How far back the attention torso looks.", low=1, high=4096)
     input_scaling: str = setting(
         "255",
         "Divide the input by 255, leave it alone, or centre and scale it by what the warm-up saw.",
@@ -60,6 +70,20 @@ class NetworkSettings(Settings):
     weight_decay: float = setting(
         0.0, "Each update shrinks the kernels by this times the learning rate (AdamW).", low=0, high=100, varies=True
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.torso and getattr(self, "lstm", False):
+            raise ValueError(f"lstm and the torso {name_of(self.torso)} cannot go together; leave out lstm")
+        if self.torso and getattr(self, "shift_pixels", 0):
+            raise ValueError("shift_pixels is for single steps, and a torso learns from sequences; give only one")
+        for name, needed in ("torso_layers", self.torso), ("attention_steps", self.torso == "attention"):
+            if getattr(self, name) != NO_TORSO[name] and not needed:
+                raise ValueError(f"{name} has no effect without --torso{' attention' * (name != 'torso_layers')}")
+
+    @property
+    def remembers(self) -> bool:
+        return bool(self.torso or getattr(self, "lstm", False))
 
     def architecture(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.ARCHITECTURE}
@@ -133,7 +157,7 @@ class ActorCriticSettings(NetworkSettings):
 
     ARCHITECTURE = (*NetworkSettings.ARCHITECTURE, "lstm")
 
-    lstm: bool = setting(False, "Remember the episode so far, in an LSTM as wide as the dense layer.")
+    lstm: bool = setting(False, "Remember the episode so far in a plain LSTM. --torso lstm learns sooner.")
     gae_lambda: float = setting(
         1.0, "1 gives n-step returns; less mixes in the values along the way (GAE).", low=0, high=1, varies=True
     )
@@ -157,7 +181,7 @@ class ModernSettings(NetworkSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class RecurrentQSettings(NetworkSettings):
-    """A network of action values that may have an LSTM."""
+    """A network of action values that learns from rollouts."""
 
     ARCHITECTURE = (*NetworkSettings.ARCHITECTURE, "dueling", "lstm")
 
@@ -169,8 +193,6 @@ class RecurrentQSettings(NetworkSettings):
 class CloningSettings(ModernSettings):
     """A policy that learns from recorded batches."""
 
-    lstm: ClassVar[bool] = False
-
     learning_rate: float = redeclared(NetworkSettings, "learning_rate", 5e-4)
     shift_pixels: int = redeclared(CNNSettings, "shift_pixels", 0)
     weight_averaging: float = redeclared(CNNSettings, "weight_averaging", 0.99)
@@ -179,8 +201,6 @@ class CloningSettings(ModernSettings):
 @dataclass(frozen=True, kw_only=True)
 class ActorSettings(ModernSettings):
     """A policy alone."""
-
-    lstm: ClassVar[bool] = False
 
 
 LATE = CNNSettings()

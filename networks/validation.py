@@ -59,6 +59,8 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
+    UNUSED: ClassVar[tuple[str, ...]] = ()
+    """Inherited settings that would have no effect, and so cannot be given."""
     _varying: ClassVar[tuple[str, ...]] = ()
     _replaced: ClassVar[Counter[str]] = Counter()
     """How often `replace` has been given each name, on the way to these settings."""
@@ -81,7 +83,8 @@ class Settings:
     def declared(cls) -> dict[str, tuple[type, Field]]:
         """The type and declaration of each setting that a user may give as a flag or in a file."""
         hints = typing.get_type_hints(cls)
-        return {each.name: (_kind_of(hints[each.name]), each) for each in fields(cls) if "help" in each.metadata}
+        given = [each for each in fields(cls) if "help" in each.metadata and each.name not in cls.UNUSED]
+        return {each.name: (_kind_of(hints[each.name]), each) for each in given}
 
     @classmethod
     def check_each(cls, values: dict[str, Any]) -> dict[str, Any]:
@@ -99,7 +102,7 @@ class Settings:
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some settings changed."""
-        names = [each.name for each in fields(self)]
+        names = [each.name for each in fields(self) if each.name not in self.UNUSED]
         for name in changes:
             if name not in names:
                 raise ValueError(f"there is no setting {name!r}. {suggestion(name, names)}")

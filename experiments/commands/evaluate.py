@@ -36,6 +36,7 @@ class EvalSettings(Settings):
     json: bool = setting(False, "Print one JSON object.")
     network: str | None = setting(None, "MODULE:CLASS of your own Flax module, if the weights need one.")
     head: str | None = setting(None, "MODULE:NAME of your own head, if the weights need one.")
+    torso: str | None = setting(None, "MODULE:CLASS of your own torso, if the weights need one.")
     flip_kernels: bool = setting(False, "These legacy weights were trained without cuDNN.")
 
     def __post_init__(self) -> None:
@@ -64,7 +65,7 @@ def run(options: dict[str, Any]) -> int:
         from jaxcade.networks.files.loading import open_weights
 
         video = Video(Path(os.path.expanduser(settings.video))) if settings.video else None
-        cnn = open_weights(weights, settings.network, settings.flip_kernels, settings.head)
+        cnn = open_weights(weights, settings.network, settings.flip_kernels, settings.head, settings.torso)
         if settings.network and cnn.settings.network.lower() != settings.network.lower():
             raise ValueError(f"{weights} has the built-in {cnn.settings.network} network; leave out --network")
         env_id = settings.env or trained_on(weights, cnn)

@@ -30,6 +30,7 @@ class PlaySettings(Settings):
     sticky: float | None = setting(None, "Atari's sticky actions. Default: 0.25, or the weights'.", low=0, high=0.99)
     player: str | None = redeclared(EvalSettings, "player", None)
     network: str | None = redeclared(EvalSettings, "network", None)
+    torso: str | None = redeclared(EvalSettings, "torso", None)
     head: str | None = redeclared(EvalSettings, "head", None)
 
 
@@ -84,7 +85,7 @@ def _by_weights(env_id: str | None, settings: PlaySettings, window: Any) -> Play
     from jaxcade.networks.files.loading import open_weights
 
     weights = find_weights(str(settings.watch))
-    cnn = open_weights(weights, settings.network, head=settings.head)
+    cnn = open_weights(weights, settings.network, head=settings.head, torso=settings.torso)
     env_id = env_id or trained_on(weights, cnn, "jaxcade play")
     options = Options.of(settings.env_args, settings.wrappers)
     scorer = Scorer(cnn, env_id, 1, settings.seed, settings.sticky, True, player=settings.player, options=options)

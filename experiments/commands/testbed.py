@@ -28,6 +28,7 @@ class TestbedSettings(Settings):
     video: str | None = setting(None, "Film the first arena of each category, to a .gif or an .mp4 file.")
     json: bool = setting(False, "Print one JSON object, with every arena's score.")
     network: str | None = redeclared(EvalSettings, "network", None)
+    torso: str | None = redeclared(EvalSettings, "torso", None)
     head: str | None = redeclared(EvalSettings, "head", None)
 
 
@@ -93,7 +94,7 @@ def _candidate(agent: str, settings: TestbedSettings) -> tuple[Any, ArenaProtoco
         return baseline(settings.seed), baseline.protocol, None
     if not (weights := find_weights(agent)).exists():
         raise FileNotFoundError(f"{agent} is no run folder, weights file or baseline ({', '.join(BASELINES)})")
-    cnn = open_weights(weights, settings.network, head=settings.head)
+    cnn = open_weights(weights, settings.network, head=settings.head, torso=settings.torso)
     if not (protocol := arena_protocol_of(cnn)):
         raise ValueError(f"{weights} was not trained on arena:PATH or animalai:PATH, so it cannot play arenas")
     return tester_of(cnn, 1, settings.epsilon, settings.seed, settings.greedy), protocol, normalization_of(cnn)

@@ -231,8 +231,9 @@ def _from_anywhere(env: str) -> str:
 
 
 def _to_fine_tune(weights: Path, changes: dict[str, Any], flip_kernels: bool) -> Model:
-    cnn = open_weights(weights, changes.get("network"), flip_kernels, changes.get("head"))
-    for name, stored in (cnn.settings.architecture() | {"frame_stack": cnn.frame_stack}).items():
+    cnn = open_weights(weights, changes.get("network"), flip_kernels, changes.get("head"), changes.get("torso"))
+    architecture = cnn.settings.architecture() | {"frame_stack": cnn.frame_stack}
+    for name, stored in architecture.items():
         given, stored = recorded(changes.get(name, stored)), recorded(stored)
         if given != stored and str(given).lower() != str(stored).lower():
             raise ValueError(f"{weights} has {name} = {stored}, not {given}; leave that setting out")

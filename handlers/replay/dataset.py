@@ -191,7 +191,7 @@ class DataSet:
 
     def _batch(self, numbers: np.ndarray, n_step: int, discount: float) -> Batch:
         returns, discounts, ends = self._windows(numbers, n_step, discount)
-        states, next_states = self._stacks(self._history(numbers)), self._stacks(self._history(ends))
+        states, next_states = self.stacks_at(numbers), self.stacks_at(ends)
         return Batch(states, self.actions[numbers % self.max_steps], returns, discounts, next_states)
 
     def _windows(self, numbers: np.ndarray, n_step: int, discount: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -221,6 +221,14 @@ class DataSet:
         following = np.column_stack([history[:, 1:], numbers + np.maximum(self._ahead[slots], 1)])
         states, next_states = self._stacks(history), self._stacks(following)
         return states, self.actions[slots], self.rewards[slots], next_states, self.terminal[slots]
+
+    def games(self) -> tuple[np.ndarray, np.ndarray]:
+        """The slots where games start, and for each slot whether it is a step that has an outcome."""
+        is_step = self._has_outcome(np.arange(self.size))
+        return np.flatnonzero(is_step & (self._back[: self.size] == 0)), is_step
+
+    def stacks_at(self, numbers: np.ndarray) -> Observation:
+        return self._stacks(self._history(numbers))
 
     def can_sample(self) -> bool:
         recent = np.arange(max(self._oldest, self._written - 2 * len(self._tails) - 1), self._written)

@@ -34,6 +34,12 @@ class Ring(struct.PyTreeNode):
     """(N,), the slots to write next."""
     filled: Array
 
+    @classmethod
+    def blank(cls, frame: Observation, num_envs: int, length: int) -> "Ring":
+        frames = jax.tree.map(lambda part: np.zeros((num_envs, length, *part.shape), part.dtype), frame)
+        columns = (np.zeros((num_envs, length), dtype) for dtype in (np.int32, np.float32, bool, bool, np.int32))
+        return cls(frames, *columns, *np.zeros((2, num_envs), np.int32))
+
     def window(self, lanes: Array, slots: Array, now: Now) -> tuple[jax.Array, jax.Array, jax.Array]:
         """The return from each entry, the weight of the value at its window's end, and the slot there."""
         ahead = jnp.arange(now.settings.longest_window)
@@ -55,10 +61,7 @@ class Replay:
     """Uniform. A replay of your own overrides `draw`, or writes `init`, `add`, `sample` and `prioritize`."""
 
     def init(self, frame: Observation, num_envs: int, settings: Now) -> Ring:
-        shape = num_envs, settings.replay_capacity // num_envs
-        frames = jax.tree.map(lambda part: np.zeros((*shape, *part.shape), part.dtype), frame)
-        columns = (np.zeros(shape, dtype) for dtype in (np.int32, np.float32, bool, bool, np.int32))
-        return Ring(frames, *columns, *np.zeros((2, num_envs), np.int32))
+        return Ring.blank(frame, num_envs, settings.replay_capacity // num_envs)
 
     def add(self, ring: Tree, rollout: Rollout, settings: Now) -> Tree:
         for step in rollout.steps():
@@ -146,8 +149,8 @@ class PrioritizedReplay(Replay):
         """Each row from its own equal share of the total: first a block of entries, and then one of those."""
         flat, size = ring.priorities.ravel(), settings.batch_size
         blocks = jnp.pad(flat, (0, -len(flat) % _BLOCK)).reshape(-1, _BLOCK)
-        block, share = _locate(blocks.sum(1)[None], (jnp.arange(size) + jax.random.uniform(key, (size,))) / size)
-        entries = block * _BLOCK + _locate(blocks[block], share)[0]
+        block, share = locate(blocks.sum(1)[None], (jnp.arange(size) + jax.random.uniform(key, (size,))) / size)
+        entries = block * _BLOCK + locate(blocks[block], share)[0]
         lanes, slots = jnp.divmod(entries, ring.age.shape[1])
         weights = (flat[entries] / flat[entries].min()) ** -settings.priority_beta
         return lanes, (ring.heads[lanes] - 1 - slots) % ring.age.shape[1], weights
@@ -158,7 +161,7 @@ class PrioritizedReplay(Replay):
         return ring.replace(priorities=ring.priorities.at[rows].set(new), highest=jnp.maximum(ring.highest, new.max()))
 
 
-def _locate(rows: jax.Array, shares: jax.Array) -> tuple[jax.Array, jax.Array]:
+def locate(rows: jax.Array, shares: jax.Array) -> tuple[jax.Array, jax.Array]:
     """The item of each row that a share of the row's sum falls in, never an empty one, and how far into that item."""
     ends = rows.cumsum(1)
     masses = shares.clip(0, 1 - 1e-5)[:, None] * ends[:, -1:]

@@ -14,11 +14,11 @@ from jaxcade.learners.settings.presets import (
     fitting_scaling,
     fitting_stack,
 )
-from jaxcade.networks.settings import ASYNCHRONOUS, ActorCriticSettings, NetworkSettings
+from jaxcade.networks.settings import ASYNCHRONOUS, NO_TORSO, ActorCriticSettings, NetworkSettings
 from jaxcade.networks.types import Array, Numbers, Part
 from jaxcade.networks.validation import redeclared, setting
 
-_LSTM_ROLLOUT_STEPS = 20
+_TORSO_ROLLOUT_STEPS = 20
 _AGENT = {"discount": 0.99, "life_ends_return": True}
 _PAPER = _AGENT | {
     "initializer": "lecun",
@@ -100,8 +100,12 @@ class A3CSettings(AsyncSettings, ActorCriticSettings):
 
     @classmethod
     def _values_to_suit(cls, name: str, environment: EnvSpec | None, changes: dict[str, Any]) -> dict[str, Any]:
-        # An LSTM learns to remember only what it needs again within one rollout.
-        longer = {"rollout_steps": _LSTM_ROLLOUT_STEPS} if name == "fast" and changes.get("lstm") else {}
+        # A torso learns to remember only what it needs again within one rollout.
+        longer = (
+            {"rollout_steps": _TORSO_ROLLOUT_STEPS}
+            if name == "fast" and (changes.get("lstm") or changes.get("torso"))
+            else {}
+        )
         return cls._preset_values(name, environment) | longer
 
 
@@ -131,6 +135,7 @@ class AsyncQSettings(AsyncSettings):
     }
 
     FIXED: ClassVar = (*LearnerSettings.FIXED, "epsilon_end", "epsilon_steps")
+    UNUSED: ClassVar = tuple(NO_TORSO)
 
     dueling: bool = redeclared(DQNSettings, "dueling", False)
     head: str | Part = redeclared(DQNSettings, "head", None)

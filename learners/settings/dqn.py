@@ -157,6 +157,8 @@ class DQNSettings(LearnerSettings, CNNSettings):
     replay_capacity: int = setting(1_000_000, "Steps that the replay holds.", low=2)
     warmup_steps: int = setting(100, "Steps before learning starts.", low=1)
     batch_size: int = setting(32, "Steps in each update's batch.", low=1, high=65_536)
+    sequence_steps: int = setting(16, "With a torso, a batch is sequences of so many steps.", low=1, high=4096)
+    burn_in_steps: int = setting(8, "Steps before each of those, which only refresh its memory.", low=0, high=4096)
     update_period_steps: int = setting(1, "Steps between updates.", low=1)
     target_period_steps: int = setting(
         1_000, "Steps between copies to the target network, rounded to whole updates; 0 for none.", low=0
@@ -189,6 +191,8 @@ class DQNSettings(LearnerSettings, CNNSettings):
             )
         if self.replay_capacity <= (self.frame_stack or 0):
             raise ValueError(f"replay_capacity ({self.replay_capacity}) must exceed frame_stack ({self.frame_stack})")
+        if self.torso and self.replay:
+            raise ValueError("a torso learns from a replay of sequences, so it cannot have a replay of your own")
         if self.exploration and self.epsilon is not None:
             raise ValueError("epsilon has no effect with an exploration of your own; leave it out")
         if self.epsilon_end > self.epsilon_start:
@@ -254,7 +258,7 @@ class DQNSettings(LearnerSettings, CNNSettings):
         return ("shift_pixels",) if 0 < self.shift_steps <= step - self.opening_steps else ()
 
     @classmethod
-    def superseded(cls, changes: dict[str, Any]) -> dict[str, int]:
+    def superseded(cls, changes: dict[str, Any]) -> dict[str, Any]:
         """A user's head, loss, n_step or discount holds from the first step, whatever the preset had.
 
         Unclipped returns may lie beyond the bins.
@@ -281,6 +285,12 @@ class DQNSettings(LearnerSettings, CNNSettings):
         if any(changes.get(name) for name in ("bins", "quantiles", "head")):
             values = values | {"atoms": 0}
         return values | {"environment": environment}
+
+    @classmethod
+    def _values_for_a_torso(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """The steps of a sequence are alike, so a batch needs more of them. It comes half as often."""
+        values = cls().values() | values
+        return {"batch_size": 4 * values["batch_size"], "update_period_steps": 2 * values["update_period_steps"]}
 
     @classmethod
     def _preset_values(cls, name: str, environment: EnvSpec | None) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from jaxcade.envs.spec import EnvSpec
 from jaxcade.learners.settings.dqn import DQNSettings
 from jaxcade.learners.settings.presets import LearnerSettings, fitting_network, fitting_stack
-from jaxcade.networks.settings import CloningSettings
+from jaxcade.networks.settings import NO_TORSO, CloningSettings
 from jaxcade.networks.validation import redeclared, setting
 
 
@@ -18,6 +18,11 @@ class BCSettings(LearnerSettings, CloningSettings):
 
     frame_stack: int = redeclared(DQNSettings, "frame_stack", 4)
     batch_size: int = redeclared(DQNSettings, "batch_size", 64)
+    sequence_steps: int = redeclared(DQNSettings, "sequence_steps", 64)
+
+    @classmethod
+    def _values_for_a_torso(cls, values: dict[str, Any]) -> dict[str, Any]:
+        return {"batch_size": 512}
 
     @classmethod
     def _preset_values(cls, name: str, environment: EnvSpec | None) -> dict[str, Any]:
@@ -31,6 +36,7 @@ class BCSettings(LearnerSettings, CloningSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class IQLSettings(BCSettings):
+    UNUSED: ClassVar = *NO_TORSO, "sequence_steps"
     BEYOND_ATARI: ClassVar = BCSettings.BEYOND_ATARI | {"clip_rewards": False, "inverse_temperature": 10, "n_step": 1}
 
     expectile: float = setting(

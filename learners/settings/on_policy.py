@@ -1,8 +1,7 @@
-"""The settings and presets of PQN, PPO and GRPO."""
+"""The settings and presets of PQN, PPO, PuPO and GRPO."""
 
-import functools
 import math
-from dataclasses import Field, dataclass
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from jaxcade.envs.spec import EnvSpec
@@ -20,6 +19,7 @@ from jaxcade.networks.types import Array, Part
 from jaxcade.networks.validation import LAST_SCHEDULED_STEP, redeclared, setting
 
 MAX_ROLLOUT_STEPS = 4096
+_TORSO_ROLLOUT_STEPS = 64
 _MOST_BOARD_CELLS = 1_024
 """Up to this size dense layers learn a board in fewer seconds than convolutions do."""
 _CHEAP_STEPS = {"network": "mlp", "hidden_units": 128, "batch_size": 256, "learning_rate": 1e-3}
@@ -88,6 +88,15 @@ class RolloutSettings(LearnerSettings, ModernSettings):
         return fast | cls._scaled_up(fast) if name == "large" else fast
 
     @classmethod
+    def _values_for_a_torso(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """A torso learns to keep only what it needs again within a rollout, and a batch should have several."""
+        values = cls().values() | values
+        least = {"rollout_steps": _TORSO_ROLLOUT_STEPS, "batch_size": 4 * _TORSO_ROLLOUT_STEPS, "epochs": 4}
+        return {name: max(values[name], least[name]) for name in least} | {
+            "annealing_steps": 3 * values["annealing_steps"]
+        }
+
+    @classmethod
     def _scaled_up(cls, fast: dict[str, Any]) -> dict[str, Any]:
         factors = {"hidden_units": 2, "batch_size": 4, "warmup_steps": 4, "annealing_steps": 10, "epsilon_steps": 4}
         values = cls().values() | fast
@@ -143,6 +152,20 @@ class PPOSettings(RolloutSettings, ActorCriticSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
+class PuPOSettings(PPOSettings):
+    priority_alpha: float = setting(
+        0.8, "Draw each environment's rollout by its advantages to this power.", low=0, high=1, varies=True
+    )
+    priority_beta: float = setting(0.2, "How much of that bias importance weights undo.", low=0, high=1, varies=True)
+
+    @classmethod
+    def _values_to_suit(cls, name: str, environment: EnvSpec | None, changes: dict[str, Any]) -> dict[str, Any]:
+        """It learns from whole rollouts, with a torso or without."""
+        values = cls._preset_values(name, environment)
+        return values if changes.get("torso") else values | cls._values_for_a_torso(values)
+
+
+@dataclass(frozen=True, kw_only=True)
 class GRPOSettings(PPOSettings):
     FIXED: ClassVar = (*PPOSettings.FIXED, "group_size", "reference_weight")
     PRESETS: ClassVar = {"fast": {}}
@@ -164,10 +187,8 @@ class GRPOSettings(PPOSettings):
     }
 
     @classmethod
-    @functools.cache
-    def declared(cls) -> dict[str, tuple[type, Field]]:
-        """Without those of a critic, which would have no effect."""
-        return {name: each for name, each in super().declared().items() if name not in cls.UNUSED}
+    def _values_for_a_torso(cls, values: dict[str, Any]) -> dict[str, Any]:
+        return {}  # its rollouts are whole games already
 
     @classmethod
     def run_size(cls, usual: RunSize, preset: str, env_kind: str, changes: dict[str, Any]) -> RunSize:

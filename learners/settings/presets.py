@@ -42,6 +42,7 @@ class LearnerSettings(Settings):
     FIXED: ClassVar[tuple[str, ...]] = (
         *CNNSettings.ARCHITECTURE,
         *("lstm", "initializer", "noise_scale", "optimizer", "frame_stack", "rollout_steps"),
+        *("sequence_steps", "burn_in_steps"),
     )
     """The settings that cannot change once a learner is built."""
 
@@ -52,16 +53,19 @@ class LearnerSettings(Settings):
             if len(cls.PRESETS) == 1:
                 raise ValueError(f"this learner has only the preset {next(iter(cls.PRESETS))}, not {name!r}")
             raise ValueError(f"there is no preset {name!r}. {suggestion(name, cls.PRESETS)}")
-        return cls().replace(**cls._values_to_suit(name, environment, changes) | cls.superseded(changes) | changes)
+        values = cls._values_to_suit(name, environment, changes)
+        values = values | cls._values_for_a_torso(values) if changes.get("torso") else values
+        return cls().replace(**values | cls.superseded(changes) | changes)
 
     def replace(self, **changes: Any) -> Self:
         return super().replace(**self.superseded(changes) | changes)
 
     @classmethod
-    def superseded(cls, changes: dict[str, Any]) -> dict[str, int]:
+    def superseded(cls, changes: dict[str, Any]) -> dict[str, Any]:
         """The settings that these changes switch off, unless they are among them."""
+        off = {"lstm": False} if changes.get("torso") and "lstm" in cls.declared() else {}
         scheduled = [name for name in _PRESETS_SCHEDULES if is_users(changes.get(name))]
-        return {each: 0 for name in scheduled for each in _PRESETS_SCHEDULES[name] if each in cls.declared()}
+        return off | {each: 0 for name in scheduled for each in _PRESETS_SCHEDULES[name] if each in cls.declared()}
 
     def for_network(self) -> Settings:
         return self
@@ -79,6 +83,11 @@ class LearnerSettings(Settings):
     def _values_to_suit(cls, name: str, environment: EnvSpec | None, changes: dict[str, Any]) -> dict[str, Any]:
         """For a preset whose values depend on what the user changes."""
         return cls._preset_values(name, environment)
+
+    @classmethod
+    def _values_for_a_torso(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """In place of some of a preset's."""
+        return {}
 
     @classmethod
     def run_size(cls, usual: RunSize, preset: str, env_kind: str, changes: dict[str, Any]) -> RunSize:

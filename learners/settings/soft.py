@@ -16,7 +16,7 @@ from jaxcade.learners.settings.presets import (
     fitting_stack,
     step_bytes,
 )
-from jaxcade.networks.settings import ActorSettings
+from jaxcade.networks.settings import NO_TORSO, ActorSettings
 from jaxcade.networks.types import Array
 from jaxcade.networks.validation import redeclared, setting
 
@@ -71,6 +71,8 @@ class SACSettings(SoftSettings):
 
     replay_capacity: int = redeclared(DQNSettings, "replay_capacity", 1_000_000)
     update_period_steps: int = redeclared(DQNSettings, "update_period_steps", 1)
+    sequence_steps: int = redeclared(DQNSettings, "sequence_steps", 16)
+    burn_in_steps: int = redeclared(DQNSettings, "burn_in_steps", 8)
     n_step: int = redeclared(DQNSettings, "n_step", 1)
     target_rate: float = setting(
         0.01, "How far each update moves the target critics to the trained ones.", low=1e-6, high=1, varies=True
@@ -86,9 +88,16 @@ class SACSettings(SoftSettings):
         capacity = int(np.clip(fitting, 2_000, cls.replay_capacity))
         return super()._preset_values(name, environment) | {"replay_capacity": capacity}
 
+    @classmethod
+    def _values_for_a_torso(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """Three torsos are unrolled for each update."""
+        values = cls().values() | values
+        return {"hidden_units": 128, "batch_size": 256, "update_period_steps": 4 * values["update_period_steps"]}
+
 
 @dataclass(frozen=True, kw_only=True)
 class REPPOSettings(SoftSettings):
+    UNUSED: ClassVar = tuple(NO_TORSO)
     FROM_PIXELS: ClassVar = {"batch_size": 64, "epochs": 2, "learning_rate": 5e-4, "hidden_units": 256}
 
     hidden_units: int = redeclared(ActorSettings, "hidden_units", 128)

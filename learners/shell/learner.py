@@ -22,7 +22,7 @@ from jaxcade.learners.shell.fitting import frame_of, network_for
 from jaxcade.learners.shell.player import Lane, Player
 from jaxcade.networks.algorithms.draws import branch
 from jaxcade.networks.calibration import Calibration
-from jaxcade.networks.files.stored import stored_environment
+from jaxcade.networks.files.stored import stored_architecture, stored_environment
 from jaxcade.networks.parts import is_users, name_of
 from jaxcade.networks.types import Array, File, Part, Saved, Tree
 
@@ -56,6 +56,8 @@ class Learner(Player):
     _learns_by_stages = False
     """Whether the host loop goes through the stages of the algorithm's `learn`, and so never calls that."""
     _averaged_updates = RECENT_UPDATES
+    _replay_envs = 0
+    """The environments that a replay in its state has been opened for."""
     _settings: Any = None
     _host: tuple[Any, Any] = None, None
 
@@ -85,6 +87,9 @@ class Learner(Player):
             raise ValueError(f"seed must be one number, not {seed}; `jaxcade.train` takes seeds=N")
         if load is not None and (known := stored_environment(load)):
             env.read_like(EnvSpec.from_json(known))
+        torso = load is not None and stored_architecture(load).get("torso")
+        if torso and not is_users(torso) and "torso" in cls.settings_class.declared():
+            changes = {"torso": torso} | changes  # the preset depends on it
         settings = cls.settings_class.preset(preset, env.spec, **changes)
         learner = cls._built(env.spec, load, np.random.RandomState(seed), settings)
         learner.algorithm  # noqa: B018 (a part that cannot be built is refused now)
@@ -98,6 +103,8 @@ class Learner(Player):
         return self.network_class
 
     def _own(self, cnn: Any, settings: Any) -> None:
+        if getattr(getattr(cnn, "settings", None), "torso", None) and "torso" not in settings.declared():
+            raise ValueError(f"this network has a torso, which {type(self).__name__} cannot train")
         self._settings = settings
         self.cnn, self._figures = cnn, RecentFigures(self._averaged_updates)
         self._extras: deque[Tree] = deque()
@@ -185,6 +192,10 @@ class Learner(Player):
 
     # The host loop
 
+    def prepare(self, spec: EnvSpec, num_envs: int) -> Tree:
+        self._extras.clear()
+        return super().prepare(spec, num_envs)
+
     def act(self, memory: Tree, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, Tree]:
         algorithm, key = self._on_host(), self.cnn.next_key()
         actions, memory, extras = algorithm.act(algorithm.policy(self.state), memory, observation, first, key)
@@ -200,6 +211,11 @@ class Learner(Player):
     def learn(self, rollout: Rollout) -> None:
         """Takes the steps that `act` chose, in their order."""
         self.state = self._on_host().learn(self.state, self.shaped(self._with_extras(rollout)), self.cnn.next_key())
+
+    def _open_replay(self, frame: Observation, num_envs: int) -> None:
+        if num_envs != self._replay_envs:
+            replay = self.algorithm.new_replay(frame, num_envs)
+            self._state, self._replay_envs = self._state.changed(replay=replay), num_envs
 
     def finish_updates(self) -> None:
         """Waits for the work that `learn` left running."""

@@ -8,13 +8,13 @@ import numpy as np
 from jaxcade.envs.spec import EnvSpec, Observation
 from jaxcade.handlers import ActionHandler, DataSet
 from jaxcade.learners.shell.base import newest_frame
-from jaxcade.learners.shell.fitting import blank_stacks, frame_of, note_environment
+from jaxcade.learners.shell.fitting import frame_of, note_environment
 from jaxcade.learners.shell.player import Player
 from jaxcade.networks.types import Key, Tree
 
 
 class QCallbacks(Player):
-    """Its memory is the frame stacks alone."""
+    """Its memory is the frame stacks alone, unless it has a torso."""
 
     action_handler: ActionHandler
     exp_handler: DataSet
@@ -34,7 +34,8 @@ class QCallbacks(Player):
         self.meet(spec)
 
     def _blank_memory(self, num_envs: int) -> Tree:
-        return blank_stacks(self.cnn, num_envs)
+        stacks, cell = super()._blank_memory(num_envs)
+        return stacks if cell is None else (stacks, cell)
 
     def frames_processed(self, frames: Any, action_performed: Any, reward: float) -> None:
         action = self.action_handler.game_action_to_action_ind(action_performed)

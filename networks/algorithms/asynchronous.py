@@ -27,10 +27,12 @@ class PolicyGradient(Descent):
     ) -> tuple[Gradients, Metrics]:
         stacks, shape, now = segment.stacks(), segment.first.shape, Now(self.settings, numbers)
 
+        after = stacks, segment.cells(self.network, state.variables, stacks)
+
         def loss(outputs: Tree) -> tuple[jax.Array, Metrics]:
-            logits, values, cells = outputs
-            known, cells = jax.lax.stop_gradient((values.reshape(shape), cells))
-            returns = segment.lambda_returns(self.network, state.variables, (stacks, cells), known, now)
+            logits, values, _ = outputs
+            known = jax.lax.stop_gradient(values.reshape(shape))
+            returns = segment.lambda_returns(segment.next_values(self.network, state.variables, after, known), now)
             actions, returns, weights = merge_time((segment.action, returns, segment.valid / shape[1]))
             return self.loss(logits, values, actions, returns, weights, now)
 

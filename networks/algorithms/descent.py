@@ -67,7 +67,7 @@ class Descent:
         )
 
     def gradients(
-        self, state: TrainState, loss: Callable, key: Key, *inputs: Tree, method: str | None = None
+        self, state: TrainState, loss: Callable, key: Key, *inputs: Tree, method: str | Callable | None = None
     ) -> tuple[Gradients, Metrics]:
         """`loss` turns the network's outputs into a number and metrics, which come back with that number as `loss`.
 

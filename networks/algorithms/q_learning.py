@@ -129,29 +129,34 @@ class QLearning(Descent):
         """Of the mean of the rows' weighted losses. The metrics have that `loss`, and the rows' unweighted `errors`."""
         now, head = Now(self.settings, numbers), self.network.head
         target_rule = resolve(TARGET_RULES.get(self.settings.target, self.settings.target), "target", "__call__")
+        if not hasattr(batch, "inputs"):  # a user's replay need only give the fields
+            batch = Batch(*(getattr(batch, name) for name in Batch._fields))
         state, batch = shifted(state, batch, branch(key, 2), now)
 
         @functools.partial(jax.jit, inline=True)  # traced once for its three passes
-        def outputs_of(params: Tree, stacks: Tree, key: Key) -> jax.Array:
-            return self.network.apply(state.variables_with(params), stacks, rngs={"noise": key}, method="outputs")
+        def outputs_of(params: Tree, key: Key, *inputs: Tree) -> jax.Array:
+            return self.network.apply(state.variables_with(params), *inputs, rngs={"noise": key}, method="outputs")
 
         target = state.params if state.target is None else state.target
-        passes = (state.params, batch.next_states), (target, batch.states), (target, batch.next_states)
-        others = [outputs_of(*each, branch(key, 3 + index)) for index, each in enumerate(passes)]
+        of_target = outputs_of(target, branch(key, 4), *batch.inputs(self.network, state.variables_with(target)))
+        target_next = batch.ahead(of_target, functools.partial(outputs_of, target, branch(key, 5)))
 
-        def loss(outputs: jax.Array) -> tuple[jax.Array, Metrics]:
-            values = map(head.values, (jax.lax.stop_gradient(outputs), *others))
+        def loss(online: jax.Array) -> tuple[jax.Array, Metrics]:
+            outputs, known = batch.here(online), jax.lax.stop_gradient(online)
+            online_next = batch.ahead(known, functools.partial(outputs_of, state.params, branch(key, 3)))
+            values = map(head.values, (batch.here(known), online_next, batch.here(of_target), target_next))
             q = ActionValues(*map(masked, values, (batch.states, batch.next_states) * 2))
             rewards, next_chances = target_rule(batch, q, now)
             _check_shape("the target rule's rewards", rewards, batch.actions.shape)
             _check_shape("the target rule's chances", next_chances, q.online.shape)
-            taken, ahead = chosen(outputs, batch.actions), head.mix(others[-1], next_chances)
+            taken, ahead = chosen(outputs, batch.actions), head.mix(target_next, next_chances)
             targets = bootstrap(rewards, batch.discounts, head.outcomes(ahead))
             losses = head.loss(taken, targets, ahead)
             _check_shape("the losses", losses, batch.actions.shape)
             return (weights * losses).mean(), {"errors": head.errors(taken, targets, losses)}
 
-        return self.gradients(state, loss, key, batch.states, method="outputs")
+        inputs = batch.inputs(self.network, state.variables_with(state.params))
+        return self.gradients(state, loss, key, *inputs, method="outputs")
 
     def copy_target(self, state: TrainState, count: Array) -> TrainState:
         is_due = self.target_period and count % self.target_period == 0

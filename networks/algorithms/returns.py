@@ -1,5 +1,6 @@
 """Returns: what a value is trained toward."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -7,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxcade.networks.algorithms.losses import bootstrap
-from jaxcade.networks.types import Array, Tree
+from jaxcade.networks.types import Array, Network, Tree
 
 
 class Batch(NamedTuple):
@@ -20,6 +21,22 @@ class Batch(NamedTuple):
     discounts: Array
     """The weight of the next state's value: 0 after a terminal state."""
     next_states: Tree
+
+    def inputs(self, network: Network, variables: Tree) -> tuple[Tree, ...]:
+        """For one pass of that network."""
+        return (self.states,)
+
+    def here(self, outputs: Tree) -> Tree:
+        """That pass's outputs for each row's state."""
+        return outputs
+
+    def ahead(self, outputs: Tree, run: Callable) -> Tree:
+        """Those for each row's next state. `run` makes another pass."""
+        return run(self.next_states)
+
+    def without_memory(self) -> "Batch":
+        """For another network than the one that played."""
+        return self
 
 
 def n_step_return(rewards: Array, used: Array, terminal: Array, discount: Array) -> tuple[Array, Array]:

@@ -16,7 +16,7 @@ class Segment(NamedTuple):
     """T steps of N environments. Every array but those of `memory` starts with the axes (T, N)."""
 
     memory: Tree
-    """The frame stacks and the LSTM's state, or None, from before the first step."""
+    """The frame stacks and any torso's cell, from before the first step."""
     observation: Tree
     first: Array
     action: Array
@@ -37,7 +37,23 @@ class Segment(NamedTuple):
 
         return jax.lax.scan(step, self.memory[0], (self.observation, self.first))[1]
 
-    def lambda_returns(self, network: Network, variables: Tree, after: Tree, values: Array, now: Now) -> jax.Array:
+    def cells(self, network: Network, variables: Tree, stacks: Tree) -> Tree:
+        """Any torso's, after each step."""
+        if self.memory[1] is None:
+            return None
+
+        def step(cell: Tree, seen: tuple[Array, Array]) -> tuple[Tree, Tree]:
+            cell = network.apply(variables, seen[0], seen[1][None], cell, method="remember")[1]
+            return cell, cell
+
+        features = network.apply(variables, merge_time(stacks), method="features").reshape(*self.first.shape, -1)
+        return jax.lax.scan(step, self.memory[1], (features, self.first))[1]
+
+    def lambda_returns(self, next_values: Array, now: Now) -> jax.Array:
+        mix = jnp.where(self.stop, 0.0, now.gae_lambda)
+        return lambda_return(self.reward, ~self.terminal * now.discount, next_values, mix)
+
+    def next_values(self, network: Network, variables: Tree, after: Tree, values: Array) -> jax.Array:
         """From each step's value, and the memory `after` it had seen its frame.
 
         A step's next value is that of the step after it. Only where a return stops and bootstraps is a pass needed.
@@ -53,8 +69,7 @@ class Segment(NamedTuple):
             return when(is_new.any(), look, known)
 
         steps = after, self.successor, self.stop & ~self.terminal, jnp.roll(values, -1, 0)
-        mix = jnp.where(self.stop, 0.0, now.gae_lambda)
-        return lambda_return(self.reward, ~self.terminal * now.discount, jax.lax.map(next_value, steps), mix)
+        return jax.lax.map(next_value, steps)
 
     def n_step_batch(self, n_step: Array, discount: Array) -> Batch:
         """A row for each step. Its window ends after `n_step` rewards, or where the segment stops a return."""

@@ -7,19 +7,23 @@ from jaxcade.networks.blueprint import ACTOR, POLICY
 from jaxcade.networks.cnn import CNN
 from jaxcade.networks.files.stored import stored_architecture
 from jaxcade.networks.model import Model
+from jaxcade.networks.parts import name_of
 from jaxcade.networks.recurrent import ActorModel, CloningModel, PQNModel, RecurrentModel
 from jaxcade.networks.types import File, Part
 
 
-def open_weights(file: File, network: Part = None, flip_kernels: bool = False, head: Part = None) -> Any:
-    """`network` and `head` name a user's own parts, which a file cannot bring by itself."""
-    kind, parts = _kind(file), {"network": network, "head": head}
+def open_weights(
+    file: File, network: Part = None, flip_kernels: bool = False, head: Part = None, torso: Part = None
+) -> Any:
+    """`network`, `head` and `torso` name a user's own parts, which a file cannot bring by itself."""
+    kind = _kind(file)
+    parts = {name: part for name, part in {"network": network, "head": head, "torso": torso}.items() if part}
     if head and kind is not CNN:
         raise ValueError("these weights have a built-in head; leave out --head")
-    settings = (
-        kind._defaults.replace(**{name: parts[name] for name in parts if parts[name]}) if network or head else None
-    )
-    return kind.from_file(file, settings=settings, flip_kernels=flip_kernels)
+    model = kind.from_file(file, settings=kind._defaults.replace(**parts) if parts else None, flip_kernels=flip_kernels)
+    if torso and name_of(model.settings.torso or "").lower() != name_of(torso).lower():
+        raise ValueError(f"these weights have {model.settings.torso or 'no'} torso; leave out --torso")
+    return model
 
 
 def open_policy(file: File) -> RecurrentModel:
@@ -34,5 +38,5 @@ def _kind(file: File) -> type[Model]:
         return ActorModel
     if stored.get("outputs") == POLICY:
         return CloningModel if stored.get("offline") else AsyncA3CCNN
-    # Of the networks of action values, only PQN's can have an LSTM, so only its files say whether they do.
+    # Of the networks of action values, only PQN's has that setting.
     return PQNModel if "lstm" in stored else CNN

@@ -1,4 +1,4 @@
-"""The networks of policies: a trunk, an optional LSTM, the outputs of a distribution, and perhaps a value."""
+"""The networks of policies: a trunk, the outputs of a distribution, and perhaps a value."""
 
 import flax.linen as nn
 import jax
@@ -6,7 +6,7 @@ import jax.numpy as jnp
 
 from jaxcade.networks.algorithms.distributions import Categorical, Distribution, Factored
 from jaxcade.networks.algorithms.losses import chosen
-from jaxcade.networks.layers.lstm import Cell, remember
+from jaxcade.networks.layers.memory import Cell
 from jaxcade.networks.layers.trunk import Trunk, masked
 from jaxcade.networks.types import Array, Tree
 
@@ -16,17 +16,15 @@ _LOG_DEVIATIONS = -5.0, 2.0
 
 
 class ActorCritic(Trunk):
-    lstm: bool = False
-
     @property
     def distribution(self) -> Distribution:
         return Factored(self.controls) if self.controls else Categorical()
 
     @nn.compact
     def __call__(self, stacks: Tree, first: Array = None, cell: Cell = None) -> tuple[jax.Array, jax.Array, Cell]:
-        """Outputs (T * N, num_actions), values (T * N,), and the LSTM's states. The arguments are as for `remember`."""
-        features, cells = remember(self._features(stacks), first, cell, self.lstm * self.hidden_units)
-        return self._policy(features, stacks), self._value(features), cells
+        """Outputs (T * N, num_actions), values (T * N,), and the new cell. The arguments are as for `Memory`."""
+        features, cell = self._remember(self._features(stacks), first, cell)
+        return self._policy(features, stacks), self._value(features), cell
 
     @nn.compact
     def with_advantages(self, stacks: Tree, actions: Array) -> tuple[jax.Array, jax.Array, jax.Array]:
@@ -52,9 +50,9 @@ class VectorActorCritic(ActorCritic):
     def __call__(self, stacks: Tree, first: Array = None, cell: Cell = None) -> tuple[jax.Array, jax.Array, Cell]:
         seen = self._seen(stacks)
         own = self._dense_layers(seen)
-        features, cells = remember(own, first, cell, self.lstm * self.hidden_units)
+        features, cell = self._remember(own, first, cell)
         critic = jnp.concatenate([self._dense_layers(seen, "value_"), features[:, own.shape[1] :]], 1)
-        return self._policy(features, stacks), self._value(critic), cells
+        return self._policy(features, stacks), self._value(critic), cell
 
     @nn.compact
     def with_advantages(self, stacks: Tree, actions: Array) -> tuple[jax.Array, jax.Array, jax.Array]:
@@ -86,11 +84,12 @@ class Actor(Trunk):
         return Factored(self.controls, squashed=True) if self.controls else Categorical()
 
     @nn.compact
-    def __call__(self, stacks: Tree, first: Array = None, cell: Cell = None) -> tuple[jax.Array, None, None]:
-        outputs = masked(self._output(self.num_actions, "policy")(self._features(stacks)), stacks)
+    def __call__(self, stacks: Tree, first: Array = None, cell: Cell = None) -> tuple[jax.Array, None, Cell]:
+        features, cell = self._remember(self._features(stacks), first, cell)
+        outputs = masked(self._output(self.num_actions, "policy")(features), stacks)
         if not self.controls:
-            return outputs, None, None
+            return outputs, None, cell
         outputs, logs = jnp.split(outputs, [self.num_actions - len(self.controls.bounded)], 1)
         low, high = _LOG_DEVIATIONS
         softly_clipped = low + jax.nn.softplus(high - jax.nn.softplus(high - logs) - low)
-        return jnp.concatenate([outputs, softly_clipped], 1), None, None
+        return jnp.concatenate([outputs, softly_clipped], 1), None, cell

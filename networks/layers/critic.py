@@ -6,12 +6,13 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from jaxcade.networks.layers.memory import Cell
 from jaxcade.networks.layers.trunk import Seen, Trunk
 from jaxcade.networks.types import Array, Tree
 
 
 class Critic(Trunk):
-    """Several heads of dense layers, which share any convolutions."""
+    """Several heads of dense layers, which share any convolutions and any torso."""
 
     heads: int = 1
     each_action: tuple[int, ...] = ()
@@ -19,15 +20,29 @@ class Critic(Trunk):
     foresees: bool = False
     """Whether it also guesses its own features in the next step."""
 
-    @nn.compact
     def __call__(self, stacks: Tree, actions: Array) -> tuple[jax.Array, jax.Array, Array]:
+        return self.valued(self.encoded(stacks), actions)
+
+    def encoded(self, stacks: Tree, first: Array = None, cell: Cell = None) -> jax.Array:
+        """All that does not depend on the action."""
+        return self.remembered(stacks, first, cell)[0]
+
+    @nn.compact
+    def remembered(self, stacks: Tree, first: Array = None, cell: Cell = None) -> tuple[jax.Array, Cell]:
+        seen = self._seen(stacks)
+        if not self.memory:
+            return seen.features, None
+        return self.memory(self._dense_layers(seen, "shared_"), first, cell)
+
+    @nn.compact
+    def valued(self, encoded: jax.Array, actions: Array) -> tuple[jax.Array, jax.Array, Array]:
         """The heads' outputs, the first head's features, and any guess of the next ones.
 
         For vectors the outputs are (heads, B, *each_action), of those `actions`. For indices they have an axis of
         all actions after B.
         """
-        seen, shape = self._seen(stacks), self.each_action if self.controls else (self.num_actions, *self.each_action)
-        seen = Seen(jnp.concatenate([seen.features, actions], 1), {}) if self.controls else seen
+        shape = self.each_action if self.controls else (self.num_actions, *self.each_action)
+        seen = Seen(jnp.concatenate([encoded, actions], 1) if self.controls else encoded, {})
         features = [self._dense_layers(seen, f"head{index}_", at_least=2) for index in range(self.heads)]
         size = math.prod(shape)
         outputs = [self._output(size, f"head{index}_output")(each) for index, each in enumerate(features)]

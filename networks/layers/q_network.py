@@ -7,7 +7,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from jaxcade.networks.layers.lstm import Cell, remember
+from jaxcade.networks.layers.memory import Cell
 from jaxcade.networks.layers.noisy import NoisyDense
 from jaxcade.networks.layers.trunk import Trunk, masked
 from jaxcade.networks.types import Array, Part, Tree
@@ -24,12 +24,23 @@ class QNetwork(Trunk):
     noise_scale: float = 0.5
 
     def __call__(self, stacks: Tree) -> jax.Array:
-        return masked(self.head.values(self.outputs(stacks)), stacks)
+        return self.unrolled(stacks)[0]
+
+    def unrolled(self, stacks: Tree, first: Array = None, cell: Cell = None) -> tuple[jax.Array, jax.Array, Cell]:
+        features, cell = self.remembered(stacks, first, cell)
+        values = masked(self._values(self.from_features(features)), stacks)
+        return values, values.max(-1), cell
+
+    def outputs(self, stacks: Tree, first: Array = None, cell: Cell = None) -> jax.Array:
+        """(B, num_actions, *head.shape)."""
+        return self.from_features(self.remembered(stacks, first, cell)[0])
 
     @nn.compact
-    def outputs(self, stacks: Tree) -> jax.Array:
-        """(B, num_actions, *head.shape)."""
-        return self._outputs_of(self._features(stacks), self.head.shape)
+    def from_features(self, features: jax.Array) -> jax.Array:
+        return self._outputs_of(features, self.head.shape if self.head else ())
+
+    def _values(self, outputs: jax.Array) -> jax.Array:
+        return self.head.values(outputs) if self.head else outputs
 
     def _outputs_of(self, features: jax.Array, each_action: tuple[int, ...] = ()) -> jax.Array:
         shape = (self.num_actions + self.dueling, *each_action)
@@ -50,8 +61,7 @@ class ImplicitQuantileNetwork(QNetwork):
     """Gives the quantiles at some levels: random ones in training, and else evenly spaced ones."""
 
     @nn.compact
-    def outputs(self, stacks: Tree) -> jax.Array:
-        features = self._features(stacks)
+    def from_features(self, features: jax.Array) -> jax.Array:
         shape = len(features), self.head.shape[0]
         within = jax.random.uniform(self.make_rng("noise"), shape) if self.has_rng("noise") else jnp.full(shape, 0.5)
         levels = (jnp.arange(shape[1]) + within) / shape[1]
@@ -62,13 +72,7 @@ class ImplicitQuantileNetwork(QNetwork):
 
 
 class RecurrentQNetwork(QNetwork):
-    """With the face of `ActorCritic`. Without its LSTM it has the weights of a `QNetwork`."""
+    """With the face of `ActorCritic`, and the weights of a `QNetwork` with plain values."""
 
-    lstm: bool = False
-
-    @nn.compact
     def __call__(self, stacks: Tree, first: Array = None, cell: Cell = None) -> Tree:
-        """Each action's value, the best of them, and the LSTM's states."""
-        features, cells = remember(self._features(stacks), first, cell, self.lstm * self.hidden_units)
-        values = masked(self._outputs_of(features), stacks)
-        return values, values.max(-1), cells
+        return self.unrolled(stacks, first, cell)

@@ -1,4 +1,4 @@
-"""What every network begins with: input scaling, a body and a dense layer."""
+"""What every network begins with: input scaling, a body, a dense layer and any torso."""
 
 import functools
 import inspect
@@ -15,9 +15,10 @@ from jaxcade.networks.kernels.library import has_kernels
 from jaxcade.networks.layers.backend import on_cpu
 from jaxcade.networks.layers.bodies import BODIES, DENSE_LAYERS, FIRST_STRIDES, flatten
 from jaxcade.networks.layers.convolution import Conv
+from jaxcade.networks.layers.memory import Cell, Memory
 from jaxcade.networks.layers.scaling import Scaling
 from jaxcade.networks.layers.tiles import TILE, Tiles, can_tile, tiles_of
-from jaxcade.networks.types import Part, Tree
+from jaxcade.networks.types import Array, Part, Tree
 
 _init = nn.initializers
 _INITIALIZERS: dict[str, dict[str, Any]] = {
@@ -51,11 +52,32 @@ class Trunk(nn.Module):
     untied_bias: bool = False
     controls: Any = None
     """Where an action is a vector. `num_actions` then counts a policy's outputs."""
+    memory: Memory | None = None
 
     @nn.compact
     def features(self, stacks: Tree) -> jax.Array:
         """From stacks of frames, (B, stack, *frame) or a dict of them, to (B, features)."""
         return self._features(stacks)
+
+    @nn.compact
+    def remembered(self, stacks: Tree, first: Array = None, cell: Cell = None) -> tuple[jax.Array, Cell]:
+        """What the outputs are made from, and the new cell. The arguments are as for `Memory`."""
+        return self._remember(self._features(stacks), first, cell)
+
+    @nn.compact
+    def remember(self, features: jax.Array, first: Array, cell: Cell) -> tuple[jax.Array, Cell]:
+        """The same, from the `features`."""
+        return self._remember(features, first, cell)
+
+    def unrolled(self, stacks: Tree, first: Array = None, cell: Cell = None) -> tuple[jax.Array, Array, Cell]:
+        """What acting goes by for each action, each state's value if there is one, and the new cell."""
+        return self(stacks, first, cell)
+
+    def outputs(self, stacks: Tree, first: Array = None, cell: Cell = None) -> jax.Array:
+        return self(stacks, first, cell)[0]
+
+    def _remember(self, features: jax.Array, first: Array, cell: Cell) -> tuple[jax.Array, Cell]:
+        return self.memory(features, first, cell) if self.memory else (features, None)
 
     def _features(self, stacks: Tree) -> jax.Array:
         return self._dense_layers(self._seen(stacks))

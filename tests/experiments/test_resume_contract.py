@@ -18,6 +18,7 @@ ROLLOUTS = "--num-envs 2 --warmup-steps 100 --hidden-units 32"
 CATCH = "jax:tests.jax_toys:Catch"
 COMPILED = f"{CATCH} --loop compiled --chunk-steps 100"
 OFFLINE = f"{CATCH} --dataset games --hidden-units 8 --batch-size 20 --eval-every 300 --eval-episodes 2"
+SEQUENCES = "--sequence-steps 4 --burn-in-steps 2 --batch-size 8"
 EXACT = [
     f"dqn breakout --exact --num-envs 2 --epsilon-end 0.5 {SMALL}",
     f"tests.toys:Chatty breakout --exact --preset legacy --update-period-steps 16 {SMALL}",
@@ -41,6 +42,9 @@ EXACT = [
     f"prioritized ale-ram:breakout --loop pipeline --chunk-steps 100 --num-envs 2 --epsilon-end 0.5 {SMALL}",
     f"ppo ale-ram:breakout --loop pipeline --chunk-steps 100 {ROLLOUTS} --rollout-steps 5 --lstm",
     f"bc {OFFLINE}",
+    f"bc {OFFLINE} --torso lstm --sequence-steps 4",
+    f"prioritized {CATCH} --num-envs 2 --network mlp --torso attention --attention-steps 4 {SEQUENCES} {SMALL}",
+    f"sac {CATCH} --loop pipeline --chunk-steps 100 {ROLLOUTS} --torso gru {SEQUENCES} --update-period-steps 50",
     f"iql {OFFLINE}",
 ]
 RESTARTING = ["dqn breakout", "dqn gym:CartPole-v1", "prioritized gym:CartPole-v1", "novelty gym:CartPole-v1"]
