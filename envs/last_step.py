@@ -22,8 +22,9 @@ def LastStep(env: Any) -> Any:
 
 
 def _space(env: Any) -> spaces.Dict:
-    seen, own = env.observation_space, spaces.flatten_space(env.action_space)
-    action = spaces.Box(np.minimum(own.low, 0).astype(np.float32), np.maximum(own.high, 0).astype(np.float32))  # type: ignore[attr-defined]
+    seen = env.observation_space
+    own: Any = spaces.flatten_space(env.action_space)
+    action = spaces.Box(np.minimum(own.low, 0).astype(np.float32), np.maximum(own.high, 0).astype(np.float32))
     parts = dict(seen) if isinstance(seen, spaces.Dict) else {_SEEN: seen}
     return spaces.Dict(parts | {_ACTION: action, _REWARD: spaces.Box(-np.inf, np.inf, (1,))})
 

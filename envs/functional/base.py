@@ -52,7 +52,7 @@ class Info(struct.PyTreeNode):
         numbers: Mapping[str, Any] | None = None,
     ) -> "Info":
         """With fixed types, so that a start and a step have the same structure."""
-        flags = (jnp.asarray(flag, bool) for flag in (terminated, truncated, life_lost))
+        flags: Any = (jnp.asarray(flag, bool) for flag in (terminated, truncated, life_lost))
         mask = None if action_mask is None else jnp.asarray(action_mask, bool)
         singles = [(name, jnp.float32(each)) for name, each in (numbers or {}).items() if _is_single(each)]
         reported = dict(singles[:MAX_NUMBERS]) or None

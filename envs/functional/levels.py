@@ -30,7 +30,7 @@ class Outcomes(NamedTuple):
         return rate * (1 - rate) ** 2
 
     def after(self, info: Info, reward: jax.Array, level: jax.Array) -> Self:
-        if "is_success" not in (info.numbers or {}):
+        if not info.numbers or "is_success" not in info.numbers:
             raise ValueError("levels are ranked by outcomes only where an environment reports the number is_success")
         return self._replace(passes=self.passes.at[level].add(info.ended & (info.numbers["is_success"] > 0)))
 

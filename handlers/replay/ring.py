@@ -98,7 +98,7 @@ class Replay:
         """How many of each environment's newest entries still have their whole stacks."""
         return jnp.minimum(ring.filled, ring.age.shape[1] - settings.frame_stack)
 
-    def sample(self, ring: Tree, key: Key, settings: Now) -> tuple[Batch, Array, Tree]:
+    def sample(self, ring: Tree, key: Key, settings: Now) -> tuple[Tree, Array, Tree]:
         """A batch, each row's weight, and whatever `prioritize` needs to find the rows again."""
         lanes, back, weights = self.draw(ring, key, settings)
         slots = (ring.heads[lanes] - 1 - back) % ring.age.shape[1]

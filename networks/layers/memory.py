@@ -7,9 +7,9 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from jaxcade.networks.layers.torsos import TORSOS, PlainLSTM, Torso
+from jaxcade.networks.layers.torsos import TORSOS, PlainLSTM
 from jaxcade.networks.parts import is_users, name_of, resolve
-from jaxcade.networks.types import Array, Tree
+from jaxcade.networks.types import Array, Network, Tree
 
 Cell = Tree
 """The torsos' carries, with a row for each environment. None where there is no torso."""
@@ -17,7 +17,7 @@ Cell = Tree
 
 @dataclass(frozen=True)
 class Memory:
-    torso: Torso
+    torso: Network
     layers: int
     name: str
     """What the first layer's weights are called."""

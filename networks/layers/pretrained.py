@@ -1,7 +1,7 @@
 """A module with weights from elsewhere, as a network's body or its torso."""
 
 import functools
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import flax.core
 import flax.linen as nn
@@ -20,7 +20,7 @@ class Pretrained(nn.Module):
     """What it computes in. Its weights are kept in float32."""
 
     def __post_init__(self) -> None:
-        _loaded(type(self))  # now, as inside a network's call the module would become a layer of that
+        _loaded(type(self).load)  # now, as inside a network's call the module would become a layer of that
         super().__post_init__()
 
     @staticmethod
@@ -29,11 +29,11 @@ class Pretrained(nn.Module):
         raise NotImplementedError("a Pretrained module needs a `load` that returns a module and its variables")
 
     def blank(self, rows: int) -> Tree:
-        return _loaded(type(self))[0].blank(rows)
+        return _loaded(type(self).load)[0].blank(rows)
 
     @nn.compact
     def __call__(self, *inputs: Tree) -> Tree:
-        module, first = _loaded(type(self))
+        module, first = _loaded(type(self).load)
         variables = self.variable("pretrained", "variables", _cast, first, "float32").value
         if self.rate_share:
             changes = self.param("changes", lambda _: jax.tree.map(jnp.zeros_like, variables["params"]))
@@ -47,8 +47,8 @@ class Pretrained(nn.Module):
 
 
 @functools.cache
-def _loaded(kind: type[Pretrained]) -> tuple[Network, Tree]:
-    module, variables = kind.load()
+def _loaded(load: Any) -> tuple[Network, Tree]:
+    module, variables = load()
     return module, jax.device_get(nn.meta.unbox(flax.core.unfreeze(variables)))
 
 
