@@ -68,6 +68,8 @@ class Environment(Closing):
     """The most steps in a game, where the environment says."""
     final_infos: Mapping[int, dict[str, float]] = MappingProxyType({})
     """For each copy whose game the last step ended, the numbers in that step's `info`."""
+    trace: Any = None
+    """The last step's, for each copy of a JAX environment that keeps one."""
     wants_values = False
     """Whether it ranks its levels by the learner's errors, and so needs `note_values` before each step."""
 

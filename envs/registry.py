@@ -42,6 +42,7 @@ def make(
     wrappers: Any = (),
     masks: bool | None = None,
     factored: bool = False,
+    in_order: bool = False,
 ) -> Environment:
     """`num_envs` copies of an environment.
 
@@ -68,6 +69,7 @@ def make(
         masks: Put the environment's legal-action masks, if it has any, into its observations for learners to obey.
             None leaves them out with a warning, and False without one.
         factored: Let each branch of a finite action space be chosen by itself, even if it has few combinations.
+        in_order: Each copy plays Animal-AI's arenas one after another, in place of drawing them at random.
     """
     if not 1 <= num_envs <= MAX_ENVS:
         raise ValueError(f"num_envs must be from 1 to {MAX_ENVS}, not {num_envs}")
@@ -81,6 +83,8 @@ def make(
         raise ValueError(f"level_replay is for arena:PATH and other JAX environments with levels, not {_named(env)}")
     if isinstance(level_replay, str) and level_replay not in LEVEL_RANKINGS:
         raise ValueError(f"level_replay must be {' or '.join(LEVEL_RANKINGS)}, not {level_replay!r}")
+    if in_order and (level_replay or not is_arena(env)):
+        raise ValueError("in_order is for arena:PATH and animalai:PATH, without level_replay")
     if protocol and isinstance(protocol, ArenaProtocol) != is_arena(env) and isinstance(env, str):
         raise ValueError(
             f"these weights or rules are for {'Atari' if is_arena(env) else 'Animal-AI'}, and not for {env}"
@@ -94,13 +98,14 @@ def make(
         advice = "; gym:ale_py:ALE/Pong-v5 and its like take them" * is_atari(env)
         raise ValueError(f"env_args and wrappers are not for {_named(env)}, which has rules of its own{advice}")
     rules: dict[str, Any] = {"sticky": sticky, "protocol": protocol, "exact": exact, "player": player}
+    rules["in_order"] = in_order
     built: Environment
     if is_jax(env):
         from jaxcade.envs.functional.registry import for_loops
 
         ranking = level_replay if isinstance(level_replay, str) else "outcomes"
         levels = (ranking, shaping) if level_replay else None
-        built = for_loops(env, num_envs, seed, sticky, protocol, normalize, levels, options, factored)
+        built = for_loops(env, num_envs, seed, sticky, protocol, normalize, levels, options, factored, in_order)
     elif normalize and (is_atari(env) or is_arena(env)):
         raise ValueError(
             f"normalize is for Gymnasium and JAX environments, and not for {env}; use input_scaling centred"
@@ -166,6 +171,7 @@ def _build(
     protocol: Any,
     exact: bool,
     player: Any,
+    in_order: bool,
     processes: int | None = 0,
     own: tuple[Options, bool] = (Options(), False),
 ) -> Environment:
@@ -190,7 +196,7 @@ def _build(
     if is_arena(env):
         from jaxcade.envs.animalai.gymnasium_env import for_loops
 
-        return for_loops(env.partition(":")[2], player, num_envs, seed, protocol or ArenaProtocol())
+        return for_loops(env.partition(":")[2], player, num_envs, seed, protocol or ArenaProtocol(), in_order)
     if isinstance(env, str):
         return gym.from_id(env.removeprefix("gym:"), num_envs, seed, render, processes, *own)
     return gym.from_object(env, num_envs, seed, processes, *own)

@@ -20,6 +20,8 @@ MAX_EPISODE_STEPS = 27_000
 """Half an hour of Atari. Also the cap for environments that bring no time limit."""
 TIME_RULES = ("2019", "current")
 """Animal-AI's: a step costs 1/t, or 0.6/t of a health that food restores."""
+PHYSICS = ("current", "2019", "simple")
+"""The arena's: that of either player, or that of the first release, in which nothing turns or tips."""
 CAMERA_SIDES = (4, 512)
 """The smallest and the largest of Animal-AI's resolutions."""
 
@@ -86,10 +88,13 @@ class ArenaProtocol:
     """The arena's steps in each decision."""
     half_turn: bool = False
     """Action 0 turns the agent round, in place of doing nothing."""
+    physics: str = "current"
 
     def __post_init__(self) -> None:
         if self.time_rule not in TIME_RULES:
             raise ValueError(f"time_rule must be {' or '.join(map(repr, TIME_RULES))}, not {self.time_rule!r}")
+        if self.physics not in PHYSICS:
+            raise ValueError(f"physics must be {' or '.join(map(repr, PHYSICS))}, not {self.physics!r}")
         sides = (0, CAMERA_SIDES[1]) if self.resolution == 0 else CAMERA_SIDES
         for name, limits in ("resolution", sides), ("rays", (0, 100)), ("action_repeat", (1, 30)):
             object.__setattr__(self, name, whole_number(name, getattr(self, name), *limits))
@@ -103,6 +108,7 @@ class ArenaProtocol:
             self.rays and f"{2 * self.rays + 1} rays",
             self.action_repeat > 1 and f"action repeat {self.action_repeat}",
             self.half_turn and "half turns",
+            self.physics != "current" and f"{self.physics} physics",
         )
         return ", ".join(str(each) for each in facts if each)
 
@@ -197,7 +203,7 @@ class EnvSpec:
 _LATER_FIELDS: dict[str, Any] = {
     "sprites": str,
     "normalization": dict,
-    "arena": lambda data: ArenaProtocol(**data),
+    "arena": lambda data: ArenaProtocol(**{"physics": "simple"} | data),
     "spaces": dict,
     "layout": lambda data: {name: str(layout) for name, layout in data.items()},
     "controls": Controls.from_json,

@@ -9,7 +9,7 @@ import pytest
 
 from jaxcade.envs import ArenaProtocol
 from jaxcade.envs.arena import Arena, ArenaPlan, Item, Vector3
-from jaxcade.envs.arena.world import begin, is_lit, ticked
+from jaxcade.envs.arena.world import begin, light, ticked
 
 SHARED = Path(__file__).parents[2] / "shared" / "animal-ai"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs Animal-AI's files in ../shared/animal-ai")
@@ -25,16 +25,18 @@ def plan(*items, agent=(20, 0, 5), facing=0, t=0, **fields):
     return ArenaPlan(t=t, items=[*items, item("Agent", agent, rotation=facing)], **fields)
 
 
-def spawned(plan, seed=0, time_rule="2019"):
-    layouts = Arena.of([plan], ArenaProtocol(time_rule=time_rule)).layouts
+def spawned(plan, seed=0, time_rule="2019", physics="current"):
+    layouts = Arena.of([plan], ArenaProtocol(time_rule=time_rule, physics=physics)).layouts
     return _begin(jax.tree.map(lambda rows: rows[0], layouts), np.array([0, seed], np.uint32))
 
 
-def history(plan, actions, time_rule="2019", seed=0):
-    """The world after each tick, until the actions or the episode end, and whether the lights were on."""
+def history(plan, actions, time_rule="2019", seed=0, physics="current"):
+    """The world after each tick, until the actions or the episode end, and the light."""
     ticks = np.repeat(actions, 3)
     padded = np.pad(ticks, (0, _LONGEST_TICKS - len(ticks)))
-    worlds, lights = jax.device_get(_history(spawned(plan, seed, time_rule), padded, time_rule))
+    worlds, lights = jax.device_get(
+        _history(spawned(plan, seed, time_rule, physics), padded, ArenaProtocol(time_rule=time_rule, physics=physics))
+    )
     length = min([len(ticks), *np.flatnonzero(worlds.ended)[:1] + 1])
     return jax.tree.map(lambda part: part[:length], (worlds, lights))
 
@@ -47,9 +49,9 @@ _begin = jax.jit(begin)
 
 
 @functools.partial(jax.jit, static_argnums=2)
-def _history(world, actions, time_rule):
+def _history(world, actions, protocol):
     def tick(world, action):
-        world = ticked(world, action // 3, action % 3, time_rule)[0]
-        return world, (world, is_lit(world, time_rule))
+        world = ticked(world, action // 3, action % 3, protocol)[0]
+        return world, (world, light(world, protocol))
 
     return jax.lax.scan(tick, world, actions)[1]

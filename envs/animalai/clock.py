@@ -25,7 +25,9 @@ def at_2019_pace(plan: ArenaPlan) -> ArenaPlan:
     else:  # two toggles that fall together cancel
         toggles = Counter(round(_in_units(step)) for step in plan.blackouts)
         blackouts = [time for time, count in toggles.items() if count % 2]
-    return replace(plan, t=math.ceil(_in_units(plan.t)), blackouts=blackouts)
+    return replace(
+        plan, t=math.ceil(_in_units(plan.t)), blackouts=blackouts, then=plan.then and at_2019_pace(plan.then)
+    )
 
 
 def _in_units(steps: int) -> float:

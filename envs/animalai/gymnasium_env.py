@@ -1,5 +1,6 @@
 """The Unity player as a Gymnasium environment, and `animalai:PATH`."""
 
+import itertools
 import os
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -14,9 +15,10 @@ from jaxcade.envs.animalai.clock import at_2019_pace
 from jaxcade.envs.animalai.gym_2019 import Transition
 from jaxcade.envs.animalai.process import find_executable
 from jaxcade.envs.animalai.side_by_side import SideBySide
+from jaxcade.envs.animalai.spelling import for_player
 from jaxcade.envs.animalai.tricks import hold
 from jaxcade.envs.animalai.unity_player import Launch, UnityPlayer
-from jaxcade.envs.arena.plan import ArenaPlan
+from jaxcade.envs.arena.plan import ArenaPlan, openings
 from jaxcade.envs.arena.sources import plans_in
 from jaxcade.envs.base import Environment, copy_seeds
 from jaxcade.envs.spec import MAX_EPISODE_STEPS, ArenaProtocol, ArraySpec, EnvSpec
@@ -27,6 +29,7 @@ class GymnasiumEnv(gymnasium.Env):
 
     Args:
         arenas: A file, a folder, a curriculum's name, or plans. Each episode draws one.
+        in_order: Play them one after another instead.
         player: The executable.
         seed: For the player, which takes it once. `reset(seed=...)` seeds only the draw of arenas.
         options: `time_scale`, `timeout` and `virtual_display`, as in `Launch`.
@@ -40,12 +43,17 @@ class GymnasiumEnv(gymnasium.Env):
         player: str | os.PathLike,
         protocol: ArenaProtocol = ArenaProtocol(),  # noqa: B008
         seed: int = 0,
+        *,
+        in_order: bool = False,
         **options: Any,
     ) -> None:
-        self._plans = plans_in(arenas) if isinstance(arenas, str | os.PathLike) else arenas
+        self._plans = plans_in(arenas) if isinstance(arenas, str | os.PathLike) else openings(arenas)
         if not self._plans:
             raise ValueError("there is no arena to play")
+        for plan in self._plans:
+            for_player(plan)
         self._protocol, self._ended = protocol, True
+        self._turns = itertools.cycle(range(len(self._plans))) if in_order else None
         self.render_mode = "rgb_array" if protocol.resolution else None
         self.np_random = np.random.default_rng(seed)
         self._player = UnityPlayer(player, protocol, seed, Launch(**options))
@@ -55,10 +63,11 @@ class GymnasiumEnv(gymnasium.Env):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
         super().reset(seed=seed)
-        index = int(self.np_random.integers(len(self._plans)))
+        index = next(self._turns) if self._turns else int(self.np_random.integers(len(self._plans)))
         plan = self._plans[index]
         is_2019 = self._protocol.time_rule == "2019"
-        self._steps_left = plan.t if is_2019 and plan.t else MAX_EPISODE_STEPS
+        limits = [each.t for each in plan.chain]
+        self._steps_left = sum(limits) if is_2019 and all(limits) else MAX_EPISODE_STEPS
         self._seen, self._ended = self._player.reset(at_2019_pace(plan) if is_2019 else plan).observation, False
         return self._seen, {"arena": index, "pass_mark": plan.pass_mark}
 
@@ -87,14 +96,18 @@ class GymnasiumEnv(gymnasium.Env):
         return outcome.observation, outcome.reward, done, {"terminated": outcome.terminated}
 
 
-def for_loops(path: str, player: str | None, num_envs: int, seed: int, protocol: ArenaProtocol) -> Environment:
+def for_loops(
+    path: str, player: str | None, num_envs: int, seed: int, protocol: ArenaProtocol, in_order: bool
+) -> Environment:
     """A player for each copy."""
     if player is None:
         raise ValueError(f"animalai:{path} needs the Unity player: add --player EXE, or use arena:{path} without one")
     plans, executable = plans_in(path), find_executable(player)
     with ExitStack() as started:
         seeds = copy_seeds(seed, num_envs).tolist()
-        copies = [started.enter_context(GymnasiumEnv(plans, executable, protocol, each)) for each in seeds]
+        copies = [
+            started.enter_context(GymnasiumEnv(plans, executable, protocol, each, in_order=in_order)) for each in seeds
+        ]
         started.pop_all()
     seen: Any = copies[0].observation_space
     parts = {name: ArraySpec.of(part) for name, part in seen.items()}

@@ -31,7 +31,9 @@ class JaxPlayer(Player):
         text = plan.to_yaml()  # equal plans may still differ in keys such as randomSeed
         if text != self._plan_yaml:
             self._arena = jax.device_put(Arena.of([plan], self._protocol))
-            self._blind = self._arena.replace(protocol=ArenaProtocol(0, time_rule=self._protocol.time_rule))
+            self._blind = self._arena.replace(
+                protocol=ArenaProtocol(0, time_rule=self._protocol.time_rule, physics=self._protocol.physics)
+            )
             self._plan_yaml = text
         self.state, info = _init(self._blind, self._rng.integers(2**32, size=2, dtype=np.uint32))
         return self._outcome(info)

@@ -13,7 +13,7 @@ from typing import Any
 
 _GRACE_SECONDS = 2
 _DISPLAY_SECONDS = 30
-_QUOTED_BYTES = 400
+_QUOTED_BYTES = 1_000
 _LARGE_LOGS_BYTES = 100_000_000
 _GUARD = "trap '' TERM; read _; kill -s TERM 0; sleep 1; kill -s KILL 0"
 """Ends its process group once its input closes, which happens however this process dies."""
@@ -42,7 +42,8 @@ class PlayerProcess:
         self._children: list[subprocess.Popen] = []
         try:
             display = {"DISPLAY": self._start_display()} if virtual_display else {}
-            self._player = self._start([executable, *arguments], env=os.environ | display)
+            # Unity then writes its log to its output, which `report` quotes.
+            self._player = self._start([executable, *arguments, "-logFile", "-"], env=os.environ | display)
         except BaseException:
             self._kill()
             raise

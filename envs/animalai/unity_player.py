@@ -19,6 +19,7 @@ from jaxcade.envs.animalai.clock import ran_out_of_time
 from jaxcade.envs.animalai.messages import prepare_mlagents
 from jaxcade.envs.animalai.player import Outcome, Player, UnityGymException
 from jaxcade.envs.animalai.process import PlayerProcess, find_executable
+from jaxcade.envs.animalai.spelling import for_player
 from jaxcade.envs.arena.plan import ArenaPlan
 from jaxcade.envs.arena.world import TICKS_PER_STEP
 from jaxcade.envs.spec import ArenaProtocol
@@ -50,6 +51,8 @@ class UnityPlayer(Player):
 
     def __init__(self, path: str | os.PathLike, protocol: ArenaProtocol, seed: int, launch: Launch) -> None:
         executable = find_executable(path)
+        if protocol.rays and protocol.ray_degrees % 1:
+            raise ValueError(f"the Unity player takes only whole ray_degrees, not {protocol.ray_degrees}")
         prepare_mlagents()
         from mlagents_envs.side_channel.engine_configuration_channel import EngineConfigurationChannel
         from mlagents_envs.side_channel.raw_bytes_channel import RawBytesChannel
@@ -82,7 +85,7 @@ class UnityPlayer(Player):
 
     def reset(self, plan: ArenaPlan) -> Outcome:
         # One arena at a time: the player moves on when an episode ends, and again on a reset.
-        self._plan, text = plan, plan.to_yaml()
+        self._plan, text = plan, for_player(plan).to_yaml()
         with self._talking():
             self._arenas.send_raw_data(bytearray(text.encode()))
             self._client.reset()

@@ -4,6 +4,7 @@ It is level and every part is upright, so a column of the picture cuts a part in
 out once. Each pixel then keeps the largest of some keys, whose high bits are nearness and whose low bits are colour.
 """
 
+import functools
 import math
 from typing import Any, NamedTuple, Self
 
@@ -15,7 +16,6 @@ from jaxcade.envs.arena.kinds import GLASS, OPAQUE, TINT, UNSEEN
 from jaxcade.envs.arena.parts import Array, Parts, crossing, passing, to_fence, turned
 from jaxcade.envs.functional.sparing import copy_by_copy, when_needed
 
-_HALF_VIEW = math.tan(math.radians(100 / 2))
 _NEAR = 0.01
 _FENCE_HEIGHT, _TILE = 6.0, 2.0
 _SKY_HIGH, _SKY_LOW = (100, 127, 168), (156, 192, 224)
@@ -25,20 +25,21 @@ _COLOUR = np.uint32(2**18 - 1)
 """A key's bits for colour: six for each channel, with red lowest."""
 
 
-def photograph(parts: Parts, eye: Array, heading: Array, is_lit: Array, side: int) -> Array:
-    """(side, side, 3) bytes."""
-    offsets = _offsets(side)
+def photograph(parts: Parts, eye: Array, heading: Array, light: Array, side: int, view_degrees: float = 100) -> Array:
+    """(side, side, 3) bytes. The `light` is from 0 to 1."""
+    offsets = ((np.arange(side, dtype="f") + 0.5) / side * 2 - 1) * math.tan(math.radians(view_degrees / 2))
     dx, dz = turned(offsets, 1.0, jnp.cos(heading), jnp.sin(heading))
     spans = _spans(parts.pick(np.s_[:, None]), eye, dx, dz, offsets)
     layers = jnp.where((spans[0] < jnp.inf).any(1), parts.trait("layer"), UNSEEN)
     counts = (layers <= jnp.array([[OPAQUE], [GLASS], [TINT]])).sum(1)
-    return copy_by_copy(_paint)(spans, layers.argsort(), counts, _Horizon.seen(eye, dx, dz), is_lit)
+    paint = copy_by_copy(functools.partial(_paint, -offsets[:, None]))
+    return paint(spans, layers.argsort(), counts, _Horizon.seen(eye, dx, dz), jnp.asarray(light))
 
 
-def _paint(spans: tuple[Array, ...], order: Array, counts: Array, horizon: "_Horizon", is_lit: Array) -> Array:
+def _paint(
+    slopes: np.ndarray, spans: tuple[Array, ...], order: Array, counts: Array, horizon: "_Horizon", light: Array
+) -> Array:
     """`order` has the parts in view, layer by layer, and `counts` says where each layer ends."""
-    side = len(horizon.reach)
-    slopes = -_offsets(side)[:, None]
 
     def add(place: Array, keys: Array) -> Array:
         part = order[place].astype(jnp.uint32)
@@ -52,16 +53,17 @@ def _paint(spans: tuple[Array, ...], order: Array, counts: Array, horizon: "_Hor
             return jnp.where(veil > scene, scene & ~_COLOUR | mixed(scene, veil), scene)
 
         scene = when_needed(start < end, veiled, scene)
-    return as_bytes(scene * is_lit)
 
+    def dimmed(scene: Array) -> Array:
+        return packed(*(4 * light * (scene >> shift & 63) for shift in (0, 6, 12)))
 
-def _offsets(side: int) -> np.ndarray:
-    """Of each column to the right, or each row downwards, one unit ahead."""
-    return ((np.arange(side, dtype="f") + 0.5) / side * 2 - 1) * _HALF_VIEW
+    if light.dtype != bool:
+        scene = when_needed((light > 0) & (light < 1), dimmed, scene)
+    return as_bytes(scene * (light > 0))
 
 
 def _spans(parts: Parts, eye: Array, dx: Array, dz: Array, offsets: np.ndarray) -> tuple[Array, ...]:
-    """For each part and column, the arguments of `_keys`."""
+    """For each part and column, the arguments of `_keys`. `offsets` are the columns', one unit ahead."""
     line = crossing(parts, eye, dx, dz)
     near, far = jnp.maximum(line.enters, _NEAR), jnp.maximum(line.leaves, _NEAR)
     # Over the line, the bottom and the top are `height + rate * t` above the eye.

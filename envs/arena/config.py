@@ -9,8 +9,10 @@ from typing import Any, Self
 import yaml
 
 from jaxcade.envs.arena.document import MAX_BYTES, Document, is_empty
-from jaxcade.envs.arena.plan import RGB, ArenaPlan, Item, Vector3
+from jaxcade.envs.arena.plan import RGB, ArenaPlan, Item, Operation, Vector3
+from jaxcade.envs.arena.vocabulary import ITEM_SETTINGS, NEEDED, OPERATIONS
 from jaxcade.envs.names import squash
+from jaxcade.envs.spec import warn_once
 from jaxcade.envs.text import decode
 
 MAX_OBJECTS = 500
@@ -19,7 +21,7 @@ MAX_TIME_LIMIT = 1_000_000_000
 
 _TOP_KEYS = ("arenas", "randomizeArenas", "showNotification", "canResetEpisode", "canChangePerspective")
 _ARENA_KEYS = ("t", "timeLimit", "pass_mark", "passMark", "blackouts", "items", "randomSeed", "mergeNextArena")
-_ITEM_KEYS = ("name", "positions", "rotations", "sizes", "colors", "zoneVisibility", "triggerZoneID")
+_ITEM_KEYS = ("name", "positions", "rotations", "sizes", "colors", *ITEM_SETTINGS)
 
 
 class ArenaConfig:
@@ -48,7 +50,15 @@ def _arenas(document: Document) -> dict[int, ArenaPlan]:
     if listed is None or not listed.value:
         raise document.error(listed or document.root, "there is no arena under `arenas`")
     pairs = document.pairs(listed, "arenas").values()
-    return {document.whole_number(key, "an arena's id"): _arena(document, value) for key, value in pairs}
+    arenas = {document.whole_number(key, "an arena's id"): _arena(document, value) for key, value in pairs}
+    for number, plan in arenas.items():
+        if (merges := plan.others.pop("mergeNextArena", None)) and document.truth(merges, "mergeNextArena"):
+            plan.then = arenas.get(number + 1)
+            if not plan.then:
+                warn_once(
+                    f"{document.place(merges)}: there is no arena {number + 1} to merge with, so the episode ends"
+                )
+    return arenas
 
 
 def _arena(document: Document, node: yaml.Node) -> ArenaPlan:
@@ -97,9 +107,43 @@ def _item(document: Document, node: yaml.Node) -> Item:
         [document.number(each, "a rotation") for each in entries("rotations")],
         [Vector3(**_components(document, each, "a size", "xyz")) for each in entries("sizes")],
         [RGB(**_components(document, each, "a colour", "rgb")) for each in entries("colors")],
-        fields,
+        {key: value for key, value in fields.items() if key not in ITEM_SETTINGS},
         document.place(name),
+        _settings(document, fields, ITEM_SETTINGS),
     )
+
+
+def _operation(document: Document, node: yaml.Node) -> Operation:
+    if not (name := {f"!{each.lower()}": each for each in OPERATIONS}.get(node.tag.lower())):
+        raise document.error(node, f"an operation needs one of the tags !{', !'.join(OPERATIONS)}")
+    forms = OPERATIONS[name]
+    fields = _fields(document, node, name, tuple(forms)) if node.value else {}
+    for key in fields.keys() - forms.keys():
+        raise document.error(fields[key], f"{name} has no {key[:40]!r}; it has {', '.join(forms) or 'no keys'}")
+    settings = _settings(document, fields, forms)
+    for key in forms.keys() & set(NEEDED):
+        if not settings.get(key):
+            raise document.error(node, f"{name} needs `{key}`")
+    weights = settings.get("operationWeights")
+    if weights and (len(weights) != len(settings["operations"]) or min(weights) < 0):
+        raise document.error(node, "operationWeights must have a weight of 0 or more for each operation")
+    return Operation(name, settings)
+
+
+def _settings(document: Document, fields: dict[str, yaml.Node], forms: dict[str, str]) -> dict[str, Any]:
+    def read(node: yaml.Node, key: str, form: str) -> Any:
+        if form.endswith("s"):
+            entries = document.entries(node, key) if isinstance(node, yaml.SequenceNode) else [node]
+            return [read(each, key, form[:-1]) for each in entries]
+        plain: dict[str, Any] = {"word": document.text, "number": document.number, "count": document.whole_number}
+        if reader := (plain | {"truth": document.truth}).get(form):
+            return reader(node, key)
+        if form in ("item", "operation"):
+            return (_item if form == "item" else _operation)(document, node)
+        kind, names = (Vector3, "xyz") if form == "vector" else (RGB, "rgb")
+        return kind(**_components(document, node, key, names))
+
+    return {key: read(node, key, forms[key]) for key, node in fields.items() if key in forms}
 
 
 def _components(document: Document, node: yaml.Node, what: str, names: str) -> dict[str, float]:

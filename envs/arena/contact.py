@@ -11,6 +11,7 @@ GRAVITY = 9.81
 TOUCH = 0.02
 """Things this near are in contact."""
 _THINNEST_WALL = 0.1
+_SLOWEST_HOP = 2.0
 _LEAST_GROUND = 0.1
 """A surface is ground if its normal points up by this much."""
 
@@ -31,8 +32,13 @@ class Contact(NamedTuple):
     """The size of the whole level change."""
 
 
-def rolled(ball: Ball, radius: Any, parts: Parts, part_velocity: Array, firmness: Array, bounce: Any = 0.0) -> Contact:
-    """A part's `firmness` is the share of an impact that the ball takes: 1 for a wall, and 0 for what is not there."""
+def rolled(
+    ball: Ball, radius: Any, parts: Parts, part_velocity: Array, firmness: Array, bounce: Any = 0.0, hop: Any = 0.0
+) -> Contact:
+    """A part's `firmness` is the share of an impact that the ball takes: 1 for a wall, and 0 for what is not there.
+
+    `bounce` is the share of its speed that it keeps as it leaves a wall, and `hop` as it leaves the ground.
+    """
     # No faster than leaves its centre on the near side of the thinnest wall.
     fastest = (radius + 0.4 * _THINNEST_WALL) / TICK
     velocity = ball.velocity * fastest / jnp.maximum(jnp.linalg.norm(ball.velocity), fastest)
@@ -43,13 +49,18 @@ def rolled(ball: Ball, radius: Any, parts: Parts, part_velocity: Array, firmness
     closing = sum(normal[axis] * (part_velocity[axis] - velocity[axis]) for axis in range(3))
     normals = jnp.stack(normal)
     is_ground = normal[1] > _LEAST_GROUND
-    kicks = normals * (depth > 0) * jnp.maximum(closing, 0) * jnp.where(is_ground, 1, firmness + bounce)
+    kicks = (
+        normals
+        * (depth > 0)
+        * jnp.maximum(closing, 0)
+        * jnp.where(is_ground, 1 + hop * (closing > _SLOWEST_HOP), firmness + bounce)
+    )
     push, kick = jnp.split(combined(jnp.concatenate([normals * jnp.maximum(depth, 0), kicks])), 2)
 
     low, high = jnp.full(3, radius), jnp.array([SIDE, jnp.inf, SIDE]) - radius
     inside = (position + push).clip(low, high)
     is_fenced = (inside - (position + push)) * (velocity + kick) < 0
-    kick -= is_fenced * (velocity + kick) * (1 + bounce * jnp.array([1, 0, 1]))
+    kick -= is_fenced * (velocity + kick) * (1 + jnp.array([bounce, hop * (-velocity[1] > _SLOWEST_HOP), bounce]))
 
     # Between two surfaces no push frees it, so it goes no further in.
     squeeze = (depth - sum(normal[axis] * (inside - position)[axis] for axis in range(3))).max()

@@ -50,7 +50,7 @@ class Sketch:
             x, z = self.x + at[0] * cos + at[1] * sin, self.z + at[1] * cos - at[0] * sin
             rotation = (self.degrees + turn) % 360
         # The real player would paint food and blocks too, so that they looked like walls.
-        colours = [colour or self.wall_colour] if KINDS[index_of(name)].takes_colour else []
+        colours = [colour or self.wall_colour] if KINDS[index_of(name)].took_colour_in_2019 else []
         self.plan.items.append(Item(name, [Vector3(x, y, z)], [rotation], [Vector3(*size)], colours))
 
     def goal(self, name: str = "GoodGoal", at: Any = None, y: float = 0, largest: float = 3) -> None:

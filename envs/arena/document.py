@@ -6,6 +6,8 @@ from collections.abc import Iterator
 
 import yaml
 
+from jaxcade.envs.arena.vocabulary import OPERATIONS
+
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 16
 MAX_ALIASES = 1_000
@@ -14,9 +16,8 @@ MAX_NODES = 100_000
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _PLAIN = "tag:yaml.org,2002:"
-_TAGS = {"!", "!arenaconfig", "!arena", "!item", "!vector3", "!rgb"} | {
-    _PLAIN + name for name in ("map", "seq", "str", "int", "float", "bool", "null")
-}
+_TAGS = {"!", "!arenaconfig", "!arena", "!item", "!vector3", "!rgb", *(f"!{name.lower()}" for name in OPERATIONS)}
+_TAGS |= {_PLAIN + name for name in ("map", "seq", "str", "int", "float", "bool", "null")}
 
 
 class Document:
@@ -84,6 +85,11 @@ class Document:
         if not (value := self.number(node, what, largest)).is_integer():
             raise self.error(node, f"{what} must be a whole number, not {_shown(node)}")
         return int(value)
+
+    def truth(self, node: yaml.Node, what: str) -> bool:
+        if (word := self.text(node, what).lower()) not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
+            raise self.error(node, f"{what} must be true or false, not {_shown(node)}")
+        return word in ("true", "yes", "on", "1")
 
     def _check_limits(self, events: Iterator[yaml.Event]) -> None:
         """On the stream of events, before anything recursive meets the document."""

@@ -11,13 +11,15 @@ from gymnasium import spaces
 from jaxcade.envs.animalai.actions import HALF_TURN_STEPS, NUM_ACTIONS, TURN_RIGHT
 from jaxcade.envs.arena import rays
 from jaxcade.envs.arena.camera import photograph
+from jaxcade.envs.arena.kinds import KINDS
 from jaxcade.envs.arena.layout import Layout, stacked
 from jaxcade.envs.arena.overhead import from_above
-from jaxcade.envs.arena.physics import TOP_SPEED
-from jaxcade.envs.arena.plan import ArenaPlan
+from jaxcade.envs.arena.physics import PHYSICS, TOP_SPEED
+from jaxcade.envs.arena.plan import ArenaPlan, openings
 from jaxcade.envs.arena.spawn import chances
-from jaxcade.envs.arena.world import World, begin, is_lit, played
-from jaxcade.envs.functional.base import Info, JaxEnv, Key, raw, static
+from jaxcade.envs.arena.world import World, begin, light, merged, played
+from jaxcade.envs.functional.base import Info, JaxEnv, Key, Nested, Wrapper, raw, static
+from jaxcade.envs.functional.sparing import sparingly
 from jaxcade.envs.spec import ArenaProtocol, Observation
 
 _PICTURE_SIDE = 240
@@ -28,35 +30,55 @@ class Arena(JaxEnv):
 
     layouts: Layout
     protocol: ArenaProtocol = static(default=ArenaProtocol())
+    merged_arenas: int = static(default=0)
+    """The last rows of `layouts`, which only carry on an episode."""
+    is_traced: bool = static(default=False)
+    """Whether each step's `trace` is the world, with what the agent touched."""
+    id: str = static(default="")
+    """What `make` would build it from."""
 
     @classmethod
     def of(cls, plans: Sequence[ArenaPlan], protocol: ArenaProtocol | None = None, *, parts: int = 0) -> Self:
         """Arenas with as many plans and as much room share compiled code. `parts` asks for more room."""
-        protocol = protocol or ArenaProtocol()
-        return cls(stacked(plans, protocol.time_rule, parts), protocol)
+        protocol, plans = protocol or ArenaProtocol(), openings(plans)
+        layouts = stacked(plans, protocol, parts)
+        return cls(layouts, protocol, len(layouts.count) - len(plans))
+
+    @property
+    def episodes(self) -> int:
+        """The arenas that one may start in."""
+        return len(self.layouts.count) - self.merged_arenas
 
     @property
     def restarts_are_costly(self) -> bool:
         return True
 
     def init(self, key: Key) -> tuple[World, Info]:
-        return self.start((chances(raw(key), 0, 1)[0] * len(self.layouts.count)).astype(jnp.int32), key)
+        return self.start((chances(raw(key), 0, 1)[0] * self.episodes).astype(jnp.int32), key)
 
     def start(self, index: jax.Array, key: Key) -> tuple[World, Info]:
         """An episode of one chosen arena."""
         world = begin(jax.tree.map(lambda rows: jnp.asarray(rows)[index], self.layouts), key)
+        world = self._untouched(world)
         return world, self._info(world, 0)
 
     def step(self, state: World, action: jax.Array) -> tuple[World, Info]:
         steps: jax.Array | int = self.protocol.action_repeat
         if self.protocol.half_turn:
             action, steps = jnp.where(action == 0, TURN_RIGHT, action), jnp.where(action == 0, HALF_TURN_STEPS, steps)
-        world, reward = played(state, action, steps, self.protocol.time_rule)
+        world, reward = played(self._untouched(state), action, steps, self.protocol)
+        if self.merged_arenas and world.show:
+            is_passed = world.terminated & (world.health > 0) & ((world.pass_mark == 0) | world.has_passed)
+            world = sparingly(is_passed & (world.show.script.following >= 0), merged, world, self.layouts)
         return world, self._info(world, reward)
 
     def _info(self, world: World, reward: jax.Array | float) -> Info:
         numbers = {"is_success": world.has_passed}
-        return Info.of(self.observe(world), reward, world.terminated, world.truncated, numbers=numbers)
+        info = Info.of(self.observe(world), reward, world.terminated, world.truncated, numbers=numbers)
+        return info.replace(trace=world) if self.is_traced else info
+
+    def _untouched(self, world: World) -> World:
+        return world._replace(touched=jnp.zeros(len(KINDS), bool)) if self.is_traced else world
 
     def observe(self, world: World) -> Observation:
         seen, protocol = {"velocity": world.own_velocity}, self.protocol
@@ -73,8 +95,8 @@ class Arena(JaxEnv):
         return jnp.concatenate([self._view(state, _PICTURE_SIDE), above], 1)
 
     def _view(self, world: World, side: int) -> jax.Array:
-        lights = is_lit(world, self.protocol.time_rule)
-        return photograph(world.scenery.parts, world.agent.position, world.heading, lights, side)
+        lights, view = light(world, self.protocol), PHYSICS[self.protocol.physics].view_degrees
+        return photograph(world.scenery.parts, world.agent.position, world.heading, lights, side, view)
 
     @property
     def observation_space(self) -> spaces.Dict:
@@ -89,3 +111,27 @@ class Arena(JaxEnv):
     @property
     def action_space(self) -> spaces.Discrete:
         return spaces.Discrete(NUM_ACTIONS)
+
+
+class InOrder(Wrapper):
+    """Plays the arenas one after another, and then begins again."""
+
+    env: Arena
+
+    def init(self, key: Key) -> tuple[Nested, Info]:
+        return self._start(jnp.int32(0), key)
+
+    def reset(self, state: Nested, key: Key) -> tuple[Nested, Info]:
+        was_played = state.inner.age > 0
+        return self._start((state.own + was_played) % self.env.episodes, key)
+
+    def step(self, state: Nested, action: jax.Array) -> tuple[Nested, Info]:
+        world, info = self.env.step(state.inner, action)
+        return state.replace(inner=world), info
+
+    def render(self, state: Nested) -> jax.Array:
+        return self.env.render(state.inner)
+
+    def _start(self, index: jax.Array, key: Key) -> tuple[Nested, Info]:
+        world, info = self.env.start(index, key)
+        return Nested(world, index), info

@@ -31,8 +31,10 @@ class Exam(Environment):
         protocol: ArenaProtocol,
         parts: int = 0,
         normalization: dict[str, Any] | None = None,
+        is_traced: bool = False,
     ) -> None:
-        self._arena, self._seeds, self.num_envs = Arena.of(plans, protocol, parts=parts), seeds, len(plans)
+        self._arena = Arena.of(plans, protocol, parts=parts).replace(is_traced=is_traced)
+        self._seeds, self.num_envs = seeds, len(plans)
         blank: Any = create_empty_array(self._arena.observation_space, 1)
         blank = {name: part[0] for name, part in blank.items()}
         self._scale = Statistics.described(normalization, blank).scale if normalization else lambda seen: seen
@@ -51,7 +53,7 @@ class Exam(Environment):
     def receive(self) -> Step:
         self.watch()
         info, no = jax.device_get(self._info), np.zeros(self.num_envs, bool)
-        seen = self._scale(info.obs)
+        seen, self.trace = self._scale(info.obs), info.trace
         return Step(seen, info.reward, info.terminated, info.truncated, seen, no, ~no)
 
     @property

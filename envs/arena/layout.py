@@ -1,21 +1,26 @@
 """Plans as arrays of one size, so that any of them runs in the same compiled code."""
 
-import difflib
 import math
 from collections.abc import Sequence
+from dataclasses import fields
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
+from jaxcade.envs.arena.cast import Cast
 from jaxcade.envs.arena.config import MAX_OBJECTS
 from jaxcade.envs.arena.document import is_off
-from jaxcade.envs.arena.kinds import AGENT, KINDS, NAMES, NOTHING, index_of
-from jaxcade.envs.arena.plan import RANDOM, ArenaPlan, Item, UnsaidLimit
+from jaxcade.envs.arena.kinds import KINDS
+from jaxcade.envs.arena.plan import ArenaPlan, UnsaidLimit, every_item
+from jaxcade.envs.arena.script import Script
+from jaxcade.envs.arena.things import Cues, Step, Thing
 from jaxcade.envs.names import squash
+from jaxcade.envs.spec import ArenaProtocol
 
 MAX_PARTS = 1024
-_FEWEST_PARTS, _FEWEST_BLACKOUTS = 16, 16
-_HARMLESS_KEYS = {"skins", "triggerzoneid", "zonevisibility", "randomseed", "randallcolors", "randcolor"}
+_FEWEST_PARTS, _FEWEST_BLACKOUTS, _FEWEST_STEPS = 16, 16, 8
+_HARMLESS_KEYS = {"randomseed", "randallcolors", "randcolor"}
 
 
 class Layout(NamedTuple):
@@ -35,36 +40,58 @@ class Layout(NamedTuple):
     blackouts: Any
     seed: Any
     """If not 0, every episode spawns alike."""
+    script: Script | None = None
+    """None unless some arena of the set needs one."""
 
 
-def stacked(plans: Sequence[ArenaPlan], time_rule: str, parts: int = 0) -> Layout:
-    """With a row for each plan, and room for at least `parts`."""
+def stacked(plans: Sequence[ArenaPlan], protocol: ArenaProtocol, parts: int = 0) -> Layout:
+    """With a row for each plan and then for each that is merged with one, and room for at least `parts`."""
     if not plans:
         raise ValueError("there is no arena to play")
-    parts = max(parts, *map(room_for, plans))
-    blackouts = _rounded_up(max(len(plan.blackouts) for plan in plans), _FEWEST_BLACKOUTS)
-    return Layout(*map(np.stack, zip(*(_layout(plan, time_rule, parts, blackouts) for plan in plans), strict=True)))
+    rows, following = list(plans), []
+    for plan in rows:
+        following.append(len(rows) if plan.then else -1)
+        rows += [plan.then] if plan.then else []
+    casts = list(map(_cast, rows))
+    parts = max(parts, _rounded_up(max(map(_parts_in, casts)), _FEWEST_PARTS))
+    blackouts = _rounded_up(max(len(plan.blackouts) for plan in rows), _FEWEST_BLACKOUTS)
+    layouts = [_layout(plan, cast, protocol, parts, blackouts) for plan, cast in zip(rows, casts, strict=True)]
+    if len(rows) > len(plans) or any(cast.is_scripted for cast in casts):
+        steps = _rounded_up(max(len(cast.steps) for cast in casts), _FEWEST_STEPS)
+        layouts = [_scripted(*each, steps) for each in zip(layouts, casts, following, strict=True)]
+    return jax.tree.map(lambda *each: np.stack(each), *layouts)
 
 
 def room_for(plan: ArenaPlan) -> int:
     """The parts that it needs, rounded up so that most arenas share a size. Refuses what is not simulated."""
-    _check_keys(plan.others, plan.source)
-    kinds = [(_kind_of(item), item.count) for item in plan.items]
-    if sum(count for kind, count in kinds if kind == AGENT) > 1:
-        source = [item.source for item in plan.items if _kind_of(item) == AGENT][-1]
-        raise _error(source, "an arena has one Agent, and this one has several")
-    parts = 1 + sum(len(KINDS[kind].pieces) * count for kind, count in kinds if kind > AGENT)
-    if parts > MAX_PARTS or sum(count for _, count in kinds) > MAX_OBJECTS:
-        limits = f"{MAX_OBJECTS} objects or {MAX_PARTS:,} parts (a tunnel has 5)"
+    return _rounded_up(max(_parts_in(_cast(each)) for each in plan.chain), _FEWEST_PARTS)
+
+
+def check_keys(plan: ArenaPlan) -> None:
+    """A key that we do not know may change the task, and the real player would stop at it."""
+    for each in plan, *every_item(plan.items):
+        for name, node in each.others.items():
+            if squash(name) not in _HARMLESS_KEYS and not is_off(node):
+                place = f"{each.source.rpartition(', line ')[0]}, line {node.start_mark.line + 1}"
+                raise _error(place, f"no Animal-AI player that we know has the key {name[:60]!r}; leave it out")
+
+
+def _cast(plan: ArenaPlan) -> Cast:
+    check_keys(plan)
+    cast = Cast.of(plan, MAX_PARTS)
+    if max(_parts_in(cast), len(cast.steps)) > MAX_PARTS or sum(item.count for item in plan.items) > MAX_OBJECTS:
+        limits = f"{MAX_OBJECTS} objects, or {MAX_PARTS:,} operations or parts (a tunnel has 5)"
         raise _error(plan.source, f"over the limit of {limits} in an arena")
-    return _rounded_up(parts, _FEWEST_PARTS)
+    return cast
 
 
-def _layout(plan: ArenaPlan, time_rule: str, parts: int, blackouts: int) -> Layout:
-    copies = [(kind, item, copy) for item in plan.items if (kind := _kind_of(item)) for copy in range(item.count)]
-    agent = next((each for each in copies if each[0] == AGENT), (AGENT, Item("Agent"), 0))
-    objects = [each for each in copies if each[0] != AGENT] + [agent]
-    pieces = [(index, piece) for index, (kind, _, _) in enumerate(objects) for piece in KINDS[kind].pieces]
+def _parts_in(cast: Cast) -> int:
+    return sum(len(KINDS[thing.kind].pieces) for thing in cast.things)
+
+
+def _layout(plan: ArenaPlan, cast: Cast, protocol: ArenaProtocol, parts: int, blackouts: int) -> Layout:
+    things = cast.things
+    pieces = [(index, piece) for index, thing in enumerate(things) for piece in KINDS[thing.kind].pieces]
     pieces.insert(0, pieces.pop())
 
     def padded(rows: list[Any], dtype: str, spare: int = 0, length: int = parts) -> np.ndarray:
@@ -72,45 +99,39 @@ def _layout(plan: ArenaPlan, time_rule: str, parts: int, blackouts: int) -> Layo
         array[: len(rows)] = rows
         return array
 
-    def asked(name: str, axes: str) -> list[Any]:
-        given = [getattr(item, name)[copy : copy + 1] for _, item, copy in objects]
-        return [[getattr(each[0], axis) if each else RANDOM for axis in axes] for each in given]
+    def colour(thing: Thing) -> Any:
+        kind = KINDS[thing.kind]
+        is_painted = kind.takes_colour if protocol.physics == "current" or thing.cues else kind.took_colour_in_2019
+        return thing.colour if is_painted and thing.colour else kind.colour
 
-    colours = [
-        colour if KINDS[kind].takes_colour and item.colors[copy:] else KINDS[kind].colour
-        for colour, (kind, item, copy) in zip(asked("colors", "rgb"), objects, strict=True)
-    ]
     return Layout(
-        count=np.int32(len(objects)),
-        kind=padded([kind for kind, _, _ in objects], "i"),
-        position=padded(asked("positions", "xyz"), "f"),
-        rotation=padded([[*item.rotations[copy:], RANDOM][0] for _, item, copy in objects], "f"),
-        size=padded(asked("sizes", "xyz"), "f"),
-        colour=padded(colours, "f"),
+        count=np.int32(len(things)),
+        kind=padded([thing.kind for thing in things], "i"),
+        position=padded([thing.position for thing in things], "f"),
+        rotation=padded([thing.rotation for thing in things], "f"),
+        size=padded([thing.size for thing in things], "f"),
+        colour=padded(list(map(colour, things)), "f"),
         owner=padded([owner for owner, _ in pieces], "i", -1),
         piece=padded([sum(piece, ()) for _, piece in pieces], "f"),
-        t=np.int32(0 if isinstance(plan.t, UnsaidLimit) and time_rule == "current" else plan.t),
+        t=np.int32(0 if isinstance(plan.t, UnsaidLimit) and protocol.time_rule == "current" else plan.t),
         pass_mark=np.float32(plan.pass_mark),
         blackouts=padded(list(plan.blackouts), "i", np.iinfo(np.int32).max, blackouts),
         seed=np.int32(_seed(plan)),
     )
 
 
-def _kind_of(item: Item) -> int:
-    if not (kind := index_of(item.name)):
-        near = difflib.get_close_matches(item.name, NAMES, n=1, cutoff=0.85)
-        advice = f"Did you mean {near[0]}?" if near else f"It has {', '.join(NAMES)}."
-        raise _error(item.source, f"the JAX arena does not simulate {item.name[:60]!r}. {advice}")
-    _check_keys(item.others, item.source)
-    is_hidden = KINDS[kind].name == "DataZone" and is_off(item.others.get("zoneVisibility"))
-    return NOTHING if is_hidden else kind
+def _scripted(layout: Layout, cast: Cast, following: int, steps: int) -> Layout:
+    def columns(rows: list[Any]) -> dict[str, np.ndarray]:
+        dtypes: dict[Any, str] = {int: "i", float: "f", bool: "?"}
+        return {
+            each.name: np.array([getattr(row, each.name) for row in rows], dtypes[each.type])
+            for each in fields(rows[0])
+        }
 
-
-def _check_keys(others: dict[str, Any], source: str) -> None:
-    for name, node in others.items():
-        if squash(name) not in _HARMLESS_KEYS and not is_off(node):
-            place = f"{source.rpartition(', line ')[0]}, line {node.start_mark.line + 1}"
-            raise _error(place, f"the JAX arena does not simulate {name[:60]!r}; leave it out")
+    cues = columns([(owner >= 0 and cast.things[owner].cues) or Cues() for owner in layout.owner])
+    cues["parent"] = np.where(cues["parent"] < 0, -1, (layout.owner == cues["parent"][:, None]).argmax(1)).astype("i")
+    operations = columns(cast.steps + [Step(limit=0)] * (steps - len(cast.steps)))
+    return layout._replace(script=Script(cues, operations, np.int32(cast.frozen_ticks), np.int32(following)))
 
 
 def _seed(plan: ArenaPlan) -> int:

@@ -5,19 +5,42 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from jaxcade.envs.arena.contact import GRAVITY, TICK, Ball, combined, falling, rolled, slowed
+from jaxcade.envs.arena.contact import GRAVITY, TICK, TOUCH, Ball, combined, falling, rolled, slowed
 from jaxcade.envs.arena.kinds import MOST_PIECES
 from jaxcade.envs.arena.parts import SIDE, Array, Parts, overlap
+from jaxcade.envs.arena.rotation import swivelled, tipped
 
 AGENT_RADIUS = 0.5
 TOP_SPEED = 26.7
 _AGENT_MASS = 100.0
-_THRUST, _DRAG, _BRAKE, _TURN_DEGREES = 1.0, 0.968, 0.9, 2.0
+_THRUST, _TURN_DEGREES = 1.0, 2.0
 """For each tick."""
 _AGENT_FRICTION, _BLOCK_FRICTION, _ROLLING_FRICTION = 0.6, 0.25, 0.01
 _STEP_UP = 0.1
 """A solid slides onto what is this little higher."""
 _STILL, _WAKING_DISTANCE = 1e-5, 0.5
+_HOP = 0.95
+_ROLLING_SHARE = 2 / 7
+"""Of the motion of what a ball lies on, which it takes up as it rolls."""
+
+
+class Physics(NamedTuple):
+    drag: float = 0.968
+    brake: float = 0.9
+    """The shares of its speed that the agent keeps in each tick, and in one without thrust."""
+    inverse_mass: str = "inverse_mass"
+    """The trait."""
+    view_degrees: float = 100
+    is_simple: bool = False
+    """Whether nothing turns, tips, rides or hops, all blocks slide alike, and tunnels fall."""
+    fade_ticks: float = 12.5
+
+
+PHYSICS = {
+    "current": Physics(),
+    "2019": Physics(0.96, 1.0, "inverse_mass_2019", 60, fade_ticks=0),
+    "simple": Physics(is_simple=True, fade_ticks=0),
+}
 
 
 class Scenery(NamedTuple):
@@ -30,14 +53,16 @@ class Scenery(NamedTuple):
     """For each part, whether it is awake. What lies still costs no time."""
 
 
-def driven(agent: Ball, heading: Array, scenery: Scenery, move: Any, turn: Any) -> tuple[Ball, Array, Scenery]:
+def driven(
+    agent: Ball, heading: Array, scenery: Scenery, move: Any, turn: Any, physics: Physics
+) -> tuple[Ball, Array, Scenery]:
     """`move` is 0, 1 for forward or 2 for back, and `turn` 0, 1 for right or 2 for left."""
     thrust = _THRUST * _signed(move) * agent.is_grounded
-    velocity = agent.velocity * jnp.where(agent.is_grounded & (move == 0), _BRAKE, 1)
+    velocity = agent.velocity * jnp.where(agent.is_grounded & (move == 0), physics.brake, 1)
     velocity += thrust * jnp.stack([jnp.sin(heading), 0, jnp.cos(heading)])
-    velocity = falling(slowed(velocity, _AGENT_FRICTION * GRAVITY * TICK * agent.is_grounded)) * _DRAG
+    velocity = falling(slowed(velocity, _AGENT_FRICTION * GRAVITY * TICK * agent.is_grounded)) * physics.drag
 
-    parts, give = scenery.parts, scenery.parts.trait("inverse_mass") * _AGENT_MASS
+    parts, give = scenery.parts, scenery.parts.trait(physics.inverse_mass) * _AGENT_MASS
     firmness = parts.trait("is_solid") / (1 + give)
     agent, kicks, jolt = rolled(agent._replace(velocity=velocity), AGENT_RADIUS, parts, scenery.velocity, firmness)
     shoves = -kicks * give * jnp.array([[1], [0], [1]])
@@ -48,10 +73,10 @@ def driven(agent: Ball, heading: Array, scenery: Scenery, move: Any, turn: Any) 
     return agent._replace(velocity=slowed(agent.velocity, _AGENT_FRICTION * jolt)), heading % (2 * jnp.pi), scenery
 
 
-def goals_moved(scenery: Scenery) -> Scenery:
+def goals_moved(scenery: Scenery, physics: Physics) -> Scenery:
     """One after another, as few of them move at once."""
     parts = scenery.parts
-    is_goal, bounces = parts.trait("worth") != 0, parts.trait("launch_speed") > 0
+    is_goal, bounces = parts.trait("is_goal"), parts.trait("launch_speed") > 0
     is_there, indices = is_goal | parts.trait("is_solid"), jnp.arange(len(is_goal))
 
     def move(carry: tuple[Array, ...]) -> tuple[Array, ...]:
@@ -60,8 +85,9 @@ def goals_moved(scenery: Scenery) -> Scenery:
         is_it, bounce = indices == index, bounces[index] * 1.0
         velocity = falling(slowed(velocities[:, index], _ROLLING_FRICTION * GRAVITY * TICK * (1 - bounce)))
         ball = Ball(positions[:, index], velocity, jnp.bool_(False), squeezes[index])
+        hop = bounce * _HOP * (not physics.is_simple)
         others = parts._replace(x=positions[0], y=positions[1], z=positions[2])
-        ball = rolled(ball, parts.radius[index], others, velocities, (is_there & ~is_it) * 1.0, bounce).ball
+        ball = rolled(ball, parts.radius[index], others, velocities, (is_there & ~is_it) * 1.0, bounce, hop).ball
         new: tuple[Array, ...] = jnp.bool_(False), ball.position[:, None], ball.velocity[:, None], ball.squeeze
         return tuple(jnp.where(is_it, *pair) for pair in zip(new, carry, strict=True))
 
@@ -73,24 +99,38 @@ def goals_moved(scenery: Scenery) -> Scenery:
     return scenery._replace(parts=parts, velocity=velocity, squeeze=squeeze, goals_move=has_moved)
 
 
-def solids_moved(scenery: Scenery) -> Scenery:
+def solids_moved(scenery: Scenery, agent: Array, physics: Physics) -> Scenery:
     """One after another. Each that moves wakes what is near it."""
 
     def move(carry: tuple[Array, Scenery]) -> tuple[Array, Scenery]:
         waiting, scenery = carry
         is_it = scenery.parts.owner == scenery.parts.owner[waiting.argmax()]
-        return waiting & ~is_it, _solid_moved(scenery, is_it)
+        return waiting & ~is_it, _solid_moved(scenery, is_it, agent, physics)
 
-    start = scenery.solids_move, scenery._replace(solids_move=jnp.zeros_like(scenery.solids_move))
+    is_free = ~scenery.parts.trait("is_fixture" if physics.is_simple else "never_falls") & scenery.parts.trait(
+        "is_solid"
+    )
+    start = scenery.solids_move & is_free, scenery._replace(solids_move=jnp.zeros_like(scenery.solids_move))
     return jax.lax.while_loop(lambda carry: carry[0].any(), move, start)[1]
 
 
-def _solid_moved(scenery: Scenery, is_it: Array) -> Scenery:
-    """Solids fall, and blocks slide. None of them turns or topples."""
-    parts, lightness = scenery.parts, scenery.parts.trait("inverse_mass")
+def _sliding(scenery: Scenery, own: Parts, is_it: Array, physics: Physics) -> Array:
+    """An object's velocity after gravity, drag, and friction with whatever it lies on."""
+    velocity, box = combined(scenery.velocity * is_it), own.pick(0)
+    if physics.is_simple:
+        return falling(slowed(velocity, _BLOCK_FRICTION * GRAVITY * TICK)) * physics.drag
+    slides, hit = box.trait(physics.inverse_mass) > 0, overlap(own, scenery.parts)
+    is_under = ((hit.across > 0) & (abs(hit.sunk) < TOUCH)).any(0) & scenery.parts.trait("is_solid") & ~is_it
+    carried = combined(scenery.velocity * is_under).at[1].set(0) * slides
+    velocity -= GRAVITY * TICK * box.bottom_slope * slides * jnp.stack([box.sin, 0, box.cos])
+    return carried + falling(slowed(velocity - carried, box.trait("friction") * GRAVITY * TICK)) * physics.drag
+
+
+def _solid_moved(scenery: Scenery, is_it: Array, agent: Array, physics: Physics) -> Scenery:
+    """Solids fall and tip, and blocks slide and turn."""
+    parts, lightness = scenery.parts, scenery.parts.trait(physics.inverse_mass)
     own = parts.pick(is_it.argmax() + jnp.minimum(jnp.arange(MOST_PIECES), is_it.sum() - 1))
-    own_lightness = own.trait("inverse_mass")[0]
-    velocity = falling(slowed(combined(scenery.velocity * is_it), _BLOCK_FRICTION * GRAVITY * TICK)) * _DRAG
+    own_lightness, velocity = own.trait(physics.inverse_mass)[0], _sliding(scenery, own, is_it, physics)
     own = own._replace(x=own.x + velocity[0] * TICK, z=own.z + velocity[2] * TICK)
 
     hit = overlap(own, parts)
@@ -110,12 +150,24 @@ def _solid_moved(scenery: Scenery, is_it: Array) -> Scenery:
     has_moved = abs(shift).max() > _STILL
     velocity = (velocity + combined(impulses) * own_lightness) * (stop == 0) * has_moved
 
+    shares = is_it * 1.0
+    if not physics.is_simple:
+        rides = ((hit.across > 0) & (abs(hit.risen) < TOUCH)).any(0) & parts.trait("is_goal")
+        shares += rides * _ROLLING_SHARE * jnp.array([[1], [0], [1]])
+    x, y, z = shift[:, None] * shares
+    parts = parts._replace(x=parts.x + x, y=parts.y + y, z=parts.z + z)
+    if not physics.is_simple:
+        is_clear = ~is_blocked.any() & (fenced == 0).all()
+        slopes, parts = parts.bottom_slope, swivelled(parts, is_it, velocity * is_clear, agent)
+        parts = tipped(parts, is_it, (gaps < jnp.inf).any(0))
+        has_moved |= (parts.bottom_slope != slopes).any()
+
     is_near = (jnp.minimum(hit.across, jnp.minimum(hit.sunk, hit.risen)) > -_WAKING_DISTANCE).any(0)
-    wakes, (x, y, z) = (is_near & has_moved) | (impulses != 0).any(0), shift[:, None] * is_it
+    wakes = (is_near & has_moved) | (impulses != 0).any(0)
     return scenery._replace(
-        parts=parts._replace(x=parts.x + x, y=parts.y + y, z=parts.z + z),
+        parts=parts,
         velocity=jnp.where(is_it, velocity[:, None], scenery.velocity - impulses * lightness),
-        goals_move=scenery.goals_move | (wakes & (parts.trait("worth") != 0)),
+        goals_move=scenery.goals_move | (wakes & parts.trait("is_goal")),
         solids_move=scenery.solids_move | (wakes & parts.trait("is_solid")),
     )
 

@@ -1,5 +1,6 @@
 """An arena as its file describes it, before anything is drawn at random."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -24,6 +25,14 @@ class RGB:
 
 
 @dataclass
+class Operation:
+    """What a zone or a button does. `vocabulary.py` has the names and their settings."""
+
+    name: str
+    settings: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass
 class Item:
     """Objects of one kind. The longest list says how many, and what a shorter one leaves out is random."""
 
@@ -33,9 +42,11 @@ class Item:
     sizes: list[Vector3] = field(default_factory=list)
     colors: list[RGB] = field(default_factory=list)
     others: dict[str, yaml.Node] = field(default_factory=dict, compare=False, repr=False)
-    """Keys of later players, kept as they were written."""
+    """Keys that we do not know, kept as they were written."""
     source: str = field(default="", compare=False, repr=False)
     """The file and the line, for errors."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    """The values of the keys in `vocabulary.py`, such as `{"initialValues": [2.5]}`."""
 
     @property
     def count(self) -> int:
@@ -56,10 +67,36 @@ class ArenaPlan:
     items: list[Item] = field(default_factory=list)
     others: dict[str, yaml.Node] = field(default_factory=dict, compare=False, repr=False)
     source: str = field(default="", compare=False, repr=False)
+    then: "ArenaPlan | None" = None
+    """The arena that the episode goes on in, once this one is passed."""
+
+    @property
+    def chain(self) -> list["ArenaPlan"]:
+        """This arena, and those that are merged with it."""
+        plans = [self]
+        while plans[-1].then:
+            plans.append(plans[-1].then)
+        return plans
 
     def to_yaml(self) -> str:
-        """A whole config with this one arena, in the spelling that every player reads."""
-        return yaml.dump(_Config({0: self}), Dumper=_Dumper, sort_keys=False)
+        """A whole config with this one episode, in the spelling that every player reads."""
+        return yaml.dump(_Config(dict(enumerate(self.chain))), Dumper=_Dumper, sort_keys=False)
+
+
+def every_item(values: Iterable[Any]) -> Iterator[Item]:
+    """The items among these, and those that their operations may spawn."""
+    for value in values:
+        if isinstance(value, Item):
+            yield value
+        if isinstance(value, Item | Operation | list):
+            yield from every_item(value if isinstance(value, list) else value.settings.values())
+
+
+def openings(plans: Iterable[ArenaPlan]) -> list[ArenaPlan]:
+    """Those that an episode may start in."""
+    plans = list(plans)
+    merged = {id(plan.then) for plan in plans}
+    return [plan for plan in plans if id(plan) not in merged]
 
 
 @dataclass
@@ -74,11 +111,15 @@ class _Dumper(yaml.SafeDumper):
     def represent_data(self, data: Any) -> Any:
         if isinstance(data, yaml.Node):
             return data
+        if isinstance(data, Operation):
+            return self.represent_mapping(f"!{data.name}", data.settings)
         if tag := _TAGS.get(type(data)):
-            said = {name: value for name, value in vars(data).items() if name not in ("others", "source")}
+            said = {name: value for name, value in vars(data).items() if name not in _UNWRITTEN}
+            said |= getattr(data, "settings", {}) | ({"mergeNextArena": True} if getattr(data, "then", None) else {})
             said = {name: each for name, each in said.items() if each != [] and not isinstance(each, UnsaidLimit)}
             return self.represent_mapping(tag, said | getattr(data, "others", {}), isinstance(data, Vector3 | RGB))
         return super().represent_data(data.tolist() if hasattr(data, "tolist") else data)
 
 
+_UNWRITTEN = "others", "source", "settings", "then"
 _TAGS = {_Config: "!ArenaConfig", ArenaPlan: "!Arena", Item: "!Item", Vector3: "!Vector3", RGB: "!RGB"}

@@ -6,7 +6,7 @@ from pathlib import Path
 from jaxcade.envs.arena.config import ArenaConfig
 from jaxcade.envs.arena.curriculum import CURRICULA, curriculum
 from jaxcade.envs.arena.env import Arena
-from jaxcade.envs.arena.plan import ArenaPlan
+from jaxcade.envs.arena.plan import ArenaPlan, openings
 from jaxcade.envs.spec import ArenaProtocol
 
 MAX_FILES = 10_000
@@ -18,10 +18,10 @@ def arena_in(path: str | os.PathLike, protocol: ArenaProtocol | None = None) -> 
 
 
 def plans_in(path: str | os.PathLike) -> list[ArenaPlan]:
-    """The arenas of a file, of a folder's files, or of a built-in curriculum."""
+    """The arenas of a file, of a folder's files, or of a built-in curriculum, that an episode may start in."""
     if str(path).lower() in CURRICULA:
         return curriculum(str(path).lower())
-    return [plan for file in files_in(path) for plan in ArenaConfig(file).arenas.values()]
+    return [plan for file in files_in(path) for plan in openings(ArenaConfig(file).arenas.values())]
 
 
 def from_anywhere(path: str) -> str:

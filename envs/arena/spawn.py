@@ -1,13 +1,15 @@
 """Draws what a layout leaves to chance, and places its objects one after another."""
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
 from jaxcade.envs.arena.kinds import AGENT, NOTHING, trait
-from jaxcade.envs.arena.layout import Layout
 from jaxcade.envs.arena.parts import SIDE, Array, Parts, overlap, turned
+
+if TYPE_CHECKING:
+    from jaxcade.envs.arena.layout import Layout
 
 DRAWS = 20
 _AGENT_ROUNDS = 5
@@ -25,7 +27,7 @@ class _Pose(NamedTuple):
     colour: Array
 
 
-def spawn(layout: Layout, key: Array) -> tuple[Parts, Array]:
+def spawn(layout: "Layout", key: Array) -> tuple[Parts, Array]:
     """The parts, and the heading of each one's object. An object that finds no free place is left out."""
     agent = layout.count - 1
     kinds = jnp.where(layout.owner < 0, NOTHING, layout.kind[layout.owner])
@@ -45,6 +47,9 @@ def spawn(layout: Layout, key: Array) -> tuple[Parts, Array]:
         is_other_zone = placed.trait("is_zone") | trait("is_zone", kind)
         meets_agent = (placed.kind == AGENT) & ~is_fixed(index)
         is_obstacle = (placed.kind > AGENT) & ((kind == AGENT) | ~is_other_zone)
+        if layout.script:
+            is_extra = layout.script.cues["is_extra"]
+            is_obstacle &= ~is_extra & ~(is_fixed(index) & (is_extra & is_own).any())
         hit = overlap(boxes, placed)
         depth = jnp.minimum(hit.across, jnp.minimum(hit.sunk, hit.risen))
         is_free = ~((depth > _SLACK * is_fixed(index)) & (is_obstacle | meets_agent) & ~is_own).any(1)
@@ -82,7 +87,7 @@ def _bounds(pieces: Array, is_own: Array) -> Array:
     return jnp.stack([low[0], high[1], low[2], high[3], bottom, bottom, top, top])
 
 
-def _pose(layout: Layout, index: Array, bounds: Array, chance: Array) -> _Pose:
+def _pose(layout: "Layout", index: Array, bounds: Array, chance: Array) -> _Pose:
     def or_drawn(asked: Array, low: Any, high: Any, chance: Array) -> Array:
         return jnp.where(asked < 0, low + (high - low) * chance, asked)
 

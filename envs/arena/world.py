@@ -1,5 +1,6 @@
 """The rules of an episode: time, health, goals, zones and the lights."""
 
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -7,13 +8,15 @@ import jax.numpy as jnp
 
 from jaxcade.envs.animalai.actions import TURNS
 from jaxcade.envs.arena.contact import TOUCH, Ball
-from jaxcade.envs.arena.kinds import NOTHING, TAGS
+from jaxcade.envs.arena.kinds import KINDS, NOTHING, TAGS
 from jaxcade.envs.arena.layout import Layout
 from jaxcade.envs.arena.parts import Array, surface, turned
-from jaxcade.envs.arena.physics import AGENT_RADIUS, Scenery, driven, goals_moved, solids_moved
+from jaxcade.envs.arena.physics import AGENT_RADIUS, PHYSICS, Scenery, driven, goals_moved, solids_moved
+from jaxcade.envs.arena.script import Show, advanced, opened
 from jaxcade.envs.arena.spawn import spawn
 from jaxcade.envs.functional.base import raw
 from jaxcade.envs.functional.sparing import sparingly
+from jaxcade.envs.spec import ArenaProtocol
 
 TICKS_PER_STEP = 3
 TICKS_PER_UNIT = 5
@@ -29,6 +32,7 @@ class World(NamedTuple):
     """Radians, clockwise from +z."""
     scenery: Scenery
     ticks: Array
+    """Those that have cost time. It is negative while the agent is frozen at the start."""
     food: Array
     """Rewards other than the cost of time, as far as the cap on health has let them count."""
     score: Array
@@ -37,6 +41,13 @@ class World(NamedTuple):
     t: Array
     pass_mark: Array
     blackouts: Array
+    show: Show | None = None
+    touched: Array | None = None
+    """If it is kept: for each kind, whether the agent touched one in its last decision."""
+
+    @property
+    def age(self) -> Array:
+        return self.ticks + self.show.script.frozen_ticks if self.show else self.ticks
 
     @property
     def ended(self) -> Array:
@@ -45,7 +56,7 @@ class World(NamedTuple):
     @property
     def health(self) -> Array:
         """As the current player counts it, from 0 to 100."""
-        spent = self.ticks / jnp.where(self.t > 0, self.t * float(TICKS_PER_UNIT), jnp.inf)
+        spent = jnp.maximum(self.ticks, 0) / jnp.where(self.t > 0, self.t * float(TICKS_PER_UNIT), jnp.inf)
         return _FULL_HEALTH * jnp.maximum(1 + self.food - spent, 0)
 
     @property
@@ -62,7 +73,8 @@ class World(NamedTuple):
 
 def begin(layout: Layout, key: Array) -> World:
     fixed = jnp.stack([layout.seed, layout.seed]).astype(jnp.uint32)
-    parts, headings = spawn(layout, jnp.where(layout.seed == 0, raw(key), fixed))
+    key = jnp.where(layout.seed == 0, raw(key), fixed)
+    parts, headings = spawn(layout, key)
     position = jnp.stack([parts.x[0], parts.y[0], parts.z[0]])
     agent = Ball(position, jnp.zeros(3), position[1] < AGENT_RADIUS + TOUCH, jnp.float32(jnp.inf))
     launch = parts.trait("launch_speed")
@@ -71,41 +83,57 @@ def begin(layout: Layout, key: Array) -> World:
         parts,
         launch * jnp.stack([jnp.sin(headings), 0 * headings, jnp.cos(headings)]),
         jnp.full(len(launch), jnp.inf, jnp.float32),
-        goals_move=(parts.trait("worth") != 0) & (is_aloft | (launch > 0)),
+        goals_move=parts.trait("is_goal") & (is_aloft | (launch > 0)),
         solids_move=parts.trait("is_solid") & is_aloft,
     )
-    zero, no = jnp.float32(0), jnp.bool_(False)
-    return World(
-        agent, headings[0], scenery, jnp.int32(0), zero, zero, no, no, layout.t, layout.pass_mark, layout.blackouts
-    )
+    show, scenery = opened(layout.script, scenery, headings, key) if layout.script else (None, scenery)
+    zero, no, ticks = jnp.float32(0), jnp.bool_(False), jnp.int32(-layout.script.frozen_ticks if layout.script else 0)
+    rules = layout.t, layout.pass_mark, layout.blackouts
+    return World(agent, headings[0], scenery, ticks, zero, zero, no, no, *rules, show)
 
 
-def played(world: World, action: Array, steps: Any, time_rule: str) -> tuple[World, Array]:
+def merged(world: World, layouts: Layout) -> World:
+    """Goes on in the following arena, with the score and the health that it has."""
+    assert world.show
+    layout = jax.tree.map(lambda rows: jnp.asarray(rows)[world.show.script.following], layouts)  # type: ignore[union-attr]
+    start = begin(layout, world.show.key * 3 + 1)
+    return start._replace(score=world.score, food=world.health / _FULL_HEALTH - 1, touched=world.touched)
+
+
+def played(world: World, action: Array, steps: Any, protocol: ArenaProtocol) -> tuple[World, Array]:
     """Holds a flat action for some steps, or until the episode ends. Also gives the reward."""
 
     def tick(carry: tuple[World, Array]) -> tuple[World, Array]:
-        after, reward = ticked(carry[0], action // len(TURNS), action % len(TURNS), time_rule)
+        after, reward = ticked(carry[0], action // len(TURNS), action % len(TURNS), protocol)
         return after, carry[1] + reward
 
     until = world.ticks + steps * TICKS_PER_STEP
     return jax.lax.while_loop(lambda carry: (carry[0].ticks < until) & ~carry[0].ended, tick, (world, jnp.float32(0)))
 
 
-def ticked(world: World, move: Any, turn: Any, time_rule: str) -> tuple[World, Array]:
-    parts = world.scenery.parts
-    touched = surface(parts, world.agent.position)[0] < AGENT_RADIUS + TOUCH
-    worth, tag = parts.trait("worth") * 2 * parts.radius, parts.trait("tag_index")
-    eaten = touched & (worth != 0)
-    is_last_meal = eaten.any() & ~((worth > 0) & ~eaten).any()
+def ticked(world: World, move: Any, turn: Any, protocol: ArenaProtocol) -> tuple[World, Array]:
+    parts, agent, show, physics = world.scenery.parts, world.agent, world.show, PHYSICS[protocol.physics]
+    touched = (surface(parts, agent.position)[0] < AGENT_RADIUS + TOUCH) & (parts.kind != NOTHING)
+    sizes = jnp.where(parts.trait("ripens"), show.values(world.age), 2 * parts.radius) if show else 2 * parts.radius
+    worth, tag, eaten = parts.trait("worth"), parts.trait("tag_index"), touched & parts.trait("is_goal")
+    is_last_meal = (eaten & (worth > 0)).any() & ~((worth > 0) & ~eaten).any()
     dies, is_hot = ((touched & (tag == TAGS.index(name))).any() for name in ("death", "hot"))
-    time_cost, heat_cost = _costs(world, time_rule)
-    gain = (worth * eaten).sum() - dies - is_hot * heat_cost
+    time_cost, heat_cost = _costs(world, protocol.time_rule)
+    gain = (worth * sizes * eaten).sum() - dies - is_hot * heat_cost
+    ends = (touched & parts.trait("ends")).any() | is_last_meal
 
     scenery = world.scenery._replace(parts=parts._replace(kind=jnp.where(eaten, NOTHING, parts.kind)))
-    agent, heading, scenery = driven(world.agent, world.heading, scenery, move, turn)
-    scenery = sparingly(scenery.solids_move.any() & ~world.ended, solids_moved, scenery)
+    if show:
+        show, scenery, granted, is_told_to_end = advanced(show, scenery, touched, world.age)
+        gain, ends = gain + granted, ends | is_told_to_end
+        is_free = (world.ticks >= 0) & (world.age >= show.frozen_until)
+        move, turn = move * is_free, turn * is_free
+        agent = agent._replace(velocity=agent.velocity * (is_free | jnp.array([False, True, False])))
+    agent, heading, scenery = driven(agent, world.heading, scenery, move, turn, physics)
+    move_solids, move_goals = (functools.partial(each, physics=physics) for each in (solids_moved, goals_moved))
+    scenery = sparingly(scenery.solids_move.any() & ~world.ended, move_solids, scenery, agent.position)
     # The player launches its bouncing goals one tick late.
-    scenery = sparingly(scenery.goals_move.any() & ~world.ended & (world.ticks > 0), goals_moved, scenery)
+    scenery = sparingly(scenery.goals_move.any() & ~world.ended & (world.age > 0), move_goals, scenery)
 
     world = world._replace(
         agent=agent,
@@ -114,9 +142,13 @@ def ticked(world: World, move: Any, turn: Any, time_rule: str) -> tuple[World, A
         ticks=world.ticks + 1,
         food=world.food + jnp.minimum(gain, 1 - world.health / _FULL_HEALTH),
         score=world.score + gain - time_cost,
-        terminated=(touched & parts.trait("ends")).any() | is_last_meal,
+        terminated=ends,
+        show=show,
+        touched=None
+        if world.touched is None
+        else world.touched | jnp.zeros(len(KINDS), bool).at[parts.kind].max(touched),
     )
-    if time_rule == "2019":
+    if protocol.time_rule == "2019":
         is_over = (world.t > 0) & (world.ticks // TICKS_PER_STEP >= world.t)
     else:
         is_over = world.health <= _FULL_HEALTH * time_cost / 2
@@ -125,14 +157,20 @@ def ticked(world: World, move: Any, turn: Any, time_rule: str) -> tuple[World, A
 
 def _costs(world: World, time_rule: str) -> tuple[Array, Array]:
     """Of this tick's time, and of being in a hot zone for it."""
-    per_t = jnp.where(world.t > 0, 1 / jnp.maximum(world.t, 1), 0)
+    per_t = jnp.where((world.t > 0) & (world.ticks >= 0), 1 / jnp.maximum(world.t, 1), 0)
     if time_rule == "2019":
         starts_step = world.ticks % TICKS_PER_STEP == 0
         return starts_step * per_t, starts_step * jnp.maximum(_HEAT * per_t, 1e-5)
     return per_t / TICKS_PER_UNIT, jnp.maximum(_HEAT * per_t / TICKS_PER_UNIT, 1e-3)
 
 
-def is_lit(world: World, time_rule: str) -> Array:
-    step = world.ticks // (TICKS_PER_STEP if time_rule == "2019" else TICKS_PER_UNIT)
-    period = -world.blackouts[0]
-    return jnp.where(period > 0, step // jnp.maximum(period, 1), (world.blackouts <= step).sum()) % 2 == 0
+def light(world: World, protocol: ArenaProtocol) -> Array:
+    """From 0 to 1, or where it does not fade, false or true."""
+    unit, period = TICKS_PER_STEP if protocol.time_rule == "2019" else TICKS_PER_UNIT, -world.blackouts[0]
+    step = world.age // unit
+    toggles = jnp.where(period > 0, step // jnp.maximum(period, 1), (world.blackouts <= step).sum())
+    if not (fade_ticks := PHYSICS[protocol.physics].fade_ticks):
+        return toggles % 2 == 0
+    last = jnp.where(period > 0, toggles * period, world.blackouts[toggles - 1])
+    faded = jnp.where(toggles > 0, jnp.minimum((world.age - last * unit) / fade_ticks, 1), 1)
+    return jnp.where(toggles % 2 == 0, faded, 1 - faded)

@@ -39,6 +39,8 @@ class Info(struct.PyTreeNode):
     """True for each action that is legal on `obs`, if only some are."""
     numbers: dict[str, jax.Array] | None = None
     """Single numbers by name, such as `is_success`. Those of an episode's last step reach the logs."""
+    trace: Any = None
+    """Any arrays, for whoever studies the play step by step."""
 
     @classmethod
     def of(

@@ -27,6 +27,7 @@ class Endings(NamedTuple):
     score: jax.Array
     length: jax.Array
     numbers: dict[str, jax.Array]
+    trace: Any = None
 
 
 class Games:
@@ -104,7 +105,7 @@ class Games:
         totals, numbers = info.final.stats, info.numbers or {}
         if tuple(sorted(numbers)) != self.number_names:
             raise ValueError(f"step reports the numbers {list(numbers)}, and init must report the same ones")
-        return self.pack(state), Step(*fields), Endings(totals.reward, totals.length, numbers)
+        return self.pack(state), Step(*fields), Endings(totals.reward, totals.length, numbers, info.trace)
 
     def _render(self, arrays: Arrays) -> jax.Array | None:
         return self.env.render(self.unpack(arrays))

@@ -85,6 +85,7 @@ def for_loops(
     levels: Levels,
     options: Options,
     factored: bool,
+    in_order: bool,
 ) -> JaxEnvironment:
     if atari := _atari(env, sticky, protocol):
         game, protocol = atari
@@ -93,10 +94,12 @@ def for_loops(
         sprites = game.sprites if protocol.screen != "objects" else ""
         spec = EnvSpec(name, games.observation, jaxatari.action_codes(game, protocol), protocol, sprites)
     elif is_arena(env):
+        from jaxcade.envs.arena.env import InOrder
+
         arena: Any = make(env, protocol=protocol)
-        games = Games(_replayed(arena, levels), num_envs, normalize)
+        games = Games(InOrder(arena) if in_order else _replayed(arena, levels), num_envs, normalize)
         spec = EnvSpec(
-            env if isinstance(env, str) else "", games.observation, games.actions.codes, arena=arena.protocol
+            env if isinstance(env, str) else arena.id, games.observation, games.actions.codes, arena=arena.protocol
         )
     else:
         is_named = isinstance(env, str)

@@ -4,7 +4,7 @@ import logging
 import os
 import sys
 
-from jaxcade.experiments.commands import envs, evaluate, play, report, resume, sweep, testbed, train
+from jaxcade.experiments.commands import envs, evaluate, play, report, resume, show, sweep, testbed, train
 from jaxcade.experiments.commands.compilation_cache import keep_compiled_programs
 from jaxcade.experiments.commands.flags import Parser
 from jaxcade.experiments.commands.mistakes import fail, reporting_mistakes
@@ -15,6 +15,7 @@ COMMANDS = {
     "eval": evaluate,
     "testbed": testbed,
     "play": play,
+    "show": show,
     "report": report,
     "sweep": sweep,
     "envs": envs,

@@ -33,6 +33,10 @@ class EvalSettings(Settings):
     video: str | None = setting(None, "Film the first game, to a .gif or an .mp4 file.")
     show_values: bool = setting(False, "Show each action's value or probability beside the game, in the video.")
     record: str | None = setting(None, "Add the games to the dataset in this folder, for bc and iql.")
+    trajectories: str | None = setting(
+        None, "Write each step in arena:PATH to this .csv file, and draw the paths beside it."
+    )
+    in_order: bool = setting(False, "Play Animal-AI's arenas one after another, one game at a time.")
     json: bool = setting(False, "Print one JSON object.")
     network: str | None = setting(None, "MODULE:CLASS of your own Flax module, if the weights need one.")
     head: str | None = setting(None, "MODULE:NAME of your own head, if the weights need one.")
@@ -69,12 +73,16 @@ def run(options: dict[str, Any]) -> int:
         if settings.network and cnn.settings.network.lower() != settings.network.lower():
             raise ValueError(f"{weights} has the built-in {cnn.settings.network} network; leave out --network")
         env_id = settings.env or trained_on(weights, cnn)
-        num_envs = min(settings.num_envs or MAX_EVAL_ENVS, settings.episodes)
+        num_envs = 1 if settings.in_order else min(settings.num_envs or MAX_EVAL_ENVS, settings.episodes)
+        paths, env_id = (None, env_id) if settings.trajectories is None else _traced(settings.trajectories, env_id, cnn)
         own: dict[str, Any] = {"player": settings.player, "options": Options.of(settings.env_args, settings.wrappers)}
-        scorer = Scorer(cnn, env_id, num_envs, settings.seed, settings.sticky, bool(video), **own)
+        scorer = Scorer(
+            cnn, env_id, num_envs, settings.seed, settings.sticky, bool(video), in_order=settings.in_order, **own
+        )
         draw = Panel(scorer.spec).beside if settings.show_values else lambda picture, _: picture
         film = (lambda picture, choice: video.add(draw(picture, choice))) if video else None
         with scorer.env, recording(settings.record, scorer.spec) as record:
+            record = paths.recorder(scorer.env, also=record) if paths else record
             rules: dict[str, Any] = {"greedy": settings.greedy, "record": record}
             result = scorer.score(cnn, settings.episodes, settings.epsilon, film, **rules)
         try:
@@ -82,7 +90,21 @@ def run(options: dict[str, Any]) -> int:
         finally:  # the score need not wait for the video, and a closed pipe does not lose it
             if video:
                 video.write()
+            if paths:
+                paths.write()
     return 0
+
+
+def _traced(file: str, env_id: str, cnn: Any) -> tuple[Any, Any]:
+    """Where the steps go, and the arena that reports them."""
+    from jaxcade.envs.arena.sources import arena_in
+    from jaxcade.experiments.testbed.trajectories import Trajectories
+    from jaxcade.learners.shell.fitting import arena_protocol_of
+
+    kind, _, path = env_id.partition(":")
+    if kind.lower() != "arena":
+        raise ValueError(f"--trajectories is for arena:PATH, and not for {env_id}")
+    return Trajectories(file), arena_in(path, arena_protocol_of(cnn)).replace(is_traced=True, id=f"arena:{path}")
 
 
 def _report(result: Any, weights: Path, settings: EvalSettings, sampled: bool) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from jaxcade.envs.spec import TIME_RULES, ArenaProtocol
+from jaxcade.envs.spec import PHYSICS, TIME_RULES, ArenaProtocol
 from jaxcade.experiments.commands.evaluate import EvalSettings
 from jaxcade.experiments.commands.flags import add_flags, typed
 from jaxcade.experiments.commands.mistakes import check_destination, reporting_mistakes
@@ -21,11 +21,13 @@ _CHART = "testbed.png"
 @dataclass(frozen=True, kw_only=True)
 class TestbedSettings(Settings):
     time_rule: str = setting("2019", "Published results of recent agents use current.", choices=TIME_RULES)
+    physics: str | None = setting(None, "Default: what the weights were trained in, or else current.", choices=PHYSICS)
     seed: int = setting(0, "The same seed gives the same spawns and the same play.", low=0, high=MAX_SEED)
     epsilon: float = redeclared(EvalSettings, "epsilon", EvalSettings.epsilon)
     greedy: bool | None = redeclared(EvalSettings, "greedy", None)
     chart: str | None = setting(None, f"A .png file for the chart. Default: {_CHART}, in the run folder if given one.")
     video: str | None = setting(None, "Film the first arena of each category, to a .gif or an .mp4 file.")
+    trajectories: str | None = redeclared(EvalSettings, "trajectories", None)
     json: bool = setting(False, "Print one JSON object, with every arena's score.")
     network: str | None = redeclared(EvalSettings, "network", None)
     torso: str | None = redeclared(EvalSettings, "torso", None)
@@ -33,7 +35,9 @@ class TestbedSettings(Settings):
 
 
 def add_arguments(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
-    parser.add_argument("agent", metavar="RUN_OR_WEIGHTS_OR_BASELINE", help="The baselines are random and heuristic.")
+    parser.add_argument(
+        "agent", metavar="RUN_OR_WEIGHTS_OR_BASELINE", help="The baselines are random, heuristic and braitenberg."
+    )
     parser.add_argument("folder", metavar="FOLDER", help="A folder of arena files, or one file.")
     add_flags(parser, TestbedSettings, defaults=True)
 
@@ -47,14 +51,17 @@ def run(options: dict[str, Any]) -> int:
         from rich.progress import track
 
         from jaxcade.experiments.testbed import results, sitting
+        from jaxcade.experiments.testbed.trajectories import MOST_DRAWN, Trajectories
         from jaxcade.experiments.viewing.video import Video
 
         video = Video(Path(settings.video).expanduser()) if settings.video else None
         player, protocol, normalization = _candidate(agent, settings)
-        protocol = replace(protocol, time_rule=settings.time_rule)
+        protocol = replace(protocol, time_rule=settings.time_rule, physics=settings.physics or protocol.physics)
         plans = sitting.named_plans(options["folder"])
         films: dict[str, list[Any]] = {name: [] for name in sitting.first_of_each_category(plans) if video}
-        played = sitting.sit(plans, player, protocol, settings.seed, normalization, films)
+        drawn = sitting.first_of_each_category(plans) if len(plans) > MOST_DRAWN else plans
+        paths = Trajectories(settings.trajectories, drawn) if settings.trajectories is not None else None
+        played = sitting.sit(plans, player, protocol, settings.seed, normalization, films, paths)
         shown = track(played, "Playing", len(plans), console=Console(stderr=True), disable=not sys.stderr.isatty())
         summary = results.summary(sorted(shown, key=lambda result: result.name))
 
@@ -67,6 +74,8 @@ def run(options: dict[str, Any]) -> int:
             print(f"Protocol: {rules}")
         results.draw_chart(chart, summary, f"{agent}\n{rules}")
         print(f"The chart is {chart}", file=sys.stderr)
+        if paths:
+            paths.write()
         if video:
             for pictures in films.values():
                 for picture in pictures:

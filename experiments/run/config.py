@@ -10,7 +10,7 @@ import tomli_w
 
 from jaxcade.envs.options import Options
 from jaxcade.envs.registry import LEVEL_RANKINGS, MAX_ENVS, canonical
-from jaxcade.envs.spec import TIME_RULES
+from jaxcade.envs.spec import PHYSICS, TIME_RULES
 from jaxcade.experiments import algorithms
 from jaxcade.experiments.commands.flags import typed
 from jaxcade.experiments.run import user_envs
@@ -84,6 +84,10 @@ class RunSettings(Settings):
     time_rule: str | None = setting(None, "How time costs in Animal-AI: as in 2019 unless said.", choices=TIME_RULES)
     action_repeat: int | None = setting(None, "Animal-AI's steps in each decision: 1.", low=1, high=30)
     half_turn: bool | None = setting(None, "Animal-AI's action 0 turns the agent round, in place of doing nothing.")
+    physics: str | None = setting(
+        None, "The arena's physics and view: the current player's unless said.", choices=PHYSICS
+    )
+    in_order: bool = setting(False, "Play Animal-AI's arenas one after another, in place of drawing them at random.")
     level_replay: bool = setting(False, "Repeat those of a JAX environment's levels that there is most to learn from.")
     level_ranking: str | None = setting(
         None,
@@ -270,6 +274,7 @@ def _unsaid_in_version_1(values: dict[str, Any]) -> dict[str, Any]:
     return {
         "layout": "version-1",
         "masks": False,
+        **({"physics": "simple"} if "time_rule" in values else {}),
         **({"level_ranking": "outcomes"} if values.get("level_replay") else {}),
         **({"weight_decay": 0.0} if "optimizer" in values else {}),
         **(of_dqn if "opening_steps" in values else {}),

@@ -56,6 +56,7 @@ class Scorer:
         exact: bool = False,
         player: str | None = None,
         options: Options | None = None,
+        in_order: bool = False,
     ) -> None:
         """Arguments in `options` join those that the weights record, and wrappers take the place of theirs."""
         protocol = protocol_of(cnn)
@@ -67,6 +68,7 @@ class Scorer:
         rules["normalize"] = bool(normalization_of(cnn))
         options = _options(cnn, env_id, options or Options())
         rules |= {"env_args": options.arguments, "wrappers": options.wrappers, "factored": bool(cnn.module.controls)}
+        rules["in_order"] = in_order
         rules["masks"] = False  # the weights decide, below
         self.env = envs.make(user_envs.resolve(env_id), num_envs, seed=env_seed, render=render, player=player, **rules)
         if cnn.environment:

@@ -9,7 +9,7 @@ from jaxcade.envs.arena.env import NUM_ACTIONS
 from jaxcade.envs.arena.kinds import TAGS
 from jaxcade.envs.spec import ArenaProtocol, EnvSpec, Observation
 
-_FORWARD, _RIGHT, _LEFT = 3, 1, 2
+_FORWARD, _BACK, _RIGHT, _LEFT = 3, 6, 1, 2
 """A flat action is the sum of a move and a turn."""
 
 
@@ -56,4 +56,25 @@ class Forager:
         return np.where(is_food.any(1), chase, wander), (memory + 1) * ~is_food.any(1)
 
 
-BASELINES: dict[str, Any] = {"random": RandomWalker, "heuristic": Forager}
+class Braitenberg:
+    """The published heuristic (Voudouris and others, arXiv 2312.11414), whose results on Unity are known."""
+
+    protocol = ArenaProtocol(resolution=0, rays=7, ray_degrees=30)
+
+    def __init__(self, seed: int) -> None:
+        angles = rays.angles(self.protocol.rays, self.protocol.ray_degrees)
+        self._sides = angles == 0, angles < 0, angles > 0
+
+    def prepare(self, spec: EnvSpec, num_envs: int) -> Any:
+        return np.zeros(num_envs, int)
+
+    def act(self, memory: Any, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, Any]:
+        """The memory is the last action. The first of the rules that holds decides the next."""
+        seen = observation["rays"].reshape(len(first), -1, rays.WIDTH)
+        rules = [seen[:, side, TAGS.index(tag)].any(1) for tag in ("yellow", "green", "red") for side in self._sides]
+        answers = [_FORWARD, _LEFT, _RIGHT] * 2 + [_BACK, _BACK + _LEFT, _BACK + _RIGHT]
+        actions = np.select(rules, answers, np.where(np.isin(memory * ~first, (0, _BACK)), _LEFT, 0))
+        return actions, actions
+
+
+BASELINES: dict[str, Any] = {"random": RandomWalker, "heuristic": Forager, "braitenberg": Braitenberg}

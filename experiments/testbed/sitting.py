@@ -12,10 +12,11 @@ import numpy as np
 from jaxcade.envs.arena.config import ArenaConfig
 from jaxcade.envs.arena.exam import Exam
 from jaxcade.envs.arena.layout import room_for
-from jaxcade.envs.arena.plan import ArenaPlan
+from jaxcade.envs.arena.plan import ArenaPlan, openings
 from jaxcade.envs.arena.sources import files_in
 from jaxcade.envs.spec import ArenaProtocol
 from jaxcade.experiments.testbed.results import Result, category_of
+from jaxcade.experiments.testbed.trajectories import Trajectories
 from jaxcade.handlers import evaluate
 from jaxcade.handlers.rollout import Player
 
@@ -29,7 +30,8 @@ def named_plans(path: str) -> dict[str, ArenaPlan]:
     plans = {}
     for file in files_in(path):
         arenas = ArenaConfig(file).arenas
-        for number, plan in arenas.items():
+        opening = set(map(id, openings(arenas.values())))
+        for number, plan in ((number, plan) for number, plan in arenas.items() if id(plan) in opening):
             room_for(plan)
             plans[file.name + f" #{number}" * (len(arenas) > 1)] = plan
     return plans
@@ -42,6 +44,7 @@ def sit(
     seed: int,
     normalization: dict[str, Any] | None = None,
     films: dict[str, list[np.ndarray]] | None = None,
+    trajectories: Trajectories | None = None,
 ) -> Iterator[Result]:
     """Adds pictures to `films` for each name in it. An arena's spawns depend on the seed and its name alone."""
     order = sorted(plans, key=lambda name: (_size_class(plans[name]), plans[name].t))
@@ -52,12 +55,14 @@ def sit(
             names = alike[start : start + copies]
             filled = names + names[:1] * (copies - len(names))
             seeds = np.array([[seed, zlib.crc32(name.encode(errors="replace"))] for name in filled], np.uint32)
-            exam = Exam([plans[name] for name in filled], seeds, protocol, parts, normalization)
+            exam = Exam(
+                [plans[name] for name in filled], seeds, protocol, parts, normalization, trajectories is not None
+            )
             reels = {copy: films[name] for copy, name in enumerate(names) if name in films} if films else {}
             exam.watch = _filming(exam, reels, max(1, _FILMED_STEP // protocol.action_repeat))
-            played = evaluate(exam, player, len(names))
+            played = evaluate(exam, player, len(names), record=trajectories and trajectories.recorder(exam, names))
             for name, score, steps in zip(names, played.scores, played.lengths, strict=True):
-                yield Result(name, round(score, 6), plans[name].pass_mark, steps)
+                yield Result(name, round(score, 6), plans[name].chain[-1].pass_mark, steps)
 
 
 def first_of_each_category(plans: dict[str, ArenaPlan]) -> list[str]:

@@ -74,7 +74,7 @@ class Chunk:
             games, step, ending = self.env.games.step(play.games, actions, values)
             played = Rollout(play.observation, play.first, actions, self.env.shaping(step.reward), *step[2:])
             lengths, observer = ending.length * step.ended, self.env.observer
-            ending = ending._replace(length=_marked(lengths, step, observer) if observer else lengths)
+            ending = ending._replace(trace=None, length=_marked(lengths, step, observer) if observer else lengths)
             play = Play(games, memory, step.observation, step.ended, None)
             return (play, following(key)), (played._replace(extras=extras), ending)
 

@@ -10,7 +10,7 @@ import numpy as np
 from jaxcade.networks.types import Array, Tree
 
 _LONGEST_FIRST_MEMORY = 200
-_MAGNIFICATION = 10
+_MAGNIFICATION, _SELECTIVITY = 10, 8
 _HEADS, _HEAD_UNITS = 4, 16
 _FIRST_SLOPES = np.array([2, 1 / 2, 1 / 16, 0], np.float32)
 """Of each attention head's preference for recent steps: the first reads the last step, and the last all alike."""
@@ -47,11 +47,15 @@ class PlainLSTM(Torso):
 
     @nn.compact
     def __call__(self, carry: Tree, inputs: jax.Array, first: Array) -> tuple[Tree, jax.Array]:
-        return self._unrolled(carry, inputs, first, np.zeros(self.units, np.float32))
+        return self._unrolled(carry, inputs, first, np.zeros(self.units, np.float32), 1)
 
-    def _unrolled(self, carry: Tree, inputs: jax.Array, first: Array, spans: np.ndarray) -> tuple[Tree, jax.Array]:
-        biases = {"i": -spans, "f": spans, "g": 0 * spans, "o": 0 * spans}
-        outer = [_Gate(inputs.shape[-1], self.units, name=f"i{gate}")() for gate in biases]
+    def _unrolled(
+        self, carry: Tree, inputs: jax.Array, first: Array, spans: np.ndarray, selectivity: float
+    ) -> tuple[Tree, jax.Array]:
+        biases = {"i": -spans - np.log(selectivity), "f": spans, "g": 0 * spans, "o": 0 * spans}
+        outer = [
+            _Gate(inputs.shape[-1], self.units, selectivity ** (gate == "i"), name=f"i{gate}")() for gate in biases
+        ]
         inner = [_Gate(self.units, self.units, name=f"h{gate}")(bias) for gate, bias in biases.items()]
         kernel, bias = (jnp.concatenate(parts, -1) for parts in zip(*inner, strict=True))
 
@@ -69,21 +73,26 @@ class LSTM(PlainLSTM):
 
     @nn.compact
     def __call__(self, carry: Tree, inputs: jax.Array, first: Array) -> tuple[Tree, jax.Array]:
-        after, states = self._unrolled(carry, inputs, first, _log_spans(self.units))
+        after, states = self._unrolled(carry, inputs, first, _log_spans(self.units), _SELECTIVITY)
         return after, _read_out(inputs, states, _changes(carry[1], states, first), self.units)
 
 
 class _Gate(nn.Module):
     rows: int
     units: int
+    variance: float = 1
 
     @nn.compact
     def __call__(self, first_bias: Array = None) -> Any:
         """A kernel for the inputs, or else a kernel and a bias for the last outputs."""
         if first_bias is None:
-            return self.param("kernel", nn.initializers.lecun_normal(), (self.rows, self.units))
+            return self.param(
+                "kernel",
+                nn.initializers.variance_scaling(self.variance, "fan_in", "truncated_normal"),
+                (self.rows, self.units),
+            )
         kernel = self.param("kernel", nn.initializers.orthogonal(), (self.rows, self.units))
-        return kernel, self.param("bias", lambda _: jnp.asarray(first_bias))
+        return kernel, self.param("bias", lambda _: jnp.float32(first_bias))
 
 
 class GRU(Torso):
@@ -111,7 +120,7 @@ class MinGRU(Torso):
     @nn.compact
     def __call__(self, carry: Tree, inputs: jax.Array, first: Array) -> tuple[Tree, jax.Array]:
         first_bias = nn.initializers.constant(-_log_spans(self.units) - 2)
-        gate = nn.Dense(self.units, kernel_init=_selective(8), bias_init=first_bias, name="gate")
+        gate = nn.Dense(self.units, kernel_init=_selective(_SELECTIVITY), bias_init=first_bias, name="gate")
         enters = nn.sigmoid(gate(inputs))
         kept, added = (1 - enters) * ~first[..., None], enters * nn.Dense(self.units, name="candidate")(inputs)
 

@@ -1,12 +1,12 @@
 import codecs
-import dataclasses
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from jaxcade import envs
-from jaxcade.envs.arena import RGB, Arena, ArenaConfig, ArenaPlan, Item, Vector3
+from jaxcade.envs.animalai.spelling import for_player
+from jaxcade.envs.arena import RGB, Arena, ArenaConfig, ArenaPlan, Item, Operation, Vector3
 from jaxcade.envs.arena.sources import plans_in
 from tests.arenas import SHARED, needs_shared
 
@@ -60,15 +60,19 @@ BAD = {
     "line 4: t is -3": OLD.replace("250", "-3"),
     "line 6: blackouts must be rising": OLD.replace("5, 10", "10, 5"),
     "line 8: this item has no name": OLD.replace("name: Wall", "sizes: []"),
-    "line 9: .*does not simulate 'SpawnerTree'": OLD.replace("Wall", "SpawnerTree"),
-    "line 9: .*Did you mean Wall": OLD.replace("Wall", "Walll"),
+    "line 9: .*no symbol 'tik'.*tick": OLD.replace("Wall", "SignBoard").replace(
+        "rotations: [45]", "symbolNames: [tik]"
+    ),
+    "line 12: an operation needs one of the tags": OLD.replace("rotations: [45]", "operations: [{reward: 1}]"),
+    "line 12: toggleObject needs `spawnable`": OLD.replace("rotations: [45]", "operations: [!toggleObject {}]"),
+    "line 12: endEpisode has no 'why'": OLD.replace("rotations: [45]", "operations: [!endEpisode {why: 1}]"),
+    "line 12: delays must be a number": OLD.replace("rotations: [45]", "delays: [soon]"),
     "line 10: .*no 'positons'. Did you mean positions": OLD.replace("positions", "positons"),
     "line 11: x of a position must be a number.*nan": OLD.replace("x: 10", "x: .nan"),
     "line 11: a position has x, y, z": OLD.replace("x: 10", "x:10"),
     "line 12: rotations must be a list": OLD.replace("[45]", "45"),
-    "line 12: .*does not simulate 'frozenAgentDelays'": OLD.replace("rotations", "frozenAgentDelays"),
+    "line 12: no Animal-AI player .* has the key 'magnets'": OLD.replace("rotations", "magnets"),
     "line 12: the tag .*python/object/apply": OLD.replace("[45]", "!!python/object/apply:print [45]"),
-    "line 9: an arena has one Agent": OLD.replace("Wall", "Agent").replace("[45]", "[0, 0]"),
     "line 8: over the limit of 500 objects": OLD.replace("[45]", str([0] * 501)),
     "line 3: over the limit of .* parts": OLD.replace("Wall", "CylinderTunnel").replace("[45]", str([0] * 300)),
     "line 1: over the limit of 16 levels": "[" * 17,
@@ -118,10 +122,38 @@ def test_a_damaged_file_loads_or_is_refused_by_name(start, length, patch):
         assert str(error).startswith("mine, line ")
 
 
-def test_keys_of_later_players_are_passed_on():
-    text = OLD + "      spawnColors: [!RGB {r: 1}]\n    mergeNextArena: true\n"
-    written = dataclasses.replace(ArenaConfig.from_text(text).arenas[0], t=7).to_yaml()
-    assert all(part in written for part in ("spawnColors: [!RGB {r: 1}]", "mergeNextArena: true", "t: 7"))
+def test_an_unknown_object_and_a_second_agent_are_passed_over_with_a_warning(caplog):
+    text = OLD.replace("Wall", "WallTranparent") + "    - {name: Agent, positions: [{x: 3, z: 3}, {x: 9, z: 9}]}"
+    layouts = Arena.of([ArenaConfig.from_text(text, "typo").arenas[0]]).layouts
+    assert layouts.count == 1 and layouts.position[0, 0].tolist() == [3, 0, 3]
+    assert "typo, line 9: there is no 'WallTranparent', so it is skipped. Did you mean WallTransparent?" in caplog.text
+    assert "typo, line 15: there is one Agent, so only its first place counts" in caplog.text
+
+
+def test_the_real_player_gets_only_what_it_can_take():
+    text = """
+    arenas:
+      0:
+        T: 20
+        blackouts: [5, 30]
+        mergenextarena: yes
+        items:
+        - {name: agent, randColor: true}
+        - {name: Cylinder}
+        - name: pillar-button
+          OPERATIONS: [!TOGGLEOBJECT {Spawnable: {name: goodgoal}}]
+      1: {mergeNextArena: true}
+    """
+    written = for_player(ArenaConfig.from_text(text).arenas[0]).to_yaml()
+    button = Item(
+        "SpawnerButton", settings={"operations": [Operation("toggleObject", {"spawnable": Item("GoodGoal")})]}
+    )
+    expected = ArenaPlan(20, 0, [5], [Item("Agent", [Vector3(-1, 0, -1)], [-1]), button], then=ArenaPlan())
+    assert ArenaConfig.from_text(written).arenas[0] == expected
+    assert written.count("mergeNextArena") == 1 and "- !toggleObject" in written and "spawnable: !Item" in written
+    assert "randColor" not in written
+    with pytest.raises(ValueError, match=r"line 12: .*'magnets'"):
+        for_player(ArenaConfig.from_text(OLD.replace("rotations", "magnets")).arenas[0])
 
 
 @needs_shared

@@ -124,3 +124,45 @@ def test_a_bouncing_goal_keeps_its_speed_between_a_thin_wall_and_the_fence():
     x = scenery.parts.x[:, 2]
     assert (x.min(), x.max()) == pytest.approx((30.3, 39.75), abs=0.01)
     assert abs(scenery.velocity[-1, 0, 2]) == pytest.approx(10, 0.01)
+
+
+def test_a_block_turns_away_from_a_push_beside_its_centre_unless_the_physics_is_simple():
+    arena = plan(item("LightBlock", (22, 0, 8), (6, 1, 1)))
+    turns = [history(arena, [FORWARD] * 12, physics=each)[0].scenery.parts.sin[-1, 1] for each in ("current", "simple")]
+    assert turns[0] > 0.3 and turns[1] == 0
+
+
+@pytest.mark.parametrize("rotation", [0, 90])
+def test_rails_tip_onto_a_lower_post_and_their_food_rolls_off(rotation):
+    size = (0.1, 0.1, 11) if rotation == 0 else (11, 0.1, 0.1)
+    posts = [item("Wall", (10, 0, z), (1.1, height, 0.3)) for z, height in ((20, 3), (30, 5))]
+    rails = [item("Wall", (x, 5, 25), size, rotation) for x in (9.6, 10.4)]
+    parts = history(plan(*posts, *rails, item("GoodGoal", (10, 5.1, 30))), [IDLE] * 120)[0].scenery.parts
+    assert abs(parts.top_slope[-1, 3:5]) == pytest.approx(2 / 9.7, abs=0.02)
+    assert parts.z[-1, 5] < 15 and parts.y[-1, 5] == pytest.approx(0.5)
+
+
+def test_a_block_that_is_pushed_over_an_edge_falls_and_lies_flat():
+    stage = item("Wall", (20, 0, 6), (6, 2, 12)), item("LightBlock", (20, 2, 10), (2, 1, 2))
+    parts = history(plan(*stage, agent=(20, 2, 8)), [FORWARD] * 8 + [IDLE] * 80)[0].scenery.parts
+    assert abs(parts.top_slope[:, 2]).max() > 0.02
+    assert (parts.y[-1, 2], parts.top_slope[-1, 2]) == pytest.approx((0, 0), abs=0.03)
+
+
+def test_a_block_rides_on_the_block_that_carries_it():
+    stack = item("HeavyBlock", (20, 0, 9), (4, 1.5, 6)), item("LightBlock", (20, 1.5, 9))
+    z = history(plan(*stack), [FORWARD] * 30 + [IDLE] * 30)[0].scenery.parts
+    assert z.z[-1, 2] > 12 and z.y[-1, 2] == pytest.approx(1.5, abs=0.02)
+
+
+def test_a_tunnel_stays_in_the_air_and_a_bouncing_goal_hops():
+    aloft = item("GoodGoalBounce", (5, 3, 20), rotation=90), item("CylinderTunnel", (30, 4, 30), (3, 3, 3))
+    y = history(plan(*aloft), [IDLE] * 40)[0].scenery.parts.y
+    assert y[-1, 2] == y[0, 2] and y[50:, 1].max() > 2.5
+
+
+def test_the_2019_agent_has_more_drag_and_no_brake():
+    worlds, _ = history(plan(agent=(20, 0, 1)), [FORWARD] * 30 + [IDLE], physics="2019")
+    speeds = worlds.agent.velocity[:, 2]
+    assert speeds[89] == pytest.approx((1 - 0.1177) * 0.96 / 0.04 * (1 - 0.96**90), 1e-3)
+    assert speeds[90] == pytest.approx((speeds[89] - 0.1177) * 0.96, 1e-3)

@@ -69,8 +69,13 @@ def test_yellow_food_buys_time_up_to_full_health():
     ],
 )
 def test_blackouts_toggle_the_lights(blackouts, time_rule, lights):
-    lit = history(plan(blackouts=blackouts), [IDLE] * 10, time_rule)[1][::3]
+    lit = history(plan(blackouts=blackouts), [IDLE] * 10, time_rule, physics="simple")[1][::3]
     assert "".join(map(str, lit * 1)) == lights
+
+
+def test_the_current_players_lights_fade_in_a_quarter_of_a_second():
+    lights = history(plan(blackouts=[2, 10]), [IDLE] * 16)[1]
+    assert lights[[4, 5, 10, 18, 29, 34, 42]] == pytest.approx([1, 1, 0.6, 0, 0, 0.4, 1])
 
 
 def names_in(world):
