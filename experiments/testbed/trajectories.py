@@ -68,12 +68,12 @@ class Trajectories:
         text = io.StringIO()
         table = csv.writer(text)
         table.writerow(COLUMNS)
-        for name, rows in self._rows.items():
+        for name in sorted(self._rows, key=_natural):
             as_text = "'" * name.startswith(("=", "+", "-", "@")) + name  # or a spreadsheet would run it
-            table.writerows([as_text, *row] for row in rows)
+            table.writerows([as_text, *row] for row in self._rows[name])
         write_atomically(self._path, text.getvalue().encode(errors="replace"))
         titles = {name: f"{name}: score {math.fsum(row[-3] for row in self._rows[name]):.2f}" for name in self._maps}
-        order = sorted(self._maps, key=lambda name: (len(name), name))
+        order = sorted(self._maps, key=_natural)
         draw_sheet(self._path.with_suffix(".png"), {titles[name]: self._panel(name) for name in order}, (3.2, 3.4))
 
     def _panel(self, name: str) -> Callable[[Any], None]:
@@ -84,3 +84,7 @@ class Trajectories:
             axes.set(xlim=(0, SIDE), ylim=(0, SIDE), xlabel="x", ylabel="z")
 
         return draw
+
+
+def _natural(name: str) -> tuple[int, str]:
+    return len(name) * name.isdigit(), name

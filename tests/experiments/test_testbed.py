@@ -1,3 +1,4 @@
+import csv
 import json
 from pathlib import Path
 
@@ -39,8 +40,31 @@ def test_the_heuristic_passes_what_it_can_reach_and_is_charted_and_filmed(jaxcad
 
 def test_stored_weights_play_with_their_own_senses_under_the_time_rule_asked_for(jaxcade, exam):
     found = json.loads(jaxcade(f"testbed {DATA}/weights-v5-arena.safetensors exam --json --time-rule current"))
-    assert found["protocol"].endswith("current time rule, 4x4 camera, 3 rays, action repeat 2")
+    assert found["protocol"].endswith("current time rule, 4x4 camera, 3 rays, action repeat 2, simple physics")
     assert found["results"][2]["steps"] == 17 and found["results"][2]["passed"]
+
+
+def test_each_step_is_written_and_the_paths_are_drawn(jaxcade, exam):
+    found = json.loads(jaxcade("testbed braitenberg exam --json --trajectories paths.csv"))["results"]
+    rows = [*csv.DictReader(Path("paths.csv").read_text().splitlines())]
+    assert len(rows) == sum(each["steps"] for each in found) and found[0]["passed"]
+    won = rows[: found[0]["steps"]]
+    assert sum(float(row["reward"]) for row in won) == pytest.approx(found[0]["score"], abs=1e-3)
+    assert [row["touched"] for row in won[-2:]] == ["", "GoodGoal"]
+    assert np.hypot(float(won[-1]["x"]) - 30, float(won[-1]["z"]) - 20) < 1.5
+    assert imageio.imread("paths.png").std() > 10
+
+
+def test_arenas_are_played_in_order_and_shown_without_an_agent(jaxcade, exam):
+    Path("timed").mkdir()
+    for name, steps in {"a": 6, "b": 2, "c": 4}.items():
+        Path("timed", f"{name}.yaml").write_text(plan(t=steps).to_yaml())
+    line = f"eval {DATA}/weights-v5-arena.safetensors --env arena:timed --in-order --episodes 4"
+    jaxcade(f"{line} --trajectories paths.csv")
+    last_steps = {row["episode"]: row["step"] for row in csv.DictReader(Path("paths.csv").read_text().splitlines())}
+    assert last_steps == {"1": "3", "2": "1", "3": "2", "4": "3"}  # these weights repeat each action
+    jaxcade("show exam")
+    assert imageio.imread("arena.png").std() > 10
 
 
 @needs_shared
@@ -67,7 +91,7 @@ def test_shaped_rewards_are_learned_from_and_never_scored(jaxcade):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("testbed randm exam", "randm is no run folder, weights file or baseline (random, heuristic)"),
+        ("testbed randm exam", "randm is no run folder, weights file or baseline (random, heuristic, braitenberg)"),
         ("testbed random nowhere", "there is no arena file or folder 'nowhere'"),
         ("testbed random exam --time-rule 2020", "time_rule"),
         ("testbed random exam --chart no/chart.png", "in an existing folder"),

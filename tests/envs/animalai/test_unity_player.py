@@ -54,7 +54,7 @@ def test_a_player_is_launched_as_the_real_one_needs_and_leaves_nothing(executabl
     env.close()
     env.close()
 
-    flags = f"--mlagents-port {port} --playerMode 0 --decisionPeriod 3 --useCamera --resolution {SIDE}"
+    flags = f"--mlagents-port {port} --playerMode 0 --decisionPeriod 3 --useCamera --resolution {SIDE} -logFile -"
     assert player.starts()[0][2] == flags
     assert (player.noted("seed"), player.noted("action"), player.noted("quit")) == ([7], [[1, 2]], [True])
     assert player.noted("config") == 2 * [config(FOOD).arenas[0].to_yaml()]

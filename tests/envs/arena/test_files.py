@@ -60,7 +60,7 @@ BAD = {
     "line 4: t is -3": OLD.replace("250", "-3"),
     "line 6: blackouts must be rising": OLD.replace("5, 10", "10, 5"),
     "line 8: this item has no name": OLD.replace("name: Wall", "sizes: []"),
-    "line 9: .*no symbol 'tik'.*tick": OLD.replace("Wall", "SignBoard").replace(
+    "line 9: .*unknown symbol 'tik'.*tick": OLD.replace("Wall", "SignBoard").replace(
         "rotations: [45]", "symbolNames: [tik]"
     ),
     "line 12: an operation needs one of the tags": OLD.replace("rotations: [45]", "operations: [{reward: 1}]"),

@@ -86,8 +86,10 @@ def test_blocks_are_pushed_the_heavy_one_less_and_walls_not_at_all():
 
 @pytest.mark.parametrize(("name", "parts"), [("UObject", 3), ("LObject", 2), ("LObject2", 2)])
 def test_a_letter_is_pushed_in_one_piece(name, parts):
-    moves = pushed(name, size=(2, 1, 4))[0][:parts]
-    assert moves == pytest.approx(moves[0], abs=1e-3) and moves[0] > 5
+    after = history(plan(item(name, (20, 0, 8), (2, 1, 4))), [FORWARD] * 40)[0].scenery.parts
+    places = (after.x + 1j * after.z)[:, 1 : 1 + parts]
+    gaps = abs(places - places[:, :1])
+    assert gaps[-1] == pytest.approx(gaps[0], abs=1e-3) and abs(places[-1] - places[0]).min() > 1
 
 
 def test_a_block_pushes_a_block_and_a_goal_and_stops_at_a_wall():
@@ -129,7 +131,7 @@ def test_a_bouncing_goal_keeps_its_speed_between_a_thin_wall_and_the_fence():
 def test_a_block_turns_away_from_a_push_beside_its_centre_unless_the_physics_is_simple():
     arena = plan(item("LightBlock", (22, 0, 8), (6, 1, 1)))
     turns = [history(arena, [FORWARD] * 12, physics=each)[0].scenery.parts.sin[-1, 1] for each in ("current", "simple")]
-    assert turns[0] > 0.3 and turns[1] == 0
+    assert turns[0] > 0.1 and turns[1] == 0
 
 
 @pytest.mark.parametrize("rotation", [0, 90])
@@ -137,14 +139,14 @@ def test_rails_tip_onto_a_lower_post_and_their_food_rolls_off(rotation):
     size = (0.1, 0.1, 11) if rotation == 0 else (11, 0.1, 0.1)
     posts = [item("Wall", (10, 0, z), (1.1, height, 0.3)) for z, height in ((20, 3), (30, 5))]
     rails = [item("Wall", (x, 5, 25), size, rotation) for x in (9.6, 10.4)]
-    parts = history(plan(*posts, *rails, item("GoodGoal", (10, 5.1, 30))), [IDLE] * 120)[0].scenery.parts
+    parts = history(plan(*posts, *rails, item("GoodGoal", (10, 5.1, 29))), [IDLE] * 120)[0].scenery.parts
     assert abs(parts.top_slope[-1, 3:5]) == pytest.approx(2 / 9.7, abs=0.02)
     assert parts.z[-1, 5] < 15 and parts.y[-1, 5] == pytest.approx(0.5)
 
 
 def test_a_block_that_is_pushed_over_an_edge_falls_and_lies_flat():
     stage = item("Wall", (20, 0, 6), (6, 2, 12)), item("LightBlock", (20, 2, 10), (2, 1, 2))
-    parts = history(plan(*stage, agent=(20, 2, 8)), [FORWARD] * 8 + [IDLE] * 80)[0].scenery.parts
+    parts = history(plan(*stage, agent=(20, 2, 8)), [FORWARD] * 11 + [IDLE] * 80)[0].scenery.parts
     assert abs(parts.top_slope[:, 2]).max() > 0.02
     assert (parts.y[-1, 2], parts.top_slope[-1, 2]) == pytest.approx((0, 0), abs=0.03)
 

@@ -165,7 +165,8 @@ def test_all_of_upstreams_examples_load_and_play(caplog):
     worlds, info = jax.jit(lambda: jax.vmap(arena.step, (0, None))(jax.vmap(start)(np.arange(arena.episodes))[0], 3))()
     assert np.isfinite(worlds.scenery.parts.y).all() and not info.ended.any()
     seen = {KINDS[kind].name for kind in np.unique(worlds.scenery.parts.kind)}
-    assert seen >= {KINDS[index_of(name)].name for name in NAMES}
+    # Its only example puts it where the other decoy already is.
+    assert {KINDS[index_of(name)].name for name in NAMES} - seen == {"DecoyGoalBounce"}
 
 
 def test_an_arena_that_needs_no_script_has_none_and_order_is_for_arenas_alone():
