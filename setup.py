@@ -1,9 +1,10 @@
+from itertools import chain
 from pathlib import Path
 
 from setuptools import find_packages, setup
 
 PACKAGES = ["envs", "networks", "handlers", "learners", "experiments"]
-TOOLS = ["hypothesis", "minari>=0.5.4", "mypy", "pytest", "pytest-xdist", "ruff"]
+TOOLS = ["hypothesis", "minari>=0.5.4", "mypy", "open-spiel>=2", "pytest", "pytest-xdist", "ruff"]
 RAY = "ray>=2.61"
 PLAY = "pygame-ce>=2.5.9"
 GYMNAX = "gymnax>=1.1"
@@ -23,6 +24,7 @@ SUITES = {
     "playground": ["playground>=0.2", *MJX],
     "xminigrid": ["xminigrid>=0.9.3"],
 }
+GAMES = {"jaxmarl": ["jaxmarl>=0.2"], "pettingzoo": ["pettingzoo>=1.28", PLAY], "pgx": ["pgx>=2.6"]}
 ENVELOPE = "jax-envelope>=0.6.1; python_version >= '3.12'"
 
 setup(
@@ -72,7 +74,7 @@ setup(
         "animalai": ANIMALAI,
         "bench": [*SB3, "sb3-contrib>=2.9", *JAXATARI],
         "cuda": ["jax[cuda13]"],
-        "dev": [*TOOLS, PLAY, RAY, *JAXATARI, *ANIMALAI, ENVELOPE],
+        "dev": [*TOOLS, PLAY, RAY, *JAXATARI, *ANIMALAI, ENVELOPE, *chain(*GAMES.values())],
         "gymnax": [GYMNAX],
         "jaxatari": JAXATARI,
         "play": [PLAY],
@@ -80,6 +82,7 @@ setup(
         "sb3": SB3,
         "suites": sorted({each for needed in SUITES.values() for each in needed}),
         **SUITES,
+        **GAMES,
     },
     entry_points={"console_scripts": ["jaxcade = jaxcade.experiments.cli:main"]},
 )

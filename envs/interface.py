@@ -2,9 +2,11 @@
 
 import sys
 import warnings
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import gymnasium
+import numpy as np
 from gymnasium import spaces
 
 from jaxcade.controls import in_words
@@ -18,6 +20,8 @@ from jaxcade.envs.readers import Reader, SpaceReader
 from jaxcade.envs.registry import is_jax
 from jaxcade.envs.spaces import without_text
 from jaxcade.envs.spec import EnvSpec
+from jaxcade.masks import without_mask
+from jaxcade.seats import SEAT, TURN
 
 _ADVICE = ". These weights do not record their environment's spaces; pass the environment as env="
 
@@ -32,6 +36,8 @@ def interface_for(spec: EnvSpec, frame_stack: int, env: Any = None) -> Interface
     """By the spaces of `env`, or else by those that `spec` records or names."""
     recorded = OwnSpaces.from_json(spec.spaces) if spec.spaces else None
     own = recorded if env is None else _spaces_of(env, spec, _was_jax(spec, recorded, env))
+    if isinstance(spec.observation, dict) and {SEAT, TURN} <= spec.observation.keys() and not own:
+        return _for_rows(spec)
     if spec.controls and not own:
         raise ValueError(f"this agent has {spec.controls}{_ADVICE}")
     indices = actions_for(spaces.Discrete(len(spec.actions) or 1))
@@ -51,6 +57,15 @@ def interface_for(spec: EnvSpec, frame_stack: int, env: Any = None) -> Interface
             stacklevel=3,
         )
     return Interface(SpaceReader.of_declared_space(None, spec, _ADVICE), indices)
+
+
+def _for_rows(spec: EnvSpec) -> Interface:
+    """In a game of several agents, observations and actions are those of `envs.make`."""
+    space: spaces.Space = spaces.Discrete(len(spec.actions) or 1)
+    if spec.controls:
+        space = spaces.Box(-np.inf, np.inf, (spec.controls.size,))
+    reader = SpaceReader.of_declared_space(None, replace(spec, observation=without_mask(spec.observation)))
+    return Interface(reader, actions_for(space))
 
 
 def _interface(own: OwnSpaces, spec: EnvSpec) -> Interface:

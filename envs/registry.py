@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 from collections.abc import Callable, Sized
 from dataclasses import replace
 from typing import Any
@@ -15,10 +16,13 @@ from jaxcade.envs.spec import ArenaProtocol, AtariProtocol
 
 MAX_ENVS = 4096
 LEVEL_RANKINGS = "errors", "outcomes"
+ZOO_MODULE = re.compile(r"(?:pettingzoo\.)?((?:atari|butterfly|classic|sisl)\.\w+)")
+"""One of PettingZoo's own."""
 _SUITES = ("gymnax:", "brax:", "playground:", "jumanji:", "xminigrid:", "craftax:", "jaxued:")
-_JAX_KINDS = ("jaxatari:", "jaxatari-objects:", *_SUITES, "jax:", "arena:")
+_MULTI_KINDS = ("pgx:", "jaxmarl:", "multi:", "pettingzoo:")
+_JAX_KINDS = ("jaxatari:", "jaxatari-objects:", *_SUITES, "jax:", "arena:", *_MULTI_KINDS[:3])
 _ARENA_KINDS = ("arena:", "animalai:")
-_KINDS = (*_JAX_KINDS, "animalai:", "gym:", "ale:", "ale-ram:", "python:")
+_KINDS = (*_JAX_KINDS, "animalai:", "pettingzoo:", "gym:", "ale:", "ale-ram:", "python:")
 
 
 def make(
@@ -43,6 +47,7 @@ def make(
     masks: bool | None = None,
     factored: bool = False,
     in_order: bool = False,
+    opponent: Any = None,
 ) -> Environment:
     """`num_envs` copies of an environment.
 
@@ -50,6 +55,8 @@ def make(
         env: An Atari game (`pong`, `ALE/Pong-v5`, a ROM's path, `ale-ram:pong`), `gym:ID`, `gym:MODULE:ID`,
             a Gymnasium environment or vector environment, a function that builds a Gymnasium environment,
             `animalai:PATH`, or whatever `envs.functional.make` takes or gives, such as `arena:PATH`.
+            A game of several agents is `pgx:NAME`, `jaxmarl:NAME`, `pettingzoo:MODULE`, `multi:MODULE:NAME` or a
+            `MultiAgentEnv`, and has a row for each seat of each copy.
         sticky: Atari's chance of repeating the last action on each frame; 0.25 unless the id says otherwise.
         protocol: All of Atari's or of Animal-AI's rules, such as those that some weights were trained under.
         render: Prepare for `render()`.
@@ -70,6 +77,7 @@ def make(
             None leaves them out with a warning, and False without one.
         factored: Let each branch of a finite action space be chosen by itself, even if it has few combinations.
         in_order: Each copy plays Animal-AI's arenas one after another, in place of drawing them at random.
+        opponent: "random" or a player, who takes all seats but one of a game of several agents.
     """
     if not 1 <= num_envs <= MAX_ENVS:
         raise ValueError(f"num_envs must be from 1 to {MAX_ENVS}, not {num_envs}")
@@ -100,7 +108,16 @@ def make(
     rules: dict[str, Any] = {"sticky": sticky, "protocol": protocol, "exact": exact, "player": player}
     rules["in_order"] = in_order
     built: Environment
-    if is_jax(env):
+    if opponent is not None and not is_multi(env):
+        raise ValueError(f"opponent is for games of several agents, and {_named(env)} is not one")
+    if is_multi(env):
+        from jaxcade.envs.multi import registry
+
+        unused = {"sticky": sticky, "exact": exact, "normalize": normalize, "level_replay": level_replay}
+        if given := [name for name, value in (unused | {"layout": layout}).items() if value]:
+            raise ValueError(f"{given[0]} is not for games of several agents, such as {_named(env)}")
+        built = registry.for_loops(env, num_envs, seed, render, options, factored, opponent)
+    elif is_jax(env):
         from jaxcade.envs.functional.registry import for_loops
 
         ranking = level_replay if isinstance(level_replay, str) else "outcomes"
@@ -121,7 +138,9 @@ def make(
         _lay_out(built, layout)
     if built.recipe is None and (isinstance(env, str) or callable(env) or is_jax(env)):
         own: dict[str, Any] = {"env_args": options.arguments, "wrappers": options.wrappers, "factored": factored}
-        built.recipe = functools.partial(make, env, num_envs, level_replay=level_replay, **rules, **own)
+        built.recipe = functools.partial(
+            make, env, num_envs, level_replay=level_replay, opponent=opponent, **rules, **own
+        )
     return _finished(built, shaping, options, masks, normalize)
 
 
@@ -223,13 +242,18 @@ def _is_unity(env: Any) -> bool:
 def is_atari(env: Any) -> bool:
     """Whether it names a game on the real emulator."""
     return isinstance(env, str) and (
-        not env.startswith(("gym:", "animalai:", *_JAX_KINDS)) or env.startswith("gym:ALE/")
+        not env.startswith(("gym:", "animalai:", "pettingzoo:", *_JAX_KINDS)) or env.startswith("gym:ALE/")
     )
 
 
 def is_arena(env: Any) -> bool:
     """Whether it is an `Arena`, or names Animal-AI's arenas in JAX or in the Unity player."""
     return env.startswith(_ARENA_KINDS) if isinstance(env, str) else hasattr(env, "layouts")
+
+
+def is_multi(env: Any) -> bool:
+    """Whether it is a game of several agents."""
+    return env.startswith(_MULTI_KINDS) if isinstance(env, str) else hasattr(env, "seats") and is_jax(env)
 
 
 def is_jax(env: Any) -> bool:
@@ -239,6 +263,8 @@ def is_jax(env: Any) -> bool:
 def imports_a_module(env_id: str) -> bool:
     """Whether making this id would run a user's code, which a weights file alone must never cause."""
     env_id = canonical(env_id)
-    return env_id.startswith("jax:") or (
+    if env_id.startswith("pettingzoo:"):
+        return not ZOO_MODULE.fullmatch(env_id.partition(":")[2])
+    return env_id.startswith(("jax:", "multi:")) or (
         ":" in env_id.partition(":")[2] and not is_atari(env_id) and not is_arena(env_id)
     )

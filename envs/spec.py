@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import math
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from numbers import Integral
@@ -45,8 +46,23 @@ class ArraySpec:
         """From an array, or anything else with a shape and a dtype."""
         return cls(part.shape[batch_axes:], part.dtype.name)
 
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
     def __str__(self) -> str:
         return f"{self.dtype} {'x'.join(map(str, self.shape))}"
+
+
+@dataclass(frozen=True)
+class Seats:
+    """Of a game of several agents."""
+
+    count: int
+    takes_turns: bool = False
+    """Whether only one seat acts at a time."""
+    is_cooperative: bool = False
+    """Whether it is scored by the mean return of its agents, and not against opponents."""
 
 
 @dataclass(frozen=True)
@@ -134,6 +150,8 @@ class EnvSpec:
     masks: str = ""
     """Where the legal actions come from, if observations carry them; see `jaxcade.masks`."""
     options: Options = field(default_factory=Options)
+    seats: Seats | None = None
+    """Where each row is one seat of a game of several agents."""
 
     @property
     def action_form(self) -> int | Controls:
@@ -209,6 +227,7 @@ _LATER_FIELDS: dict[str, Any] = {
     "controls": Controls.from_json,
     "masks": str,
     "options": lambda data: Options.of(data["arguments"], data["wrappers"]),
+    "seats": lambda data: Seats(**data),
 }
 """Left out where they do not apply."""
 

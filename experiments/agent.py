@@ -17,9 +17,11 @@ from jaxcade.envs.screens import screen_spec
 from jaxcade.envs.spec import ArraySpec, EnvSpec, Observation
 from jaxcade.learners.policy_tester import vectors_of
 from jaxcade.learners.shell.fitting import protocol_of
+from jaxcade.networks.algorithms.draws import key_of
 from jaxcade.networks.blueprint import VALUES, map_shapes, outputs_for
 from jaxcade.networks.files.loading import open_weights
 from jaxcade.networks.layers.memory import Cell
+from jaxcade.networks.mixture import MixtureModel
 from jaxcade.networks.model import Model
 from jaxcade.networks.policy import push
 from jaxcade.networks.recurrent import ActorModel
@@ -58,7 +60,7 @@ class Agent:
         self.epsilon = epsilon
         self._cnn, self._variables = cnn.copy(), cnn.get_variables()
         self._reader, self._actions = interface_for(self.spec, cnn.frame_stack, env)
-        self._rng = np.random.default_rng(seed)
+        self._rng, self._cnn.key = np.random.default_rng(seed), key_of(seed)
         self._compiled_step = jax.jit(self._step, static_argnames="wanted")
         self._calls_without_state: Counter[str] = Counter()
 
@@ -114,7 +116,8 @@ class Agent:
             if given is not None:
                 raise ValueError("these weights were trained without action masks, so they take none")
             return None
-        given = observation.get(masks.NAME) if given is None and isinstance(observation, Mapping) else given
+        if given is None and isinstance(observation, Mapping):
+            given = observation.get(masks.NAME, masks.mask_of(observation))
         if given is None and is_needed:
             advice = f"pass action_masks=, from {self.spec.masks}"
             warnings.warn(f"these weights never tried a forbidden action, and may pick one; {advice}", stacklevel=4)
@@ -148,16 +151,26 @@ class Agent:
         stacks, cell, earlier = state or blank
         batch = self._reader.on_host(reading, None if earlier is None else earlier * ~first[:, None, None])
         batch = masks.with_mask(batch, self._legal(action_masks, observation, count, wanted == "outputs"))
-        answer, stacks, cell = self._compiled_step(self._variables, stacks, cell, batch, first, wanted=wanted)
+        key = self._cnn.next_key() if isinstance(self._cnn, MixtureModel) else None
+        answer, stacks, cell = self._compiled_step(self._variables, stacks, cell, batch, first, key, wanted=wanted)
         state = State(stacks, cell, reading.batch if reading.needs_earlier else None)
         return np.array(answer), state if needs_state else None, reading.is_batch
 
     def _step(
-        self, variables: Tree, stacks: Observation, cell: Cell, batch: Observation, first: jax.Array, wanted: str
+        self,
+        variables: Tree,
+        stacks: Observation,
+        cell: Cell,
+        batch: Observation,
+        first: jax.Array,
+        key: Any,
+        wanted: str,
     ) -> tuple[jax.Array, Observation, Cell]:
         frames = masks.with_mask(self._reader.on_device(masks.without_mask(batch)), masks.mask_of(batch))
         stacks = push(stacks, frames, first)
-        answers, cell = _forward(self._cnn, variables, stacks, first, cell)
+        if wanted == "features":
+            return self._cnn.module.apply(variables, stacks, method="features"), stacks, cell
+        answers, cell = _forward(self._cnn, variables, stacks, first, cell, key)
         answers["values"] = answers["value" if self.is_policy else "outputs"]
         return answers[wanted], stacks, cell
 
@@ -201,15 +214,12 @@ def load(
 
 
 def _forward(
-    cnn: Model, variables: Tree, stacks: Observation, first: jax.Array, cell: Cell
+    cnn: Model, variables: Tree, stacks: Observation, first: jax.Array, cell: Cell, key: Any
 ) -> tuple[dict[str, jax.Array], Cell]:
-    """The `outputs` for each action, the state's `value` and the trunk's `features`; and the next cell."""
-    outputs, value, cell = cnn.module.apply(variables, stacks, first[None], cell, method="unrolled")
-    return {
-        "outputs": outputs,
-        "value": value,
-        "features": cnn.module.apply(variables, stacks, method="features"),
-    }, cell
+    """The `outputs` for each action, the state's `value`, and the next cell."""
+    noise = {} if key is None else {"noise": key}
+    outputs, value, cell = cnn.module.apply(variables, stacks, first[None], cell, rngs=noise, method="unrolled")
+    return {"outputs": outputs, "value": value}, cell
 
 
 def _spec_of(cnn: Model) -> EnvSpec:

@@ -22,6 +22,11 @@ ALGORITHMS = {
     "grpo": ("jaxcade.learners:GRPOLearner", "jaxcade.learners:GRPOSettings"),
     "sac": ("jaxcade.learners:SACLearner", "jaxcade.learners:SACSettings"),
     "reppo": ("jaxcade.learners:REPPOLearner", "jaxcade.learners:REPPOSettings"),
+    "ippo": ("jaxcade.learners:IPPOLearner", "jaxcade.learners:IPPOSettings"),
+    "mappo": ("jaxcade.learners:MAPPOLearner", "jaxcade.learners:IPPOSettings"),
+    "mmd": ("jaxcade.learners:MMDLearner", "jaxcade.learners:MMDSettings"),
+    "league": ("jaxcade.learners:LeagueLearner", "jaxcade.learners:LeagueSettings"),
+    "psro": ("jaxcade.learners:PSROLearner", "jaxcade.learners:PSROSettings"),
     "bc": ("jaxcade.learners:BCLearner", "jaxcade.learners:BCSettings"),
     "iql": ("jaxcade.learners:IQLLearner", "jaxcade.learners:IQLSettings"),
 }

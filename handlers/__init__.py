@@ -15,6 +15,7 @@ from jaxcade.handlers.legacy.game_handler import GameHandler, MinimalGameHandler
 from jaxcade.handlers.legacy.parallel_games import MultiprocLearningHandler, ThreadedGameHandler
 from jaxcade.handlers.legacy.train_handler import TrainHandler
 from jaxcade.handlers.loop import Episode, Progress
+from jaxcade.handlers.matches import play_matches
 from jaxcade.handlers.offline.loop import OfflineLoop
 from jaxcade.handlers.offline.recorder import Recorder
 from jaxcade.handlers.pipeline.loop import PipelinedLoop
@@ -55,6 +56,7 @@ __all__ = [
     "TrainHandler",
     "WorkerError",
     "evaluate",
+    "play_matches",
 ]
 
 alias(__name__)

@@ -62,6 +62,14 @@ def evaluate(
     `film` gets each picture of the first game, from an environment made with `render=True`.
     `record` gets each step of the games that are scored, as a `Recorder`'s `add` takes them.
     """
+    if env.spec.seats:
+        raise ValueError(f"{env.spec.id or 'this'} is a game of several agents; score it with `play_matches`")
+    return play_games(env, player, episodes, film, record)
+
+
+def play_games(
+    env: Environment, player: Player, episodes: int, film: Callable | None, record: Callable | None
+) -> Evaluation:
     if episodes < 1:
         raise ValueError(f"episodes must be at least 1, not {episodes}")
     if learns(player) or not hasattr(player, "act"):

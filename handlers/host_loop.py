@@ -11,7 +11,7 @@ from jaxcade.envs.checks import BrokenEnvironment
 from jaxcade.envs.spec import Observation
 from jaxcade.handlers.as_trained import note_normalization, read_as_trained
 from jaxcade.handlers.callbacks import batched, tell
-from jaxcade.handlers.loop import Loop, Progress, Tally, check_has_values
+from jaxcade.handlers.loop import Loop, Progress, Tally, check_suits
 from jaxcade.handlers.rollout import Learner, Rollout
 
 
@@ -33,7 +33,7 @@ class HostLoop(Loop):
         self._own_learner, self._learner = learner, batched(learner)
         self._overlaps = getattr(self._learner, "overlaps", True)
         self._info_keys, self._group_size = getattr(learner, "info_keys", ()), getattr(learner, "group_size", 0)
-        check_has_values(env, self._learner)
+        check_suits(env, self._learner)
         read_as_trained(env, learner)
         self._memory = self._learner.prepare(env.spec, env.num_envs)
         self._unlearned: list[Rollout] = []

@@ -57,6 +57,8 @@ class Tally(NamedTuple):
 class Loop(ABC):
     outlives_a_broken_step = False
     """Whether its state is still worth saving after a `BrokenEnvironment`."""
+    scores_its_games = True
+    """If not, its scores are those that it is given to `adopt`. Play against oneself would only average zero."""
 
     def __init__(self, env: Environment) -> None:
         self.env = env
@@ -78,6 +80,12 @@ class Loop(ABC):
         """The loop's own figures for a log."""
         return {}
 
+    def adopt(self, evaluation: Any) -> Progress:
+        """Counts an evaluation's games as this loop's."""
+        self.recent_scores.extend(evaluation.scores)
+        games = zip(evaluation.scores, evaluation.lengths, strict=True)
+        return Progress(self.step, [Episode(self.step, score, length) for score, length in games], self.recent_score)
+
     def close(self) -> None:  # noqa: B027
         """Lets go of any other processes that wait on it."""
 
@@ -98,6 +106,7 @@ class Loop(ABC):
         return math.inf if steps is None else self.step + steps
 
     def _progress(self, episodes: list[Episode]) -> Progress:
+        episodes = episodes if self.scores_its_games else []
         self.recent_scores.extend(episode.score for episode in episodes)
         return Progress(self.step, episodes, self.recent_score)
 
@@ -105,7 +114,12 @@ class Loop(ABC):
         return self.env.num_envs, self.env.spec.id
 
 
-def check_has_values(env: Environment, learner: object) -> None:
+def check_suits(env: Environment, learner: object) -> None:
+    if env.spec.seats and not getattr(learner, "plays_seats", False):
+        raise ValueError(
+            f"{env.spec.id or 'this'} is a game of several agents, and {type(learner).__name__} is for one. "
+            "Use ippo, or give the other seats away with --opponent random (in Python, opponent=)"
+        )
     if env.wants_values and not getattr(learner, "has_values", False):
         raise ValueError(f"levels cannot be ranked by the errors of {type(learner).__name__} here; rank by outcomes")
 

@@ -41,7 +41,7 @@ def group_loss(outputs: jax.Array, values: jax.Array, rows: Rows, settings: Now)
         -mean(clipped_gain(outputs, rows, settings.clip_range)),
         mean(rows.distribution.entropy(outputs)),
     )
-    drift = 0.0 if rows.reference_output is None else mean(rows.distribution.divergence(outputs, rows.reference_output))
+    drift = rows.drift(outputs)
     loss = policy_loss + settings.reference_weight * drift - settings.entropy_bonus * spread
     return loss, {"policy_loss": policy_loss, "entropy": spread, "drift": drift}
 
@@ -61,16 +61,7 @@ class GRPO(OnPolicy):
         rows = Rows(rollout.action, played["output"], returns, advantages, counts, self.distribution)
         if state.reference is None:
             return state.network, rows
-
-        def step(cell: Tree, seen: Tree) -> tuple[Tree, Array]:
-            variables = state.network.variables_with(state.reference)
-            outputs, _, cell = self.descent.network.apply(variables, seen[0], seen[1][None], cell)
-            return cell, outputs
-
-        blank = jax.tree.map(lambda each: jnp.zeros_like(each[0]), played["before"])
-        return state.network, rows._replace(
-            reference_output=jax.lax.scan(step, blank, (played["stacks"], rollout.first))[1]
-        )
+        return state.network, rows._replace(reference_output=self.outputs_by(state.reference, state, rollout))
 
 
 class GRPOLearner(OnPolicyLearner):

@@ -47,6 +47,12 @@ class Rows(NamedTuple):
     reference_output: Array = None
     """The outputs of a policy to stay near, if there is one."""
 
+    def drift(self, outputs: Array) -> Array:
+        """The mean divergence from that policy."""
+        if self.reference_output is None:
+            return 0.0
+        return self.weight @ self.distribution.divergence(outputs, self.reference_output)
+
 
 Loss = Callable[[Array, Array, Rows, Now], tuple[Array, Metrics]]
 """From the network's outputs for each action and its values, to a number and any other metrics."""
@@ -71,8 +77,10 @@ class OnPolicy(Algorithm):
     @functools.partial(jax.jit, static_argnames="self", inline=True)
     def act(self, policy: Policy, memory: Tree, observation: Observation, first: Array, key: Key) -> tuple[Tree, ...]:
         outputs, values, after = observe_with_cell(self.descent.network, policy.variables, memory, observation, first)
-        extras = {"stacks": after[0], "before": memory[1], "after": after[1], "output": outputs, "value": values}
-        return self.exploration(outputs, policy.steps, key), after, extras
+        return self.exploration(outputs, policy.steps, key), after, self.extras(memory, after, outputs, values)
+
+    def extras(self, before: Tree, after: Tree, outputs: Array, values: Array) -> dict[str, Tree]:
+        return {"stacks": after[0], "before": before[1], "after": after[1], "output": outputs, "value": values}
 
     @functools.partial(jax.jit, static_argnames="self", inline=True)
     def learn(self, state: State, rollout: Rollout, key: Key) -> State:
@@ -100,6 +108,13 @@ class OnPolicy(Algorithm):
         played = rollout.extras
         after = played["stacks"], played["after"]
         return rollout.segment().next_values(self.descent.network, state.network.variables, after, played["value"])
+
+    def outputs_by(self, params: Tree, state: State, rollout: Rollout) -> jax.Array:
+        """What other weights would have given at each step, from the memory that the rollout began with."""
+        played = rollout.extras
+        inputs = merge_time(played["stacks"]), rollout.first, jax.tree.map(lambda each: each[0], played["before"])
+        outputs = self.descent.network.apply(state.network.variables_with(params), *inputs)[0]
+        return outputs.reshape(*rollout.first.shape, -1)
 
     def passes(self, state: State, rollout: Rollout, key: Key) -> State:
         now = self.now(state)

@@ -11,6 +11,7 @@ from jaxcade.handlers import ActionHandler
 from jaxcade.learners.shell.fitting import check_actions
 from jaxcade.learners.shell.player import Player
 from jaxcade.networks.algorithms.distributions import Factored
+from jaxcade.networks.algorithms.draws import key_of
 from jaxcade.networks.blueprint import VALUES, outputs_for
 from jaxcade.networks.files.loading import open_policy
 from jaxcade.networks.model import Model
@@ -40,6 +41,7 @@ class PolicyTester(Player):
         self.skip_frame, self.greedy = int(skip_frame), plays_greedily(self.cnn, greedy)
         check_actions(self.cnn, num_actions)
         self.action_handler = ActionHandler.constant(rand_val, seed)
+        self.cnn.key = key_of(seed)  # a mixture draws its members by it
 
     def act(self, memory: Tree, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, Tree]:
         logits, memory = self.cnn.observe(memory, observation, first)

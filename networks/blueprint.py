@@ -16,6 +16,7 @@ from jaxcade.networks.algorithms.heads import head_for
 from jaxcade.networks.layers.actor_critic import Actor, ActorCritic, VectorActorCritic
 from jaxcade.networks.layers.memory import memory_for
 from jaxcade.networks.layers.q_network import ImplicitQuantileNetwork, QNetwork, RecurrentQNetwork
+from jaxcade.networks.layers.seats import Mixture, SeatActorCritic
 from jaxcade.networks.layers.trunk import Trunk
 from jaxcade.networks.parts import is_users, name_of, resolve
 from jaxcade.networks.settings import (
@@ -25,7 +26,9 @@ from jaxcade.networks.settings import (
     ActorSettings,
     CloningSettings,
     CNNSettings,
+    MixtureSettings,
     NetworkSettings,
+    SeatSettings,
 )
 from jaxcade.networks.types import Part, Saved, Tree
 
@@ -115,6 +118,8 @@ class Blueprint:
             controls = Controls.from_json(data["controls"]) if "controls" in data else None
         except (KeyError, OverflowError, TypeError) as error:
             raise ValueError(f"its description of the network is damaged ({error!r})") from error
+        if "members" in data and "members" not in stored:
+            raise ValueError("it holds a mixture of policies, which can play and cannot be trained on")
         if data.get("lstm") and "lstm" not in stored:
             raise ValueError("it has an LSTM; PolicyTester and the learner that trained it take such weights")
         for part in _PARTS:
@@ -142,6 +147,8 @@ def outputs_for(settings: NetworkSettings) -> str:
 def _module_for(settings: NetworkSettings, controls: Controls | None) -> type[Trunk]:
     if outputs_for(settings) == ACTOR:
         return Actor
+    if isinstance(settings, SeatSettings):
+        return Mixture if isinstance(settings, MixtureSettings) else SeatActorCritic
     if outputs_for(settings) == POLICY:
         return VectorActorCritic if controls else ActorCritic
     if isinstance(settings, CNNSettings):

@@ -14,6 +14,7 @@ from jaxcade.networks.settings import (
     CloningSettings,
     NetworkSettings,
     RecurrentQSettings,
+    SeatSettings,
 )
 from jaxcade.networks.types import Tree
 
@@ -47,6 +48,10 @@ class PQNModel(PlainModel):
 
 class PPOModel(PlainModel):
     _defaults = ActorCriticSettings()
+
+
+class SeatModel(PlainModel):
+    _defaults = SeatSettings()
 
 
 class ActorModel(PlainModel):

@@ -14,6 +14,7 @@ PLAIN_HEAD = {**dict.fromkeys(HEAD_SIZES, 0), "value_min": -10.0, "value_max": 1
 NO_TORSO = {"torso": None, "torso_layers": 1, "attention_steps": 64}
 """What a weights file with no torso may leave unsaid."""
 _FEWEST_BINS = 16
+MOST_MEMBERS = 256
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -163,6 +164,22 @@ class ActorCriticSettings(NetworkSettings):
     )
     entropy_bonus: float = setting(0.01, "Weight of the policy's entropy, which keeps it trying.", low=0, varies=True)
     value_weight: float = setting(1.0, "Weight of the value's squared error in the loss.", low=0, varies=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SeatSettings(ActorCriticSettings):
+    """A policy and a value for the seats of a game of several agents."""
+
+    ARCHITECTURE = (*ActorCriticSettings.ARCHITECTURE, "separate_weights")
+
+    separate_weights: bool = setting(False, "Give each seat a network of its own, in place of one for all.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class MixtureSettings(SeatSettings):
+    ARCHITECTURE = (*SeatSettings.ARCHITECTURE, "members")
+
+    members: int = setting(1, "The policies that are mixed.", low=1, high=MOST_MEMBERS + 1)
 
 
 @dataclass(frozen=True, kw_only=True)

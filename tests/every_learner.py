@@ -5,7 +5,8 @@ from jaxcade.handlers import OfflineLoop, Recorder, evaluate
 from tests.toys import Scripted
 
 OFFLINE = [name for name in ALGORITHMS if hasattr(learner_class(name), "study")]
-ONLINE = [name for name in ALGORITHMS if name not in (*OFFLINE, "grpo")]
+MULTI_AGENT = [name for name in ALGORITHMS if hasattr(learner_class(name), "plays_seats")]
+ONLINE = [name for name in ALGORITHMS if name not in (*OFFLINE, *MULTI_AGENT, "grpo")]
 """Those that can learn from a single game. GRPO needs a group."""
 
 

@@ -23,6 +23,11 @@ JAX environments, which --loop compiled runs fastest:
     (each has an extra of its name)
   jax:my_module:make_env, for a JaxEnv of your own or one from jax-envelope
 
+Games of several agents, each kind with an extra of its name:
+  pgx:connect_four  pgx:tic_tac_toe  pgx:kuhn_poker  pgx:leduc_holdem
+  jaxmarl:MPE_simple_spread_v3  pettingzoo:classic.tictactoe_v3
+  pettingzoo:my_module, or multi:my_module:make_game for a MultiAgentEnv
+
 Animal-AI, from an arena file, a folder of them or a built-in curriculum:
   arena:curriculum  arena:food  arena:obstacles  arena:zones  arena:ramps
   arena:blackouts  arena:my_arenas/ are JAX environments too, and need no Unity

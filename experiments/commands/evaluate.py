@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxcade.envs.options import Options
-from jaxcade.envs.registry import MAX_ENVS
+from jaxcade.envs.registry import MAX_ENVS, canonical, is_multi
 from jaxcade.experiments.commands.flags import add_flags, typed
 from jaxcade.experiments.commands.mistakes import reporting_mistakes
 from jaxcade.experiments.run.config import EVAL_EPSILON, MAX_EVAL_ENVS, MAX_SEED
@@ -21,7 +21,10 @@ class EvalSettings(Settings):
     env: str | None = setting(None, "Where to play. Default: where the weights were trained.")
     env_args: tuple[str, ...] = setting((), "KEY=VALUE for the environment, beside those that the weights record.")
     wrappers: tuple[str, ...] = setting((), "MODULE:CLASS of a wrapper, in place of those that the weights record.")
-    episodes: int = setting(10, "Games to play.", low=1)
+    episodes: int | None = setting(None, "Games to play: 10, or 1,000 with several agents.", low=1)
+    opponent: str | None = setting(
+        None, "random, or weights, for the other seats of a game of several agents. Default: random, unless in a team."
+    )
     num_envs: int | None = setting(None, "Games to play at once. Default: up to 16.", low=1, high=MAX_ENVS)
     seed: int = setting(0, "The same seed gives the same games.", low=0, high=MAX_SEED)
     sticky: float | None = setting(None, "Atari's sticky actions. Default: as in training.", low=0, high=0.99)
@@ -73,20 +76,26 @@ def run(options: dict[str, Any]) -> int:
         if settings.network and cnn.settings.network.lower() != settings.network.lower():
             raise ValueError(f"{weights} has the built-in {cnn.settings.network} network; leave out --network")
         env_id = settings.env or trained_on(weights, cnn)
-        num_envs = 1 if settings.in_order else min(settings.num_envs or MAX_EVAL_ENVS, settings.episodes)
+        episodes = settings.episodes or (1_000 if is_multi(canonical(env_id)) else 10)
+        num_envs = 1 if settings.in_order else min(settings.num_envs or MAX_EVAL_ENVS, episodes)
         paths, env_id = (None, env_id) if settings.trajectories is None else _traced(settings.trajectories, env_id, cnn)
         own: dict[str, Any] = {"player": settings.player, "options": Options.of(settings.env_args, settings.wrappers)}
-        scorer = Scorer(
-            cnn, env_id, num_envs, settings.seed, settings.sticky, bool(video), in_order=settings.in_order, **own
-        )
+        own |= {"in_order": settings.in_order, "opponent": settings.opponent}
+        scorer = Scorer(cnn, env_id, num_envs, settings.seed, settings.sticky, bool(video), **own)
         draw = Panel(scorer.spec).beside if settings.show_values else lambda picture, _: picture
         film = (lambda picture, choice: video.add(draw(picture, choice))) if video else None
         with scorer.env, recording(settings.record, scorer.spec) as record:
             record = paths.recorder(scorer.env, also=record) if paths else record
             rules: dict[str, Any] = {"greedy": settings.greedy, "record": record}
-            result = scorer.score(cnn, settings.episodes, settings.epsilon, film, **rules)
+            result = scorer.score(cnn, episodes, settings.epsilon, film, **rules)
         try:
-            _report(result, weights, settings, sampled=not plays_greedily(cnn, settings.greedy))
+            _report(
+                result,
+                weights,
+                settings,
+                sampled=not plays_greedily(cnn, settings.greedy),
+                is_match=bool(scorer.spec.seats),
+            )
         finally:  # the score need not wait for the video, and a closed pipe does not lose it
             if video:
                 video.write()
@@ -107,17 +116,23 @@ def _traced(file: str, env_id: str, cnn: Any) -> tuple[Any, Any]:
     return Trajectories(file), arena_in(path, arena_protocol_of(cnn)).replace(is_traced=True, id=f"arena:{path}")
 
 
-def _report(result: Any, weights: Path, settings: EvalSettings, sampled: bool) -> None:
+def _report(result: Any, weights: Path, settings: EvalSettings, sampled: bool, is_match: bool) -> None:
     if settings.json:
         summary = {"mean": result.mean, "interval": result.interval, "epsilon": settings.epsilon, "sampled": sampled}
         print(json.dumps({**summary, **asdict(result), "info": result.info_means, "weights": str(weights)}))
         return
     print(f"Mean score {result}")
-    games = zip(result.scores, result.capped, strict=True)
-    print("Scores:  ", *(f"{score:.10g}{'*' * capped}" for score, capped in games))
-    if any(result.capped):
-        print("          * ended by the time limit")
-    if means := result.info_means:
+    games, means = zip(result.scores, result.capped, strict=True), result.info_means
+    if not is_match:
+        print("Scores:  ", *(f"{score:.10g}{'*' * capped}" for score, capped in games))
+        if any(result.capped):
+            print("          * ended by the time limit")
+    elif "win" in means:
+        counts = (round(means.pop(name) * len(result.scores)) for name in ("win", "draw", "loss"))
+        print("Results:  {:,} won, {:,} drawn, {:,} lost".format(*counts))
+    else:
+        print("Scores:   each is the mean return of a game's agents")
+    if means:
         print("Info:    ", ", ".join(f"{name} {mean:.4g}" for name, mean in means.items()))
     print(f"Protocol: {result.protocol}, epsilon {settings.epsilon:g}{', sampled policy' * sampled}")
     print(f"Weights:  {weights}")

@@ -10,6 +10,7 @@ from typing import Any
 
 from jaxcade import envs
 from jaxcade.envs.options import Options
+from jaxcade.envs.registry import canonical, is_multi
 from jaxcade.experiments.commands.evaluate import EvalSettings
 from jaxcade.experiments.commands.flags import add_flags, typed
 from jaxcade.experiments.commands.mistakes import reporting_mistakes
@@ -21,6 +22,7 @@ from jaxcade.networks.validation import Settings, redeclared, setting
 @dataclass(frozen=True, kw_only=True)
 class PlaySettings(Settings):
     watch: str | None = setting(None, "A run folder or a weights file, which plays in your place.")
+    opponent: str | None = setting(None, "random, or weights, to play against in the terminal, in a game of turns.")
     env_args: tuple[str, ...] = redeclared(EvalSettings, "env_args", ())
     wrappers: tuple[str, ...] = redeclared(EvalSettings, "wrappers", ())
     record: str | None = redeclared(EvalSettings, "record", None)
@@ -42,6 +44,8 @@ def add_arguments(parser: argparse.ArgumentParser, arguments: list[str]) -> None
 def run(options: dict[str, Any]) -> int:
     with reporting_mistakes():
         settings = PlaySettings(**typed(options, PlaySettings))
+        if not settings.watch and (settings.opponent or is_multi(canonical(options["env"] or ""))):
+            return _in_the_terminal(options["env"], settings)
         if not (options["env"] or settings.watch):
             raise ValueError("name a game, as in `jaxcade play pong`, or weights to --watch")
 
@@ -55,6 +59,26 @@ def run(options: dict[str, Any]) -> int:
                 for number in itertools.islice(itertools.count(1), settings.episodes):
                     game = play(record)
                     print(f"Game {number}: score {game.mean:.10g} in {game.lengths[0]:,} steps", flush=True)
+    return 0
+
+
+def _in_the_terminal(env_id: str | None, settings: PlaySettings) -> int:
+    from jaxcade.experiments.run.scorer import RANDOM, opponent_named, trained_on
+    from jaxcade.experiments.viewing.terminal import Person
+    from jaxcade.handlers import play_matches
+
+    opponent = opponent_named(name := settings.opponent or RANDOM, settings.seed)
+    if not (env_id or hasattr(opponent, "cnn")):
+        raise ValueError("name a game, as in `jaxcade play pgx:connect_four --opponent random`")
+    env_id = env_id or trained_on(find_weights(name), opponent.cnn, "jaxcade play")
+    with envs.make(env_id, seed=settings.seed, env_args=settings.env_args, wrappers=settings.wrappers) as env:
+        if not (env.spec.seats and env.spec.seats.takes_turns) or env.spec.controls or settings.record:
+            raise ValueError("a person plays an opponent only in games of turns, such as pgx's, and not with --record")
+        person = Person(env.spec.seats.count)
+        with suppress(InterruptedError):
+            for number in itertools.islice(itertools.count(), settings.episodes):
+                game = play_matches(env, person, opponent, 1, first_seat=number, record=person.see)
+                print(f"Game {number + 1}: a {max(game.infos[0], key=game.infos[0].__getitem__)}, with {game.mean:g}")
     return 0
 
 
@@ -88,7 +112,17 @@ def _by_weights(env_id: str | None, settings: PlaySettings, window: Any) -> Play
     cnn = open_weights(weights, settings.network, head=settings.head, torso=settings.torso)
     env_id = env_id or trained_on(weights, cnn, "jaxcade play")
     options = Options.of(settings.env_args, settings.wrappers)
-    scorer = Scorer(cnn, env_id, 1, settings.seed, settings.sticky, True, player=settings.player, options=options)
+    scorer = Scorer(
+        cnn,
+        env_id,
+        1,
+        settings.seed,
+        settings.sticky,
+        True,
+        player=settings.player,
+        options=options,
+        opponent=settings.opponent,
+    )
     panel = Panel(scorer.spec)
 
     def film(picture: Any, choice: Any) -> None:

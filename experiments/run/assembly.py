@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from jaxcade import envs
-from jaxcade.envs.registry import is_arena, is_atari, is_jax
+from jaxcade.envs.registry import is_arena, is_atari, is_jax, is_multi
 from jaxcade.experiments import algorithms
 from jaxcade.experiments.commands import process
 from jaxcade.experiments.run import user_envs
 from jaxcade.experiments.run.config import MAX_EVAL_ENVS, RunSettings
 from jaxcade.experiments.run.evaluator import Evaluator
 from jaxcade.experiments.run.objects import recorded
-from jaxcade.experiments.run.scorer import Scorer
+from jaxcade.experiments.run.scorer import RANDOM, Scorer, opponent_named
 from jaxcade.handlers import AsyncLoop, CompiledLoop, HostLoop, OfflineLoop, PipelinedLoop
 from jaxcade.handlers.compiled.loop import MAX_CHUNK_STEPS, usual_chunk_steps
 from jaxcade.handlers.loop import Loop
@@ -30,6 +30,8 @@ from jaxcade.networks.model import Model
 _ON_ATARI, _ELSEWHERE = RunSize(16, 1_000_000), RunSize(8, 100_000)
 _OFFLINE_EVALUATIONS = 5
 """In a run of the default length."""
+_SELF_PLAY_PERIODS = {True: 1_000_000, False: 50_000}
+"""Steps between evaluations, by whether the game is in JAX."""
 _TICKS_PER_CHUNK = 128
 """About how many steps Python takes in an evaluation while the compiled loop trains for a usual chunk."""
 _UNASKED_MEMORY_SHARE = 0.5
@@ -54,6 +56,7 @@ def assemble(run: RunSettings, changes: dict[str, Any]) -> Parts:
     env = _environment(run, _to_fine_tune(Path(run.load), changes, run.flip_kernels) if run.load else None)
     if env.spec.id.lower() == run.env.lower():
         run = run.replace(env=env.spec.id)
+    run = _with_opponent_to_evaluate(run, env.spec)
     learner = learner_class.for_env(env, run.preset.lower(), seed=run.seed, load=run.load, **changes)
     if run.load and run.flip_kernels:
         learner.cnn.load(run.load, flip_kernels=True)
@@ -80,6 +83,7 @@ def assemble(run: RunSettings, changes: dict[str, Any]) -> Parts:
             run, loop = run.replace(loop="host", chunk_steps=None), HostLoop(env, learner)
     else:
         loop = HostLoop(env, learner)
+    loop.scores_its_games &= not run.is_self_play
     run = run.replace(sticky=env.spec.atari.sticky if env.spec.atari else None, normalize=bool(env.spec.normalization))
     run = run.replace(
         masks=bool(env.spec.masks), env_args=env.spec.options.arguments, wrappers=env.spec.options.wrappers
@@ -88,26 +92,35 @@ def assemble(run: RunSettings, changes: dict[str, Any]) -> Parts:
     return Parts(run, learner, loop, _evaluator(run, learner, loop.env))
 
 
+def _with_opponent_to_evaluate(run: RunSettings, spec: envs.EnvSpec) -> RunSettings:
+    if run.eval_opponent and not is_multi(run.given("env")):
+        raise ValueError(f"eval_opponent is for games of several agents, and {run.env} is not one")
+    has_rivals = spec.seats and not spec.seats.is_cooperative
+    run = run.replace(eval_opponent=run.eval_opponent or run.opponent or (RANDOM if has_rivals else None))
+    usual = _SELF_PLAY_PERIODS[is_jax(run.given("env"))]
+    return run.replace(eval_every=run.eval_every or usual) if run.is_self_play else run
+
+
 def _evaluator(run: RunSettings, learner: Trainable, env: envs.Environment) -> Evaluator:
     source = run.given("eval_env" if run.eval_env else "env")
     is_unity, is_single = (run.eval_env or run.env).startswith("animalai:"), user_envs.is_single(source)
     if is_single and source is run.given("env"):
         source = None  # its games are the run's own
-    copies = min(run.eval_episodes, MAX_EVAL_ENVS, env.num_envs if is_unity else MAX_EVAL_ENVS)
+    copies = min(run.given("eval_episodes"), MAX_EVAL_ENVS, env.num_envs if is_unity else MAX_EVAL_ENVS)
     copies = getattr(source, "num_envs", 1) if is_single else copies
     tick_cost = max(copies, env.num_envs * (run.workers or 1))
     if run.loop == "compiled":
         tick_cost = max(tick_cost, usual_chunk_steps(env.spec) // _TICKS_PER_CHUNK)
 
     def new_scorer() -> Scorer:
-        player = run.player if is_unity else None
-        return Scorer(learner.cnn, source, copies, run.seed, exact=run.exact, player=player, options=run.options)
+        own: dict[str, Any] = {"player": run.player if is_unity else None, "opponent": run.eval_opponent}
+        return Scorer(learner.cnn, source, copies, run.seed, exact=run.exact, options=run.options, **own)
 
     evaluator = Evaluator(run, None if source is None else new_scorer, copies, tick_cost)
     for name in "eval_every", "stop_at_score":
         if getattr(run, name) is not None:
             evaluator.require(name)
-    if run.eval_env:
+    if run.eval_env or run.eval_opponent:
         evaluator.scorer()  # now, as it may not fit the network
     return evaluator
 
@@ -124,6 +137,7 @@ def _environment(run: RunSettings, loaded: Model | None) -> envs.Environment:
     protocol = envs.AtariProtocol(frame_skip=known.frame_skip, screen=known.screen) if known else None
     rules = {name: getattr(run, name) for name in _RULES}
     rules["level_replay"] = run.level_ranking or False
+    rules["opponent"] = run.opponent and opponent_named(run.opponent, run.seed)
     rules["protocol"] = _arena_protocol(run, arena) or protocol
     rules |= {"masks": run.masks, "factored": run.factored or bool(spec and spec.controls)}
     if run.masks is None and not _reads_observations(algorithms.learner_class(run.given("algorithm"))):
@@ -179,6 +193,9 @@ def _with_defaults(run: RunSettings, learner_class: Any, changes: dict[str, Any]
         num_envs=run.num_envs or size.num_envs,
         steps=run.steps if has_limit else size.steps,
         eval_every=run.eval_every or (size.steps // _OFFLINE_EVALUATIONS if loop == "offline" else None),
+        eval_episodes=run.eval_episodes or (100 if is_multi(run.given("env")) else 10),
+        opponent=_opponent_from_anywhere(run.opponent),
+        eval_opponent=_opponent_from_anywhere(run.eval_opponent),
         dataset=run.dataset and str(Path(run.dataset).expanduser().absolute()),
         load=run.load and str(find_weights(run.load).absolute()),
         player=run.player and str(Path(run.player).expanduser().absolute()),
@@ -207,6 +224,8 @@ def _loop(run: RunSettings, learner_class: Any) -> str:
     usual = algorithms.default_loop(learner_class)
     is_async, is_offline = usual == "async", usual == "offline"
     loop = run.loop or ("pipeline" if usual == "host" and run.preset.lower() == "large" else usual)
+    if not run.loop and hasattr(learner_class, "plays_seats") and _compiles(run, learner_class):
+        loop = "compiled"
     if (loop == "async" and not is_async) or (loop != "async" and (run.workers or run.address)):
         raise ValueError("the async loop, --workers and --address go together, and only with a3c or async-q")
     if is_offline and not run.dataset:
@@ -220,6 +239,10 @@ def _loop(run: RunSettings, learner_class: Any) -> str:
     return loop
 
 
+def _compiles(run: RunSettings, learner_class: Any) -> bool:
+    return is_jax(run.given("env")) and not run.opponent and not _reads_observations(learner_class)
+
+
 def _from_anywhere(env: str) -> str:
     """A ROM's or an arena's path as one that holds in any working folder."""
     if is_arena(env):
@@ -228,6 +251,10 @@ def _from_anywhere(env: str) -> str:
         kind, _, path = env.partition(":")
         return f"{kind}:{from_anywhere(path)}"
     return str(Path(env).absolute()) if Path(env).suffix and os.path.isfile(env) else env
+
+
+def _opponent_from_anywhere(name: str | None) -> str | None:
+    return name and (RANDOM if name.lower() == RANDOM else str(find_weights(name).absolute()))
 
 
 def _to_fine_tune(weights: Path, changes: dict[str, Any], flip_kernels: bool) -> Model:

@@ -56,7 +56,8 @@ class RunSettings(Settings):
         None,
         "Copies of the environment: 16 on Atari, else 8; to evolve, one for each member, up to 256; for pqn and "
         "ppo 16, 32 in the arena, or 64 on objects and on gymnax; 1 for the Unity player. "
-        "For a3c and async-q it counts each worker's, and the preset gives it. The large preset has 8 for each core.",
+        "For a3c and async-q it counts each worker's, and the preset gives it. The large preset has 8 for each core. "
+        "With several agents it counts games, and not seats.",
         low=1,
         high=MAX_ENVS,
     )
@@ -99,7 +100,8 @@ class RunSettings(Settings):
     reward_scale: float = setting(1.0, "Multiplies each reward that is learned from. Scores stay raw.", low=1e-9)
     loop: str | None = setting(
         None,
-        "What feeds the learner. Default: async for a3c and async-q, offline for bc and iql, else host. compiled is "
+        "What feeds the learner. Default: async for a3c and async-q, offline for bc and iql, compiled for several "
+        "agents in JAX, else host. compiled is "
         "the fast one for JAX environments, with any learner that plays. pipeline is the host loop with the replay on "
         "the device, which the large preset takes where that fits.",
         choices=("host", "pipeline", "async", "compiled", "offline"),
@@ -126,7 +128,13 @@ class RunSettings(Settings):
         low=1,
     )
     eval_env: str | None = setting(None, "Another environment for those evaluations.")
-    eval_episodes: int = setting(10, "Games in each of them.", low=1)
+    eval_episodes: int | None = setting(None, "Games in each of them: 10, or 100 with several agents.", low=1)
+    opponent: str | None = setting(
+        None, "random, or weights, to take all seats but one of a game of several agents, so that any learner can play."
+    )
+    eval_opponent: str | None = setting(
+        None, "random, or weights, for evaluations to play against. Default: any opponent, or random unless in a team."
+    )
     log_every: int = setting(2_000, "Steps between lines of metrics.", low=1)
     save_seconds: float = setting(60.0, "Seconds between saves of the weights and the state.", low=0)
     objects: Mapping[str, object] = field(default_factory=dict, compare=False)
@@ -150,13 +158,18 @@ class RunSettings(Settings):
             raise ValueError("--seeds needs --loop compiled; `jaxcade sweep` runs several seeds of the other loops")
         if self.seed + (self.seeds or 1) - 1 > MAX_SEED:
             raise ValueError(f"--seeds {self.seeds} from --seed {self.seed} goes past the last seed, {MAX_SEED:,}")
-        for name in "out", "load", "dataset":
+        for name in "out", "load", "dataset", "opponent", "eval_opponent":
             if getattr(self, name) == "":
                 raise ValueError(f"--{name} is empty; give it a path")
 
     @property
     def options(self) -> Options:
         return Options(self.env_args, self.wrappers)
+
+    @property
+    def is_self_play(self) -> bool:
+        """Whether rivals train against each other, so that only evaluations have scores that mean anything."""
+        return bool(self.eval_opponent and not self.opponent)
 
     def given(self, name: str) -> Any:
         """The object behind a setting, or else its value."""

@@ -38,8 +38,8 @@ class Evaluator:
     """
 
     def __init__(self, run: RunSettings, new_scorer: Callable[[], Scorer] | None, copies: int, tick_cost: int) -> None:
-        self._period, self._episodes = run.eval_every, run.eval_episodes
-        self._is_offline = run.loop == "offline"
+        self._period, self._episodes = run.eval_every, run.given("eval_episodes")
+        self._gives_the_scores = run.loop == "offline" or run.is_self_play
         self._new_scorer, self._copies, self._tick_cost = new_scorer, copies, tick_cost
         self._scorer: Scorer | None = None
         self._scorer_state: dict[str, Any] | None = None
@@ -74,7 +74,7 @@ class Evaluator:
         if self._period and step // self._period > self._tried_step // self._period:
             return self._evaluate(cnn(), step, stop)
         is_promising = target is not None and recent is not None and recent >= target
-        if is_promising and step >= self._retry_step and not self._is_offline:
+        if is_promising and step >= self._retry_step and not self._gives_the_scores:
             evaluation = self._evaluate(cnn(), step, stop)
             self._put_off_retry(step)
             return evaluation

@@ -9,6 +9,7 @@ from pathlib import Path
 from jaxcade.networks.files.locating import BEST, WEIGHTS
 
 CONFIG, CURVE = "config.toml", "curve.png"
+PAYOFFS = "payoffs.csv"
 EPISODES, METRICS = "episodes.csv", "metrics.jsonl"
 RESULTS = (EPISODES, METRICS, WEIGHTS, BEST, CURVE)
 """None of these exists before the first state does."""

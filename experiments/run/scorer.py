@@ -9,19 +9,25 @@ from typing import Any
 import numpy as np
 
 from jaxcade import envs
+from jaxcade.envs.multi.players import RandomPlayer
+from jaxcade.envs.multi.poker import plays_of
 from jaxcade.envs.options import Options
 from jaxcade.envs.registry import imports_a_module
 from jaxcade.envs.spec import EnvSpec
 from jaxcade.experiments.run import user_envs
 from jaxcade.experiments.run.config import MAX_SEED
 from jaxcade.experiments.viewing.panel import Choice
-from jaxcade.handlers import Evaluation, Rollout, evaluate
+from jaxcade.handlers import Evaluation, Rollout, evaluate, play_matches
+from jaxcade.handlers.exploitability import exploitability, reach_of
 from jaxcade.handlers.process.stop_request import StopRequest
 from jaxcade.learners import DQNTester, PolicyTester
 from jaxcade.learners.shell.fitting import arena_protocol_of, normalization_of, note_bursts, protocol_of
 from jaxcade.networks.blueprint import VALUES, outputs_for
+from jaxcade.networks.files.loading import open_weights
 from jaxcade.networks.model import Model
 from jaxcade.networks.recurrent import RecurrentModel
+
+RANDOM = "random"
 
 
 class _Watched:
@@ -29,17 +35,17 @@ class _Watched:
 
     def __init__(self, tester: Any, stop: StopRequest | None, max_ticks: int | None) -> None:
         self._ticks_left = math.inf if max_ticks is None else max_ticks
-        self._tester, self._stop, self.prepare, self.cnn = tester, stop, tester.prepare, tester.cnn
+        self.tester, self._stop, self.prepare, self.cnn = tester, stop, tester.prepare, tester.cnn
 
     def act(self, memory: Any, observation: Any, first: np.ndarray) -> tuple[np.ndarray, Any]:
         self._ticks_left -= 1
         if self._ticks_left < 0 or (self._stop and self._stop.signal):
             raise InterruptedError
-        self._actions, memory = self._tester.act(memory, observation, first)
+        self._actions, memory = self.tester.act(memory, observation, first)
         return self._actions, memory
 
     def choice(self) -> Choice:
-        return Choice(self._actions[0], self._tester.latest_outputs[0], outputs_for(self.cnn.settings) != VALUES)
+        return Choice(self._actions[0], self.tester.latest_outputs[0], outputs_for(self.cnn.settings) != VALUES)
 
 
 class Scorer:
@@ -57,6 +63,7 @@ class Scorer:
         player: str | None = None,
         options: Options | None = None,
         in_order: bool = False,
+        opponent: str | None = None,
     ) -> None:
         """Arguments in `options` join those that the weights record, and wrappers take the place of theirs."""
         protocol = protocol_of(cnn)
@@ -77,7 +84,13 @@ class Scorer:
         self.spec = replace(self.env.spec, normalization=normalization_of(cnn))
         """Of the games as the weights see them."""
         self._seeds = np.random.default_rng(env_seed)
+        seats = self.env.spec.seats
+        self._opponent = opponent or (RANDOM if seats and not seats.is_cooperative else None)
+        if opponent and not seats:
+            raise ValueError(f"opponent is for games of several agents, and {self.env.spec.id or 'this'} is not one")
         self._tester(cnn, 0).meet(self.env.spec)
+        if opponent and opponent.lower() != RANDOM:
+            self._matches(self._tester(cnn, 0), 1)  # it may not fit the game
 
     def score(
         self,
@@ -93,7 +106,24 @@ class Scorer:
         """Raises InterruptedError once `stop` has a signal, or the environments have stepped `max_ticks` times."""
         tester = _Watched(self._tester(cnn, epsilon, greedy), stop, max_ticks)
         filming = (lambda picture: film(picture, tester.choice())) if film else None
-        return evaluate(self.env, tester, episodes, film=filming, record=record)
+        if not self.env.spec.seats:
+            return evaluate(self.env, tester, episodes, film=filming, record=record)
+        if record:
+            raise ValueError("games of several agents cannot be recorded")
+        result = self._matches(tester, episodes, filming)
+        if (plays := plays_of(self.env)) is None:
+            return result
+        exact = {"exploitability": exploitability(plays, reach_of(plays, tester.tester, self.env.spec))}
+        return replace(result, infos=[each | exact for each in result.infos])
+
+    def _matches(self, tester: Any, games: int, film: Callable | None = None) -> Evaluation:
+        """Against an opponent there are as many games in each seat."""
+        assert self.env.spec.seats
+        if not self._opponent:
+            return play_matches(self.env, tester, games=games, film=film)
+        opponent = opponent_named(self._opponent, int(self._seeds.integers(MAX_SEED)))
+        result = play_matches(self.env, tester, opponent, games + -games % self.env.spec.seats.count, film=film)
+        return replace(result, protocol=f"{result.protocol}, against {self._opponent}")
 
     def get_state(self) -> dict[str, Any]:
         return {"seeds": self._seeds.bit_generator.state, "env": self.env.get_state(), "resets": self.env.resets}
@@ -132,6 +162,12 @@ def trained_on(weights: Path, cnn: Model, named_after: str = "--env") -> str:
 def needs_naming(env_id: str) -> bool:
     """Whether building it runs a user's code, which a weights file alone must never cause."""
     return imports_a_module(env_id) or user_envs.is_factory_id(env_id)
+
+
+def opponent_named(name: str, seed: int) -> Any:
+    if name.lower() == RANDOM:
+        return RandomPlayer(seed)
+    return tester_of(open_weights(name), 1, 0.0, seed, None)
 
 
 def tester_of(cnn: Any, skip_frame: int, epsilon: float, seed: int, greedy: bool | None) -> Any:

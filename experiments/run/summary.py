@@ -23,7 +23,7 @@ def summary(training: Training) -> Iterator[str]:
     loop, best, folder = training.loop, training.evaluator.best, _quoted(training.path)
     yield f"{_ending(training).capitalize()} and {training.seconds():.0f} s."
     if scores := loop.recent_scores:
-        kind, protocol = "evaluation" if training.run.dataset else "training", loop.env.spec.protocol
+        kind, protocol = "training" if loop.scores_its_games else "evaluation", loop.env.spec.protocol
         mean = spell_score(fmean(scores))
         yield f"The last {len(scores)} {kind} games average {mean}{f' ({protocol})' * bool(protocol)}."
     if not best:

@@ -15,7 +15,8 @@ from jaxcade.experiments.run.folder import BEST, EPISODES, METRICS, OLD_BEST, WE
 from jaxcade.experiments.run.log_rows import EVAL_INFO, INFO
 from jaxcade.experiments.run.logs import Logs
 from jaxcade.experiments.run.objects import agree, is_unnamed, recorded
-from jaxcade.handlers import Evaluation, OfflineLoop, Progress, StateFolder, WorkerError
+from jaxcade.experiments.run.payoffs import write_payoffs
+from jaxcade.handlers import Evaluation, Progress, StateFolder, WorkerError
 from jaxcade.handlers.process.stop_request import StopRequest
 from jaxcade.handlers.scores import means_of
 from jaxcade.networks.files.atomic import remove_partial_files, write_atomically
@@ -179,9 +180,10 @@ class Training:
             return None
         self._say(f"step {progress.step:,}  evaluation {evaluation}")
         self._speed_base = self._speed_base[0], self._speed_base[1] + self.seconds() - began
-        if isinstance(self.loop, OfflineLoop):
+        if not self.loop.scores_its_games:
             self._logs.add_episodes(self.loop.adopt(evaluation).episodes, began)
-        if not evaluator.best or evaluation.mean >= evaluator.best.mean:
+        # To beat a weak opponent by more is no sign of better play, so self-play keeps its latest.
+        if not evaluator.best or evaluation.mean >= evaluator.best.mean or self.run.is_self_play:
             with _unless_in_use():
                 self.learner.save(self.path / BEST)
                 evaluator.best, self._best_file = evaluator.latest, (self.path / BEST).read_bytes()
@@ -189,7 +191,7 @@ class Training:
 
     def _settled_cnn(self) -> Model:
         self.learner.finish_updates()
-        return self.learner.cnn
+        return getattr(self.learner, "result", self.learner.cnn)
 
     # Files
 
@@ -198,6 +200,8 @@ class Training:
         self.learner.finish_updates()
         with _unless_in_use():
             self.learner.save(self.path / WEIGHTS)
+            if hasattr(self.learner, "payoff_table"):
+                write_payoffs(self.path, self.learner.payoff_table())
             if final and not self.evaluator.best:  # a stand-in with no score, which resuming removes
                 self.learner.save(self.path / BEST)
         if final or self.seconds() - self._drawn_at >= _CURVE_SECONDS:
@@ -292,6 +296,8 @@ _FREE_SETTINGS = (
     "player",
     "dataset",
     "load",
+    "opponent",
+    "eval_opponent",
     "env",
 )
-"""A state does not depend on them. The last five may be paths, which move; the loop checks its own game and data."""
+"""A state does not depend on them. The last seven may be paths, which move; the loop checks its own game and data."""

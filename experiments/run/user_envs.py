@@ -3,7 +3,7 @@
 import pkgutil
 from contextlib import closing
 
-from jaxcade.envs.registry import canonical, is_jax
+from jaxcade.envs.registry import canonical, is_jax, is_multi
 from jaxcade.experiments.run.objects import import_name, unnamed
 
 _FACTORY = "python:"
@@ -22,7 +22,8 @@ def identify(env: object) -> tuple[str, object]:
         return unnamed(env), env
     name, built = import_name(env), env()
     if is_jax(built):
-        return (f"jax:{name}", f"jax:{name}") if name else (unnamed(env), built)
+        own_id = f"{'multi' if is_multi(built) else 'jax'}:{name}"
+        return (own_id, own_id) if name else (unnamed(env), built)
     if not isinstance(built, gymnasium.Env):
         raise ValueError(f"the function must build one Gymnasium environment or JaxEnv, not a {type(built).__name__}")
     built.close()

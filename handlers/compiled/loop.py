@@ -14,12 +14,13 @@ from jaxcade.envs.base import Environment
 from jaxcade.envs.checks import BrokenEnvironment
 from jaxcade.envs.functional.host import JaxEnvironment
 from jaxcade.envs.infos import numbers_by_row
+from jaxcade.envs.multi.versus import Versus
 from jaxcade.envs.spec import EnvSpec
 from jaxcade.handlers.as_trained import note_normalization, read_as_trained
 from jaxcade.handlers.compiled.chunk import FAULTS, Chunk, Play
 from jaxcade.handlers.compiled.devices import Devices
 from jaxcade.handlers.loan import hand_back, sources_of
-from jaxcade.handlers.loop import RECENT_GAMES, Episode, Loop, Progress, check_has_values
+from jaxcade.handlers.loop import RECENT_GAMES, Episode, Loop, Progress, check_suits
 from jaxcade.networks.parts import is_users, name_of
 from jaxcade.networks.types import Saved, Tree
 
@@ -52,7 +53,8 @@ class CompiledLoop(Loop):
         self, env: Environment, learner: Any, chunk_steps: int | None = None, *, devices: Sequence[Any] | None = None
     ) -> None:
         if not isinstance(env, JaxEnvironment):
-            raise ValueError(f"the compiled loop needs a JAX environment, and {env.spec.id or 'this'} is not one")
+            fault = "has fixed opponents" if isinstance(env, Versus) else "is not one"
+            raise ValueError(f"the compiled loop needs a JAX environment, and {env.spec.id or 'this'} {fault}")
         if not hasattr(learner, "check_compiles"):
             raise ValueError(f"{type(learner).__name__} has no pure algorithm to compile; use the host loop")
         if chunk_steps is not None and not 1 <= chunk_steps <= MAX_CHUNK_STEPS:
@@ -60,7 +62,7 @@ class CompiledLoop(Loop):
         super().__init__(env)
         self._learner, self._devices = learner, Devices(env.num_envs, devices)
         self._chunk_steps = chunk_steps or usual_chunk_steps(env.spec)
-        check_has_values(env, learner)
+        check_suits(env, learner)
         read_as_trained(env, learner)
         memory, observation = learner.prepare(env.spec, env.num_envs), env.reset()
         replay = self.program.algorithm.new_replay(env.spec.blank(), env.num_envs)
@@ -134,7 +136,7 @@ class CompiledLoop(Loop):
             self.env.state = jax.tree.map(np.array, self._devices.fetch(self._play.games))
         hand_back(self._learner, *outputs[1:3])
         note_normalization(self._learner, self.env)
-        (ended,) = lengths.ravel().nonzero()
+        (ended,) = (lengths.ravel() * self.scores_its_games).nonzero()
         ended_at = self.step + (ended // self.env.num_envs + 1) * self.env.num_envs
         self.recent_infos.extend(each for _, each in numbers_by_row(numbers, ended[-RECENT_GAMES:]))
         self.step += rounds * lengths[0].size

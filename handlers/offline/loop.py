@@ -7,8 +7,7 @@ from typing import Any, Protocol
 import xxhash
 
 from jaxcade.envs.base import Environment
-from jaxcade.handlers.evaluation import Evaluation
-from jaxcade.handlers.loop import Episode, Loop, Progress
+from jaxcade.handlers.loop import Loop, Progress
 from jaxcade.handlers.offline.recording import Recording
 from jaxcade.handlers.rollout import Rollout
 
@@ -23,6 +22,8 @@ class Student(Protocol):
 
 class OfflineLoop(Loop):
     """Trains a learner on the dataset in a folder. A step is one recorded step in one batch."""
+
+    scores_its_games = False
 
     def __init__(self, env: Environment, learner: Student, dataset: str | os.PathLike) -> None:
         if not hasattr(learner, "study"):
@@ -40,11 +41,6 @@ class OfflineLoop(Loop):
         while self.step < end:
             self.step += self._learner.train_batch()
             yield self._progress([])
-
-    def adopt(self, evaluation: Evaluation) -> Progress:
-        """Counts an evaluation's games as this loop's, which plays none of its own."""
-        games = zip(evaluation.scores, evaluation.lengths, strict=True)
-        return self._progress([Episode(self.step, score, length) for score, length in games])
 
     def get_state(self) -> dict[str, Any]:
         """Without the dataset, which is read again."""

@@ -12,7 +12,7 @@ from jaxcade.envs.checks import BrokenEnvironment
 from jaxcade.envs.groups import split_rows
 from jaxcade.handlers.as_trained import note_normalization, read_as_trained
 from jaxcade.handlers.loan import hand_back, sources_of
-from jaxcade.handlers.loop import Episode, Loop, Progress, Tally
+from jaxcade.handlers.loop import Episode, Loop, Progress, Tally, check_suits
 from jaxcade.handlers.pipeline.group import Group
 from jaxcade.handlers.pipeline.programs import Programs, outcomes_of
 from jaxcade.handlers.pipeline.roles import Roles
@@ -54,6 +54,7 @@ class PipelinedLoop(Loop):
         _check_pipelines(env, learner)
         if env.wants_values:
             raise NotForAPipeline("the pipeline cannot rank levels by errors; rank them by outcomes")
+        check_suits(env, learner)
         if chunk_steps is not None and chunk_steps < 1:
             raise ValueError(f"chunk_steps must be at least 1, not {chunk_steps}")
         super().__init__(env)

@@ -7,7 +7,7 @@ from jaxcade.networks.types import Array, Key
 _NEXT, _SCRAMBLE, _ASIDE = np.array([[0, 1], [0x9E3779B1, 1], [1, 0]], np.uint32)
 
 
-def key_of(seed: int) -> Key:
+def key_of(seed: int | None) -> Key:
     return np.random.SeedSequence(seed).generate_state(2)
 
 

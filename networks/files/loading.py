@@ -6,9 +6,10 @@ from jaxcade.networks.async_cnn import AsyncA3CCNN
 from jaxcade.networks.blueprint import ACTOR, POLICY
 from jaxcade.networks.cnn import CNN
 from jaxcade.networks.files.stored import stored_architecture
+from jaxcade.networks.mixture import MixtureModel
 from jaxcade.networks.model import Model
 from jaxcade.networks.parts import name_of
-from jaxcade.networks.recurrent import ActorModel, CloningModel, PQNModel, RecurrentModel
+from jaxcade.networks.recurrent import ActorModel, CloningModel, PQNModel, RecurrentModel, SeatModel
 from jaxcade.networks.types import File, Part
 
 
@@ -36,6 +37,8 @@ def _kind(file: File) -> type[Model]:
     stored = stored_architecture(file)
     if stored.get("outputs") == ACTOR:
         return ActorModel
+    if "separate_weights" in stored:
+        return MixtureModel if "members" in stored else SeatModel
     if stored.get("outputs") == POLICY:
         return CloningModel if stored.get("offline") else AsyncA3CCNN
     # Of the networks of action values, only PQN's has that setting.

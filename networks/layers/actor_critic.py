@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxcade.networks.algorithms.distributions import Categorical, Distribution, Factored
 from jaxcade.networks.algorithms.losses import chosen
 from jaxcade.networks.layers.memory import Cell
-from jaxcade.networks.layers.trunk import Trunk, masked
+from jaxcade.networks.layers.trunk import Seen, Trunk, masked
 from jaxcade.networks.types import Array, Tree
 
 ADVANTAGES, VALUE, VALUE_UNITS = "advantages", "value", "value_units"
@@ -49,9 +49,15 @@ class VectorActorCritic(ActorCritic):
     @nn.compact
     def __call__(self, stacks: Tree, first: Array = None, cell: Cell = None) -> tuple[jax.Array, jax.Array, Cell]:
         seen = self._seen(stacks)
+        return self._outputs(stacks, seen, seen, first, cell)
+
+    def _outputs(
+        self, stacks: Tree, seen: Seen, known: Seen, first: Array, cell: Cell
+    ) -> tuple[jax.Array, jax.Array, Cell]:
+        """The policy goes by what is `seen`, and the value by what is `known`."""
         own = self._dense_layers(seen)
         features, cell = self._remember(own, first, cell)
-        critic = jnp.concatenate([self._dense_layers(seen, "value_"), features[:, own.shape[1] :]], 1)
+        critic = jnp.concatenate([self._dense_layers(known, "value_"), features[:, own.shape[1] :]], 1)
         return self._policy(features, stacks), self._value(critic), cell
 
     @nn.compact
@@ -64,7 +70,7 @@ class VectorActorCritic(ActorCritic):
 
     def _policy(self, features: jax.Array, stacks: Tree) -> jax.Array:
         """The deviations are the same in every state."""
-        count = len(self.controls.bounded)
+        count = len(self.controls.bounded) if self.controls else 0
         outputs = masked(self._output(self.num_actions - count, "policy")(features), stacks)
         if not count:
             return outputs

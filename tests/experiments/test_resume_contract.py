@@ -19,6 +19,7 @@ CATCH = "jax:tests.jax_toys:Catch"
 COMPILED = f"{CATCH} --loop compiled --chunk-steps 100"
 OFFLINE = f"{CATCH} --dataset games --hidden-units 8 --batch-size 20 --eval-every 300 --eval-episodes 2"
 SEQUENCES = "--sequence-steps 4 --burn-in-steps 2 --batch-size 8"
+POKER = "pgx:kuhn_poker --num-envs 4 --rollout-steps 5 --hidden-units 8 --eval-every 200 --eval-episodes 2"
 EXACT = [
     f"dqn breakout --exact --num-envs 2 --epsilon-end 0.5 {SMALL}",
     f"tests.toys:Chatty breakout --exact --preset legacy --update-period-steps 16 {SMALL}",
@@ -46,6 +47,8 @@ EXACT = [
     f"prioritized {CATCH} --num-envs 2 --network mlp --torso attention --attention-steps 4 {SEQUENCES} {SMALL}",
     f"sac {CATCH} --loop pipeline --chunk-steps 100 {ROLLOUTS} --torso gru {SEQUENCES} --update-period-steps 50",
     f"iql {OFFLINE}",
+    f"psro {POKER} --snapshot-steps 100 --pool-size 3",
+    f"mmd {POKER} --loop host",
 ]
 RESTARTING = ["dqn breakout", "dqn gym:CartPole-v1", "prioritized gym:CartPole-v1", "novelty gym:CartPole-v1"]
 

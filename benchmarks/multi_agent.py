@@ -1,0 +1,90 @@
+"""What the learners for several agents score, with no settings but a limit. Needs the `pgx` and `jaxmarl` extras.
+
+Each score is of the last weights, in new games.
+"""
+
+import argparse
+import tempfile
+import time
+from pathlib import Path
+
+from board_players import LookAhead
+
+import jaxcade
+from jaxcade import envs
+from jaxcade.envs.multi.players import RandomPlayer
+from jaxcade.experiments.run.scorer import Scorer
+from jaxcade.handlers import play_matches
+from jaxcade.learners import PolicyTester
+from jaxcade.networks.files.loading import open_weights
+
+GAMES = 2_000
+
+
+def trained(folder: Path, algorithm: str, env: str, seed: int = 0, **limit: float):
+    out, started = folder / f"{algorithm}-{env.partition(':')[2]}-{seed}", time.perf_counter()
+    run = jaxcade.train(algorithm, env, seed=seed, out=out, **limit)
+    print(f"| {env} | {algorithm} | {seed} | {run.step:,} | {time.perf_counter() - started:.0f} |", end=" ")
+    return open_weights(out / "weights.safetensors")
+
+
+def scored(folder: Path, algorithm: str, env: str, seed: int = 0, **limit: float) -> None:
+    cnn = trained(folder, algorithm, env, seed, **limit)
+    result = Scorer(cnn, env, 250, 1_000).score(cnn, GAMES, 0)
+    print(f"{result.info_means.get('exploitability', result.mean):.3f} |", flush=True)
+
+
+def against(cnn, env: str, opponents: dict) -> None:
+    games = envs.make(env, 250, seed=1_000)
+    for name, opponent in opponents.items():
+        for greedy in False, True:
+            player = PolicyTester(1, cnn.action_form, cnn, greedy=greedy, seed=0)
+            shares = play_matches(games, player, opponent, GAMES).info_means
+            print(f"{name}{', greedy' * greedy}: won {shares['win']:.1%}, lost {shares['loss']:.1%} |", end=" ")
+    print(flush=True)
+
+
+def spread(folder: Path) -> None:
+    for algorithm in "ippo", "mappo":
+        scored(folder, algorithm, "jaxmarl:MPE_simple_spread_v3", steps=5_000_000)
+
+
+def listener(folder: Path) -> None:
+    for seed in range(3):
+        for algorithm in "ippo", "mappo":
+            scored(folder, algorithm, "jaxmarl:MPE_simple_speaker_listener_v4", seed, steps=2_000_000)
+
+
+def kuhn(folder: Path) -> None:
+    for algorithm in "mmd", "psro":
+        scored(folder, algorithm, "pgx:kuhn_poker", steps=20_000_000)
+
+
+def leduc(folder: Path) -> None:
+    scored(folder, "mmd", "pgx:leduc_holdem", steps=20_000_000)
+    scored(folder, "psro", "pgx:leduc_holdem", minutes=10)
+
+
+def tic_tac_toe(folder: Path) -> None:
+    env = "pgx:tic_tac_toe"
+    against(trained(folder, "league", env, steps=20_000_000), env, {"perfect": LookAhead(9, in_a_row=3)})
+
+
+def connect_four(folder: Path) -> None:
+    env, opponents = "pgx:connect_four", {"random": RandomPlayer(0), "two moves": LookAhead(2, in_a_row=4)}
+    against(trained(folder, "league", env, minutes=10), env, opponents)
+
+
+def main() -> None:
+    studies = {each.__name__: each for each in (spread, listener, kuhn, leduc, tic_tac_toe, connect_four)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("studies", nargs="+", choices=studies)
+    parser.add_argument("--keep", type=Path, help="A folder for the runs.")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        for name in arguments.studies:
+            studies[name](arguments.keep or Path(folder))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,81 @@
+"""One convention for all games of several agents. A game of turns is a simultaneous one in which only one seat acts."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from gymnasium import spaces
+
+from jaxcade.envs.functional.base import Key, State
+from jaxcade.envs.spec import Observation, Seats
+
+
+class Turn(struct.PyTreeNode):
+    """What `init` and `step` report. All but the last two fields have a row for each seat."""
+
+    obs: Observation
+    reward: Any
+    """Any seat may get one at any step."""
+    acting: Any
+    """Whose actions the next step will read."""
+    terminated: Any
+    """True from when a seat has left. The game ends once all have."""
+    action_mask: Any
+    truncated: Any
+    global_state: Any
+    """For critics alone. Without one, they get all seats' observations."""
+
+    @classmethod
+    def of(
+        cls,
+        obs: Observation,
+        reward: Any = 0,
+        acting: Any = True,
+        terminated: Any = False,
+        truncated: Any = False,
+        action_mask: Any = None,
+        global_state: Any = None,
+    ) -> "Turn":
+        """A single reward or flag stands for every seat's."""
+        fields = jax.tree.leaves((obs, reward, acting, terminated, truncated, action_mask))
+        xp: Any = jnp if any(isinstance(each, jax.Array) for each in fields) else np
+        seats = len(fields[0])
+        reward = xp.broadcast_to(xp.asarray(reward, np.float32), (seats,))
+        acting, terminated = (xp.broadcast_to(xp.asarray(each, bool), (seats,)) for each in (acting, terminated))
+        mask = None if action_mask is None else xp.asarray(action_mask, bool)
+        obs = jax.tree.map(xp.asarray, obs)
+        return cls(obs, reward, acting & ~terminated, terminated, mask, xp.asarray(truncated, bool), global_state)
+
+    @property
+    def ended(self) -> Any:
+        return self.terminated.all() | self.truncated
+
+
+class MultiAgentEnv(struct.PyTreeNode, ABC):
+    """One game as pure JAX functions, which does not restart by itself. The spaces are those of any one seat."""
+
+    @abstractmethod
+    def init(self, key: Key) -> tuple[State, Turn]: ...
+
+    @abstractmethod
+    def step(self, state: State, actions: Any) -> tuple[State, Turn]:
+        """Takes an action for each seat, and ignores those of the seats that are not acting."""
+
+    @property
+    @abstractmethod
+    def seats(self) -> Seats: ...
+
+    @property
+    @abstractmethod
+    def observation_space(self) -> spaces.Space: ...
+
+    @property
+    @abstractmethod
+    def action_space(self) -> spaces.Space: ...
+
+    def render(self, state: State) -> jax.Array | None:
+        """An (H, W, 3) uint8 picture for people, if it has one."""
+        return None

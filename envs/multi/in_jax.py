@@ -1,0 +1,123 @@
+"""Copies of a JAX game of several agents, for the host loop and the compiled one."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxcade.envs.actions import actions_for
+from jaxcade.envs.base import Step
+from jaxcade.envs.functional.base import Key, State, is_typed, next_key, raw, strongly_typed
+from jaxcade.envs.functional.games import Arrays, Endings
+from jaxcade.envs.functional.host import JaxEnvironment
+from jaxcade.envs.multi.base import MultiAgentEnv, Turn
+from jaxcade.envs.multi.rows import Rows, SeatedEnvironment, outcome, select
+from jaxcade.envs.spaces import Observer
+from jaxcade.envs.spec import MAX_EPISODE_STEPS, ArraySpec, EnvSpec, Observation
+from jaxcade.masks import mask_of
+
+
+class Table(NamedTuple):
+    """One game in progress."""
+
+    state: State
+    turn: Turn
+    has_acted: Any
+    scores: Any
+    length: Any
+    key: Key
+
+
+class SeatedGames:
+    """With the face of `Games`."""
+
+    observer = None
+    wants_values = normalizes = offers_masks = False
+    number_names = ()
+
+    def __init__(self, env: MultiAgentEnv, copies: int, rows: Rows) -> None:
+        self.env, self.copies, self.rows, self.num_envs = env, copies, rows, copies * env.seats.count
+        table = jax.eval_shape(self._begin, np.zeros(2, np.uint32))
+        if table.turn.acting.shape != (env.seats.count,):
+            raise ValueError(f"this game has {env.seats.count} seats, and gives {len(table.turn.acting)} observations")
+        self._shapes, self._structure = jax.tree.flatten(table)
+        self.observation = jax.tree.map(lambda part: ArraySpec.of(part, 1), jax.eval_shape(self._observation, table))
+        self.masks = mask_of(self.observation) is not None
+        self.init, self.step, self.render = jax.jit(self._init), jax.jit(self._step), jax.jit(self._render)
+
+    def reset(self, arrays: Arrays, key: Key) -> tuple[Arrays, Observation]:
+        return self.init(key)
+
+    def _init(self, key: Key) -> tuple[Arrays, Observation]:
+        tables = jax.vmap(self._begin)(jax.random.split(key, self.copies))
+        return _packed(tables), _as_rows(jax.vmap(self._observation)(tables))
+
+    def _step(
+        self, arrays: Arrays, actions: Any, values: None = None, only: Any = None
+    ) -> tuple[Arrays, Step, Endings]:
+        before, actions = self._unpacked(arrays), actions.reshape(self.copies, -1, *actions.shape[1:])
+        tables, step, endings = jax.vmap(self._move)(before, actions)
+        if only is None:
+            return _packed(tables), _as_rows(step), _as_rows(endings)
+        seen = jax.vmap(self._observation)(before)
+        still = jax.tree.map(jnp.zeros_like, step)._replace(observation=seen, successor=seen)
+        return select(only, _packed(tables), arrays), _as_rows(select(only, step, still)), _as_rows(endings)
+
+    def _begin(self, key: Key) -> Table:
+        own, later = jax.random.split(key)
+        result = self.env.init(own)
+        if not (isinstance(result, tuple) and isinstance(result[-1], Turn)):
+            raise ValueError(f"the init of {type(self.env).__name__} must return (state, Turn.of(obs, ...))")
+        state, turn = strongly_typed(result)
+        return Table(state, turn, jnp.zeros_like(turn.acting), jnp.zeros_like(turn.reward), jnp.int32(0), raw(later))
+
+    def _move(self, table: Table, actions: Any) -> tuple[Table, Step, Endings]:
+        state, turn = strongly_typed(self.env.step(table.state, self.rows.actions[actions]), table[:2])
+        length, has_acted = table.length + 1, table.has_acted | table.turn.acting
+        turn = turn.replace(truncated=turn.truncated | (length >= MAX_EPISODE_STEPS))
+        after = Table(state, turn, has_acted, table.scores + turn.reward, length, next_key(table.key))
+        table = jax.lax.cond(turn.ended, lambda: self._begin(table.key), lambda: after)
+        endings = Endings(after.scores, jnp.full(turn.reward.shape, length), {})
+        return table, outcome(turn, self._observation(after), self._observation(table)), endings
+
+    def _observation(self, table: Table) -> Observation:
+        return self.rows.observation(table.turn, table.has_acted)
+
+    def _render(self, arrays: Arrays) -> jax.Array | None:
+        return self.env.render(jax.tree.map(lambda part: part[0], self._unpacked(arrays).state))
+
+    def _unpacked(self, arrays: Arrays) -> Table:
+        pairs = zip(arrays, self._shapes, strict=True)
+        return self._structure.unflatten([jax.random.wrap_key_data(x) if is_typed(like) else x for x, like in pairs])
+
+
+def seated_games(env: MultiAgentEnv, copies: int, factored: bool) -> SeatedGames:
+    if not isinstance(env, MultiAgentEnv):
+        raise ValueError(f"expected a MultiAgentEnv, not a {type(env).__name__}")
+    rows = Rows(Observer(env.observation_space, is_jax=True), actions_for(env.action_space, factored=factored))
+    return SeatedGames(env, copies, rows)
+
+
+class JaxSeats(JaxEnvironment, SeatedEnvironment):
+    games: Any
+
+    def __init__(self, games: Any, id: str, seed: int) -> None:
+        self.rows, actions = games.rows, games.rows.actions
+        super().__init__(games, EnvSpec(id, {}, actions.codes, controls=actions.controls, seats=games.env.seats), seed)
+
+    def step_only(self, games: np.ndarray, actions: np.ndarray) -> Step:
+        self._next_state, self._step, self._endings = self.games.step(self.state, actions, None, games)
+        return self.receive()
+
+    def _observe_as(self, rows: Rows) -> None:
+        self.rows = rows
+        self._play(SeatedGames(self.games.env, self.games.copies, rows))  # type: ignore[arg-type]
+
+
+def _packed(tables: Table) -> Arrays:
+    return list(map(raw, jax.tree.leaves(tables)))
+
+
+def _as_rows(tree: Any) -> Any:
+    return jax.tree.map(lambda part: part.reshape(-1, *part.shape[2:]), tree)

@@ -1,0 +1,57 @@
+"""Gives seats with unequal spaces one space to share, so that one network can play them all."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from gymnasium import spaces
+
+
+class Padding:
+    """`xp` is NumPy or JAX's."""
+
+    def __init__(self, observations: Sequence[Any], actions: Sequence[Any], xp: Any) -> None:
+        self._actions, self._xp = actions, xp
+        self.observation_space, self.action_space = observations[0], actions[0]
+        self._pads_observations, self._pads_actions = (
+            any(each != own[0] for each in own) for own in (observations, actions)
+        )
+        if self._pads_observations:
+            self.observation_space = spaces.Box(-np.inf, np.inf, (_widest(observations, spaces.Box, "observations"),))
+        if self._pads_actions and isinstance(actions[0], spaces.Discrete):
+            self.action_space = spaces.Discrete(_widest(actions, spaces.Discrete, "actions"))
+        elif self._pads_actions:
+            self.action_space = spaces.Box(-1, 1, (_widest(actions, spaces.Box, "actions"),))
+
+    def observations(self, each: Sequence[Any]) -> Any:
+        if self._pads_observations:
+            return self._padded(each, self.observation_space.shape[0]).astype(np.float32)
+        return jax.tree.map(lambda *parts: self._xp.stack(parts), *each)
+
+    def masks(self, each: Sequence[Any] | None) -> Any:
+        """A seat may not take the actions that only others have."""
+        if not (self._pads_actions and isinstance(self.action_space, spaces.Discrete)):
+            return None if each is None else self._xp.stack(each)
+        return self._padded(each or [np.ones(own.n) for own in self._actions], self.action_space.n)
+
+    def action(self, seat: int, actions: Any) -> Any:
+        """That seat's own, from a batch of the shared space."""
+        own, action = self._actions[seat], jax.tree.map(lambda part: part[seat], actions)
+        if not self._pads_actions:
+            return action
+        if isinstance(own, spaces.Discrete):
+            return action + int(own.start)
+        shares = (action[: math.prod(own.shape)].reshape(own.shape) + 1) / 2
+        return (own.low + shares * (own.high - own.low)).astype(own.dtype)
+
+    def _padded(self, each: Sequence[Any], size: Any) -> Any:
+        flat = [self._xp.ravel(part) for part in each]
+        return self._xp.stack([self._xp.pad(part, (0, int(size) - len(part))) for part in flat])
+
+
+def _widest(own: Sequence[Any], kind: type, what: str) -> int:
+    if not all(isinstance(each, kind) for each in own):
+        raise ValueError(f"the agents' {what} differ, and are not all of one kind that can be padded: {own}")
+    return max(map(spaces.flatdim, own))

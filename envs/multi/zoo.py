@@ -1,0 +1,171 @@
+"""PettingZoo's environments, parallel or in turns, stepped on the host."""
+
+import functools
+import importlib
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import jax
+import numpy as np
+from gymnasium import spaces
+from gymnasium.vector.utils import create_empty_array
+
+from jaxcade import masks
+from jaxcade.envs import checks
+from jaxcade.envs.actions import actions_for
+from jaxcade.envs.base import Step, checked_actions, copy_seeds
+from jaxcade.envs.multi.base import Turn
+from jaxcade.envs.multi.padding import Padding
+from jaxcade.envs.multi.rows import Rows, SeatedEnvironment, outcome
+from jaxcade.envs.names import import_extra
+from jaxcade.envs.registry import ZOO_MODULE
+from jaxcade.envs.screens import picture_of
+from jaxcade.envs.spaces import Observer
+from jaxcade.envs.spec import MAX_EPISODE_STEPS, ArraySpec, EnvSpec, Observation, Seats
+
+
+class ZooGame:
+    """One game, in the form of `Turn`."""
+
+    def __init__(self, env: Any) -> None:
+        self.env, self._agents = env, list(env.possible_agents)
+        own = [env.observation_space(agent) for agent in self._agents]
+        self._is_nested = isinstance(own[0], spaces.Dict) and own[0].keys() == {"observation", masks.NAME}
+        own = [each["observation"] if self._is_nested else each for each in own]
+        self.padding = Padding(own, [env.action_space(agent) for agent in self._agents], np)
+        self._blanks = [jax.tree.map(lambda part: part[0], create_empty_array(each)) for each in own]
+        takes_turns, metadata = hasattr(env, "agent_iter"), getattr(env, "metadata", {})
+        is_team = metadata.get("is_cooperative", not takes_turns or "hanabi" in metadata.get("name", ""))
+        self.seats = Seats(len(self._agents), takes_turns, is_team)
+        self._has_masks: bool | None = None
+
+    def reset(self, seed: int | None) -> Turn:
+        started = self.env.reset(seed=seed)
+        self._seen, self._left, self._steps = dict(zip(self._agents, self._blanks, strict=True)), set[Any](), 0
+        return self._in_turns({}) if self.seats.takes_turns else self._turn(*started, {}, self.env.agents)
+
+    def step(self, actions: Any) -> Turn:
+        own = {agent: self.padding.action(seat, actions) for seat, agent in enumerate(self._agents)}
+        self._steps += 1
+        if self.seats.takes_turns:
+            self.env.step(own[self.env.agent_selection])
+            return self._in_turns(dict(self.env.rewards))
+        seen, rewards, terminated, _, infos = self.env.step({agent: own[agent] for agent in self.env.agents})
+        self._left |= {agent for agent in terminated if terminated[agent]}
+        return self._turn(seen, infos, rewards, self.env.agents)
+
+    def _in_turns(self, rewards: Mapping[Any, float]) -> Turn:
+        env = self.env
+        seen, infos = {agent: env.observe(agent) for agent in env.agents}, dict(env.infos)
+        self._left |= {agent for agent in env.agents if env.terminations[agent]}
+        while env.agents and (env.terminations[env.agent_selection] or env.truncations[env.agent_selection]):
+            env.step(None)  # how an agent leaves
+        return self._turn(seen, infos, rewards, [env.agent_selection] * bool(env.agents))
+
+    def _turn(self, seen: Any, infos: Any, rewards: Any, acting: Any) -> Turn:
+        self._seen |= {agent: seen[agent]["observation"] if self._is_nested else seen[agent] for agent in seen}
+        legal = [(seen if self._is_nested else infos).get(agent, {}).get(masks.NAME) for agent in self._agents]
+        if self._has_masks is None:
+            self._has_masks = any(each is not None for each in legal)
+        sizes = [spaces.flatdim(self.env.action_space(agent)) for agent in self._agents] if self._has_masks else []
+        legal = [np.ones(size, bool) if each is None else masks.flat(each) for each, size in zip(legal, sizes)]  # noqa: B905
+        return Turn.of(
+            self.padding.observations(list(self._seen.values())),
+            np.array([rewards.get(agent, 0) for agent in self._agents]),
+            np.array([agent in acting for agent in self._agents]),
+            np.array([agent in self._left for agent in self._agents]),
+            not acting or self._steps >= MAX_EPISODE_STEPS,
+            self.padding.masks(legal or None),
+            self.env.state() if hasattr(self.env, "state_space") else None,
+        )
+
+
+class Zoo(SeatedEnvironment):
+    def __init__(self, build: Callable[[], Any], copies: int, seed: int, id: str, factored: bool) -> None:
+        self._games, self._seed = [ZooGame(build()) for _ in range(copies)], seed
+        padding, seats = self._games[0].padding, self._games[0].seats
+        actions, self.num_envs = actions_for(padding.action_space, id, factored), copies * seats.count
+        self.spec = EnvSpec(id, {}, actions.codes, controls=actions.controls, seats=seats)
+        self._observe_as(Rows(Observer(padding.observation_space), actions))
+        self.reseed(0)
+
+    def _observe_as(self, rows: Rows) -> None:
+        turn = self._games[0].reset(0)
+        seen = jax.tree.map(lambda part: ArraySpec.of(part, 1), rows.observation(turn, turn.acting))
+        self.rows, self.spec = rows, replace(self.spec, observation=seen, masks=masks.NAME * bool(masks.mask_of(seen)))
+
+    def reseed(self, branch: int) -> None:
+        self._seeds: list[Any] = copy_seeds(self._seed, len(self._games), branch).tolist()
+
+    def start_games(self) -> Observation:
+        self._tables, self._seeds = list(map(self._begin, self._games, self._seeds)), [None] * len(self._games)
+        return _joined([table[0] for table in self._tables])
+
+    def send(self, actions: np.ndarray) -> None:
+        self._actions = checked_actions(self, actions)
+
+    def receive(self) -> Step:
+        return self.step_only(np.ones(len(self._games), bool), self._actions)
+
+    def step_only(self, games: np.ndarray, actions: np.ndarray) -> Step:
+        step = _joined(list(map(self._move, range(len(games)), games, np.split(actions, len(games)))))
+        try:
+            checks.check_rewards(step.reward)
+            checks.check_finite(step.observation)
+        except checks.BrokenEnvironment as error:
+            raise checks.BrokenEnvironment(f"{self.spec.id}: {error}") from None
+        return step
+
+    def _begin(self, game: ZooGame, seed: int | None) -> tuple[Observation, np.ndarray]:
+        """With the observation comes which seats will have acted after the next step."""
+        turn = game.reset(seed)
+        return self.rows.observation(turn, turn.acting & False), turn.acting
+
+    def _move(self, index: int, moves: bool, actions: np.ndarray) -> Step:
+        game, (seen, has_acted) = self._games[index], self._tables[index]
+        if not moves:
+            return outcome(Turn.of(seen), seen, seen)
+        turn = game.step(self.rows.actions[actions])
+        seen = self.rows.observation(turn, has_acted)
+        self._tables[index] = self._begin(game, None) if turn.ended else (seen, has_acted | turn.acting)
+        return outcome(turn, seen, self._tables[index][0])
+
+    def render(self) -> np.ndarray:
+        env = self._games[0].env
+        if getattr(env, "render_mode", None) == "rgb_array":
+            return np.asarray(env.render())
+        return picture_of(self._tables[0][0], self.spec.id)
+
+    def close(self) -> None:
+        for game in self._games:
+            game.env.close()
+
+
+def builder(name: str, render: bool) -> Callable[..., Any]:
+    """A module's `parallel_env`, or else its `env`."""
+    import_extra("pettingzoo", "pettingzoo")
+    try:
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            module = importlib.import_module(f"pettingzoo.{own[1]}" if (own := ZOO_MODULE.fullmatch(name)) else name)
+    except (ImportError, TypeError, ValueError) as error:
+        raise ValueError(f"cannot import {name}: {error}. Run from the folder that holds the module.") from error
+    if not callable(build := getattr(module, "parallel_env", None) or getattr(module, "env", None)):
+        raise ValueError(f"{name} has no function parallel_env or env to build the game")
+    return functools.partial(
+        _built, build, render, is_rivalry=bool(own) and own[1].startswith(("atari", "classic.rps"))
+    )
+
+
+def _built(build: Callable[..., Any], render: bool, is_rivalry: bool, **arguments: Any) -> Any:
+    env = build(**arguments)
+    if render and "rgb_array" in getattr(env, "metadata", {}).get("render_modes", ()):
+        env = build(**arguments | {"render_mode": "rgb_array"})
+    if is_rivalry:
+        env.metadata = env.metadata | {"is_cooperative": False}
+    return env
+
+
+def _joined(each: list[Any]) -> Any:
+    return jax.tree.map(lambda *parts: np.concatenate(parts), *each)

@@ -1,0 +1,56 @@
+"""Independent PPO (de Witt and others, 2020): each seat learns from its own decisions as if it played alone."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+
+from jaxcade.envs.multi.rows import select
+from jaxcade.envs.spec import EnvSpec, Observation, Seats
+from jaxcade.handlers import Rollout
+from jaxcade.handlers.algorithm import Algorithm, Policy, State
+from jaxcade.handlers.decisions import own_decisions
+from jaxcade.learners.on_policy import OnPolicy
+from jaxcade.learners.ppo import PPOLearner
+from jaxcade.learners.settings.multi_agent import IPPOSettings
+from jaxcade.networks.recurrent import SeatModel
+from jaxcade.networks.types import Array, Key, Part, Tree
+from jaxcade.seats import is_acting, is_first_turn
+
+
+@dataclass(frozen=True, kw_only=True)
+class IPPO(OnPolicy):
+    seats: Seats
+
+    @functools.partial(jax.jit, static_argnames="self", inline=True)
+    def act(self, policy: Policy, memory: Tree, observation: Observation, first: Array, key: Key) -> tuple[Tree, ...]:
+        """A seat's memory stands still while it waits."""
+        actions, after, extras = super().act(policy, memory, observation, is_first_turn(observation), key)
+        return actions, select(is_acting(observation), after, memory), extras
+
+    def passes(self, state: State, rollout: Rollout, key: Key) -> State:
+        ticks_per_decision = self.seats.count if self.seats.takes_turns else 1
+        return super().passes(state, own_decisions(rollout, -(-len(rollout.first) // ticks_per_decision)), key)
+
+
+class IPPOLearner(PPOLearner):
+    """Plays every seat of a game of several agents."""
+
+    settings_class: Any = IPPOSettings
+    network_class: Any = SeatModel
+    algorithm_class: type[Algorithm] = IPPO
+    plays_seats = True
+    has_values = tolerates_lag = False
+
+    def _network_class_for(self, environment: EnvSpec) -> Any:
+        if not environment.seats:
+            raise ValueError(
+                f"{type(self).__name__} is for games of several agents, such as pgx:NAME, jaxmarl:NAME and "
+                f"pettingzoo:MODULE, and {environment.id or 'this'} has one agent to train; use ppo"
+            )
+        self._seats = environment.seats
+        return self.network_class
+
+    def _parts(self) -> dict[str, Part]:
+        return super()._parts() | {"seats": self._seats}

@@ -1,0 +1,101 @@
+"""A league (Vinyals and others, 2019): IPPO that trains against itself and a pool of its earlier policies.
+
+In some of the games two members of the pool play each other, which measures their payoffs.
+"""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxcade.envs.multi.rows import select
+from jaxcade.envs.spec import EnvSpec, Observation
+from jaxcade.handlers import Rollout
+from jaxcade.handlers.algorithm import Algorithm, State
+from jaxcade.handlers.pool import LEARNER, Pool, by_member
+from jaxcade.learners.ippo import IPPO, IPPOLearner
+from jaxcade.learners.settings.multi_agent import LeagueSettings
+from jaxcade.networks.algorithms.descent import TrainState, when
+from jaxcade.networks.algorithms.draws import branch
+from jaxcade.networks.policy import observe_with_cell
+from jaxcade.networks.types import Array, Key, Tree
+from jaxcade.seats import is_acting, is_first_turn
+
+
+class LeagueState(State):
+    pool: Any = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class League(IPPO):
+    def init(self, network: TrainState, frame: Observation, key: Key) -> LeagueState:
+        pool = Pool.of(network.params, self.settings.pool_size)
+        return LeagueState(**vars(super().init(network, frame, key)), pool=pool)
+
+    def policy(self, state: Any) -> Tree:
+        return state.pool, state.network.constants, state.steps
+
+    @functools.partial(jax.jit, static_argnames="self", inline=True)
+    def act(self, policy: Tree, memory: Tree, observation: Observation, first: Array, key: Key) -> tuple[Tree, ...]:
+        """The memory also says who sits in each seat."""
+        (pool, constants, steps), (before, members), acting = policy, memory, is_acting(observation)
+        members = jnp.where(first, self.seating(pool, len(first) // 2, branch(key, 0)), members)
+
+        def observe(params: Tree, inputs: Tree) -> Tree:
+            return observe_with_cell(self.descent.network, {**constants, "params": params}, *inputs)
+
+        inputs = before, observation, is_first_turn(observation)
+        outputs, values, after = by_member(observe, pool.params, members, acting, inputs)
+        extras = self.extras(before, after, outputs, values) | {"member": members}
+        return self.exploration(outputs, steps, key), (select(acting, after, before), members), extras
+
+    def learners_rows(self, games: int) -> np.ndarray:
+        """It has the first seat of one game and the second of the next. The last games are for measuring."""
+        own = np.arange(games - max(round(games * self.settings.measuring_share), 1))
+        return 2 * own + own % 2
+
+    def seating(self, pool: Pool, games: int, key: Key) -> jax.Array:
+        rows, shares = self.learners_rows(games), pool.shares * (1 - self.settings.self_play_share)
+        shares = shares.at[LEARNER].set(self.settings.self_play_share)
+        opponents = jax.random.choice(key, len(shares), rows.shape, p=shares).repeat(2).at[rows].set(LEARNER)
+        return jnp.concatenate([opponents, pool.pairs_to_measure(branch(key, 0), games - len(rows)).ravel()])
+
+    def passes(self, state: Any, rollout: Rollout, key: Key) -> State:
+        pairs, ended = rollout.extras["member"].reshape(-1, 2), (rollout.terminated | rollout.truncated).ravel()[::2]
+        pool = state.pool.with_results(pairs, rollout.reward.reshape(-1, 2), ended)
+        rows = self.learners_rows(rollout.first.shape[1] // 2)
+        state = super().passes(state.changed(pool=pool), jax.tree.map(lambda part: part[:, rows], rollout), key)
+        state = when(state.steps >= pool.joined.max() + self.settings.snapshot_steps, self.snapshot, state)
+        return state.changed(pool=state.pool.with_learner(state.network.params).solved(self.settings.solver))
+
+    def snapshot(self, state: Any) -> State:
+        return state.changed(pool=state.pool.with_member(state.network.params, state.steps))
+
+
+class LeagueLearner(IPPOLearner):
+    """For games of two in which one's gain is the other's loss. Its weights are those of the latest policy."""
+
+    settings_class: Any = LeagueSettings
+    algorithm_class: type[Algorithm] = League
+
+    def prepare(self, spec: EnvSpec, num_envs: int) -> Tree:
+        if self._seats.count != 2 or self._seats.is_cooperative:
+            raise ValueError(f"a pool is for games of two rivals, and {spec.id or 'this'} is not one; use ippo or mmd")
+        if len(self.algorithm.learners_rows(num_envs // 2)) < 2:
+            raise ValueError("the learner needs a game for each seat, beside those for measuring; raise num_envs")
+        return super().prepare(spec, num_envs), np.zeros(num_envs, np.int32)
+
+    def metrics(self) -> dict[str, float | None]:
+        pool = jax.device_get(self._state.pool.replace(params=None))
+        own = {"pool_members": int(pool.is_member.sum()), "pool_payoff": float(pool.payoffs[LEARNER] @ pool.shares)}
+        return super().metrics() | own
+
+    def payoff_table(self) -> np.ndarray:
+        """A row for each member, oldest first: the step at which it joined, its share, and its payoff against each."""
+        pool = jax.device_get(self._state.pool.replace(params=None))
+        order = pool.joined.argsort()[-pool.is_member.sum() :]
+        payoffs = np.where((pool.games > 0) | np.eye(len(pool.games), dtype=bool), pool.payoffs, np.nan)
+        return np.column_stack([pool.joined[order], pool.shares[order], payoffs[np.ix_(order, order)]])

@@ -1,0 +1,54 @@
+"""Magnetic mirror descent (Sokota and others, 2023): self-play that is pulled toward a slowly moving magnet.
+
+Plain self-play circles round an equilibrium, and that pull makes it settle.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import optax
+
+from jaxcade.envs.spec import Observation
+from jaxcade.handlers import Rollout
+from jaxcade.handlers.algorithm import Algorithm, State
+from jaxcade.learners.ippo import IPPO, IPPOLearner
+from jaxcade.learners.on_policy import Rows
+from jaxcade.learners.ppo import clipped_loss
+from jaxcade.learners.settings.multi_agent import MMDSettings
+from jaxcade.networks.algorithms.descent import TrainState, snapshot
+from jaxcade.networks.schedules import Now
+from jaxcade.networks.types import Key, Metrics, Tree
+
+
+class MMDState(State):
+    magnet: Tree = None
+
+
+def magnetic_loss(logits: jax.Array, values: jax.Array, rows: Rows, settings: Now) -> tuple[jax.Array, Metrics]:
+    loss, metrics = clipped_loss(logits, values, rows, settings)
+    drift = rows.drift(logits)
+    return loss + settings.magnet_weight * drift, metrics | {"drift": drift}
+
+
+@dataclass(frozen=True, kw_only=True)
+class MMD(IPPO):
+    def init(self, network: TrainState, frame: Observation, key: Key) -> MMDState:
+        return MMDState(**vars(super().init(network, frame, key)), magnet=snapshot(network.params))
+
+    def judge(self, state: Any, rollout: Rollout, now: Now) -> tuple[TrainState, Rows]:
+        network, rows = super().judge(state, rollout, now)
+        return network, rows._replace(reference_output=self.outputs_by(state.magnet, state, rollout))
+
+    def passes(self, state: Any, rollout: Rollout, key: Key) -> State:
+        after = super().passes(state, rollout, key)
+        rate = self.now(state).magnet_rate
+        return after.changed(magnet=optax.incremental_update(after.network.params, state.magnet, rate))
+
+
+class MMDLearner(IPPOLearner):
+    """Its policy is meant to be sampled. Its likeliest actions alone are easy to exploit."""
+
+    settings_class = MMDSettings
+    algorithm_class: type[Algorithm] = MMD
+    _usual_loss = staticmethod(magnetic_loss)

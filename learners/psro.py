@@ -1,0 +1,39 @@
+"""Policy-space response oracles (Lanctot and others, 2017): a league in which each new policy answers the pool.
+
+The result is no single policy, but the mixture of the pool that the solver gives.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from jaxcade.handlers.algorithm import Algorithm, State
+from jaxcade.learners.league import League, LeagueLearner
+from jaxcade.learners.settings.multi_agent import PSROSettings
+from jaxcade.networks.mixture import MixtureModel, mixture_of
+from jaxcade.networks.types import File
+
+
+@dataclass(frozen=True, kw_only=True)
+class PSRO(League):
+    def snapshot(self, state: Any) -> State:
+        """The next response keeps the features, and starts again from random play."""
+        params = state.network.params
+        params = params | {"policy": jax.tree.map(jnp.zeros_like, params["policy"])}
+        return super().snapshot(state).changed(network=state.network._replace(params=params))
+
+
+class PSROLearner(LeagueLearner):
+    """Its `cnn` is the response that is being trained, and its weights files hold the mixture."""
+
+    settings_class = PSROSettings
+    algorithm_class: type[Algorithm] = PSRO
+
+    @property
+    def result(self) -> MixtureModel:
+        return mixture_of(self.cnn, self._state.pool.params, self._state.pool.shares)
+
+    def save(self, file: File) -> None:
+        self.result.save(file)

@@ -1,0 +1,98 @@
+"""The settings and presets of IPPO, MAPPO, MMD, the league and PSRO."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from jaxcade.envs.spec import EnvSpec
+from jaxcade.learners.settings.on_policy import PPOSettings
+from jaxcade.learners.settings.presets import RunSize
+from jaxcade.networks.settings import MOST_MEMBERS, SeatSettings
+from jaxcade.networks.validation import LAST_SCHEDULED_STEP, redeclared, setting
+
+_SOLVERS = "uniform", "nash", "win-rate"
+_MOST_NARROW_INPUTS = 64
+
+
+@dataclass(frozen=True, kw_only=True)
+class IPPOSettings(PPOSettings, SeatSettings):
+    """A step is one move of a game for one seat, whether that seat acts or waits."""
+
+    FIXED: ClassVar = (*PPOSettings.FIXED, "separate_weights")
+    PRESETS: ClassVar = {"fast": {}}
+    OWN: ClassVar[dict[str, Any]] = {}
+    """What a learner changes in that preset."""
+    RUN: ClassVar = RunSize(64, 20_000_000)
+
+    @classmethod
+    def _preset_values(cls, name: str, environment: EnvSpec | None) -> dict[str, Any]:
+        values = super()._preset_values(name, environment) | {"value_weight": 0.5, "entropy_bonus": 0.01}
+        if not (environment and environment.seats):
+            return values
+        if values["network"] == "mlp":
+            is_narrow = sum(part.size for part in environment.parts) <= _MOST_NARROW_INPUTS
+            values |= {"hidden_units": 64 if is_narrow else 128, "batch_size": 512, "learning_rate": 1e-3}
+            values |= {"annealing_steps": cls.RUN.steps, "gae_lambda": 0.9}
+        if environment.seats.takes_turns:
+            values |= {
+                "frame_stack": 1,
+                "discount": 1.0,
+                "input_scaling": "none" if _is_binary(environment) else "centred",
+            }
+        if environment.controls and not environment.controls.choices:
+            values["entropy_bonus"] = 0.0
+        return values | cls.OWN
+
+    @classmethod
+    def run_size(cls, usual: RunSize, preset: str, env_kind: str, changes: dict[str, Any]) -> RunSize:
+        return cls.RUN if env_kind == "cheap" else RunSize(16, 1_000_000)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MMDSettings(IPPOSettings):
+    magnet_weight: float = setting(0.2, "Weight of the policy's divergence from the magnet's.", low=0, varies=True)
+    magnet_rate: float = setting(
+        0.01, "How far the magnet moves to the policy after each rollout. 0 keeps it.", low=0, high=1, varies=True
+    )
+
+    RUN: ClassVar = RunSize(256, 20_000_000)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LeagueSettings(IPPOSettings):
+    FIXED: ClassVar = (*IPPOSettings.FIXED, "pool_size", "measuring_share")
+
+    solver: str = setting(
+        "win-rate",
+        "Which members the learner meets: all alike, the pool's Nash mixture, or mostly those that beat it.",
+        choices=_SOLVERS,
+    )
+    pool_size: int = setting(24, "The most earlier policies that are kept.", low=2, high=MOST_MEMBERS)
+    snapshot_steps: int = setting(2_000_000, "Steps between new members.", low=1, high=LAST_SCHEDULED_STEP // 2)
+    self_play_share: float = setting(0.5, "Of the learner's games, those against itself.", low=0, high=1)
+    measuring_share: float = setting(0.05, "Of all games, those between two members.", low=0, high=0.9)
+
+    RUN: ClassVar = RunSize(256, 50_000_000)
+    OWN: ClassVar = {"entropy_bonus": 0.03}
+
+
+@dataclass(frozen=True, kw_only=True)
+class PSROSettings(LeagueSettings):
+    solver: str = setting(
+        "nash", "How the pool is mixed, for the next response and as the result.", choices=_SOLVERS[:2]
+    )
+    pool_size: int = redeclared(LeagueSettings, "pool_size", 64)
+    snapshot_steps: int = redeclared(LeagueSettings, "snapshot_steps", 1_000_000)
+    self_play_share: float = redeclared(LeagueSettings, "self_play_share", 0.0)
+    measuring_share: float = redeclared(LeagueSettings, "measuring_share", 0.5)
+
+    RUN: ClassVar = RunSize(512, 100_000_000)
+    OWN: ClassVar = {"entropy_bonus": 0.03, "annealing_steps": 0}
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.separate_weights:
+            raise ValueError("a mixture's members each play both seats; leave out separate_weights")
+
+
+def _is_binary(spec: EnvSpec) -> bool:
+    return all(part.dtype == "uint8" for part in spec.parts)

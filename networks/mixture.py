@@ -1,0 +1,56 @@
+"""Several policies as one, which draws one of them for each game."""
+
+import copy
+import functools
+from collections.abc import Iterator
+from typing import Any, Self
+
+import jax
+import numpy as np
+
+from jaxcade.networks import policy
+from jaxcade.networks.layers.seats import MIXTURE
+from jaxcade.networks.model import Model
+from jaxcade.networks.recurrent import PlainModel
+from jaxcade.networks.settings import MixtureSettings
+from jaxcade.networks.types import Tree
+
+_LEAST_SHARE = 1e-4
+
+
+class MixtureModel(PlainModel):
+    _defaults = MixtureSettings()
+
+    def blank_cell(self, num_envs: int) -> Tree:
+        return np.zeros(num_envs, np.int32), super().blank_cell(num_envs)
+
+    def observe(self, memory: Tree, observation: Tree, first: np.ndarray) -> tuple[np.ndarray, Tree]:
+        inputs = memory, observation, first, self.next_key()
+        outputs, _, memory = policy.observe_with_cell(self.module, self._state.variables, *inputs)
+        return np.asarray(outputs), memory
+
+    def members(self) -> Iterator[tuple[float, Self]]:
+        """Each one's share, and a mixture of it alone."""
+        shares = np.asarray(self._state.constants[MIXTURE]["shares"])
+        for place in np.flatnonzero(shares):
+            alone, own = copy.copy(self), {"shares": np.float32(np.arange(len(shares)) == place)}
+            alone._state = self._state._replace(constants=self._state.constants | {MIXTURE: own})
+            yield shares[place], alone
+
+
+def mixture_of(like: Model, params: Tree, shares: Any) -> MixtureModel:
+    """From stacked weights of that network. It leaves out those that are as good as never played."""
+    shares = np.where(np.asarray(shares) > _LEAST_SHARE, shares, 0)
+    # A power of two, so that few sizes are ever compiled.
+    kept = (-shares).argsort()[: 1 << (np.count_nonzero(shares).item() - 1).bit_length()]
+    settings = MixtureSettings.part_of(like.settings).replace(members=len(kept))
+    mixture = copy.copy(_blank(tuple(like.inpShape.items()), like.action_form, settings))
+    mixture.environment, mixture.needs_calibration = like.environment, like.needs_calibration
+    own = {"params": jax.tree.map(lambda each: np.asarray(each)[kept], params)}
+    mixture.restart_from(like.get_variables() | own | {MIXTURE: {"shares": shares[kept] / shares.sum()}})
+    return mixture
+
+
+@functools.lru_cache(maxsize=8)
+def _blank(shapes: tuple[Any, ...], actions: Any, settings: MixtureSettings) -> MixtureModel:
+    return MixtureModel(dict(shapes), actions, settings=settings, seed=0)
