@@ -31,7 +31,7 @@ def table(name: str, runs: dict[Row, list[Result]]) -> str:
 
 def figures(result: Result, evaluation: dict) -> list[str]:
     steps, seconds = result.scores.reached
-    training = "" if "dataset" in result.settings else f"{result.scores.recent_means()[-1, 2]:,.1f}"
+    training = "" if result.training_score is None else f"{result.training_score:,.1f}"
     low, high = evaluation["interval"]
     return [f"{steps:,.0f}", f"{seconds:,.0f}", training, f"**{evaluation['mean']:,.1f}** ± {(high - low) / 2:,.1f}"]
 

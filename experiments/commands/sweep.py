@@ -37,7 +37,7 @@ def run(options: dict[str, Any]) -> int:
         grid = read_grid(file)
         folder = Path(settings.out or grid.out or Path("runs", file.stem)).expanduser()
 
-        from jaxcade.experiments.report.page import write_report
+        from jaxcade.experiments.report.report import write_report
         from jaxcade.handlers.process import locks
         from jaxcade.handlers.process.stop_request import StopRequest
 

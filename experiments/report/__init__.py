@@ -1,1 +1,1 @@
-"""One HTML page about many runs: what they logged, its statistics, charts and clips."""
+"""One HTML page about many runs: what they logged, its statistics, charts, tables and clips."""

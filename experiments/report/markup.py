@@ -14,10 +14,12 @@ div { overflow-x: auto }
 table { border-collapse: collapse; margin: .8rem 0; font-variant-numeric: tabular-nums }
 th, td { text-align: left; vertical-align: top; padding: .25rem 1.2rem .25rem 0; border-bottom: 1px solid #eee }
 img { max-width: 100% }
+section { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(24rem, 100%), 1fr)); gap: 1rem }
+section img { width: 100% }
 figure { margin: 1rem 0 }
 figure img { image-rendering: pixelated; height: 315px; object-fit: contain }
 p, figcaption { color: #555 }
-summary { cursor: pointer }
+summary { cursor: pointer; font-weight: 600; margin-top: .6rem }
 """
 
 

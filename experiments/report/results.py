@@ -1,23 +1,25 @@
-"""What run folders say, and which of them are seeds of one experiment. No class that a config names is imported."""
+"""What run folders say. No class that a config names is imported."""
 
 import os
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
+
+import numpy as np
 
 from jaxcade.envs.games import find_game
 from jaxcade.envs.registry import is_atari
-from jaxcade.experiments.run.config import read_config
+from jaxcade.experiments.report.references import human_normalised
+from jaxcade.experiments.run.config import read_config, scores_by_evaluation
 from jaxcade.experiments.run.folder import CONFIG, METRICS
 from jaxcade.experiments.run.log_rows import EVAL_INFO, INFO, read_metrics
 from jaxcade.experiments.run.logged_scores import Scores, read_scores
-from jaxcade.handlers.loop import RECENT_GAMES
 
 MAX_RUNS = 2_000
+TRAINING, EVALUATION = "Training score", "Evaluation score"
 _INCIDENTAL = {"env", "seed", "out", "log_every", "save_seconds", "address", "player"}
 """Runs that differ only in these are one method."""
 
@@ -43,19 +45,35 @@ class Result:
         settings["algorithm"] = algorithm if ":" in algorithm else algorithm.lower()
         return cls(path, env, config.get("seed", 0), settings, read_scores(path, check=True))
 
-    @property
-    def ends_evaluated(self) -> bool:
-        return bool(len(self.scores.evaluations)) and self.scores.evaluations[-1, 0] == self.scores.reached[0]
-
     @cached_property
-    def final(self) -> tuple[float, str] | None:
-        """The last score, never the best, and where it comes from."""
-        if self.by_evaluation and self.ends_evaluated:
-            return self.scores.evaluations[-1, 2], "last evaluation"
-        if count := min(len(self.scores.games), RECENT_GAMES):
-            kind = "evaluation" if self.settings.get("dataset") else "training"
-            return self.scores.recent_means()[-1, 2], f"last {count} {kind} games"
-        return None
+    def training_curve(self) -> np.ndarray:
+        """Empty where the run's logged games are those of its evaluations."""
+        return self.scores.recent_means()[: 0 if scores_by_evaluation(self.settings) else None]
+
+    @property
+    def training_score(self) -> float | None:
+        return float(self.training_curve[-1, 2]) if len(self.training_curve) else None
+
+    @property
+    def evaluation_score(self) -> float | None:
+        """Of the last weights. A run with no training games has no other score, so there the latest one counts."""
+        if not len(evaluations := self.scores.evaluations):
+            return None
+        is_final = evaluations[-1, 0] == self.scores.reached[0] or scores_by_evaluation(self.settings)
+        return float(evaluations[-1, 2]) if is_final else None
+
+    @property
+    def final(self) -> float | None:
+        """The score by which it is compared with other runs."""
+        return self.evaluation_score if self.by_evaluation else self.training_score
+
+    @property
+    def final_kind(self) -> str:
+        return EVALUATION if self.by_evaluation else TRAINING
+
+    @property
+    def normalised(self) -> float | None:
+        return None if self.final is None else human_normalised(self.env, self.final)
 
     @cached_property
     def final_info(self) -> dict[str, float]:
@@ -64,17 +82,10 @@ class Result:
         return {name.removeprefix(prefix): value for name, value in last.items() if name.startswith(prefix)}
 
 
-class Group(NamedTuple):
-    """The seeds of one method in one environment."""
-
-    label: str
-    results: list[Result]
-
-
 def read_results(runs: Iterable[Path]) -> list[Result]:
     """All with one kind of final score: evaluations if each run that has a score ends in one, or else games."""
     results = [Result.read(path) for path in runs]
-    by_evaluation = all(each.ends_evaluated for each in results if len(each.scores.games))
+    by_evaluation = all(each.evaluation_score is not None for each in results if len(each.scores.games))
     return [replace(each, by_evaluation=by_evaluation) for each in results]
 
 
@@ -90,36 +101,3 @@ def find_runs(sources: Iterable[str | os.PathLike]) -> list[Path]:
     if len(runs) > MAX_RUNS:
         raise ValueError(f"a report takes up to {MAX_RUNS:,} runs, not {len(runs):,}")
     return list(runs.values())
-
-
-def grouped(results: Sequence[Result]) -> dict[str, list[Group]]:
-    """By environment. A label is the algorithm, and the settings in which its runs differ in some environment."""
-    seeds: dict[tuple[str, str], list[Result]] = defaultdict(list)
-    rivals: dict[tuple[str, str], list[Result]] = defaultdict(list)
-    for result in results:
-        seeds[result.env, repr(sorted(result.settings.items()))].append(result)
-        rivals[result.env, result.settings["algorithm"]].append(result)
-    telling: dict[str, set[str]] = defaultdict(set)
-    for (_, algorithm), each in rivals.items():
-        names = differing(each)
-        # Another preset changes dozens of settings, and its name says them all.
-        presets = {one.settings.get("preset") for one in each}
-        by_preset = [[one for one in each if one.settings.get("preset") == preset] for preset in presets]
-        telling[algorithm] |= {"preset"}.intersection(names).union(*map(differing, by_preset))
-    groups: dict[str, list[Group]] = defaultdict(list)
-    for (env, _), each in sorted(seeds.items()):
-        settings = each[0].settings
-        facts = [f"{name} {spelled(settings.get(name))}" for name in sorted(telling[settings["algorithm"]])]
-        groups[env].append(Group(", ".join([settings["algorithm"], *facts]), each))
-    return {env: sorted(each, key=lambda group: group.label) for env, each in groups.items()}
-
-
-def differing(results: Sequence[Result]) -> list[str]:
-    names = {name for result in results for name in result.settings}
-    return sorted(name for name in names if len({repr(result.settings.get(name)) for result in results}) > 1)
-
-
-def spelled(value: Any) -> str:
-    if isinstance(value, list):
-        return " ".join(map(str, value))
-    return "not set" if value is None else str(value).lower() if isinstance(value, bool) else str(value)

@@ -168,8 +168,7 @@ class RunSettings(Settings):
 
     @property
     def is_self_play(self) -> bool:
-        """Whether rivals train against each other, so that only evaluations have scores that mean anything."""
-        return bool(self.eval_opponent and not self.opponent)
+        return _is_self_play(vars(self))
 
     def given(self, name: str) -> Any:
         """The object behind a setting, or else its value."""
@@ -317,3 +316,12 @@ def check_version(values: dict[str, Any], path: Path) -> int:
     if str(version) not in map(str, range(1, FORMAT_VERSION + 1)):
         raise ValueError(too_new(path, version, FORMAT_VERSION))
     return int(version)
+
+
+def scores_by_evaluation(config: Mapping[str, Any]) -> bool:
+    """Whether a run has no training games whose scores mean anything, so that it logs those of its evaluations."""
+    return bool(config.get("dataset")) or _is_self_play(config)
+
+
+def _is_self_play(config: Mapping[str, Any]) -> bool:
+    return bool(config.get("eval_opponent") and not config.get("opponent"))

@@ -14,7 +14,8 @@ def remarks(training: Training) -> Iterator[str]:
     if observer := loop.env.observer:
         yield f"Reading the observation {observer}. The setting `layout` changes that."
     if source := loop.env.spec.masks:
-        yield f"Playing only the legal actions, by {source}. The setting `masks` changes that."
+        remedy = "" if loop.env.spec.seats or run.opponent else " The setting `masks` changes that."
+        yield f"Playing only the legal actions, by {source}.{remedy}"
     if processes := loop.env.helper_processes:
         yield f"Stepping the environment in {processes} other processes. The setting `env_processes` changes that."
     if isinstance(loop, PipelinedLoop):

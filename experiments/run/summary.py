@@ -22,10 +22,9 @@ _REASONS = {
 def summary(training: Training) -> Iterator[str]:
     loop, best, folder = training.loop, training.evaluator.best, _quoted(training.path)
     yield f"{_ending(training).capitalize()} and {training.seconds():.0f} s."
-    if scores := loop.recent_scores:
-        kind, protocol = "training" if loop.scores_its_games else "evaluation", loop.env.spec.protocol
-        mean = spell_score(fmean(scores))
-        yield f"The last {len(scores)} {kind} games average {mean}{f' ({protocol})' * bool(protocol)}."
+    if (scores := loop.recent_scores) and loop.scores_its_games:
+        mean, protocol = spell_score(fmean(scores)), loop.env.spec.protocol
+        yield f"The last {len(scores)} training games average {mean}{f' ({protocol})' * bool(protocol)}."
     if not best:
         yield "The saved weights have not been evaluated."
     elif best.step == loop.step:

@@ -221,7 +221,7 @@ class Training:
         from jaxcade.experiments.run.curve import draw_curve  # matplotlib would hold up the first step
 
         self._drawn_at = self.seconds()
-        draw_curve(self.path, f"{self.run.algorithm} on {self.loop.env.spec.protocol}")
+        draw_curve(self.path, f"{self.run.algorithm} on {self.loop.env.spec.protocol}", self.loop.scores_its_games)
 
     # State
 

@@ -23,7 +23,7 @@ def test_two_evaluations_add_up_in_one_dataset_which_the_run_then_depends_on(jax
     out = jaxcade("train bc gym:CartPole-v1 --dataset set --steps 1280 --eval-every 640 --eval-episodes 2 --out run")
     games, metrics = logged("run")
     assert [step for step, _, _ in games] == [640, 640, 1280, 1280] and metrics[-1]["updates"] == 20
-    assert metrics[-1]["eval_score"] == (games[2][1] + games[3][1]) / 2 and "last 4 evaluation games" in out
+    assert metrics[-1]["eval_score"] == (games[2][1] + games[3][1]) / 2 and "training games" not in out
 
     jaxcade(f"eval {DATA}/run-v1 --episodes 1 --record set")
     assert "no longer holds the games" in jaxcade("resume run --steps 2000", status=2)
