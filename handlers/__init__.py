@@ -2,10 +2,10 @@
 
 from jaxcade.aliases import alias
 from jaxcade.handlers.action_handler import ActionHandler, ActionPolicy
-from jaxcade.handlers.asynchronous.crew import WorkerError
 from jaxcade.handlers.asynchronous.legacy_host import AsyncClientProcess, AsyncLearnerHost
 from jaxcade.handlers.asynchronous.loop import AsyncLoop
 from jaxcade.handlers.asynchronous.protocol import AsyncClient, PipeCmds
+from jaxcade.handlers.asynchronous.worker_pool import WorkerError
 from jaxcade.handlers.compiled.loop import CompiledLoop
 from jaxcade.handlers.evaluation import Evaluation, evaluate
 from jaxcade.handlers.host_loop import HostLoop

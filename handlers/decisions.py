@@ -5,14 +5,14 @@ import jax.numpy as jnp
 
 from jaxcade.handlers.rollout import Rollout
 from jaxcade.networks.types import Tree
-from jaxcade.seats import is_acting, is_first_turn
+from jaxcade.seats import has_left, is_acting, is_first_turn
 
 
 def own_decisions(rollout: Rollout, count: int) -> Rollout:
     """Each row's first `count` decisions, and filler if it has fewer.
 
     A decision gets all rewards up to the seat's next one, so a loss on another's move counts. One whose outcome lies
-    beyond the rollout is filler too.
+    beyond the rollout is filler too, unless the seat has left: otherwise only survivors would be learned from.
     """
     acting, ticks = is_acting(rollout.observation), jnp.arange(len(rollout.first))
     is_over = rollout.terminated | rollout.truncated | is_acting(rollout.successor)
@@ -27,8 +27,9 @@ def own_decisions(rollout: Rollout, count: int) -> Rollout:
     rewards, last_ticks = jax.lax.scan(earlier, blank, (ticks, rollout.reward, goes_on), reverse=True)[1]
     starts = jnp.argsort(~acting, 0)[:count]
     rollout = rollout._replace(reward=rewards, first=is_first_turn(rollout.observation), valid=acting)
-    outcomes = {"terminated": rollout.terminated, "truncated": rollout.truncated, "successor": rollout.successor}
-    outcomes, is_known = _at(_at(starts, last_ticks), (outcomes, is_over))
+    terminated = rollout.terminated | has_left(rollout.successor)
+    outcomes = {"terminated": terminated, "truncated": rollout.truncated, "successor": rollout.successor}
+    outcomes, is_known = _at(_at(starts, last_ticks), (outcomes, is_over | terminated))
     decisions = _at(starts, rollout)
     return decisions._replace(**outcomes, valid=decisions.valid & is_known)
 

@@ -53,8 +53,10 @@ class HostLoop(Loop):
         self._learner.finish_updates()
 
     def _advance(self) -> Progress:
-        if self.env.resets != self._resets or (self._group_size and not self._unlearned):
+        if self.env.resets != self._resets:
             self._restart_games()
+        elif self._group_size and not self._unlearned:
+            self._begin(self.env.start_in_groups(self._group_size, 1 + self.step))
         actions, memory = self._learner.act(self._memory, self._observation, self._first)
         if self.env.wants_values:
             self.env.note_values(*self._learner.latest_values())
@@ -82,10 +84,12 @@ class HostLoop(Loop):
             self._learner.learn(rollout)
 
     def _restart_games(self) -> None:
-        self._observation = self.env.reset()
+        self._begin(self.env.reset())
         if self._group_size:
             self._unlearned, self._observation = [], self.env.start_in_groups(self._group_size, 1 + self.step)
-        self._resets = self.env.resets
+
+    def _begin(self, observation: Observation) -> None:
+        self._observation, self._resets = observation, self.env.resets
         self._first = np.ones(self.env.num_envs, bool)
         self._scores, self._lengths = Tally.blank(self.env.num_envs)
 

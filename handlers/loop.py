@@ -107,6 +107,9 @@ class Loop(ABC):
 
     def _progress(self, episodes: list[Episode]) -> Progress:
         episodes = episodes if self.scores_its_games else []
+        if seats := self.env.spec.seats:  # the rows of one game end together, and its score is their mean
+            games = (episodes[first : first + seats.count] for first in range(0, len(episodes), seats.count))
+            episodes = [game[0]._replace(score=fmean(each.score for each in game)) for game in games]
         self.recent_scores.extend(episode.score for episode in episodes)
         return Progress(self.step, episodes, self.recent_score)
 

@@ -7,11 +7,11 @@ import jax
 import numpy as np
 
 from jaxcade.envs.multi.players import Seated
-from jaxcade.envs.multi.rows import select
 from jaxcade.envs.spec import EnvSpec, Observation
 from jaxcade.handlers.evaluation import Evaluation, play_games
 from jaxcade.handlers.rollout import Player, Rollout
 from jaxcade.networks.types import Tree
+from jaxcade.trees import select_rows
 
 
 class _Match:
@@ -30,7 +30,7 @@ class _Match:
     def act(self, memory: Tree, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, Tree]:
         sides = zip(self.players, memory, self._rows, strict=True)
         actions, memory = zip(*(each.act(own, observation, rows) for each, own, rows in sides), strict=True)
-        return select(self._rows[0], *jax.device_get((actions[0], actions[-1]))), memory
+        return select_rows(self._rows[0], *jax.device_get((actions[0], actions[-1]))), memory
 
 
 def play_matches(
@@ -57,7 +57,8 @@ def play_matches(
     scores, infos = returns.mean(1), []
     if opponent is not None:
         is_ours = np.arange(seats) == (first_seat + np.arange(games)[:, None]) % seats
-        scores, best = returns[is_ours], returns.max(1, where=~is_ours, initial=-np.inf)
-        outcomes = np.column_stack([scores > best, scores == best, scores < best]).astype(float)
+        scores, best, worst = returns[is_ours], returns.max(1), returns.min(1)  # a teammate may share the best
+        outcomes = np.column_stack([(scores == best) & (best > worst), best == worst, scores < best]).astype(float)
         infos = [dict(zip(("win", "draw", "loss"), each, strict=True)) for each in outcomes.tolist()]
-    return Evaluation(scores.tolist(), lengths[:, 0].tolist(), capped.any(1).tolist(), rows.protocol, infos)
+    infos = [] if env.spec.seats.is_cooperative else infos
+    return Evaluation(scores.tolist(), lengths[:, 0].tolist(), [*map(bool, capped.max(1))], rows.protocol, infos)

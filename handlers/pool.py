@@ -17,7 +17,6 @@ _FEWEST_GAMES = 100
 """With each of the others, before a newcomer's payoffs count. With none it would seem unbeatable."""
 _LEARNERS_MEMORY = 0.9
 """The share of its results that outlives an update."""
-_ROWS_AT_ONCE = 32
 
 
 class Pool(struct.PyTreeNode):
@@ -48,8 +47,8 @@ class Pool(struct.PyTreeNode):
         return (self.won - self.won.T) / self.games.clip(1)
 
     def with_learner(self, params: Tree) -> Self:
-        is_hers = np.arange(len(self.joined)) == LEARNER
-        kept = np.where(is_hers | is_hers[:, None], np.float32(_LEARNERS_MEMORY), 1)
+        is_learner = np.arange(len(self.joined)) == LEARNER
+        kept = np.where(is_learner | is_learner[:, None], np.float32(_LEARNERS_MEMORY), 1)
         return self._holding(LEARNER, params).replace(won=self.won * kept, games=self.games * kept)
 
     def with_member(self, params: Tree, step: Array) -> Self:
@@ -95,23 +94,3 @@ def _by_win_rate(pool: Pool) -> Array:
 
 
 SOLVERS: dict[str, Callable[[Pool], Array]] = {"uniform": lambda pool: 1.0, "nash": _nash, "win-rate": _by_win_rate}
-
-
-def by_member(function: Callable, params: Tree, members: Array, wanted: Array, inputs: Tree) -> Tree:
-    """`function(params, inputs)` for the `wanted` rows, each with its member's weights, and zeros for the others.
-
-    It takes some rows of one member at a time. Weights for each row would be several times as slow.
-    """
-    rows = len(members)
-
-    def some_rows(carry: Tree) -> Tree:
-        waiting = carry[0]
-        member = members[waiting.argmax()]
-        (taken,) = jnp.nonzero(waiting & (members == member), size=min(_ROWS_AT_ONCE, rows), fill_value=rows)
-        own = jax.tree.map(lambda part: part.at[taken].get(mode="clip"), inputs)
-        found = function(jax.tree.map(lambda each: each[member], params), own)
-        return jax.tree.map(lambda old, new: old.at[taken].set(new, mode="drop"), carry, (False, found))
-
-    shapes = jax.eval_shape(lambda: function(jax.tree.map(lambda each: each[0], params), inputs))
-    start = wanted, jax.tree.map(jnp.zeros_like, shapes)
-    return jax.lax.while_loop(lambda carry: carry[0].any(), some_rows, start)[1]

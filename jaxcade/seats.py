@@ -12,7 +12,12 @@ def is_acting(observation: Any) -> Any:
 
 def is_first_turn(observation: Any) -> Any:
     """Whether this is the seat's first decision in its game, which is where its memory starts."""
-    return observation[TURN][..., 1] != 0
+    return is_acting(observation) & (observation[TURN][..., 1] != 0)
+
+
+def has_left(observation: Any) -> Any:
+    """For a seat that is not acting, the second flag says that it never will again in this game."""
+    return ~is_acting(observation) & (observation[TURN][..., 1] != 0)
 
 
 def without_world(observation: dict[str, Any]) -> dict[str, Any]:

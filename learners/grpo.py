@@ -16,7 +16,7 @@ from jaxcade.envs.spec import EnvSpec, Observation
 from jaxcade.handlers import Rollout
 from jaxcade.handlers.algorithm import Algorithm, State
 from jaxcade.handlers.exploration import Sampling
-from jaxcade.learners.on_policy import OnPolicy, OnPolicyLearner, Rows
+from jaxcade.learners.on_policy import LossBatch, OnPolicy, OnPolicyLearner
 from jaxcade.learners.ppo import clipped_gain
 from jaxcade.learners.settings.on_policy import MAX_ROLLOUT_STEPS, GRPOSettings
 from jaxcade.networks.algorithms.descent import TrainState, snapshot
@@ -35,15 +35,15 @@ def group_advantages(returns: Array, group_size: int) -> jax.Array:
     return ((groups - groups.mean(1, keepdims=True)) / (groups.std(1, keepdims=True) + 1e-6)).ravel()
 
 
-def group_loss(outputs: jax.Array, values: jax.Array, rows: Rows, settings: Now) -> tuple[jax.Array, Metrics]:
+def group_loss(outputs: jax.Array, values: jax.Array, rows: LossBatch, settings: Now) -> tuple[jax.Array, Metrics]:
     mean = rows.weight.dot
     policy_loss, spread = (
         -mean(clipped_gain(outputs, rows, settings.clip_range)),
         mean(rows.distribution.entropy(outputs)),
     )
-    drift = rows.drift(outputs)
-    loss = policy_loss + settings.reference_weight * drift - settings.entropy_bonus * spread
-    return loss, {"policy_loss": policy_loss, "entropy": spread, "drift": drift}
+    reference_kl = rows.reference_kl(outputs)
+    loss = policy_loss + settings.reference_weight * reference_kl - settings.entropy_bonus * spread
+    return loss, {"policy_loss": policy_loss, "entropy": spread, "reference_kl": reference_kl}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,13 +52,13 @@ class GRPO(OnPolicy):
         reference = snapshot(network.params) if self.settings.reference_weight else None
         return GRPOState(**vars(super().init(network, frame, key)), reference=reference)
 
-    def judge(self, state: Any, rollout: Rollout, now: Now) -> tuple[TrainState, Rows]:
+    def estimate_returns(self, state: Any, rollout: Rollout, now: Now) -> tuple[TrainState, LossBatch]:
         """Only each environment's first game counts, as the later ones did not begin alike."""
         ended, played = rollout.terminated | rollout.truncated, rollout.extras
         counts = rollout.valid & (ended.cumsum(0) == ended)
         returns = (rollout.reward * counts).sum(0)
         returns, advantages, _ = jnp.broadcast_arrays(returns, group_advantages(returns, now.group_size), counts)
-        rows = Rows(rollout.action, played["output"], returns, advantages, counts, self.distribution)
+        rows = LossBatch(rollout.action, played["output"], returns, advantages, counts, self.distribution)
         if state.reference is None:
             return state.network, rows
         return state.network, rows._replace(reference_output=self.outputs_by(state.reference, state, rollout))

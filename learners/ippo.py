@@ -2,11 +2,12 @@
 
 import functools
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import jax
 
-from jaxcade.envs.multi.rows import select
+from jaxcade.envs import Environment
+from jaxcade.envs.multi.seated import SeatedEnvironment
 from jaxcade.envs.spec import EnvSpec, Observation, Seats
 from jaxcade.handlers import Rollout
 from jaxcade.handlers.algorithm import Algorithm, Policy, State
@@ -16,7 +17,8 @@ from jaxcade.learners.ppo import PPOLearner
 from jaxcade.learners.settings.multi_agent import IPPOSettings
 from jaxcade.networks.recurrent import SeatModel
 from jaxcade.networks.types import Array, Key, Part, Tree
-from jaxcade.seats import is_acting, is_first_turn
+from jaxcade.seats import WORLD, is_acting, is_first_turn
+from jaxcade.trees import select_rows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,11 +29,11 @@ class IPPO(OnPolicy):
     def act(self, policy: Policy, memory: Tree, observation: Observation, first: Array, key: Key) -> tuple[Tree, ...]:
         """A seat's memory stands still while it waits."""
         actions, after, extras = super().act(policy, memory, observation, is_first_turn(observation), key)
-        return actions, select(is_acting(observation), after, memory), extras
+        return actions, select_rows(is_acting(observation), after, memory), extras
 
-    def passes(self, state: State, rollout: Rollout, key: Key) -> State:
+    def train_epochs(self, state: State, rollout: Rollout, key: Key) -> State:
         ticks_per_decision = self.seats.count if self.seats.takes_turns else 1
-        return super().passes(state, own_decisions(rollout, -(-len(rollout.first) // ticks_per_decision)), key)
+        return super().train_epochs(state, own_decisions(rollout, -(-len(rollout.first) // ticks_per_decision)), key)
 
 
 class IPPOLearner(PPOLearner):
@@ -41,7 +43,17 @@ class IPPOLearner(PPOLearner):
     network_class: Any = SeatModel
     algorithm_class: type[Algorithm] = IPPO
     plays_seats = True
-    has_values = tolerates_lag = False
+    has_values = tolerates_lag = sees_world = False
+
+    @classmethod
+    def for_env(cls, env: Environment, preset: str = "fast", **changes: Any) -> Self:
+        """Also has `env` put the global state into its observations, or leave it out."""
+        if isinstance(env, SeatedEnvironment):
+            env.show_world(cls.sees_world)
+        learner = super().for_env(env, preset, **changes)
+        if (WORLD in learner.cnn.inpShape) != cls.sees_world:
+            raise ValueError("only mappo's critic sees the global state, so it shares no weights with other learners")
+        return learner
 
     def _network_class_for(self, environment: EnvSpec) -> Any:
         if not environment.seats:

@@ -11,18 +11,19 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxcade.envs.multi.rows import select
 from jaxcade.envs.spec import EnvSpec, Observation
 from jaxcade.handlers import Rollout
 from jaxcade.handlers.algorithm import Algorithm, State
-from jaxcade.handlers.pool import LEARNER, Pool, by_member
+from jaxcade.handlers.pool import LEARNER, Pool
 from jaxcade.learners.ippo import IPPO, IPPOLearner
 from jaxcade.learners.settings.multi_agent import LeagueSettings
 from jaxcade.networks.algorithms.descent import TrainState, when
 from jaxcade.networks.algorithms.draws import branch
+from jaxcade.networks.members import by_member
 from jaxcade.networks.policy import observe_with_cell
 from jaxcade.networks.types import Array, Key, Tree
 from jaxcade.seats import is_acting, is_first_turn
+from jaxcade.trees import select_rows
 
 
 class LeagueState(State):
@@ -50,7 +51,7 @@ class League(IPPO):
         inputs = before, observation, is_first_turn(observation)
         outputs, values, after = by_member(observe, pool.params, members, acting, inputs)
         extras = self.extras(before, after, outputs, values) | {"member": members}
-        return self.exploration(outputs, steps, key), (select(acting, after, before), members), extras
+        return self.exploration(outputs, steps, key), (select_rows(acting, after, before), members), extras
 
     def learners_rows(self, games: int) -> np.ndarray:
         """It has the first seat of one game and the second of the next. The last games are for measuring."""
@@ -63,11 +64,11 @@ class League(IPPO):
         opponents = jax.random.choice(key, len(shares), rows.shape, p=shares).repeat(2).at[rows].set(LEARNER)
         return jnp.concatenate([opponents, pool.pairs_to_measure(branch(key, 0), games - len(rows)).ravel()])
 
-    def passes(self, state: Any, rollout: Rollout, key: Key) -> State:
+    def train_epochs(self, state: Any, rollout: Rollout, key: Key) -> State:
         pairs, ended = rollout.extras["member"].reshape(-1, 2), (rollout.terminated | rollout.truncated).ravel()[::2]
         pool = state.pool.with_results(pairs, rollout.reward.reshape(-1, 2), ended)
         rows = self.learners_rows(rollout.first.shape[1] // 2)
-        state = super().passes(state.changed(pool=pool), jax.tree.map(lambda part: part[:, rows], rollout), key)
+        state = super().train_epochs(state.changed(pool=pool), jax.tree.map(lambda part: part[:, rows], rollout), key)
         state = when(state.steps >= pool.joined.max() + self.settings.snapshot_steps, self.snapshot, state)
         return state.changed(pool=state.pool.with_learner(state.network.params).solved(self.settings.solver))
 

@@ -13,7 +13,7 @@ from jaxcade.envs.spec import Observation
 from jaxcade.handlers import Rollout
 from jaxcade.handlers.algorithm import Algorithm, State
 from jaxcade.learners.ippo import IPPO, IPPOLearner
-from jaxcade.learners.on_policy import Rows
+from jaxcade.learners.on_policy import LossBatch
 from jaxcade.learners.ppo import clipped_loss
 from jaxcade.learners.settings.multi_agent import MMDSettings
 from jaxcade.networks.algorithms.descent import TrainState, snapshot
@@ -25,10 +25,10 @@ class MMDState(State):
     magnet: Tree = None
 
 
-def magnetic_loss(logits: jax.Array, values: jax.Array, rows: Rows, settings: Now) -> tuple[jax.Array, Metrics]:
+def magnetic_loss(logits: jax.Array, values: jax.Array, rows: LossBatch, settings: Now) -> tuple[jax.Array, Metrics]:
     loss, metrics = clipped_loss(logits, values, rows, settings)
-    drift = rows.drift(logits)
-    return loss + settings.magnet_weight * drift, metrics | {"drift": drift}
+    reference_kl = rows.reference_kl(logits)
+    return loss + settings.magnet_weight * reference_kl, metrics | {"reference_kl": reference_kl}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,12 +36,12 @@ class MMD(IPPO):
     def init(self, network: TrainState, frame: Observation, key: Key) -> MMDState:
         return MMDState(**vars(super().init(network, frame, key)), magnet=snapshot(network.params))
 
-    def judge(self, state: Any, rollout: Rollout, now: Now) -> tuple[TrainState, Rows]:
-        network, rows = super().judge(state, rollout, now)
+    def estimate_returns(self, state: Any, rollout: Rollout, now: Now) -> tuple[TrainState, LossBatch]:
+        network, rows = super().estimate_returns(state, rollout, now)
         return network, rows._replace(reference_output=self.outputs_by(state.magnet, state, rollout))
 
-    def passes(self, state: Any, rollout: Rollout, key: Key) -> State:
-        after = super().passes(state, rollout, key)
+    def train_epochs(self, state: Any, rollout: Rollout, key: Key) -> State:
+        after = super().train_epochs(state, rollout, key)
         rate = self.now(state).magnet_rate
         return after.changed(magnet=optax.incremental_update(after.network.params, state.magnet, rate))
 

@@ -29,7 +29,7 @@ from jaxcade.networks.types import Array, File, Key, Metrics, Tree
 _UNIT_RATE = 0.1
 
 
-class Rows(NamedTuple):
+class LossBatch(NamedTuple):
     """What a loss is given about each step of a batch."""
 
     action: Array
@@ -47,14 +47,14 @@ class Rows(NamedTuple):
     reference_output: Array = None
     """The outputs of a policy to stay near, if there is one."""
 
-    def drift(self, outputs: Array) -> Array:
+    def reference_kl(self, outputs: Array) -> Array:
         """The mean divergence from that policy."""
         if self.reference_output is None:
             return 0.0
         return self.weight @ self.distribution.divergence(outputs, self.reference_output)
 
 
-Loss = Callable[[Array, Array, Rows, Now], tuple[Array, Metrics]]
+Loss = Callable[[Array, Array, LossBatch, Now], tuple[Array, Metrics]]
 """From the network's outputs for each action and its values, to a number and any other metrics."""
 
 
@@ -71,7 +71,7 @@ class OnPolicy(Algorithm):
         column, outputs = np.ones(2, np.float32), np.ones((2, self.descent.network.num_actions), np.float32)
         controls, now = self.descent.network.controls, Now(self.settings, self.settings.numbers_at(0))
         actions = np.zeros((2, controls.size), np.float32) if controls else np.zeros(2, np.int32)
-        rows = Rows(actions, outputs, column, column, column, self.distribution)
+        rows = LossBatch(actions, outputs, column, column, column, self.distribution)
         return tuple(sorted({"loss", *jax.eval_shape(self.loss, outputs, column, rows, now)[1]}))
 
     @functools.partial(jax.jit, static_argnames="self", inline=True)
@@ -88,13 +88,13 @@ class OnPolicy(Algorithm):
         if rollout.extras is None:
             raise ValueError("an on-policy learner learns only from its own play, and has not chosen these actions")
         return self.watch(
-            when(~state.calibration.is_on, lambda state: self.passes(state, rollout, key), state), rollout
+            when(~state.calibration.is_on, lambda state: self.train_epochs(state, rollout, key), state), rollout
         )
 
     def values(self, extras: Tree) -> Array:
         return extras["value"]
 
-    def judge(self, state: Any, rollout: Rollout, now: Now) -> tuple[TrainState, Rows]:
+    def estimate_returns(self, state: Any, rollout: Rollout, now: Now) -> tuple[TrainState, LossBatch]:
         """Finds each step's return and advantage."""
         network, played, shares = state.network, rollout.extras, rollout.valid / rollout.valid.sum().clip(1)
         returns = rollout.segment().lambda_returns(self.next_values(state, rollout), now)
@@ -102,7 +102,9 @@ class OnPolicy(Algorithm):
             rescaled(network, returns, shares, _UNIT_RATE),
             standardized(returns - played["value"], shares),
         )
-        return network, Rows(rollout.action, played["output"], returns, advantages, rollout.valid, self.distribution)
+        return network, LossBatch(
+            rollout.action, played["output"], returns, advantages, rollout.valid, self.distribution
+        )
 
     def next_values(self, state: State, rollout: Rollout) -> jax.Array:
         played = rollout.extras
@@ -116,9 +118,9 @@ class OnPolicy(Algorithm):
         outputs = self.descent.network.apply(state.network.variables_with(params), *inputs)[0]
         return outputs.reshape(*rollout.first.shape, -1)
 
-    def passes(self, state: State, rollout: Rollout, key: Key) -> State:
+    def train_epochs(self, state: State, rollout: Rollout, key: Key) -> State:
         now = self.now(state)
-        start, rows = self.judge(state, rollout, now)
+        start, rows = self.estimate_returns(state, rollout, now)
         ticks, lanes = rollout.first.shape
         steps, batches = self.steps(rollout, rows), Minibatches(ticks, lanes, now.batch_size, now.remembers)
 
@@ -130,18 +132,18 @@ class OnPolicy(Algorithm):
         network, metrics = jax.lax.scan(update, start, batches.epochs(key, now.epochs))
         return state.changed(network=network, metrics=state.metrics.add(jax.tree.map(jnp.mean, metrics)))
 
-    def steps(self, rollout: Rollout, rows: Rows) -> Tree:
+    def steps(self, rollout: Rollout, rows: LossBatch) -> Tree:
         """The (T, N) arrays that batches are cut from."""
         return rollout.extras["stacks"], rollout.first, rows._replace(value_unit=None)
 
-    def batch(self, played: Tree, lanes: Array, steps: Tree, counts: Array = True) -> tuple[Tree, Rows]:
+    def batch(self, played: Tree, lanes: Array, steps: Tree, counts: Array = True) -> tuple[Tree, LossBatch]:
         """The network's inputs and the loss's rows, from some `steps`. Any torso starts as it did in those lanes."""
         stacks, first, rows = steps
         rows = merge_time(rows._replace(weight=rows.weight * counts / (rows.weight * counts).sum().clip(1)))
         return (merge_time(stacks), first, jax.tree.map(lambda each: each[0][lanes], played["before"])), rows
 
     def update(
-        self, network: TrainState, inputs: Tree, rows: Rows, key: Key, state: State
+        self, network: TrainState, inputs: Tree, rows: LossBatch, key: Key, state: State
     ) -> tuple[TrainState, jax.Array, Metrics]:
         """Also gives the outputs for each action, from before the update."""
         now = self.now(state)

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxcade.handlers.exploration import Sampling
-from jaxcade.learners.on_policy import OnPolicyLearner, Rows, standardized
+from jaxcade.learners.on_policy import LossBatch, OnPolicyLearner, standardized
 from jaxcade.learners.settings.on_policy import PPOSettings
 from jaxcade.networks.parts import resolve
 from jaxcade.networks.recurrent import PPOModel
@@ -22,25 +22,25 @@ _LARGEST_LOG_RATIO = 20.0
 """The densities of many continuous numbers multiply, and could overflow."""
 
 
-def ratios_of(outputs: jax.Array, rows: Rows) -> jax.Array:
+def ratios_of(outputs: jax.Array, rows: LossBatch) -> jax.Array:
     """Of each action's chance to the one that it was played with."""
     new, old = (rows.distribution.log_chance(each, rows.action) for each in (outputs, rows.played_output))
     return jnp.exp(jnp.minimum(new - old, _LARGEST_LOG_RATIO))
 
 
-def clipped_gain(outputs: jax.Array, rows: Rows, clip_range: Array) -> jax.Array:
+def clipped_gain(outputs: jax.Array, rows: LossBatch, clip_range: Array) -> jax.Array:
     """Each row's. Nothing more is gained once an action's chance has changed by `clip_range` since it was played."""
     ratio = ratios_of(outputs, rows)
     return jnp.minimum(ratio * rows.advantage, ratio.clip(1 - clip_range, 1 + clip_range) * rows.advantage)
 
 
-def clipped_loss(logits: jax.Array, values: jax.Array, rows: Rows, settings: Now) -> tuple[jax.Array, Metrics]:
+def clipped_loss(logits: jax.Array, values: jax.Array, rows: LossBatch, settings: Now) -> tuple[jax.Array, Metrics]:
     if settings.batch_size >= _FEWEST_TO_STANDARDIZE:
         rows = rows._replace(advantage=standardized(rows.advantage, rows.weight))
     return clipped_terms(logits, values, rows, settings)
 
 
-def clipped_terms(logits: jax.Array, values: jax.Array, rows: Rows, settings: Now) -> tuple[jax.Array, Metrics]:
+def clipped_terms(logits: jax.Array, values: jax.Array, rows: LossBatch, settings: Now) -> tuple[jax.Array, Metrics]:
     mean = rows.weight.dot
     policy_loss = -mean(clipped_gain(logits, rows, settings.clip_range))
     value_loss, spread = mean(((values - rows.returns) / rows.value_unit) ** 2), mean(rows.distribution.entropy(logits))

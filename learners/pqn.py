@@ -7,7 +7,7 @@ import jax
 import optax
 
 from jaxcade.handlers.exploration import Checked, EpsilonGreedy, Line, own_exploration
-from jaxcade.learners.on_policy import OnPolicyLearner, Rows
+from jaxcade.learners.on_policy import LossBatch, OnPolicyLearner
 from jaxcade.learners.settings.on_policy import PQNSettings
 from jaxcade.networks.algorithms.losses import chosen
 from jaxcade.networks.parts import resolve
@@ -16,7 +16,7 @@ from jaxcade.networks.schedules import Now
 from jaxcade.networks.types import Metrics, Part
 
 
-def q_lambda_loss(q: jax.Array, values: jax.Array, rows: Rows, settings: Now) -> tuple[jax.Array, Metrics]:
+def q_lambda_loss(q: jax.Array, values: jax.Array, rows: LossBatch, settings: Now) -> tuple[jax.Array, Metrics]:
     """A state's value is that of its best action, so the lambda returns are Q(lambda)'s."""
     return rows.weight @ optax.l2_loss(chosen(q, rows.action), rows.returns), {}
 

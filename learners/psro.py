@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxcade.handlers.algorithm import Algorithm, State
+from jaxcade.handlers.pool import LEARNER
 from jaxcade.learners.league import League, LeagueLearner
 from jaxcade.learners.settings.multi_agent import PSROSettings
 from jaxcade.networks.mixture import MixtureModel, mixture_of
@@ -33,7 +34,10 @@ class PSROLearner(LeagueLearner):
 
     @property
     def result(self) -> MixtureModel:
-        return mixture_of(self.cnn, self._state.pool.params, self._state.pool.shares)
+        """Until the first response has joined the pool, that response stands in for the mixture."""
+        pool = self._state.pool
+        shares = pool.shares if pool.is_member.sum() > 1 else jax.nn.one_hot(LEARNER, len(pool.shares))
+        return mixture_of(self.cnn, pool.params, shares)
 
     def save(self, file: File) -> None:
         self.result.save(file)

@@ -29,9 +29,9 @@ def corrected_advantages(segment: Segment, errors: Array, ratios: Array, now: No
 
 @dataclass(frozen=True, kw_only=True)
 class PuPO(OnPolicy):
-    def passes(self, state: State, rollout: Rollout, key: Key) -> State:
+    def train_epochs(self, state: State, rollout: Rollout, key: Key) -> State:
         now, played, segment = self.now(state), rollout.extras, rollout.segment()
-        start, rows = self.judge(state, rollout, now)
+        start, rows = self.estimate_returns(state, rollout, now)
         ahead = self.next_values(state, rollout)
         errors = rollout.valid * (segment.reward + ~segment.terminal * now.discount * ahead - played["value"])
         ticks, lanes = errors.shape

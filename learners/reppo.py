@@ -22,7 +22,7 @@ from jaxcade.networks.algorithms.draws import branch
 from jaxcade.networks.algorithms.heads import HistogramHead
 from jaxcade.networks.algorithms.losses import chosen
 from jaxcade.networks.algorithms.segment import merge_time
-from jaxcade.networks.algorithms.soft import Multiplier, expected, seeing_like, target_entropy
+from jaxcade.networks.algorithms.soft import Multiplier, expected, target_entropy, with_input_scaling
 from jaxcade.networks.policy import observe_with_cell, push
 from jaxcade.networks.schedules import Now
 from jaxcade.networks.types import Array, Key, Metrics, Part, Tree
@@ -70,11 +70,13 @@ class REPPO(Algorithm):
     @functools.partial(jax.jit, static_argnames="self", inline=True)
     def learn(self, state: REPPOState, rollout: Rollout, key: Key) -> REPPOState:
         """In the warm-up it only fits the input scaling."""
-        return self.watch(when(~state.calibration.is_on, lambda each: self.passes(each, rollout, key), state), rollout)
+        return self.watch(
+            when(~state.calibration.is_on, lambda each: self.train_epochs(each, rollout, key), state), rollout
+        )
 
-    def passes(self, state: REPPOState, rollout: Rollout, key: Key) -> REPPOState:
-        state, now = state.changed(critic=seeing_like(state.critic, state.network)), self.now(state)
-        steps = self.judge(state, rollout, branch(key, 0), now)
+    def train_epochs(self, state: REPPOState, rollout: Rollout, key: Key) -> REPPOState:
+        state, now = state.changed(critic=with_input_scaling(state.critic, state.network)), self.now(state)
+        steps = self.estimate_returns(state, rollout, branch(key, 0), now)
         ticks, lanes = rollout.first.shape
         batches = Minibatches(ticks, lanes, now.batch_size, in_sequences=False)
 
@@ -88,7 +90,7 @@ class REPPO(Algorithm):
         state, metrics = jax.lax.scan(update, state, batches.epochs(key, now.epochs))
         return state.changed(metrics=state.metrics.add(jax.tree.map(jnp.mean, metrics)))
 
-    def judge(self, state: REPPOState, rollout: Rollout, key: Key, now: Now) -> Steps:
+    def estimate_returns(self, state: REPPOState, rollout: Rollout, key: Key, now: Now) -> Steps:
         """The entropy in the next state counts as a reward."""
 
         def ahead(step: Tree) -> Tree:
@@ -115,7 +117,7 @@ class REPPO(Algorithm):
             if not self.critic.network.controls:
                 return batch.weight @ _HEAD.loss(chosen(logits, batch.action), batch.returns, logits), {}
             misses = batch.goes_on * ((foreseen - batch.next_features) ** 2).mean(1)
-            return batch.weight @ (_HEAD.loss(logits, batch.returns, logits) + now.foresight_weight * misses), {}
+            return batch.weight @ (_HEAD.loss(logits, batch.returns, logits) + now.auxiliary_weight * misses), {}
 
         gradients, metrics = self.critic.gradients(state.critic, loss, key, batch.stacks, batch.action)
         critic = self.critic.apply(state.critic, gradients, now.numbers, now.rate_share_at(state.steps))
@@ -161,4 +163,4 @@ class REPPOLearner(SoftLearner):
     _averaged_updates = 1  # each is the mean of a rollout's already
 
     def _parts(self) -> dict[str, Part]:
-        return super()._parts() | {"critic": self._critic(each_action=_HEAD.shape, foresees=True)}
+        return super()._parts() | {"critic": self._critic(each_action=_HEAD.shape, predicts_features=True)}

@@ -23,8 +23,8 @@ from jaxcade.networks.algorithms.descent import Descent, TrainState
 from jaxcade.networks.algorithms.draws import branch
 from jaxcade.networks.algorithms.losses import bootstrap, chosen
 from jaxcade.networks.algorithms.returns import Batch
-from jaxcade.networks.algorithms.sequences import passes
-from jaxcade.networks.algorithms.soft import Multiplier, expected, seeing_like, target_entropy
+from jaxcade.networks.algorithms.sequences import forward
+from jaxcade.networks.algorithms.soft import Multiplier, expected, target_entropy, with_input_scaling
 from jaxcade.networks.policy import observe_with_cell
 from jaxcade.networks.schedules import Now
 from jaxcade.networks.types import Array, Key, Metrics, Network, Part, Saved, Tree
@@ -70,7 +70,7 @@ class SAC(OffPolicy):
     def update(self, state: SACState, key: Key) -> tuple[SACState, Metrics]:
         now = self.now(state)
         batch, weights, _ = self.replay.sample(state.replay.store, key, now)
-        state = state.changed(critic=seeing_like(state.critic, state.network))
+        state = state.changed(critic=with_input_scaling(state.critic, state.network))
         shares = weights / weights.sum().clip(1)
         state, loss = self.update_critics(state, batch, shares, branch(key, 0), now)
         state, metrics = self.update_actor(state, batch, shares, branch(key, 1), now)
@@ -81,9 +81,9 @@ class SAC(OffPolicy):
     ) -> tuple[SACState, jax.Array]:
         """The critics were not there as the steps were played, so any torso of theirs starts blank."""
         critic, network, unremembered = state.critic, self.critic.network, batch.without_memory()
-        outputs = passes(batch, self.descent.network, state.network.variables, "outputs")[1]
+        outputs = forward(batch, self.descent.network, state.network.variables, "outputs")[1]
         target = critic.variables_with(critic.target)
-        values, entropy = self.soft_parts(target, passes(unremembered, network, target, "encoded")[1], outputs, key)
+        values, entropy = self.soft_parts(target, forward(unremembered, network, target, "encoded")[1], outputs, key)
         targets = bootstrap(batch.returns, batch.discounts, values + state.temperature.value * entropy)
 
         def loss(heads: Tree) -> tuple[jax.Array, Metrics]:
@@ -103,7 +103,7 @@ class SAC(OffPolicy):
         self, state: SACState, batch: Batch, shares: Array, key: Key, now: Now
     ) -> tuple[SACState, Metrics]:
         temperature, actor = state.temperature, self.descent.network
-        encoded = passes(batch.without_memory(), self.critic.network, state.critic.variables, "encoded")[0]
+        encoded = forward(batch.without_memory(), self.critic.network, state.critic.variables, "encoded")[0]
 
         def loss(outputs: jax.Array) -> tuple[jax.Array, Metrics]:
             outputs = batch.here(outputs)

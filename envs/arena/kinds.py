@@ -73,7 +73,8 @@ def _mirrored(piece: Piece) -> Piece:
 
 
 def _goal(name: str, colour: Triple, tag: str, worth: float, ends: bool, **own: Any) -> tuple[Kind, Kind]:
-    own = {"smallest": (0.5,) * 3, "takes_colour": True, "is_ball": True, "is_goal": True} | own
+    usual: dict[str, Any] = {"smallest": (0.5,) * 3, "takes_colour": True, "is_ball": True, "is_goal": True}
+    own = usual | own
     still = Kind(name, largest=(5,) * 3, pieces=_POINT, colour=colour, tag=tag, worth=worth, ends=ends, **own)
     return still, replace(still, name=f"{name}Bounce", launch_speed=10)
 

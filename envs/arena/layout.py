@@ -69,7 +69,8 @@ def room_for(plan: ArenaPlan) -> int:
 
 def check_keys(plan: ArenaPlan) -> None:
     """A key that we do not know may change the task, and the real player would stop at it."""
-    for each in plan, *every_item(plan.items):
+    holders: list[Any] = [plan, *every_item(plan.items)]
+    for each in holders:
         for name, node in each.others.items():
             if squash(name) not in _HARMLESS_KEYS and not is_off(node):
                 place = f"{each.source.rpartition(', line ')[0]}, line {node.start_mark.line + 1}"
@@ -121,7 +122,7 @@ def _layout(plan: ArenaPlan, cast: Cast, protocol: ArenaProtocol, parts: int, bl
 
 
 def _scripted(layout: Layout, cast: Cast, following: int, steps: int) -> Layout:
-    def columns(rows: list[Any]) -> dict[str, np.ndarray]:
+    def columns(rows: list[Any]) -> dict[str, Any]:
         dtypes: dict[Any, str] = {int: "i", float: "f", bool: "?"}
         return {
             each.name: np.array([getattr(row, each.name) for row in rows], dtypes[each.type])

@@ -12,13 +12,15 @@ from jaxcade.envs.functional.base import Key, State, is_typed, next_key, raw, st
 from jaxcade.envs.functional.games import Arrays, Endings
 from jaxcade.envs.functional.host import JaxEnvironment
 from jaxcade.envs.multi.base import MultiAgentEnv, Turn
-from jaxcade.envs.multi.rows import Rows, SeatedEnvironment, outcome, select
+from jaxcade.envs.multi.rows import SeatEncoder, outcome
+from jaxcade.envs.multi.seated import SeatedEnvironment
 from jaxcade.envs.spaces import Observer
 from jaxcade.envs.spec import MAX_EPISODE_STEPS, ArraySpec, EnvSpec, Observation
 from jaxcade.masks import mask_of
+from jaxcade.trees import select_rows
 
 
-class Table(NamedTuple):
+class GameState(NamedTuple):
     """One game in progress."""
 
     state: State
@@ -36,7 +38,7 @@ class SeatedGames:
     wants_values = normalizes = offers_masks = False
     number_names = ()
 
-    def __init__(self, env: MultiAgentEnv, copies: int, rows: Rows) -> None:
+    def __init__(self, env: MultiAgentEnv, copies: int, rows: SeatEncoder) -> None:
         self.env, self.copies, self.rows, self.num_envs = env, copies, rows, copies * env.seats.count
         table = jax.eval_shape(self._begin, np.zeros(2, np.uint32))
         if table.turn.acting.shape != (env.seats.count,):
@@ -62,40 +64,43 @@ class SeatedGames:
             return _packed(tables), _as_rows(step), _as_rows(endings)
         seen = jax.vmap(self._observation)(before)
         still = jax.tree.map(jnp.zeros_like, step)._replace(observation=seen, successor=seen)
-        return select(only, _packed(tables), arrays), _as_rows(select(only, step, still)), _as_rows(endings)
+        return select_rows(only, _packed(tables), arrays), _as_rows(select_rows(only, step, still)), _as_rows(endings)
 
-    def _begin(self, key: Key) -> Table:
+    def _begin(self, key: Key) -> GameState:
         own, later = jax.random.split(key)
         result = self.env.init(own)
         if not (isinstance(result, tuple) and isinstance(result[-1], Turn)):
             raise ValueError(f"the init of {type(self.env).__name__} must return (state, Turn.of(obs, ...))")
         state, turn = strongly_typed(result)
-        return Table(state, turn, jnp.zeros_like(turn.acting), jnp.zeros_like(turn.reward), jnp.int32(0), raw(later))
+        return GameState(
+            state, turn, jnp.zeros_like(turn.acting), jnp.zeros_like(turn.reward), jnp.int32(0), raw(later)
+        )
 
-    def _move(self, table: Table, actions: Any) -> tuple[Table, Step, Endings]:
+    def _move(self, table: GameState, actions: Any) -> tuple[GameState, Step, Endings]:
         state, turn = strongly_typed(self.env.step(table.state, self.rows.actions[actions]), table[:2])
         length, has_acted = table.length + 1, table.has_acted | table.turn.acting
         turn = turn.replace(truncated=turn.truncated | (length >= MAX_EPISODE_STEPS))
-        after = Table(state, turn, has_acted, table.scores + turn.reward, length, next_key(table.key))
+        after = GameState(state, turn, has_acted, table.scores + turn.reward, length, next_key(table.key))
         table = jax.lax.cond(turn.ended, lambda: self._begin(table.key), lambda: after)
         endings = Endings(after.scores, jnp.full(turn.reward.shape, length), {})
         return table, outcome(turn, self._observation(after), self._observation(table)), endings
 
-    def _observation(self, table: Table) -> Observation:
+    def _observation(self, table: GameState) -> Observation:
         return self.rows.observation(table.turn, table.has_acted)
 
     def _render(self, arrays: Arrays) -> jax.Array | None:
         return self.env.render(jax.tree.map(lambda part: part[0], self._unpacked(arrays).state))
 
-    def _unpacked(self, arrays: Arrays) -> Table:
+    def _unpacked(self, arrays: Arrays) -> GameState:
         pairs = zip(arrays, self._shapes, strict=True)
-        return self._structure.unflatten([jax.random.wrap_key_data(x) if is_typed(like) else x for x, like in pairs])
+        leaves = [jax.random.wrap_key_data(x) if is_typed(like) else x for x, like in pairs]
+        return jax.tree.unflatten(self._structure, leaves)
 
 
 def seated_games(env: MultiAgentEnv, copies: int, factored: bool) -> SeatedGames:
     if not isinstance(env, MultiAgentEnv):
         raise ValueError(f"expected a MultiAgentEnv, not a {type(env).__name__}")
-    rows = Rows(Observer(env.observation_space, is_jax=True), actions_for(env.action_space, factored=factored))
+    rows = SeatEncoder(Observer(env.observation_space, is_jax=True), actions_for(env.action_space, factored=factored))
     return SeatedGames(env, copies, rows)
 
 
@@ -110,12 +115,12 @@ class JaxSeats(JaxEnvironment, SeatedEnvironment):
         self._next_state, self._step, self._endings = self.games.step(self.state, actions, None, games)
         return self.receive()
 
-    def _observe_as(self, rows: Rows) -> None:
+    def _observe_as(self, rows: SeatEncoder) -> None:
         self.rows = rows
         self._play(SeatedGames(self.games.env, self.games.copies, rows))  # type: ignore[arg-type]
 
 
-def _packed(tables: Table) -> Arrays:
+def _packed(tables: GameState) -> Arrays:
     return list(map(raw, jax.tree.leaves(tables)))
 
 

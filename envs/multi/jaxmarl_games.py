@@ -12,20 +12,20 @@ import numpy as np
 from gymnasium import spaces
 
 from jaxcade.envs.functional.base import Key, State, next_key, raw, static
-from jaxcade.envs.multi.base import MultiAgentEnv, Turn
+from jaxcade.envs.multi.base import MultiAgentEnv, Turn, names_a_rivalry
 from jaxcade.envs.multi.padding import Padding
 from jaxcade.envs.names import closest, import_extra
 from jaxcade.envs.spec import Seats
 
-_RIVALS = "MPE_simple_tag", "MPE_simple_world", "MPE_simple_crypto", "MPE_simple_push", "MPE_simple_adversary"
-_RIVALS += "SMAX", "storm", "coin_game"  # type: ignore[assignment]
-"""How the names begin of the games that are no team's. JaxMARL does not say."""
+_TIME_LIMITS = "max_steps", "episode_length"
+_LAST_DAY_IS_A_RULE = "switch_riddle"
 
 
 class JaxMARL(MultiAgentEnv):
     game: Any = static()
     padding: Padding = static()
     is_cooperative: bool = static()
+    time_limit: float = static()
 
     @classmethod
     def named(cls, name: str, **arguments: Any) -> "JaxMARL":
@@ -37,7 +37,9 @@ class JaxMARL(MultiAgentEnv):
         seen = jax.eval_shape(game.reset, np.zeros(2, np.uint32))[0]
         observations = [spaces.Box(-np.inf, np.inf, seen[agent].shape) for agent in game.agents]
         actions = [_space(game.action_space(agent)) for agent in game.agents]
-        return cls(game, Padding(observations, actions, jnp), not name.startswith(_RIVALS))
+        limits = [getattr(game, each, np.inf) for each in _TIME_LIMITS]
+        time_limit = np.inf if name == _LAST_DAY_IS_A_RULE else min(limits)
+        return cls(game, Padding(observations, actions, jnp), not names_a_rivalry(name), time_limit)
 
     @property
     def seats(self) -> Seats:
@@ -62,7 +64,7 @@ class JaxMARL(MultiAgentEnv):
         own = {agent: self.padding.action(seat, actions) for seat, agent in enumerate(self.game.agents)}
         obs, state, rewards, dones, _ = self.game.step_env(key, state, own)
         reward, done = (jnp.stack([each[agent] for agent in self.game.agents]).ravel() for each in (rewards, dones))
-        is_cut = dones["__all__"] & (steps + 1 >= getattr(self.game, "max_steps", np.inf))
+        is_cut = dones["__all__"] & (steps + 1 >= self.time_limit)
         turn = self._turn(state, obs, reward=reward, terminated=(done | dones["__all__"]) & ~is_cut, truncated=is_cut)
         return (state, steps + 1, next_key(key)), turn
 
@@ -80,4 +82,5 @@ def _space(own: Any) -> spaces.Space:
         return spaces.Discrete(int(own.n))
     if hasattr(own, "num_categories"):
         return spaces.MultiDiscrete(np.asarray(own.num_categories))
-    return spaces.Box(*(np.broadcast_to(np.float32(each), own.shape) for each in (own.low, own.high)))
+    low, high = (np.broadcast_to(np.float32(each), own.shape) for each in (own.low, own.high))
+    return spaces.Box(low, high)

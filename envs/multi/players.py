@@ -6,10 +6,10 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxcade.envs.multi.rows import select
 from jaxcade.envs.spec import EnvSpec, Observation
 from jaxcade.masks import mask_of
 from jaxcade.seats import WORLD, is_acting, is_first_turn, without_world
+from jaxcade.trees import select_rows
 
 
 class RandomPlayer:
@@ -45,7 +45,7 @@ class Seated:
     def act(self, memory: Any, observation: Observation, rows: Any = True) -> tuple[np.ndarray, Any]:
         """Only those of the `rows` count whose turn it is."""
         actions, after = self.player.act(memory, self.view(observation), is_first_turn(observation))
-        return actions, select(is_acting(observation) & rows, jax.device_get(after), memory)
+        return actions, select_rows(is_acting(observation) & rows, jax.device_get(after), memory)
 
     def view(self, observation: Any) -> Any:
         return observation if self.knows_world else without_world(observation)

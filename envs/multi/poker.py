@@ -11,7 +11,7 @@ import numpy as np
 
 from jaxcade.envs.multi.in_jax import SeatedGames
 from jaxcade.envs.multi.pgx_games import MOST_BETS, Pgx
-from jaxcade.envs.multi.rows import Rows
+from jaxcade.envs.multi.rows import SeatEncoder
 from jaxcade.envs.spec import Observation
 
 _DECKS = {"kuhn_poker": ((0, 1, 2), 2), "leduc_holdem": ((0, 0, 1, 1, 2, 2), 3)}
@@ -35,7 +35,7 @@ def plays_of(env: Any) -> Plays | None:
 
 
 @functools.lru_cache(maxsize=4)
-def _plays(env: Pgx, rows: Rows) -> Plays:
+def _plays(env: Pgx, rows: SeatEncoder) -> Plays:
     def replay(cards: Any, actions: Any) -> tuple[Any, ...]:
         def move(carry: Any, action: Any) -> tuple[Any, Any]:
             state, turn, has_acted = carry
@@ -46,7 +46,7 @@ def _plays(env: Pgx, rows: Rows) -> Plays:
         key = np.zeros(2, np.uint32)
         game = env.game.init(key)
         game = game.replace(_cards=cards.at[:2].set(jnp.roll(cards[:2], game.current_player)))
-        start = env.opened(game.replace(observation=env.game.observe(game)), key)
+        start = env.opened(game.replace(observation=env.game.observe(game)), jnp.asarray(key))
         seen, rewards, is_legal = jax.lax.scan(move, (*start, jnp.zeros(2, bool)), actions)[1]
         return seen, rewards.sum(0), is_legal.all()
 

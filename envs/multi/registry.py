@@ -10,7 +10,7 @@ from jaxcade.envs.multi.in_jax import JaxSeats, SeatedGames, seated_games
 from jaxcade.envs.multi.jaxmarl_games import JaxMARL
 from jaxcade.envs.multi.pgx_games import Pgx
 from jaxcade.envs.multi.players import RandomPlayer
-from jaxcade.envs.multi.rows import SeatedEnvironment
+from jaxcade.envs.multi.seated import SeatedEnvironment
 from jaxcade.envs.multi.versus import Versus
 from jaxcade.envs.options import Options
 

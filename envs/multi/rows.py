@@ -1,23 +1,22 @@
 """From a game's turns to the rows that loops see, by the same arithmetic on the host and in compiled code."""
 
-from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import jax
 import numpy as np
 
 from jaxcade.envs.actions import Actions
-from jaxcade.envs.base import Environment, Step
+from jaxcade.envs.base import Step
 from jaxcade.envs.multi.base import Turn
 from jaxcade.envs.spaces import Observer
-from jaxcade.envs.spec import EnvSpec, Observation
+from jaxcade.envs.spec import Observation
 from jaxcade.masks import with_mask
 from jaxcade.seats import SEAT, SEEN, TURN, WORLD
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class SeatEncoder:
     observer: Observer
     actions: Actions
     shows_world: bool = False
@@ -30,7 +29,8 @@ class Rows:
             world = jax.tree.leaves(parts if turn.global_state is None else turn.global_state)
             parts[WORLD] = xp.tile(xp.concat([xp.ravel(each).astype(np.float32) for each in world]), (seats, 1))
         parts[SEAT] = xp.eye(seats, dtype=np.uint8)
-        parts[TURN] = xp.stack([turn.acting, turn.acting & ~has_acted], 1).astype(np.uint8)
+        acting = turn.acting | (turn.truncated & ~turn.terminated)  # a value is only learned for a seat that acts
+        parts[TURN] = xp.stack([acting, (acting & ~has_acted) | turn.terminated], 1).astype(np.uint8)
         if turn.action_mask is None:
             return parts
         legal = self.actions.legal(turn.action_mask.reshape(seats, -1))
@@ -41,33 +41,3 @@ def outcome(turn: Turn, successor: Observation, observation: Observation) -> Ste
     """All of a game's rows end together. A seat that has left merely waits until then."""
     endings = turn.ended & turn.terminated, turn.ended & ~turn.terminated
     return Step(observation, turn.reward, *endings, successor, turn.acting & False, turn.acting | True)
-
-
-def select(condition: Any, some: Any, others: Any) -> Any:
-    """Row by row, from two trees."""
-
-    def where(new: Any, old: Any) -> Any:
-        return new.__array_namespace__().where(condition.reshape(-1, *[1] * (new.ndim - 1)), new, old)
-
-    return jax.tree.map(where, some, others)
-
-
-class SeatedEnvironment(Environment, ABC):
-    """Has a row for each seat of each game, and `num_envs` counts those."""
-
-    rows: Rows
-
-    @abstractmethod
-    def step_only(self, games: np.ndarray, actions: np.ndarray) -> Step:
-        """The other games stand still."""
-
-    @abstractmethod
-    def _observe_as(self, rows: Rows) -> None: ...
-
-    def show_world(self, wanted: bool) -> None:
-        """Puts the global state into the observations, or takes it out. The games must then be reset."""
-        if wanted != self.rows.shows_world:
-            self._observe_as(replace(self.rows, shows_world=wanted))
-
-    def read_like(self, known: EnvSpec) -> None:
-        self.show_world(isinstance(known.observation, dict) and WORLD in known.observation)

@@ -8,9 +8,10 @@ import numpy as np
 
 from jaxcade.envs.base import Environment, Step, checked_actions
 from jaxcade.envs.multi.players import Seated
-from jaxcade.envs.multi.rows import SeatedEnvironment, select
+from jaxcade.envs.multi.seated import SeatedEnvironment
 from jaxcade.envs.spec import Observation
 from jaxcade.seats import is_acting, without_world
+from jaxcade.trees import select_rows
 
 
 class Versus(Environment):
@@ -44,7 +45,7 @@ class Versus(Environment):
         while (waiting := self._waiting()).any():
             step, goes_on = self._move(waiting), waiting & ~result.ended
             self._owe(step, result.ended)
-            reward, result = reward + step.reward * goes_on, select(goes_on, step, result)
+            reward, result = reward + step.reward * goes_on, select_rows(goes_on, step, result)
         return result._replace(observation=self._ours(self._seen), reward=reward, valid=np.ones_like(result.valid))
 
     def _owe(self, step: Step, is_new: np.ndarray) -> None:

@@ -16,9 +16,10 @@ from jaxcade import masks
 from jaxcade.envs import checks
 from jaxcade.envs.actions import actions_for
 from jaxcade.envs.base import Step, checked_actions, copy_seeds
-from jaxcade.envs.multi.base import Turn
+from jaxcade.envs.multi.base import Turn, names_a_rivalry
 from jaxcade.envs.multi.padding import Padding
-from jaxcade.envs.multi.rows import Rows, SeatedEnvironment, outcome
+from jaxcade.envs.multi.rows import SeatEncoder, outcome
+from jaxcade.envs.multi.seated import SeatedEnvironment
 from jaxcade.envs.names import import_extra
 from jaxcade.envs.registry import ZOO_MODULE
 from jaxcade.envs.screens import picture_of
@@ -42,9 +43,9 @@ class ZooGame:
         self._has_masks: bool | None = None
 
     def reset(self, seed: int | None) -> Turn:
-        started = self.env.reset(seed=seed)
+        seen, infos = self.env.reset(seed=seed) or ({}, {})  # a game of turns returns nothing
         self._seen, self._left, self._steps = dict(zip(self._agents, self._blanks, strict=True)), set[Any](), 0
-        return self._in_turns({}) if self.seats.takes_turns else self._turn(*started, {}, self.env.agents)
+        return self._in_turns({}) if self.seats.takes_turns else self._turn(seen, infos, {}, self.env.agents)
 
     def step(self, actions: Any) -> Turn:
         own = {agent: self.padding.action(seat, actions) for seat, agent in enumerate(self._agents)}
@@ -88,10 +89,10 @@ class Zoo(SeatedEnvironment):
         padding, seats = self._games[0].padding, self._games[0].seats
         actions, self.num_envs = actions_for(padding.action_space, id, factored), copies * seats.count
         self.spec = EnvSpec(id, {}, actions.codes, controls=actions.controls, seats=seats)
-        self._observe_as(Rows(Observer(padding.observation_space), actions))
+        self._observe_as(SeatEncoder(Observer(padding.observation_space), actions))
         self.reseed(0)
 
-    def _observe_as(self, rows: Rows) -> None:
+    def _observe_as(self, rows: SeatEncoder) -> None:
         turn = self._games[0].reset(0)
         seen = jax.tree.map(lambda part: ArraySpec.of(part, 1), rows.observation(turn, turn.acting))
         self.rows, self.spec = rows, replace(self.spec, observation=seen, masks=masks.NAME * bool(masks.mask_of(seen)))
@@ -153,9 +154,7 @@ def builder(name: str, render: bool) -> Callable[..., Any]:
         raise ValueError(f"cannot import {name}: {error}. Run from the folder that holds the module.") from error
     if not callable(build := getattr(module, "parallel_env", None) or getattr(module, "env", None)):
         raise ValueError(f"{name} has no function parallel_env or env to build the game")
-    return functools.partial(
-        _built, build, render, is_rivalry=bool(own) and own[1].startswith(("atari", "classic.rps"))
-    )
+    return functools.partial(_built, build, render, names_a_rivalry(name))
 
 
 def _built(build: Callable[..., Any], render: bool, is_rivalry: bool, **arguments: Any) -> Any:

@@ -224,7 +224,7 @@ def _loop(run: RunSettings, learner_class: Any) -> str:
     usual = algorithms.default_loop(learner_class)
     is_async, is_offline = usual == "async", usual == "offline"
     loop = run.loop or ("pipeline" if usual == "host" and run.preset.lower() == "large" else usual)
-    if not run.loop and hasattr(learner_class, "plays_seats") and _compiles(run, learner_class):
+    if not run.loop and getattr(learner_class, "plays_seats", False) and _compiles(run, learner_class):
         loop = "compiled"
     if (loop == "async" and not is_async) or (loop != "async" and (run.workers or run.address)):
         raise ValueError("the async loop, --workers and --address go together, and only with a3c or async-q")

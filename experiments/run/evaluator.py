@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from jaxcade.experiments.run.config import EVAL_EPSILON, RunSettings
+from jaxcade.experiments.run.config import EVAL_EPSILON, RunSettings, scores_by_evaluation
 from jaxcade.experiments.run.scorer import Scorer
 from jaxcade.handlers import Evaluation, Progress
 from jaxcade.handlers.loop import RECENT_GAMES
@@ -39,7 +39,7 @@ class Evaluator:
 
     def __init__(self, run: RunSettings, new_scorer: Callable[[], Scorer] | None, copies: int, tick_cost: int) -> None:
         self._period, self._episodes = run.eval_every, run.given("eval_episodes")
-        self._gives_the_scores = run.loop == "offline" or run.is_self_play
+        self._gives_the_scores = scores_by_evaluation(vars(run))
         self._new_scorer, self._copies, self._tick_cost = new_scorer, copies, tick_cost
         self._scorer: Scorer | None = None
         self._scorer_state: dict[str, Any] | None = None

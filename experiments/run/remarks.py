@@ -16,6 +16,9 @@ def remarks(training: Training) -> Iterator[str]:
     if source := loop.env.spec.masks:
         remedy = "" if loop.env.spec.seats or run.opponent else " The setting `masks` changes that."
         yield f"Playing only the legal actions, by {source}.{remedy}"
+    if seats := loop.env.spec.seats:
+        score = "one team, by the mean return" if seats.is_cooperative else f"rivals, against {run.eval_opponent}"
+        yield f"Scoring the {seats.count} agents as {score}. The game's `is_cooperative` decides that."
     if processes := loop.env.helper_processes:
         yield f"Stepping the environment in {processes} other processes. The setting `env_processes` changes that."
     if isinstance(loop, PipelinedLoop):

@@ -10,7 +10,6 @@ import numpy as np
 
 from jaxcade import envs
 from jaxcade.envs.multi.players import RandomPlayer
-from jaxcade.envs.multi.poker import plays_of
 from jaxcade.envs.options import Options
 from jaxcade.envs.registry import imports_a_module
 from jaxcade.envs.spec import EnvSpec
@@ -18,7 +17,7 @@ from jaxcade.experiments.run import user_envs
 from jaxcade.experiments.run.config import MAX_SEED
 from jaxcade.experiments.viewing.panel import Choice
 from jaxcade.handlers import Evaluation, Rollout, evaluate, play_matches
-from jaxcade.handlers.exploitability import exploitability, reach_of
+from jaxcade.handlers.exploitability import exact_figures
 from jaxcade.handlers.process.stop_request import StopRequest
 from jaxcade.learners import DQNTester, PolicyTester
 from jaxcade.learners.shell.fitting import arena_protocol_of, normalization_of, note_bursts, protocol_of
@@ -111,9 +110,7 @@ class Scorer:
         if record:
             raise ValueError("games of several agents cannot be recorded")
         result = self._matches(tester, episodes, filming)
-        if (plays := plays_of(self.env)) is None:
-            return result
-        exact = {"exploitability": exploitability(plays, reach_of(plays, tester.tester, self.env.spec))}
+        exact = exact_figures(self.env, tester.tester, epsilon)
         return replace(result, infos=[each | exact for each in result.infos])
 
     def _matches(self, tester: Any, games: int, film: Callable | None = None) -> Evaluation:

@@ -60,7 +60,8 @@ def sit(
             )
             reels = {copy: films[name] for copy, name in enumerate(names) if name in films} if films else {}
             exam.watch = _filming(exam, reels, max(1, _FILMED_STEP // protocol.action_repeat))
-            played = evaluate(exam, player, len(names), record=trajectories and trajectories.recorder(exam, names))
+            record = trajectories.recorder(exam, names) if trajectories else None
+            played = evaluate(exam, player, len(names), record=record)
             for name, score, steps in zip(names, played.scores, played.lengths, strict=True):
                 yield Result(name, round(score, 6), plans[name].chain[-1].pass_mark, steps)
 

@@ -43,7 +43,7 @@ class Trajectories:
         def record(step: Rollout) -> None:
             worlds = jax.device_get(env.trace)
             health, degrees = np.asarray(worlds.health), np.degrees(worlds.heading)
-            for copy in np.flatnonzero(step.valid[0]):
+            for copy in map(int, np.flatnonzero(step.valid[0])):
                 if step.first[0, copy]:
                     playing[copy] = names[copy] if names else str(len(self._rows) + 1)
                     self._begin(playing[copy], jax.tree.map(lambda part, copy=copy: part[copy], worlds))

@@ -16,9 +16,9 @@ from typing import Any
 import numpy as np
 
 from jaxcade.envs.games import find_game
-from jaxcade.handlers.asynchronous.crew import Job
-from jaxcade.handlers.asynchronous.processes import ProcessCrew, become_a_worker
+from jaxcade.handlers.asynchronous.processes import ProcessWorkerPool, become_a_worker
 from jaxcade.handlers.asynchronous.protocol import PipeCmds, command_of
+from jaxcade.handlers.asynchronous.worker_pool import Job
 from jaxcade.handlers.legacy.game_handler import MinimalGameHandler
 from jaxcade.handlers.process.stop_request import StopRequest
 from jaxcade.handlers.random_streams import new_seed
@@ -87,16 +87,16 @@ class AsyncLearnerHost:
         self._waiting: set[int] = set()
         array_bytes = sum(np.asarray(each).nbytes for each in host_cnn.get_parameters())
         host = weakref.proxy(self)  # a host that is dropped takes its clients with it
-        self._crew = ProcessCrew(len(self._learners), lambda index: host._new_job(index), array_bytes)
-        weakref.finalize(self, self._crew.close, 0)
+        self._pool = ProcessWorkerPool(len(self._learners), lambda index: host._new_job(index), array_bytes)
+        weakref.finalize(self, self._pool.close, 0)
 
     @property
     def learner_pipes(self) -> list[Any]:
-        return list(self._crew.workers)
+        return list(self._pool.workers)
 
     @property
     def learner_processes(self) -> list[Any]:
-        return [worker.process for worker in self._crew.workers]
+        return [worker.process for worker in self._pool.workers]
 
     def run(self, epochs: float = 1, save_interval: float | None = 1, show_status: bool = True) -> None:
         """Serves until the clients have played `epochs` times 4,000,000 frames in all.
@@ -108,7 +108,7 @@ class AsyncLearnerHost:
         saved_periods, completed = -1.0, False
         with StopRequest() as stop:
             try:
-                while self._frames < epochs * EPOCH_FRAMES and not stop.signal and not self._crew.is_finished:
+                while self._frames < epochs * EPOCH_FRAMES and not stop.signal and not self._pool.is_finished:
                     if self._frames // period > saved_periods:
                         saved_periods = self._frames // period
                         self._report(started, show_status)
@@ -116,7 +116,7 @@ class AsyncLearnerHost:
                 completed = not stop.signal
             finally:
                 if not completed:
-                    self._crew.close(1)
+                    self._pool.close(1)
                 self._report(started, show_status)
         if stop.signal:
             signal.raise_signal(stop.signal)
@@ -139,12 +139,12 @@ class AsyncLearnerHost:
 
     def end_processes(self) -> None:
         for _ in range(2):  # a client that is still waiting takes the first for its start
-            self._crew.dismiss()
+            self._pool.dismiss()
 
     def block_until_done(self) -> None:
         """Ends the clients, and kills any that takes too long."""
         self.end_processes()
-        self._crew.close(_CLOSING_SECONDS * self._crew.size)
+        self._pool.close(_CLOSING_SECONDS * self._pool.size)
 
     @property
     def _frames(self) -> int:
@@ -152,8 +152,8 @@ class AsyncLearnerHost:
 
     def _serve(self) -> None:
         while self._waiting:
-            self._crew.workers[self._waiting.pop()].send(PipeCmds.Start)
-        for worker in self._crew.ready(_IDLE_SECONDS):
+            self._pool.workers[self._waiting.pop()].send(PipeCmds.Start)
+        for worker in self._pool.ready(_IDLE_SECONDS):
             with suppress(EOFError):
                 self.process_pipe(worker.index, worker)
 
@@ -176,6 +176,6 @@ class AsyncLearnerHost:
 
 
 def _work(process_class: Any, arguments: tuple[Any, ...], seed: int, pipe: Any) -> None:
-    """The crew has spawned the process, so a class that would fork is safe too: only its `run` is used."""
+    """The pool has spawned the process, so a class that would fork is safe too: only its `run` is used."""
     np.random.seed(seed)
     process_class(args=(pipe, *arguments)).run()

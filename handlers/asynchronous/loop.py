@@ -9,9 +9,9 @@ from typing import Any
 
 from jaxcade.envs.base import Environment
 from jaxcade.envs.cores import core_count
-from jaxcade.handlers.asynchronous.crew import MAX_WORKERS, Crew, Job, Worker
-from jaxcade.handlers.asynchronous.processes import ProcessCrew
+from jaxcade.handlers.asynchronous.processes import ProcessWorkerPool
 from jaxcade.handlers.asynchronous.protocol import AsyncClient, PipeCmds
+from jaxcade.handlers.asynchronous.worker_pool import MAX_WORKERS, Job, Worker, WorkerPool
 from jaxcade.handlers.host_loop import HostLoop
 from jaxcade.handlers.loop import Episode, Loop, Progress
 from jaxcade.handlers.random_streams import new_seed
@@ -65,12 +65,12 @@ class AsyncLoop(Loop):
             self._finished_games += [(episode.score, episode.length) for episode in progress.episodes]
             yield self._advance(progress.step - before)
         while self.step < end:
-            crew, settings = self._new_crew(), self._settings()
+            pool, settings = self._new_crew(), self._settings()
             try:
                 while self.step < end and self._settings() == settings:  # or else new workers take the change up
-                    yield self._serve(crew)
+                    yield self._serve(pool)
             finally:
-                crew.close(_CLOSING_SECONDS)
+                pool.close(_CLOSING_SECONDS)
 
     def metrics(self) -> dict[str, float | None]:
         """`staleness`: the updates between a worker's pull and its push, as a mean of the last 100."""
@@ -79,9 +79,9 @@ class AsyncLoop(Loop):
     def _settings(self) -> object:
         return getattr(self._learner, "settings", None), getattr(getattr(self._learner, "cnn", None), "discount", None)
 
-    def _serve(self, crew: Crew) -> Progress:
+    def _serve(self, pool: WorkerPool) -> Progress:
         # Whoever has waited longest, so that none starves when the host is the bottleneck.
-        ready = sorted(crew.ready(_IDLE_SECONDS), key=lambda worker: self._pulled_at[worker.index])
+        ready = sorted(pool.ready(_IDLE_SECONDS), key=lambda worker: self._pulled_at[worker.index])
         try:
             return self._advance(self._answer(ready[0], *ready[0].recv()) if ready else 0)
         except EOFError:  # it is replaced on the next call, unless the same signal stops us all
@@ -111,10 +111,12 @@ class AsyncLoop(Loop):
         games, self._finished_games = self._finished_games, []
         return self._progress([Episode(self.step, *game) for game in games])
 
-    def _new_crew(self) -> Crew:
+    def _new_crew(self) -> WorkerPool:
         if self._address:
-            return _ray().RayCrew(self.workers, self._new_job)
-        return ProcessCrew(self.workers, self._new_job, sum(each.nbytes for each in self._learner.cnn.get_parameters()))
+            return _ray().RayWorkerPool(self.workers, self._new_job)
+        return ProcessWorkerPool(
+            self.workers, self._new_job, sum(each.nbytes for each in self._learner.cnn.get_parameters())
+        )
 
     def _new_job(self, index: int) -> Job:
         self._frames_by_worker[index], self._pulled_at[index] = 0, self._learner.cnn.updates

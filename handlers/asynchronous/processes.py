@@ -11,12 +11,12 @@ import numpy as np
 
 from jaxcade.envs.cores import core_count, on_share_of_cores
 from jaxcade.envs.spawning import end_with_the_host, spawn
-from jaxcade.handlers.asynchronous.crew import Crew, Job, Worker, run_job
 from jaxcade.handlers.asynchronous.shared_pipe import SharedPipe
+from jaxcade.handlers.asynchronous.worker_pool import Job, Worker, WorkerPool, run_job
 from jaxcade.handlers.process.allocator import keep_freed_memory
 
 
-class ProcessCrew(Crew):
+class ProcessWorkerPool(WorkerPool):
     """`array_bytes` is the size of the weights."""
 
     def __init__(self, size: int, new_job: Callable[[int], Job], array_bytes: int) -> None:

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from jaxcade.envs.names import import_extra
-from jaxcade.handlers.asynchronous.crew import Crew, Worker, run_job
 from jaxcade.handlers.asynchronous.processes import become_a_worker
 from jaxcade.handlers.asynchronous.protocol import END
+from jaxcade.handlers.asynchronous.worker_pool import Worker, WorkerPool, run_job
 
 if TYPE_CHECKING:
     import ray
@@ -59,7 +59,7 @@ def _knock(address: str) -> None:
         ) from error
 
 
-class RayCrew(Crew):
+class RayWorkerPool(WorkerPool):
     def _launch(self, index: int, job: bytes) -> Worker:
         if index == int(ray.cluster_resources().get("CPU", 0)):
             _log.warning("the cluster has CPUs for %d of %d workers; the others wait until it grows", index, self.size)

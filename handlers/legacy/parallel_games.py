@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from jaxcade.handlers.asynchronous.crew import WorkerError
-from jaxcade.handlers.asynchronous.processes import ProcessCrew
+from jaxcade.handlers.asynchronous.processes import ProcessWorkerPool
 from jaxcade.handlers.asynchronous.protocol import PipeCmds
+from jaxcade.handlers.asynchronous.worker_pool import WorkerError
 from jaxcade.handlers.callbacks import tell
 from jaxcade.handlers.legacy.game_handler import GameHandler
 from jaxcade.handlers.random_streams import new_seed
@@ -64,25 +64,25 @@ class MultiprocLearningHandler:
     def __init__(self, learners: Sequence[Callable[..., Any]], rom: Any, show_rom: bool, skip_frame: int) -> None:
         GameHandler(rom, False, skip_frame)  # a mistake is an error here, and not in every process
         jobs = [functools.partial(_work, each, (rom, show_rom, skip_frame), new_seed()) for each in learners]
-        self._crew = ProcessCrew(len(jobs), jobs.__getitem__, array_bytes=0)
+        self._pool = ProcessWorkerPool(len(jobs), jobs.__getitem__, array_bytes=0)
 
     def run_all(self) -> list[float]:
         """Has each learner play one game and hear that it is over. Returns their rewards."""
-        for worker in self._crew.workers:
+        for worker in self._pool.workers:
             worker.send(PipeCmds.Start)
         try:
-            return [worker.recv() for worker in self._crew.workers]
+            return [worker.recv() for worker in self._pool.workers]
         except BaseException as error:
-            self._crew.close(0)
+            self._pool.close(0)
             if isinstance(error, EOFError):
                 raise WorkerError("a learner's process has ended") from None
             raise
 
     def end_processes(self) -> None:
-        self._crew.dismiss()
+        self._pool.dismiss()
 
     def block_until_done(self) -> None:
-        self._crew.close(_CLOSING_SECONDS * self._crew.size)
+        self._pool.close(_CLOSING_SECONDS * self._pool.size)
 
 
 def _work(build: Callable[..., Any], game: tuple[Any, bool, int], seed: int, pipe: Any) -> None:

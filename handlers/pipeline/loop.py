@@ -207,7 +207,7 @@ def _check_pipelines(env: Environment, learner: Any) -> None:
     if not getattr(learner, "tolerates_lag", False):
         raise NotForAPipeline(
             f"{type(learner).__name__} cannot learn a step behind its play, as dqn, prioritized, novelty, pqn, ppo, "
-            "sac and reppo can; use the host loop"
+            "pupo, sac and reppo can; use the host loop"
         )
     try:
         sources_of(learner, env.spec)

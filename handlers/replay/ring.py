@@ -152,11 +152,11 @@ class PrioritizedReplay(Replay):
         block, share = locate(blocks.sum(1)[None], (jnp.arange(size) + jax.random.uniform(key, (size,))) / size)
         entries = block * _BLOCK + locate(blocks[block], share)[0]
         lanes, slots = jnp.divmod(entries, ring.age.shape[1])
-        weights = (flat[entries] / flat[entries].min()) ** -settings.priority_beta
+        weights = importance_weights(flat[entries], settings.priority_beta)
         return lanes, (ring.heads[lanes] - 1 - slots) % ring.age.shape[1], weights
 
     def prioritize(self, ring: PrioritizedRing, rows: Tree, errors: Array, settings: Now) -> PrioritizedRing:
-        old, new = ring.priorities[rows], (jnp.abs(errors) + ERROR_FLOOR) ** settings.priority_alpha
+        old, new = ring.priorities[rows], priority_of(errors, settings.priority_alpha)
         new = jnp.where((old > 0) & jnp.isfinite(new), new, old)
         return ring.replace(priorities=ring.priorities.at[rows].set(new), highest=jnp.maximum(ring.highest, new.max()))
 
@@ -179,3 +179,12 @@ def _write(column: Array, start: Array, run: jax.Array, valid: Array) -> jax.Arr
     length = column.shape[1]
     slots = jnp.where(valid[:, None], (start[:, None] + jnp.arange(run.shape[1])) % length, length)
     return jax.vmap(lambda ring, at, new: ring.at[at].set(new, mode="drop"))(column, slots, run.astype(column.dtype))
+
+
+def priority_of(errors: Array, alpha: Array) -> jax.Array:
+    return (jnp.abs(errors) + ERROR_FLOOR) ** alpha
+
+
+def importance_weights(priorities: Array, beta: Array) -> jax.Array:
+    """Of a batch, in which the largest is 1."""
+    return (priorities / priorities.min()) ** -beta

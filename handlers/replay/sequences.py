@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxcade.envs.spec import Observation
-from jaxcade.handlers.replay.ring import ERROR_FLOOR, Replay, Ring, locate
+from jaxcade.handlers.replay.ring import Replay, Ring, importance_weights, locate, priority_of
 from jaxcade.handlers.rollout import Rollout
 from jaxcade.networks.algorithms.sequences import Sequences
 from jaxcade.networks.layers.memory import Memory
@@ -97,7 +97,7 @@ class SequenceReplay(Replay):
         is_whole = (back >= span(settings) - 1) & (back < self.reach(ring, settings)[:, None])
         chances, count = (ring.priorities * is_whole).ravel(), -(-settings.batch_size // settings.sequence_steps)
         drawn = locate(chances[None], (np.arange(count) + jax.random.uniform(key, (count,))) / count)[0]
-        weights = (chances[drawn] / chances[drawn].min()) ** -getattr(settings, "priority_beta", 0)
+        weights = importance_weights(chances[drawn], getattr(settings, "priority_beta", 0))
         return *jnp.divmod(drawn, is_whole.shape[1]), jnp.where(is_whole.any(), weights, 0)
 
     def prioritize(self, ring: SequenceRing, rows: Tree, errors: Array, settings: Now) -> SequenceRing:
@@ -106,7 +106,7 @@ class SequenceReplay(Replay):
         lanes, starts, counts = rows
         errors = jnp.abs(errors).reshape(counts.shape) * counts
         mean = errors.sum(0) / counts.sum(0).clip(1)
-        new = (mean + _SHARE_OF_LARGEST_ERROR * (errors.max(0) - mean) + ERROR_FLOOR) ** settings.priority_alpha
+        new = priority_of(mean + _SHARE_OF_LARGEST_ERROR * (errors.max(0) - mean), settings.priority_alpha)
         new = jnp.where(counts.any(0) & jnp.isfinite(new), new, ring.priorities[lanes, starts])
         priorities = ring.priorities.at[lanes, starts].set(new)
         return ring.replace(priorities=priorities, highest=jnp.maximum(ring.highest, new.max()))

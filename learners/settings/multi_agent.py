@@ -11,6 +11,7 @@ from jaxcade.networks.validation import LAST_SCHEDULED_STEP, redeclared, setting
 
 _SOLVERS = "uniform", "nash", "win-rate"
 _MOST_NARROW_INPUTS = 64
+_HOST_RUN = RunSize(16, 1_000_000)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,13 +39,16 @@ class IPPOSettings(PPOSettings, SeatSettings):
                 "discount": 1.0,
                 "input_scaling": "none" if _is_binary(environment) else "centred",
             }
+        values |= cls.OWN
         if environment.controls and not environment.controls.choices:
             values["entropy_bonus"] = 0.0
-        return values | cls.OWN
+        if "snapshot_steps" in cls.declared() and environment.id.startswith("pettingzoo:"):
+            values["snapshot_steps"] = _HOST_RUN.steps // 20
+        return values
 
     @classmethod
     def run_size(cls, usual: RunSize, preset: str, env_kind: str, changes: dict[str, Any]) -> RunSize:
-        return cls.RUN if env_kind == "cheap" else RunSize(16, 1_000_000)
+        return cls.RUN if env_kind == "cheap" else _HOST_RUN
 
 
 @dataclass(frozen=True, kw_only=True)

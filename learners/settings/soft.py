@@ -113,7 +113,7 @@ class REPPOSettings(SoftSettings):
     max_divergence: float = setting(
         0.1, "How far the policy may move in a state from the one that played, in nats.", low=1e-6, varies=True
     )
-    foresight_weight: float = setting(
+    auxiliary_weight: float = setting(
         1.0,
         "Weight of the critic's loss in foreseeing its own next features, for continuous actions.",
         low=0,

@@ -49,9 +49,12 @@ def check_actions(cnn: Model, actions: int | Controls, game: str = "the game") -
         )
 
 
+FOR_ANY_ACTIONS = "ppo, pupo, grpo, a3c, evolve, bc and iql"
+
+
 def _require_indices(spec: EnvSpec) -> None:
     if controls := spec.controls:
-        others = "sac, reppo, " * (not controls.choices) + "ppo, grpo, a3c, evolve, bc and iql"
+        others = "sac, reppo, " * (not controls.choices) + FOR_ANY_ACTIONS
         raise ValueError(
             f"Q-learning needs a value for each action, and {spec.id or 'this environment'} has {controls}. "
             f"These learners can play it: {others}"

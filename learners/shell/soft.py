@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from jaxcade.envs.spec import EnvSpec, Observation
+from jaxcade.learners.shell.fitting import FOR_ANY_ACTIONS
 from jaxcade.learners.shell.learner import Learner
 from jaxcade.networks.algorithms.descent import Descent, TrainState
 from jaxcade.networks.layers.critic import Critic
@@ -23,7 +24,7 @@ class SoftLearner(Learner):
         if environment.controls and environment.controls.choices:
             raise ValueError(
                 f"{type(self).__name__} takes continuous actions or an index, and {environment.id or 'this'} has "
-                f"{environment.controls}. These learners can play it: ppo, grpo, a3c, evolve, bc and iql"
+                f"{environment.controls}. These learners can play it: {FOR_ANY_ACTIONS}"
             )
         return self.network_class
 

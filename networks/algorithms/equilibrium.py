@@ -15,15 +15,16 @@ def nash_shares(payoffs: Array, allowed: Array) -> jax.Array:
         weights = (jnp.maximum(regrets, 0) + 1e-12) * allowed
         return weights / weights.sum()
 
-    def answer(regrets: jax.Array, own: jax.Array, others: jax.Array) -> tuple[jax.Array, jax.Array]:
+    def answer(player: Tree, others: jax.Array) -> tuple[jax.Array, jax.Array]:
+        regrets, own = player
         gains = payoffs @ others - own @ payoffs @ others
         regrets = jnp.maximum(regrets + gains, 0)
         return regrets, mixed(regrets + gains)
 
     def iterate(index: jax.Array, carry: Tree) -> Tree:
         row, column, total = carry
-        row = answer(*row, column[1])
-        return row, answer(*column, row[1]), total + (index + 1.0) ** 2 * row[1]
+        row = answer(row, column[1])
+        return row, answer(column, row[1]), total + (index + 1.0) ** 2 * row[1]
 
     blank = jnp.zeros(len(payoffs))
     return mixed(jax.lax.fori_loop(0, _ITERATIONS, iterate, ((blank, mixed(blank)),) * 2 + (blank,))[2])

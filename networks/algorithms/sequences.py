@@ -56,7 +56,7 @@ class Sequences(struct.PyTreeNode):
         return merge_time(jax.tree.map(lambda part: part[times], self.stacks)), self.first[times]
 
 
-def passes(batch: Batch | Sequences, network: Network, variables: Tree, method: str | Callable) -> tuple[Tree, Tree]:
+def forward(batch: Batch | Sequences, network: Network, variables: Tree, method: str | Callable) -> tuple[Tree, Tree]:
     """A method's outputs for each row's state and for its next state. Those that go unused are never computed."""
 
     def run(*inputs: Tree) -> Tree:

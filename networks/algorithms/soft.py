@@ -36,7 +36,7 @@ def target_entropy(policy: Distribution, outputs: Array, now: Now) -> Array:
     return now.entropy_per_control * policy.controls.size
 
 
-def seeing_like(critic: TrainState, actor: TrainState) -> TrainState:
+def with_input_scaling(critic: TrainState, actor: TrainState) -> TrainState:
     """With the input scaling that has been fitted for the actor."""
     inputs = {name: each for name, each in actor.constants.items() if name == "inputs"}
     return critic._replace(constants=critic.constants | inputs)

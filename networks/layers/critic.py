@@ -17,7 +17,7 @@ class Critic(Trunk):
     heads: int = 1
     each_action: tuple[int, ...] = ()
     """The shape of what a head says of an action."""
-    foresees: bool = False
+    predicts_features: bool = False
     """Whether it also guesses its own features in the next step."""
 
     def __call__(self, stacks: Tree, actions: Array) -> tuple[jax.Array, jax.Array, Array]:
@@ -46,5 +46,9 @@ class Critic(Trunk):
         features = [self._dense_layers(seen, f"head{index}_", at_least=2) for index in range(self.heads)]
         size = math.prod(shape)
         outputs = [self._output(size, f"head{index}_output")(each) for index, each in enumerate(features)]
-        foreseen = self._dense(self.hidden_units, "foresight")(features[0]) if self.foresees and self.controls else None
+        foreseen = (
+            self._dense(self.hidden_units, "foresight")(features[0])
+            if self.predicts_features and self.controls
+            else None
+        )
         return jnp.stack(outputs).reshape(self.heads, len(seen.features), *shape), features[0], foreseen

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxcade.networks.types import Array, Tree
+from jaxcade.trees import select_rows
 
 _LONGEST_FIRST_MEMORY = 200
 _MAGNIFICATION, _SELECTIVITY = 10, 8
@@ -34,7 +35,7 @@ class Torso(nn.Module):
         """The last carry and (T, N, units) outputs, from (T, N, F) inputs. It forgets all before a `first` step."""
 
         def step(torso: Torso, carry: Tree, seen: Tree) -> tuple[Tree, jax.Array]:
-            return torso.step(_erased(carry, seen[1], self.blank(first.shape[1])), seen[0])
+            return torso.step(select_rows(seen[1], self.blank(first.shape[1]), carry), seen[0])
 
         return nn.scan(step, variable_broadcast=True, split_rngs={"params": False})(self, carry, (inputs, first))
 
@@ -173,13 +174,9 @@ def _log_spans(units: int) -> np.ndarray:
     return np.linspace(-1, 1, units, dtype=np.float32).clip(0) * np.log(_LONGEST_FIRST_MEMORY, dtype=np.float32)
 
 
-def _erased(carry: Tree, first: Array, blank: Tree) -> Tree:
-    return jax.tree.map(lambda x, fresh: jnp.where(first.reshape(-1, *[1] * (x.ndim - 1)), fresh, x), carry, blank)
-
-
 def _scanned(step: Any, carry: Tree, inputs: jax.Array, first: Array) -> tuple[Tree, jax.Array]:
     def erasing(carry: Tree, seen: Tree) -> tuple[Tree, jax.Array]:
-        return step(_erased(carry, seen[1], jax.tree.map(jnp.zeros_like, carry)), seen[0])
+        return step(select_rows(seen[1], jax.tree.map(jnp.zeros_like, carry), carry), seen[0])
 
     return jax.lax.scan(erasing, carry, (inputs, first))
 

@@ -102,3 +102,17 @@ def test_stored_weights_give_the_same_outputs(name):
 )
 def test_a_mistake_gets_one_message(jaxcade, line, message):
     assert message in jaxcade(line, status=2) and not Path("runs").exists()
+
+
+@pytest.mark.brief
+def test_a_short_psro_run_saves_what_it_trained_and_exploitability_counts_random_actions(jaxcade):
+    jaxcade("train psro pgx:kuhn_poker --steps 100000 --hidden-units 16 --pool-size 2 --eval-episodes 2 --out run")
+    assert scored(jaxcade, "run")["mean"] > 0.15  # the untrained network has 0
+    assert scored(jaxcade, "run --epsilon 1")["info"]["exploitability"] == pytest.approx(11 / 24)
+
+
+@pytest.mark.brief
+def test_a_team_logs_each_game_once_and_mappo_takes_no_weights_without_a_global_state(jaxcade):
+    jaxcade(f"train ippo {RELAY} --num-envs 4 --steps 768 --chunk-steps 256 --hidden-units 8 --out run")
+    assert len(Path("run/episodes.csv").read_text().splitlines()) == 1 + 768 // (2 * 3)
+    assert "global state" in jaxcade(f"train mappo {RELAY} --load run", status=2)

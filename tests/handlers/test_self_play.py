@@ -14,9 +14,11 @@ from jaxcade.envs.multi.poker import plays_of
 from jaxcade.handlers import Rollout
 from jaxcade.handlers.decisions import own_decisions
 from jaxcade.handlers.exploitability import exploitability, reach_of
-from jaxcade.handlers.pool import Pool, by_member
+from jaxcade.handlers.pool import Pool
 from jaxcade.masks import mask_of
 from jaxcade.networks.algorithms.equilibrium import nash_shares
+from jaxcade.networks.members import by_member
+from jaxcade.seats import is_acting
 
 pytestmark = pytest.mark.brief
 seeds = st.integers(0, 10_000).map(np.random.default_rng)
@@ -39,6 +41,17 @@ def test_a_decision_gets_every_reward_until_the_seats_next(rng):
             expected.append((start, rewards[start : end + 1].sum(), ended[end], end))
     rows = np.column_stack([found.action, found.reward, found.terminated, found.successor["tick"]])[found.valid]
     assert rows == pytest.approx(np.reshape(expected, (-1, 4)), abs=1e-5)
+
+
+def test_a_seats_fatal_decision_counts_though_the_game_outlasts_the_rollout_and_a_time_limit_looks_like_a_turn():
+    pytest.importorskip("pettingzoo")
+    env = envs.make("pettingzoo:tests.game_toys", 1)
+    seen, actions = env.reset(), np.ones(2, np.int32)
+    played = Rollout.of_step(seen, np.ones(2, bool), actions, env.step(actions))
+    decisions = _own_decisions(played, 1)
+    assert decisions.valid.all() and decisions.terminated.tolist() == [[True, False]] and decisions.reward[0, 0] == 1
+    last = [env.step(actions) for _ in range(2)][-1]
+    assert last.truncated.tolist() == is_acting(last.successor).tolist() == [False, True]
 
 
 @given(seeds)
@@ -75,7 +88,7 @@ def test_a_pool_counts_both_seats_waits_to_measure_a_newcomer_and_drops_an_idle_
 
 
 class Quirky:
-    """A policy of the card, the public card and the count of bets, by one table in either library's order of actions."""
+    """A policy of the card, the public card and the count of bets, in either library's order of actions."""
 
     cnn, greedy = SimpleNamespace(), False
 

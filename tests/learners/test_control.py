@@ -161,7 +161,7 @@ def test_new_units_leave_a_trained_value_as_it_was():
 
 
 def test_a_reference_holds_grpo_near_where_it_began():
-    drifts = [trained("grpo", Reach, reference_weight=weight).metrics()["drift"] for weight in (1e-6, 3.0)]
+    drifts = [trained("grpo", Reach, reference_weight=weight).metrics()["reference_kl"] for weight in (1e-6, 3.0)]
     assert 0 < drifts[1] < drifts[0] / 10
 
 

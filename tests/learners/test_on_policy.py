@@ -8,7 +8,7 @@ from jaxcade import envs
 from jaxcade.handlers import CompiledLoop, GameHandler, HostLoop, evaluate
 from jaxcade.handlers.minibatches import Minibatches
 from jaxcade.learners import DQNLearner, DQNTester, PolicyTester, PPOLearner, PPOSettings, PQNLearner
-from jaxcade.learners.on_policy import Rows
+from jaxcade.learners.on_policy import LossBatch
 from jaxcade.learners.ppo import clipped_loss
 from tests import jax_toys, toys
 
@@ -48,7 +48,7 @@ def test_a_time_limit_bootstraps_and_filler_steps_do_not_count(kind, value):
 
 def test_the_clipped_loss_stops_rewarding_a_change_but_never_stops_punishing_one():
     played, now = np.log([[0.5, 0.5]] * 4), np.log([[0.75, 0.25]] * 4)
-    rows = Rows(np.array([0, 0, 1, 1]), played, np.zeros(4), np.array([2.0, -2, 2, -2]), None)
+    rows = LossBatch(np.array([0, 0, 1, 1]), played, np.zeros(4), np.array([2.0, -2, 2, -2]), None)
     each = [clipped_loss(now, np.zeros(4), rows._replace(weight=one), PPOSettings(batch_size=1)) for one in jnp.eye(4)]
     np.testing.assert_allclose([metrics["policy_loss"] for _, metrics in each], [-2.4, 3, -1, 1.6], rtol=1e-6)
 

@@ -79,7 +79,7 @@ class Worker(ABC):
     def _read(self) -> Any: ...
 
 
-class Crew(ABC):
+class WorkerPool(ABC):
     """`new_job(index)` is asked each time that a worker starts, so a replacement begins from the present."""
 
     def __init__(self, size: int, new_job: Callable[[int], Job]) -> None:
