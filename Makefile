@@ -3,11 +3,14 @@ VENV ?= .venv
 RUN := runs/pong-$(shell date +%Y%m%d-%H%M%S)
 BIN := $(VENV)/bin
 TORCH ?= torch
+# Where UV names that program, it installs in place of pip, which is several times quicker.
+install = $(if $(UV),$(UV) pip install -q --python $(1),$(1)/bin/pip install -q)
+pytest = $(1)/bin/pytest -q -n 2 --dist worksteal
 
 CORE_TESTS := tests/networks/test_equations.py tests/networks/files tests/handlers/replay tests/handlers/test_host_loop.py \
 	tests/envs/test_atari.py tests/learners/test_dqn.py
 
-.PHONY: run test test-core test-sb3 test-suites lint bench bench-gpu
+.PHONY: run test test-all test-slow test-sb3 test-suites test-core test-lowest lint docs bench bench-gpu
 
 run: $(VENV)/core
 	$(BIN)/jaxcade train dqn pong --sticky 0 --stop-at-score 18 --steps 1000000 --out $(RUN)
@@ -15,27 +18,43 @@ run: $(VENV)/core
 	@echo "Look at $(RUN)/curve.png and $(RUN)/pong.gif"
 
 test: $(VENV)/dev
-	$(BIN)/pytest -q -n 2 --dist worksteal
+	$(call pytest,$(VENV)) -m "not slow"
 
-test-core: $(VENV)/core
-	$(BIN)/pip install -q hypothesis pytest pytest-xdist
-	$(BIN)/pytest -q -n 2 --dist worksteal $(CORE_TESTS)
+test-all: test-slow test-sb3 test-suites
 
-# Apart from `test`, as Stable-Baselines3 brings PyTorch.
+test-slow: $(VENV)/dev
+	$(call pytest,$(VENV)) -m slow
+
+# Apart from the others, as Stable-Baselines3 brings PyTorch.
 test-sb3: $(VENV)/dev
-	$(BIN)/pip install -q "$(TORCH)" -e ".[sb3]"
-	$(BIN)/pytest -q -n 2 --dist worksteal tests/experiments/test_agent.py -k "stable_baselines or preprocessing"
+	$(BIN)/pip install -q "$(TORCH)"
+	$(call install,$(VENV)) -e ".[sb3]"
+	$(call pytest,$(VENV)) tests/experiments/test_agent.py -k "stable_baselines or preprocessing"
 
 # In a virtual environment of its own, as Craftax's pygame and MJX's MuJoCo clash with those of other extras.
 test-suites:
 	$(PYTHON) -m venv $(VENV)-suites
-	$(VENV)-suites/bin/pip install -q -e ".[suites]" hypothesis pytest pytest-xdist
-	$(VENV)-suites/bin/pytest -q -n 2 --dist worksteal tests/envs/test_suites.py
+	$(call install,$(VENV)-suites) -e ".[suites]" hypothesis pytest pytest-xdist
+	$(call pytest,$(VENV)-suites) tests/envs/test_suites.py
+
+test-core: $(VENV)/core
+	$(call install,$(VENV)) hypothesis pytest pytest-xdist
+	$(call pytest,$(VENV)) $(CORE_TESTS)
+
+test-lowest:
+	$(PYTHON) -m venv $(VENV)-lowest
+	$(VENV)-lowest/bin/pip install -q uv hypothesis pytest pytest-xdist
+	$(VENV)-lowest/bin/uv pip install -q --python $(VENV)-lowest --resolution lowest-direct -e .
+	$(call pytest,$(VENV)-lowest) $(CORE_TESTS)
 
 lint: $(VENV)/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: $(VENV)/docs
+	$(BIN)/mkdocs build
+	@echo "Open site/index.html, or run $(BIN)/mkdocs serve to search it"
 
 bench: $(VENV)/bench
 	for name in step kernels dqn startup legacy_script a3c compiled minatar seeds environments arena; do \
@@ -51,9 +70,9 @@ $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/core: setup.py | $(BIN)/pip
-	$(BIN)/pip install -q -e .
+	$(call install,$(VENV)) -e .
 	touch $@
 
-$(VENV)/dev $(VENV)/bench: setup.py | $(BIN)/pip
-	$(BIN)/pip install -q -e ".[$(@F)]"
+$(VENV)/dev $(VENV)/docs $(VENV)/bench: setup.py | $(BIN)/pip
+	$(call install,$(VENV)) -e ".[$(@F)]"
 	touch $@

@@ -4,7 +4,10 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 PACKAGES = ["envs", "networks", "handlers", "learners", "experiments"]
-TOOLS = ["hypothesis", "minari>=0.5.4", "mypy", "open-spiel>=2", "pytest", "pytest-xdist", "ruff"]
+TOOLS = ["hypothesis", "mypy", "playwright", "pytest", "pytest-xdist", "ruff"]
+# What tests compare us with. The `arch` that rliable asks for fails to import with pandas 3.
+ORACLES = ["minari>=0.5.4", "open-spiel>=2", "rliable>=1.2", "pandas<3"]
+DOCS = ["mkdocs>=1.6,<2", "mkdocs-material>=9.8", "mkdocstrings[python]>=1"]
 RAY = "ray>=2.61"
 PLAY = "pygame-ce>=2.5.9"
 GYMNAX = "gymnax>=1.1"
@@ -74,7 +77,8 @@ setup(
         "animalai": ANIMALAI,
         "bench": [*SB3, "sb3-contrib>=2.9", *JAXATARI],
         "cuda": ["jax[cuda13]"],
-        "dev": [*TOOLS, PLAY, RAY, *JAXATARI, *ANIMALAI, ENVELOPE, *chain(*GAMES.values())],
+        "dev": [*TOOLS, *ORACLES, *DOCS, PLAY, RAY, *JAXATARI, *ANIMALAI, ENVELOPE, *chain(*GAMES.values())],
+        "docs": DOCS,
         "gymnax": [GYMNAX],
         "jaxatari": JAXATARI,
         "play": [PLAY],

@@ -62,17 +62,17 @@ def kuhn(folder: Path) -> None:
 
 def leduc(folder: Path) -> None:
     scored(folder, "mmd", "pgx:leduc_holdem", steps=20_000_000)
-    scored(folder, "psro", "pgx:leduc_holdem", minutes=10)
+    scored(folder, "psro", "pgx:leduc_holdem", steps=60_000_000)
 
 
 def tic_tac_toe(folder: Path) -> None:
     env = "pgx:tic_tac_toe"
-    against(trained(folder, "league", env, steps=20_000_000), env, {"perfect": LookAhead(9, in_a_row=3)})
+    against(trained(folder, "league", env, steps=50_000_000), env, {"perfect": LookAhead(9, in_a_row=3)})
 
 
 def connect_four(folder: Path) -> None:
     env, opponents = "pgx:connect_four", {"random": RandomPlayer(0), "two moves": LookAhead(2, in_a_row=4)}
-    against(trained(folder, "league", env, minutes=10), env, opponents)
+    against(trained(folder, "league", env, minutes=20), env, opponents)
 
 
 def main() -> None:

@@ -28,6 +28,7 @@ def pytest_configure(config):
         config.add_cleanup(lambda: shutil.rmtree(cache, ignore_errors=True))
     os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
     os.environ["PYTHONWARNINGS"] = "ignore:Error reading persistent compilation cache"  # one that is half written
+    config.addinivalue_line("markers", "slow: left to `make test-all`")
     config.addinivalue_line("markers", "brief: compiles for longer than it computes, so XLA need not optimise")
 
 

@@ -6,7 +6,9 @@ from typing import Any, ClassVar
 from jaxcade.envs.spec import EnvSpec
 from jaxcade.learners.settings.on_policy import PPOSettings
 from jaxcade.learners.settings.presets import RunSize
+from jaxcade.networks.parts import is_users
 from jaxcade.networks.settings import MOST_MEMBERS, SeatSettings
+from jaxcade.networks.types import Array, Numbers
 from jaxcade.networks.validation import LAST_SCHEDULED_STEP, redeclared, setting
 
 _SOLVERS = "uniform", "nash", "win-rate"
@@ -76,7 +78,12 @@ class LeagueSettings(IPPOSettings):
     measuring_share: float = setting(0.05, "Of all games, those between two members.", low=0, high=0.9)
 
     RUN: ClassVar = RunSize(256, 50_000_000)
-    OWN: ClassVar = {"entropy_bonus": 0.03}
+    OWN: ClassVar = {"entropy_bonus": 0.5}
+
+    def numbers_at(self, step: Array) -> Numbers:
+        """The entropy bonus falls with the step size. Play must long stay varied, or rare positions are never met."""
+        falling = {} if is_users(bonus := self.entropy_bonus) else {"entropy_bonus": bonus * self.rate_share_at(step)}
+        return super().numbers_at(step) | falling
 
 
 @dataclass(frozen=True, kw_only=True)

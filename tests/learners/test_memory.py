@@ -19,7 +19,7 @@ from jaxcade.networks.layers.torsos import GRU
 from jaxcade.networks.schedules import Now
 from tests import jax_toys, toys
 from tests.every_learner import record
-from tests.test_manual import blocks
+from tests.manual import write_files
 
 CUES = "jax:tests.jax_toys:CueRecall"
 SMALL = {"hidden_units": 32, "warmup_steps": 200, "frame_stack": 1}
@@ -29,8 +29,7 @@ REPLAYED = {"sequence_steps": 8, "burn_in_steps": 2, "batch_size": 64, "update_p
 @pytest.fixture(scope="module", autouse=True)
 def guide(tmp_path_factory):
     folder = tmp_path_factory.mktemp("guide")
-    for block in blocks("docs/memory.md", "python"):
-        (folder / block.split()[1]).write_text(block)
+    write_files("docs/memory.md", folder)
     sys.path.append(str(folder))
     yield
     sys.path.remove(str(folder))

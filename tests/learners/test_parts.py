@@ -30,7 +30,7 @@ from jaxcade.networks import Head
 from jaxcade.networks.algorithms.heads import CategoricalHead
 from tests.experiments.conftest import jaxcade as command_line  # noqa: F401
 from tests.jax_toys import Endless
-from tests.test_manual import blocks
+from tests.manual import write_files
 from tests.toys import catch_score
 
 CATCH = "jax:tests.jax_toys:Catch"
@@ -41,8 +41,7 @@ BOTH_LOOPS = pytest.mark.parametrize("loop", [HostLoop, CompiledLoop])
 @pytest.fixture(scope="module", autouse=True)
 def guide(tmp_path_factory):
     folder = tmp_path_factory.mktemp("guide")
-    for block in blocks("docs/parts.md", "python"):
-        (folder / block.split()[1]).write_text(block)
+    write_files("docs/parts.md", folder)
     sys.path.append(str(folder))
     yield
     sys.path.remove(str(folder))

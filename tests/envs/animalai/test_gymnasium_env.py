@@ -18,6 +18,7 @@ from jaxcade.handlers import AsyncLoop, HostLoop, evaluate
 from jaxcade.learners import DQNLearner, DQNTester
 from tests.envs.animalai.arenas import FOOD, FORWARD, IDLE, RIGHT, SIDE, arena, config, item, saved
 from tests.every_learner import OFFLINE, ONLINE, agreement_with_a_habit
+from tests.manual import write_files
 
 SMALL = ArenaProtocol(resolution=SIDE)
 
@@ -153,3 +154,13 @@ def test_dqn_learns_to_pick_the_food(choice):
         pass
     trained, random = (evaluate(env, DQNTester(1, 9, learner.cnn, chance, seed=0), 10).mean for chance in (0, 1))
     assert trained > 1.5 > 0 > random  # food is worth 3, and always going to one side scores below 0
+
+
+@pytest.mark.slow
+def test_the_manuals_examples_run(executable, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "AnimalAI").mkdir()
+    (tmp_path / "AnimalAI/animalAI.x86_64").symlink_to(executable().path)
+    write_files("docs/arena.md", tmp_path)
+    exec("\n".join(write_files("docs/unity.md", tmp_path)), {})
+    assert -1.1 < float(capsys.readouterr().out.split()[-1]) < 2
