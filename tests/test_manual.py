@@ -84,9 +84,7 @@ def test_every_command_has_the_flags_that_it_is_given(page):
         elif first in ALGORITHMS:
             assert flags_in(line) <= flags_of("train", first), line
         elif first == "python" and second.startswith("benchmarks/"):
-            assert flags_in(" ".join(w for w in shlex.split(line) if " " not in w)) <= flags_in(
-                (ROOT / second).read_text()
-            )
+            assert flags_in(line) <= flags_in((ROOT / second).read_text()), line
         else:
             assert flags_in(line) <= known, line
 

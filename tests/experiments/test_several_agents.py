@@ -40,9 +40,7 @@ def test_psro_saves_a_mixture_that_is_harder_to_exploit_than_any_member(jaxcade)
 
 
 def test_a_league_learns_tic_tac_toe_and_then_is_an_opponent_for_dqn_and_for_a_person(jaxcade, monkeypatch):
-    jaxcade(
-        "train league pgx:tic_tac_toe --steps 1000000 --annealing-steps 800000 --snapshot-steps 300000 --pool-size 3 --out run"
-    )
+    jaxcade("train league pgx:tic_tac_toe --steps 1M --annealing-steps 800k --snapshot-steps 300k --out run")
     assert scored(jaxcade, "run")["mean"] > 0.7  # random play has 0
     assert "won" in jaxcade("eval run --opponent run --episodes 9 --video game.gif") and Path("game.gif").is_file()
     assert "against" in jaxcade("train dqn pgx:tic_tac_toe --opponent run --steps 50 --out dqn") + jaxcade(
