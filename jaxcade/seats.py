@@ -20,5 +20,5 @@ def has_left(observation: Any) -> Any:
     return ~is_acting(observation) & (observation[TURN][..., 1] != 0)
 
 
-def without_world(observation: dict[str, Any]) -> dict[str, Any]:
+def without_world(observation: Any) -> dict[str, Any]:
     return {name: part for name, part in observation.items() if name != WORLD}

@@ -94,3 +94,9 @@ def test_no_modules_import_each_other_in_a_circle():
             each for node in imports for alias in node.names for each in (node.module, f"{node.module}.{alias.name}")
         }
     assert len(list(graphlib.TopologicalSorter(graph).static_order())) > len(files)
+
+
+def test_training_imports_nothing_that_only_other_features_need():
+    code = "import sys, jaxcade; jaxcade.train, jaxcade.learners.DQNLearner; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"h5py.h5", "imageio", "matplotlib", "ray", "scipy.ndimage", "scipy.special"}.intersection(loaded)

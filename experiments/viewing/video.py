@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-import imageio.v3 as imageio
 import numpy as np
 
 from jaxcade.experiments.commands.mistakes import check_destination
@@ -52,6 +51,8 @@ class Video:
 # Or ffmpeg is started by a fork, in which the threads of the Unity wrappers' gRPC crash.
 @mock.patch.dict(os.environ, IMAGEIO_FFMPEG_NO_PREVENT_SIGINT="1")
 def encoded(pictures: list[np.ndarray], suffix: str) -> bytes:
+    import imageio.v3 as imageio  # most runs make no video
+
     return imageio.imwrite("<bytes>", pictures, extension=suffix, **_FORMATS[suffix])
 
 

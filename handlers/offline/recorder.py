@@ -1,5 +1,7 @@
 """Writes games as a dataset in Minari's layout, without loss and so that a kill spoils nothing."""
 
+from __future__ import annotations
+
 import io
 import os
 import shutil
@@ -7,10 +9,10 @@ import time
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-import h5py
 import jax
+import lazy_loader
 import numpy as np
 
 from jaxcade.envs.spec import EnvSpec
@@ -19,6 +21,11 @@ from jaxcade.handlers.offline.recording import DATA, GAMES, METADATA, Recording
 from jaxcade.handlers.process import locks
 from jaxcade.handlers.rollout import Rollout
 from jaxcade.networks.files.atomic import remove_partial_files, replacing, write_atomically
+
+if TYPE_CHECKING:
+    import h5py
+else:
+    h5py = lazy_loader.load("h5py")
 
 _SAVE_SECONDS = 30
 _CHUNK_BYTES = 2**20

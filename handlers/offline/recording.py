@@ -1,14 +1,15 @@
 """Reads a folder of recorded games in Minari's layout. Minari's own reader may import what a file names."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import h5py
-import imageio.v3 as imageio
 import jax
+import lazy_loader
 import numpy as np
 
 from jaxcade.controls import in_words
@@ -16,6 +17,11 @@ from jaxcade.envs.actions import unscaled
 from jaxcade.envs.spec import ArraySpec, EnvSpec
 from jaxcade.handlers.offline.metadata import Metadata
 from jaxcade.handlers.rollout import Rollout
+
+if TYPE_CHECKING:
+    import h5py
+else:
+    h5py = lazy_loader.load("h5py")
 
 DATA, METADATA, GAMES = "data", "metadata.json", "main_data.hdf5"
 
@@ -126,6 +132,8 @@ def _read(array: h5py.Dataset, shape: tuple[int, ...]) -> np.ndarray:
 def _frames(array: h5py.Dataset, part: ArraySpec, steps: int) -> np.ndarray:
     """Minari stores images as JPEG unless it is told otherwise."""
     if len(part.shape) > 1 and array.ndim <= 2 and len(array) == steps + 1:
+        import imageio.v3 as imageio
+
         pictures = [imageio.imread(data.tobytes(), extension=".jpg", plugin="pillow") for data in array]
         return np.reshape(pictures, (steps + 1, *part.shape))
     return _read(array, (steps + 1, *part.shape)).astype(part.dtype, copy=False)

@@ -10,6 +10,7 @@ from jaxcade.networks.parts import is_users
 from jaxcade.networks.settings import MOST_MEMBERS, SeatSettings
 from jaxcade.networks.types import Array, Numbers
 from jaxcade.networks.validation import LAST_SCHEDULED_STEP, redeclared, setting
+from jaxcade.seats import without_world
 
 _SOLVERS = "uniform", "nash", "win-rate"
 _MOST_NARROW_INPUTS = 64
@@ -32,7 +33,8 @@ class IPPOSettings(PPOSettings, SeatSettings):
         if not (environment and environment.seats):
             return values
         if values["network"] == "mlp":
-            is_narrow = sum(part.size for part in environment.parts) <= _MOST_NARROW_INPUTS
+            own = without_world(environment.observation).values()  # so that MAPPO's policy is as large as IPPO's
+            is_narrow = sum(part.size for part in own) <= _MOST_NARROW_INPUTS
             values |= {"hidden_units": 64 if is_narrow else 128, "batch_size": 512, "learning_rate": 1e-3}
             values |= {"annealing_steps": cls.RUN.steps, "gae_lambda": 0.9}
         if environment.seats.takes_turns:
