@@ -61,11 +61,12 @@ def main() -> None:
     parser.add_argument("--fast", action="store_true", help="Use the fast preset, not the paper's learner.")
     options = parser.parse_args()
     medians, changes = [], {} if options.fast else TEXTBOOK
-    for kind in PrioritizedExperienceLearner, DQNLearner:
+    for kind in DQNLearner, PrioritizedExperienceLearner:
         counts = [updates_needed(kind, options.length, seed, options.limit, changes) for seed in options.seeds]
         medians.append(median(counts))
-        print(f"{kind.__name__}: median {medians[-1]:,} updates of {counts}", flush=True)
-    print(f"Uniform replay takes {medians[1] / medians[0]:.1f} times as many (counting {options.limit:,} at most).")
+    name = "The `fast` preset" if options.fast else "The paper's: linear values, one step at a time"
+    print("| Learner | Uniform | Prioritized | Ratio |\n| --- | --- | --- | --- |")
+    print(f"| {name} | {medians[0]:,} | {medians[1]:,} | **{medians[0] / medians[1]:.1f}** |")
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from pathlib import Path
 from statistics import median
 
 from dqn import python, train
+from printing import header, row
 from timing import learning_steps, steps_per_second
 
 from jaxcade import envs
@@ -39,8 +40,8 @@ def compare_scores(algorithm: str, minutes: float) -> None:
         last = train(f"{algorithm} gym:{GAME} --minutes {minutes}", Path(folder))[-1]
         ours = json.loads(python("-m", "jaxcade", "eval", Path(folder, "weights.safetensors"), "--json"))["mean"]
     theirs = peer(algorithm, 60 * minutes)
-    steps = f"{last['step']:,} and {theirs['rate'] * 60 * minutes:,.0f} steps"
-    print(f"{algorithm} in {minutes:g} minutes: {ours:,.0f}, and the peer {theirs['score']:,.0f} ({steps})", flush=True)
+    steps = f"{last['step']:,}", f"{theirs['rate'] * 60 * minutes:,.0f}"
+    row(algorithm, f"{ours:,.0f}", steps[0], f"{theirs['score']:,.0f}", steps[1], f"**{ours / theirs['score']:.2f}**")
 
 
 def main() -> None:
@@ -52,6 +53,7 @@ def main() -> None:
     options = parser.parse_args()
     if options.rounds:
         compare_same_work(options.seconds, options.rounds)
+    header("Learner", "Our score", "Our steps", "The peer's score", "Its steps", "Ratio of scores")
     for algorithm in options.algorithms:
         compare_scores(algorithm, options.minutes)
 

@@ -12,12 +12,13 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from results import PONG, ROWS
+from results import PONG, TABLES
+from run_tables import slug
 
 PEER_STEPS_TO_18 = 1_060_000
 """From the RL Zoo's published Pong run: when its last 20 games first averaged 18."""
 UNTIMED_STEPS = 500
-TO_18 = ROWS["dqn-pong"]
+TO_18 = TABLES["pong"].rows[0]
 """A seed that has not won by its last step counts as never winning."""
 SAME_WORK = {
     "optimizer": "adam",
@@ -61,7 +62,8 @@ def compare_same_work(steps: int, rounds: int, folder: Path) -> float:
 
 def compare_time_to_18(seeds: int, peer_speed: float, folder: Path) -> None:
     times = []
-    for seed, out in enumerate(TO_18._replace(seeds=tuple(range(seeds))).folders(folder)):
+    for seed in range(seeds):
+        out = folder / f"{slug(TO_18.command)}-{seed}"
         last = train(f"{TO_18.command} --seed {seed}", out)[-1]
         times.append(last["seconds"] if last["score"] >= 18 else float("inf"))
         print(

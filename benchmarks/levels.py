@@ -6,6 +6,8 @@ Needs the `jaxued` extra.
 import argparse
 from statistics import fmean
 
+from printing import header, row
+
 from jaxcade import envs
 from jaxcade.handlers import CompiledLoop, evaluate
 from jaxcade.learners import PolicyTester, PPOLearner
@@ -35,12 +37,12 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3)
     options = parser.parse_args()
     fresh, *held_out = (envs.make(f"jaxued:{name}", GAMES, seed=1_000) for name in ("Maze", *HELD_OUT))
-    print("| Levels | Seed | New random mazes solved | Hand-made mazes solved |\n|---|---|---|---|")
+    header("Levels", "Seed", "New random mazes solved", "Hand-made mazes solved")
     for seed in range(options.seeds):
         for name, level_replay in ("uniform", False), ("replayed by errors", "errors"):
             learner = trained(level_replay, seed, options.steps)
             shares = solved(learner, fresh), fmean(solved(learner, env) for env in held_out)
-            print(f"| {name} | {seed} | {shares[0]:.0%} | {shares[1]:.0%} |", flush=True)
+            row(name, seed, *(f"{share:.0%}" for share in shares))
 
 
 if __name__ == "__main__":

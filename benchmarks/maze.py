@@ -73,14 +73,15 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=range(5))
     parser.add_argument("--steps", type=int, default=50_000)
     options = parser.parse_args()
+    print("| Learner | Step of the first reward, by seed | Games won in the end, by seed |\n| --- | --- | --- |")
     for name, kind, changes in [
         ("dqn", DQNLearner, {}),
-        ("count", NoveltyLearner, {"bonus": "count"}),
-        ("rnd", NoveltyLearner, {"bonus": "rnd"}),
+        ("novelty", NoveltyLearner, {"bonus": "count"}),
+        ("novelty --bonus rnd", NoveltyLearner, {"bonus": "rnd"}),
     ]:
-        for seed in options.seeds:
-            found, wins = trial(kind, seed, options.steps, **changes)
-            print(f"{name}, seed {seed}: first reward at step {found}; wins {wins:.0%} in the end", flush=True)
+        found, wins = zip(*(trial(kind, seed, options.steps, **changes) for seed in options.seeds), strict=True)
+        steps = " / ".join("never" if step is None else f"{step:,}" for step in found)
+        print(f"| `{name}` | {steps} | {' / '.join(f'{share:.0%}' for share in wins)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ import jax
 import memory_tasks
 import numpy as np
 from dqn import python
+from printing import header, row
 from timing import learning_steps, seconds_of_each, steps_per_second
 
 import jaxcade
@@ -26,12 +27,9 @@ from jaxcade.networks.files.loading import open_weights
 from jaxcade.networks.layers.torsos import TORSOS
 
 CARTPOLE, PENDULUM, CUE = (f"jax:memory_tasks:{name}" for name in ("cartpole", "pendulum", "Cue"))
+LENGTHS = 16, 64, 256, 1_024
 SAME_WORK = {"lstm": True, "layer_norm": False, "rollout_steps": 128, "batch_size": 256, "epochs": 4}
 """With 16 environments and 64 units, as `peer_recurrent.py` has them."""
-
-
-def row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
 def trained(folder: Path, algorithm: str, env: str, torso: str | None, seed: int = 0, **limits: object) -> Path:
@@ -40,7 +38,17 @@ def trained(folder: Path, algorithm: str, env: str, torso: str | None, seed: int
     seconds, cnn = time.perf_counter() - started, open_weights(out / "weights.safetensors")
     games = 10 if "pong" in env else 64
     score = Scorer(cnn, env, games, 1_000).score(cnn, games, 0)
-    row(env.rpartition(":")[2], algorithm, torso or "none", seed, f"{run.step:,}", f"{seconds:.0f}", score)
+    task, half = env.rpartition(":")[2], (score.interval[1] - score.interval[0]) / 2
+    style = ".2f" if abs(score.mean) < 2 else ".1f"
+    row(
+        task,
+        algorithm,
+        torso or "none",
+        seed,
+        f"{run.step:,}",
+        f"{seconds:.0f}",
+        f"**{score.mean:{style}}** ± {half:{style}}",
+    )
     return out
 
 
@@ -78,11 +86,12 @@ def pong(folder: Path) -> None:
 
 def costs(folder: Path) -> None:
     """PPO's steps/s on the cue, and the milliseconds of a gradient through 4,096 steps, by the sequences' length."""
+    header("Torso", "Steps/s", *(f"ms at a length of {length:,}" for length in LENGTHS))
     for name, kind in TORSOS.items():
         env = envs.make(CUE, 16)
         learner = learner_class("ppo").for_env(env, torso=name)
         rate = steps_per_second(learning_steps(CompiledLoop(env, learner, 8_192), learner), 3)
-        calls = {length: _gradient_call(kind(64), length) for length in (16, 64, 256, 1_024)}
+        calls = {length: _gradient_call(kind(64), length) for length in LENGTHS}
         row(name, f"{rate:,.0f}", *(f"{1e3 * each:.0f}" for each in seconds_of_each(calls, 3, 2).values()))
 
 
@@ -106,10 +115,12 @@ def peer(folder: Path) -> None:
 def main() -> None:
     studies = {each.__name__: each for each in (cartpole, pendulum, cue, xland, pong, costs, peer)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("studies", nargs="+", choices=studies)
+    parser.add_argument("study", choices=studies)
+    study = studies[parser.parse_args().study]
+    if study not in (costs, peer):
+        header("Task", "Learner", "Torso", "Seed", "Steps", "Seconds", "Evaluation")
     with tempfile.TemporaryDirectory() as folder:
-        for name in parser.parse_args().studies:
-            studies[name](Path(folder))
+        study(Path(folder))
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 from board_players import LookAhead
+from printing import header, row
 
 import jaxcade
 from jaxcade import envs
@@ -24,24 +25,29 @@ GAMES = 2_000
 def trained(folder: Path, algorithm: str, env: str, seed: int = 0, **limit: float):
     out, started = folder / f"{algorithm}-{env.partition(':')[2]}-{seed}", time.perf_counter()
     run = jaxcade.train(algorithm, env, seed=seed, out=out, **limit)
-    print(f"| {env} | {algorithm} | {seed} | {run.step:,} | {time.perf_counter() - started:.0f} |", end=" ")
-    return open_weights(out / "weights.safetensors")
+    cells = f"`{env}`", algorithm, seed, f"{run.step:,}", f"{time.perf_counter() - started:.0f}"
+    return open_weights(out / "weights.safetensors"), cells
 
 
 def scored(folder: Path, algorithm: str, env: str, seed: int = 0, **limit: float) -> None:
-    cnn = trained(folder, algorithm, env, seed, **limit)
+    cnn, cells = trained(folder, algorithm, env, seed, **limit)
     result = Scorer(cnn, env, 250, 1_000).score(cnn, GAMES, 0)
-    print(f"{result.info_means.get('exploitability', result.mean):.3f} |", flush=True)
+    if "exploitability" in result.info_means:
+        row(*cells, f"exploitability **{result.info_means['exploitability']:.3f}**")
+    else:
+        row(*cells, f"**{result.mean:.1f}** ± {result.interval[1] - result.mean:.1f}")
 
 
-def against(cnn, env: str, opponents: dict) -> None:
+def against(folder: Path, env: str, opponents: dict, **limit: float) -> None:
+    cnn, cells = trained(folder, "league", env, **limit)
     games = envs.make(env, 250, seed=1_000)
     for name, opponent in opponents.items():
+        outcomes = []
         for greedy in False, True:
             player = PolicyTester(1, cnn.action_form, cnn, greedy=greedy, seed=0)
             shares = play_matches(games, player, opponent, GAMES).info_means
-            print(f"{name}{', greedy' * greedy}: won {shares['win']:.1%}, lost {shares['loss']:.1%} |", end=" ")
-    print(flush=True)
+            outcomes.append(f"{shares['win']:.1%} won, {shares['loss']:.1%} lost")
+        row(*cells, name, *outcomes)
 
 
 def spread(folder: Path) -> None:
@@ -66,24 +72,25 @@ def leduc(folder: Path) -> None:
 
 
 def tic_tac_toe(folder: Path) -> None:
-    env = "pgx:tic_tac_toe"
-    against(trained(folder, "league", env, steps=50_000_000), env, {"perfect": LookAhead(9, in_a_row=3)})
+    against(folder, "pgx:tic_tac_toe", {"perfect": LookAhead(9, in_a_row=3)}, steps=50_000_000)
 
 
 def connect_four(folder: Path) -> None:
-    env, opponents = "pgx:connect_four", {"random": RandomPlayer(0), "two moves": LookAhead(2, in_a_row=4)}
-    against(trained(folder, "league", env, minutes=20), env, opponents)
+    opponents = {"random": RandomPlayer(0), "two moves ahead": LookAhead(2, in_a_row=4)}
+    against(folder, "pgx:connect_four", opponents, minutes=20)
 
 
 def main() -> None:
     studies = {each.__name__: each for each in (spread, listener, kuhn, leduc, tic_tac_toe, connect_four)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("studies", nargs="+", choices=studies)
+    parser.add_argument("study", choices=studies)
     parser.add_argument("--keep", type=Path, help="A folder for the runs.")
     arguments = parser.parse_args()
+    study = studies[arguments.study]
+    outcomes = ("Opponent", "Sampled", "Likeliest moves") if study in (tic_tac_toe, connect_four) else ("Evaluation",)
+    header("Game", "Learner", "Seed", "Steps", "Seconds", *outcomes)
     with tempfile.TemporaryDirectory() as folder:
-        for name in arguments.studies:
-            studies[name](arguments.keep or Path(folder))
+        study(arguments.keep or Path(folder))
 
 
 if __name__ == "__main__":

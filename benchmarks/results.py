@@ -1,101 +1,138 @@
-"""Trains and evaluates the runs of docs/results.md. What a folder already holds is kept, so it can be taken up again.
+"""Rebuilds the tables and the curves of docs/results.md.
 
-`tables.py` then writes the page's tables and curves.
+What the folder already holds is kept, so the work can be stopped and taken up again.
 """
 
 import argparse
 import json
-import platform
 import re
-import subprocess
-import sys
-from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
-from jaxcade.envs.cores import core_count
-from jaxcade.experiments.run.folder import CONFIG, WEIGHTS
+from run_tables import Row, RunTable, machine, python, slug
 
-EVALUATION = "evaluation.json"
-EPISODES = 16
-RECORDING = "eval pretrained:pong --episodes 48 --epsilon 0.01 --seed 1000 --record"
+PAGE = Path(__file__).parents[1] / "docs" / "results.md"
 
 
-class Row(NamedTuple):
-    command: str
-    """What follows `jaxcade train`."""
-    published: str
-    seeds: tuple[int, ...] = (0,)
+class Study(NamedTuple):
+    """A table that scripts of this folder print."""
 
-    @property
-    def name(self) -> str:
-        return re.sub(r"\W+", "-", " ".join(self.command.split()[:2])).lower()
+    commands: list[str]
 
-    def folders(self, root: Path) -> list[Path]:
-        return [root / f"{self.name}-{seed}" for seed in self.seeds]
+    def build(self, folder: Path, picture: Path) -> str:
+        lines, machines = [], set()
+        for command in self.commands:
+            if not (record := folder / f"{slug(command)}.json").exists():
+                script, *arguments = command.split()
+                printed = python(Path(__file__).with_name(script), *arguments)
+                record.write_text(json.dumps({"printed": printed, "machine": machine()}))
+            kept = json.loads(record.read_text())
+            lines += kept["printed"].splitlines()
+            machines.add(kept["machine"])
+        table = "\n".join(dict.fromkeys(lines))  # each command prints the header
+        return f"{table}\n\nOn {'; '.join(sorted(machines))}.\n"
 
 
 PONG = "pong --sticky 0"
 JAX_PONG = "jaxatari-objects:pong --loop compiled --stop-at-score 18"
 CARTPOLE = "gym:CartPole-v1 --stop-at-score 475"
 FROM_DATA = "--dataset DATA --steps 150000 --eval-every 50000"
+OPENING = f"{PONG} --opening-steps 300000 --stop-at-score 18 --steps 330000"
+BRIEFLY = "--loop compiled --minutes 1.2"
+THREE = 0, 1, 2
 TABLES = {
-    "pong": [
-        Row(f"dqn {PONG} --stop-at-score 18 --steps 1000000", "Zoo DQN: 11.5 at 1M, 18 at 1.06M", (0, 1, 2, 3, 4)),
-    ],
-    "learners": [
-        Row(f"prioritized {CARTPOLE}", "500 is the most"),
-        Row("novelty gym:benchmarks.maze:Maze-v0 --steps 50000", "1 is the most"),
-        Row(f"evolve {CARTPOLE}", "500 is the most", (0, 1, 2)),
-        Row(f"a3c {CARTPOLE} --workers 2", "500 is the most"),
-        Row(f"async-q {CARTPOLE} --workers 2", "500 is the most"),
-        Row(f"pqn {JAX_PONG}", "21 is the most"),
-        Row(f"ppo {JAX_PONG}", "21 is the most"),
-        Row(f"bc {PONG} {FROM_DATA}", "21 is the most"),
-        Row(f"iql {PONG} {FROM_DATA}", "21 is the most"),
-    ],
+    "pong": RunTable(
+        [Row(f"dqn {PONG} --stop-at-score 18 --steps 1000000", "Zoo DQN: 11.5 at 1M, 18 at 1.06M", (0, 1, 2, 3, 4))],
+        has_curves=True,
+    ),
+    "learners": RunTable(
+        [
+            Row(f"prioritized {CARTPOLE}", "500 is the most"),
+            Row("novelty gym:benchmarks.maze:Maze-v0 --steps 50000", "1 is the most"),
+            Row(f"evolve {CARTPOLE}", "500 is the most", THREE),
+            Row(f"a3c {CARTPOLE} --workers 2", "500 is the most"),
+            Row(f"async-q {CARTPOLE} --workers 2", "500 is the most"),
+            Row(f"pqn {JAX_PONG}", "21 is the most"),
+            Row(f"ppo {JAX_PONG}", "21 is the most"),
+            Row(f"bc {PONG} {FROM_DATA}", "21 is the most"),
+            Row(f"iql {PONG} {FROM_DATA}", "21 is the most"),
+        ],
+        has_curves=True,
+    ),
+    "control": RunTable(
+        [
+            Row("sac gym:Pendulum-v1 --steps 20000", "Zoo SAC: -157", THREE),
+            Row("reppo gym:Pendulum-v1 --steps 100000"),
+            Row("ppo gym:Pendulum-v1 --steps 100000"),
+            Row(f"grpo {CARTPOLE}", "500 is the most"),
+            Row("dqn gym:Taxi-v4 --steps 60000"),
+            Row("dqn gym:FrozenLake-v1 --env-arg is_slippery=false --steps 20000", "1 is the most"),
+            Row("ppo gym:MiniGrid-DoorKey-5x5-v0 --steps 100000", "below 1"),
+        ],
+        episodes=100,
+    ),
+    "cheetah": Study(["control.py --rounds 0"]),
+    "suites": RunTable(
+        [
+            Row(f"ppo brax:inverted_pendulum {BRIEFLY}", "Random play: 5.9"),
+            Row(f"ppo playground:CartpoleSwingup {BRIEFLY}", "Random play: 20"),
+            Row(f"ppo jumanji:Snake-v1 {BRIEFLY}", "Random legal moves: 5.7"),
+            Row(f"ppo xminigrid:MiniGrid-DoorKey-5x5 {BRIEFLY}", "Random play: 0.02"),
+            Row(f"ppo craftax:Craftax-Classic-Symbolic-v1 {BRIEFLY}", "Random play: 1.4"),
+            Row(f"ppo jaxued:Maze {BRIEFLY}", "Random play: 0.00"),
+        ]
+    ),
+    "pong-by-others": RunTable(
+        [
+            Row(f"pqn {PONG} --stop-at-score 17", "CleanRL PQN: 20.5 at 10M"),
+            Row(f"ppo {PONG} --stop-at-score 17"),
+            Row(f"a3c {PONG} --workers 2 --stop-at-score 18", "Zoo A2C: -19.5 at 2.5M, 17.4 at 10M"),
+            Row(f"async-q {PONG} --workers 2 --stop-at-score 10", "Zoo DQN: -17.9 at 500k, 11.5 at 1M"),
+            Row(f"async-q {PONG} --workers 2 --n-step 1 --steps 672320"),
+        ]
+    ),
+    "cliffwalk": Study(["cliffwalk.py", "cliffwalk.py --fast"]),
+    "priorities": RunTable([Row(f"{algorithm} {OPENING}", seeds=THREE) for algorithm in ("dqn", "prioritized")]),
+    "maze": Study(["maze.py"]),
+    "freeway": RunTable(
+        [Row(f"{algorithm} freeway --minutes 20 --stop-at-score 28", seeds=(0, 1)) for algorithm in ("novelty", "dqn")]
+    ),
+    "evolution": RunTable([Row("evolve ale-ram:ms_pacman --strategy ga --minutes 15")]),
+    "memory": Study([f"memory.py {name}" for name in ("cartpole", "pendulum", "cue", "xland", "pong")]),
+    "torsos": Study(["memory.py costs"]),
+    "levels": Study(["levels.py"]),
+    "agents": Study([f"multi_agent.py {name}" for name in ("spread", "listener", "kuhn", "leduc")]),
+    "boards": Study(["multi_agent.py tic_tac_toe", "multi_agent.py connect_four"]),
+    "jaxatari": RunTable(
+        [
+            Row("ppo jaxatari-objects:freeway --loop compiled --stop-at-score 29"),
+            Row("dqn jaxatari:pong --stop-at-score 10"),
+        ]
+    ),
+    "minatar": RunTable(
+        [Row(f"{algorithm} gymnax:Breakout-MinAtar --loop compiled", seeds=THREE) for algorithm in ("pqn", "ppo")]
+    ),
 }
-ROWS = {row.name: row for rows in TABLES.values() for row in rows}
 
 
-def jaxcade(*arguments: object) -> str:
-    command = [sys.executable, "-m", "jaxcade", *map(str, arguments)]
-    return subprocess.run(command, check=True, text=True, stdout=subprocess.PIPE).stdout
-
-
-def complete(row: Row, seed: int, folder: Path) -> None:
-    data = folder.with_name("data")
-    if "DATA" in row.command and not data.exists():
-        print(jaxcade(*RECORDING.split(), data))
-    if (folder / CONFIG).exists():
-        jaxcade("resume", folder)
-    else:
-        words = (data if word == "DATA" else word for word in row.command.split())
-        jaxcade("train", *words, "--seed", seed, "--out", folder)
-    own_env = [f"--env={word}" for word in row.command.split() if word.count(":") > 1]  # a file never imports one
-    evaluation = json.loads(jaxcade("eval", folder / WEIGHTS, *own_env, "--episodes", EPISODES, "--json"))
-    (folder / EVALUATION).write_text(json.dumps(evaluation | {"machine": machine(), "cores": core_count()}))
-    print(f"{folder.name}: {evaluation['mean']:.1f}", flush=True)
-
-
-def machine() -> str:
-    facts = Path("/proc/cpuinfo").read_text() if sys.platform == "linux" else ""
-    name = re.search(r"model name\s*: (.*)", facts)
-    processor = (name[1] if name else platform.processor()) + " with AVX-512" * ("avx512f" in facts)
-    return f"{processor}, Python {platform.python_version()}, JAX {version('jax')}, ale-py {version('ale-py')}"
+def rewrite(page: Path, name: str, table: str) -> None:
+    text = page.read_text("utf-8")
+    start, end = re.search(f"<!-- {name} -->\n(.*?)<!-- end -->", text, re.DOTALL).span(1)
+    page.write_text(text[:start] + table + text[end:], "utf-8")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="for the run folders")
-    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"all, or some of {', '.join(ROWS)}")
+    parser.add_argument("folder", type=Path, help="for the runs")
+    parser.add_argument("tables", nargs="*", metavar="TABLE", help=f"all, or some of {', '.join(TABLES)}")
+    parser.add_argument("--page", type=Path, default=PAGE)
     options = parser.parse_args()
-    if unknown := set(options.rows) - ROWS.keys():
-        parser.error(f"there is no row {min(unknown)}; the rows are {', '.join(ROWS)}")
-    for row in map(ROWS.__getitem__, options.rows or ROWS):
-        for seed, folder in zip(row.seeds, row.folders(options.folder), strict=True):
-            if not (folder / EVALUATION).exists():
-                complete(row, seed, folder)
+    if unknown := set(options.tables) - TABLES.keys():
+        parser.error(f"there is no table {min(unknown)}; the tables are {', '.join(TABLES)}")
+    options.folder.mkdir(parents=True, exist_ok=True)
+    for name in options.tables or TABLES:
+        table = TABLES[name].build(options.folder, options.page.with_name("pictures") / f"{name}.png")
+        rewrite(options.page, name, table)
 
 
 if __name__ == "__main__":
