@@ -210,6 +210,8 @@ class RecurrentQSettings(NetworkSettings):
 class CloningSettings(ModernSettings):
     """A policy that learns from recorded batches."""
 
+    lstm: ClassVar[bool] = False
+
     learning_rate: float = redeclared(NetworkSettings, "learning_rate", 5e-4)
     shift_pixels: int = redeclared(CNNSettings, "shift_pixels", 0)
     weight_averaging: float = redeclared(CNNSettings, "weight_averaging", 0.99)

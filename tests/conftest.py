@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import signal
@@ -28,6 +29,7 @@ def pytest_configure(config):
         config.add_cleanup(lambda: shutil.rmtree(cache, ignore_errors=True))
     os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
     os.environ["PYTHONWARNINGS"] = "ignore:Error reading persistent compilation cache"  # one that is half written
+    gc.set_threshold(forked.GARBAGE_THRESHOLD)
     config.addinivalue_line("markers", "slow: left to `make test-all`")
     config.addinivalue_line("markers", "brief: compiles for longer than it computes, so XLA need not optimise")
 
@@ -50,6 +52,12 @@ def pytest_runtest_setup(item):
     if jax.config.read("jax_disable_most_optimizations") != is_brief:
         jax.config.update("jax_disable_most_optimizations", is_brief)
         jax.clear_caches()  # programs of the other kind may round differently
+
+
+def pytest_runtest_logfinish():
+    """What JAX keeps of the tests so far is millions of objects, and each search of them for garbage takes seconds."""
+    gc.collect()
+    gc.freeze()
 
 
 def pytest_sessionfinish():

@@ -4,6 +4,7 @@ A server imports them once, computes nothing, and forks for each command. Our ow
 """
 
 import atexit
+import gc
 import multiprocessing
 import os
 import subprocess
@@ -11,6 +12,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 LIBRARIES = "ale_py flax.linen h5py jax matplotlib.figure optax pytest rich.progress scipy.special tensorboardX"
+GARBAGE_THRESHOLD = 50_000
+"""Tracing makes objects so fast that, with Python's 700, a seventh of its time goes to the collector."""
 
 _context = multiprocessing.get_context("forkserver")
 _context.set_forkserver_preload(LIBRARIES.split())
@@ -70,6 +73,9 @@ def _drain(pipe):
 
 
 def _run(arguments, cwd, environment, devices, pipes):
+    gc.freeze()
+    gc.set_threshold(GARBAGE_THRESHOLD)
+
     import jax
     import numpy as np
 

@@ -35,6 +35,7 @@ def run(*command, cwd):
     return done.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_installed_copy_trains_and_evaluates(tmp_path, source):
     clone, home, work = tmp_path / "clone", tmp_path / "venv", tmp_path / "work"

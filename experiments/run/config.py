@@ -194,7 +194,7 @@ def requested_settings(
 
 def _is_a_runs_own(values: Mapping[str, object]) -> bool:
     """As opposed to a config that a user wrote, which has only some settings."""
-    return values.keys() >= {"eval_episodes", "log_every", "flip_kernels"}
+    return values.keys() >= {"save_seconds", "log_every", "flip_kernels"}
 
 
 def split_settings(given: dict[str, Any], source: object) -> tuple[RunSettings, dict[str, Any]]:

@@ -62,6 +62,7 @@ class SoftSettings(LearnerSettings, ActorSettings):
 @dataclass(frozen=True, kw_only=True)
 class SACSettings(SoftSettings):
     FROM_PIXELS: ClassVar = {
+        "layer_norm": True,
         "batch_size": 64,
         "update_period_steps": 8,
         "learning_rate": 5e-4,
@@ -69,6 +70,8 @@ class SACSettings(SoftSettings):
         "target_rate": 0.02,
     }
 
+    # With it, HalfCheetah levelled off at a far lower score.
+    layer_norm: bool = redeclared(ActorSettings, "layer_norm", False)
     replay_capacity: int = redeclared(DQNSettings, "replay_capacity", 1_000_000)
     update_period_steps: int = redeclared(DQNSettings, "update_period_steps", 1)
     sequence_steps: int = redeclared(DQNSettings, "sequence_steps", 16)
@@ -92,7 +95,8 @@ class SACSettings(SoftSettings):
     def _values_for_a_torso(cls, values: dict[str, Any]) -> dict[str, Any]:
         """Three torsos are unrolled for each update."""
         values = cls().values() | values
-        return {"hidden_units": 128, "batch_size": 256, "update_period_steps": 4 * values["update_period_steps"]}
+        period = 4 * values["update_period_steps"]
+        return {"hidden_units": 128, "layer_norm": True, "batch_size": 256, "update_period_steps": period}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -38,6 +38,7 @@ def played(env, steps):
     return jax.tree.map(lambda *parts: np.stack(parts), *history)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "arguments", "seats", "is_cut"),
     [

@@ -52,6 +52,7 @@ def test_only_a_slow_game_that_can_be_built_elsewhere_gets_processes_unasked():
             assert env.helper_processes == expected and len(env.reset()) == 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("how", "message"),
     [("raise", "(?s)toys.py.*ZeroDivisionError"), ("exit", "sys.exit"), ("die", "process has ended")],
@@ -112,6 +113,7 @@ def test_neither_an_interrupt_nor_sigterm_puts_a_process_out_of_step(monkeypatch
         assert env.step([2]).observation[0, 6, 5] == 150
 
 
+@pytest.mark.slow
 @pytest.mark.brief
 def test_a_script_gets_no_processes_unasked_and_ends_even_if_it_forgets_to_close_them():
     script = f"""

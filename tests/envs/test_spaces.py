@@ -117,6 +117,7 @@ def one_cell_changes(space, rng):
     return [observation(end, path) for end in (0, 1) for path in [None, *(path for path, _ in leaves(space))]]
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(nested(arrays | discrete), nested(discrete | st.just(box(2, low=-1, high=0, dtype=np.int64))))
 def test_nothing_seen_is_lost_and_each_action_arrives_as_its_space_defines_it(seen, actions):
@@ -201,6 +202,7 @@ def test_a_layout_settles_what_a_shape_leaves_open():
         envs.make("pong", layout="hw")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("space", "layout"), [(box(4, 4, 4), "chw"), (box(4, 4, 16), "version-1"), (box(150, 150), None)], ids=str
 )

@@ -90,6 +90,7 @@ def check_it_plays_as_evaluated(agent, game, cnn):
 # Spaces
 
 
+@pytest.mark.slow
 @pytest.mark.brief
 @pytest.mark.parametrize(
     ("observation", "action"),
@@ -263,6 +264,7 @@ def test_action_values_explore_by_epsilon():
 # Files
 
 
+@pytest.mark.slow
 @pytest.mark.brief
 @pytest.mark.filterwarnings("ignore:this agent takes observations as")
 @pytest.mark.parametrize(
@@ -274,7 +276,11 @@ def test_every_released_file_plays(source):
     action, state = agent.predict(observation)
     assert 0 <= action < len(agent.spec.actions)
     assert np.isfinite(agent.values(observation, state)).all()
-    assert agent.features(observation, state).ndim == 1
+    if source.stem.endswith(("mappo", "psro")):
+        with pytest.raises(ValueError, match="several networks"):
+            agent.features(observation, state)
+    else:
+        assert agent.features(observation, state).ndim == 1
 
 
 @pytest.mark.brief

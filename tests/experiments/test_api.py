@@ -74,6 +74,7 @@ def test_a_setting_that_a_callback_changed_outlives_a_resume():
     assert resume(run, steps=880).learner.settings.target_period_steps == 123
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("env", "name"), [(pole, f"python:{__name__}:pole"), (Catch, "jax:tests.jax_toys:Catch")])
 def test_objects_that_can_be_imported_are_named_and_need_not_be_given_again(jaxcade, env, name):
     run = train(Mine, env, network=TinyBody, **SMALL)

@@ -44,6 +44,7 @@ def games(run):
         return [(row["step"], row["score"], row["length"]) for row in csv.DictReader(file)]
 
 
+@pytest.mark.slow
 def test_a_run_folder_holds_it_all(pong):
     names = {
         "config.toml",
@@ -71,6 +72,7 @@ def test_a_run_folder_holds_it_all(pong):
     assert imageio.imread(pong / "curve.png").std() > 0
 
 
+@pytest.mark.slow
 def test_the_config_repeats_an_atari_run_bit_for_bit(jaxcade, pong):
     jaxcade(f"train --config {pong}/config.toml --out again")
     jaxcade(f"train dqn pong --config {pong}/config.toml --seed 1 --out other")
@@ -79,6 +81,7 @@ def test_the_config_repeats_an_atari_run_bit_for_bit(jaxcade, pong):
     assert games(pong) == games("again")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("video", ["game.gif", "game.MP4"])
 def test_eval_needs_only_the_weights_and_films_the_first_game(jaxcade, pong, video, monkeypatch):
     shutil.copy(pong / "weights.safetensors", "lone")
@@ -98,6 +101,7 @@ def test_legacy_weights_evaluate_and_fine_tune_on_the_legacy_screen(jaxcade):
     assert CNN.from_file("run/weights.safetensors").environment["atari"]["screen"] == "legacy"
 
 
+@pytest.mark.slow
 def test_stopping_at_a_score_then_fine_tuning(jaxcade):
     out = jaxcade(f"train dqn {CATCH} --stop-at-score 0.9 --steps 40000 --out first")
     assert "Reached a score" in out
@@ -277,6 +281,7 @@ def test_a_closed_pipe_ends_eval_quietly_and_the_video_is_still_written(pong, tm
     assert (tmp_path / "a.mp4").stat().st_size > 1000
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="XDG_CACHE_HOME is Linux's")
 def test_compiled_programs_are_kept_privately_and_damaged_ones_do_no_harm(tmp_path):
     environment = {name: value for name, value in os.environ.items() if name != "JAX_COMPILATION_CACHE_DIR"}

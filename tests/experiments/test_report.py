@@ -91,6 +91,7 @@ def test_names_stay_text_and_no_module_is_imported(jaxcade):
     assert page.rows[-1][:2] == [name, "this:<b>"] and "gym:this:</h2><i>" in page.text
 
 
+@pytest.mark.slow
 @pytest.mark.brief
 def test_every_kind_of_stored_run_is_reported_with_a_clip(jaxcade, monkeypatch):
     pytest.importorskip("pygame", reason="CartPole draws itself with it")

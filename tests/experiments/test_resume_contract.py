@@ -19,6 +19,7 @@ CATCH = "jax:tests.jax_toys:Catch"
 COMPILED = f"{CATCH} --loop compiled --chunk-steps 100"
 OFFLINE = f"{CATCH} --dataset games --hidden-units 8 --batch-size 20 --eval-every 300 --eval-episodes 2"
 SEQUENCES = "--sequence-steps 4 --burn-in-steps 2 --batch-size 8"
+RARELY = "--update-period-steps 50 --replay-capacity 500"
 POKER = "pgx:kuhn_poker --num-envs 4 --rollout-steps 5 --hidden-units 8 --eval-every 200 --eval-episodes 2"
 EXACT = [
     f"dqn breakout --exact --num-envs 2 --epsilon-end 0.5 {SMALL}",
@@ -45,9 +46,9 @@ EXACT = [
     f"bc {OFFLINE}",
     f"bc {OFFLINE} --torso lstm --sequence-steps 4",
     f"prioritized {CATCH} --num-envs 2 --network mlp --torso attention --attention-steps 4 {SEQUENCES} {SMALL}",
-    f"sac {CATCH} --loop pipeline --chunk-steps 100 {ROLLOUTS} --torso gru {SEQUENCES} --update-period-steps 50",
+    f"sac {CATCH} --loop pipeline --chunk-steps 100 {ROLLOUTS} --torso gru {SEQUENCES} {RARELY}",
     f"iql {OFFLINE}",
-    f"psro {POKER} --snapshot-steps 100 --pool-size 3",
+    f"psro {POKER} --chunk-steps 100 --snapshot-steps 100 --pool-size 3",
     f"mmd {POKER} --loop host",
 ]
 RESTARTING = ["dqn breakout", "dqn gym:CartPole-v1", "prioritized gym:CartPole-v1", "novelty gym:CartPole-v1"]
@@ -58,6 +59,7 @@ def marked(cases):
     return [case if case.split()[1] == "breakout" else pytest.param(case, marks=pytest.mark.brief) for case in cases]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", marked(EXACT))
 def test_half_a_run_and_a_new_process_equal_the_whole_run(jaxcade, case):
     if "--dataset" in case:
@@ -75,6 +77,7 @@ def test_half_a_run_and_a_new_process_equal_the_whole_run(jaxcade, case):
         assert Path("halves", name).read_bytes() == Path("whole", name).read_bytes()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", marked(RESTARTING))
 def test_only_the_unfinished_games_restart_and_they_are_cuts(jaxcade, case):
     train = f"train {case} {SMALL} --num-envs 2 --replay-capacity 2000 --log-every 100"
@@ -103,6 +106,7 @@ def test_a_member_whose_game_restarts_plays_again(jaxcade):
     assert after.generations.judged > before.generations.judged + 2  # those that were open have been finished
 
 
+@pytest.mark.slow
 def test_five_kills_at_random_moments_change_nothing(tmp_path, monkeypatch):
     monkeypatch.delenv("PJRT_NPROC")  # it must hold with all of XLA's threads too
     steps, _ = drill(tmp_path, kills=5)

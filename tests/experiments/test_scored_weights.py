@@ -44,6 +44,7 @@ def evaluations(run):
     return {line["step"]: line["eval_score"] for line in logged(run)[1] if "eval_score" in line}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("algorithm", "flags"),
     [("dqn", RANDOM), ("pqn", f"{RANDOM} {COMPILED}"), ("evolve", "--population 8 --warmup-steps 64 --epsilon 1")],
@@ -131,5 +132,5 @@ def test_a_report_gives_every_run_the_same_kind_of_final_score(jaxcade):
         Path(name, "metrics.jsonl").write_text(json.dumps({"step": 10, "seconds": 1} | metrics))
     for runs, shown, hidden in ("new", "77.00", "33.00"), ("new old", "33.00", "77.00"):
         jaxcade(f"report {runs} --no-clips")
-        page = Path("report.html").read_text()
+        page = Path("report.html").read_text().partition("<details>")[0]  # each run's own row has both
         assert f">{shown}<" in page and f">{hidden}<" not in page

@@ -18,6 +18,7 @@ SMALL = {"loop": "compiled", "num_envs": 8, "warmup_steps": 64, "hidden_units": 
 TRAIN = f"train ppo {CATCH} " + " ".join(f"--{name.replace('_', '-')} {value}" for name, value in SMALL.items())
 
 
+@pytest.mark.slow
 def test_each_seed_is_an_ordinary_run(jaxcade):
     out = jaxcade(f"{TRAIN} --seed 9 --seeds 2 --steps 512 --out runs")
     assert sorted(os.listdir("runs")) == ["seed-10", "seed-9"] and "Seed 10 reached the step limit" in out

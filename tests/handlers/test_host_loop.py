@@ -35,6 +35,7 @@ def test_three_episodes_of_four_steps_give_twelve_transitions(mode, ending):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", AutoresetMode)
 @pytest.mark.parametrize("vector", [SyncVectorEnv, functools.partial(AsyncVectorEnv, context="spawn")])
 def test_each_sampled_stack_is_the_one_that_the_actor_saw(mode, vector):
@@ -77,6 +78,7 @@ def test_scores_are_raw_while_the_learner_clips():
     assert learner.exp_handler.rewards.max() == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("life_ends_return", "terminals"), [(True, 3), (False, 1)])
 @pytest.mark.parametrize("learner_class", [DQNLearner, Chatty])
 def test_a_game_of_three_lives_has_one_score(learner_class, life_ends_return, terminals):

@@ -10,6 +10,7 @@ from jaxcade.networks.algorithms.strategies import EvolutionStrategies, GeneticA
 ES, GA = EvolutionStrategies(8, 0.1, 0.05), GeneticAlgorithm(8, 0.1, 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("strategy", [ES, GA], ids=["es", "ga"])
 @pytest.mark.parametrize("lanes", [3, 17])
 def test_each_member_is_judged_by_one_game_of_its_own_however_long_games_take_and_they_climb_a_hill(strategy, lanes):

@@ -23,6 +23,7 @@ def frames(value):
     return np.full((4, 84, 84), value, np.uint8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("zoom", "colour"), [(1, False), (8, True)], ids=["small grid", "colour image"])
 def test_it_learns_to_catch_with_no_settings(zoom, colour):
     def game():
@@ -35,6 +36,7 @@ def test_it_learns_to_catch_with_no_settings(zoom, colour):
     assert catch_score(agent, game) > 0.8
 
 
+@pytest.mark.slow
 def test_it_learns_through_the_legacy_callbacks():
     scores = []
     for seed in range(3):  # one alone may settle on a poor habit
@@ -50,6 +52,7 @@ def test_it_learns_through_the_legacy_callbacks():
     assert np.mean(scores) > 0.6
 
 
+@pytest.mark.slow
 def test_a_time_limit_is_not_death():
     env = envs.make(Endless, 8)
     agent = DQNLearner.for_env(env, discount=0.9, n_step=1, learning_rate=0.01, target_period_steps=64)

@@ -26,6 +26,7 @@ def test_the_legacy_class_sees_the_consoles_memory_under_both_hosts():
     assert np.shape(seen) == (20, 128) and 0 < np.max(seen) <= 1 and np.ptp(seen, 0).any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("strategy", ["es", "ga"])
 def test_it_balances_the_pole_and_its_function_plays_like_its_file(strategy, tmp_path):
     env = envs.make("gym:CartPole-v1", 16)
@@ -41,6 +42,7 @@ def test_it_balances_the_pole_and_its_function_plays_like_its_file(strategy, tmp
     assert results[0] == results[1] == results[2]
 
 
+@pytest.mark.slow
 def test_it_learns_to_catch_from_pixels():
     scores = []
     for seed in range(3):  # one alone may settle on a poor habit

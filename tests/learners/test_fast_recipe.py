@@ -78,6 +78,7 @@ def test_a_run_of_the_first_release_keeps_its_own_recipe():
     assert (settings.bins, settings.weight_decay, settings.numbers_at(0), run.layout) == (0, 0, {}, "version-1")
 
 
+@pytest.mark.slow
 def test_the_whole_recipe_learns_from_pictures():
     game = functools.partial(Catch, zoom=8)
     env = envs.make(game, 8)
@@ -86,6 +87,7 @@ def test_the_whole_recipe_learns_from_pictures():
     assert catch_score(learner, game) > 0.7  # random play scores -0.7
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loop", [HostLoop, CompiledLoop])
 @pytest.mark.parametrize(
     ("kind", "parts"),

@@ -31,6 +31,7 @@ RECIPES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("algorithm", "game", "loop"),
     [*((name, Doors, HostLoop) for name in RECIPES), ("dqn", JAX_DOORS, CompiledLoop), ("ppo", JAX_DOORS, HostLoop)],

@@ -45,6 +45,7 @@ def share_recalled(learner, folder, **parts):
     return (actions == cues).mean()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("algorithm", "torso", "loop", "steps", "changes"),
     [
@@ -71,6 +72,7 @@ class Recaller:
         return memory * (observation["asks"][:, 0] > 0), memory
 
 
+@pytest.mark.slow
 def test_a_clone_carries_its_memory_from_batch_to_batch_and_iql_refuses_its_weights(tmp_path):
     env = envs.make(CUES, 8)
     assert record(tmp_path / "games", env, Recaller(), 40) == 1

@@ -24,6 +24,7 @@ def frames(*dots):
     return stack
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("bonus", ["count", "rnd"])
 def test_it_learns_the_way_through_a_maze(bonus):
     wins = (trial(NoveltyLearner, seed, 24_000, SWITCHBACKS, bonus=bonus)[1] > 0.5 for seed in range(3))

@@ -30,6 +30,7 @@ def test_cloning_plays_as_well_as_the_recorded_player(tmp_path):
     assert score(learner.cnn) > 0.9 and learner.metrics()["agreement"] > 0.99  # random play scores -0.7
 
 
+@pytest.mark.slow
 def test_iql_wins_from_play_that_is_mostly_a_bad_habit_which_cloning_copies(tmp_path):
     assert record(tmp_path, envs.make(Catch, 20), Scripted(skill=0.3, choices=[0, 0, 0, 1, 2]), 500) < 0
     learner = trained(IQLLearner, Catch, tmp_path, 100_000)
@@ -42,6 +43,7 @@ def test_iql_wins_from_play_that_is_mostly_a_bad_habit_which_cloning_copies(tmp_
         assert score(kind.for_env(envs.make(Catch), load=tmp_path / "weights").cnn, greedy=True) == score(learner.cnn)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("ending", "values"), [("terminated", [1.75, 1.5, 1]), ("truncated", [2, 2, 2])])
 def test_iql_finds_the_values_and_bootstraps_only_from_a_cut(tmp_path, ending, values):
     class Corridor(Counter):

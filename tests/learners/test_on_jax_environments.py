@@ -13,6 +13,7 @@ def steps_learned(learner):
     return int(getattr(learner, "shared_steps", learner.state.steps))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ONLINE)
 @pytest.mark.parametrize("game", ["jaxatari-objects:pong", "gymnax:Breakout-MinAtar"])
 @pytest.mark.brief
@@ -49,6 +50,7 @@ def test_an_offline_learner_takes_up_a_recorded_habit(algorithm, tmp_path):
     assert agreement_with_a_habit(algorithm, envs.make("gymnax:Breakout-MinAtar"), tmp_path) > 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("algorithm", "changes"),
     [

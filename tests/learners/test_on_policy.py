@@ -22,6 +22,7 @@ def train(kind, env, steps, loop=HostLoop, **changes):
     return learner
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "precision"), [(PQNLearner, "float32"), (PPOLearner, "bfloat16")])
 def test_it_learns_catch_from_pixels_under_the_host_loop(kind, precision):
     learner = train(kind, envs.make(toys.Catch, 16), 30_000, network="grid", precision=precision)
@@ -29,6 +30,7 @@ def test_it_learns_catch_from_pixels_under_the_host_loop(kind, precision):
     assert {each.dtype.name for each in learner.cnn.get_parameters()} == {"float32"}
 
 
+@pytest.mark.slow
 @BOTH
 def test_the_lstm_recalls_a_cue_from_its_weights_file(kind, tmp_path):
     env = envs.make(jax_toys.CueRecall(), 16)
@@ -38,6 +40,7 @@ def test_the_lstm_recalls_a_cue_from_its_weights_file(kind, tmp_path):
         DQNTester(1, 4, tmp_path / "weights")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "value"), [(PQNLearner, 10), (PPOLearner, 10), (jax_toys.Pessimist, -10)])
 def test_a_time_limit_bootstraps_and_filler_steps_do_not_count(kind, value):
     env = envs.make(SyncVectorEnv([toys.Endless] * 4, autoreset_mode=AutoresetMode.NEXT_STEP))
@@ -68,6 +71,7 @@ def test_a_pass_takes_each_step_once_in_batches_of_just_the_size_asked_for(ticks
     assert not in_sequences or (np.diff(taken, axis=1) == lanes).all()
 
 
+@pytest.mark.slow
 def test_it_learns_from_batches_of_one_step():
     learner = train(PPOLearner, envs.make(jax_toys.Catch(), 16), 40_000, CompiledLoop, batch_size=1, learning_rate=2e-4)
     assert learner.cnn.updates > 70_000 and toys.catch_score(learner) > 0.3  # random play scores -0.7

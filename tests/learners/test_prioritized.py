@@ -23,6 +23,7 @@ def burst(step):
     return np.arange(4 * step, 4 * step + 4, dtype=np.uint8)[:, None, None] * np.ones((86, 80), np.uint8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("preset", ["fast", "rainbow"])
 def test_it_learns_to_catch(preset):
     env = envs.make(Catch, 8)

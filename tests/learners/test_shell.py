@@ -15,11 +15,13 @@ from tests.every_learner import ONLINE
 from tests.toys import Catch, Counter, Sampler
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("algorithm", "loop"), [*((name, HostLoop) for name in ONLINE), ("a3c", CompiledLoop)])
 @pytest.mark.brief
 def test_hundreds_of_environments_get_to_move_before_the_inputs_are_fitted(algorithm, loop):
     env = envs.make(jax_toys.Counter(length=100), 256)  # its third number counts the steps
-    rare = {"update_period_steps": 4_096} if issubclass(learner_class(algorithm), DQNLearner) else {}
+    has_replay = "update_period_steps" in learner_class(algorithm).settings_class.declared()
+    rare = {"update_period_steps": 4_096} if has_replay else {}
     learner = learner_class(algorithm).for_env(env, network="linear", **rare)
     list(loop(env, learner).run(256 * 70))
     assert not learner.cnn.needs_calibration and 4 / learner.cnn.get_variables()["inputs"]["gain0"][2] >= 62

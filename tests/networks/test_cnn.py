@@ -105,6 +105,7 @@ def test_a_copy_keeps_its_settings_and_goes_its_own_way():
     assert not np.allclose(twin.get_output(small), cnn.get_output(small))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("network", "frame"),
     [

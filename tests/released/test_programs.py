@@ -43,11 +43,13 @@ def jaxcade(line):
     assert succeeds(main, *line.split())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", sorted(path.name for path in PROGRAMS.glob("manual/*.py")))
 def test_an_example_of_the_manual(name):
     run(f"manual/{name}")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", sorted(path.name for path in PROGRAMS.glob("hooks/*.py")))
 @pytest.mark.brief
 def test_a_hook(name):

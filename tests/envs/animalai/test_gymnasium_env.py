@@ -125,6 +125,7 @@ def choice(executable, tmp_path_factory):
         yield env, player
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ONLINE)
 def test_every_learner_trains(choice, algorithm):
     env, player = choice
@@ -145,6 +146,7 @@ def test_an_offline_learner_takes_up_a_recorded_habit(choice, algorithm, tmp_pat
     assert agreement_with_a_habit(algorithm, choice[0], tmp_path) > 0.9
 
 
+@pytest.mark.slow
 def test_dqn_learns_to_pick_the_food(choice):
     env, _ = choice
     env.reseed(0)

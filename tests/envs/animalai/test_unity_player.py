@@ -128,6 +128,7 @@ def test_a_faulty_player_gives_one_error_and_leaves_nothing(executable, worker_i
     player.assert_gone()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("moment", ["launch", "handshake", "step"])
 def test_a_silent_player_is_killed(executable, worker_id, monkeypatch, moment):
     monkeypatch.setattr(process, "_GRACE_SECONDS", 0.1)

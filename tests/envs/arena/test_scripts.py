@@ -144,12 +144,14 @@ PLAYS = [
 ]
 
 
+@pytest.mark.slow
 @needs_shared
 @pytest.mark.parametrize(("name", "players", "expected"), PLAYS, ids=[play[0] for play in PLAYS])
 def test_the_end_to_end_plays_give_the_real_players_returns(name, players, expected):
     assert returns(UPSTREAM / f"e2e/{name}.yml", *players) == pytest.approx(expected, abs=0.2)
 
 
+@pytest.mark.slow
 @needs_shared
 def test_all_of_upstreams_examples_load_and_play(caplog):
     files = [*UPSTREAM.glob("*/*.y*ml")]

@@ -22,6 +22,7 @@ def test_the_histogram_that_a_target_asks_for_has_that_value(target):
     assert np.sqrt(np.cov(np.arange(64), aweights=wanted[0].clip(0), ddof=0)) == pytest.approx(0.75, abs=0.01)
 
 
+@pytest.mark.slow
 def test_implicit_quantiles_learn_a_gamble_and_keep_it_in_their_file(tmp_path):
     cnn = CNN((None, 1, 1), 2, settings=CNNSettings(**ADAM, quantiles=8, learning_rate=0.01), seed=0)
     states, actions = np.ones((64, 1, 1), "f"), np.arange(64) % 2

@@ -26,6 +26,7 @@ OUTPUTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", OUTPUTS)
 def test_files_of_every_version_open_and_give_the_same_values(name, monkeypatch):
     for way in "load", "loads", "Unpickler":

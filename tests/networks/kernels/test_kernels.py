@@ -88,6 +88,7 @@ def both_forms(monkeypatch, compute):
     return ours, compute()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("body", "options"),
     [

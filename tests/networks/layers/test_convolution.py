@@ -32,6 +32,7 @@ def test_cover_padding_sees_the_last_pixel(side):
     assert y.sum() == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("network", ["fast", "nature", "legacy"])
 @pytest.mark.parametrize("frame", [(44, 36), (36, 40, 3)], ids=["grey", "colour"])
 @pytest.mark.parametrize("kernels", ["0", "1"], ids=["tiled", "in a kernel"])

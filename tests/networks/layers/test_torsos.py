@@ -58,6 +58,7 @@ def played(seed):
     return rng.normal(size=(STEPS, LANES, 5)).astype(np.float32), rng.random((STEPS, LANES)) < 0.2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 @given(st.integers(0, 10**6))
 @settings(max_examples=20)
