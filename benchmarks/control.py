@@ -18,7 +18,13 @@ from jaxcade.handlers import HostLoop
 from jaxcade.learners import SACLearner
 
 GAME = "HalfCheetah-v5"
-SAME_WORK = {"layer_norm": False, "learning_rate": 3e-4, "target_rate": 0.005, "warmup_steps": 100}
+SAME_WORK = {
+    "hidden_units": 256,
+    "update_period_steps": 1,
+    "learning_rate": 3e-4,
+    "target_rate": 0.005,
+    "warmup_steps": 100,
+}
 """What makes our SAC into the peer's: dense layers of 256 and 256, and a batch of 256 for each step."""
 
 

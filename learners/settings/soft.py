@@ -62,6 +62,7 @@ class SoftSettings(LearnerSettings, ActorSettings):
 @dataclass(frozen=True, kw_only=True)
 class SACSettings(SoftSettings):
     FROM_PIXELS: ClassVar = {
+        "hidden_units": 256,
         "layer_norm": True,
         "batch_size": 64,
         "update_period_steps": 8,
@@ -70,10 +71,11 @@ class SACSettings(SoftSettings):
         "target_rate": 0.02,
     }
 
+    hidden_units: int = redeclared(ActorSettings, "hidden_units", 128)
     # With it, HalfCheetah levelled off at a far lower score.
     layer_norm: bool = redeclared(ActorSettings, "layer_norm", False)
     replay_capacity: int = redeclared(DQNSettings, "replay_capacity", 1_000_000)
-    update_period_steps: int = redeclared(DQNSettings, "update_period_steps", 1)
+    update_period_steps: int = redeclared(DQNSettings, "update_period_steps", 2)
     sequence_steps: int = redeclared(DQNSettings, "sequence_steps", 16)
     burn_in_steps: int = redeclared(DQNSettings, "burn_in_steps", 8)
     n_step: int = redeclared(DQNSettings, "n_step", 1)
@@ -95,7 +97,7 @@ class SACSettings(SoftSettings):
     def _values_for_a_torso(cls, values: dict[str, Any]) -> dict[str, Any]:
         """Three torsos are unrolled for each update."""
         values = cls().values() | values
-        period = 4 * values["update_period_steps"]
+        period = 2 * values["update_period_steps"]
         return {"hidden_units": 128, "layer_norm": True, "batch_size": 256, "update_period_steps": period}
 
 
