@@ -36,8 +36,8 @@ STEPS, MINUTES = Clock("steps", 0, 1), Clock("minutes", 1, 60)
 def draw_curve(run: Path, title: str, has_training_games: bool) -> None:
     scores = read_scores(run)
     dots, means, tests = scores.games[:: 1 + len(scores.games) // _MAX_DOTS], scores.recent_means(), scores.evaluations
-    figure = Figure(figsize=(10, 4))
-    figure.subplots_adjust(0.08, 0.12, 0.98, 0.91, wspace=0.06)  # a computed layout doubles the time, for each seed
+    figure = Figure(figsize=(10, 4.4))
+    figure.subplots_adjust(0.08, 0.22, 0.98, 0.91, wspace=0.06)  # a computed layout doubles the time, for each seed
     figure.suptitle(title, parse_math=False, fontsize=10)
     for clock, axes in zip((STEPS, MINUTES), figure.subplots(1, 2, sharey=True), strict=True):
         column, unit, kind = clock.column, clock.unit, "training" if has_training_games else "evaluation"
@@ -50,7 +50,8 @@ def draw_curve(run: Path, title: str, has_training_games: bool) -> None:
         axes.grid(alpha=0.3)
         axes.set_xlim(0)
     figure.axes[0].set_ylabel("score")
-    figure.axes[0].legend(loc="upper left", title=None if len(dots) else "no game has ended yet")
+    note = None if len(dots) else "no game has ended yet"
+    figure.legend(*axes.get_legend_handles_labels(), loc="lower center", ncols=3, frameon=False, title=note)
     picture = io.BytesIO()
     figure.savefig(picture, format="png", dpi=110, pil_kwargs={"compress_level": 1})
     write_atomically(run / CURVE, picture.getvalue())
