@@ -65,7 +65,7 @@ TABLES = {
             Row("reppo gym:Pendulum-v1 --steps 100000"),
             Row("ppo gym:Pendulum-v1 --steps 100000"),
             Row(f"grpo {CARTPOLE}", "500 is the most"),
-            Row("dqn gym:Taxi-v4 --steps 60000"),
+            Row("dqn gym:Taxi-v4 --steps 150000"),
             Row("dqn gym:FrozenLake-v1 --env-arg is_slippery=false --steps 20000", "1 is the most"),
             Row("ppo gym:MiniGrid-DoorKey-5x5-v0 --steps 100000", "below 1"),
         ],

@@ -59,7 +59,7 @@ class IPPOSettings(PPOSettings, SeatSettings):
 class MMDSettings(IPPOSettings):
     magnet_weight: float = setting(0.2, "Weight of the policy's divergence from the magnet's.", low=0, varies=True)
     magnet_rate: float = setting(
-        0.01, "How far the magnet moves to the policy after each rollout. 0 keeps it.", low=0, high=1, varies=True
+        0.001, "How far the magnet moves to the policy after each rollout. 0 keeps it.", low=0, high=1, varies=True
     )
 
     RUN: ClassVar = RunSize(256, 20_000_000)
