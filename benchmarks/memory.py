@@ -27,6 +27,7 @@ from jaxcade.networks.files.loading import open_weights
 from jaxcade.networks.layers.torsos import TORSOS
 
 CARTPOLE, PENDULUM, CUE = (f"jax:memory_tasks:{name}" for name in ("cartpole", "pendulum", "Cue"))
+LAST_STEP = "jaxcade.envs.last_step:LastStep"
 LENGTHS = 16, 64, 256, 1_024
 SAME_WORK = {"lstm": True, "layer_norm": False, "rollout_steps": 128, "batch_size": 256, "epochs": 4}
 """With 16 environments and 64 units, as `peer_recurrent.py` has them."""
@@ -39,6 +40,7 @@ def trained(folder: Path, algorithm: str, env: str, torso: str | None, seed: int
     games = 10 if "pong" in env else 64
     score = Scorer(cnn, env, games, 1_000).score(cnn, games, 0)
     task, half = env.rpartition(":")[2], (score.interval[1] - score.interval[0]) / 2
+    task += ", with the last action" * ("wrappers" in limits)
     style = ".2f" if abs(score.mean) < 2 else ".1f"
     row(
         task,
@@ -57,6 +59,7 @@ def cartpole(folder: Path) -> None:
     teacher = trained(folder, "ppo", CARTPOLE, "mingru", steps=2_000_000, **limits)
     for algorithm, steps in ("pupo", 2_000_000), ("pqn", 4_000_000), ("dqn", 400_000):
         trained(folder, algorithm, CARTPOLE, "mingru", steps=steps, **limits)
+    trained(folder, "pqn", CARTPOLE, "mingru", steps=4_000_000, wrappers=[LAST_STEP], **limits)
     env = envs.make(CARTPOLE, 16)
     with Recorder(folder / "games", env.spec) as recorder:
         evaluate(env, PolicyTester(1, 2, teacher, seed=0), 48, record=recorder.add)

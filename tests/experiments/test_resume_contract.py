@@ -20,7 +20,7 @@ COMPILED = f"{CATCH} --loop compiled --chunk-steps 100"
 OFFLINE = f"{CATCH} --dataset games --hidden-units 8 --batch-size 20 --eval-every 300 --eval-episodes 2"
 SEQUENCES = "--sequence-steps 4 --burn-in-steps 2 --batch-size 8"
 RARELY = "--update-period-steps 50 --replay-capacity 500"
-POKER = "pgx:kuhn_poker --num-envs 4 --rollout-steps 5 --hidden-units 8 --eval-every 200 --eval-episodes 2"
+POKER = "pgx:kuhn_poker --num-envs 5 --rollout-steps 5 --hidden-units 8 --eval-every 200 --eval-episodes 2"
 EXACT = [
     f"dqn breakout --exact --num-envs 2 --epsilon-end 0.5 {SMALL}",
     f"tests.toys:Chatty breakout --exact --preset legacy --update-period-steps 16 {SMALL}",

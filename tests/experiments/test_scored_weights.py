@@ -130,7 +130,7 @@ def test_a_report_gives_every_run_the_same_kind_of_final_score(jaxcade):
         Path(name, "config.toml").write_text('env = "gym:Game-v0"')
         Path(name, "episodes.csv").write_text("10,1,33,10\n")
         Path(name, "metrics.jsonl").write_text(json.dumps({"step": 10, "seconds": 1} | metrics))
-    for runs, shown, hidden in ("new", "77.00", "33.00"), ("new old", "33.00", "77.00"):
+    for runs, shown in ("new", ["33.00", "77.00"]), ("new old", ["33.00"]):
         jaxcade(f"report {runs} --no-clips")
         page = Path("report.html").read_text().partition("<details>")[0]  # each run's own row has both
-        assert f">{shown}<" in page and f">{hidden}<" not in page
+        assert [score for score in ("33.00", "77.00") if f">{score}" in page] == shown
