@@ -15,7 +15,7 @@ from jaxcade.envs.functional import jaxatari, sprites
 from jaxcade.handlers import GameHandler
 from jaxcade.learners import DQNLearner, DQNTester
 
-pytestmark = pytest.mark.usefixtures("no_sprites")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_sprites")]
 FIXED = envs.AtariProtocol(sticky=0, noop_max=0)
 
 
@@ -24,7 +24,6 @@ def watch(env, steps, action=0):
     return np.stack([env.step(np.full(env.num_envs, action)).observation for _ in range(steps)])
 
 
-@pytest.mark.slow
 def test_every_game_that_counts_lives_does_so_under_a_name_that_we_know():
     """From the source, as most games cannot be built without their sprites."""
     from jaxtari import core
@@ -71,7 +70,6 @@ def test_a_mod_changes_the_game_and_the_usual_rules_give_variety():
     assert (seen[..., 0] != 140 / 160).all() and len(set(seen[-1, :, 16])) > 3
 
 
-@pytest.mark.slow
 def test_a_legacy_learner_plays_the_pixels_and_its_weights_name_the_sprites(no_sprites, tmp_path, caplog):
     jaxatari._plain_storage.cache_clear()
     jaxatari.Game.build.cache_clear()
@@ -100,7 +98,6 @@ def test_a_users_own_sprites_are_used(tmp_path, monkeypatch):
     assert env.render()[100, 50].tolist() == [1, 2, 3] and jaxatari.Game.named("pong").sprites == "installed"
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "features", "actions"), [("freeway+bikes", 88, 3), ("seaquest", 284, 18), ("kangaroo", 440, 18)]
 )

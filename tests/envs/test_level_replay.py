@@ -15,7 +15,7 @@ from jaxcade.envs.functional.levels import Advantages, LevelReplay, with_values
 from jaxcade.handlers import CompiledLoop, HostLoop, evaluate
 from jaxcade.learners import DQNLearner, EvolutionLearner, PolicyTester, PPOLearner
 
-pytestmark = pytest.mark.brief
+pytestmark = [pytest.mark.slow, pytest.mark.brief]
 
 
 class Lottery(JaxEnv):
@@ -52,7 +52,6 @@ def test_a_levels_error_is_that_of_the_values_which_it_was_played_by():
     assert state.own.ranking.sizes[0] == pytest.approx(np.sqrt(np.mean(np.square(advantages))))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("ranking", "learner", "loop"),
     [("errors", PPOLearner, CompiledLoop), ("errors", DQNLearner, HostLoop), (True, PPOLearner, CompiledLoop)],
@@ -65,7 +64,6 @@ def test_it_returns_to_the_levels_that_are_not_mastered_and_still_finds_new_ones
     assert [info["is_success"] for info in loop.recent_infos] == [score == 0 for score in scores[-20:]]
 
 
-@pytest.mark.slow
 def test_a_learner_with_no_values_is_refused_errors_and_a_run_gives_it_outcomes(tmp_path):
     env = envs.make(Lottery(), 4, level_replay="errors")
     with pytest.raises(ValueError, match="rank by outcomes"):

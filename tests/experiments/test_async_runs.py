@@ -13,6 +13,8 @@ import pytest
 from tests.commands import wait_for
 from tests.kill_drill import logged
 
+pytestmark = pytest.mark.slow
+
 SMALL = "--num-envs 2 --hidden-units 16 --warmup-steps 40 --log-every 200"
 ENDLESS = f"train a3c gym:tests.toys:Faulty-v0 {SMALL} --workers 2 --minutes 10 --out run"
 
@@ -24,7 +26,6 @@ def latest(name):
     return json.loads(lines[-1]).get(name) or 0 if lines else 0
 
 
-@pytest.mark.slow
 def test_a_killed_worker_is_replaced_and_ctrl_c_saves_a_run_that_resumes_and_evaluates(command, jaxcade):
     training = command(f"{ENDLESS} --lstm")
     training.wait_for(lambda: latest("staleness"))
@@ -48,7 +49,6 @@ def test_a_killed_worker_is_replaced_and_ctrl_c_saves_a_run_that_resumes_and_eva
         assert (len(result["scores"]), result["sampled"]) == (10, sampled)
 
 
-@pytest.mark.slow
 def test_sigterm_to_all_saves_and_a_worker_s_exception_reaches_the_user(command):
     training = command(ENDLESS.replace("a3c", "async-q") + " --eval-every 400")
     training.wait_for(lambda: latest("eval_score"))
@@ -62,7 +62,6 @@ def test_sigterm_to_all_saves_and_a_worker_s_exception_reaches_the_user(command)
     assert 'toys.py", line' in output and "KeyError: 'the lamp has gone out'" in output and "is saved" in output
 
 
-@pytest.mark.slow
 def test_workers_end_with_a_killed_host_even_if_they_hang(command):
     training = command(f"{ENDLESS} --input-scaling 255")
     Path("hang").touch()
@@ -71,7 +70,6 @@ def test_workers_end_with_a_killed_host_even_if_they_hang(command):
     training.ends(-signal.SIGKILL)
 
 
-@pytest.mark.slow
 def test_a_subclass_trains_in_workers_and_a_paper_preset_fine_tunes_it(jaxcade):
     jaxcade(f"train tests.toys:Gloomy breakout {SMALL} --workers 1 --steps 300 --out run")
     games, metrics = logged("run")
@@ -111,7 +109,6 @@ def test_an_address_without_a_cluster_is_refused_at_once(jaxcade):
     assert "must be HOST:PORT" in jaxcade(f"{train} 127.0.0.1:port", status=2)
 
 
-@pytest.mark.slow
 def test_ray_actors_learn_are_replaced_report_errors_and_end_with_their_host(command, cluster):
     address, actors = cluster
     training = command(f"train a3c gym:tests.toys:Faulty-v0 --minutes 10 --address {address} --out run")

@@ -12,7 +12,7 @@ from safetensors.numpy import load_file
 
 from tests.kill_drill import ROOT, logged, start
 
-pytestmark = pytest.mark.brief
+pytestmark = [pytest.mark.slow, pytest.mark.brief]
 
 CATCH = "jax:tests.jax_toys:Catch"
 SMALL = f"{CATCH} --loop compiled --num-envs 8 --warmup-steps 200 --hidden-units 16 --chunk-steps 512"
@@ -44,7 +44,6 @@ def assert_alike(run, other):
         np.testing.assert_allclose(weights[name], others[name], atol=2e-4, rtol=1e-4, err_msg=name)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ["pqn", "dqn", "prioritized", "evolve"])
 def test_four_devices_match_one(jaxcade, tmp_path, algorithm):
     train = f"train {algorithm} {SMALL} {CASES[algorithm]} --steps 1024"
@@ -54,7 +53,6 @@ def test_four_devices_match_one(jaxcade, tmp_path, algorithm):
     assert_alike("one", "four")
 
 
-@pytest.mark.slow
 def test_two_processes_take_up_a_run_match_one_device_and_save_on_a_signal(jaxcade, tmp_path):
     train = f"train ppo {SMALL} {CASES['ppo']}"
     jaxcade(f"{train} --steps 1536 --out one")
@@ -72,7 +70,6 @@ def test_two_processes_take_up_a_run_match_one_device_and_save_on_a_signal(jaxca
     assert "step limit" in jaxcade(f"resume stopped --steps {logged('stopped')[1][-1]['step'] + 1}")
 
 
-@pytest.mark.slow
 def test_the_loss_of_a_process_is_one_message_and_the_run_goes_on_without_it(jaxcade, tmp_path):
     leader, follower = start_two(f"train evolve {SMALL} {CASES['evolve']} --steps 1e9 --out {tmp_path}/run")
     assert any(line.startswith("step ") for line in leader.stderr)

@@ -15,7 +15,7 @@ from tests.commands import wait_for
 from tests.experiments.test_sweep import SMALL, last_step
 from tests.kill_drill import JAXCADE
 
-pytestmark = pytest.mark.brief
+pytestmark = [pytest.mark.slow, pytest.mark.brief]
 QUITTER = """
 import os, pathlib, sys
 import gymnasium
@@ -51,7 +51,6 @@ def test_a_module_that_exits_fails_the_command(jaxcade):
     assert "called sys.exit()" in jaxcade("train dqn gym:leaver:Any-v0", status=2)
 
 
-@pytest.mark.slow
 def test_a_sweep_does_not_count_a_run_that_left_with_status_0(command):
     Path("quitter.py").write_text(QUITTER)
     Path("quit").write_text("at once")
@@ -59,7 +58,6 @@ def test_a_sweep_does_not_count_a_run_that_left_with_status_0(command):
     assert "ended the process early" in command("sweep grid.toml").ends(1)
 
 
-@pytest.mark.slow
 def test_the_run_of_a_killed_sweep_saves_and_ends_and_the_next_sweep_takes_it_up(command):
     grid = f'{SMALL}env = "gym:tests.toys:Catch-v0"\n'
     Path("grid.toml").write_text(f"{grid}minutes = 10")

@@ -17,6 +17,8 @@ from jaxcade.networks.files.loading import open_weights
 from jaxcade.networks.layers.actor_critic import ADVANTAGES
 from tests.kill_drill import ROOT, logged, start
 
+pytestmark = pytest.mark.slow
+
 CARTPOLE = "train dqn gym:CartPole-v1 --warmup-steps 200 --hidden-units 16 --log-every 200"
 
 
@@ -180,7 +182,6 @@ def test_a_full_disk_stops_the_run_and_spoils_nothing(jaxcade, running, room):
     assert steps("run") == list(range(200, total + 1, 200))
 
 
-@pytest.mark.slow
 def test_evaluations_and_the_best_weights_resume_exactly(jaxcade):
     train = "train dqn space_invaders --exact --num-envs 1 --eval-every 20 --eval-episodes 1 --hidden-units 8"
     jaxcade(f"{train} --steps 60 --out whole")
@@ -190,7 +191,6 @@ def test_evaluations_and_the_best_weights_resume_exactly(jaxcade):
     assert Path("parts/best.safetensors").read_bytes() == Path("whole/best.safetensors").read_bytes()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("folder", sorted((ROOT / "tests" / "data").glob("run-v*")), ids=lambda folder: folder.name)
 @pytest.mark.brief
 def test_a_stored_state_still_resumes(jaxcade, folder):

@@ -11,6 +11,8 @@ from tests.every_learner import record
 from tests.kill_drill import drill, finish, logged
 from tests.toys import Scripted
 
+pytestmark = pytest.mark.slow
+
 SMALL = "--warmup-steps 100 --replay-capacity 500 --batch-size 8 --hidden-units 32"
 POPULATION = "--population 2 --num-envs 2 --warmup-steps 20 --epsilon 0.9"
 ONE_PROCESS = "--loop host --num-envs 2 --warmup-steps 100 --hidden-units 32"
@@ -59,7 +61,6 @@ def marked(cases):
     return [case if case.split()[1] == "breakout" else pytest.param(case, marks=pytest.mark.brief) for case in cases]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("case", marked(EXACT))
 def test_half_a_run_and_a_new_process_equal_the_whole_run(jaxcade, case):
     if "--dataset" in case:
@@ -77,7 +78,6 @@ def test_half_a_run_and_a_new_process_equal_the_whole_run(jaxcade, case):
         assert Path("halves", name).read_bytes() == Path("whole", name).read_bytes()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("case", marked(RESTARTING))
 def test_only_the_unfinished_games_restart_and_they_are_cuts(jaxcade, case):
     train = f"train {case} {SMALL} --num-envs 2 --replay-capacity 2000 --log-every 100"
@@ -106,7 +106,6 @@ def test_a_member_whose_game_restarts_plays_again(jaxcade):
     assert after.generations.judged > before.generations.judged + 2  # those that were open have been finished
 
 
-@pytest.mark.slow
 def test_five_kills_at_random_moments_change_nothing(tmp_path, monkeypatch):
     monkeypatch.delenv("PJRT_NPROC")  # it must hold with all of XLA's threads too
     steps, _ = drill(tmp_path, kills=5)

@@ -11,14 +11,13 @@ from jaxcade.experiments.run.config import read_config
 from jaxcade.handlers.compiled.seeds import MappedLoops
 from tests.kill_drill import logged
 
-pytestmark = pytest.mark.brief
+pytestmark = [pytest.mark.slow, pytest.mark.brief]
 
 CATCH = "jax:tests.jax_toys:Catch"
 SMALL = {"loop": "compiled", "num_envs": 8, "warmup_steps": 64, "hidden_units": 8, "network": "mlp", "chunk_steps": 512}
 TRAIN = f"train ppo {CATCH} " + " ".join(f"--{name.replace('_', '-')} {value}" for name, value in SMALL.items())
 
 
-@pytest.mark.slow
 def test_each_seed_is_an_ordinary_run(jaxcade):
     out = jaxcade(f"{TRAIN} --seed 9 --seeds 2 --steps 512 --out runs")
     assert sorted(os.listdir("runs")) == ["seed-10", "seed-9"] and "Seed 10 reached the step limit" in out

@@ -11,6 +11,8 @@ from jaxcade import envs, load
 from jaxcade.experiments.run.payoffs import read_payoffs
 from jaxcade.networks.files.loading import open_weights
 
+pytestmark = pytest.mark.slow
+
 pytest.importorskip("pgx")
 pytest.importorskip("pettingzoo")
 RELAY = "multi:tests.game_toys:Relay"
@@ -21,7 +23,6 @@ def scored(jaxcade, line):
     return json.loads(jaxcade(f"eval {line} --json --episodes 200"))
 
 
-@pytest.mark.slow
 def test_mmd_nears_the_equilibrium_of_kuhns_poker_and_its_curve_is_against_a_fixed_opponent(jaxcade):
     jaxcade("train mmd pgx:kuhn_poker --steps 600000 --eval-every 300000 --hidden-units 32 --out run")
     assert scored(jaxcade, "run")["info"]["exploitability"] < 0.15  # the uniform policy has 0.46
@@ -29,7 +30,6 @@ def test_mmd_nears_the_equilibrium_of_kuhns_poker_and_its_curve_is_against_a_fix
     assert scored(jaxcade, "run --greedy")["info"]["exploitability"] > 0.16
 
 
-@pytest.mark.slow
 def test_psro_saves_a_mixture_that_is_harder_to_exploit_than_any_member(jaxcade):
     jaxcade(
         "train psro pgx:kuhn_poker --steps 2400000 --snapshot-steps 300000 --hidden-units 32 --pool-size 8 --out run"
@@ -41,7 +41,6 @@ def test_psro_saves_a_mixture_that_is_harder_to_exploit_than_any_member(jaxcade)
     assert "Payoffs" in jaxcade("report run --no-clips") + Path("report.html").read_text()
 
 
-@pytest.mark.slow
 def test_a_league_learns_tic_tac_toe_and_then_is_an_opponent_for_dqn_and_for_a_person(jaxcade, monkeypatch):
     jaxcade("train league pgx:tic_tac_toe --steps 1M --annealing-steps 800k --snapshot-steps 300k --out run")
     assert scored(jaxcade, "run")["mean"] > 0.7  # random play has 0
@@ -54,7 +53,6 @@ def test_a_league_learns_tic_tac_toe_and_then_is_an_opponent_for_dqn_and_for_a_p
     assert "   1   2   3\n   4   5   6" in text and "Game 2: a " in text
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("line", [f"ippo {RELAY} --separate-weights", f"mappo {RELAY} --loop host --num-envs 16"])
 def test_a_team_learns_to_remember(jaxcade, line):
     jaxcade(f"train {line} --torso mingru --steps 60000 --hidden-units 16 --out run")
@@ -69,14 +67,12 @@ def test_a_team_learns_to_remember(jaxcade, line):
     assert reward.all()
 
 
-@pytest.mark.slow
 def test_ppo_learns_against_fixed_opponents_in_pettingzoo(jaxcade):
     jaxcade("train ppo pettingzoo:tests.game_toys --opponent random --steps 6000 --out run")
     result = scored(jaxcade, "run --env pettingzoo:tests.game_toys --opponent random")
     assert result["mean"] > 3.2  # the hare can get 1 and the tortoise 6; random play has 1.75
 
 
-@pytest.mark.slow
 @pytest.mark.brief
 @pytest.mark.parametrize("name", ["mappo", "psro"])
 def test_stored_weights_give_the_same_outputs(name):
@@ -110,7 +106,6 @@ def test_a_mistake_gets_one_message(jaxcade, line, message):
     assert message in jaxcade(line, status=2) and not Path("runs").exists()
 
 
-@pytest.mark.slow
 @pytest.mark.brief
 def test_a_short_psro_run_saves_what_it_trained_and_exploitability_counts_random_actions(jaxcade):
     jaxcade("train psro pgx:kuhn_poker --steps 100000 --hidden-units 16 --pool-size 2 --eval-episodes 2 --out run")
@@ -118,7 +113,6 @@ def test_a_short_psro_run_saves_what_it_trained_and_exploitability_counts_random
     assert scored(jaxcade, "run --epsilon 1")["info"]["exploitability"] == pytest.approx(11 / 24)
 
 
-@pytest.mark.slow
 @pytest.mark.brief
 def test_a_team_logs_each_game_once_and_mappo_takes_no_weights_without_a_global_state(jaxcade):
     jaxcade(f"train ippo {RELAY} --num-envs 4 --steps 768 --chunk-steps 256 --hidden-units 8 --out run")

@@ -12,6 +12,8 @@ from jaxcade.experiments.sweep.grid import read_grid
 from tests.commands import wait_for
 from tests.kill_drill import logged
 
+pytestmark = pytest.mark.slow
+
 CLEAN = """
 algorithm = ["dqn", "ppo"]
 env = ["pong", "boxing"]
@@ -92,7 +94,6 @@ def test_a_mistake_gets_one_message_before_anything_starts(jaxcade, text, messag
     assert message in jaxcade("sweep grid.toml", status=2) and not Path("runs").exists()
 
 
-@pytest.mark.slow
 @pytest.mark.brief
 def test_it_goes_on_past_a_failure_and_takes_up_what_is_left(command):
     grid = f'{SMALL}env = ["gym:tests.toys:Faulty-v0", "gym:tests.toys:Catch-v0"]\nsteps = 200'
@@ -110,7 +111,6 @@ def test_it_goes_on_past_a_failure_and_takes_up_what_is_left(command):
     assert Path("grid/report.html").read_text().count("data:image/gif") == 2
 
 
-@pytest.mark.slow
 @pytest.mark.brief
 @pytest.mark.skipif(core_count() < 2, reason="needs two cores")
 @pytest.mark.parametrize("place", ["here", "ray"])

@@ -12,7 +12,7 @@ from jaxcade.experiments.run.config import read_config
 from jaxcade.experiments.testbed.sitting import named_plans
 from tests.arenas import IDLE, SHARED, item, needs_shared, plan
 
-pytestmark = pytest.mark.brief
+pytestmark = [pytest.mark.slow, pytest.mark.brief]
 DATA = Path(__file__).parents[1] / "data"
 
 
@@ -28,7 +28,6 @@ def exam(tmp_path):
         (tmp_path / "exam" / f"{name}.yaml").write_text(arena.to_yaml())
 
 
-@pytest.mark.slow
 def test_the_heuristic_passes_what_it_can_reach_and_is_charted_and_filmed(jaxcade, exam):
     found = json.loads(jaxcade("testbed heuristic exam --json --video exam.gif"))
     assert (found["pass_rate"], found["arenas"]) == (2 / 3, 3)
@@ -39,14 +38,12 @@ def test_the_heuristic_passes_what_it_can_reach_and_is_charted_and_filmed(jaxcad
     assert "01 food retrieval       50.0%       1/2" in text and "not Unity: 2019 time rule, 21 rays" in text
 
 
-@pytest.mark.slow
 def test_stored_weights_play_with_their_own_senses_under_the_time_rule_asked_for(jaxcade, exam):
     found = json.loads(jaxcade(f"testbed {DATA}/weights-v5-arena.safetensors exam --json --time-rule current"))
     assert found["protocol"].endswith("current time rule, 4x4 camera, 3 rays, action repeat 2, simple physics")
     assert found["results"][2]["steps"] == 17 and found["results"][2]["passed"]
 
 
-@pytest.mark.slow
 def test_each_step_is_written_and_the_paths_are_drawn(jaxcade, exam):
     found = json.loads(jaxcade("testbed braitenberg exam --json --trajectories paths.csv"))["results"]
     rows = [*csv.DictReader(Path("paths.csv").read_text().splitlines())]
@@ -58,7 +55,6 @@ def test_each_step_is_written_and_the_paths_are_drawn(jaxcade, exam):
     assert imageio.imread("paths.png").std() > 10
 
 
-@pytest.mark.slow
 def test_arenas_are_played_in_order_and_shown_without_an_agent(jaxcade, exam):
     Path("timed").mkdir()
     for name, steps in {"a": 6, "b": 2, "c": 4}.items():
@@ -71,7 +67,6 @@ def test_arenas_are_played_in_order_and_shown_without_an_agent(jaxcade, exam):
     assert imageio.imread("arena.png").std() > 10
 
 
-@pytest.mark.slow
 @needs_shared
 def test_the_most_crowded_competition_arenas_run():
     plans = sorted(named_plans(SHARED / "competition").values(), key=lambda each: -sum(i.count for i in each.items))
@@ -113,7 +108,6 @@ def test_a_mistake_gets_one_message(jaxcade, exam, line, message):
     assert message in jaxcade(line, status=2) and not Path("runs").exists()
 
 
-@pytest.mark.slow
 def test_the_shipped_agent_finds_food(jaxcade):
     Path("food.yaml").write_text("arenas: {0: {t: 100, items: [{name: GoodGoal, sizes: [{x: 2, y: 2, z: 2}]}]}}")
     result = json.loads(jaxcade("eval pretrained:arena --env arena:food.yaml --episodes 8 --json"))

@@ -33,6 +33,8 @@ from jaxcade.learners.settings.presets import RunSize
 from jaxcade.networks.layers import backend
 from tests.toys import Catch, Chatty, Counter, Poisoned, catch_score
 
+pytestmark = pytest.mark.slow
+
 LARGE = DQNLearner, PrioritizedExperienceLearner, PPOLearner, PQNLearner
 SMALL = {"hidden_units": 16, "warmup_steps": 40}
 
@@ -45,7 +47,6 @@ def weights(learner):
     return jax.tree.map(np.array, learner.cnn.train_state)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("kind", LARGE)
 def test_the_large_preset_learns_to_catch(kind, tmp_path):
     env = two_groups(Catch, 16)
@@ -83,7 +84,6 @@ def test_the_learner_gets_the_rollouts_that_the_host_loop_gives(mode):
     np.testing.assert_equal(rollouts(PipelinedLoop), rollouts(HostLoop))
 
 
-@pytest.mark.slow
 @pytest.mark.brief
 @pytest.mark.parametrize("kind", [PrioritizedExperienceLearner, NoveltyLearner, PPOLearner])
 def test_neither_chunks_nor_timing_change_a_result(kind):
@@ -102,7 +102,6 @@ def test_neither_chunks_nor_timing_change_a_result(kind):
     np.testing.assert_equal(trained(Catch, 1), trained(Erratic, 1000))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("kind", LARGE)
 def test_a_steady_step_moves_only_frames_and_actions(kind, monkeypatch):
     moved = {"device_put": [], "device_get": []}
@@ -132,7 +131,6 @@ def test_a_steady_step_moves_only_frames_and_actions(kind, monkeypatch):
     assert loop._state.network.updates > learner.cnn.updates > 0
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("kind", LARGE)
 def test_the_large_presets_programs_lower_for_cuda(kind, monkeypatch, request):
     lowered = []
@@ -164,7 +162,6 @@ def test_some_devices_act_while_the_others_learn():
     assert roles(4, (9, 6)) == (3, True)
 
 
-@pytest.mark.slow
 def test_on_four_devices_batches_are_split_and_a_resumed_run_is_the_same(tmp_path):
     done = subprocess.run([sys.executable, "-m", "tests.handlers.on_four_devices"], capture_output=True, text=True)
     assert (done.returncode, done.stdout.split()) == (0, ["DQNLearner", "PPOLearner"]), done.stderr

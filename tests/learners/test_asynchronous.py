@@ -13,6 +13,8 @@ from jaxcade.learners import AsyncA3CLearner, AsyncQSettings, AsyncTargetLearner
 from jaxcade.networks import AsyncA3CCNN, AsyncTargetCNN, AsyncTargetCNNNstep
 from tests.toys import Catch, CatchEmulator, Counter, CueRecall, Endless, Soloist, catch_score
 
+pytestmark = pytest.mark.slow
+
 BOARD = (None, 4, 7, 7)
 GRID = AsyncQSettings(network="grid", hidden_units=32)
 NETWORKS = {
@@ -37,7 +39,6 @@ def legacy(name, pipe=None, **keywords):
     return learner
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "changes"),
     [(AsyncA3CLearner, {}), (AsyncTargetLearner, {}), (AsyncTargetLearner, {"n_step": 1, "rollout_steps": 4})],
@@ -46,7 +47,6 @@ def test_it_learns_to_catch(kind, changes):
     assert catch_score(trained(kind, Catch, 30_000, **changes)) > 0.4  # random play scores -0.7
 
 
-@pytest.mark.slow
 def test_only_an_lstm_recalls_a_cue_in_evaluation_from_a_file(tmp_path):
     scores = {}
     for lstm, steps in (True, 100_000), (False, 30_000):
@@ -59,7 +59,6 @@ def test_only_an_lstm_recalls_a_cue_in_evaluation_from_a_file(tmp_path):
     assert scores[True] >= 0.95 and scores[False] < 0.35
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "changes"), [(AsyncA3CLearner, {"lstm": True}), (AsyncTargetLearner, {"target_period_steps": 50})]
 )

@@ -16,6 +16,8 @@ from jaxcade.networks.algorithms.value_units import rescaled, value_unit
 from tests import control_toys
 from tests.control_toys import HIGH, LOW, Reach, ReachByEye, Switches
 
+pytestmark = pytest.mark.slow
+
 JAX_REACH = "jax:tests.control_toys:JaxReach"
 SMALL = {"hidden_units": 32, "warmup_steps": 64}
 RECIPES = {
@@ -43,25 +45,21 @@ def saved_score(learner, game, tmp_path):
     return evaluate(env, PolicyTester(1, env.spec.action_form, tmp_path / "weights", greedy=True), 32).mean
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", RECIPES)
 def test_it_learns_continuous_actions(algorithm, tmp_path):
     assert saved_score(trained(algorithm, Reach), Reach, tmp_path) > -0.2
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ["grpo", "sac", "reppo"])
 def test_it_learns_them_under_the_compiled_loop(algorithm, tmp_path):
     assert saved_score(trained(algorithm, JAX_REACH, CompiledLoop), JAX_REACH, tmp_path) > -0.2
 
 
-@pytest.mark.slow
 def test_sac_learns_from_pictures_in_a_pipeline(tmp_path):
     learner = trained("sac", ReachByEye, PipelinedLoop, frame_stack=1, n_step=1)
     assert saved_score(learner, ReachByEye, tmp_path) > -0.3  # the best constant action scores -0.9
 
 
-@pytest.mark.slow
 def test_ppo_learns_more_switches_than_indices_could_list(tmp_path):
     assert saved_score(trained("ppo", Switches, steps=16_000, discount=0.0), Switches, tmp_path) > -0.7
 
@@ -92,7 +90,6 @@ def studied(algorithm, dataset, steps, **changes):
     return learner
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("algorithm", "skill"), [("bc", 1.0), ("iql", 0.5)])
 def test_it_learns_continuous_actions_from_recordings(algorithm, skill, tmp_path):
     env = envs.make(Reach, 16)
@@ -120,7 +117,6 @@ def test_a_q_learner_names_those_that_would_do(algorithm):
         learner_class(algorithm).for_env(envs.make(Reach))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ["sac", "reppo", "grpo", "ppo"])
 @pytest.mark.brief
 def test_a_saved_state_goes_on_as_if_unbroken(algorithm, tmp_path):
@@ -166,13 +162,11 @@ def test_new_units_leave_a_trained_value_as_it_was():
     np.testing.assert_allclose(*(cnn.module.apply(each.variables, stacks)[1] for each in (old, new)), rtol=1e-4)
 
 
-@pytest.mark.slow
 def test_a_reference_holds_grpo_near_where_it_began():
     drifts = [trained("grpo", Reach, reference_weight=weight).metrics()["reference_kl"] for weight in (1e-6, 3.0)]
     assert 0 < drifts[1] < drifts[0] / 10
 
 
-@pytest.mark.slow
 def test_a_run_is_evaluated_filmed_and_loaded_with_the_environments_own_actions(tmp_path):
     settings = SMALL | RECIPES["sac"][1] | {"steps": 2_000, "eval_every": 2_000, "normalize": True}
     run = jaxcade.train("sac", "gym:Reach-v0", out=tmp_path / "run", **settings)

@@ -18,6 +18,8 @@ from jaxcade.masks import FORBIDDEN, mask_of
 from tests.control_toys import Doors
 from tests.toys import Scripted
 
+pytestmark = pytest.mark.slow
+
 JAX_DOORS = "jax:tests.control_toys:JaxDoors"
 QUICK = {"learning_rate": 3e-3, "batch_size": 32}
 RECIPES = {
@@ -31,7 +33,6 @@ RECIPES = {
 }
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("algorithm", "game", "loop"),
     [*((name, Doors, HostLoop) for name in RECIPES), ("dqn", JAX_DOORS, CompiledLoop), ("ppo", JAX_DOORS, HostLoop)],

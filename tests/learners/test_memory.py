@@ -21,6 +21,8 @@ from tests import jax_toys, toys
 from tests.every_learner import record
 from tests.manual import write_files
 
+pytestmark = pytest.mark.slow
+
 CUES = "jax:tests.jax_toys:CueRecall"
 SMALL = {"hidden_units": 32, "warmup_steps": 200, "frame_stack": 1}
 REPLAYED = {"sequence_steps": 8, "burn_in_steps": 2, "batch_size": 64, "update_period_steps": 16}
@@ -45,7 +47,6 @@ def share_recalled(learner, folder, **parts):
     return (actions == cues).mean()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("algorithm", "torso", "loop", "steps", "changes"),
     [
@@ -72,7 +73,6 @@ class Recaller:
         return memory * (observation["asks"][:, 0] > 0), memory
 
 
-@pytest.mark.slow
 def test_a_clone_carries_its_memory_from_batch_to_batch_and_iql_refuses_its_weights(tmp_path):
     env = envs.make(CUES, 8)
     assert record(tmp_path / "games", env, Recaller(), 40) == 1

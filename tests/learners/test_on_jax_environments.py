@@ -8,12 +8,13 @@ from jaxcade.experiments.algorithms import learner_class
 from jaxcade.handlers import GameHandler, HostLoop
 from tests.every_learner import OFFLINE, ONLINE, agreement_with_a_habit
 
+pytestmark = pytest.mark.slow
+
 
 def steps_learned(learner):
     return int(getattr(learner, "shared_steps", learner.state.steps))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ONLINE)
 @pytest.mark.parametrize("game", ["jaxatari-objects:pong", "gymnax:Breakout-MinAtar"])
 @pytest.mark.brief
@@ -50,7 +51,6 @@ def test_an_offline_learner_takes_up_a_recorded_habit(algorithm, tmp_path):
     assert agreement_with_a_habit(algorithm, envs.make("gymnax:Breakout-MinAtar"), tmp_path) > 0.9
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("algorithm", "changes"),
     [

@@ -33,6 +33,8 @@ from tests.jax_toys import Endless
 from tests.manual import write_files
 from tests.toys import catch_score
 
+pytestmark = pytest.mark.slow
+
 CATCH = "jax:tests.jax_toys:Catch"
 SMALL = {"network": "mlp", "hidden_units": 64, "warmup_steps": 200}
 BOTH_LOOPS = pytest.mark.parametrize("loop", [HostLoop, CompiledLoop])
@@ -63,7 +65,6 @@ def flat(learner):
     return np.concatenate([each.ravel() for each in learner.cnn.get_parameters()])
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("loop", ["host", "compiled"])
 @pytest.mark.parametrize("part", ["--target munchausen:Munchausen", "--head quantiles:Quantiles"])
 def test_the_guides_learners_train_resume_and_score_from_their_files_what_they_trained_to(command_line, part, loop):  # noqa: F811
@@ -93,7 +94,6 @@ def test_weights_are_never_played_by_another_head(tmp_path):
             jaxcade.load(tmp_path / file, head=head)
 
 
-@pytest.mark.slow
 @BOTH_LOOPS
 @pytest.mark.parametrize(
     ("kind", "steps", "parts"),
@@ -138,7 +138,6 @@ def test_each_part_is_really_the_one_that_is_used(loop):
     np.testing.assert_allclose(learner.cnn.get_output(np.ones((1, 1, 3))), [[0, 3]], atol=0.3)
 
 
-@pytest.mark.slow
 @BOTH_LOOPS
 def test_schedules_count_steps_and_compile_nothing_as_they_change(loop, caplog):
     def stairs(*values):
@@ -158,7 +157,6 @@ def test_schedules_count_steps_and_compile_nothing_as_they_change(loop, caplog):
         learner.discount = 0.5
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "loop"),
     [
@@ -234,7 +232,6 @@ def test_estimates_that_begin_in_mid_run_are_of_the_steps_that_they_are_stored_w
     np.testing.assert_equal(latest_values("highest"), latest_values("estimate"))
 
 
-@pytest.mark.slow
 @pytest.mark.brief
 def test_the_compiled_loop_follows_an_attribute_that_shapes_the_rewards():
     class Scaled(DQNLearner):

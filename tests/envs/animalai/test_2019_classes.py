@@ -19,6 +19,8 @@ from jaxcade.envs.animalai import (
 )
 from tests.envs.animalai.arenas import FOOD, FORWARD, IDLE, POISON, RIGHT, SIDE, arena, config, item, saved
 
+pytestmark = pytest.mark.slow
+
 
 def small(*arenas, **options):
     return AnimalAIEnv(None, arenas_configurations=config(*arenas), resolution=SIDE, **options)
@@ -51,7 +53,6 @@ def test_the_flattener_varies_the_last_branch_fastest():
         ActionFlattener([3, 0])
 
 
-@pytest.mark.slow
 def test_the_client_gives_a_brain_info_entry_per_agent(monkeypatch):
     monkeypatch.setitem(sys.modules, "mlagents_envs", None)
     env = UnityEnvironment(None, n_arenas=3, resolution=SIDE, arenas_configurations=config(arena(t=2), FOOD))
@@ -165,7 +166,6 @@ def test_the_wrapper_takes_plain_ints_and_ends_at_its_time_limit(tmp_path):
     assert (play(env, IDLE)[0], env.time_limit) == ([0] * 100, 0)
 
 
-@pytest.mark.slow
 def test_the_wrapper_cuts_a_current_player_at_step_t(executable, worker_id, tmp_path):
     player = executable()
     with AnimalAIWrapper(worker_id, player.path, saved(tmp_path, arena(t=6)), resolution=SIDE) as env:

@@ -20,6 +20,8 @@ from tests.envs.animalai.arenas import FOOD, FORWARD, IDLE, RIGHT, SIDE, arena, 
 from tests.every_learner import OFFLINE, ONLINE, agreement_with_a_habit
 from tests.manual import write_files
 
+pytestmark = pytest.mark.slow
+
 SMALL = ArenaProtocol(resolution=SIDE)
 
 
@@ -125,7 +127,6 @@ def choice(executable, tmp_path_factory):
         yield env, player
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ONLINE)
 def test_every_learner_trains(choice, algorithm):
     env, player = choice
@@ -146,7 +147,6 @@ def test_an_offline_learner_takes_up_a_recorded_habit(choice, algorithm, tmp_pat
     assert agreement_with_a_habit(algorithm, choice[0], tmp_path) > 0.9
 
 
-@pytest.mark.slow
 def test_dqn_learns_to_pick_the_food(choice):
     env, _ = choice
     env.reseed(0)
@@ -158,7 +158,6 @@ def test_dqn_learns_to_pick_the_food(choice):
     assert trained > 1.5 > 0 > random  # food is worth 3, and always going to one side scores below 0
 
 
-@pytest.mark.slow
 def test_the_manuals_examples_run(executable, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "AnimalAI").mkdir()

@@ -17,6 +17,8 @@ from jaxcade.envs.animalai.unity_player import Launch, UnityPlayer
 from jaxcade.envs.spec import ArenaProtocol
 from tests.envs.animalai.arenas import FOOD, FORWARD, POISON, RIGHT, SIDE, arena, config
 
+pytestmark = pytest.mark.slow
+
 SMALL = ArenaProtocol(resolution=SIDE, time_rule="current")
 
 
@@ -128,7 +130,6 @@ def test_a_faulty_player_gives_one_error_and_leaves_nothing(executable, worker_i
     player.assert_gone()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("moment", ["launch", "handshake", "step"])
 def test_a_silent_player_is_killed(executable, worker_id, monkeypatch, moment):
     monkeypatch.setattr(process, "_GRACE_SECONDS", 0.1)

@@ -15,6 +15,8 @@ from jaxcade.learners import DQNLearner, DQNTester
 from tests.arenas import FORWARD, IDLE, item, plan
 from tests.every_learner import OFFLINE, ONLINE, agreement_with_a_habit
 
+pytestmark = pytest.mark.slow
+
 PROTOCOL = envs.ArenaProtocol(resolution=16, action_repeat=3, half_turn=True)
 PLANS = [
     plan(item("GoodGoal", (20 + side * 4, 0, 11), (3, 3, 3)), item("BadGoal", (20 - side * 4, 0, 11), (3, 3, 3)), t=45)
@@ -34,7 +36,6 @@ def env():
     return game
 
 
-@pytest.mark.slow
 def test_copies_play_different_arenas_and_each_restarts_by_itself(env):
     first = env.reset()
     assert len(np.unique(first["camera"], axis=0)) == 2 and first["camera"].shape == (8, 16, 16, 3)
@@ -58,7 +59,6 @@ def test_another_arena_needs_no_compilation():
     assert [count(Arena.of([plan(*[item("Wall")] * walls)]))[0] for walls in (0, 15)] == [1, 16] and len(traces) == 1
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ONLINE)
 def test_every_learner_trains_from_colour_and_velocity(env, algorithm):
     changes = {"population": 8} if algorithm == "evolve" else {}
@@ -72,7 +72,6 @@ def test_an_offline_learner_takes_up_a_recorded_habit(env, algorithm, tmp_path):
     assert agreement_with_a_habit(algorithm, env, tmp_path) > 0.9
 
 
-@pytest.mark.slow
 def test_dqn_learns_to_go_for_the_green_goal(env):
     learner = DQNLearner.for_env(env, network="mlp", warmup_steps=500, epsilon_steps=3_000)
     for _ in HostLoop(env, learner).run(8_000):

@@ -12,7 +12,7 @@ from jaxcade.envs.arena.camera import photograph
 from jaxcade.envs.arena.kinds import TAGS, index_of
 from tests.arenas import FORWARD, IDLE, SHARED, history, needs_shared
 
-pytestmark = [needs_shared, pytest.mark.brief]
+pytestmark = [pytest.mark.slow, needs_shared, pytest.mark.brief]
 TRACES = "goal_ahead", "long_run", "overlapping_zones"
 EMPTY = "DataZone_zoneVisibility"
 UNSETTLED = "HollowBox", "RipenGoal", "ShrinkGoal"

@@ -15,7 +15,7 @@ from jaxcade.envs.arena.kinds import CELL, KINDS, NAMES, index_of
 from jaxcade.envs.arena.sources import plans_in
 from tests.arenas import BACK, FORWARD, IDLE, SHARED, history, item, needs_shared, plan, spawned
 
-pytestmark = pytest.mark.brief
+pytestmark = [pytest.mark.slow, pytest.mark.brief]
 UPSTREAM = SHARED / "upstream"
 BLIND = ArenaProtocol(resolution=0, time_rule="current")
 
@@ -144,14 +144,12 @@ PLAYS = [
 ]
 
 
-@pytest.mark.slow
 @needs_shared
 @pytest.mark.parametrize(("name", "players", "expected"), PLAYS, ids=[play[0] for play in PLAYS])
 def test_the_end_to_end_plays_give_the_real_players_returns(name, players, expected):
     assert returns(UPSTREAM / f"e2e/{name}.yml", *players) == pytest.approx(expected, abs=0.2)
 
 
-@pytest.mark.slow
 @needs_shared
 def test_all_of_upstreams_examples_load_and_play(caplog):
     files = [*UPSTREAM.glob("*/*.y*ml")]

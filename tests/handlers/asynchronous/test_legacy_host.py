@@ -13,6 +13,8 @@ from jaxcade.learners import AsyncQSettings, AsyncTargetLearner, DQNTester
 from jaxcade.networks import AsyncA3CCNN, AsyncTargetCNN
 from tests.toys import CatchEmulator, Soloist
 
+pytestmark = pytest.mark.slow
+
 FRAMES = (None, 4, 84, 84)
 EPOCH = 4_000_000
 
@@ -26,7 +28,6 @@ def saved_frames():
     return sorted(int(path.stem.removeprefix("async_network_parameters")) for path in Path().glob("*.pkl"))
 
 
-@pytest.mark.slow
 def test_a_legacy_script_trains_on_atari_and_leaves_weights_that_play(capsys):
     cnn = AsyncTargetCNN(FRAMES, 4, 0.95)
     first = cnn.get_parameters()
@@ -51,7 +52,6 @@ def test_a_legacy_script_trains_on_atari_and_leaves_weights_that_play(capsys):
     )
 
 
-@pytest.mark.slow
 def test_clients_with_their_own_episode_have_their_own_streams_are_replaced_and_stop_on_a_signal(request):
     before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
@@ -101,7 +101,6 @@ def test_a_host_that_is_dropped_takes_its_clients_with_it():
     assert not multiprocessing.active_children()
 
 
-@pytest.mark.slow
 def test_a_client_process_on_a_plain_pipe_learns_to_catch():
     changes = {"network": "grid", "input_scaling": "255", "hidden_units": 64, "epsilon_steps": 3000}
     settings = AsyncQSettings.preset("fast", **changes, learning_rate=2e-3, target_period_steps=100, epsilon_end=0.001)

@@ -18,6 +18,8 @@ from jaxcade.handlers import AsyncLoop, WorkerError
 from jaxcade.learners import AsyncA3CLearner, AsyncTargetLearner, DQNLearner
 from tests.toys import Catch, Counter, Overpaying, catch_score
 
+pytestmark = pytest.mark.slow
+
 SMALL = {"hidden_units": 16, "warmup_steps": 40}
 
 
@@ -30,7 +32,6 @@ def run_until(steps, condition, seconds=180):
     return games
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("kind", [AsyncA3CLearner, AsyncTargetLearner])
 def test_two_workers_learn_to_catch(kind):
     env = envs.make(Catch, 8)
@@ -44,7 +45,6 @@ def test_two_workers_learn_to_catch(kind):
     assert not multiprocessing.active_children()
 
 
-@pytest.mark.slow
 def test_workers_have_their_own_cores_and_seeds_wait_for_no_other_and_are_replaced(caplog):
     class Telling(Counter):
         """Its score is the first random number that it drew."""
@@ -95,7 +95,6 @@ def test_a_loss_that_is_not_finite_in_a_worker_stops_the_loop_and_spares_the_wei
     assert learner.cnn.updates and not multiprocessing.active_children()
 
 
-@pytest.mark.slow
 def test_a_worker_that_can_never_start_is_not_started_for_ever():
     env = envs.make(lambda: os._exit(3) if multiprocessing.parent_process() else Counter())
     with pytest.raises(WorkerError, match=r"could not start, 3 times in a row\. It exited with status 3"):

@@ -19,6 +19,8 @@ from jaxcade.learners import (
 from tests.jax_toys import Chatty, Counter, Endless, HostBound
 from tests.toys import Soloist, catch_score
 
+pytestmark = pytest.mark.slow
+
 CATCH = "jax:tests.jax_toys:Catch"
 SMALL = {"hidden_units": 32, "warmup_steps": 200}
 
@@ -34,7 +36,6 @@ def train(kind, loop, steps, *arguments, game=CATCH, num_envs=8, **changes):
     return learner, [episode for progress in loop(env, learner, *arguments).run(steps) for episode in progress.episodes]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "steps", "changes"),
     [
@@ -52,7 +53,6 @@ def test_it_learns_catch_from_pixels(kind, steps, changes):
     assert catch_score(train(kind, CompiledLoop, steps, **changes)[0]) > 0.5  # random play scores -0.7
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("kind", [PQNLearner, PPOLearner, DQNLearner, EvolutionLearner, AsyncTargetLearner])
 @pytest.mark.brief
 def test_the_chunk_size_changes_nothing(kind):
@@ -70,7 +70,6 @@ def test_both_loops_play_and_learn_alike(kind):
     assert games == same_games and host.metrics() == pytest.approx(compiled.metrics(), rel=1e-3)
 
 
-@pytest.mark.slow
 @pytest.mark.brief
 def test_dqn_keeps_the_host_loops_schedules_through_its_phases():
     phases = {"opening_steps": 400, "opening_n_step": 2, "shift_steps": 400, "shift_pixels": 1, "action_gap": 0.1}
@@ -94,7 +93,6 @@ def test_episodes_are_whole_games_with_the_step_at_which_they_ended():
     assert games == [(8, 10, 4)] * 2 + [(16, 10, 4)] * 2
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("kind", [PPOLearner, DQNLearner, EvolutionLearner])
 @pytest.mark.brief
 def test_a_reward_of_nan_stops_it_and_keeps_sound_weights(kind):
@@ -105,7 +103,6 @@ def test_a_reward_of_nan_stops_it_and_keeps_sound_weights(kind):
     assert all(np.isfinite(each).all() for each in learner.cnn.get_parameters())
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "loop", "tester"), [(PPOLearner, CompiledLoop, PolicyTester), (DQNLearner, HostLoop, DQNTester)]
 )
