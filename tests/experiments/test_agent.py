@@ -427,7 +427,7 @@ def test_the_pretrained_agent_leads_under_gymnasiums_preprocessing():
     [
         (lambda: gymnasium.make("CartPole-v1"), 40_000, {}, 200),  # random play scores 22
         (CueRecall, 30_000, {"network": "mlp", "frame_stack": 11}, 0.9),  # without memory, 0.25
-        (CueRecall, 60_000, {"network": "mlp", "frame_stack": 1, "lstm": True}, 0.9),
+        (CueRecall, 30_000, {"network": "mlp", "frame_stack": 1, "torso": "gru"}, 0.9),
     ],
     ids=["CartPole", "stacking", "recurrent"],
 )
