@@ -13,7 +13,6 @@ from pathlib import Path
 from statistics import median
 
 from results import PONG, TABLES
-from run_tables import slug
 
 PEER_STEPS_TO_18 = 1_060_000
 """From the RL Zoo's published Pong run: when its last 20 games first averaged 18."""
@@ -63,8 +62,7 @@ def compare_same_work(steps: int, rounds: int, folder: Path) -> float:
 def compare_time_to_18(seeds: int, peer_speed: float, folder: Path) -> None:
     times = []
     for seed in range(seeds):
-        out = folder / f"{slug(TO_18.command)}-{seed}"
-        last = train(f"{TO_18.command} --seed {seed}", out)[-1]
+        last = train(f"{TO_18.command} --seed {seed}", TO_18.folder(folder, seed))[-1]
         times.append(last["seconds"] if last["score"] >= 18 else float("inf"))
         print(
             f"  seed {seed}: {last['score']:.1f} after {last['step']:,} steps, {last['seconds']:.0f} s",

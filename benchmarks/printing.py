@@ -1,4 +1,7 @@
-"""Markdown tables, printed a row at a time."""
+"""Markdown tables: printed a row at a time, or written into a page."""
+
+import re
+from pathlib import Path
 
 
 def row(*cells: object) -> None:
@@ -8,3 +11,10 @@ def row(*cells: object) -> None:
 def header(*names: str) -> None:
     row(*names)
     row(*["---"] * len(names))
+
+
+def rewrite(page: Path, name: str, table: str) -> None:
+    """Replaces what stands between the page's marker of that name and the next end marker."""
+    text = page.read_text("utf-8")
+    start, end = re.search(f"<!-- {name} -->\n(.*?)<!-- end -->", text, re.DOTALL).span(1)
+    page.write_text(text[:start] + table + text[end:], "utf-8")

@@ -5,10 +5,10 @@ What the folder already holds is kept, so the work can be stopped and taken up a
 
 import argparse
 import json
-import re
 from pathlib import Path
 from typing import NamedTuple
 
+from printing import rewrite
 from run_tables import Row, RunTable, machine, python, slug
 
 PAGE = Path(__file__).parents[1] / "docs" / "results.md"
@@ -113,12 +113,6 @@ TABLES = {
         [Row(f"{algorithm} gymnax:Breakout-MinAtar --loop compiled", seeds=THREE) for algorithm in ("pqn", "ppo")]
     ),
 }
-
-
-def rewrite(page: Path, name: str, table: str) -> None:
-    text = page.read_text("utf-8")
-    start, end = re.search(f"<!-- {name} -->\n(.*?)<!-- end -->", text, re.DOTALL).span(1)
-    page.write_text(text[:start] + table + text[end:], "utf-8")
 
 
 def main() -> None:

@@ -29,6 +29,9 @@ class Row(NamedTuple):
     comparison: str = ""
     seeds: tuple[int, ...] = (0,)
 
+    def folder(self, root: Path, seed: int) -> Path:
+        return root / f"{slug(self.command)}-{seed}"
+
 
 class RunTable(NamedTuple):
     rows: list[Row]
@@ -51,7 +54,7 @@ class RunTable(NamedTuple):
         return f"{text}\nOn {'; '.join(sorted(machines))}.\n"
 
     def _completed(self, row: Row, seed: int, root: Path) -> Result:
-        folder, data, words = root / f"{slug(row.command)}-{seed}", root / "data", row.command.split()
+        folder, data, words = row.folder(root, seed), root / "data", row.command.split()
         if (folder / EVALUATION).exists():
             return Result.read(folder)
         if "DATA" in words and not data.exists():

@@ -6,11 +6,11 @@ So runs from several machines add up, and a run folder need not be kept.
 import argparse
 import json
 import math
-import re
 from pathlib import Path
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
+from printing import rewrite
 from suite import outcome_of
 from suite_scores import ANCHOR_STEPS, ANCHORS, SETS, WINDOW, Outcome, suite_score
 
@@ -89,9 +89,7 @@ def main() -> None:
     record: Record = json.loads(RECORD.read_text()) if RECORD.exists() else {}
     record.setdefault(options.recipe, {}).update(runs_in(options.folder, options.seed))
     RECORD.write_text(json.dumps(record).replace("}, ", "},\n") + "\n")
-    page = PAGE.read_text("utf-8")
-    start, end = re.search("<!-- suite -->\n(.*?)<!-- end -->", page, re.DOTALL).span(1)
-    PAGE.write_text(page[:start] + table(record) + page[end:], "utf-8")
+    rewrite(PAGE, "suite", table(record))
     draw(record)
 
 
