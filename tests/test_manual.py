@@ -14,7 +14,7 @@ from tests.test_install import run
 
 ELSEWHERE = {"adding-a-learner", "tutorial", "unity"}
 """Their examples run further down, and with the stand-in for Unity. The parts also train, in `tests/learners/`."""
-ABOVE = {"README": 200, "agents": 15, "jax-environments": 0.9, "multi-agent": 0.9, "offline": 100, "sac": -500}
+ABOVE = {"README": 200, "agents": 15, "jax-environments": 0.9, "multi-agent": 0.9, "offline": 100, "sac": -400}
 """The score that a page's examples print last. Random play has 22, -21, 0.46, 0.33, 22 and -1,200."""
 AN_EXAMPLES_OWN = {"--temperature"}
 
@@ -34,6 +34,7 @@ def test_the_examples_of_a_page_run_one_after_the_other(page, tmp_path):
     imports = [f"import {file.stem}" for file in tmp_path.glob("*.py")]
     output = run(sys.executable, "-c", "\n".join(imports + examples), cwd=tmp_path)
     assert page.stem not in ABOVE or last_score(output) > ABOVE[page.stem]
+    assert page.stem != "gpu" or output.splitlines()[-1] == "5000 62"
 
 
 @pytest.mark.slow
