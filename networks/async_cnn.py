@@ -48,8 +48,8 @@ class AsyncModel(Model):
         self._build(inp_shape, output_num, settings, stride, untie_biases, seed)
 
     @classmethod
-    def of_shape(cls, shapes: Shapes, num_actions: int, **options: Any) -> Self:
-        return cls(shapes, num_actions, 1, **options)
+    def of_shape(cls, shapes: Shapes, num_actions: int, *more: Any, **options: Any) -> Self:
+        return super().of_shape(shapes, num_actions, *more or (1,), **options)
 
     @property
     def white(self) -> int:
@@ -131,8 +131,8 @@ class AsyncTargetCNN(AsyncQModel):
         super().__init__(inp_shape, output_num, 1, stride, untie_biases, settings=settings, seed=seed)
 
     @classmethod
-    def of_shape(cls, shapes: Shapes, num_actions: int, **options: Any) -> Self:
-        return cls(shapes, num_actions, options["settings"].discount, **options)
+    def of_shape(cls, shapes: Shapes, num_actions: int, *more: Any, **options: Any) -> Self:
+        return super().of_shape(shapes, num_actions, options["settings"].discount, **options)
 
     def accumulate_gradients(
         self, state: Tree, action: Array, reward: Array, state_tp1: Tree, terminal: Array

@@ -37,6 +37,7 @@ class Model:
     _defaults: ClassVar[NetworkSettings]
     _algorithm_class: ClassVar[type[Descent]] = Descent
     _has_target = False
+    _first_variables: Tree
     _state: TrainState
     _algorithm: Any
 
@@ -61,12 +62,18 @@ class Model:
         seed = np.random.randint(2**31) if seed is None else seed
         self.key = key_of(seed)
         """What noise, dropout, shifts and compiled code draw from next."""
-        self.restart_from(self._blueprint.initial_variables(seed))
+        self.restart_from(vars(self).pop("_first_variables", None) or self._blueprint.initial_variables(seed))
 
     @classmethod
-    def of_shape(cls, shapes: Shapes, num_actions: Any, **options: Any) -> Self:
-        """The constructor, without the arguments that only some subclasses have."""
-        return cls(shapes, num_actions, **options)  # type: ignore[call-arg]
+    def of_shape(cls, shapes: Shapes, num_actions: Any, *more: Any, variables: Tree = None, **options: Any) -> Self:
+        """The constructor, without the arguments that only some subclasses have, which they add.
+
+        Given `variables`, it draws none, and so saves a second of compiling.
+        """
+        model = cls.__new__(cls)
+        model._first_variables = variables
+        model.__init__(shapes, num_actions, *more, **options)  # type: ignore[misc]
+        return model
 
     @classmethod
     def _own(cls, settings: NetworkSettings | None) -> NetworkSettings:
@@ -279,9 +286,8 @@ class Model:
             blueprint, variables, description = stored.read_native(path, cls._own(settings), flip_kernels)
             shape = map_shapes(lambda shape: (None, *shape), blueprint.input_shape)
             options |= {"stride": blueprint.strides, "untie_biases": blueprint.untied_bias}
-            model = cls.of_shape(
-                shape, blueprint.controls or blueprint.num_actions, settings=blueprint.settings, **options
-            )
+            actions = blueprint.controls or blueprint.num_actions
+            model = cls.of_shape(shape, actions, variables=variables, settings=blueprint.settings, **options)
             model._adopt(blueprint, variables, description)
             return model
         arrays = legacy_file.read(path)
