@@ -72,13 +72,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, nargs="+", default=range(5))
     parser.add_argument("--steps", type=int, default=50_000)
+    parser.add_argument("--bonuses", nargs="+", default=["none", "count", "rnd"])
     options = parser.parse_args()
     print("| Learner | Step of the first reward, by seed | Games won in the end, by seed |\n| --- | --- | --- |")
-    for name, kind, changes in [
-        ("dqn", DQNLearner, {}),
-        ("novelty", NoveltyLearner, {"bonus": "count"}),
-        ("novelty --bonus rnd", NoveltyLearner, {"bonus": "rnd"}),
-    ]:
+    for bonus in options.bonuses:
+        kind, changes = (DQNLearner, {}) if bonus == "none" else (NoveltyLearner, {"bonus": bonus})
+        name = f"novelty --bonus {bonus}" if changes else "dqn"
         found, wins = zip(*(trial(kind, seed, options.steps, **changes) for seed in options.seeds), strict=True)
         steps = " / ".join("never" if step is None else f"{step:,}" for step in found)
         print(f"| `{name}` | {steps} | {' / '.join(f'{share:.0%}' for share in wins)} |", flush=True)

@@ -17,7 +17,9 @@ from jaxcade.networks.types import Array, Key, Tree
 
 _FEATURES, _MAX_HIDDEN_UNITS, _BATCH = 64, 128, 32
 _MAX_DEVIATIONS = 5
-_NEW_ERROR = 10
+_PASSES = 4
+"""Over each batch, as in the paper. With one, a frame seen ten times still has half the error of an unseen one."""
+_NEW_ERROR = 30
 """An error this many times the mean of all so far counts as wholly new."""
 _SETTINGS = CNNSettings(
     input_scaling="none",
@@ -67,8 +69,7 @@ class Distillation:
         errors = ((guess - truth) ** 2).mean(1)
         mean_error = state.mean_error + (errors.mean() - state.mean_error) * share
         state = state._replace(seen=state.seen + count, mean=mean, variance=variance, mean_error=mean_error)
-        # Squared, or the small errors of familiar frames would add up to more than a reward that ends the game.
-        return _learn(learning, state, (inputs, truth)), jnp.minimum(errors / (_NEW_ERROR * mean_error + 1e-20), 1) ** 2
+        return _learn(learning, state, (inputs, truth)), jnp.minimum(errors / (_NEW_ERROR * mean_error + 1e-20), 1)
 
     def _network(self, frame: Observation) -> tuple[Blueprint, QLearning]:
         settings = _SETTINGS.replace(network=self.body, hidden_units=min(self.hidden_units, _MAX_HIDDEN_UNITS))
@@ -82,7 +83,7 @@ def _whitened(frames: Array, mean: Array, variance: Array) -> jax.Array:
 
 
 def _learn(learning: QLearning, state: Distilled, examples: tuple[Observation, Array]) -> Distilled:
-    """From each frame once, in batches of one size for any number of environments."""
+    """From each frame as it comes, in batches of one size for any number of environments."""
 
     def queued(old: Array, new: Array) -> jax.Array:
         return jax.lax.dynamic_update_slice_in_dim(jnp.concatenate([old, new]), new, state.waiting, 0)
@@ -94,7 +95,9 @@ def _learn(learning: QLearning, state: Distilled, examples: tuple[Observation, A
         return jax.tree.map(lambda x: x.take(index * _BATCH + jnp.arange(_BATCH), 0, mode="clip"), queue)
 
     def step(index: Array, predictor: TrainState) -> TrainState:
-        return learning.regress(predictor, *batch(index), 1.0, key_of(0), {})[0]  # these networks draw nothing
+        return learning.regress(predictor, *batch(index // _PASSES), 1.0, key_of(0), {})[
+            0
+        ]  # these networks draw nothing
 
-    predictor = jax.lax.fori_loop(0, batches, step, state.predictor)
+    predictor = jax.lax.fori_loop(0, batches * _PASSES, step, state.predictor)
     return state._replace(predictor=predictor, unlearned=batch(batches), waiting=waiting)

@@ -32,12 +32,6 @@ class NoveltySettings(DQNSettings):
     code_shades: int = setting(16, "Shades that the coarse frame tells apart.", low=2, high=256)
 
     @classmethod
-    def _values_to_suit(cls, name: str, environment: EnvSpec | None, changes: dict[str, Any]) -> dict[str, Any]:
-        # Its errors fade more slowly than a count's bonus, and at full size would outweigh a reward that ends the game.
-        modest = {"bonus_scale": 0.1} if name != "legacy" and str(changes.get("bonus")).lower() == "rnd" else {}
-        return super()._values_to_suit(name, environment, changes) | modest
-
-    @classmethod
     def _preset_values(cls, name: str, environment: EnvSpec | None) -> dict[str, Any]:
         values = super()._preset_values(name, environment)
         if name == "legacy":
