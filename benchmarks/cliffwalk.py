@@ -57,7 +57,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--length", type=int, default=12)
     parser.add_argument("--seeds", type=int, nargs="+", default=range(5))
-    parser.add_argument("--limit", type=int, default=500_000)
+    parser.add_argument("--limit", type=int, default=500_000, help="A seed that needs more updates counts as this.")
     parser.add_argument("--fast", action="store_true", help="Use the fast preset, not the paper's learner.")
     options = parser.parse_args()
     medians, changes = [], {} if options.fast else TEXTBOOK
@@ -66,7 +66,8 @@ def main() -> None:
         medians.append(median(counts))
     name = "The `fast` preset" if options.fast else "The paper's: linear values, one step at a time"
     print("| Learner | Uniform | Prioritized | Ratio |\n| --- | --- | --- | --- |")
-    print(f"| {name} | {medians[0]:,} | {medians[1]:,} | **{medians[0] / medians[1]:.1f}** |")
+    cells = [f"{'at least ' * (count >= options.limit)}{count:,}" for count in medians]
+    print(f"| {name} | {' | '.join(cells)} | **{medians[0] / medians[1]:.1f}** |")
 
 
 if __name__ == "__main__":
