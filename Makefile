@@ -5,12 +5,13 @@ BIN := $(VENV)/bin
 TORCH ?= torch
 # Where UV names that program, it installs in place of pip, which is several times quicker.
 install = $(if $(UV),$(UV) pip install -q --python $(1),$(1)/bin/pip install -q)
-pytest = $(1)/bin/pytest -q -n 2 --dist worksteal
+WORKERS ?= 2
+pytest = $(1)/bin/pytest -q -n $(WORKERS) --dist worksteal
 
 CORE_TESTS := tests/networks/test_equations.py tests/networks/files tests/handlers/replay tests/handlers/test_host_loop.py \
 	tests/envs/test_atari.py tests/learners/test_dqn.py
 
-.PHONY: run test test-all test-slow test-sb3 test-suites test-core test-lowest lint docs bench bench-gpu
+.PHONY: run test test-all test-slow test-exhaustive test-sb3 test-suites test-core test-lowest lint docs bench bench-gpu
 
 run: $(VENV)/core
 	$(BIN)/jaxcade train dqn pong --sticky 0 --stop-at-score 18 --steps 1000000 --out $(RUN)
@@ -20,10 +21,13 @@ run: $(VENV)/core
 test: $(VENV)/dev
 	$(call pytest,$(VENV)) -m "not slow"
 
-test-all: test-slow test-sb3 test-suites
+test-all: test-slow test-exhaustive test-sb3 test-suites
 
 test-slow: $(VENV)/dev
-	$(call pytest,$(VENV)) -m slow
+	$(call pytest,$(VENV)) -m "slow and not exhaustive"
+
+test-exhaustive: $(VENV)/dev
+	$(call pytest,$(VENV)) -m exhaustive
 
 # Apart from the others, as Stable-Baselines3 brings PyTorch.
 test-sb3: $(VENV)/dev

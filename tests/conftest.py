@@ -31,6 +31,7 @@ def pytest_configure(config):
     os.environ["PYTHONWARNINGS"] = "ignore:Error reading persistent compilation cache"  # one that is half written
     gc.set_threshold(forked.GARBAGE_THRESHOLD)
     config.addinivalue_line("markers", "slow: left to `make test-all`")
+    config.addinivalue_line("markers", "exhaustive: one more combination of parts that other tests cover")
     config.addinivalue_line("markers", "brief: compiles for longer than it computes, so XLA need not optimise")
 
 

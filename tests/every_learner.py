@@ -1,5 +1,7 @@
 """For tests that run every algorithm, whether it learns by playing or from recordings."""
 
+import pytest
+
 from jaxcade.experiments.algorithms import ALGORITHMS, learner_class
 from jaxcade.handlers import OfflineLoop, Recorder, evaluate
 from tests.toys import Scripted
@@ -8,6 +10,10 @@ OFFLINE = [name for name in ALGORITHMS if hasattr(learner_class(name), "study")]
 MULTI_AGENT = [name for name in ALGORITHMS if hasattr(learner_class(name), "plays_seats")]
 ONLINE = [name for name in ALGORITHMS if name not in (*OFFLINE, *MULTI_AGENT, "grpo")]
 """Those that can learn from a single game. GRPO needs a group."""
+
+
+def exhaustive_but(usual, cases):
+    return [case if case in usual else pytest.param(case, marks=pytest.mark.exhaustive) for case in cases]
 
 
 def record(folder, env, player, episodes):

@@ -13,6 +13,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.every_learner import exhaustive_but
+
 ROOT = Path(__file__).parents[1]
 PARTS = ["jaxcade", "envs", "networks", "handlers", "learners", "experiments"]
 POLE = "import gymnasium; gymnasium.register('Pole-v0', 'gymnasium.envs.classic_control:CartPoleEnv')"
@@ -36,7 +38,7 @@ def run(*command, cwd):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", exhaustive_but(["git"], ["wheel", "git"]))
 def test_an_installed_copy_trains_and_evaluates(tmp_path, source):
     clone, home, work = tmp_path / "clone", tmp_path / "venv", tmp_path / "work"
     for name in PARTS:

@@ -34,12 +34,21 @@ def kind_of(column):
 
 
 def runs_that_cover(name):
-    """Each run tries a cell of each kind."""
+    """Each run tries a cell of each kind. One is not exhaustive, and that is another for the next learner."""
     kinds = {}
     for column in filter(TABLE[name].get, TABLE[name]):
         kinds.setdefault(kind_of(column), []).append(column)
-    runs = zip(range(max(map(len, kinds.values()))), *map(cycle, kinds.values()), strict=False)
-    return [pytest.param(name, dict(zip(kinds, run, strict=True)), id="-".join([name, *run])) for _, *run in runs]
+    count = max(map(len, kinds.values()))
+    usual = list(TABLE).index(name) % count
+    return [
+        pytest.param(
+            name,
+            dict(zip(kinds, run, strict=True)),
+            id="-".join([name, *run]),
+            marks=() if index == usual else pytest.mark.exhaustive,
+        )
+        for index, *run in zip(range(count), *map(cycle, kinds.values()), strict=False)
+    ]
 
 
 def train(name, folder, actions="index", **cell):

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
+from tests.every_learner import exhaustive_but
 from tests.kill_drill import ROOT, logged, start
 
 pytestmark = [pytest.mark.slow, pytest.mark.brief]
@@ -44,7 +45,7 @@ def assert_alike(run, other):
         np.testing.assert_allclose(weights[name], others[name], atol=2e-4, rtol=1e-4, err_msg=name)
 
 
-@pytest.mark.parametrize("algorithm", ["pqn", "dqn", "prioritized", "evolve"])
+@pytest.mark.parametrize("algorithm", exhaustive_but(["pqn", "prioritized"], ["pqn", "dqn", "prioritized", "evolve"]))
 def test_four_devices_match_one(jaxcade, tmp_path, algorithm):
     train = f"train {algorithm} {SMALL} {CASES[algorithm]} --steps 1024"
     jaxcade(f"{train} --out one")

@@ -28,7 +28,6 @@ EXACT = [
     f"tests.toys:Chatty breakout --exact --preset legacy --update-period-steps 16 {SMALL}",
     f"prioritized ale-ram:breakout --num-envs 2 --epsilon-end 0.5 --atoms 11 --noisy {SMALL}",
     f"novelty breakout --exact --num-envs 2 --epsilon-end 0.5 {SMALL}",
-    f"novelty ale-ram:breakout --num-envs 2 --epsilon-end 0.5 --bonus rnd {SMALL}",
     f"evolve ale-ram:breakout {POPULATION}",
     f"evolve ale-ram:breakout {POPULATION} --strategy ga --parents 1",
     f"a3c ale-ram:breakout {ONE_PROCESS} --lstm --rollout-steps 7",
@@ -36,16 +35,11 @@ EXACT = [
     f"pqn ale-ram:breakout {ROLLOUTS} --rollout-steps 7",
     f"ppo {CATCH} {ROLLOUTS} --rollout-steps 7 --lstm --normalize --eval-every 200 --eval-episodes 2",
     f"tests.jax_toys:Chatty {CATCH} --warmup-steps 100 --hidden-units 32 --rollout-steps 7",
-    f"pqn {COMPILED} {ROLLOUTS} --rollout-steps 5 --lstm --normalize",
     f"ppo {COMPILED} {ROLLOUTS} --rollout-steps 5",
     f"dqn {COMPILED} --num-envs 2 {SMALL}",
-    f"prioritized {COMPILED} --num-envs 2 --noisy {SMALL}",
     f"novelty {COMPILED} --num-envs 2 --bonus rnd {SMALL}",
-    f"async-q {COMPILED} {ROLLOUTS} --rollout-steps 5 --target-period-steps 130",
     f"evolve {COMPILED} {POPULATION} --network linear",
     f"prioritized ale-ram:breakout --loop pipeline --chunk-steps 100 --num-envs 2 --epsilon-end 0.5 {SMALL}",
-    f"ppo ale-ram:breakout --loop pipeline --chunk-steps 100 {ROLLOUTS} --rollout-steps 5 --lstm",
-    f"bc {OFFLINE}",
     f"bc {OFFLINE} --torso lstm --sequence-steps 4",
     f"prioritized {CATCH} --num-envs 2 --network mlp --torso attention --attention-steps 4 {SEQUENCES} {SMALL}",
     f"sac {CATCH} --loop pipeline --chunk-steps 100 {ROLLOUTS} --torso gru {SEQUENCES} {RARELY}",
@@ -53,15 +47,25 @@ EXACT = [
     f"psro {POKER} --chunk-steps 100 --snapshot-steps 100 --pool-size 3",
     f"mmd {POKER} --loop host",
 ]
+EXHAUSTIVE = [
+    f"novelty ale-ram:breakout --num-envs 2 --epsilon-end 0.5 --bonus rnd {SMALL}",
+    f"pqn {COMPILED} {ROLLOUTS} --rollout-steps 5 --lstm --normalize",
+    f"prioritized {COMPILED} --num-envs 2 --noisy {SMALL}",
+    f"async-q {COMPILED} {ROLLOUTS} --rollout-steps 5 --target-period-steps 130",
+    f"ppo ale-ram:breakout --loop pipeline --chunk-steps 100 {ROLLOUTS} --rollout-steps 5 --lstm",
+    f"bc {OFFLINE}",
+]
+"""Each of these learners and loops is also in the list above."""
 RESTARTING = ["dqn breakout", "dqn gym:CartPole-v1", "prioritized gym:CartPole-v1", "novelty gym:CartPole-v1"]
 
 
-def marked(cases):
+def marked(cases, *marks):
     """Atari's frames are too large to go without XLA's optimiser."""
-    return [case if case.split()[1] == "breakout" else pytest.param(case, marks=pytest.mark.brief) for case in cases]
+    brief = {case: () if case.split()[1] == "breakout" else (pytest.mark.brief,) for case in cases}
+    return [pytest.param(case, marks=(*marks, *brief[case])) for case in cases]
 
 
-@pytest.mark.parametrize("case", marked(EXACT))
+@pytest.mark.parametrize("case", marked(EXACT) + marked(EXHAUSTIVE, pytest.mark.exhaustive))
 def test_half_a_run_and_a_new_process_equal_the_whole_run(jaxcade, case):
     if "--dataset" in case:
         record("games", envs.make(CATCH, 2), Scripted(), 10)

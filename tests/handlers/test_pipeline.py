@@ -31,6 +31,7 @@ from jaxcade.learners import (
 from jaxcade.learners.on_policy import OnPolicy
 from jaxcade.learners.settings.presets import RunSize
 from jaxcade.networks.layers import backend
+from tests.every_learner import exhaustive_but
 from tests.toys import Catch, Chatty, Counter, Poisoned, catch_score
 
 pytestmark = pytest.mark.slow
@@ -47,7 +48,7 @@ def weights(learner):
     return jax.tree.map(np.array, learner.cnn.train_state)
 
 
-@pytest.mark.parametrize("kind", LARGE)
+@pytest.mark.parametrize("kind", exhaustive_but([DQNLearner, PPOLearner], LARGE))
 def test_the_large_preset_learns_to_catch(kind, tmp_path):
     env = two_groups(Catch, 16)
     learner = kind.for_env(env, "large", hidden_units=64)

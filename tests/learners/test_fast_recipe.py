@@ -14,6 +14,7 @@ from jaxcade import envs
 from jaxcade.experiments.run.config import RunSettings, requested_settings, stored_settings
 from jaxcade.handlers import CompiledLoop, HostLoop, StateFolder
 from jaxcade.learners import DQNLearner, DQNSettings, NoveltySettings, PrioritizedExperienceLearner, PrioritizedSettings
+from tests.every_learner import exhaustive_but
 from tests.toys import Catch, catch_score
 
 DATA = Path(__file__).parents[1] / "data"
@@ -88,7 +89,7 @@ def test_the_whole_recipe_learns_from_pictures():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("loop", [HostLoop, CompiledLoop])
+@pytest.mark.parametrize("loop", exhaustive_but([CompiledLoop], [HostLoop, CompiledLoop]))
 @pytest.mark.parametrize(
     ("kind", "parts"),
     [(PrioritizedExperienceLearner, {}), (DQNLearner, {"bins": 0, "quantiles": 8, "target": "munchausen"})],

@@ -6,9 +6,10 @@ import pytest
 from jaxcade import envs
 from jaxcade.experiments.algorithms import learner_class
 from jaxcade.handlers import GameHandler, HostLoop
-from tests.every_learner import OFFLINE, ONLINE, agreement_with_a_habit
+from tests.every_learner import OFFLINE, ONLINE, agreement_with_a_habit, exhaustive_but
 
 pytestmark = pytest.mark.slow
+GAMES = "gymnax:Breakout-MinAtar", "jaxatari-objects:pong"
 
 
 def steps_learned(learner):
@@ -16,7 +17,7 @@ def steps_learned(learner):
 
 
 @pytest.mark.parametrize("algorithm", ONLINE)
-@pytest.mark.parametrize("game", ["jaxatari-objects:pong", "gymnax:Breakout-MinAtar"])
+@pytest.mark.parametrize("game", exhaustive_but(GAMES[:1], GAMES))
 @pytest.mark.brief
 def test_it_trains_under_the_host_loop_and_under_game_handler(no_sprites, algorithm, game):
     env = envs.make(game)

@@ -28,6 +28,7 @@ from jaxcade.learners import (
 from jaxcade.learners.dqn import DQN
 from jaxcade.networks import Head
 from jaxcade.networks.algorithms.heads import CategoricalHead
+from tests.every_learner import exhaustive_but
 from tests.experiments.conftest import jaxcade as command_line  # noqa: F401
 from tests.jax_toys import Endless
 from tests.manual import write_files
@@ -65,7 +66,7 @@ def flat(learner):
     return np.concatenate([each.ravel() for each in learner.cnn.get_parameters()])
 
 
-@pytest.mark.parametrize("loop", ["host", "compiled"])
+@pytest.mark.parametrize("loop", exhaustive_but(["compiled"], ["host", "compiled"]))
 @pytest.mark.parametrize("part", ["--target munchausen:Munchausen", "--head quantiles:Quantiles"])
 def test_the_guides_learners_train_resume_and_score_from_their_files_what_they_trained_to(command_line, part, loop):  # noqa: F811
     command_line(f"train dqn {CATCH} {part} --loop {loop} --network mlp --epsilon-steps 4000 --steps 4000 --out run")

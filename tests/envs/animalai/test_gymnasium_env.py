@@ -17,7 +17,7 @@ from jaxcade.experiments.algorithms import learner_class
 from jaxcade.handlers import AsyncLoop, HostLoop, evaluate
 from jaxcade.learners import DQNLearner, DQNTester
 from tests.envs.animalai.arenas import FOOD, FORWARD, IDLE, RIGHT, SIDE, arena, config, item, saved
-from tests.every_learner import OFFLINE, ONLINE, agreement_with_a_habit
+from tests.every_learner import OFFLINE, ONLINE, agreement_with_a_habit, exhaustive_but
 from tests.manual import write_files
 
 pytestmark = pytest.mark.slow
@@ -127,7 +127,7 @@ def choice(executable, tmp_path_factory):
         yield env, player
 
 
-@pytest.mark.parametrize("algorithm", ONLINE)
+@pytest.mark.parametrize("algorithm", exhaustive_but(["ppo", "a3c", "evolve"], ONLINE))
 def test_every_learner_trains(choice, algorithm):
     env, player = choice
     short = {"rollout_steps": 4, "batch_size": 8, "epochs": 1}

@@ -13,7 +13,7 @@ from jaxcade.experiments.algorithms import learner_class
 from jaxcade.handlers import HostLoop, evaluate
 from jaxcade.learners import DQNLearner, DQNTester
 from tests.arenas import FORWARD, IDLE, item, plan
-from tests.every_learner import OFFLINE, ONLINE, agreement_with_a_habit
+from tests.every_learner import OFFLINE, ONLINE, agreement_with_a_habit, exhaustive_but
 
 pytestmark = pytest.mark.slow
 
@@ -59,7 +59,7 @@ def test_another_arena_needs_no_compilation():
     assert [count(Arena.of([plan(*[item("Wall")] * walls)]))[0] for walls in (0, 15)] == [1, 16] and len(traces) == 1
 
 
-@pytest.mark.parametrize("algorithm", ONLINE)
+@pytest.mark.parametrize("algorithm", exhaustive_but(["dqn", "ppo", "a3c", "evolve"], ONLINE))
 def test_every_learner_trains_from_colour_and_velocity(env, algorithm):
     changes = {"population": 8} if algorithm == "evolve" else {}
     learner = learner_class(algorithm).for_env(env, warmup_steps=64, network="linear", **changes)
