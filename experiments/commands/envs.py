@@ -29,8 +29,9 @@ Games of several agents, each kind with an extra of its name:
   pettingzoo:my_module, or multi:my_module:make_game for a MultiAgentEnv
 
 Animal-AI, from an arena file, a folder of them or a built-in curriculum:
-  arena:curriculum  arena:food  arena:obstacles  arena:zones  arena:ramps
-  arena:blackouts  arena:my_arenas/ are JAX environments too, and need no Unity
+  arena:everything  arena:curriculum  arena:food  arena:obstacles  arena:zones
+  arena:ramps  arena:blackouts  arena:hiding  arena:counting  arena:pushing
+  arena:my_arenas/ are JAX environments too, and need no Unity
   animalai:PATH --player EXE runs the Unity player (the animalai extra)"""
 
 

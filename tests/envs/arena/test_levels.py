@@ -1,13 +1,17 @@
+from dataclasses import replace
+from operator import itemgetter
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxcade.envs.arena import Arena
+from jaxcade.envs.arena import RGB, Arena
+from jaxcade.envs.arena.camera import photograph
 from jaxcade.envs.arena.curriculum import CURRICULA, MOST_PARTS, curriculum
 from jaxcade.envs.arena.kinds import KINDS
 from jaxcade.envs.functional.sparing import sparingly
-from tests.arenas import spawned
+from tests.arenas import FORWARD, IDLE, history, item, spawned
 
 pytestmark = pytest.mark.brief
 
@@ -19,7 +23,7 @@ def test_the_curriculum_sends_a_colour_only_for_walls_ramps_and_tunnels():
 
 
 def test_the_curriculum_has_every_sort_of_task_and_each_keeps_its_food():
-    plans = curriculum("curriculum")[:400]
+    plans = curriculum("everything")[:400]
     layouts = Arena.of(plans).layouts
     assert layouts.kind.shape[1] == MOST_PARTS and 20 < sum(bool(plan.blackouts) for plan in plans) < 60
     assert {KINDS[kind].tag for kind in layouts.kind.flat} >= {"red", "wall", "ramp", "block", "death", "hot"}
@@ -27,6 +31,48 @@ def test_the_curriculum_has_every_sort_of_task_and_each_keeps_its_food():
     for seed, plan in enumerate(plans[:100]):
         parts = spawned(plan, seed).scenery.parts
         assert (np.maximum(parts.trait("worth"), 0) * 2 * parts.radius).sum() > plan.pass_mark + 0.99
+
+
+def drawn_by(task, count=6):
+    return [plan for plan in curriculum("everything") if plan.source == task and not plan.blackouts][:count]
+
+
+@jax.jit
+def shows_food(world):
+    red, green, blue = photograph(world.scenery.parts, world.agent.position, world.heading, 1.0, 68, 60).astype(int).T
+    return ((green > red + 10) & (green > blue + 30)).any()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("task", ["falls_out_of_sight", "rolls_out_of_sight"])
+def test_food_that_hides_is_seen_at_first_and_then_not(task):
+    for plan in drawn_by(task):
+        grey = [replace(each, colors=[RGB(153, 153, 153)] * len(each.colors)) for each in plan.items]
+        worlds = history(replace(plan, items=grey), [IDLE] * 40)[0]
+        seen = [bool(shows_food(jax.tree.map(itemgetter(tick), worlds))) for tick in range(0, 120, 6)]
+        assert any(seen[:8]) and not all(seen[seen.index(True) :]), seen
+
+
+@pytest.mark.slow
+def test_a_push_brings_the_food_down_from_its_pedestal():
+    for plan in drawn_by("pedestal"):
+        food = next(each for each in plan.items if "Goal" in each.name).positions[0]
+        facing = next(each for each in plan.items if "Block" in each.name).rotations[0]
+        behind = food.x - 4 * np.sin(np.radians(facing)), 0, food.z - 4 * np.cos(np.radians(facing))
+        worlds = history(replace(plan, items=[*plan.items, item("Agent", behind, rotation=facing)]), [FORWARD] * 100)[0]
+        parts = jax.tree.map(itemgetter(-1), worlds.scenery.parts)
+        heights = parts.y[parts.trait("is_goal")]
+        assert worlds.has_passed[-1] or heights.max() < 1.1
+
+
+def test_only_the_larger_heap_is_a_pass():
+    for plan in drawn_by("more_or_fewer", 50):
+        platform = next(each for each in plan.items if each.name == "Wall" and each.sizes[0].z == 40)
+        turn, heaps = np.radians(platform.rotations[0]), {True: 0, False: 0}
+        for food in (each for each in plan.items if each.name == "GoodGoalMulti"):
+            x, z = food.positions[0].x - 20, food.positions[0].z - 20
+            heaps[bool(x * np.cos(turn) > z * np.sin(turn))] += food.sizes[0].x
+        assert min(heaps.values()) <= plan.pass_mark == max(heaps.values()) - 1
 
 
 def test_sparing_work_gives_what_a_branch_would():
