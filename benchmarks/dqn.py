@@ -6,13 +6,12 @@ Needs the `bench` extra, and a machine with nothing else to do.
 import argparse
 import importlib.util
 import json
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 from statistics import median
 
 from results import PONG, TABLES
+from run_tables import python
 
 PEER_STEPS_TO_18 = 1_060_000
 """From the RL Zoo's published Pong run: when its last 20 games first averaged 18."""
@@ -31,13 +30,6 @@ SAME_WORK = {
     "epsilon_end": 0.01,
 }
 """What makes the `nature` preset into the peer's DQN."""
-
-
-def python(*arguments: object) -> str:
-    done = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(done.stderr)
-    return done.stdout
 
 
 def train(command: str, out: Path) -> list[dict]:

@@ -13,6 +13,10 @@ def header(*names: str) -> None:
     row(*["---"] * len(names))
 
 
+def markdown(headings: list[str], rows: list[list]) -> str:
+    return "".join(f"| {' | '.join(map(str, cells))} |\n" for cells in [headings, ["---"] * len(headings), *rows])
+
+
 def rewrite(page: Path, name: str, table: str) -> None:
     """Replaces what stands between the page's marker of that name and the next end marker."""
     text = page.read_text("utf-8")

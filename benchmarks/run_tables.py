@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
+from printing import markdown
 
 from jaxcade.envs.cores import core_count
 from jaxcade.experiments.report.results import Result
@@ -40,14 +41,14 @@ class RunTable(NamedTuple):
 
     def build(self, folder: Path, picture: Path) -> str:
         runs = {row: [self._completed(row, seed, folder) for seed in row.seeds] for row in self.rows}
-        lines, machines = [COLUMNS, ["---"] * len(COLUMNS)], set()
+        lines, machines = [], set()
         for row, results in runs.items():
             for result in results:
                 evaluation = json.loads((result.path / EVALUATION).read_text())
                 machines.add(evaluation["machine"])
                 command, comparison = (f"`{row.command}`", row.comparison) if result is results[0] else ("", "")
                 lines.append([command, result.seed, *figures(result, evaluation), comparison])
-        text = "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
+        text = markdown(COLUMNS, lines)
         if self.has_curves:
             draw(runs, picture)
             text += f"\n![Score against steps](pictures/{picture.name})\n"
