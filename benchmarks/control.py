@@ -9,8 +9,9 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from dqn import python, train
+from dqn import train
 from printing import header, row
+from run_tables import python
 from timing import learning_steps, steps_per_second
 
 from jaxcade import envs

@@ -13,8 +13,8 @@ from statistics import median
 import jax
 import memory_tasks
 import numpy as np
-from dqn import python
 from printing import header, row
+from run_tables import python
 from timing import learning_steps, seconds_of_each, steps_per_second
 
 import jaxcade
