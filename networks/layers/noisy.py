@@ -6,6 +6,10 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from jaxcade.networks.kernels import matmul
+
+_ROWS_BY_COLUMNS = ((1,), (0,)), ((), ())
+
 
 class NoisyDense(nn.Module):
     """Each weight has a mean and a learned deviation. Without a `noise` key it is a plain layer of the means.
@@ -17,16 +21,20 @@ class NoisyDense(nn.Module):
     noise_scale: float
     kernel_init: Callable[..., jax.Array]
     bias_init: Callable[..., jax.Array]
+    dot_general: Callable[..., jax.Array] | None = None
+    """As in `nn.Dense`. It is given where most inputs are zero, and it may know the input's values already."""
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
         shape = x.shape[-1], self.features
         deviation = nn.initializers.constant(self.noise_scale / shape[0] ** 0.5)
-        y = x @ self.param("kernel", self.kernel_init, shape) + self.param("bias", self.bias_init, shape[1:])
+        kernel, bias = self.param("kernel", self.kernel_init, shape), self.param("bias", self.bias_init, shape[1:])
+        y = (self.dot_general or jax.lax.dot_general)(x, kernel, _ROWS_BY_COLUMNS) + bias
         kernel_noise = self.param("kernel_noise", deviation, shape)
         bias_noise = self.param("bias_noise", deviation, shape[1:])
         if not self.has_rng("noise"):
             return y
         draws = jax.random.normal(self.make_rng("noise"), (len(x), sum(shape)))
         before, after = jnp.split(jnp.sign(draws) * jnp.sqrt(jnp.abs(draws)), shape[:1], -1)
-        return y + ((x * before) @ kernel_noise + bias_noise) * after
+        product = matmul.dot_general if self.dot_general else jax.lax.dot_general
+        return y + (product(x * before, kernel_noise, _ROWS_BY_COLUMNS) + bias_noise) * after

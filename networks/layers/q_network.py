@@ -51,10 +51,7 @@ class QNetwork(Trunk):
         return value + advantages - advantages.mean(1, keepdims=True)
 
     def _layer(self, size: int, **options: Any) -> nn.Module:
-        if not self.noisy:
-            return super()._layer(size, **options)
-        options.pop("dot_general", None)
-        return NoisyDense(size, self.noise_scale, **options)
+        return NoisyDense(size, self.noise_scale, **options) if self.noisy else super()._layer(size, **options)
 
 
 class ImplicitQuantileNetwork(QNetwork):

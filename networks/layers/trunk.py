@@ -134,10 +134,10 @@ class Trunk(nn.Module):
         return self._dense(size, name, **quiet if self.initializer == "lecun" else {})
 
     def _dense(self, size: int, name: str, **options: Any) -> nn.Module:
+        options.setdefault("dot_general", matmul.dot_general if self._convolves else None)
         return self._layer(size, name=name, **_INITIALIZERS[self.initializer] | options)
 
     def _layer(self, size: int, **options: Any) -> nn.Module:
-        options.setdefault("dot_general", matmul.dot_general if self._convolves else None)
         return nn.Dense(size, **options)
 
     @property

@@ -146,3 +146,17 @@ def test_a_board_far_from_zero_keeps_its_digits(kernels, monkeypatch):
     boards = np.random.default_rng(0).normal(1e5, 1, (8, 1, 20, 20)).astype(np.float32)
     cnn.calibrate(boards[:, 0])
     assert_close(*both_forms(monkeypatch, lambda: cnn.module.apply(cnn.train_state.variables, boards)))
+
+
+@pytest.mark.parametrize(("body", "shape"), [("fast", (4, 84, 84)), ("mlp", (2, 10, 10, 4))])
+def test_noisy_layers_are_the_same_without_them(kernels, monkeypatch, body, shape):
+    settings = CNNSettings(network=body, hidden_units=256, initializer="lecun", input_scaling="centred", noisy=True)
+    cnn = CNN((None, *shape), 3, settings=settings, seed=0)
+    stacks = np.random.default_rng(0).integers(0, 256, (5, *shape), np.uint8)
+    cnn.calibrate(stacks[:, 0])
+
+    def values(params):
+        return cnn.module.apply(state_of(cnn, params), stacks, rngs={"noise": jax.random.key(0)})
+
+    assert "jaxcade_product" in str(jax.make_jaxpr(lambda x: values(x))(cnn.train_state.params))
+    assert_close(*both_forms(monkeypatch, lambda: with_gradients(values, 0, cnn.train_state.params)))
