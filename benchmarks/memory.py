@@ -13,7 +13,7 @@ from statistics import median
 import jax
 import memory_tasks
 import numpy as np
-from printing import header, row
+from printing import header, row, with_margin
 from run_tables import python
 from timing import learning_steps, seconds_of_each, steps_per_second
 
@@ -39,9 +39,7 @@ def trained(folder: Path, algorithm: str, env: str, torso: str | None, seed: int
     seconds, cnn = time.perf_counter() - started, open_weights(out / "weights.safetensors")
     games = 10 if "pong" in env else 64
     score = Scorer(cnn, env, games, 1_000).score(cnn, games, 0)
-    task, half = env.rpartition(":")[2], (score.interval[1] - score.interval[0]) / 2
-    task += ", with the last action" * ("wrappers" in limits)
-    style = ".2f" if abs(score.mean) < 2 else ".1f"
+    task = env.rpartition(":")[2] + ", with the last action" * ("wrappers" in limits)
     row(
         task,
         algorithm,
@@ -49,7 +47,7 @@ def trained(folder: Path, algorithm: str, env: str, torso: str | None, seed: int
         seed,
         f"{run.step:,}",
         f"{seconds:.0f}",
-        f"**{score.mean:{style}}** ± {half:{style}}",
+        with_margin(score.mean, score.interval),
     )
     return out
 

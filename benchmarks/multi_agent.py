@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from board_players import LookAhead
-from printing import header, row
+from printing import header, row, with_margin
 
 import jaxcade
 from jaxcade import envs
@@ -35,7 +35,7 @@ def scored(folder: Path, algorithm: str, env: str, seed: int = 0, **limit: float
     if "exploitability" in result.info_means:
         row(*cells, f"exploitability **{result.info_means['exploitability']:.3f}**")
     else:
-        row(*cells, f"**{result.mean:.1f}** ± {result.interval[1] - result.mean:.1f}")
+        row(*cells, with_margin(result.mean, result.interval))
 
 
 def against(folder: Path, env: str, opponents: dict, **limit: float) -> None:

@@ -1,6 +1,7 @@
 """Markdown tables: printed a row at a time, or written into a page."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 
@@ -11,6 +12,14 @@ def row(*cells: object) -> None:
 def header(*names: str) -> None:
     row(*names)
     row(*["---"] * len(names))
+
+
+def style_for(score: float) -> str:
+    return ",.2f" if abs(score) < 2 else ",.1f"
+
+
+def with_margin(mean: float, interval: Sequence[float]) -> str:
+    return f"**{mean:{style_for(mean)}}** ± {(interval[1] - interval[0]) / 2:{style_for(mean)}}"
 
 
 def markdown(headings: list[str], rows: list[list]) -> str:

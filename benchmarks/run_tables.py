@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
-from printing import markdown
+from printing import markdown, style_for, with_margin
 
 from jaxcade.envs.cores import core_count
 from jaxcade.experiments.report.results import Result
@@ -92,11 +92,9 @@ def machine() -> str:
 
 def figures(result: Result, evaluation: dict) -> list[str]:
     steps, seconds = result.scores.reached
-    low, high = evaluation["interval"]
-    style = ",.2f" if abs(evaluation["mean"]) < 2 else ",.1f"
-    training = "" if result.training_score is None else format(result.training_score, style)
-    score = f"**{evaluation['mean']:{style}}** ± {(high - low) / 2:{style}}"
-    return [f"{steps:,.0f}", f"{seconds:,.0f}", training, score]
+    mean = evaluation["mean"]
+    training = "" if result.training_score is None else format(result.training_score, style_for(mean))
+    return [f"{steps:,.0f}", f"{seconds:,.0f}", training, with_margin(mean, evaluation["interval"])]
 
 
 def draw(runs: dict[Row, list[Result]], path: Path) -> None:
