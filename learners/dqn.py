@@ -4,6 +4,7 @@
 The batch is drawn in `handlers/replay/ring.py` under the compiled loop, and in `dataset.py` beside it under the host's.
 """
 
+import logging
 import math
 from collections import deque
 from dataclasses import dataclass
@@ -105,6 +106,9 @@ class DQNLearner(QCallbacks, Learner):
         check_actions(self.cnn, num_actions)
         if settings.noisy and not self.settings.noisy and not settings.epsilon_start:
             raise ValueError("these weights have no noisy layers, so nothing would explore; use another preset")
+        if self.settings.bins and not settings.bins:
+            message = "these weights keep their %s bins: values stay within ±1,000, and a built-in loss has no effect"
+            logging.getLogger(__name__).warning(message, self.settings.bins)
         self.exp_handler = self._new_replay(rng, settings.replay_capacity)
         epsilon = settings.epsilon_start, settings.epsilon_end, settings.epsilon_steps
         self.action_handler = ActionHandler(epsilon, rng=new_stream(rng))

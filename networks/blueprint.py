@@ -12,7 +12,7 @@ import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
 from jaxcade.controls import Controls
-from jaxcade.networks.algorithms.heads import head_for
+from jaxcade.networks.algorithms.heads import HistogramHead, head_for
 from jaxcade.networks.layers.actor_critic import Actor, ActorCritic, VectorActorCritic
 from jaxcade.networks.layers.memory import memory_for
 from jaxcade.networks.layers.q_network import ImplicitQuantileNetwork, QNetwork, RecurrentQNetwork
@@ -20,6 +20,7 @@ from jaxcade.networks.layers.seats import Mixture, SeatActorCritic
 from jaxcade.networks.layers.trunk import Trunk
 from jaxcade.networks.parts import is_users, name_of, resolve
 from jaxcade.networks.settings import (
+    HEAD_SIZES,
     NO_TORSO,
     PLAIN_HEAD,
     ActorCriticSettings,
@@ -65,7 +66,7 @@ class Blueprint:
         module = _module_for(self.settings, self.controls)
         named = {name: value for name, value in self.settings.values().items() if name in module.__dataclass_fields__}
         layers = {"network": _body(self.settings.network), "strides": self.strides, "untied_bias": self.untied_bias}
-        head: Saved = {"head": head_for(self.settings)} if isinstance(self.settings, CNNSettings) else {}
+        head: Saved = {"head": _head(self.settings)} if issubclass(module, QNetwork) else {}
         return module(
             self.num_actions, controls=self.controls, memory=memory_for(self.settings), **named | layers | head
         )
@@ -122,6 +123,8 @@ class Blueprint:
             raise ValueError("it holds a mixture of policies, which can play and cannot be trained on")
         if data.get("lstm") and "lstm" not in stored:
             raise ValueError("it has an LSTM; PolicyTester and the learner that trained it take such weights")
+        if unknown := [name for name in (*HEAD_SIZES, "noisy") if data.get(name) and name not in stored]:
+            raise ValueError(f"it was trained with --{unknown[0]}, and only DQN and its kin take such weights")
         for part in _PARTS:
             needed, given = data.get(part), getattr(settings, part, None)
             if is_users(needed) and not is_users(given):
@@ -154,6 +157,13 @@ def _module_for(settings: NetworkSettings, controls: Controls | None) -> type[Tr
     if isinstance(settings, CNNSettings):
         return ImplicitQuantileNetwork if settings.quantiles else QNetwork
     return RecurrentQNetwork
+
+
+def _head(settings: Any) -> Part:
+    """A learner from rollouts brings its own loss, and needs a head only to read values from a histogram."""
+    if isinstance(settings, CNNSettings):
+        return head_for(settings)
+    return HistogramHead((settings.bins,)) if settings.bins else None
 
 
 def map_shapes(function: Callable, shapes: Tree) -> Tree:

@@ -76,6 +76,8 @@ class NetworkSettings(Settings):
         super().__post_init__()
         if self.torso and getattr(self, "lstm", False):
             raise ValueError(f"lstm and the torso {name_of(self.torso)} cannot go together; leave out lstm")
+        if 0 < getattr(self, "bins", 0) < _FEWEST_BINS:
+            raise ValueError(f"bins must be 0, for plain values, or at least {_FEWEST_BINS}")
         if self.torso and getattr(self, "shift_pixels", 0):
             raise ValueError("shift_pixels is for single steps, and a torso learns from sequences; give only one")
         for name, needed in ("torso_layers", self.torso), ("attention_steps", self.torso == "attention"):
@@ -142,11 +144,9 @@ class CNNSettings(NetworkSettings):
         super().__post_init__()
         if self.atoms == 1:
             raise ValueError("atoms must be 0, for plain values, or at least 2")
-        if 0 < self.bins < _FEWEST_BINS:
-            raise ValueError(f"bins must be 0, for plain values, or at least {_FEWEST_BINS}")
         if self.value_min >= self.value_max:
             raise ValueError(f"value_min ({self.value_min:g}) must be below value_max ({self.value_max:g})")
-        if sum(bool(getattr(self, name)) for name in HEAD_SIZES) + is_users(self.head) + is_users(self.loss) > 1:
+        if bool(self.atoms) + bool(self.quantiles) + is_users(self.head) + bool(self.bins or is_users(self.loss)) > 1:
             raise ValueError(
                 "atoms, bins, quantiles, a head and a loss of your own each decide the loss; give only one of them"
             )
@@ -200,9 +200,10 @@ class ModernSettings(NetworkSettings):
 class RecurrentQSettings(NetworkSettings):
     """A network of action values that learns from rollouts."""
 
-    ARCHITECTURE = (*NetworkSettings.ARCHITECTURE, "dueling", "lstm")
+    ARCHITECTURE = (*NetworkSettings.ARCHITECTURE, "dueling", "bins", "lstm")
 
     dueling: bool = redeclared(CNNSettings, "dueling", False)
+    bins: int = setting(0, "Make each value the mean of a histogram of so many bins, as dqn does.", low=0, high=512)
     lstm: bool = redeclared(ActorCriticSettings, "lstm", False)
 
 

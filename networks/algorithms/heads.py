@@ -1,5 +1,6 @@
 """The heads beyond plain values, and the one that some settings ask for."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import jax
@@ -8,7 +9,7 @@ import optax
 
 from jaxcade.networks.algorithms import losses
 from jaxcade.networks.algorithms.q_learning import TD_LOSSES, Head, ValueHead
-from jaxcade.networks.parts import resolve
+from jaxcade.networks.parts import is_users, resolve
 from jaxcade.networks.settings import CNNSettings
 
 
@@ -70,6 +71,16 @@ class HistogramHead(Head):
         return jnp.abs(self.values(outputs) - targets)
 
 
+@dataclass(frozen=True, kw_only=True)
+class HistogramMeanHead(HistogramHead):
+    """Trains only each histogram's value, by a loss that was written for plain values."""
+
+    td_loss: Callable[[jax.Array, jax.Array], jax.Array]
+
+    def loss(self, outputs: jax.Array, targets: jax.Array, next_outputs: jax.Array) -> jax.Array:
+        return self.td_loss(self.values(outputs), targets)
+
+
 @dataclass(frozen=True)
 class ImplicitQuantileHead(Head):
     """An action's outputs are pairs of a quantile of its return and that quantile's level (Dabney and others, 2018).
@@ -95,8 +106,9 @@ def head_for(settings: CNNSettings) -> Head:
         return resolve(settings.head, "head", *(name for name in vars(Head) if not name.startswith("_")))
     if settings.atoms:
         return CategoricalHead((settings.atoms,), settings.value_min, settings.value_max)
-    if settings.bins:
-        return HistogramHead((settings.bins,))
     if settings.quantiles:
         return ImplicitQuantileHead((settings.quantiles, 2))
-    return ValueHead(resolve(TD_LOSSES.get(settings.loss, settings.loss), "loss", "__call__"))
+    if settings.bins and not is_users(settings.loss):
+        return HistogramHead((settings.bins,))
+    td_loss = resolve(TD_LOSSES.get(settings.loss, settings.loss), "loss", "__call__")
+    return HistogramMeanHead((settings.bins,), td_loss=td_loss) if settings.bins else ValueHead(td_loss)

@@ -69,7 +69,7 @@ class ImplicitQuantileNetwork(QNetwork):
 
 
 class RecurrentQNetwork(QNetwork):
-    """With the face of `ActorCritic`, and the weights of a `QNetwork` with plain values."""
+    """With the face of `ActorCritic`, and the weights of a `QNetwork`."""
 
     def __call__(self, stacks: Tree, first: Array = None, cell: Cell = None) -> Tree:
         return self.unrolled(stacks, first, cell)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import jax
 import numpy as np
+import optax
 import pytest
 
 from benchmarks.suite_scores import Outcome, suite_score
@@ -14,6 +15,7 @@ from jaxcade import envs
 from jaxcade.experiments.run.config import RunSettings, requested_settings, stored_settings
 from jaxcade.handlers import CompiledLoop, HostLoop, StateFolder
 from jaxcade.learners import DQNLearner, DQNSettings, NoveltySettings, PrioritizedExperienceLearner, PrioritizedSettings
+from jaxcade.networks.algorithms.heads import head_for
 from tests.every_learner import exhaustive_but
 from tests.toys import Catch, catch_score
 
@@ -100,6 +102,19 @@ def test_its_parts_learn_under_each_loop(loop, kind, parts):
     learner = kind.for_env(env, **FAST | SHORT | {"network": "mlp"} | parts)
     list(loop(env, learner).run(16_000))
     assert catch_score(learner) > 0.5
+
+
+def test_a_loss_of_ones_own_trains_the_values_of_a_histogram():
+    head, outputs = head_for(DQNSettings(bins=16, loss=optax.l2_loss)), np.eye(16, dtype=np.float32)[[15, 0]] * 100
+    assert head.loss(outputs, np.array([998, -999]), None) == pytest.approx([2, 0.5], 0.01)
+
+
+def test_loaded_weights_say_that_they_keep_their_bins(tmp_path, caplog):
+    DQNLearner.for_env(envs.make(Catch), network="linear", bins=16).save(tmp_path / "bins")
+    DQNLearner.for_env(envs.make(Catch), load=tmp_path / "bins", bins=16)
+    assert not caplog.text
+    assert DQNLearner.for_env(envs.make(Catch), load=tmp_path / "bins", loss="squared").settings.bins == 16
+    assert "keep their 16 bins" in caplog.text
 
 
 def test_the_suites_measure():

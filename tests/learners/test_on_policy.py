@@ -104,11 +104,24 @@ def test_the_callbacks_give_learn_the_steps_that_were_played(ending):
     assert not (rollout.terminated & rollout.truncated).any()
 
 
-def test_pqn_and_dqn_share_weights_without_an_lstm(tmp_path):
+@pytest.mark.parametrize("bins", [0, 16])
+def test_pqn_and_dqn_share_weights_without_an_lstm(tmp_path, bins):
     env = envs.make(toys.Catch)
-    pqn = PQNLearner.for_env(env, hidden_units=8)
+    pqn = PQNLearner.for_env(env, hidden_units=8, bins=bins)
     pqn.save(tmp_path / "pqn")
-    DQNLearner.for_env(env, load=tmp_path / "pqn").save(tmp_path / "dqn")
+    (dqn := DQNLearner.for_env(env, load=tmp_path / "pqn")).save(tmp_path / "dqn")
     again = PQNLearner.for_env(env, load=tmp_path / "dqn")
     jax.tree.map(np.testing.assert_array_equal, again.cnn.get_variables(), pqn.cnn.get_variables())
-    assert again.settings.hidden_units == 8
+    assert (again.settings.hidden_units, again.settings.bins) == (8, bins)
+    stacks = np.random.default_rng(0).integers(
+        256, size=(2, dqn.cnn.frame_stack, *env.spec.observation.shape), dtype=np.uint8
+    )
+    values = again.cnn.module.apply(again.cnn.get_variables(), stacks)[0]
+    np.testing.assert_allclose(values, dqn.cnn.get_output(stacks), atol=1e-4)
+
+
+@pytest.mark.parametrize(("name", "value"), [("atoms", 11), ("quantiles", 4), ("noisy", True)])
+def test_pqn_names_the_part_of_dqns_weights_that_it_lacks(tmp_path, name, value):
+    DQNLearner.for_env(envs.make(toys.Catch), network="linear", **{name: value}).save(tmp_path / "dqn")
+    with pytest.raises(ValueError, match=f"trained with --{name}, and only DQN"):
+        PQNLearner.for_env(envs.make(toys.Catch), load=tmp_path / "dqn")
