@@ -86,7 +86,7 @@ def draw(record: Record) -> None:
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.grid(alpha=0.3)
     figure.supylabel("mean training score", fontsize=10)
-    figure.legend(lines.values(), lines.keys(), loc="outside upper center", ncols=3, frameon=False)
+    figure.legend(lines.values(), lines.keys(), loc="outside upper center", ncols=4, frameon=False)
     figure.savefig(PICTURE, dpi=100)
 
 
