@@ -1,7 +1,7 @@
 """Estimates the picture that an emulator skipped.
 
 Training pools the last two pictures of a step, which draws a moving object longer. Gymnasium's Atari shows only the
-last, and agents notice: on it alone, the pretrained Pong agent loses some games 0 to 21.
+last, and agents notice: on it alone, a good Pong agent can lose 0 to 21.
 """
 
 import numpy as np
