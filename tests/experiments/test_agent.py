@@ -19,6 +19,7 @@ from jaxcade.experiments.agent import Agent, load
 from jaxcade.handlers import HostLoop, evaluate
 from jaxcade.learners import DQNLearner, DQNTester, PolicyTester, PPOLearner, PQNLearner
 from tests import jax_toys
+from tests.every_learner import exhaustive_but
 from tests.toys import CueRecall, Sampler, TinyBody
 
 pytestmark = pytest.mark.filterwarnings("error:this agent remembers", "error:these weights know")
@@ -411,6 +412,20 @@ def points(agent, env, steps):
 
 def test_the_pretrained_agent_leads_on_gymnasiums_pong():
     assert points(load("pretrained:pong"), gymnasium.make("ale_py:ALE/Pong-v5", repeat_action_probability=0), 800) >= 3
+
+
+LEAST_POINTS = {"breakout": 10, "seaquest": 300, "boxing": 10, "kangaroo": 800, "freeway": 6}
+
+
+@pytest.mark.parametrize("game", exhaustive_but(["breakout"], LEAST_POINTS))
+def test_the_other_pretrained_agents_score_with_no_random_action(game):
+    agent, env, state, score = load(f"pretrained:{game}"), envs.make(game), None, 0
+    observation = env.reset()
+    for _ in range(600):
+        action, state = agent.predict(observation, state)
+        step = env.step(action)
+        observation, score = step.observation, score + step.reward.sum()
+    assert score >= LEAST_POINTS[game]
 
 
 def test_the_pretrained_agent_leads_under_gymnasiums_preprocessing():
