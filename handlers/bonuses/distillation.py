@@ -95,9 +95,8 @@ def _learn(learning: QLearning, state: Distilled, examples: tuple[Observation, A
         return jax.tree.map(lambda x: x.take(index * _BATCH + jnp.arange(_BATCH), 0, mode="clip"), queue)
 
     def step(index: Array, predictor: TrainState) -> TrainState:
-        return learning.regress(predictor, *batch(index // _PASSES), 1.0, key_of(0), {})[
-            0
-        ]  # these networks draw nothing
+        key = key_of(0)  # these networks draw nothing
+        return learning.regress(predictor, *batch(index // _PASSES), 1.0, key, {})[0]
 
     predictor = jax.lax.fori_loop(0, batches * _PASSES, step, state.predictor)
     return state._replace(predictor=predictor, unlearned=batch(batches), waiting=waiting)

@@ -11,6 +11,9 @@ from jaxcade.handlers import StateFolder
 from tests.released import states
 
 RELEASED = json.loads(states.RECORD.read_text())
+# That release paid the square of an RND error over 10 times the mean. The same error now counts plainly, over 30 times.
+RND = RELEASED["run-v1-rnd"]
+RND |= {name: RND[name] ** 0.5 / 3 for name in RND if name.startswith("novelty.") and RND[name] < 1}
 pytestmark = pytest.mark.brief
 
 
