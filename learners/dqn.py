@@ -4,7 +4,6 @@
 The batch is drawn in `handlers/replay/ring.py` under the compiled loop, and in `dataset.py` beside it under the host's.
 """
 
-import logging
 import math
 from collections import deque
 from dataclasses import dataclass
@@ -28,7 +27,6 @@ from jaxcade.learners.shell.fitting import check_actions, network_for
 from jaxcade.learners.shell.learner import Learner
 from jaxcade.learners.shell.q_callbacks import QCallbacks
 from jaxcade.networks.algorithms.draws import branch
-from jaxcade.networks.algorithms.heads import HistogramHead
 from jaxcade.networks.calibration import SAMPLE_FRAMES
 from jaxcade.networks.cnn import CNN
 from jaxcade.networks.model import NOT_FINITE
@@ -107,9 +105,6 @@ class DQNLearner(QCallbacks, Learner):
         check_actions(self.cnn, num_actions)
         if settings.noisy and not self.settings.noisy and not settings.epsilon_start:
             raise ValueError("these weights have no noisy layers, so nothing would explore; use another preset")
-        if self.settings.bins and not settings.bins:
-            message = "these weights keep their %s bins: values stay within ±%s, and a built-in loss has no effect"
-            logging.getLogger(__name__).warning(message, self.settings.bins, f"{HistogramHead.reach:,.0f}")
         self.exp_handler = self._new_replay(rng, settings.replay_capacity)
         epsilon = settings.epsilon_start, settings.epsilon_end, settings.epsilon_steps
         self.action_handler = ActionHandler(epsilon, rng=new_stream(rng))

@@ -146,10 +146,10 @@ class CNNSettings(NetworkSettings):
             raise ValueError("atoms must be 0, for plain values, or at least 2")
         if self.value_min >= self.value_max:
             raise ValueError(f"value_min ({self.value_min:g}) must be below value_max ({self.value_max:g})")
-        if bool(self.atoms) + bool(self.quantiles) + is_users(self.head) + bool(self.bins or is_users(self.loss)) > 1:
-            raise ValueError(
-                "atoms, bins, quantiles, a head and a loss of your own each decide the loss; give only one of them"
-            )
+        heads = [name for name in (*HEAD_SIZES, "head") if getattr(self, name)]
+        deciding = heads + ["a loss of your own"] * (is_users(self.loss) and not self.bins)
+        if len(deciding) > 1:
+            raise ValueError(f"{' and '.join(deciding)} each decide the loss; give only one of them")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,5 +1,6 @@
 """What all learners' settings share: presets, fitted to an environment. `--help` reads this, so it needs no JAX."""
 
+import logging
 import math
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -73,6 +74,10 @@ class LearnerSettings(Settings):
     def fitted_to(self, cnn: Any) -> Self:
         """Saying what the network is, which loaded weights may have decided."""
         stored = cnn.settings.architecture() | {"frame_stack": cnn.frame_stack}
+        if stored.get("bins") and not getattr(self, "bins", 0):
+            message = "these weights keep their %s bins: values stay within ±%s"
+            message += ", and a built-in loss has no effect" * isinstance(cnn.settings, CNNSettings)
+            logging.getLogger(__name__).warning(message, stored["bins"], f"{cnn.module.head.reach:,.0f}")
         return self.replace(**{name: stored[name] for name in stored if name in self.declared()})
 
     @classmethod

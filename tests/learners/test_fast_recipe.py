@@ -14,7 +14,15 @@ from benchmarks.suite_scores import Outcome, suite_score
 from jaxcade import envs
 from jaxcade.experiments.run.config import RunSettings, requested_settings, stored_settings
 from jaxcade.handlers import CompiledLoop, HostLoop, StateFolder
-from jaxcade.learners import DQNLearner, DQNSettings, NoveltySettings, PrioritizedExperienceLearner, PrioritizedSettings
+from jaxcade.learners import (
+    AsyncTargetLearner,
+    DQNLearner,
+    DQNSettings,
+    NoveltySettings,
+    PQNLearner,
+    PrioritizedExperienceLearner,
+    PrioritizedSettings,
+)
 from jaxcade.networks.algorithms.heads import head_for
 from tests.every_learner import exhaustive_but
 from tests.toys import Catch, catch_score
@@ -109,12 +117,21 @@ def test_a_loss_of_ones_own_trains_the_values_of_a_histogram():
     assert head.loss(outputs, np.array([998, -999]), None) == pytest.approx([2, 0.5], 0.01)
 
 
-def test_loaded_weights_say_that_they_keep_their_bins(tmp_path, caplog):
+@pytest.mark.parametrize("kind", [DQNLearner, AsyncTargetLearner, PQNLearner])
+def test_loaded_weights_say_that_they_keep_their_bins(kind, tmp_path, caplog):
     DQNLearner.for_env(envs.make(Catch), network="linear", bins=16).save(tmp_path / "bins")
     DQNLearner.for_env(envs.make(Catch), load=tmp_path / "bins", bins=16)
     assert not caplog.text
-    assert DQNLearner.for_env(envs.make(Catch), load=tmp_path / "bins", loss="squared").settings.bins == 16
-    assert "keep their 16 bins" in caplog.text
+    assert kind.for_env(envs.make(Catch), load=tmp_path / "bins").cnn.settings.bins == 16
+    assert caplog.text.count("keep their 16 bins") == 1
+    assert ("loss has no effect" in caplog.text) == (kind is not PQNLearner)
+
+
+def test_a_conflict_of_heads_names_only_those_that_were_given():
+    with pytest.raises(ValueError, match=r"^bins and quantiles each decide"):
+        DQNSettings(bins=16, quantiles=8, loss=optax.l2_loss)
+    with pytest.raises(ValueError, match=r"^atoms and a loss of your own each decide"):
+        DQNSettings(atoms=5, loss=optax.l2_loss)
 
 
 def test_the_suites_measure():
