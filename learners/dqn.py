@@ -13,7 +13,6 @@ from typing import Any, Self
 import jax
 import numpy as np
 
-from jaxcade.envs import Environment
 from jaxcade.envs.spec import EnvSpec, Observation
 from jaxcade.handlers import ActionHandler, ActionPolicy, Replay, Rollout
 from jaxcade.handlers.algorithm import RECENT_UPDATES, Algorithm, Policy
@@ -85,8 +84,6 @@ class DQNLearner(QCallbacks, Learner):
     _host_only = (*Learner._host_only, "train_batch")
     _learns_by_stages = True
     _pure_replay = Replay
-    _as_first_released: tuple[EnvSpec, File | None, dict[str, Any]] | None = None
-    """What the same call of `for_env` meant there."""
 
     def __init__(
         self,
@@ -115,16 +112,6 @@ class DQNLearner(QCallbacks, Learner):
         self._running_losses: list[jax.Array] = []
         self._snapshots: deque[Tree] = deque(maxlen=2)
         """The older weights are known to be sound, as later losses have turned out finite."""
-
-    @classmethod
-    def for_env(
-        cls, env: Environment, preset: str = "fast", *, seed: int = 0, load: File | None = None, **changes: Any
-    ) -> Self:
-        """A learner with a preset that is fitted to `env`. Any setting may be changed by name."""
-        learner = super().for_env(env, preset, seed=seed, load=load, **changes)
-        if preset == "fast" and env.spec.atari:
-            learner._as_first_released = env.spec, load, cls.settings_class.FIRST_FAST | changes
-        return learner
 
     @classmethod
     def _built(cls, spec: EnvSpec, load: File | None, rng: np.random.RandomState, settings: DQNSettings) -> Self:
@@ -159,9 +146,7 @@ class DQNLearner(QCallbacks, Learner):
         self.minimum_replay_size = changes.get("warmup_steps", self.minimum_replay_size)
 
     def _set_by_hand(self) -> dict[str, Any]:
-        by_hand = super()._set_by_hand() | {"warmup_steps": int(self.minimum_replay_size)}
-        has_own_discount = by_hand.get("discount", self._settings.discount) != self._settings.discount
-        return by_hand | ({"first_discount": 1.0} if has_own_discount else {})
+        return super()._set_by_hand() | {"warmup_steps": int(self.minimum_replay_size)}
 
     def _parts(self) -> dict[str, Part]:
         count = self._past_warm_up(vars(self).get("_state"))
@@ -316,8 +301,7 @@ class DQNLearner(QCallbacks, Learner):
         }
 
     def set_state(self, state: Saved) -> None:
-        if "state" not in state and self._as_first_released:
-            version_1.take_up_recipe(self, *self._as_first_released)
+        version_1.take_up_recipe(self, state)
         self.exp_handler.set_state(state["exp_handler"])
         self.action_handler.set_state(state["action_handler"])
         self.minimum_replay_size, self.state_tm1 = state["minimum_replay_size"], state["state_tm1"]

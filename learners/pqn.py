@@ -9,7 +9,7 @@ import optax
 from jaxcade.handlers.exploration import Checked, EpsilonGreedy, Line, own_exploration
 from jaxcade.learners.on_policy import LossBatch, OnPolicyLearner
 from jaxcade.learners.settings.on_policy import PQNSettings
-from jaxcade.networks.algorithms.losses import chosen
+from jaxcade.networks.algorithms.losses import chosen, regret
 from jaxcade.networks.parts import resolve
 from jaxcade.networks.recurrent import PQNModel
 from jaxcade.networks.schedules import Now
@@ -18,7 +18,8 @@ from jaxcade.networks.types import Metrics, Part
 
 def q_lambda_loss(q: jax.Array, values: jax.Array, rows: LossBatch, settings: Now) -> tuple[jax.Array, Metrics]:
     """A state's value is that of its best action, so the lambda returns are Q(lambda)'s."""
-    return rows.weight @ optax.l2_loss(chosen(q, rows.action), rows.returns), {}
+    targets = rows.returns - settings.action_gap * regret(rows.played_output, rows.action)
+    return rows.weight @ optax.l2_loss(chosen(q, rows.action), targets), {}
 
 
 class PQNLearner(OnPolicyLearner):

@@ -205,6 +205,7 @@ class RecurrentQSettings(NetworkSettings):
     dueling: bool = redeclared(CNNSettings, "dueling", False)
     bins: int = setting(0, "Make each value the mean of a histogram of so many bins, as dqn does.", low=0, high=512)
     lstm: bool = redeclared(ActorCriticSettings, "lstm", False)
+    weight_averaging: float = redeclared(CNNSettings, "weight_averaging", 0.0)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -209,7 +209,8 @@ def _usual_size(run: RunSettings, learner_class: Any, changes: dict[str, Any]) -
     size = _ON_ATARI if is_atari(env) or run.env.startswith("jaxatari") else _ELSEWHERE
     if issubclass(learner_class.settings_class, LearnerSettings):
         has_cheap_steps = is_jax(env) and not run.env.startswith("jaxatari:")
-        kind = "arena" if is_arena(env) and is_jax(env) else "cheap" if has_cheap_steps else "other"
+        costly = "atari" if size is _ON_ATARI else "other"
+        kind = "arena" if is_arena(env) and is_jax(env) else "cheap" if has_cheap_steps else costly
         size = learner_class.settings_class.run_size(size, run.preset.lower(), kind, changes)
     if user_envs.is_single(env):
         return size._replace(num_envs=getattr(env, "num_envs", 1))

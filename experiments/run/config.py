@@ -269,8 +269,18 @@ def read_config(path: Path) -> dict[str, Any]:
         if isinstance(value, dict | list) and setting_name(key) not in _PLURALS.values():
             raise ValueError(f"{path}: {key} is a table or a list; settings are plain `name = value` lines")
     values = by_name(table.items(), path)
-    is_of_an_old_run = check_version(values, path) == 1 and _is_a_runs_own(values)
-    return _unsaid_in_version_1(values) | values if is_of_an_old_run else values
+    version = check_version(values, path)
+    if not _is_a_runs_own(values):
+        return values
+    return _unsaid_of_rollouts(values) | (_unsaid_in_version_1(values) if version == 1 else {}) | values
+
+
+def _unsaid_of_rollouts(values: dict[str, Any]) -> dict[str, Any]:
+    """A run of PQN, PPO or their kin that lacks these settings began without them."""
+    horizon = {"horizon_steps": 0, "first_discount": 1.0}
+    if values.keys() >= {"epochs", "epsilon_steps"}:
+        return horizon | {"weight_averaging": 0.0, "action_gap": 0.0}
+    return horizon if values.keys() >= {"epochs", "value_weight"} else {}
 
 
 def _unsaid_in_version_1(values: dict[str, Any]) -> dict[str, Any]:

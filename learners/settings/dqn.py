@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from jaxcade.envs.spec import EnvSpec
+from jaxcade.learners.settings.horizon import discount_at, on_the_way
 from jaxcade.learners.settings.presets import (
     LearnerSettings,
     RunSize,
@@ -18,7 +19,7 @@ from jaxcade.learners.settings.presets import (
 )
 from jaxcade.networks.settings import CNNSettings
 from jaxcade.networks.types import Array, Numbers, Part
-from jaxcade.networks.validation import LAST_SCHEDULED_STEP, progress, setting
+from jaxcade.networks.validation import LAST_SCHEDULED_STEP, setting
 
 _NATURE_AGENT = {
     "network": "nature",
@@ -94,7 +95,6 @@ _FIRST_FAST = {
     "weight_averaging": 0.95,
     "replay_capacity": 50_000,
 }
-"""How `fast` on Atari differed in the first release, for the states that it saved."""
 
 _PRESETS: dict[str, dict[str, Any]] = {
     "fast": _FAST,
@@ -216,7 +216,7 @@ class DQNSettings(LearnerSettings, CNNSettings):
         if self.annealing_steps:
             numbers["rate_share"] = annealed_share(step, self.annealing_steps)
         if self.horizon_steps:
-            numbers |= {"n_step": self.n_step_at(step), "discount": self._discount_at(step)}
+            numbers |= {"n_step": self.n_step_at(step), "discount": discount_at(self, step)}
         if not (self.opening_steps or self.shift_steps):
             return numbers
         start, end = (
@@ -238,18 +238,8 @@ class DQNSettings(LearnerSettings, CNNSettings):
         n_step = self.value_at("n_step", step)
         if self.horizon_steps:
             first = n_step + (self.first_n_step - n_step) * (self.first_n_step > n_step)
-            n_step = self._on_the_way(first, n_step, step).round().astype(np.int32)
+            n_step = on_the_way(first, n_step, step, self.horizon_steps).round().astype(np.int32)
         return self.opening_n_step * (step < opening) + n_step * (step >= opening)
-
-    def _discount_at(self, step: Array) -> Array:
-        last = self.value_at("discount", step)
-        first = last + (self.first_discount - last) * (self.first_discount < last)
-        return 1 - self._on_the_way(1 - first, 1 - last, step)
-
-    def _on_the_way(self, first: Array, last: Array, step: Array) -> Array:
-        """By equal factors in equal times, as in BBF (Schwarzer and others, 2023)."""
-        share = np.float32(1) * progress(step, self.horizon_steps)
-        return first ** (1 - share) * last**share
 
     def suspended_at(self, step: int) -> tuple[str, ...]:
         """The network's settings that do not apply at this step."""
@@ -259,17 +249,9 @@ class DQNSettings(LearnerSettings, CNNSettings):
 
     @classmethod
     def superseded(cls, changes: dict[str, Any]) -> dict[str, Any]:
-        """A user's head, loss, n_step or discount holds from the first step, whatever the preset had.
-
-        Unclipped returns may lie beyond the bins.
-        """
-        superseded = {f"first_{name}": 1 for name in ("n_step", "discount") if name in changes}
-        if (
-            any(changes.get(name) for name in ("atoms", "quantiles", "head", "loss"))
-            or changes.get("clip_rewards") is False
-        ):
-            superseded["bins"] = 0
-        return super().superseded(changes) | superseded
+        """A user's head or loss takes the place of the bins, and unclipped returns may lie beyond them."""
+        has_own = any(changes.get(name) for name in ("atoms", "quantiles", "head", "loss"))
+        return super().superseded(changes) | ({"bins": 0} if has_own or changes.get("clip_rewards") is False else {})
 
     @classmethod
     def run_size(cls, usual: RunSize, preset: str, env_kind: str, changes: dict[str, Any]) -> RunSize:

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from jaxcade.envs.spec import EnvSpec
 from jaxcade.learners.settings.dqn import DQNSettings
+from jaxcade.learners.settings.horizon import discount_at
 from jaxcade.learners.settings.presets import (
     LearnerSettings,
     RunSize,
@@ -15,7 +16,7 @@ from jaxcade.learners.settings.presets import (
     large_run,
 )
 from jaxcade.networks.settings import ActorCriticSettings, ModernSettings, RecurrentQSettings
-from jaxcade.networks.types import Array, Part
+from jaxcade.networks.types import Array, Numbers, Part
 from jaxcade.networks.validation import LAST_SCHEDULED_STEP, redeclared, setting
 
 MAX_ROLLOUT_STEPS = 4096
@@ -31,9 +32,22 @@ _SHARED: dict[str, dict[str, Any]] = {
     "control": {"hidden_units": 128, "batch_size": 256, "learning_rate": 1e-3, "annealing_steps": 3_000_000},
     "arena": {"hidden_units": 128, "warmup_steps": 4_000, "annealing_steps": 4_500_000},
 }
+_ON_ATARI = {
+    "network": "pooled",
+    "learning_rate": 7e-4,
+    "gae_lambda": 0.75,
+    "horizon_steps": 1_000_000,
+    "first_discount": 0.97,
+}
+_NO_HORIZON = {"horizon_steps": 0, "first_discount": 1.0}
 _ARENA_DISCOUNT = 0.993
 """For each of the arena's steps, of which a decision may last several."""
 _LONG_RUNS = {"cheap": RunSize(64, 5_000_000), "arena": RunSize(32, 5_000_000)}
+
+
+def _shows_atari(environment: EnvSpec | None) -> bool:
+    """Its frames or its RAM, as opposed to a list of its objects."""
+    return environment is None or bool(environment.atari and environment.atari.screen != "objects")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +57,8 @@ class RolloutSettings(LearnerSettings, ModernSettings):
     FIXED: ClassVar = (*LearnerSettings.FIXED, "loss")  # it names the figures in the state
     PRESETS: ClassVar = {"fast": {}, "large": {}}
     FAST: ClassVar[dict[str, dict[str, Any]]]
-    """The `fast` preset's own values for each kind of observation."""
+    """The `fast` preset's own values for each kind of observation. Those for "atari" come on top of "frames"."""
+    ENVS_ON_ATARI: ClassVar = 16
 
     gae_lambda: float = redeclared(ActorCriticSettings, "gae_lambda", 0.9)
     loss: str | Part = setting(None, "MODULE:NAME of a loss of your own.", or_object=True)
@@ -55,6 +70,10 @@ class RolloutSettings(LearnerSettings, ModernSettings):
     annealing_steps: int = setting(
         0, "Steps over which the learning rate falls to a tenth; 0 keeps it.", low=0, high=LAST_SCHEDULED_STEP
     )
+    horizon_steps: int = setting(
+        0, "Steps over which discount rises to its value from the next; 0 for none.", low=0, high=LAST_SCHEDULED_STEP
+    )
+    first_discount: float = redeclared(DQNSettings, "first_discount", 1.0)
 
     frame_stack: int = redeclared(DQNSettings, "frame_stack", 4)
     clip_rewards: bool = redeclared(DQNSettings, "clip_rewards", True)
@@ -63,6 +82,13 @@ class RolloutSettings(LearnerSettings, ModernSettings):
 
     def rate_share_at(self, step: Array) -> Array:
         return annealed_share(step, self.annealing_steps)
+
+    def numbers_at(self, step: Array) -> Numbers:
+        return super().numbers_at(step) | ({"discount": discount_at(self, step)} if self.horizon_steps else {})
+
+    @classmethod
+    def first_fast(cls, environment: EnvSpec | None) -> dict[str, Any]:
+        return cls.FIRST_FAST if _shows_atari(environment) else {}
 
     @classmethod
     def _preset_values(cls, name: str, environment: EnvSpec | None) -> dict[str, Any]:
@@ -78,6 +104,8 @@ class RolloutSettings(LearnerSettings, ModernSettings):
             if environment.arena:
                 kind, fitted["discount"] = "arena", round(_ARENA_DISCOUNT**environment.arena.action_repeat, 3)
         fast = fitted | _SHARED[kind] | cls.FAST["any"] | cls.FAST.get(kind, {})
+        if _shows_atari(environment):
+            fast |= cls.FAST.get("atari", {})
         if (
             environment
             and environment.controls
@@ -100,12 +128,12 @@ class RolloutSettings(LearnerSettings, ModernSettings):
     def _scaled_up(cls, fast: dict[str, Any]) -> dict[str, Any]:
         factors = {"hidden_units": 2, "batch_size": 4, "warmup_steps": 4, "annealing_steps": 10, "epsilon_steps": 4}
         values = cls().values() | fast
-        wider = {"network": "wide"} if values["network"] == "fast" else {}
+        wider = {"network": "wide"} if values["network"] in ("fast", "pooled") else {}
         return {name: values[name] * factor for name, factor in factors.items() if name in values} | wider
 
     @classmethod
     def run_size(cls, usual: RunSize, preset: str, env_kind: str, changes: dict[str, Any]) -> RunSize:
-        size = _LONG_RUNS.get(env_kind, RunSize(16, usual.steps))
+        size = _LONG_RUNS.get(env_kind, RunSize(cls.ENVS_ON_ATARI if env_kind == "atari" else 16, usual.steps))
         large = large_run(10 * size.steps)
         return large._replace(num_envs=max(large.num_envs, size.num_envs)) if preset == "large" else size
 
@@ -117,14 +145,26 @@ class PQNSettings(RolloutSettings, RecurrentQSettings):
     epsilon_steps: int = setting(60_000, "Steps from the one to the other.", low=1, high=LAST_SCHEDULED_STEP)
     epsilon: float | None = redeclared(DQNSettings, "epsilon", None)
     exploration: str | Part = redeclared(DQNSettings, "exploration", None)
+    action_gap: float = redeclared(DQNSettings, "action_gap", 0.0)
 
     FAST: ClassVar = {
         "any": {"dueling": True, "gae_lambda": 0.85, "max_gradient_norm": 10},
         "frames": {"batch_size": 32, "learning_rate": 3e-4},
+        "atari": _ON_ATARI
+        | {"weight_averaging": 0.99, "action_gap": 0.5, "epsilon_steps": 100_000, "epsilon_end": 0.01},
         "objects": {"epsilon_steps": 500_000},
         "board": {"epsilon_steps": 300_000},
         "vector": {"epsilon_steps": 30_000, "epsilon_end": 0.02},
         "arena": {"batch_size": 128, "learning_rate": 5e-4, "epsilon_steps": 100_000, "epsilon_end": 0.03},
+    }
+    FIRST_FAST: ClassVar = _NO_HORIZON | {
+        "network": "fast",
+        "learning_rate": 3e-4,
+        "gae_lambda": 0.85,
+        "weight_averaging": 0.0,
+        "action_gap": 0.0,
+        "epsilon_steps": 60_000,
+        "epsilon_end": 0.005,
     }
 
 
@@ -137,6 +177,7 @@ class PPOSettings(RolloutSettings, ActorCriticSettings):
     FAST: ClassVar = {
         "any": {"max_gradient_norm": 0.5, "value_weight": 0.5},
         "frames": {"learning_rate": 5e-4},
+        "atari": _ON_ATARI | {"rollout_steps": 16, "value_weight": 2, "entropy_bonus": 0.003},
         "objects": {
             "network": "fourier",
             "value_weight": 20,
@@ -149,6 +190,15 @@ class PPOSettings(RolloutSettings, ActorCriticSettings):
         "control": {"gae_lambda": 0.9, "rollout_steps": 128, "epochs": 10},
         "arena": {"lstm": True, "batch_size": 256, "learning_rate": 7e-4, "value_weight": 1, "entropy_bonus": 0.015},
     }
+    FIRST_FAST: ClassVar = _NO_HORIZON | {
+        "network": "fast",
+        "learning_rate": 5e-4,
+        "gae_lambda": 0.9,
+        "rollout_steps": 32,
+        "value_weight": 0.5,
+        "entropy_bonus": 0.01,
+    }
+    ENVS_ON_ATARI: ClassVar = 64
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -169,7 +219,7 @@ class PuPOSettings(PPOSettings):
 class GRPOSettings(PPOSettings):
     FIXED: ClassVar = (*PPOSettings.FIXED, "group_size", "reference_weight")
     PRESETS: ClassVar = {"fast": {}}
-    UNUSED: ClassVar = "discount", "gae_lambda", "value_weight", "life_ends_return", "loss"
+    UNUSED: ClassVar = "discount", *_NO_HORIZON, "gae_lambda", "value_weight", "life_ends_return", "loss"
 
     group_size: int = setting(8, "Games that begin alike, and are compared with each other.", low=2, high=4096)
     reference_weight: float = setting(0.0, "Weight of the divergence from the policy that it began with.", low=0)

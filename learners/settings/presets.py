@@ -40,6 +40,8 @@ class LearnerSettings(Settings):
     """A family of learners overrides `PRESETS` and `_preset_values`."""
 
     PRESETS: ClassVar[dict[str, dict[str, Any]]] = {"fast": {}}
+    FIRST_FAST: ClassVar[dict[str, Any]] = {}
+    """How `fast` on Atari differed in the first release, for the states that it saved."""
     FIXED: ClassVar[tuple[str, ...]] = (
         *CNNSettings.ARCHITECTURE,
         *("lstm", "initializer", "noise_scale", "optimizer", "frame_stack", "rollout_steps"),
@@ -64,9 +66,15 @@ class LearnerSettings(Settings):
     @classmethod
     def superseded(cls, changes: dict[str, Any]) -> dict[str, Any]:
         """The settings that these changes switch off, unless they are among them."""
-        off = {"lstm": False} if changes.get("torso") and "lstm" in cls.declared() else {}
+        off: dict[str, Any] = {"lstm": False} if changes.get("torso") and "lstm" in cls.declared() else {}
+        off |= {f"first_{name}": 1 for name in changes if f"first_{name}" in cls.declared()}  # it holds from the start
         scheduled = [name for name in _PRESETS_SCHEDULES if is_users(changes.get(name))]
         return off | {each: 0 for name in scheduled for each in _PRESETS_SCHEDULES[name] if each in cls.declared()}
+
+    @classmethod
+    def first_fast(cls, environment: EnvSpec | None) -> dict[str, Any]:
+        """The changes that turn `fast` back into the first release's."""
+        return cls.FIRST_FAST if environment is None or environment.atari else {}
 
     def for_network(self) -> Settings:
         return self
@@ -96,7 +104,7 @@ class LearnerSettings(Settings):
 
     @classmethod
     def run_size(cls, usual: RunSize, preset: str, env_kind: str, changes: dict[str, Any]) -> RunSize:
-        """For a run that does not say. `env_kind` is "arena", "cheap" for JAX with nothing to draw, or "other"."""
+        """For a run that does not say. `env_kind` is "arena", "cheap" (JAX, with no drawing), "atari" or "other"."""
         return usual
 
 

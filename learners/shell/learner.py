@@ -58,6 +58,8 @@ class Learner(Player):
     _averaged_updates = RECENT_UPDATES
     _replay_envs = 0
     """The environments that a replay in its state has been opened for."""
+    _fast_arguments: tuple[EnvSpec, File | None, dict[str, Any]] | None = None
+    """Those that it was built from, if by the `fast` preset. They meant another recipe in the first release."""
     _settings: Any = None
     _host: tuple[Any, Any] = None, None
 
@@ -72,7 +74,8 @@ class Learner(Player):
         if not isinstance(environment, EnvSpec):
             raise TypeError(f"environment must be an `env.spec`, not {type(environment).__name__}; or use `for_env`")
         self.settings_class.check_kind(settings)
-        settings = settings or self.settings_class.preset("fast", environment)
+        if settings is None:
+            settings, self._fast_arguments = self.settings_class.preset("fast", environment), (environment, load, {})
         self._rng, self.skip_frame = random_state or new_stream(), environment.frame_skip
         self.rollout_steps = getattr(settings, "rollout_steps", 1)
         cnn = network_for(environment, self._network_class_for(environment), load, settings.for_network(), self._rng)
@@ -93,6 +96,7 @@ class Learner(Player):
         settings = cls.settings_class.preset(preset, env.spec, **changes)
         learner = cls._built(env.spec, load, np.random.RandomState(seed), settings)
         learner.algorithm  # noqa: B018 (a part that cannot be built is refused now)
+        learner._fast_arguments = (env.spec, load, changes) if preset == "fast" else None
         return learner
 
     @classmethod
@@ -134,7 +138,10 @@ class Learner(Player):
 
     def _set_by_hand(self) -> dict[str, Any]:
         """The settings that a script may change through an attribute."""
-        return {} if is_users(self._settings.discount) else {"discount": self.cnn.discount}
+        if is_users(self._settings.discount):
+            return {}
+        discount = {"discount": self.cnn.discount}
+        return discount | ({} if self.cnn.discount == self._settings.discount else self._settings.superseded(discount))
 
     # The algorithm and its state
 
@@ -299,6 +306,7 @@ class Learner(Player):
         return arrays | {"cnn": self.cnn.get_state(), "figures": self._figures.get_state()}
 
     def set_state(self, state: Saved) -> None:
+        version_1.take_up_recipe(self, state)
         self.cnn.set_state(state["cnn"])
         saved = state if "state" in state else version_1.upgrade_learner(self, state)
         arrays = jax.tree.map(lambda x: np.array(x)[()], saved["state"])

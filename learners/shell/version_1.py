@@ -14,6 +14,8 @@ from jaxcade.networks.calibration import Calibration
 from jaxcade.networks.types import Array, Saved, Tree
 from jaxcade.networks.validation import LAST_SCHEDULED_STEP
 
+_PARTS_OF_A_RECIPE = "cnn", "exp_handler", "rollout_steps", "_settings"
+
 
 def upgrade_learner(learner: Any, saved: Saved) -> Saved:
     """Its `cnn` and any `exp_handler` must have been restored."""
@@ -114,9 +116,14 @@ def _evolution(learner: Any, state: Any, saved: Saved, tickets: list[Tree], poin
     return state.changed(population=ring, points=np.float32(points))
 
 
-def take_up_recipe(learner: Any, spec: Any, load: Any, changes: dict[str, Any]) -> None:
-    """Gives a DQN learner the network and the replay that a script's `for_env` built in the first release."""
-    settings = learner.settings_class.preset("fast", spec, **changes)
+def take_up_recipe(learner: Any, saved: Saved) -> None:
+    """For a state of the first release, gives a learner the parts that its script built there."""
+    if "state" in saved or not learner._fast_arguments:
+        return
+    spec, load, changes = learner._fast_arguments
+    if not (first := learner.settings_class.first_fast(spec)):
+        return
+    settings = learner.settings_class.preset("fast", spec, **first | changes)
     if settings.values() != learner.settings.values():
-        old = learner._built(spec, load, np.random.RandomState(0), settings)
-        vars(learner).update({name: vars(old)[name] for name in ("cnn", "exp_handler", "_settings")})
+        old = vars(learner._built(spec, load, np.random.RandomState(0), settings))
+        vars(learner).update({name: old[name] for name in old.keys() & _PARTS_OF_A_RECIPE})

@@ -12,6 +12,11 @@ def chosen(outputs: Array, actions: Array) -> jax.Array:
     return jnp.take_along_axis(outputs, _per_row(actions, outputs), axis=1)[:, 0]
 
 
+def regret(q: Array, actions: Array) -> jax.Array:
+    """How far each row's action falls short of its best."""
+    return q.max(-1) - chosen(q, actions)
+
+
 def bootstrap(returns: Array, discounts: Array, outcomes: Array) -> Array:
     """The Bellman step, for the next state's value (B,) or for each atom of its distribution (B, K)."""
     return _per_row(returns, outcomes) + _per_row(discounts, outcomes) * outcomes

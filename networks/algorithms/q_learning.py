@@ -12,7 +12,7 @@ import optax
 from jaxcade.networks.algorithms.augmentation import shifted
 from jaxcade.networks.algorithms.descent import Descent, Gradients, TrainState, snapshot, when
 from jaxcade.networks.algorithms.draws import branch
-from jaxcade.networks.algorithms.losses import bootstrap, chosen, entropy, masked_squared_error
+from jaxcade.networks.algorithms.losses import bootstrap, chosen, entropy, masked_squared_error, regret
 from jaxcade.networks.algorithms.returns import Batch
 from jaxcade.networks.layers.trunk import masked
 from jaxcade.networks.parts import resolve
@@ -38,8 +38,8 @@ class ActionValues(NamedTuple):
 def greedy_target(batch: Batch, q: ActionValues, settings: Now) -> tuple[jax.Array, jax.Array]:
     """The usual target rule. A rule gives each row's rewards, and the chance of each action in its next state."""
     best = (q.online_next if settings.double_q else q.target_next).argmax(-1)
-    regret = q.online.max(-1) - chosen(q.online, batch.actions)
-    return batch.returns - settings.action_gap * regret, jax.nn.one_hot(best, q.online.shape[-1])
+    rewards = batch.returns - settings.action_gap * regret(q.online, batch.actions)
+    return rewards, jax.nn.one_hot(best, q.online.shape[-1])
 
 
 @dataclass(frozen=True)

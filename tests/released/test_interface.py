@@ -97,8 +97,7 @@ def test_settings_keep_their_defaults_ranges_and_presets(name, released):
 
     def as_released(preset, spec=None):
         """On Atari `fast` is a better recipe now, and the first one is kept as changes to it."""
-        is_improved = preset == "fast" and (spec is None or spec.atari)
-        return values(kind.preset(preset, spec, **getattr(kind, "FIRST_FAST", {}) if is_improved else {}))
+        return values(kind.preset(preset, spec, **kind.first_fast(spec) if preset == "fast" else {}))
 
     for preset, recorded in released["presets"].items():
         bare = defaults | recorded["changes"] | CORRECTED.get((name, preset), {})

@@ -1,0 +1,21 @@
+"""A horizon that moves smoothly as a run goes on, as in BBF (Schwarzer and others, 2023)."""
+
+from typing import Any
+
+import numpy as np
+
+from jaxcade.networks.types import Array
+from jaxcade.networks.validation import progress
+
+
+def on_the_way(first: Array, last: Array, step: Array, steps: int) -> Array:
+    """By equal factors in equal times."""
+    share = np.float32(1) * progress(step, steps)
+    return first ** (1 - share) * last**share
+
+
+def discount_at(settings: Any, step: Array) -> Array:
+    """It rises from `first_discount`, if that is the smaller, over `horizon_steps`."""
+    last = settings.value_at("discount", step)
+    first = last + (settings.first_discount - last) * (settings.first_discount < last)
+    return 1 - on_the_way(1 - first, 1 - last, step, settings.horizon_steps)
