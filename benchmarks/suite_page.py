@@ -19,19 +19,22 @@ from jaxcade.experiments.run.logged_scores import read_scores
 DOCS = Path(__file__).parents[1] / "docs"
 RECORD, PAGE, PICTURE = DOCS / "suite.json", DOCS / "recipe.md", DOCS / "pictures" / "suite.png"
 PANELS_ACROSS = 3
+SHORT_STEPS, DEFAULT_RECIPE = ANCHOR_STEPS[1], "`fast`"
 SUITE_STEPS, ANCHOR_NAME = ANCHOR_STEPS[-1], "Dopamine's IQN, Impala network"
 
 Record = dict[str, dict[str, dict]]
-"""By recipe and game: a run's seed, the fields of its `Outcome`, and its score at 1M steps if it went further."""
+"""By recipe and game: a run's seed, its `Outcome`, any last evaluation, and its score at 1M if it went further."""
 
 
 def runs_in(folder: Path, seed: int) -> dict[str, dict]:
     runs = {}
     for game in ANCHORS:
-        steps = int(read_scores(run := folder / f"{game}-{seed}").reached[0] // WINDOW * WINDOW)
-        if steps:
+        scores = read_scores(run := folder / f"{game}-{seed}")
+        if steps := int(scores.reached[0] // WINDOW * WINDOW):
             earlier = {"earlier_score": outcome_of(run, game, SUITE_STEPS).score} if steps > SUITE_STEPS else {}
-            runs[game] = {"seed": seed, **outcome_of(run, game, steps)._asdict(), **earlier}
+            has_last = len(scores.evaluations) and scores.evaluations[-1, 0] == scores.reached[0]
+            last = {"evaluation": scores.evaluations[-1, 2]} if has_last else {}
+            runs[game] = {"seed": seed, **outcome_of(run, game, steps)._asdict(), **earlier, **last}
     return runs
 
 
@@ -66,6 +69,18 @@ def longer_table(record: Record) -> str:
     return markdown(["Recipe", "Game", "Seed", "Steps", "Score at 1M", "At the end", "Ratio", "Fall"], lines)
 
 
+def shorter_table(record: Record) -> str:
+    """Each recipe's training score and its last weights' evaluation, beside the default recipe and the anchor."""
+    short = {recipe: runs for recipe, runs in record.items() if all(r["steps"] == SHORT_STEPS for r in runs.values())}
+    lines = []
+    for game in SETS["tuning"]:
+        ours = [runs.get(game) for runs in short.values()]
+        cells = [f"{run['score']:,.1f} / **{run['evaluation']:,.1f}**" if run else "" for run in ours]
+        others = record[DEFAULT_RECIPE][game]["means"][SHORT_STEPS // WINDOW - 1], ANCHORS[game][1]
+        lines.append([game, *cells, *(f"{score:,.1f}" for score in others)])
+    return markdown(["Game", *short, "`dqn`", "The anchor"], lines)
+
+
 def draw(record: Record) -> None:
     """A panel for each game, and another for its longer runs. Each point stands amid the steps that it averages."""
     panels: dict[tuple[bool, int, str], list] = {}
@@ -81,8 +96,8 @@ def draw(record: Record) -> None:
         middles = [steps - ANCHOR_STEPS[0] / 2 for steps in ANCHOR_STEPS]
         (lines[ANCHOR_NAME],) = axes.plot(middles, ANCHORS[game], "s--", color="grey", markersize=4)
         for recipe, colour, means in curves:
-            middles = [(window + 0.5) * WINDOW for window in range(len(means))]
-            (lines[recipe],) = axes.plot(middles, means, ".-", color=colour)
+            points = [((window + 0.5) * WINDOW, mean) for window, mean in enumerate(means) if not math.isnan(mean)]
+            (lines[recipe],) = axes.plot(*zip(*points, strict=True), ".-", color=colour)
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.grid(alpha=0.3)
     figure.supylabel("mean training score", fontsize=10)
@@ -101,6 +116,7 @@ def main() -> None:
     RECORD.write_text(json.dumps(record).replace("}, ", "},\n") + "\n")
     rewrite(PAGE, "suite", table(record))
     rewrite(PAGE, "longer", longer_table(record))
+    rewrite(PAGE, "shorter", shorter_table(record))
     draw(record)
 
 

@@ -88,7 +88,7 @@ class RolloutSettings(LearnerSettings, ModernSettings):
 
     @classmethod
     def first_fast(cls, environment: EnvSpec | None) -> dict[str, Any]:
-        return cls.FIRST_FAST if _shows_atari(environment) else {}
+        return cls.FIRST_FAST if _shows_atari(environment) and "atari" in cls.FAST else {}
 
     @classmethod
     def _preset_values(cls, name: str, environment: EnvSpec | None) -> dict[str, Any]:

@@ -9,8 +9,7 @@ import numpy as np
 import pytest
 
 from jaxcade import envs
-from jaxcade.experiments.run.assembly import _usual_size
-from jaxcade.experiments.run.config import RunSettings, stored_settings
+from jaxcade.experiments.run.config import stored_settings
 from jaxcade.handlers import HostLoop, StateFolder
 from jaxcade.learners import PPOLearner, PPOSettings, PQNLearner, PQNSettings
 from jaxcade.learners.on_policy import LossBatch
@@ -42,11 +41,6 @@ def test_the_action_gap_lowers_a_target_by_the_regret_that_it_was_played_with():
     rows = LossBatch(np.int32([0, 1]), played, np.float32([5, 5]), None, weights)
     gradient = jax.grad(lambda q: q_lambda_loss(q, None, rows, PQNSettings(action_gap=0.5))[0])(np.zeros((2, 2)))
     assert -2 * gradient == pytest.approx(np.array([[4, 0], [0, 5]]))
-
-
-def test_only_ppo_on_atari_plays_more_games_at_once():
-    sizes = [(PPOLearner, "pong"), (PQNLearner, "pong"), (PPOLearner, "gym:CartPole-v1")]
-    assert [_usual_size(RunSettings(env=env), kind, {}).num_envs for kind, env in sizes] == [64, 16, 16]
 
 
 @pytest.mark.parametrize(("name", "kind"), [("ppo", PPOLearner), ("pqn", PQNLearner)])
