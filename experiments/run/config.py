@@ -55,7 +55,7 @@ class RunSettings(Settings):
     num_envs: int | None = setting(
         None,
         "Copies of the environment: 16 on Atari, else 8; to evolve, one for each member, up to 256; for pqn and "
-        "ppo 16, 32 in the arena, or 64 on objects and on gymnax; 1 for the Unity player. "
+        "ppo 16, 32 in the arena, or 64 on objects, on gymnax and for ppo on Atari; 1 for the Unity player. "
         "For a3c and async-q it counts each worker's, and the preset gives it. The large preset has 8 for each core. "
         "With several agents it counts games, and not seats.",
         low=1,
