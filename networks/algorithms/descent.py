@@ -113,7 +113,12 @@ def make_optimizer(now: Now) -> optax.GradientTransformation:
     if not getattr(now.settings, "max_gradient_norm", 0):
         return optimizer
     cap = jnp.where(now.max_gradient_norm > 0, now.max_gradient_norm, jnp.inf)
-    return optax.chain(optax.clip_by_global_norm(cap), optimizer)
+    return optax.chain(optax.stateless(lambda gradients, _: _capped(gradients, cap)), optimizer)
+
+
+def _capped(gradients: Tree, cap: Array) -> Tree:
+    """One product, which XLA fuses into the optimiser. `optax.clip_by_global_norm` divides, in a pass of its own."""
+    return optax.tree.scale(jnp.minimum(1, cap / optax.tree.norm(gradients)), gradients)
 
 
 def when(condition: Array, function: Callable[[Value], Value], value: Value) -> Value:

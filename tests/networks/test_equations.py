@@ -48,3 +48,12 @@ def test_one_step_of_each_optimiser_by_hand(optimizer, step):
     transform, weight = make_optimizer(Now(settings, {})), jnp.zeros((1, 1))
     update, _ = transform.update(weight + 2, transform.init(weight), weight)
     assert update.item() == pytest.approx(-0.1 * step, rel=1e-4)
+
+
+@pytest.mark.parametrize(("cap", "size", "share"), [(1, 1, 0.2), (5, 1, 1), (9, 1, 1), (0, 1, 1), (1, 0, 0)])
+def test_a_gradient_is_scaled_down_to_the_cap_as_a_whole_and_never_up(cap, size, share):
+    settings = CNNSettings(optimizer="sgd", learning_rate=1, max_gradient_norm=1)
+    transform = make_optimizer(Now(settings, {"max_gradient_norm": jnp.float32(cap)}))
+    gradients = [jnp.float32(3 * size), jnp.float32(4 * size)]
+    steps, _ = transform.update(gradients, transform.init(gradients))
+    assert steps == pytest.approx([-3 * share, -4 * share])
