@@ -81,7 +81,7 @@ def main() -> None:
     outcomes = {game: outcome_of(run_folder(options, game), game, options.steps) for game in games}
     for game, each in outcomes.items():
         if each:
-            means = " ".join(f"{mean:g}" for mean in each.means)
+            means = " ".join("-" if mean is None else f"{mean:g}" for mean in each.means)
             print(f"{game:15} score {each.score:8,.1f}  share {each.share:.2f}  fall {each.fall:4.0%}  curve {means}")
         else:
             print(f"{game:15} stopped early; see {run_folder(options, game).with_suffix('.log')}")

@@ -96,7 +96,7 @@ def draw(record: Record) -> None:
         middles = [steps - ANCHOR_STEPS[0] / 2 for steps in ANCHOR_STEPS]
         (lines[ANCHOR_NAME],) = axes.plot(middles, ANCHORS[game], "s--", color="grey", markersize=4)
         for recipe, colour, means in curves:
-            points = [((window + 0.5) * WINDOW, mean) for window, mean in enumerate(means) if not math.isnan(mean)]
+            points = [((window + 0.5) * WINDOW, mean) for window, mean in enumerate(means) if mean is not None]
             (lines[recipe],) = axes.plot(*zip(*points, strict=True), ".-", color=colour)
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.grid(alpha=0.3)

@@ -35,8 +35,8 @@ class Outcome(NamedTuple):
     steps: int
     score: float
     """The mean of the training games that ended in the last quarter of the steps."""
-    means: list[float]
-    """The same for each window. NaN where no game ended."""
+    means: list[float | None]
+    """The same for each window. None where no game ended."""
 
     @classmethod
     def of(cls, game: str, steps: int, ends: np.ndarray, scores: np.ndarray) -> "Outcome":
@@ -45,7 +45,7 @@ class Outcome(NamedTuple):
             return round(float(inside.mean()), 2) if len(inside) else math.nan
 
         means = [mean(stop - WINDOW, stop) for stop in range(WINDOW, steps + 1, WINDOW)]
-        return cls(game, steps, mean(0.75 * steps, steps), means)
+        return cls(game, steps, mean(0.75 * steps, steps), [None if math.isnan(each) else each for each in means])
 
     @property
     def share(self) -> float:
@@ -54,7 +54,7 @@ class Outcome(NamedTuple):
     @property
     def fall(self) -> float:
         """The largest drop from an earlier window, as a part of what that window had gained over random play."""
-        shares = np.array([self._share_of(mean) for mean in self.means if not math.isnan(mean)])
+        shares = np.array([self._share_of(mean) for mean in self.means if mean is not None])
         peaks = np.maximum.accumulate(shares)
         counts = peaks > SHARE_THAT_CAN_FALL
         return float((1 - shares[counts] / peaks[counts]).max(initial=0))

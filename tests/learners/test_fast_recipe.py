@@ -139,5 +139,7 @@ def test_the_suites_measure():
     shares = np.repeat([0.1, 0.0, 0.5, 1.0, 0.6, 0.8, 0.8, 0.5, 0.5, 0.5], 100)
     freeway = Outcome.of("freeway", 1_000_000, ends, 30.8 * shares)
     assert (freeway.share, freeway.fall) == pytest.approx((0.5, 0.5))
+    late = Outcome.of("freeway", 1_000_000, ends[200:], 30.8 * shares[200:])
+    assert (late.means[:3], late.fall) == ([None, None, 15.4], freeway.fall)
     lost = Outcome.of("pong", 1_000_000, ends, np.where(ends < 500_000, -15, -21))
     assert (lost.share, lost.fall, suite_score([freeway, lost])) == pytest.approx((0.05, 0, math.sqrt(0.025)))
