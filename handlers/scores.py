@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from statistics import fmean
 
 _DIGITS, _DECIMALS_NEAR_A_WHOLE, _MOST_DECIMALS = 3, 4, 9
+_DIGITS_OF_FLOAT32 = 6
 
 
 def means_of(infos: Collection[Mapping[str, float]]) -> dict[str, float]:
@@ -21,3 +22,9 @@ def spell_score(score: float, decimals: int = 1, separator: str = "") -> str:
     extra = max(0, min(needed, _MOST_DECIMALS) - decimals)
     text = f"{score:{separator}.{decimals + extra}f}"
     return text[: len(text) - extra] + text[len(text) - extra :].rstrip("0")
+
+
+def spell_points(score: float) -> str:
+    """One game's score, with every whole point, and without the noise of rewards that were summed as float32."""
+    whole_digits = len(f"{abs(score):.0f}")
+    return f"{score:.{max(whole_digits, _DIGITS_OF_FLOAT32)}g}"

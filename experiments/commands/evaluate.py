@@ -117,6 +117,8 @@ def _traced(file: str, env_id: str, cnn: Any) -> tuple[Any, Any]:
 
 
 def _report(result: Any, weights: Path, settings: EvalSettings, sampled: bool, is_match: bool) -> None:
+    from jaxcade.handlers.scores import spell_points
+
     if settings.json:
         summary = {"mean": result.mean, "interval": result.interval, "epsilon": settings.epsilon, "sampled": sampled}
         print(json.dumps({**summary, **asdict(result), "info": result.info_means, "weights": str(weights)}))
@@ -124,7 +126,7 @@ def _report(result: Any, weights: Path, settings: EvalSettings, sampled: bool, i
     print(f"Mean score {result}")
     games, means = zip(result.scores, result.capped, strict=True), result.info_means
     if not is_match:
-        print("Scores:  ", *(f"{score:.10g}{'*' * capped}" for score, capped in games))
+        print("Scores:  ", *(f"{spell_points(score)}{'*' * capped}" for score, capped in games))
         if any(result.capped):
             print("          * ended by the time limit")
     elif "win" in means:

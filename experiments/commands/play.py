@@ -51,6 +51,7 @@ def run(options: dict[str, Any]) -> int:
 
         from jaxcade.experiments.commands.recording import recording
         from jaxcade.experiments.viewing.window import Window
+        from jaxcade.handlers.scores import spell_points
 
         with Window(f"jaxcade: {options['env'] or settings.watch}", settings.steps_per_second) as window:
             env, spec, play = (_by_weights if settings.watch else _by_keyboard)(options["env"], settings, window)
@@ -58,7 +59,7 @@ def run(options: dict[str, Any]) -> int:
             with env, recording(settings.record, spec) as record, suppress(InterruptedError):
                 for number in itertools.islice(itertools.count(1), settings.episodes):
                     game = play(record)
-                    print(f"Game {number}: score {game.mean:.10g} in {game.lengths[0]:,} steps", flush=True)
+                    print(f"Game {number}: score {spell_points(game.mean)} in {game.lengths[0]:,} steps", flush=True)
     return 0
 
 

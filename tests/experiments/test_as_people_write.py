@@ -16,7 +16,7 @@ from jaxcade.experiments.run.config import RunSettings, read_config
 from jaxcade.experiments.run.log_rows import read_games
 from jaxcade.experiments.run.scorer import trained_on
 from jaxcade.experiments.sweep.grid import read_grid
-from jaxcade.handlers.scores import spell_score
+from jaxcade.handlers.scores import spell_points, spell_score
 
 pytestmark = pytest.mark.brief
 
@@ -99,6 +99,11 @@ def test_no_letter_case_lets_a_weights_file_import_code(id):
 def test_a_score_keeps_three_digits():
     scores = 0.95, 0.995, 1, 0, -0.004, 18.14, 3.456, 12345.67, 499.96
     assert " ".join(map(spell_score, scores)) == "0.95 0.995 1.0 0.0 -0.004 18.1 3.46 12345.7 499.96"
+
+
+def test_a_games_score_has_its_whole_points_and_no_noise():
+    scores = 1.740000101, 1.679999981, -21.0, 0.0, 1234.5, 12_345_678.0, -0.004
+    assert " ".join(map(spell_points, scores)) == "1.74 1.68 -21 0 1234.5 12345678 -0.004"
 
 
 @pytest.fixture(scope="module")
