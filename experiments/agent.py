@@ -26,6 +26,7 @@ from jaxcade.networks.model import Model
 from jaxcade.networks.policy import push
 from jaxcade.networks.recurrent import ActorModel
 from jaxcade.networks.types import Part, Tree
+from jaxcade.networks.units import in_points
 
 EPSILON = 0.05
 
@@ -171,7 +172,8 @@ class Agent:
         if wanted == "features":
             return self._cnn.module.apply(variables, stacks, method="features"), stacks, cell
         answers, cell = _forward(self._cnn, variables, stacks, first, cell, key)
-        answers["values"] = answers["value" if self.is_policy else "outputs"]
+        if wanted == "values":
+            return in_points(answers["value" if self.is_policy else "outputs"], variables), stacks, cell
         return answers[wanted], stacks, cell
 
     def _blank_state(self, count: int) -> State:

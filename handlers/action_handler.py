@@ -68,8 +68,11 @@ class ActionHandler:
         self.actions = np.array([getattr(action, "value", action) for action in legal_actions], int)
         self.numActions = len(self.actions)
 
-    def get_actions(self, action_values: ArrayLike, random: bool = True) -> np.ndarray:
-        """An index for each row of (N, A) values. Each row has its own draw."""
+    def get_actions(self, action_values: ArrayLike, random: bool = True, *, draws: Any = None) -> np.ndarray:
+        """Returns an index for each row of (N, A) values. Each row has its own draw.
+
+        `draws` may give those, as (N, 2) numbers from 0 to 1 that say whether to explore, and by which action.
+        """
         values = np.asarray(action_values)
         if random or self.actions is not None:
             self._require_actions()
@@ -80,6 +83,10 @@ class ActionHandler:
             return values.argmax(1)
         if self.action_policy is ActionPolicy.randVals:
             return (values + self.rng.normal(0, self.curr_rand_val, values.shape)).argmax(1)
+        if draws is not None:
+            explores = draws[:, 0] < self.curr_rand_val
+            self.rand_count += int(explores.sum())
+            return np.where(explores, nth_legal(values, draws[:, 1]), values.argmax(1))
         explores, guesses = self._draw(len(values))
         if is_forbidden(values).any():
             guesses = nth_legal(values, self.rng.random_sample(len(values)))

@@ -1,5 +1,6 @@
 """What an algorithm is: a frozen set of parts, and pure functions over one state. Every loop calls the same ones."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -9,8 +10,10 @@ import numpy as np
 from flax import struct
 
 from jaxcade.envs.spec import Observation
+from jaxcade.handlers.holds import blank_holds, hold
 from jaxcade.handlers.rollout import Rollout
-from jaxcade.networks.algorithms.descent import TrainState
+from jaxcade.networks import units
+from jaxcade.networks.algorithms.descent import TrainState, when
 from jaxcade.networks.calibration import Calibration
 from jaxcade.networks.schedules import Now
 from jaxcade.networks.types import Array, Key, Metrics, Tree
@@ -93,8 +96,20 @@ class Algorithm:
         """An action for each environment, the new memory, and extras, which come back in the rollout."""
         raise ValueError(f"{type(self).__name__} does not play; it learns from recordings, under the offline loop")
 
-    def values(self, extras: Tree) -> Array:
-        """What it thought each state was worth as it acted, for level replay."""
+    def blank_holds(self, num_envs: int) -> Array:
+        """Returns what `sustained_act` starts from, which is None if no exploration is held."""
+        return blank_holds(num_envs) if getattr(self.settings, "hold_steps", 1) > 1 else None
+
+    def sustained_act(
+        self, policy: Tree, memory: Tree, holds: Array, observation: Observation, first: Array, key: Key
+    ) -> tuple[Tree, ...]:
+        """Calls `act`, with a key for each row if exploration is held. Adds the new holds to its results."""
+        if holds is not None:
+            holds, key = hold(holds, first, key, self.settings.longest_hold_at(policy.steps))
+        return *self.act(policy, memory, observation, first, key), holds
+
+    def values(self, policy: Tree, extras: Tree) -> Array:
+        """Returns what it thought each state was worth as it acted, in points, for level replay."""
         raise NotImplementedError
 
     def learn(self, state: Any, rollout: Any, key: Key) -> State:
@@ -103,14 +118,29 @@ class Algorithm:
     def now(self, state: State) -> Now:
         return Now(self.settings, self.settings.numbers_at(state.steps))
 
-    def watch(self, state: OwnState, rollout: Rollout) -> OwnState:
-        """Counts a rollout's steps, and in the warm-up fits the input scaling to its frames."""
+    def watch(self, state: OwnState, rollout: Rollout, rewards: bool = True) -> OwnState:
+        """Counts a rollout's steps, and fits the scaling of inputs and of `rewards` to them."""
         network, steps = state.network, state.steps + rollout.valid.sum(dtype=np.int32)
         calibration, constants = state.calibration.watch(
             network.constants, rollout.observation, self.settings.warmup_steps
         )
         network = network if constants is network.constants else network._replace(constants=constants)
-        return state.changed(network=network, calibration=calibration, steps=at_most(steps))
+        state = state.changed(network=network, calibration=calibration, steps=at_most(steps))
+        return self.follow(state, rollout.sample() if rewards else rollout.sample()._replace(reward=None))
+
+    def follow(self, state: OwnState, sample: units.Sample) -> OwnState:
+        """Takes a sample into the network's running statistics, if it keeps any."""
+        old = state.network.constants
+        new = units.follow(old, sample, self.now(state).discount if units.REWARDS in old else 1.0)
+        return state if new is old else state.changed(network=state.network._replace(constants=new))
+
+    def learn_on_policy(self, state: OwnState, rollout: Rollout, train: Callable[[OwnState], OwnState]) -> OwnState:
+        """Calls `train` once the warm-up is over.
+
+        The unit of rewards must suit this rollout by then, while inputs must still be scaled as they were in its play.
+        """
+        state = self.follow(state, rollout.sample()._replace(vectors=None))
+        return self.watch(when(~state.calibration.is_on, train, state), rollout, rewards=False)
 
 
 def at_most(count: Array, limit: Array = _LAST_STEP) -> Array:

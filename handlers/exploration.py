@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
+from jaxcade.handlers.holds import is_held, shares_of
 from jaxcade.masks import is_forbidden, nth_legal
 from jaxcade.networks.algorithms.distributions import Distribution
 from jaxcade.networks.algorithms.losses import chosen
@@ -38,7 +39,7 @@ class EpsilonGreedy:
     epsilon: Schedule
 
     def __call__(self, values: Array, step: Array, key: Key) -> jax.Array:
-        draws = jax.random.uniform(key, (len(values), 2))
+        draws = shares_of(key) if is_held(key) else jax.random.uniform(key, (len(values), 2))
         return jnp.where(draws[:, 0] < self.epsilon(step), nth_legal(values, draws[:, 1]), values.argmax(1))
 
 
@@ -48,6 +49,8 @@ class Sampling:
 
     @functools.partial(jax.jit, static_argnames="self", inline=True)
     def __call__(self, outputs: Array, step: Array, key: Key) -> jax.Array:
+        if is_held(key):
+            return jax.vmap(self.distribution.sample)(outputs, key)
         return self.distribution.sample(outputs, key)
 
 

@@ -69,8 +69,8 @@ class Pool(struct.PyTreeNode):
         games = jnp.zeros_like(self.games).at[one, other].add(ended)
         return self.replace(won=self.won + won, games=self.games + games + games.T)
 
-    def solved(self, solver: str) -> Self:
-        weights = SOLVERS[solver](self) * self.is_member
+    def solved(self, solver: str, reward_unit: Array = 1.0) -> Self:
+        weights = SOLVERS[solver](self.replace(won=self.won / reward_unit)) * self.is_member
         return self.replace(shares=weights / weights.sum())
 
     def pairs_to_measure(self, key: Key, count: int) -> jax.Array:

@@ -11,6 +11,7 @@ from jaxcade.envs.base import Step
 from jaxcade.envs.spec import EnvSpec, Observation
 from jaxcade.networks.algorithms.segment import Segment
 from jaxcade.networks.types import Array, Tree
+from jaxcade.networks.units import Sample, vectors_in
 
 
 class Rollout(NamedTuple):
@@ -63,6 +64,10 @@ class Rollout(NamedTuple):
     def steps(self) -> list[Self]:
         """A rollout for each of its steps."""
         return [jax.tree.map(itemgetter(slice(t, t + 1)), self) for t in range(len(self.action))]
+
+    def sample(self) -> Sample:
+        """Returns what the running statistics of rewards and observations need."""
+        return Sample(self.valid, vectors_in(self.observation), self.reward, self.terminated | self.truncated)
 
     def segment(self, memory: Tree = None) -> Segment:
         """In the terms of returns. `memory` is the policy's, from before the first step."""

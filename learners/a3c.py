@@ -16,7 +16,6 @@ from jaxcade.handlers.exploration import Exploration, Sampling
 from jaxcade.learners.settings.asynchronous import A3CSettings
 from jaxcade.learners.shell import views
 from jaxcade.learners.shell.asynchronous import AsyncLearner
-from jaxcade.networks.algorithms.descent import when
 from jaxcade.networks.algorithms.segment import Segment
 from jaxcade.networks.async_cnn import AsyncA3CCNN
 from jaxcade.networks.policy import observe_with_cell
@@ -45,7 +44,7 @@ class A3C(Algorithm):
             network = self.descent.apply(state.network, gradients, numbers, self.settings.rate_share_at(state.steps))
             return state.changed(network=network, metrics=state.metrics.add(metrics))
 
-        return self.watch(when(~state.calibration.is_on, update, state), rollout)
+        return self.learn_on_policy(state, rollout, update)
 
 
 class AsyncA3CLearner(AsyncLearner):
@@ -59,7 +58,7 @@ class AsyncA3CLearner(AsyncLearner):
         return super()._parts() | {"exploration": Sampling(self.cnn.module.distribution)}
 
     def _host_parts(self) -> dict[str, Part]:
-        if self.cnn.module.controls:
+        if self.cnn.module.controls or self.settings.hold_steps > 1:
             return self._parts()
         return self._parts() | {"exploration": views.through_handler(self.action_handler, samples=True)}
 

@@ -26,6 +26,7 @@ from jaxcade.networks.calibration import SAMPLE_FRAMES
 from jaxcade.networks.recurrent import CloningModel
 from jaxcade.networks.schedules import Now
 from jaxcade.networks.types import Array, Key, Metrics, Saved, Tree
+from jaxcade.networks.units import Sample
 from jaxcade.networks.validation import LAST_SCHEDULED_STEP
 
 _NEAR = 0.2
@@ -84,8 +85,14 @@ class BCLearner(Learner):
             self.exp_handler = DataSet(0, 0, self._rng, frames, stack, bursts=bursts, **kinds)
         except ValueError as error:
             raise ValueError(f"the dataset's {frames:,} frames do not fit in this machine's memory") from error
-        for game in games:
-            self.exp_handler.add_game(self.as_learned(game))
+        rewards, endings = [], []
+        for game in map(self.as_learned, games):
+            self.exp_handler.add_game(game)
+            rewards.append(game.reward)
+            endings.append(game.terminated | game.truncated)
+        ended = np.concatenate(endings)
+        sample = Sample(np.ones_like(ended), reward=np.concatenate(rewards), ended=ended)
+        self.state = self.algorithm.follow(self.state, sample)
         if self.cnn.needs_calibration:
             self.cnn.calibrate(self.exp_handler.frames(SAMPLE_FRAMES))
 

@@ -4,6 +4,7 @@
 The batch is drawn in `handlers/replay/ring.py` under the compiled loop, and in `dataset.py` beside it under the host's.
 """
 
+import functools
 import math
 from collections import deque
 from dataclasses import dataclass
@@ -31,7 +32,8 @@ from jaxcade.networks.cnn import CNN
 from jaxcade.networks.model import NOT_FINITE
 from jaxcade.networks.parts import resolve
 from jaxcade.networks.policy import observe, observe_with_cell
-from jaxcade.networks.types import Array, File, Key, Metrics, Part, Saved, Tree
+from jaxcade.networks.types import Array, File, Key, Metrics, Network, Part, Saved, Tree
+from jaxcade.networks.units import in_points
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,14 +43,12 @@ class DQN(OffPolicy):
     exploration: Exploration
 
     def act(self, policy: Policy, memory: Tree, observation: Observation, first: Array, key: Key) -> tuple[Tree, ...]:
-        network, noise = self.descent.network, branch(key, 0) if self.settings.noisy else None
-        if network.memory:
-            values, _, after = observe_with_cell(network, policy.variables, memory, observation, first, noise)
-            return self.exploration(values, policy.steps, key), after, {"values": values, "cell": memory[1]}
-        values, stacks = observe(network, policy.variables, memory, observation, first, noise)
-        return self.exploration(values, policy.steps, key), stacks, values
+        """Its extras are the action values, in points."""
+        noise = branch(key.reshape(-1, 2)[0], 0) if self.settings.noisy else None
+        values, memory, extras = _observe(self.descent.network, policy.variables, memory, observation, first, noise)
+        return self.exploration(values, policy.steps, key), memory, extras
 
-    def values(self, extras: Tree) -> Array:
+    def values(self, policy: Policy, extras: Tree) -> Array:
         return _action_values(extras).max(-1)
 
     def update(self, state: ReplayState, key: Key) -> tuple[ReplayState, Metrics]:
@@ -61,6 +61,15 @@ class DQN(OffPolicy):
         network, metrics = self.descent.update(state.network, batch, weights, branch(key, 0), now.numbers)
         store = self.replay.prioritize(store, rows, metrics["errors"], now)
         return state.changed(network=network, replay=Experience(store, stored)), metrics["loss"]
+
+
+@functools.partial(jax.jit, static_argnames="network", inline=True)
+def _observe(network: Network, variables: Tree, memory: Tree, *seen: Tree) -> tuple[jax.Array, Tree, Tree]:
+    if network.memory:
+        values, _, after = observe_with_cell(network, variables, memory, *seen)
+        return values, after, {"values": in_points(values, variables), "cell": memory[1]}
+    values, stacks = observe(network, variables, memory, *seen)
+    return values, stacks, in_points(values, variables)
 
 
 def _action_values(extras: Tree) -> Array:
@@ -258,6 +267,7 @@ class DQNLearner(QCallbacks, Learner):
 
     def _choose(self, values: np.ndarray) -> np.integer:
         if explore := own_exploration(self.settings):
+            values = values / np.asarray(self.cnn.train_state.reward_unit)
             return self.action_handler.actions[int(explore(values[None], self._state.steps, self.cnn.next_key())[0])]
         return super()._choose(values)
 

@@ -56,7 +56,7 @@ class GRPO(OnPolicy):
         """Only each environment's first game counts, as the later ones did not begin alike."""
         ended, played = rollout.terminated | rollout.truncated, rollout.extras
         counts = rollout.valid & (ended.cumsum(0) == ended)
-        returns = (rollout.reward * counts).sum(0)
+        returns = (rollout.reward * counts).sum(0) / state.network.reward_unit
         returns, advantages, _ = jnp.broadcast_arrays(returns, group_advantages(returns, now.group_size), counts)
         rows = LossBatch(rollout.action, played["output"], returns, advantages, counts, self.distribution)
         if state.reference is None:

@@ -28,6 +28,7 @@ class ImplicitQ(Cloning):
         return *super().metric_names(), "q_loss", "value"
 
     def gradients(self, network: TrainState, batch: Batch, key: Key, now: Now) -> tuple[Gradients, Metrics]:
+        batch = batch.in_units(network.reward_unit)
         ahead = self.descent.network.apply(network.variables, batch.next_states)[1]
 
         def loss(heads: Tree) -> tuple[jax.Array, Metrics]:

@@ -70,7 +70,8 @@ class League(IPPO):
         rows = self.learners_rows(rollout.first.shape[1] // 2)
         state = super().train_epochs(state.changed(pool=pool), jax.tree.map(lambda part: part[:, rows], rollout), key)
         state = when(state.steps >= pool.joined.max() + self.settings.snapshot_steps, self.snapshot, state)
-        return state.changed(pool=state.pool.with_learner(state.network.params).solved(self.settings.solver))
+        pool = state.pool.with_learner(state.network.params)
+        return state.changed(pool=pool.solved(self.settings.solver, state.network.reward_unit))
 
     def snapshot(self, state: Any) -> State:
         return state.changed(pool=state.pool.with_member(state.network.params, state.steps))

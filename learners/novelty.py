@@ -29,10 +29,22 @@ def running_mean(mean: Array, bonus: Array, steps: Array, steps_before: Array) -
     return mean + (bonus.sum() - mean * steps) / (steps_before + steps).clip(1, _LOGGED_STEPS).clip(steps)
 
 
+def with_bonus(rewards: Array, bonus: Array, largest: Array) -> tuple[Array, Array]:
+    """Returns the rewards to learn from, and the largest reward so far, which is what a bonus of 1 is worth.
+
+    Without scaled rewards that is None, and a bonus of 1 is worth a point.
+    """
+    if largest is None:
+        return rewards + bonus, None
+    largest = abs(rewards).max(initial=largest)
+    return rewards / (largest + (largest == 0)) + bonus, largest
+
+
 class NoveltyState(ReplayState):
     visits: Tree = None
     """The bonus's own state."""
     recent_bonus: Array = None
+    largest_reward: Array = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,8 +58,9 @@ class Novelty(DQN):
         visits, novelty = jax.lax.scan(self.bonus.visit, state.visits, rollout.successor)
         bonus = self.now(state).bonus_scale * novelty
         recent_bonus = running_mean(state.recent_bonus, bonus, bonus.size, state.steps)
-        rewarded = rollout._replace(reward=rollout.reward + bonus)
-        return super().learn(state.changed(visits=visits, recent_bonus=recent_bonus), rewarded, key)
+        rewards, largest = with_bonus(rollout.reward, bonus, state.largest_reward)
+        state = state.changed(visits=visits, recent_bonus=recent_bonus, largest_reward=largest)
+        return super().learn(state, rollout._replace(reward=rewards), key)
 
 
 class NoveltyLearner(DQNLearner):
@@ -76,6 +89,7 @@ class NoveltyLearner(DQNLearner):
         self.new_novel_states = 0
         """Wholly new frames since a game last ended."""
         self._recent_bonus = 0.0
+        self._largest_reward = 0.0 if self.settings.scale_rewards else None
         self._novelty_in_passing = 0.0
 
     @property
@@ -99,7 +113,9 @@ class NoveltyLearner(DQNLearner):
         if isinstance(self.bonus, FirstVisit):
             bonus *= rollout.reward == 0
         self._recent_bonus = float(running_mean(self._recent_bonus, bonus, rollout.valid.sum(), self._state.steps))
-        return super().shape_rewards(rollout) + bonus
+        rewards, largest = with_bonus(super().shape_rewards(rollout), bonus, self._largest_reward)
+        self._largest_reward = jax.tree.map(float, largest)
+        return rewards
 
     def learn(self, rollout: Rollout) -> None:
         super().learn(rollout)
@@ -141,13 +157,14 @@ class NoveltyLearner(DQNLearner):
             raise ValueError(f"the {type(self.bonus).__name__} bonus keeps its state in Python; use the host loop")
 
     def lend(self) -> NoveltyState:
-        return NoveltyState(
-            **vars(super().lend()), visits=self.bonus.state, recent_bonus=np.float32(self._recent_bonus)
-        )
+        recent_bonus, largest = jax.tree.map(np.float32, (self._recent_bonus, self._largest_reward))
+        own = {"visits": self.bonus.state, "recent_bonus": recent_bonus, "largest_reward": largest}
+        return NoveltyState(**vars(super().lend()), **own)
 
     def adopt(self, state: Any) -> None:
         super().adopt(ReplayState(**{name: getattr(state, name) for name in vars(self._state)}))
-        self.bonus.state, self._recent_bonus = state.visits, float(state.recent_bonus)
+        self.bonus.state = state.visits
+        self._recent_bonus, self._largest_reward = jax.tree.map(float, (state.recent_bonus, state.largest_reward))
 
     # Callbacks
 
@@ -174,10 +191,11 @@ class NoveltyLearner(DQNLearner):
 
     def get_state(self) -> Saved:
         own = {"bonus": self.bonus.get_state(), "novel": self.new_novel_states, "recent_bonus": self._recent_bonus}
-        return super().get_state() | own
+        return super().get_state() | own | {"largest_reward": self._largest_reward}
 
     def set_state(self, state: Saved) -> None:
         super().set_state(state)
         is_old = isinstance(self.bonus, BonusHolder) and "state" not in state["bonus"]
         self.bonus.set_state(upgrade_bonus(state["bonus"], self.bonus.state) if is_old else state["bonus"])
         self.new_novel_states, self._recent_bonus = state["novel"], state["recent_bonus"]
+        self._largest_reward = state.get("largest_reward")

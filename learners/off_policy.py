@@ -66,7 +66,8 @@ class OffPolicy(Algorithm):
 
     def store(self, state: ReplayState, rollout: Rollout) -> ReplayState:
         state = self.count(state, rollout)
-        store = self.replay.add(state.replay.store, rollout, self.now(state))
+        now = Now(self.settings, self.now(state).numbers | {"reward_unit": state.network.reward_unit})
+        store = self.replay.add(state.replay.store, rollout, now)
         return state.changed(replay=Experience(store, state.replay.steps))
 
     def count(self, state: ReplayState, rollout: Rollout) -> ReplayState:

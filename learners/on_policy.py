@@ -17,14 +17,16 @@ from jaxcade.handlers.algorithm import Algorithm, Policy, State
 from jaxcade.handlers.exploration import Exploration
 from jaxcade.handlers.minibatches import Minibatches
 from jaxcade.learners.shell.learner import Learner
-from jaxcade.networks.algorithms.descent import TrainState, when
+from jaxcade.networks.algorithms.descent import TrainState
 from jaxcade.networks.algorithms.distributions import Categorical, Distribution
 from jaxcade.networks.algorithms.draws import branch
 from jaxcade.networks.algorithms.segment import merge_time
 from jaxcade.networks.algorithms.value_units import rescaled, value_unit
+from jaxcade.networks.blueprint import VALUES, outputs_for
 from jaxcade.networks.policy import observe_with_cell
 from jaxcade.networks.schedules import Now
 from jaxcade.networks.types import Array, File, Key, Metrics, Tree
+from jaxcade.networks.units import in_points
 
 _UNIT_RATE = 0.1
 
@@ -74,6 +76,17 @@ class OnPolicy(Algorithm):
         rows = LossBatch(actions, outputs, column, column, column, self.distribution)
         return tuple(sorted({"loss", *jax.eval_shape(self.loss, outputs, column, rows, now)[1]}))
 
+    def policy(self, state: Any) -> Tree:
+        return Policy(self.played_variables(state.network), state.steps)
+
+    def played_variables(self, network: TrainState) -> Tree:
+        """A policy must learn from its own play, so any average of its weights is only for saving."""
+        return network.variables if self._has_action_values else network.variables_with(network.params)
+
+    @property
+    def _has_action_values(self) -> bool:
+        return outputs_for(self.descent.settings) == VALUES
+
     @functools.partial(jax.jit, static_argnames="self", inline=True)
     def act(self, policy: Policy, memory: Tree, observation: Observation, first: Array, key: Key) -> tuple[Tree, ...]:
         outputs, values, after = observe_with_cell(self.descent.network, policy.variables, memory, observation, first)
@@ -87,17 +100,15 @@ class OnPolicy(Algorithm):
         """In the warm-up it only fits the input scaling."""
         if rollout.extras is None:
             raise ValueError("an on-policy learner learns only from its own play, and has not chosen these actions")
-        return self.watch(
-            when(~state.calibration.is_on, lambda state: self.train_epochs(state, rollout, key), state), rollout
-        )
+        return self.learn_on_policy(state, rollout, lambda state: self.train_epochs(state, rollout, key))
 
-    def values(self, extras: Tree) -> Array:
-        return extras["value"]
+    def values(self, policy: Policy, extras: Tree) -> Array:
+        return in_points(extras["value"], policy.variables)
 
     def estimate_returns(self, state: Any, rollout: Rollout, now: Now) -> tuple[TrainState, LossBatch]:
         """Finds each step's return and advantage."""
         network, played, shares = state.network, rollout.extras, rollout.valid / rollout.valid.sum().clip(1)
-        returns = rollout.segment().lambda_returns(self.next_values(state, rollout), now)
+        returns = rollout.segment().in_units(network.reward_unit).lambda_returns(self.next_values(state, rollout), now)
         network, advantages = (
             rescaled(network, returns, shares, _UNIT_RATE),
             standardized(returns - played["value"], shares),
@@ -108,8 +119,8 @@ class OnPolicy(Algorithm):
 
     def next_values(self, state: State, rollout: Rollout) -> jax.Array:
         played = rollout.extras
-        after = played["stacks"], played["after"]
-        return rollout.segment().next_values(self.descent.network, state.network.variables, after, played["value"])
+        after, variables = (played["stacks"], played["after"]), self.played_variables(state.network)
+        return rollout.segment().next_values(self.descent.network, variables, after, played["value"])
 
     def outputs_by(self, params: Tree, state: State, rollout: Rollout) -> jax.Array:
         """What other weights would have given at each step, from the memory that the rollout began with."""
@@ -153,8 +164,16 @@ class OnPolicy(Algorithm):
             return value, {"outputs": heads[0], "own": metrics}
 
         gradients, found = self.descent.gradients(network, loss, branch(key, network.updates), *inputs)
-        network = self.descent.apply(network, gradients, now.numbers, now.rate_share_at(state.steps))
+        numbers = now.numbers
+        if network.average is not None and not self._has_action_values:
+            numbers = numbers | {"weight_averaging": jnp.minimum(now.weight_averaging, _keeping_a_tenth(network))}
+        network = self.descent.apply(network, gradients, numbers, now.rate_share_at(state.steps))
         return network, found["outputs"], found["own"] | {"loss": found["loss"]}
+
+
+def _keeping_a_tenth(network: TrainState) -> jax.Array:
+    """Returns the share for an average of about the last tenth of the updates, so that a short run's does not lag."""
+    return network.updates / (network.updates + 10.0)
 
 
 def standardized(numbers: jax.Array, weights: Array) -> jax.Array:

@@ -35,7 +35,7 @@ class _ThroughPrioritizedDataSet:
         self.dataset.add_rollout(rollout)
         if now.estimates_priorities and rollout.extras is not None and rollout.extras.shape[:2] == rollout.action.shape:
             self.dataset.note_values(rollout, rollout.extras[-1])
-            self.dataset.estimate_errors(int(now.n_step), float(now.discount))
+            self.dataset.estimate_errors(int(now.n_step), float(now.discount), float(now.reward_unit))
 
     def sample(self, store: None, key: Key, now: Now) -> tuple[Batch, Array, Array]:
         window = int(now.n_step), float(now.discount)

@@ -30,7 +30,7 @@ def corrected_advantages(segment: Segment, errors: Array, ratios: Array, now: No
 @dataclass(frozen=True, kw_only=True)
 class PuPO(OnPolicy):
     def train_epochs(self, state: State, rollout: Rollout, key: Key) -> State:
-        now, played, segment = self.now(state), rollout.extras, rollout.segment()
+        now, played, segment = self.now(state), rollout.extras, rollout.segment().in_units(state.network.reward_unit)
         start, rows = self.estimate_returns(state, rollout, now)
         ahead = self.next_values(state, rollout)
         errors = rollout.valid * (segment.reward + ~segment.terminal * now.discount * ahead - played["value"])

@@ -14,10 +14,11 @@ import jax.numpy as jnp
 from jaxcade.envs.spec import Observation
 from jaxcade.handlers import Rollout
 from jaxcade.handlers.algorithm import Algorithm, Policy, State
+from jaxcade.handlers.exploration import Sampling
 from jaxcade.handlers.minibatches import Minibatches
 from jaxcade.learners.settings.soft import REPPOSettings
 from jaxcade.learners.shell.soft import SoftLearner, new_critic
-from jaxcade.networks.algorithms.descent import Descent, TrainState, when
+from jaxcade.networks.algorithms.descent import Descent, TrainState
 from jaxcade.networks.algorithms.draws import branch
 from jaxcade.networks.algorithms.heads import HistogramHead
 from jaxcade.networks.algorithms.losses import chosen
@@ -65,14 +66,13 @@ class REPPO(Algorithm):
     @functools.partial(jax.jit, static_argnames="self", inline=True)
     def act(self, policy: Policy, memory: Tree, observation: Observation, first: Array, key: Key) -> tuple[Tree, ...]:
         outputs, _, memory = observe_with_cell(self.descent.network, policy.variables, memory, observation, first)
-        return self.descent.network.distribution.sample(outputs, key), memory, {"stacks": memory[0], "output": outputs}
+        actions = Sampling(self.descent.network.distribution)(outputs, policy.steps, key)
+        return actions, memory, {"stacks": memory[0], "output": outputs}
 
     @functools.partial(jax.jit, static_argnames="self", inline=True)
     def learn(self, state: REPPOState, rollout: Rollout, key: Key) -> REPPOState:
         """In the warm-up it only fits the input scaling."""
-        return self.watch(
-            when(~state.calibration.is_on, lambda each: self.train_epochs(each, rollout, key), state), rollout
-        )
+        return self.learn_on_policy(state, rollout, lambda state: self.train_epochs(state, rollout, key))
 
     def train_epochs(self, state: REPPOState, rollout: Rollout, key: Key) -> REPPOState:
         state, now = state.changed(critic=with_input_scaling(state.critic, state.network)), self.now(state)
@@ -102,7 +102,7 @@ class REPPO(Algorithm):
             features = self.critic.network.apply(state.critic.variables, stacks, policy.sample(outputs, key))[1]
             return *self.soft_parts(state.critic.variables, stacks, outputs, key), features
 
-        played, segment = rollout.extras, rollout.segment()
+        played, segment = rollout.extras, rollout.segment().in_units(state.network.reward_unit)
         keys = jax.random.split(key, len(rollout.first))
         values, entropy, features = jax.lax.map(ahead, (played["stacks"], rollout.successor, keys))
         bonus = ~segment.terminal * now.discount * state.temperature.value * entropy

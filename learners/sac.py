@@ -15,6 +15,7 @@ import optax
 from jaxcade.envs.spec import Observation
 from jaxcade.handlers import Rollout
 from jaxcade.handlers.algorithm import Algorithm, Policy
+from jaxcade.handlers.exploration import Sampling
 from jaxcade.learners.off_policy import Experience, OffPolicy, ReplayState, check_capacity, replay_for
 from jaxcade.learners.settings.soft import SACSettings
 from jaxcade.learners.shell.fitting import frame_of
@@ -61,17 +62,14 @@ class SAC(OffPolicy):
     @functools.partial(jax.jit, static_argnames="self", inline=True)
     def act(self, policy: Policy, memory: Tree, observation: Observation, first: Array, key: Key) -> tuple[Tree, ...]:
         outputs, _, after = observe_with_cell(self.descent.network, policy.variables, memory, observation, first)
-        return (
-            self.descent.network.distribution.sample(outputs, key),
-            after,
-            None if after[1] is None else {"cell": memory[1]},
-        )
+        actions = Sampling(self.descent.network.distribution)(outputs, policy.steps, key)
+        return actions, after, None if after[1] is None else {"cell": memory[1]}
 
     def update(self, state: SACState, key: Key) -> tuple[SACState, Metrics]:
         now = self.now(state)
         batch, weights, _ = self.replay.sample(state.replay.store, key, now)
         state = state.changed(critic=with_input_scaling(state.critic, state.network))
-        shares = weights / weights.sum().clip(1)
+        batch, shares = batch.in_units(state.network.reward_unit), weights / weights.sum().clip(1)
         state, loss = self.update_critics(state, batch, shares, branch(key, 0), now)
         state, metrics = self.update_actor(state, batch, shares, branch(key, 1), now)
         return state, metrics | {"loss": loss}

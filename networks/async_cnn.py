@@ -55,11 +55,7 @@ class AsyncModel(Model):
     def white(self) -> int:
         """What the layers take for a legacy frame's 1: 255, unless they were not made for bytes."""
         plays_bytes = (self.environment or {}).get("observation", {}).get("dtype") == "uint8"
-        return (
-            255
-            if self.settings.input_scaling == "255" or (self.settings.input_scaling == "centred" and plays_bytes)
-            else 1
-        )
+        return 255 if self.settings.input_scaling == "255" or (self.settings.centres_input and plays_bytes) else 1
 
     def get_gradients(self) -> list[np.ndarray] | None:
         """In the order and the layout of `get_parameters`."""
@@ -99,7 +95,7 @@ class AsyncQModel(AsyncModel, QModel):
 
     def get_target_output(self, state: Tree) -> np.ndarray:
         variables = self._state.variables_with(self._state.target)
-        return np.array(policy.outputs_of(self.module, variables, self._input(state)))
+        return self.in_points(policy.outputs_of(self.module, variables, self._input(state)))
 
     def set_target_parameters(self, new_parms: Sequence[Array]) -> None:
         self._state = self._state._replace(target=snapshot(legacy_layout.from_list(new_parms, self._state.params)))
@@ -174,7 +170,7 @@ class AsyncA3CCNN(AsyncModel, RecurrentModel):
 
     def get_value_output(self, state: Tree) -> np.ndarray:
         """(batch, 1)."""
-        return np.array(policy.outputs_of(self.module, self._state.variables, self._input(state))[1])[:, None]
+        return self.in_points(policy.outputs_of(self.module, self._state.variables, self._input(state))[1])[:, None]
 
     def accumulate_gradients(self, states: Tree, actions: Array, rewards: Array) -> tuple[float, float]:
         """`rewards` are finished returns. Keeps the gradients, and returns the policy's loss and the value's."""

@@ -12,6 +12,7 @@ import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
 from jaxcade.controls import Controls
+from jaxcade.networks import units
 from jaxcade.networks.algorithms.heads import HistogramHead, head_for
 from jaxcade.networks.layers.actor_critic import Actor, ActorCritic, VectorActorCritic
 from jaxcade.networks.layers.memory import memory_for
@@ -38,6 +39,7 @@ VALUES, POLICY, ACTOR = "values", "policy", "actor"
 """What a network may output: action values, a policy and a state's value, or a policy alone."""
 _PARTS = "network", "torso", "head"
 """Those that weights cannot be played without."""
+_UNSAID = PLAIN_HEAD | NO_TORSO | dict.fromkeys(("lstm", "scale_rewards", "separate_value"), False)
 
 
 @dataclass(frozen=True)
@@ -81,11 +83,19 @@ class Blueprint:
                 f"the network {name_of(self.settings.network)} always trains; give its __call__ a `train` argument, "
                 "and pass `not train` to its BatchNorm and Dropout layers"
             ) from error
-        return variables
+        return variables | self.blank_statistics()
+
+    def blank_statistics(self) -> Tree:
+        """Returns the collections of `units.py` that these settings ask for."""
+        statistics = {units.REWARDS: units.blank_rewards()} if self.settings.scale_rewards else {}
+        if self.settings.input_scaling == "running" and units.vectors_in(self.example()):
+            statistics[units.VECTORS] = units.blank_vectors(self.example())
+        return statistics
 
     def checked_variables(self, arrays: dict[str, np.ndarray]) -> Tree:
         """A file's arrays as this network's variables."""
-        expected = flatten_dict(jax.eval_shape(self.network.init, jax.random.key(0), self.example()), sep="/")
+        shapes = jax.eval_shape(self.network.init, jax.random.key(0), self.example())
+        expected = flatten_dict(shapes | self.blank_statistics(), sep="/")
         for name in sorted(expected.keys() | arrays.keys()):
             found, needed = (getattr(side.get(name), "shape", "missing") for side in (arrays, expected))
             if found != needed:
@@ -112,7 +122,7 @@ class Blueprint:
     def from_json(cls, data: Tree, settings: Any) -> Self:
         """The stored architecture, with the rest from `settings`, which must bring a user's parts itself."""
         try:
-            stored = {name: (PLAIN_HEAD | NO_TORSO | {"lstm": False} | data)[name] for name in settings.ARCHITECTURE}
+            stored = {name: (_UNSAID | data)[name] for name in settings.ARCHITECTURE}
             shape, (first, second) = data["input_shape"], map(int, data["strides"])
             sizes = map_shapes(lambda sizes: tuple(map(int, sizes)), shape), int(data["num_actions"])
             untied_bias = bool(data["untied_bias"])
@@ -147,13 +157,13 @@ def outputs_for(settings: NetworkSettings) -> str:
     return POLICY if isinstance(settings, ActorCriticSettings | CloningSettings) else VALUES
 
 
-def _module_for(settings: NetworkSettings, controls: Controls | None) -> type[Trunk]:
+def _module_for(settings: Any, controls: Controls | None) -> type[Trunk]:
     if outputs_for(settings) == ACTOR:
         return Actor
     if isinstance(settings, SeatSettings):
         return Mixture if isinstance(settings, MixtureSettings) else SeatActorCritic
     if outputs_for(settings) == POLICY:
-        return VectorActorCritic if controls else ActorCritic
+        return VectorActorCritic if controls or settings.separate_value else ActorCritic
     if isinstance(settings, CNNSettings):
         return ImplicitQuantileNetwork if settings.quantiles else QNetwork
     return RecurrentQNetwork

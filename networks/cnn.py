@@ -26,7 +26,7 @@ class QModel(Model):
 
     def get_output(self, state: Tree, *, noise: int | None = None) -> np.ndarray:
         """(batch, actions) values. Noisy layers draw from the seed `noise`, and without one use their means."""
-        return np.array(policy.outputs_of(self.module, self._state.variables, self._input(state), noise))
+        return self.in_points(policy.outputs_of(self.module, self._state.variables, self._input(state), noise))
 
     def observe(
         self, stacks: Tree, observation: Tree, first: np.ndarray, *, noise: int | None = None
@@ -38,9 +38,9 @@ class QModel(Model):
         if self.settings.torso:
             variables = self._state.variables
             values, _, memory = policy.observe_with_cell(self.module, variables, stacks, observation, first, noise)
-            return np.asarray(values), memory
+            return self.in_points(values), memory
         values, stacks = policy.observe(self.module, self._state.variables, stacks, observation, first, noise)
-        return np.asarray(values), stacks
+        return self.in_points(values), stacks
 
     def as_cnn(self) -> "CNN":
         """An independent `CNN` with these weights."""
@@ -123,7 +123,7 @@ class CNN(QModel):
         truth, mask = (np.array(x, np.float32).reshape(size, self.outputNum) for x in arguments)
         state, metrics = self.algorithm.regress(self._state, states, truth, mask, self.next_key(), self._numbers())
         self._count_update(self.algorithm.copy_target(state, self.updates + 1))
-        return [float(metrics["loss"]), np.array(metrics["values"])]
+        return [float(metrics["loss"]), self.in_points(metrics["values"])]
 
     def update(self, batch: Batch) -> jax.Array:
         """Starts one update and returns at once. Reading the loss waits for it."""

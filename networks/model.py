@@ -13,12 +13,13 @@ from flax import serialization
 from flax.traverse_util import flatten_dict
 
 from jaxcade.controls import Controls, in_words
+from jaxcade.networks import units
 from jaxcade.networks.algorithms.descent import Descent, TrainState, is_finite, snapshot
 from jaxcade.networks.algorithms.draws import following, key_of
 from jaxcade.networks.blueprint import Blueprint, map_shapes
 from jaxcade.networks.calibration import Calibration
 from jaxcade.networks.files import legacy_file, legacy_layout, stored, weights_file
-from jaxcade.networks.layers.actor_critic import VALUE_UNITS
+from jaxcade.networks.layers.actor_critic import VALUE, VALUE_UNITS
 from jaxcade.networks.parts import is_users
 from jaxcade.networks.settings import EARLY, LATE, NetworkSettings
 from jaxcade.networks.types import Array, File, Key, Numbers, Saved, Tree
@@ -58,7 +59,7 @@ class Model:
         self.environment: dict[str, Any] | None = None
         """A description of what these weights play, which is saved with them."""
         self.was_loaded = False
-        self.needs_calibration = settings.input_scaling == "centred"
+        self.needs_calibration = settings.centres_input
         seed = np.random.randint(2**31) if seed is None else seed
         self.key = key_of(seed)
         """What noise, dropout, shifts and compiled code draw from next."""
@@ -140,9 +141,11 @@ class Model:
     # Input
 
     def calibrate(self, frames: Tree) -> None:
-        """Fits `centred` input scaling to a sample of single frames."""
+        """Fits centred input scaling to a sample of single frames."""
         blank, frames = Calibration.blank(map_shapes(lambda x: x[0], frames)), map_shapes(lambda x: x[None], frames)
-        self._state = self._state._replace(constants=snapshot(blank.watch(self._state.constants, frames, 0)[1]))
+        sample = units.Sample(np.ones(jax.tree.leaves(frames)[0].shape[:2], bool), units.vectors_in(frames))
+        constants = units.follow(blank.watch(self._state.constants, frames, 0)[1], sample)
+        self._state = self._state._replace(constants=snapshot(constants))
         self.needs_calibration = False
 
     def _input(self, state: Tree) -> Tree:
@@ -185,9 +188,23 @@ class Model:
         self._blueprint = dataclasses.replace(self._blueprint, **_giving(num_actions))
         fresh = self._blueprint.initial_variables(seed)
         body = {name: each for name, each in variables["params"].items() if name in fresh["params"].keys() - _HEADS}
-        self.needs_calibration = self.settings.input_scaling == "centred"
+        self.needs_calibration = self.settings.centres_input
         kept = {name: each for name, each in variables.items() if name != VALUE_UNITS}
-        self.restart_from(fresh | kept | {"params": fresh["params"] | body})
+        self.restart_from(fresh | kept | self._blueprint.blank_statistics() | {"params": fresh["params"] | body})
+
+    def measure_rewards_afresh(self) -> None:
+        """Starts the reward statistics blank. A policy that had none starts its value afresh, as that was in points."""
+        variables = self.get_variables()
+        if not self.settings.scale_rewards and VALUE in variables["params"]:
+            variables["params"][VALUE] = jax.tree.map(np.zeros_like, variables["params"][VALUE])
+            if VALUE_UNITS in variables:
+                variables[VALUE_UNITS] = {"mean": np.float32(0), "deviation": np.float32(1)}
+        self._blueprint = dataclasses.replace(self._blueprint, settings=self.settings.replace(scale_rewards=True))
+        self.restart_from(variables | {units.REWARDS: units.blank_rewards()})
+
+    def in_points(self, values: Array) -> np.ndarray:
+        """Returns some of this network's values in the units of the environment's rewards."""
+        return np.array(units.in_points(values, self._state.constants))
 
     @property
     def algorithm(self) -> Any:
@@ -204,7 +221,8 @@ class Model:
 
     def accept(self, state: TrainState) -> None:
         """Takes what those functions have made of `train_state`, unless its numbers have blown up."""
-        if state is self._state:
+        if state.params is self._state.params:  # at most its statistics have moved, and a check would wait for them
+            self._state = state
             return
         if not np.asarray(is_finite(state.variables)):
             raise FloatingPointError(f"the weights turned NaN or infinite; the last good ones are kept. {NOT_FINITE}")

@@ -45,6 +45,10 @@ class PlainModel(RecurrentModel):
 class PQNModel(PlainModel):
     _defaults = RecurrentQSettings()
 
+    def observe(self, memory: Tree, observation: Tree, first: np.ndarray) -> tuple[np.ndarray, Tree]:
+        values, memory = super().observe(memory, observation, first)
+        return self.in_points(values), memory
+
 
 class PPOModel(PlainModel):
     _defaults = ActorCriticSettings()

@@ -21,7 +21,10 @@ MOST_MEMBERS = 256
 class NetworkSettings(Settings):
     """The trunk and the optimiser, whatever the network's outputs."""
 
-    ARCHITECTURE: ClassVar[tuple[str, ...]] = ("network", "hidden_units", "layer_norm", "input_scaling", *NO_TORSO)
+    ARCHITECTURE: ClassVar[tuple[str, ...]] = (
+        *("network", "hidden_units", "layer_norm", "input_scaling", "scale_rewards"),
+        *NO_TORSO,
+    )
     """The settings that weights depend on, and that a weights file therefore dictates."""
 
     network: str | Part = setting(
@@ -42,9 +45,11 @@ class NetworkSettings(Settings):
     attention_steps: int = setting(64, "How far back the attention torso looks.", low=1, high=4096)
     input_scaling: str = setting(
         "255",
-        "Divide the input by 255, leave it alone, or centre and scale it by what the warm-up saw.",
-        choices=("255", "none", "centred"),
+        "Divide the input by 255, leave it alone, or centre and scale it by what the warm-up saw. With running, "
+        "the scaling of vectors goes on following the play.",
+        choices=("255", "none", "centred", "running"),
     )
+    scale_rewards: bool = setting(False, "Learn from rewards in a unit that follows their size, whatever that is.")
     initializer: str = setting(
         "legacy",
         "First weights: normal with deviation 0.01 and biases 0.1 (legacy), Glorot uniform or LeCun normal.",
@@ -87,6 +92,10 @@ class NetworkSettings(Settings):
     @property
     def remembers(self) -> bool:
         return bool(self.torso or getattr(self, "lstm", False))
+
+    @property
+    def centres_input(self) -> bool:
+        return self.input_scaling in ("centred", "running")
 
     def architecture(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.ARCHITECTURE}
@@ -156,14 +165,24 @@ class CNNSettings(NetworkSettings):
 class ActorCriticSettings(NetworkSettings):
     """A network with a policy and a value."""
 
-    ARCHITECTURE = (*NetworkSettings.ARCHITECTURE, "lstm")
+    ARCHITECTURE = (*NetworkSettings.ARCHITECTURE, "lstm", "separate_value")
 
+    separate_value: bool = setting(
+        False, "Give the value dense layers of its own, as it always has with vector actions or several agents."
+    )
     lstm: bool = setting(False, "Remember the episode so far in a plain LSTM. --torso lstm learns sooner.")
     gae_lambda: float = setting(
         1.0, "1 gives n-step returns; less mixes in the values along the way (GAE).", low=0, high=1, varies=True
     )
     entropy_bonus: float = setting(0.01, "Weight of the policy's entropy, which keeps it trying.", low=0, varies=True)
     value_weight: float = setting(1.0, "Weight of the value's squared error in the loss.", low=0, varies=True)
+    weight_averaging: float = setting(
+        0.0,
+        "Save and evaluate a moving average of the weights that keeps up to this share per update.",
+        low=0,
+        high=0.9999,
+        varies=True,
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -212,8 +231,10 @@ class RecurrentQSettings(NetworkSettings):
 class CloningSettings(ModernSettings):
     """A policy that learns from recorded batches."""
 
+    ARCHITECTURE = (*NetworkSettings.ARCHITECTURE, "separate_value")
     lstm: ClassVar[bool] = False
 
+    separate_value: bool = redeclared(ActorCriticSettings, "separate_value", False)
     learning_rate: float = redeclared(NetworkSettings, "learning_rate", 5e-4)
     shift_pixels: int = redeclared(CNNSettings, "shift_pixels", 0)
     weight_averaging: float = redeclared(CNNSettings, "weight_averaging", 0.99)

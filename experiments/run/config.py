@@ -15,11 +15,12 @@ from jaxcade.experiments import algorithms
 from jaxcade.experiments.commands.flags import typed
 from jaxcade.experiments.run import user_envs
 from jaxcade.experiments.run.folder import CONFIG, ORIGIN
+from jaxcade.experiments.run.migrations import upgraded
 from jaxcade.experiments.run.objects import agree, is_unnamed, recorded
 from jaxcade.experiments.run.toml import read_toml
 from jaxcade.networks.validation import Settings, setting, suggestion, too_new
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_SEED = 2**32 - 1
 MAX_SEEDS = 200
 """Each keeps four files open, and 1,024 is a usual limit."""
@@ -273,37 +274,7 @@ def read_config(path: Path) -> dict[str, Any]:
             raise ValueError(f"{path}: {key} is a table or a list; settings are plain `name = value` lines")
     values = by_name(table.items(), path)
     version = check_version(values, path)
-    if not _is_a_runs_own(values):
-        return values
-    return _unsaid_of_rollouts(values) | (_unsaid_in_version_1(values) if version == 1 else {}) | values
-
-
-def _unsaid_of_rollouts(values: dict[str, Any]) -> dict[str, Any]:
-    """A run of PQN, PPO or their kin that lacks these settings began without them."""
-    horizon = {"horizon_steps": 0, "first_discount": 1.0}
-    if values.keys() >= {"epochs", "epsilon_steps"}:
-        return horizon | {"weight_averaging": 0.0, "action_gap": 0.0}
-    return horizon if values.keys() >= {"epochs", "value_weight"} else {}
-
-
-def _unsaid_in_version_1(values: dict[str, Any]) -> dict[str, Any]:
-    """The settings that it lacks, and that would now be filled in otherwise."""
-    of_dqn = {
-        "bins": 0,
-        "quantiles": 0,
-        "annealing_steps": 0,
-        "horizon_steps": 0,
-        "first_n_step": 1,
-        "first_discount": 1.0,
-    }
-    return {
-        "layout": "version-1",
-        "masks": False,
-        **({"physics": "simple"} if "time_rule" in values else {}),
-        **({"level_ranking": "outcomes"} if values.get("level_replay") else {}),
-        **({"weight_decay": 0.0} if "optimizer" in values else {}),
-        **(of_dqn if "opening_steps" in values else {}),
-    }
+    return upgraded(values, version) if _is_a_runs_own(values) else values
 
 
 def setting_name(key: str) -> str:

@@ -38,7 +38,7 @@ class AsyncLoop(Loop):
         if env.recipe is None:
             raise ValueError("workers must build their own environments, so give envs.make an id or a function")
         if env.spec.normalization:
-            raise ValueError("each worker would normalise in its own way; use input_scaling centred, or the host loop")
+            raise ValueError("each worker would normalise in its own way; the fast preset needs no normalize")
         if STATISTICS in learner.cnn.train_state.constants:
             raise ValueError("workers send only gradients, so BatchNorm's statistics would be lost; use the host loop")
         if workers is not None and not 1 <= workers <= MAX_WORKERS:
@@ -97,8 +97,9 @@ class AsyncLoop(Loop):
         gradients, frames, figures = payload
         steps = (frames - self._frames_by_worker[index]) // learner.skip_frame
         self._staleness.append(learner.cnn.updates - self._pulled_at[index])
+        learner.take_sample(figures.pop("sample", None))
         learner.apply_gradients(gradients, steps, figures)
-        worker.send((PipeCmds.HostSendingGlobalParameters, (learner.cnn.get_parameters(), learner.global_vars())))
+        worker.send((PipeCmds.HostSendingGlobalParameters, learner.reply()))
         self._frames_by_worker[index], self._pulled_at[index] = frames, learner.cnn.updates
         self.updates_by_worker[index] += 1
         return steps

@@ -34,6 +34,7 @@ class Play(NamedTuple):
     observation: Observation
     first: Array
     replay: Tree
+    holds: Array = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,22 +64,23 @@ class Chunk:
 
     def _round(self, index: Array, carry: tuple[Play, State, Key, Tree]) -> tuple[Play, State, Key, Tree]:
         play, state, key, endings = carry
-        policy, wants_values = self.algorithm.policy(state), self.env.wants_values
+        algorithm, policy, wants_values = self.algorithm, self.algorithm.policy(state), self.env.wants_values
         if self.group_size:
             games, observation = self.env.games.reset(play.games, branch(key, 0), group_size=self.group_size)
             play = play._replace(games=games, observation=observation, first=jnp.ones_like(play.first))
 
         def tick(carry: tuple[Play, Key], _: None) -> tuple[tuple[Play, Key], Tree]:
             play, key = carry
-            actions, memory, extras = self.algorithm.act(policy, play.memory, play.observation, play.first, key)
-            values = (self.algorithm.values(extras), self.algorithm.now(state).discount) if wants_values else None
+            seen = play.memory, play.holds, play.observation, play.first
+            actions, memory, extras, holds = algorithm.sustained_act(policy, *seen, key)
+            values = (algorithm.values(policy, extras), algorithm.now(state).discount) if wants_values else None
             games, step, ending = self.env.games.step(play.games, actions, values)
             reward = self.env.shaping(step.reward, ending.numbers.get)
             info = {name: ending.numbers[name] for name in self.info_keys} or None
             played = Rollout(play.observation, play.first, actions, reward, *step[2:])._replace(info=info)
             lengths, observer = ending.length * step.ended, self.env.observer
             ending = ending._replace(trace=None, length=_marked(lengths, step, observer) if observer else lengths)
-            play = Play(games, memory, step.observation, step.ended, None)
+            play = Play(games, memory, step.observation, step.ended, None, holds)
             return (play, following(key)), (played._replace(extras=extras), ending)
 
         (play, key), (rollout, ended) = jax.lax.scan(tick, (play, key), length=self.rollout_steps)

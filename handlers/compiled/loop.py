@@ -66,7 +66,8 @@ class CompiledLoop(Loop):
         read_as_trained(env, learner)
         memory, observation = learner.prepare(env.spec, env.num_envs), env.reset()
         replay = self.program.algorithm.new_replay(env.spec.blank(), env.num_envs)
-        play = Play(env.state, memory, observation, np.ones(env.num_envs, bool), replay)
+        holds = self.program.algorithm.blank_holds(env.num_envs)
+        play = Play(env.state, memory, observation, np.ones(env.num_envs, bool), replay, holds)
         settings = [name_of(value) if is_users(value) else value for value in learner.settings.values().values()]
         self._devices.check_agreement(f"{settings} {self.program.most_rounds} {jax.device_get(play.games)}")
         self._shardings = self._devices.shardings(play)
@@ -182,7 +183,7 @@ class CompiledLoop(Loop):
             replay = self.program.algorithm.new_replay(self.env.spec.blank(), self.env.num_envs)
             self._play = self._play._replace(replay=replay)
             play = serialization.to_state_dict(self._learner.upgrade_play(play, self._play))
-        own = serialization.to_state_dict(self._play)
+        play, own = {"holds": None} | play, serialization.to_state_dict(self._play)
         if len({repr(jax.tree.map(lambda x: (x.shape, x.dtype), each)) for each in (play, own)}) > 1:
             raise ValueError("this state is from another loop, learner or release of the environment")
         super().set_state(state)

@@ -14,9 +14,9 @@ from jaxcade.networks.types import Array, Key, Saved, Tree
 
 
 class Group:
-    def __init__(self, env: Environment, device: Any, memory: Tree, key: Key) -> None:
+    def __init__(self, env: Environment, device: Any, memory: Tree, holds: Array, key: Key) -> None:
         self.env, self._device = env, device
-        self._memory, self._key = jax.device_put((memory, key), device)
+        self._memory, self._holds, self._key = jax.device_put((memory, holds, key), device)
         self._acted: Seen | None = None
         """The step that is being played."""
         self._arrived: Step | None = None
@@ -40,7 +40,8 @@ class Group:
         """Ends the step that was being played, if there was one, and gives it. Before that it starts the next."""
         step, ending = self.wait(), self._acted
         observation, first = jax.device_put((step.observation, step.ended | ~step.valid), self._device)
-        actions, self._memory, extras, self._key = act(policy, self._memory, observation, first, self._key)
+        seen = self._memory, self._holds, observation, first
+        actions, self._memory, extras, self._holds, self._key = act(policy, *seen, self._key)
         self._acted, self._arrived = Seen(observation, first, actions, extras), None
         self.env.send(jax.device_get(actions))
         return ending and ending._replace(successor=self._successor(step, observation))
@@ -54,11 +55,12 @@ class Group:
         return _with_rows(observation, *jax.device_put(last, self._device))
 
     def get_state(self) -> Saved:
-        arrays = self._memory, self._key, self._acted and tuple(self._acted), tuple(self.wait())
-        return dict(zip(("memory", "key", "acted", "arrived"), jax.tree.map(np.array, arrays), strict=True))
+        arrays = self._memory, self._holds, self._key, self._acted and tuple(self._acted), tuple(self.wait())
+        return dict(zip(("memory", "holds", "key", "acted", "arrived"), jax.tree.map(np.array, arrays), strict=True))
 
     def set_state(self, state: Saved) -> None:
         self._memory, self._key, acted = jax.device_put((state["memory"], state["key"], state["acted"]), self._device)
+        self._holds = jax.device_put(state.get("holds"), self._device)
         self._acted, self._arrived = acted and Seen(*acted), Step(*state["arrived"])
 
 

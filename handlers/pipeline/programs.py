@@ -36,8 +36,10 @@ class Programs:
         self.act = jax.jit(self._act)
         self.learn = jax.jit(self._learn, donate_argnums=(0, 1), out_shardings=(whole, replay_shardings, whole))
 
-    def _act(self, policy: Tree, memory: Tree, observation: Observation, first: Array, key: Key) -> tuple[Tree, ...]:
-        return *self.algorithm.act(policy, memory, observation, first, key), following(key)
+    def _act(
+        self, policy: Tree, memory: Tree, holds: Array, observation: Observation, first: Array, key: Key
+    ) -> tuple[Tree, ...]:
+        return *self.algorithm.sustained_act(policy, memory, holds, observation, first, key), following(key)
 
     def _learn(
         self, state: State, replay: Tree, key: Key, seen: Sequence[Sequence[Seen]], outcomes: Array

@@ -60,7 +60,7 @@ class PrioritizedDataSet(DataSet, PrioritizedExperienceHandler):
         numbers = self._written - rollout.truncated[-1].sum() - np.arange(valid.sum(), 0, -1)
         self._values[numbers % self.max_steps] = np.stack([values[valid, actions[valid]], values[valid].max(1)], 1)
 
-    def estimate_errors(self, n_step: int, discount: float) -> None:
+    def estimate_errors(self, n_step: int, discount: float, reward_unit: float = 1.0) -> None:
         """Prioritizes the entries whose windows have filled by their noted values (Horgan et al., 2018)."""
         numbers = np.arange(max(self._estimated, self._oldest), self._written - n_step * len(self._tails))
         if len(numbers) < _ESTIMATES_AT_ONCE:
@@ -69,7 +69,7 @@ class PrioritizedDataSet(DataSet, PrioritizedExperienceHandler):
         returns, discounts, ends = self._windows(numbers, n_step, discount)
         errors = bootstrap(returns, discounts, self._values[ends % self.max_steps, 1]) - self._values[slots, 0]
         known = np.isfinite(errors) & (self.tree.priorities[slots] > 0)
-        self.set_new_td_errors(np.abs(errors[known]), slots[known])
+        self.set_new_td_errors(np.abs(errors[known]) / reward_unit, slots[known])
 
     def end_return(self) -> None:
         super().end_return()

@@ -57,6 +57,8 @@ class AsyncSettings(LearnerSettings, NetworkSettings):
     life_ends_return: bool = redeclared(DQNSettings, "life_ends_return", False)
     rollout_steps: int = setting(5, "Steps of each of a worker's environments in one gradient.", low=1, high=1000)
     warmup_steps: int = redeclared(RolloutSettings, "warmup_steps", 1_000)
+    hold_steps: int = redeclared(DQNSettings, "hold_steps", 1)
+    hold_fading_steps: int = redeclared(RolloutSettings, "hold_fading_steps", 0)
 
     def rate_share_at(self, step: Array) -> Array:
         return annealed_share(step, self.annealing_steps)
@@ -78,6 +80,7 @@ class AsyncSettings(LearnerSettings, NetworkSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class A3CSettings(AsyncSettings, ActorCriticSettings):
+    UNUSED: ClassVar = ("weight_averaging",)
     PRESETS: ClassVar = {
         "fast": _FAST
         | {

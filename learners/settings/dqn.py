@@ -11,6 +11,7 @@ from jaxcade.learners.settings.presets import (
     LearnerSettings,
     RunSize,
     annealed_share,
+    check_holds,
     fitting_network,
     fitting_scaling,
     fitting_stack,
@@ -181,6 +182,9 @@ class DQNSettings(LearnerSettings, CNNSettings):
     epsilon: float | None = setting(
         None, "A chance or a schedule, in place of those three.", low=0, high=1, varies=True
     )
+    hold_steps: int = setting(
+        1, "The most steps for which a game keeps one draw of its exploration; 1 draws afresh.", low=1, high=100_000
+    )
     exploration: str | Part = setting(None, "MODULE:NAME of a way to explore of your own.", or_object=True)
 
     def __post_init__(self) -> None:
@@ -195,6 +199,7 @@ class DQNSettings(LearnerSettings, CNNSettings):
             raise ValueError("a torso learns from a replay of sequences, so it cannot have a replay of your own")
         if self.exploration and self.epsilon is not None:
             raise ValueError("epsilon has no effect with an exploration of your own; leave it out")
+        check_holds(self)
         if self.epsilon_end > self.epsilon_start:
             raise ValueError(f"epsilon_end ({self.epsilon_end}) cannot exceed epsilon_start ({self.epsilon_start})")
 
@@ -283,8 +288,9 @@ class DQNSettings(LearnerSettings, CNNSettings):
         if name == "large":
             return _FAST | _scaled_up(_fast_beyond_atari(environment))
         if name == "rainbow":  # the paper's numbers are for Atari's frames and its clipped rewards
-            wide = {"atoms": 101, "value_min": -100, "value_max": 100}
-            return DQNSettings._preset_values("fast", environment) | _RAINBOW_PARTS | wide
+            fast = DQNSettings._preset_values("fast", environment)
+            wide = {"atoms": 101, "value_min": -20, "value_max": 20, "hold_steps": 1}
+            return fast | cls._free_of_units(fast, environment) | _RAINBOW_PARTS | wide
         return cls.PRESETS[name] | fitting_scaling(environment)
 
 
@@ -320,4 +326,5 @@ def _fast_beyond_atari(environment: EnvSpec) -> dict[str, Any]:
         "update_period_steps": 16 if network == "fast" else 8,
         "epsilon_end": 0.02,
         "epsilon_steps": 10_000,
+        "hold_steps": 32,
     }

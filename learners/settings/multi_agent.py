@@ -23,6 +23,7 @@ class IPPOSettings(PPOSettings, SeatSettings):
 
     FIXED: ClassVar = (*PPOSettings.FIXED, "separate_weights")
     PRESETS: ClassVar = {"fast": {}}
+    UNUSED: ClassVar = "hold_steps", "hold_fading_steps", "separate_value", "weight_averaging"
     OWN: ClassVar[dict[str, Any]] = {}
     """What a learner changes in that preset."""
     RUN: ClassVar = RunSize(64, 20_000_000)
@@ -30,6 +31,7 @@ class IPPOSettings(PPOSettings, SeatSettings):
     @classmethod
     def _preset_values(cls, name: str, environment: EnvSpec | None) -> dict[str, Any]:
         values = super()._preset_values(name, environment) | {"value_weight": 0.5, "entropy_bonus": 0.01}
+        values = {name: values[name] for name in values if name not in cls.UNUSED}
         if not (environment and environment.seats):
             return values
         if values["network"] == "mlp":

@@ -11,6 +11,7 @@ from jaxcade.learners.settings.presets import (
     LearnerSettings,
     RunSize,
     annealed_share,
+    check_holds,
     fitting_network,
     fitting_stack,
     large_run,
@@ -78,6 +79,10 @@ class RolloutSettings(LearnerSettings, ModernSettings):
     frame_stack: int = redeclared(DQNSettings, "frame_stack", 4)
     clip_rewards: bool = redeclared(DQNSettings, "clip_rewards", True)
     life_ends_return: bool = redeclared(DQNSettings, "life_ends_return", True)
+    hold_steps: int = redeclared(DQNSettings, "hold_steps", 1)
+    hold_fading_steps: int = setting(
+        0, "Steps over which hold_steps falls to 1; 0 keeps it.", low=0, high=LAST_SCHEDULED_STEP
+    )
     rollout_steps: int = setting(32, "Steps of each environment in one rollout.", low=1, high=MAX_ROLLOUT_STEPS)
 
     def rate_share_at(self, step: Array) -> Array:
@@ -147,6 +152,10 @@ class PQNSettings(RolloutSettings, RecurrentQSettings):
     exploration: str | Part = redeclared(DQNSettings, "exploration", None)
     action_gap: float = redeclared(DQNSettings, "action_gap", 0.0)
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_holds(self)
+
     FAST: ClassVar = {
         "any": {"dueling": True, "gae_lambda": 0.85, "max_gradient_norm": 10},
         "frames": {"batch_size": 32, "learning_rate": 3e-4},
@@ -186,7 +195,7 @@ class PPOSettings(RolloutSettings, ActorCriticSettings):
             "gae_lambda": 0.8,
         },
         "board": {"entropy_bonus": 0.1},  # with less it settles on the first fair route through a fixed game
-        "vector": {"value_weight": 0.02, "gae_lambda": 0.95},
+        "vector": {"separate_value": True, "gae_lambda": 0.95},
         "control": {"gae_lambda": 0.9, "rollout_steps": 128, "epochs": 10},
         "arena": {"lstm": True, "batch_size": 256, "learning_rate": 7e-4, "value_weight": 1, "entropy_bonus": 0.015},
     }

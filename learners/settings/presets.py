@@ -24,6 +24,7 @@ _PRESETS_SCHEDULES = {
     "shift_pixels": ["opening_steps", "shift_steps"],
 }
 """The settings by which a preset varies a number. A user's schedule for that number takes their place."""
+_SCHEDULE_LENGTHS = "annealing_steps", "horizon_steps", "epsilon_steps", "hold_fading_steps", "priority_beta_steps"
 
 
 class RunSize(NamedTuple):
@@ -45,6 +46,7 @@ class LearnerSettings(Settings):
     FIXED: ClassVar[tuple[str, ...]] = (
         *CNNSettings.ARCHITECTURE,
         *("lstm", "initializer", "noise_scale", "optimizer", "frame_stack", "rollout_steps"),
+        *("separate_value", "hold_steps"),
         *("sequence_steps", "burn_in_steps"),
     )
     """The settings that cannot change once a learner is built."""
@@ -58,7 +60,17 @@ class LearnerSettings(Settings):
             raise ValueError(f"there is no preset {name!r}. {suggestion(name, cls.PRESETS)}")
         values = cls._values_to_suit(name, environment, changes)
         values = values | cls._values_for_a_torso(values) if changes.get("torso") else values
+        values = values | cls._free_of_units(values | changes, environment) if name in ("fast", "large") else values
         return cls().replace(**values | cls.superseded(changes) | changes)
+
+    @classmethod
+    def _free_of_units(cls, values: dict[str, Any], environment: EnvSpec | None) -> dict[str, Any]:
+        """Atari's units are known, and its rewards are usually clipped. Any other game's are measured."""
+        values, is_atari = cls().values() | values, environment is None or bool(environment.atari)
+        free: dict[str, Any] = {"scale_rewards": not (is_atari and values.get("clip_rewards", True))}
+        if values["input_scaling"] == "centred" and not is_atari:
+            free["input_scaling"] = "running"
+        return {name: free[name] for name in free if name in values}
 
     def replace(self, **changes: Any) -> Self:
         return super().replace(**self.superseded(changes) | changes)
@@ -68,6 +80,8 @@ class LearnerSettings(Settings):
         """The settings that these changes switch off, unless they are among them."""
         off: dict[str, Any] = {"lstm": False} if changes.get("torso") and "lstm" in cls.declared() else {}
         off |= {f"first_{name}": 1 for name in changes if f"first_{name}" in cls.declared()}  # it holds from the start
+        off |= {"hold_steps": 1} if changes.get("exploration") else {}
+        off |= {"scale_rewards": False} if changes.keys() & {"value_min", "value_max"} else {}  # those are in points
         scheduled = [name for name in _PRESETS_SCHEDULES if is_users(changes.get(name))]
         return off | {each: 0 for name in scheduled for each in _PRESETS_SCHEDULES[name] if each in cls.declared()}
 
@@ -75,6 +89,15 @@ class LearnerSettings(Settings):
     def first_fast(cls, environment: EnvSpec | None) -> dict[str, Any]:
         """The changes that turn `fast` back into the first release's."""
         return cls.FIRST_FAST if environment is None or environment.atari else {}
+
+    def longest_hold_at(self, step: Array) -> Array:
+        longest, fading_steps = getattr(self, "hold_steps", 1), getattr(self, "hold_fading_steps", 0)
+        return longest - (longest - 1) * progress(step, fading_steps) if fading_steps else longest
+
+    @property
+    def scheduled_steps(self) -> int:
+        """The steps until the last of its schedules has ended."""
+        return max(getattr(self, name) if name in self.declared() else 0 for name in _SCHEDULE_LENGTHS)
 
     def for_network(self) -> Settings:
         return self
@@ -106,6 +129,11 @@ class LearnerSettings(Settings):
     def run_size(cls, usual: RunSize, preset: str, env_kind: str, changes: dict[str, Any]) -> RunSize:
         """For a run that does not say. `env_kind` is "arena", "cheap" (JAX, with no drawing), "atari" or "other"."""
         return usual
+
+
+def check_holds(settings: Any) -> None:
+    if settings.exploration and settings.hold_steps > 1:
+        raise ValueError("hold_steps has no effect with an exploration of your own; leave it out")
 
 
 def annealed_share(step: Array, annealing_steps: int) -> Array:

@@ -36,6 +36,7 @@ class SoftSettings(LearnerSettings, ActorSettings):
     life_ends_return: bool = redeclared(DQNSettings, "life_ends_return", True)
     batch_size: int = redeclared(DQNSettings, "batch_size", 256)
     warmup_steps: int = redeclared(RolloutSettings, "warmup_steps", 1_000)
+    hold_steps: int = redeclared(DQNSettings, "hold_steps", 1)
 
     first_temperature: float = setting(0.1, "What a nat of entropy is worth at first, in reward.", low=1e-6, high=1e3)
     temperature_rate: float = setting(1e-3, "The step size of its logarithm; 0 keeps it.", low=0, high=1, varies=True)
@@ -113,6 +114,7 @@ class REPPOSettings(SoftSettings):
     epochs: int = redeclared(RolloutSettings, "epochs", 8)
     gae_lambda: float = redeclared(RolloutSettings, "gae_lambda", 0.9)
     annealing_steps: int = redeclared(RolloutSettings, "annealing_steps", 2_000_000)
+    hold_fading_steps: int = redeclared(RolloutSettings, "hold_fading_steps", 0)
     temperature_rate: float = redeclared(SoftSettings, "temperature_rate", 3e-3)
     entropy_per_control: float = redeclared(SoftSettings, "entropy_per_control", -0.5)
 

@@ -18,6 +18,7 @@ from jaxcade.learners.settings.asynchronous import AsyncSettings
 from jaxcade.learners.shell.async_episode import play_episode
 from jaxcade.learners.shell.fitting import network_for
 from jaxcade.learners.shell.learner import Learner
+from jaxcade.networks import units
 from jaxcade.networks.algorithms.draws import key_of
 from jaxcade.networks.algorithms.segment import Segment
 from jaxcade.networks.files.stored import stored_architecture
@@ -167,9 +168,13 @@ class AsyncLearner(AsyncClient, Learner, ABC):
         steps = int(rollout.valid.sum())
         self.thread_steps += steps
         if self.is_warming_up:
-            AsyncLearner.adopt(self, self._on_host().watch(self.lend(), rollout))
+            AsyncLearner.adopt(self, self._on_host().watch(self.lend(), self.shaped(rollout)))
             return
-        figures = self.accumulate(self.shaped(rollout).segment(memory))
+        rollout, sample = self.shaped(rollout), None
+        if units.statistics_in(constants := self.cnn.train_state.constants):
+            sample = rollout.sample()
+            self._set_constants(units.follow(constants, sample._replace(vectors=None), self.cnn.discount))
+        figures = self.accumulate(rollout.segment(memory))
         gradients = self.cnn.get_gradients()
         self.cnn.clear_gradients()
         if not (math.isfinite(figures["loss"]) and all(np.isfinite(each).all() for each in gradients)):
@@ -178,10 +183,14 @@ class AsyncLearner(AsyncClient, Learner, ABC):
             )
         self.loss_list.append(figures["loss"])
         if self.pipe is None:
+            self.take_sample(sample and sample._replace(reward=None))
             self.apply_gradients(gradients, steps, figures)
             return
-        parameters, global_vars = self.synchronous_update(gradients, self.thread_steps * self.skip_frame, figures)
+        report = figures | {"sample": sample} if sample else figures
+        parameters, global_vars = self.synchronous_update(gradients, self.thread_steps * self.skip_frame, report)
         self.cnn.set_parameters(parameters)
+        if statistics := global_vars.get("statistics"):
+            self._set_constants(units.with_statistics(self.cnn.train_state.constants, statistics))
         self._follow(global_vars)
 
     @abstractmethod
@@ -213,6 +222,19 @@ class AsyncLearner(AsyncClient, Learner, ABC):
         self.shared_steps += steps
         self._record(figures)
         self._follow(self.global_vars())
+
+    def take_sample(self, sample: units.Sample | None) -> None:
+        """Moves the running statistics, which the host keeps for all workers."""
+        if sample:
+            self._set_constants(units.follow(self.cnn.train_state.constants, sample, self.cnn.discount))
+
+    def reply(self) -> tuple[list[np.ndarray], dict[str, Any]]:
+        """Returns the answer to a worker's gradients."""
+        statistics = jax.device_get(units.statistics_in(self.cnn.train_state.constants))
+        return self.cnn.get_parameters(), self.global_vars() | {"statistics": statistics}
+
+    def _set_constants(self, constants: Tree) -> None:
+        self.cnn.train_state = self.cnn.train_state._replace(constants=constants)
 
     def global_vars(self) -> dict[str, Any]:
         return {"counter": self.shared_steps * self.skip_frame}

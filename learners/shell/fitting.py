@@ -118,6 +118,8 @@ def network_for(
     else:
         cnn = kind.from_file(load, settings=settings, seed=seed, **options)
         note_bursts(cnn, spec)
+        if _needs_new_reward_unit(cnn, spec, settings):
+            cnn.measure_rewards_afresh()
     if (known := cnn.action_form) != actions:
         cnn.renew_head(actions, seed)
     note_environment(cnn, spec)
@@ -125,6 +127,13 @@ def network_for(
         message = "the loaded weights are for %s, and %s has %s: their body is kept, and a new head starts"
         logging.getLogger(__name__).warning(message, in_words(known), spec.id or "this environment", actions)
     return cnn
+
+
+def _needs_new_reward_unit(cnn: Model, spec: EnvSpec, settings: Any) -> bool:
+    """Another game may pay in other units. Action values that were learned in points go on in points."""
+    if cnn.settings.scale_rewards:
+        return (cnn.environment or {}).get("id") != spec.id
+    return settings.scale_rewards and outputs_for(cnn.settings) != VALUES
 
 
 def frame_of(cnn: Model) -> Observation:

@@ -60,6 +60,8 @@ class Learner(Player):
     """The environments that a replay in its state has been opened for."""
     _fast_arguments: tuple[EnvSpec, File | None, dict[str, Any]] | None = None
     """Those that it was built from, if by the `fast` preset. They meant another recipe in the first release."""
+    _holds: Array = None
+    """Those of the host loop's environments. The other loops keep their own."""
     _settings: Any = None
     _host: tuple[Any, Any] = None, None
 
@@ -205,7 +207,13 @@ class Learner(Player):
 
     def act(self, memory: Tree, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, Tree]:
         algorithm, key = self._on_host(), self.cnn.next_key()
-        actions, memory, extras = algorithm.act(algorithm.policy(self.state), memory, observation, first, key)
+        if self._holds is None or len(self._holds) != len(first):
+            self._holds = algorithm.blank_holds(len(first))
+        seen = memory, self._holds, observation, first
+        policy = algorithm.policy(self.state)
+        if self._holds is not None:
+            policy = policy._replace(steps=np.asarray(policy.steps))  # so that the holds stay on the host
+        actions, memory, extras, self._holds = algorithm.sustained_act(policy, *seen, key)
         self._note(extras)
         self._latest_extras = extras
         return np.asarray(actions), memory
@@ -213,7 +221,8 @@ class Learner(Player):
     def latest_values(self) -> tuple[Array, float]:
         """Of the states that `act` was last given, and their discount."""
         algorithm = self._on_host()
-        return algorithm.values(self._latest_extras), float(algorithm.now(self._state).discount)
+        values = algorithm.values(algorithm.policy(self.state), self._latest_extras)
+        return values, float(algorithm.now(self._state).discount)
 
     def learn(self, rollout: Rollout) -> None:
         """Takes the steps that `act` chose, in their order."""
@@ -301,7 +310,9 @@ class Learner(Player):
         self.finish_updates()
         lane = self._lane and vars(self._lane) | {"steps": [step._asdict() for step in self._lane.steps]}
         state = serialization.to_state_dict(self._state.changed(metrics=None))
-        arrays = jax.tree.map(np.array, {"state": state, "extras": list(self._extras), "lane": lane})
+        arrays = jax.tree.map(
+            np.array, {"state": state, "extras": list(self._extras), "lane": lane, "holds": self._holds}
+        )
         return arrays | {"cnn": self.cnn.get_state(), "figures": self._figures.get_state()}
 
     def set_state(self, state: Saved) -> None:
@@ -312,7 +323,7 @@ class Learner(Player):
         restored = serialization.from_state_dict(self._state.changed(metrics=None), arrays)
         self._state, self._lane = restored.changed(metrics=self._state.metrics), None
         self._figures = RecentFigures(self._averaged_updates, saved["figures"])
-        self._extras = deque(saved["extras"], self._extras.maxlen)
+        self._extras, self._holds = deque(saved["extras"], self._extras.maxlen), saved.get("holds")
         self.cnn.numbers = self._settings.numbers_at(self._state.steps)
         if lane := jax.tree.map(np.array, saved.get("lane")):
             self._lane = Lane(**lane | {"steps": [Rollout(**step) for step in lane["steps"]]})

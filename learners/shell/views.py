@@ -1,6 +1,7 @@
 """The host loop's forms of an algorithm's parts. They work on the objects that scripts hold and may replace."""
 
 import functools
+import inspect
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from jaxcade.handlers import ActionHandler, ActionPolicy, Rollout
 from jaxcade.handlers.exploration import EpsilonGreedy, Line
+from jaxcade.handlers.holds import is_held, shares_of
 from jaxcade.networks.algorithms.descent import TrainState
 from jaxcade.networks.algorithms.returns import Batch
 from jaxcade.networks.schedules import Now
@@ -67,7 +69,11 @@ _read, _change = (jax.jit(_call, static_argnums=(0, 1), donate_argnums=donated) 
 
 
 def through_handler(handler: ActionHandler, samples: bool = False) -> Part:
+    takes_draws = "draws" in inspect.signature(handler.get_actions).parameters  # a user's subclass may not
+
     def choose(outputs: Array, step: Array, key: Key) -> np.ndarray:
+        if is_held(key) and takes_draws:
+            return handler.get_actions(outputs, draws=shares_of(np.asarray(key)))
         return handler.get_actions(handler.jitter(np.asarray(outputs)) if samples else outputs)
 
     return choose

@@ -26,7 +26,7 @@ class PolicyGradient(Descent):
         self, state: TrainState, segment: Segment, key: Key, numbers: Numbers
     ) -> tuple[Gradients, Metrics]:
         stacks, shape, now = segment.stacks(), segment.first.shape, Now(self.settings, numbers)
-
+        segment = segment.in_units(state.reward_unit)
         after = stacks, segment.cells(self.network, state.variables, stacks)
 
         def loss(outputs: Tree) -> tuple[jax.Array, Metrics]:
@@ -43,7 +43,7 @@ class PolicyGradient(Descent):
         self, state: TrainState, stacks: Tree, actions: Array, returns: Array, key: Key, numbers: Numbers
     ) -> tuple[Gradients, Metrics]:
         """For finished returns."""
-        rows = actions, returns, jnp.ones(len(actions)), Now(self.settings, numbers)
+        rows = actions, returns / state.reward_unit, jnp.ones(len(actions)), Now(self.settings, numbers)
         return self.gradients(state, lambda outputs: self.loss(outputs[0], outputs[1], *rows), key, stacks)
 
     def loss(

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
+from jaxcade.networks import units
 from jaxcade.networks.algorithms.draws import branch
 from jaxcade.networks.parts import is_users, name_of, resolve
 from jaxcade.networks.schedules import Now
@@ -38,6 +39,11 @@ class TrainState(NamedTuple):
     def variables(self) -> Tree:
         """All that acting needs, and all that a weights file holds."""
         return self.variables_with(self.acting)
+
+    @property
+    def reward_unit(self) -> Array:
+        """What rewards are divided by before they are learned from."""
+        return units.reward_unit(self.constants)
 
     def variables_with(self, params: Tree) -> Tree:
         return {**self.constants, "params": params}

@@ -18,3 +18,15 @@ def following(key: Key) -> Key:
 def branch(key: Key, index: Array) -> Key:
     """A key for each index, none of which `key` or its followers will ever be."""
     return key * _SCRAMBLE + _ASIDE * (index + np.int32(1)).astype(np.uint32)
+
+
+def random_words(key: Key, count: int) -> Array:
+    """Returns so many random 32-bit words, which are the same on the host as inside compiled code."""
+    return _mixed(_mixed(_mixed(key[:1]) + key[1:]) ^ _mixed(np.arange(count, dtype=np.uint32)))
+
+
+def _mixed(words: Array) -> Array:
+    """The last step of MurmurHash3, after which each bit depends on all others."""
+    for shift, factor in (16, 0x85EBCA6B), (13, 0xC2B2AE35):
+        words = (words ^ (words >> shift)) * np.uint32(factor)
+    return words ^ (words >> 16)

@@ -71,6 +71,16 @@ class HistogramHead(Head):
         return jnp.abs(self.values(outputs) - targets)
 
 
+@dataclass(frozen=True)
+class ExpectedHistogramHead(HistogramHead):
+    """Its value is the mean of the bins' returns, so that it weighs a gamble fairly. It needs a modest `reach`."""
+
+    def values(self, outputs: jax.Array) -> jax.Array:
+        centres = self.centres
+        widening = jnp.exp((self.deviation * (centres[1] - centres[0])) ** 2 / 2)  # of a mean, by the target's bump
+        return jax.nn.softmax(outputs) @ (jnp.sinh(centres) / widening)
+
+
 @dataclass(frozen=True, kw_only=True)
 class HistogramMeanHead(HistogramHead):
     """Trains only each histogram's value, by a loss that was written for plain values."""
@@ -108,6 +118,8 @@ def head_for(settings: CNNSettings) -> Head:
         return CategoricalHead((settings.atoms,), settings.value_min, settings.value_max)
     if settings.quantiles:
         return ImplicitQuantileHead((settings.quantiles, 2))
+    if settings.bins and settings.scale_rewards and not is_users(settings.loss):
+        return ExpectedHistogramHead((settings.bins,), reach=200.0)
     if settings.bins and not is_users(settings.loss):
         return HistogramHead((settings.bins,))
     td_loss = resolve(TD_LOSSES.get(settings.loss, settings.loss), "loss", "__call__")

@@ -131,7 +131,7 @@ class QLearning(Descent):
         target_rule = resolve(TARGET_RULES.get(self.settings.target, self.settings.target), "target", "__call__")
         if not hasattr(batch, "inputs"):  # a user's replay need only give the fields
             batch = Batch(*(getattr(batch, name) for name in Batch._fields))
-        state, batch = shifted(state, batch, branch(key, 2), now)
+        state, batch = shifted(state, batch.in_units(state.reward_unit), branch(key, 2), now)
 
         @functools.partial(jax.jit, inline=True)  # traced once for its three passes
         def outputs_of(params: Tree, key: Key, *inputs: Tree) -> jax.Array:
@@ -169,7 +169,7 @@ class QLearning(Descent):
         """One step toward given values. The metrics have the `loss` and the `values` from before it."""
 
         def loss(values: jax.Array) -> tuple[jax.Array, Metrics]:
-            return masked_squared_error(values, truth, mask), {"values": values}
+            return masked_squared_error(values, truth / state.reward_unit, mask), {"values": values}
 
         gradients, metrics = self.gradients(state, loss, key, stacks)
         return self.apply(state, gradients, numbers), metrics

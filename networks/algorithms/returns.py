@@ -34,6 +34,9 @@ class Batch(NamedTuple):
         """Those for each row's next state. `run` makes another pass."""
         return run(self.next_states)
 
+    def in_units(self, reward_unit: Array) -> "Batch":
+        return self._replace(returns=self.returns / reward_unit)
+
     def without_memory(self) -> "Batch":
         """For another network than the one that played."""
         return self

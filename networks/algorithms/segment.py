@@ -49,6 +49,9 @@ class Segment(NamedTuple):
         features = network.apply(variables, merge_time(stacks), method="features").reshape(*self.first.shape, -1)
         return jax.lax.scan(step, self.memory[1], (features, self.first))[1]
 
+    def in_units(self, reward_unit: Array) -> "Segment":
+        return self._replace(reward=self.reward / reward_unit)
+
     def lambda_returns(self, next_values: Array, now: Now) -> jax.Array:
         mix = jnp.where(self.stop, 0.0, now.gae_lambda)
         return lambda_return(self.reward, ~self.terminal * now.discount, next_values, mix)

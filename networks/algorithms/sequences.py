@@ -49,6 +49,9 @@ class Sequences(struct.PyTreeNode):
     def ahead(self, outputs: Tree, run: Callable | None) -> Tree:
         return jax.tree.map(lambda rows: rows[self.ends], outputs)
 
+    def in_units(self, reward_unit: Array) -> "Sequences":
+        return self.replace(returns=self.returns / reward_unit)
+
     def without_memory(self) -> "Sequences":
         return self.replace(cell=None)
 

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 
 from jaxcade.networks.algorithms.descent import TrainState
 from jaxcade.networks.layers.actor_critic import VALUE, VALUE_UNITS
-from jaxcade.networks.types import Array
+from jaxcade.networks.types import Array, Tree
 
 _SMALLEST_DEVIATION = 0.01
 
@@ -16,11 +16,18 @@ def rescaled(state: TrainState, returns: Array, weights: Array, rate: float) -> 
         return state
     mean = old["mean"] + rate * ((weights * returns).sum() - old["mean"])
     variance = (1 - rate) * old["deviation"] ** 2 + rate * (weights * (returns - mean) ** 2).sum()
-    deviation, head = jnp.maximum(jnp.sqrt(variance), _SMALLEST_DEVIATION), state.params[VALUE]
+    deviation = jnp.maximum(jnp.sqrt(variance), _SMALLEST_DEVIATION)
     gain, shift = old["deviation"] / deviation, (old["mean"] - mean) / deviation
-    head = {"kernel": gain * head["kernel"], "bias": gain * head["bias"] + shift}
+
+    def moved(params: Tree) -> Tree:
+        return params | {
+            VALUE: {"kernel": gain * params[VALUE]["kernel"], "bias": gain * params[VALUE]["bias"] + shift}
+        }
+
     constants = state.constants | {VALUE_UNITS: {"mean": mean, "deviation": deviation}}
-    return state._replace(params=state.params | {VALUE: head}, constants=constants)
+    return state._replace(
+        params=moved(state.params), average=state.average and moved(state.average), constants=constants
+    )
 
 
 def value_unit(state: TrainState) -> jax.Array | float:

@@ -14,7 +14,7 @@ import safetensors.numpy
 from jaxcade.networks.files.atomic import write_atomically
 from jaxcade.networks.validation import too_new
 
-FORMAT_VERSION = 7
+FORMAT_VERSION = 8
 MAX_HEADER_BYTES = 1 << 20
 _KEY = "jaxcade"
 

@@ -41,10 +41,7 @@ class ActorCritic(Trunk):
 
 
 class VectorActorCritic(ActorCritic):
-    """For actions that are vectors. The returns of such tasks are often in the hundreds, and would drown the policy.
-
-    So the value has dense layers of its own, and its units can follow the returns; see `value_units.py`.
-    """
+    """Its value has dense layers of its own, and units that can follow the returns; see `value_units.py`."""
 
     @nn.compact
     def __call__(self, stacks: Tree, first: Array = None, cell: Cell = None) -> tuple[jax.Array, jax.Array, Cell]:
@@ -64,8 +61,11 @@ class VectorActorCritic(ActorCritic):
     def with_advantages(self, stacks: Tree, actions: Array) -> tuple[jax.Array, jax.Array, jax.Array]:
         seen = self._seen(stacks)
         critic = self._dense_layers(seen, "value_")
-        hidden = nn.relu(nn.Dense(self.hidden_units, name=f"{ADVANTAGES}_dense")(jnp.concatenate([critic, actions], 1)))
-        advantages = self._output(1, ADVANTAGES)(hidden)[:, 0]
+        if self.controls:
+            hidden = nn.Dense(self.hidden_units, name=f"{ADVANTAGES}_dense")(jnp.concatenate([critic, actions], 1))
+            advantages = self._output(1, ADVANTAGES)(nn.relu(hidden))[:, 0]
+        else:
+            advantages = chosen(self._output(self.num_actions, ADVANTAGES)(critic), actions)
         return self._policy(self._dense_layers(seen), stacks), self._value(critic), advantages
 
     def _policy(self, features: jax.Array, stacks: Tree) -> jax.Array:

@@ -106,7 +106,7 @@ class Trunk(nn.Module):
         return features
 
     def _scaling(self, index: int, stacks: jax.Array) -> Scaling:
-        if self.input_scaling != "centred":
+        if self.input_scaling in ("255", "none"):
             return Scaling(divisor=255 if self.input_scaling == "255" else 1)
         mean = self.variable("inputs", f"mean{index}", jnp.zeros, stacks.shape[2:]).value
         gain = self.variable("inputs", f"gain{index}", jnp.ones, stacks.shape[2:] if stacks.ndim == 3 else ()).value
