@@ -11,7 +11,7 @@ pytest = $(1)/bin/pytest -q -n $(WORKERS) --dist worksteal
 CORE_TESTS := tests/networks/test_equations.py tests/networks/files tests/handlers/replay tests/handlers/test_host_loop.py \
 	tests/envs/test_atari.py tests/learners/test_dqn.py
 
-.PHONY: run test test-all test-slow test-exhaustive test-sb3 test-suites test-core test-lowest lint docs bench bench-gpu
+.PHONY: run test test-all test-slow test-exhaustive test-sb3 test-suites test-suite-ids test-core test-lowest lint docs bench bench-gpu
 
 run: $(VENV)/core
 	$(BIN)/jaxcade train dqn pong --sticky 0 --stop-at-score 18 --steps 1000000 --out $(RUN)
@@ -40,6 +40,10 @@ test-suites:
 	$(PYTHON) -m venv $(VENV)-suites
 	$(call install,$(VENV)-suites) -e ".[suites]" hypothesis pytest pytest-xdist
 	$(call pytest,$(VENV)-suites) tests/envs/test_suites.py
+
+# Every id that those suites register, which takes far longer than the other tests.
+test-suite-ids: test-suites
+	$(call pytest,$(VENV)-suites) tests/envs/test_every_id.py -m exhaustive
 
 test-core: $(VENV)/core
 	$(call install,$(VENV)) hypothesis pytest pytest-xdist

@@ -114,6 +114,11 @@ def unscaled(space: spaces.Box, actions: np.ndarray) -> np.ndarray:
     return ((actions - centre) / np.where(reach, reach, 1)).reshape(len(actions), -1).astype(np.float32)
 
 
+def scaled(space: spaces.Box, numbers: Any) -> Any:
+    """A member of a `Box`, from a learner's vector."""
+    return _scaled(space, numbers, *_centre_and_reach(space))
+
+
 def _scaled(space: Any, numbers: Any, centre: np.ndarray, reach: np.ndarray) -> Any:
     numbers = numbers.reshape((*numbers.shape[:-1], *space.shape))
     dtype = space.dtype if _library_of(numbers) is np else numbers.dtype

@@ -112,6 +112,10 @@ class Environment(Closing):
         """From each copy's summed rewards, the raw scores of the games that the last step ended."""
         return totals
 
+    def scores_so_far(self, totals: np.ndarray) -> np.ndarray:
+        """From each copy's summed rewards, the raw scores of the games that are going on."""
+        return totals
+
     def note_values(self, values: np.ndarray, discount: float) -> None:
         """Takes the learner's value of each copy's present state."""
         raise NotImplementedError

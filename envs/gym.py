@@ -19,6 +19,7 @@ from jaxcade.envs.checks import BrokenEnvironment
 from jaxcade.envs.cores import core_count
 from jaxcade.envs.gym_banks import Factory, is_slow
 from jaxcade.envs.gym_batches import Copies, Vector
+from jaxcade.envs.gym_scores import keeping_score
 from jaxcade.envs.names import import_extra
 from jaxcade.envs.options import Options
 from jaxcade.envs.own_spaces import OwnSpaces
@@ -114,6 +115,10 @@ class Gym(Environment):
     def final_scores(self, totals: np.ndarray) -> np.ndarray:
         return np.array([self._scores.get(index, total) for index, total in enumerate(totals)])
 
+    def scores_so_far(self, totals: np.ndarray) -> np.ndarray:
+        counted = zip(self._games.scores_so_far(), totals, strict=True)
+        return np.array([total if score is None else float(np.ravel(score)[0]) for score, total in counted])
+
     def info(self, key: str) -> np.ndarray:
         """Zeros where a copy lacks the key, as one may that is restarting."""
         if not self._steps:
@@ -189,12 +194,13 @@ def from_id(
             registered = gymnasium.spec(probe.spec.id) if probe.spec else name
             if render and "rgb_array" in probe.metadata.get("render_modes", ()):
                 ours["render_mode"] = "rgb_array"
-            if probe.spec and probe.spec.max_episode_steps is None:
+            gets_a_limit = any("TimeLimit" in each for each in options.wrappers)
+            if probe.spec and probe.spec.max_episode_steps is None and not gets_a_limit:
                 ours["max_episode_steps"] = MAX_EPISODE_STEPS
     except gymnasium.error.Error as error:
         raise ValueError(f"Gymnasium cannot make {name}: {error}") from error
     # By its entry and not its name, which another process may never have had registered.
-    factory = options.builder(functools.partial(gymnasium.make, registered, **ours), name)
+    factory = options.builder(functools.partial(gymnasium.make, registered, **ours), name, keeping_score)
     recipe = functools.partial(from_factory, factory, num_envs, id=f"gym:{name}", factored=factored)
     env = recipe(seed=seed, processes=processes)
     env.recipe = recipe
@@ -230,5 +236,6 @@ def from_object(env: Any, num_envs: int, seed: int, processes: int | None, optio
             raise ValueError(f"for {num_envs} copies, pass a function that builds the environment, not one copy")
         return from_factory(lambda: env, 1, seed, factored=factored)
     if callable(env):
-        return from_factory(options.builder(env, "this environment"), num_envs, seed, "", processes, factored)
+        factory = options.builder(env, "this environment", keeping_score)
+        return from_factory(factory, num_envs, seed, "", processes, factored)
     raise TypeError(f"expected an id, a Gymnasium environment or a function that builds one, not {env!r}")

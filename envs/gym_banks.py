@@ -15,11 +15,11 @@ import cloudpickle
 import gymnasium
 import numpy as np
 from gymnasium import wrappers
-from gymnasium.vector import VectorWrapper
 
 from jaxcade import masks
 from jaxcade.envs.actions import actions_for
 from jaxcade.envs.checks import STEP_CONTRACT, BrokenEnvironment
+from jaxcade.envs.gym_scores import innermost_statistics
 from jaxcade.envs.infos import entry, numbers_in, reported_episode
 from jaxcade.envs.spawning import end_with_the_host, spawn
 
@@ -80,6 +80,10 @@ class Bank:
             goes_on = bool(counter and counter.episode_lengths >= length > 0 and reported[0] is None)
             restarts.append((observation, score, goes_on, numbers_in(self._of_step[index])))
         return restarts
+
+    def scores_so_far(self) -> list[Any]:
+        """None for a copy in which nothing counts them."""
+        return [counter and counter.episode_returns for counter in self._statistics]
 
     def render(self) -> Any:
         return self.envs[0].render() if self.envs[0].render_mode == "rgb_array" else None
@@ -178,6 +182,15 @@ def time_limit(env: Any) -> int | None:
     return getattr(env, "_max_episode_steps", None)
 
 
+def shared_time_limit(vector: Any) -> int | None:
+    """The longest of a vector environment's copies, if each has one."""
+    if not hasattr(vector, "call"):
+        return getattr(vector, "max_episode_steps", None)
+    name = "_max_episode_steps"
+    limits = vector.call(name) if all(vector.call("has_wrapper_attr", name)) else [None]
+    return max(limits) if all(limits) else None
+
+
 def _class_name(env: Any) -> str:
     return type(getattr(env, "unwrapped", env)).__name__
 
@@ -187,12 +200,3 @@ def parts(result: Any, count: int) -> tuple[Any, ...]:
         given = f"{len(result)} values" if isinstance(result, tuple) else f"a {type(result).__name__}"
         raise BrokenEnvironment(f"{'step' if count == 5 else 'reset'} returned {given}; {STEP_CONTRACT}")
     return tuple(result)
-
-
-def innermost_statistics(env: Any) -> Any:
-    """It is asked directly, since it never hears of an ending that a time limit around it makes."""
-    found = None
-    while isinstance(env, gymnasium.Wrapper | VectorWrapper):
-        is_counter = isinstance(env, wrappers.RecordEpisodeStatistics | wrappers.vector.RecordEpisodeStatistics)
-        found, env = env if is_counter else found, env.env
-    return found

@@ -12,7 +12,8 @@ from gymnasium.vector.utils import iterate
 from jaxcade import masks
 from jaxcade.envs.actions import Actions
 from jaxcade.envs.checks import STEP_CONTRACT, BrokenEnvironment, checked_batch, stacked
-from jaxcade.envs.gym_banks import Bank, Factory, RemoteBank, innermost_statistics, parts
+from jaxcade.envs.gym_banks import Bank, Factory, RemoteBank, parts, shared_time_limit
+from jaxcade.envs.gym_scores import innermost_statistics
 from jaxcade.envs.infos import entry, numbers_in, of_copy, reported_episode
 from jaxcade.envs.spaces import without_text
 
@@ -84,6 +85,9 @@ class Copies:
     def info(self, key: str) -> list[Any]:
         return self._ask_all("info", key)
 
+    def scores_so_far(self) -> list[Any]:
+        return self._ask_all("scores_so_far")
+
     def render(self) -> Any:
         return self._banks[0].render()
 
@@ -96,9 +100,9 @@ class Copies:
             bank.ask(method, of_each_copy[:size])
             of_each_copy = of_each_copy[size:]
 
-    def _ask_all(self, method: str, argument: str) -> list[Any]:
+    def _ask_all(self, method: str, *arguments: str) -> list[Any]:
         for bank in self._banks:
-            bank.ask(method, argument)
+            bank.ask(method, *arguments)
         return self._answers()
 
     def _answers(self) -> list[Any]:
@@ -108,7 +112,7 @@ class Copies:
 class Vector:
     """Has the same face in each autoreset mode."""
 
-    processes, time_limit = 0, None
+    processes = 0
     _gone: dict[int, Any]
     """While the last frames of games that have restarted are read: the last `info` of each."""
 
@@ -121,7 +125,7 @@ class Vector:
         self._mode = AutoresetMode(mode or AutoresetMode.NEXT_STEP)
         self._restarting = np.zeros(self.num_envs, bool)
         self._statistics = [innermost_statistics(env) for env in getattr(vector.unwrapped, "envs", ())]
-        self._own_statistics = innermost_statistics(vector)
+        self._own_statistics, self.time_limit = innermost_statistics(vector), shared_time_limit(vector.unwrapped)
         vars(vector.unwrapped)["_add_info"] = functools.partial(_add_what_fits, vector.unwrapped)
 
     def reset(self, seed: int | None, observe: Callable, group_size: int = 1) -> Any:
@@ -150,11 +154,11 @@ class Vector:
             self._restarting = ended
         elif ended.any() and self._mode == AutoresetMode.SAME_STEP:
             rows = enumerate(iterate(self._vector.observation_space, batch))
-            frames = [info["final_obs"][i] if ended[i] else row for i, row in rows]
+            frames = [of_copy(info, i)["final_obs"] if ended[i] else row for i, row in rows]
             self._gone = lasts
             successor = observe(stacked(self.observation_space, frames, terminated), ended)
         elif ended.any():
-            batch, fresh = self._call(self._vector.reset, 2, options={"reset_mask": ended.copy()})
+            batch, fresh = self._restart(ended)
             self._infos = [fresh if has_ended else info for has_ended in ended]
             observation = observe(batch)
         infos = {index: numbers_in(last) for index, last in lasts.items()}
@@ -172,6 +176,20 @@ class Vector:
 
     def info(self, key: str) -> list[Any]:
         return [entry(self._last_info(index), key) for index in range(self.num_envs)]
+
+    def scores_so_far(self) -> list[Any]:
+        around = self._own_statistics.episode_returns if self._own_statistics else [None] * self.num_envs
+        inside = self._statistics or [None] * self.num_envs
+        return [counter.episode_returns if counter else other for counter, other in zip(inside, around, strict=True)]
+
+    def _restart(self, ended: np.ndarray) -> tuple[Any, ...]:
+        """Gymnasium's counter never sees which copies restart, and would clear the totals of all."""
+        counter = self._own_statistics
+        kept = {name: getattr(counter, name) * ~ended for name in ("episode_returns", "episode_lengths") if counter}
+        result = self._call(self._vector.reset, 2, options={"reset_mask": ended.copy()})
+        for name, totals in kept.items():
+            setattr(counter, name, totals)
+        return result
 
     def _last_info(self, index: int) -> Any:
         """Of the last step itself, even where the copy has restarted in it."""

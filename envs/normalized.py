@@ -70,6 +70,9 @@ class Normalized(Environment):
     def final_scores(self, totals: np.ndarray) -> np.ndarray:
         return self._env.final_scores(totals)
 
+    def scores_so_far(self, totals: np.ndarray) -> np.ndarray:
+        return self._env.scores_so_far(totals)
+
     def render(self) -> np.ndarray:
         return self._env.render()
 

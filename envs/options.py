@@ -1,7 +1,9 @@
 """The arguments and the wrappers that an environment is built with. They are text, so files can record them."""
 
 import ast
+import functools
 import math
+import operator
 import pkgutil
 import re
 import shlex
@@ -56,14 +58,17 @@ class Options:
             )
         return Options.of(self.arguments + given.arguments, given.wrappers or self.wrappers)
 
-    def builder(self, build: Callable[..., Any], name: str) -> Callable[[], Any]:
-        """Calls `build` with the arguments and wraps the result, in this process or another."""
+    def builder(self, build: Callable[..., Any], name: str, put_on: Callable = operator.call) -> Callable[[], Any]:
+        """Calls `build` with the arguments and wraps the result, in this process or another.
+
+        `put_on` takes each wrapper and the environment so far, and gives the wrapped one.
+        """
         keywords, wrappers = self.keywords, [(text, *_resolved(text)) for text in self.wrappers]
 
         def built() -> Any:
             env = _called(f"{name} cannot be built with {', '.join(self.arguments)}", build, **keywords)
             for text, wrapper, own in wrappers:
-                env = _called(f"{name} cannot be wrapped in {text}", wrapper, env, **own)
+                env = _called(f"{name} cannot be wrapped in {text}", put_on, functools.partial(wrapper, **own), env)
             return env
 
         return built if self else build

@@ -27,6 +27,11 @@ CAMERA_SIDES = (4, 512)
 """The smallest and the largest of Animal-AI's resolutions."""
 
 
+def most_steps(time_limit: float | None) -> int:
+    """Where a game is cut. That is never before its own limit, which some suites pass by a step."""
+    return int(time_limit) + 1 if time_limit and MAX_EPISODE_STEPS <= time_limit < math.inf else MAX_EPISODE_STEPS
+
+
 def whole_number(name: str, value: Any, low: int, high: int) -> int:
     """As a plain `int`, since JSON cannot write NumPy's."""
     if not (isinstance(value, Integral) and low <= int(value) <= high):

@@ -9,7 +9,7 @@ import numpy as np
 import scipy
 
 from jaxcade.envs.base import Environment
-from jaxcade.envs.spec import MAX_EPISODE_STEPS
+from jaxcade.envs.spec import most_steps
 from jaxcade.handlers.as_trained import as_trained
 from jaxcade.handlers.callbacks import CallbackDriver, batched
 from jaxcade.handlers.rollout import Player, Rollout, learns
@@ -95,7 +95,7 @@ def _play_round(
     playing = np.arange(env.num_envs) < count
     scores, lengths, capped = np.zeros(env.num_envs), np.zeros(env.num_envs, int), playing.copy()
     infos: list[dict[str, float]] = [{} for _ in playing]
-    for _ in range(env.spec.atari.max_frames if env.spec.atari else MAX_EPISODE_STEPS):
+    for _ in range(env.spec.atari.max_frames if env.spec.atari else most_steps(env.time_limit)):
         actions, memory = player.act(memory, observation, first)
         if film and playing[0]:
             film(env.render())
@@ -114,4 +114,6 @@ def _play_round(
         if not playing.any():
             break
         observation, first = step.observation, step.ended
+    else:
+        scores[playing] = env.scores_so_far(scores)[playing]
     return list(zip(scores.tolist(), lengths.tolist(), capped.tolist(), infos, strict=True))[:count]

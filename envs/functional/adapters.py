@@ -7,8 +7,7 @@ import numpy as np
 from flax import struct
 from gymnasium import spaces
 
-from jaxcade.envs.actions import actions_for
-from jaxcade.envs.functional.base import Info, JaxEnv, Key, State, next_key, raw, strongly_typed
+from jaxcade.envs.functional.base import Info, JaxEnv, Key, State, any_action, next_key, raw, strongly_typed, widened
 from jaxcade.envs.names import closest, import_extra
 
 
@@ -34,10 +33,13 @@ class Gymnax(JaxEnv):
     def init(self, key: Key) -> tuple[State, Info]:
         reset_key, step_key = jax.random.split(key)
         obs, game = self.env.reset_env(reset_key, self.params)
+
+        def step(start: Any) -> Any:
+            return self.env.step_env(reset_key, start[1], any_action(self), self.params)[:2]
+
         # A start's Python numbers may be whole where a step's are not, so a step decides the types.
-        actions = actions_for(self.action_space)
-        later = jax.eval_shape(self.env.step_env, reset_key, game, actions[actions.first], self.params)[:2]
-        obs, game = strongly_typed((obs, game), jax.tree.map(jax.numpy.zeros_like, later))
+        later = jax.tree.map(jax.numpy.zeros_like, jax.eval_shape(step, (obs, game)))
+        obs, game = widened(strongly_typed((obs, game), later), step)
         return (game, raw(step_key)), Info.of(obs)
 
     def step(self, state: State, action: jax.Array) -> tuple[State, Info]:
@@ -65,7 +67,8 @@ class Envelope(JaxEnv):
         state, info = self.env.init(_typed(key))
         if hasattr(info, "final"):
             raise ValueError("this jax-envelope environment restarts by itself; leave out its autoreset wrapper")
-        return strongly_typed(state), Info.of(strongly_typed(info.obs))
+        state = widened(state, lambda state: self.env.step(state, any_action(self))[0])
+        return state, Info.of(strongly_typed(info.obs))
 
     def reset(self, state: State, key: Key) -> tuple[State, Info]:
         new, info = self.env.reset(state=state, key=_typed(key))  # by name, as its releases differ in the order

@@ -61,6 +61,7 @@ class FrameSkip(Wrapper):
             state, info = self.env.step(carry[0], action)
             so_far = carry[1]
             info = info.replace(reward=so_far.reward + info.reward, life_lost=so_far.life_lost | info.life_lost)
+            info = info.replace(points=jax.tree.map(jnp.add, so_far.points, info.points))
             return _unless(so_far.ended, carry, (state, info))
 
         # Starting from zeros keeps the first frame inside the loop, so the game is compiled once.

@@ -1,7 +1,8 @@
 """The interface of an environment that is written in JAX."""
 
+import operator
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import jax
@@ -9,11 +10,13 @@ import jax.numpy as jnp
 from flax import struct
 from gymnasium import spaces
 
+from jaxcade.envs.actions import actions_for
 from jaxcade.envs.infos import MAX_NUMBERS
 from jaxcade.envs.spec import Observation
 
 State = Any
 Key = jax.Array
+_KINDS = jnp.bool_, jnp.integer, jnp.floating
 
 
 class Totals(struct.PyTreeNode):
@@ -41,6 +44,8 @@ class Info(struct.PyTreeNode):
     """Single numbers by name, such as `is_success`. Those of an episode's last step reach the logs."""
     trace: Any = None
     """Any arrays, for whoever studies the play step by step."""
+    points: Any = None
+    """The game's own reward, where a wrapper may have changed `reward`. Scores count this."""
 
     @classmethod
     def of(
@@ -154,6 +159,19 @@ class StatefulWrapper(Wrapper):
         return self.env.render(state.inner)
 
 
+def layers_of(env: JaxEnv) -> Iterator[JaxEnv]:
+    """Each wrapper from the outside in, and then the game."""
+    yield env
+    if isinstance(env, Wrapper):
+        yield from layers_of(env.env)
+
+
+def any_action(env: JaxEnv) -> Any:
+    """For tracing a step."""
+    actions = actions_for(env.action_space)
+    return jax.tree.map(jnp.asarray, actions[actions.first])
+
+
 def static(**options: Any) -> Any:
     """A field that is not traced."""
     return struct.field(pytree_node=False, **options)
@@ -179,5 +197,23 @@ def next_key(key: Key) -> Key:
 
 def strongly_typed(state: State, like: State = None) -> State:
     """Games mix Python's numbers with arrays, and a compiled loop needs the same types in every step."""
-    like = jax.tree.map(jnp.asarray, state if like is None else like)
-    return jax.tree.map(lambda new, old: new if is_typed(old) else jnp.asarray(new, old.dtype), state, like)
+
+    def typed(new: Any, old: Any) -> jax.Array:
+        old = old if isinstance(old, jax.ShapeDtypeStruct) else jnp.asarray(old)
+        return new if is_typed(old) else jnp.asarray(new, old.dtype)
+
+    return jax.tree.map(typed, state, state if like is None else like)
+
+
+def widened(start: State, step: Callable[[State], State]) -> State:
+    """The start, in types that hold what steps put there. A sum may begin as `0`, and go on in floats."""
+
+    def wider(old: jax.Array, new: Any) -> jax.Array:
+        kinds = [next((at for at, kind in enumerate(_KINDS) if jnp.issubdtype(x.dtype, kind)), 0) for x in (old, new)]
+        return old.astype(new.dtype) if kinds[1] > kinds[0] else old
+
+    start = strongly_typed(start)
+    while True:  # one part may hand its floats to another only a step later
+        before, start = start, jax.tree.map(wider, start, jax.eval_shape(step, start))
+        if all(jax.tree.leaves(jax.tree.map(operator.is_, before, start))):
+            return start

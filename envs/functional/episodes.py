@@ -4,6 +4,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from jaxcade.envs.functional.base import (
     Info,
@@ -13,6 +14,7 @@ from jaxcade.envs.functional.base import (
     State,
     StatefulWrapper,
     Totals,
+    layers_of,
     next_key,
     raw,
     static,
@@ -38,6 +40,14 @@ class Truncation(StatefulWrapper):
         return Nested(inner, steps), info.replace(truncated=info.truncated | (steps >= self.max_steps))
 
 
+def time_limit_of(env: JaxEnv) -> int | None:
+    """The most steps in an episode, by any `Truncation` and by the game's own `time_limit`."""
+    *wrappers, game = layers_of(env)
+    limits = [each.max_steps for each in wrappers if isinstance(each, Truncation)]
+    own = getattr(game, "time_limit", None)
+    return min(filter(None, [*limits, own is not None and not callable(own) and int(np.max(own))]), default=None)
+
+
 class EpisodeStatistics(StatefulWrapper):
     """Reports the episode's totals as `info.stats`. Inside `AutoReset`, a finished one's are `info.final.stats`."""
 
@@ -47,7 +57,7 @@ class EpisodeStatistics(StatefulWrapper):
 
     def step(self, state: Nested, action: jax.Array) -> tuple[Nested, Info]:
         inner, info = self.env.step(state.inner, action)
-        totals = Totals(state.own.reward + info.reward, state.own.length + 1)
+        totals = Totals(state.own.reward + (info.reward if info.points is None else info.points), state.own.length + 1)
         return Nested(inner, totals), info.replace(stats=totals)
 
 

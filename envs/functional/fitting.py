@@ -12,7 +12,7 @@ from jaxcade import masks
 from jaxcade.envs.actions import Actions, actions_for
 from jaxcade.envs.checks import BrokenEnvironment
 from jaxcade.envs.functional.adapters import Envelope, Gymnax
-from jaxcade.envs.functional.base import Info, JaxEnv, State, Wrapper, static
+from jaxcade.envs.functional.base import Info, JaxEnv, Key, State, Wrapper, static, strongly_typed, widened
 from jaxcade.envs.functional.observations import ObservationWrapper
 from jaxcade.envs.spaces import Observer, leaves, map_leaves, part_name, pick, space_of
 from jaxcade.envs.spec import Observation
@@ -23,6 +23,14 @@ _KEY = np.zeros(2, np.uint32)
 class Fitted(ObservationWrapper):
     observer: Observer = static()
     actions: Actions = static()
+
+    def init(self, key: Key) -> tuple[State, Info]:
+        state, info = super().init(key)
+        return widened(state, lambda state: self.step(state, jnp.asarray(self.actions.first))[0]), info
+
+    def reset(self, state: State, key: Key) -> tuple[State, Info]:
+        new, info = super().reset(state, key)
+        return strongly_typed(new, state), info
 
     def observe(self, obs: Observation) -> Observation:
         batch = map_leaves(lambda path, _: jnp.asarray(pick(obs, path))[None], self.observer.space)

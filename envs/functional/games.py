@@ -9,13 +9,13 @@ import numpy as np
 from jaxcade.envs.actions import actions_for
 from jaxcade.envs.base import Step
 from jaxcade.envs.functional.base import Info, JaxEnv, Key, Wrapper, is_typed, raw
-from jaxcade.envs.functional.episodes import AutoReset, EpisodeStatistics, Truncation
+from jaxcade.envs.functional.episodes import AutoReset, EpisodeStatistics, Truncation, time_limit_of
 from jaxcade.envs.functional.fitting import Fitted
 from jaxcade.envs.functional.levels import Errors, with_values
 from jaxcade.envs.functional.observations import NormalizeObservation, check_can_normalize
 from jaxcade.envs.functional.vmap import Vmap
 from jaxcade.envs.spaces import Observer
-from jaxcade.envs.spec import MAX_EPISODE_STEPS, ArraySpec, Observation
+from jaxcade.envs.spec import ArraySpec, Observation, most_steps
 from jaxcade.masks import with_mask
 
 Arrays = list[jax.Array]
@@ -41,7 +41,7 @@ class Games:
         env: JaxEnv,
         num_envs: int,
         normalize: bool,
-        max_steps: int = MAX_EPISODE_STEPS,
+        max_steps: int | None = None,
         observer: Observer | None = None,
         factored: bool = False,
         masks: bool = False,
@@ -52,14 +52,17 @@ class Games:
         self.action_space = batch.first.action_space
         self.actions = actions_for(self.action_space, factored=factored)
         self.num_envs, self.normalizes = batch.batch_size, normalize
+        self.time_limit = time_limit_of(batch.env)
         game = Fitted(batch.env, observer, self.actions) if observer else batch.env
-        batch = batch.replace(env=AutoReset(EpisodeStatistics(Truncation(game, max_steps))))
+        batch = batch.replace(
+            env=AutoReset(EpisodeStatistics(Truncation(game, max_steps or most_steps(self.time_limit))))
+        )
         self.env: JaxEnv = NormalizeObservation(batch) if normalize else batch
         state, info = jax.eval_shape(self.env.init, np.zeros(2, np.uint32))
         self._shapes, self._structure = jax.tree.flatten(state)
         parts = jax.tree.leaves(state, is_leaf=lambda part: isinstance(part, Errors))
         self.wants_values = any(isinstance(part, Errors) for part in parts)
-        self.number_names = tuple(info.numbers or ())
+        self.number_names, self.has_points = tuple(info.numbers or ()), info.points is not None
         self.offers_masks = info.action_mask is not None and self.actions.has_choices
         self.masks = masks and self.offers_masks
         self.observation = jax.tree.map(lambda part: ArraySpec.of(part, 1), jax.eval_shape(self._observation, info))
@@ -81,7 +84,7 @@ class Games:
 
     def unpack(self, arrays: Arrays) -> Any:
         pairs = zip(arrays, self._shapes, strict=True)
-        leaves = [jax.random.wrap_key_data(x) if is_typed(like) else x for x, like in pairs]
+        leaves = [jax.random.wrap_key_data(x) if is_typed(like) else x.astype(like.dtype) for x, like in pairs]
         return jax.tree.unflatten(self._structure, leaves)
 
     def _init(self, key: Key) -> tuple[Arrays, Observation]:

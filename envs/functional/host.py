@@ -25,7 +25,7 @@ class JaxEnvironment(Environment):
     def __init__(self, games: Games, spec: EnvSpec, seed: int) -> None:
         self.spec, self.num_envs, self._seed = spec, games.num_envs, seed
         self.name = spec.id or type(innermost(games.env)).__name__
-        self.time_limit = getattr(innermost(games.env), "time_limit", None)
+        self.time_limit = games.time_limit
         self._steps = self._starts = 0
         self._numbers: dict[str, Any] = {}
         self._play(games)
@@ -94,6 +94,9 @@ class JaxEnvironment(Environment):
         self._check(step.reward, step.observation, step.successor, step.terminated)
         self.state, self._latest = self._next_state, step.observation
         return step
+
+    def final_scores(self, totals: np.ndarray) -> np.ndarray:
+        return np.asarray(self._endings.score, float) if self.games.has_points else totals
 
     def info(self, key: str) -> np.ndarray:
         self.check_reports(key)

@@ -13,6 +13,7 @@ from jaxcade.envs.functional.games import Games, batch_of
 from jaxcade.envs.functional.host import JaxEnvironment
 from jaxcade.envs.functional.levels import LevelReplay
 from jaxcade.envs.functional.observations import NormalizeObservation
+from jaxcade.envs.functional.points import keeping_score
 from jaxcade.envs.functional.vmap import Vmap
 from jaxcade.envs.options import Options
 from jaxcade.envs.registry import canonical, is_arena, refuse_sticky
@@ -47,7 +48,7 @@ def make(
     """
     env, options = canonical(env), Options.of(env_args, wrappers)
     name = env if isinstance(env, str) else "this environment"
-    return options.builder(functools.partial(_bare, env, sticky, protocol), name)()
+    return options.builder(functools.partial(_bare, env, sticky, protocol), name, keeping_score)()
 
 
 def _bare(env: Any, sticky: float | None, protocol: Any, /, **arguments: Any) -> JaxEnv:

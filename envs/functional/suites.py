@@ -102,9 +102,18 @@ class Jumanji(Suite):
 class XMiniGrid(Suite):
     @classmethod
     def named(cls, name: str, **arguments: Any) -> JaxEnv:
+        """XLand's rooms need a `ruleset`. Its benchmarks of them are pickles from the web, so we load none."""
         xminigrid = _imported("xminigrid")
-        game, params = xminigrid.make(closest(name, xminigrid.registered_environments(), "XLand-MiniGrid game"))
+        name = closest(name, xminigrid.registered_environments(), "XLand-MiniGrid game")
+        game, params = xminigrid.make(name)
+        if isinstance(given := arguments.get("ruleset"), dict):
+            arguments["ruleset"] = params.ruleset.replace(**{key: jax.numpy.uint8(given[key]) for key in given})
         params = params.replace(**arguments)
+        if hasattr(params, "ruleset") and not np.any(params.ruleset.goal):
+            raise ValueError(
+                f"xminigrid:{name} has no goal of its own, so nothing in it would pay. Give it a ruleset in XLand's "
+                'codes, as in --env-arg "ruleset={goal: [3, 3, 1, 0, 0], init_tiles: [[3, 1]]}" to reach a red ball'
+            )
         return cls(game, spaces.Discrete(game.num_actions(params)), params.max_steps, params)
 
     def init(self, key: Key) -> tuple[State, Info]:

@@ -1,6 +1,5 @@
 """One convention for all games of several agents. A game of turns is a simultaneous one in which only one seat acts."""
 
-import re
 from abc import ABC, abstractmethod
 from typing import Any
 
@@ -12,13 +11,6 @@ from gymnasium import spaces
 
 from jaxcade.envs.functional.base import Key, State
 from jaxcade.envs.spec import Observation, Seats
-
-_RIVALRIES = re.compile(r"simple_(tag|world|crypto|push|adversary)|SMAX|storm|coin_game|(^|\.)(atari|classic\.rps)")
-
-
-def names_a_rivalry(name: str) -> bool:
-    """Whether it is one of JaxMARL's or PettingZoo's simultaneous games that are no team's. They do not say."""
-    return bool(_RIVALRIES.search(name))
 
 
 class Turn(struct.PyTreeNode):

@@ -8,14 +8,14 @@ import numpy as np
 
 from jaxcade.envs.actions import actions_for
 from jaxcade.envs.base import Step
-from jaxcade.envs.functional.base import Key, State, is_typed, next_key, raw, strongly_typed
+from jaxcade.envs.functional.base import Key, State, is_typed, next_key, raw, strongly_typed, widened
 from jaxcade.envs.functional.games import Arrays, Endings
 from jaxcade.envs.functional.host import JaxEnvironment
 from jaxcade.envs.multi.base import MultiAgentEnv, Turn
 from jaxcade.envs.multi.rows import SeatEncoder, outcome
 from jaxcade.envs.multi.seated import SeatedEnvironment
 from jaxcade.envs.spaces import Observer
-from jaxcade.envs.spec import MAX_EPISODE_STEPS, ArraySpec, EnvSpec, Observation
+from jaxcade.envs.spec import ArraySpec, EnvSpec, Observation, most_steps
 from jaxcade.masks import mask_of
 from jaxcade.trees import select_rows
 
@@ -35,14 +35,14 @@ class SeatedGames:
     """With the face of `Games`."""
 
     observer = None
-    wants_values = normalizes = offers_masks = False
+    wants_values = normalizes = offers_masks = has_points = False
     number_names = ()
 
     def __init__(self, env: MultiAgentEnv, copies: int, rows: SeatEncoder) -> None:
         self.env, self.copies, self.rows, self.num_envs = env, copies, rows, copies * env.seats.count
+        self.time_limit = getattr(env, "time_limit", None)
+        self._start = jax.eval_shape(self._widened_start, np.zeros(2, np.uint32))
         table = jax.eval_shape(self._begin, np.zeros(2, np.uint32))
-        if table.turn.acting.shape != (env.seats.count,):
-            raise ValueError(f"this game has {env.seats.count} seats, and gives {len(table.turn.acting)} observations")
         self._shapes, self._structure = jax.tree.flatten(table)
         self.observation = jax.tree.map(lambda part: ArraySpec.of(part, 1), jax.eval_shape(self._observation, table))
         self.masks = mask_of(self.observation) is not None
@@ -66,12 +66,17 @@ class SeatedGames:
         still = jax.tree.map(jnp.zeros_like, step)._replace(observation=seen, successor=seen)
         return select_rows(only, _packed(tables), arrays), _as_rows(select_rows(only, step, still)), _as_rows(endings)
 
-    def _begin(self, key: Key) -> GameState:
-        own, later = jax.random.split(key)
-        result = self.env.init(own)
+    def _widened_start(self, key: Key) -> tuple[State, Turn]:
+        result, seats, actions = self.env.init(key), self.env.seats.count, self.rows.actions
         if not (isinstance(result, tuple) and isinstance(result[-1], Turn)):
             raise ValueError(f"the init of {type(self.env).__name__} must return (state, Turn.of(obs, ...))")
-        state, turn = strongly_typed(result)
+        if result[-1].acting.shape != (seats,):
+            raise ValueError(f"this game has {seats} seats, and gives {len(result[-1].acting)} observations")
+        return widened(result, lambda start: self.env.step(start[0], actions[jnp.array([actions.first] * seats)]))
+
+    def _begin(self, key: Key) -> GameState:
+        own, later = jax.random.split(key)
+        state, turn = strongly_typed(self.env.init(own), self._start)
         return GameState(
             state, turn, jnp.zeros_like(turn.acting), jnp.zeros_like(turn.reward), jnp.int32(0), raw(later)
         )
@@ -79,7 +84,7 @@ class SeatedGames:
     def _move(self, table: GameState, actions: Any) -> tuple[GameState, Step, Endings]:
         state, turn = strongly_typed(self.env.step(table.state, self.rows.actions[actions]), table[:2])
         length, has_acted = table.length + 1, table.has_acted | table.turn.acting
-        turn = turn.replace(truncated=turn.truncated | (length >= MAX_EPISODE_STEPS))
+        turn = turn.replace(truncated=turn.truncated | (length >= most_steps(self.time_limit)))
         after = GameState(state, turn, has_acted, table.scores + turn.reward, length, next_key(table.key))
         table = jax.lax.cond(turn.ended, lambda: self._begin(table.key), lambda: after)
         endings = Endings(after.scores, jnp.full(turn.reward.shape, length), {})
@@ -93,7 +98,7 @@ class SeatedGames:
 
     def _unpacked(self, arrays: Arrays) -> GameState:
         pairs = zip(arrays, self._shapes, strict=True)
-        leaves = [jax.random.wrap_key_data(x) if is_typed(like) else x for x, like in pairs]
+        leaves = [jax.random.wrap_key_data(x) if is_typed(like) else x.astype(like.dtype) for x, like in pairs]
         return jax.tree.unflatten(self._structure, leaves)
 
 

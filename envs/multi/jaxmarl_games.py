@@ -12,9 +12,11 @@ import numpy as np
 from gymnasium import spaces
 
 from jaxcade.envs.functional.base import Key, State, next_key, raw, static
-from jaxcade.envs.multi.base import MultiAgentEnv, Turn, names_a_rivalry
+from jaxcade.envs.multi.base import MultiAgentEnv, Turn
 from jaxcade.envs.multi.padding import Padding
+from jaxcade.envs.multi.teams import is_cooperative
 from jaxcade.envs.names import closest, import_extra
+from jaxcade.envs.spaces import space_of
 from jaxcade.envs.spec import Seats
 
 _TIME_LIMITS = "max_steps", "episode_length"
@@ -25,7 +27,7 @@ class JaxMARL(MultiAgentEnv):
     game: Any = static()
     padding: Padding = static()
     is_cooperative: bool = static()
-    time_limit: float = static()
+    time_limit: int | None = static()
 
     @classmethod
     def named(cls, name: str, **arguments: Any) -> "JaxMARL":
@@ -33,13 +35,16 @@ class JaxMARL(MultiAgentEnv):
         with mock.patch.multiple(sys, stdout=io.StringIO(), __stdout__=io.StringIO(), stderr=sys.stderr):
             jaxmarl = import_extra("jaxmarl", "jaxmarl")
             name = closest(name, jaxmarl.registered_envs, "JaxMARL environment")
-            game = jaxmarl.make(name, **arguments)
-        seen = jax.eval_shape(game.reset, np.zeros(2, np.uint32))[0]
-        observations = [spaces.Box(-np.inf, np.inf, seen[agent].shape) for agent in game.agents]
+            try:
+                game = jaxmarl.make(name, **arguments)
+            except TypeError as error:
+                raise ValueError(f"JaxMARL cannot make {name}: {error}") from error
+        seen = jax.eval_shape(lambda key: _of_each(game, game.reset(key)[0]), np.zeros(2, np.uint32))
+        observations = [space_of(jax.tree.map(lambda x: spaces.Box(-np.inf, np.inf, x.shape), each)) for each in seen]
         actions = [_space(game.action_space(agent)) for agent in game.agents]
-        limits = [getattr(game, each, np.inf) for each in _TIME_LIMITS]
-        time_limit = np.inf if name == _LAST_DAY_IS_A_RULE else min(limits)
-        return cls(game, Padding(observations, actions, jnp), not names_a_rivalry(name), time_limit)
+        limits = [getattr(game, each) for each in _TIME_LIMITS if hasattr(game, each) and name != _LAST_DAY_IS_A_RULE]
+        is_team = bool(arguments.get("shared_rewards")) or is_cooperative(game, takes_turns=False)
+        return cls(game, Padding(observations, actions, jnp), is_team, min(limits, default=None))
 
     @property
     def seats(self) -> Seats:
@@ -61,10 +66,13 @@ class JaxMARL(MultiAgentEnv):
     def step(self, state: State, actions: Any) -> tuple[State, Turn]:
         """It has no flag for a time limit, so we count the steps."""
         state, steps, key = state
-        own = {agent: self.padding.action(seat, actions) for seat, agent in enumerate(self.game.agents)}
-        obs, state, rewards, dones, _ = self.game.step_env(key, state, own)
-        reward, done = (jnp.stack([each[agent] for agent in self.game.agents]).ravel() for each in (rewards, dones))
-        is_cut = dones["__all__"] & (steps + 1 >= self.time_limit)
+        agents = self.game.agents
+        own = [self.padding.action(seat, actions) for seat in range(len(agents))]
+        named = tuple(own) if isinstance(agents[0], int) else dict(zip(agents, own, strict=True))
+        obs, state, rewards, dones, _ = self.game.step_env(key, state, named)
+        reward = jnp.stack(_of_each(self.game, rewards)).ravel()
+        done = jnp.stack([dones.get(agent, False) for agent in agents]).ravel()
+        is_cut = dones["__all__"] & (steps + 1 >= (self.time_limit or np.inf))
         turn = self._turn(state, obs, reward=reward, terminated=(done | dones["__all__"]) & ~is_cut, truncated=is_cut)
         return (state, steps + 1, next_key(key)), turn
 
@@ -73,8 +81,16 @@ class JaxMARL(MultiAgentEnv):
         with suppress(NotImplementedError):
             legal = getattr(self.game, "get_legal_moves", self.game.get_avail_actions)(state)
             masks = [legal[agent] for agent in agents] if isinstance(self.action_space, spaces.Discrete) else None
-        seen = self.padding.observations([obs[agent] for agent in agents])
-        return Turn.of(seen, action_mask=self.padding.masks(masks), global_state=obs.get("world_state"), **outcome)
+        seen = self.padding.observations(_of_each(self.game, obs))
+        world = obs.get("world_state") if isinstance(obs, dict) else None
+        return Turn.of(seen, action_mask=self.padding.masks(masks), global_state=world, **outcome)
+
+
+def _of_each(game: Any, values: Any) -> list[Any]:
+    """STORM numbers its agents. One of its games has them along the first axis of a view, and the last of a table."""
+    if isinstance(values, dict) and values.keys() == {"observations", "inventory"}:
+        return [{"inventory": values["inventory"][..., at], "view": values["observations"][at]} for at in game.agents]
+    return [values[agent] for agent in game.agents]
 
 
 def _space(own: Any) -> spaces.Space:

@@ -24,7 +24,7 @@ class Versus(Environment):
         assert games.spec.seats
         self._games, self._opponent, self._count = games, Seated(opponent), games.spec.seats.count
         self.num_envs = games.num_envs // self._count
-        self.spec = replace(games.spec, seats=None)
+        self.spec, self.time_limit = replace(games.spec, seats=None), games.time_limit
         games.show_world(self._opponent.knows_world)
         self._blank = self._opponent.prepare(games.spec, games.num_envs)
         self._seats = np.arange(self.num_envs) % self._count

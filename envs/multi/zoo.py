@@ -3,7 +3,8 @@
 import functools
 import importlib
 import warnings
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -16,56 +17,79 @@ from jaxcade import masks
 from jaxcade.envs import checks
 from jaxcade.envs.actions import actions_for
 from jaxcade.envs.base import Step, checked_actions, copy_seeds
-from jaxcade.envs.multi.base import Turn, names_a_rivalry
+from jaxcade.envs.multi.base import Turn
 from jaxcade.envs.multi.padding import Padding
 from jaxcade.envs.multi.rows import SeatEncoder, outcome
 from jaxcade.envs.multi.seated import SeatedEnvironment
+from jaxcade.envs.multi.teams import is_cooperative
 from jaxcade.envs.names import import_extra
 from jaxcade.envs.registry import ZOO_MODULE
 from jaxcade.envs.screens import picture_of
 from jaxcade.envs.spaces import Observer
-from jaxcade.envs.spec import MAX_EPISODE_STEPS, ArraySpec, EnvSpec, Observation, Seats
+from jaxcade.envs.spec import ArraySpec, EnvSpec, Observation, Seats, most_steps
 
 
 class ZooGame:
     """One game, in the form of `Turn`."""
 
     def __init__(self, env: Any) -> None:
+        if not hasattr(env, "possible_agents"):
+            raise ValueError("this game must list every agent that may join it in possible_agents")
         self.env, self._agents = env, list(env.possible_agents)
         own = [env.observation_space(agent) for agent in self._agents]
         self._is_nested = isinstance(own[0], spaces.Dict) and own[0].keys() == {"observation", masks.NAME}
         own = [each["observation"] if self._is_nested else each for each in own]
         self.padding = Padding(own, [env.action_space(agent) for agent in self._agents], np)
-        self._blanks = [jax.tree.map(lambda part: part[0], create_empty_array(each)) for each in own]
-        takes_turns, metadata = hasattr(env, "agent_iter"), getattr(env, "metadata", {})
-        is_team = metadata.get("is_cooperative", not takes_turns or "hanabi" in metadata.get("name", ""))
-        self.seats = Seats(len(self._agents), takes_turns, is_team)
+        self._blanks = list(map(_blank, own))
+        takes_turns, cycles = hasattr(env, "agent_iter"), getattr(getattr(env, "unwrapped", env), "max_cycles", None)
+        self.seats = Seats(len(self._agents), takes_turns, is_cooperative(env, takes_turns))
+        self.time_limit = cycles and cycles * (len(self._agents) if takes_turns else 1)
         self._has_masks: bool | None = None
 
     def reset(self, seed: int | None) -> Turn:
         seen, infos = self.env.reset(seed=seed) or ({}, {})  # a game of turns returns nothing
-        self._seen, self._left, self._steps = dict(zip(self._agents, self._blanks, strict=True)), set[Any](), 0
-        return self._in_turns({}) if self.seats.takes_turns else self._turn(seen, infos, {}, self.env.agents)
+        self._seen, self._steps = dict(zip(self._agents, self._blanks, strict=True)), 0
+        self._left, self._joined = set[Any](), set[Any]()
+        turn = self._in_turns() if self.seats.takes_turns else self._turn(seen, infos, {}, self.env.agents)
+        self._owed = turn.reward  # a start has no step to report it in
+        return turn
 
     def step(self, actions: Any) -> Turn:
         own = {agent: self.padding.action(seat, actions) for seat, agent in enumerate(self._agents)}
         self._steps += 1
         if self.seats.takes_turns:
             self.env.step(own[self.env.agent_selection])
-            return self._in_turns(dict(self.env.rewards))
-        seen, rewards, terminated, _, infos = self.env.step({agent: own[agent] for agent in self.env.agents})
-        self._left |= {agent for agent in terminated if terminated[agent]}
-        return self._turn(seen, infos, rewards, self.env.agents)
+            turn = self._in_turns()
+        else:
+            seen, rewards, terminated, truncated, infos = self.env.step({each: own[each] for each in self.env.agents})
+            self._left |= {agent for agent in terminated if terminated[agent]}
+            acting = [agent for agent in self.env.agents if not (terminated.get(agent) or truncated.get(agent))]
+            turn = self._turn(seen, infos, rewards, acting)
+        turn, self._owed = turn.replace(reward=turn.reward + self._owed), 0
+        return turn
 
-    def _in_turns(self, rewards: Mapping[Any, float]) -> Turn:
-        env = self.env
-        seen, infos = {agent: env.observe(agent) for agent in env.agents}, dict(env.infos)
-        self._left |= {agent for agent in env.agents if env.terminations[agent]}
-        while env.agents and (env.terminations[env.agent_selection] or env.truncations[env.agent_selection]):
+    def _in_turns(self) -> Turn:
+        """An agent is paid as PettingZoo's own loop pays it: by `last`, whenever its turn comes."""
+        env, rewards, seen, infos = self.env, Counter[Any](), {}, {}
+        while env.agents:
+            seen |= {agent: env.observe(agent) for agent in env.agents}
+            infos |= env.infos
+            _, reward, terminated, truncated, _ = env.last(observe=False)
+            rewards[env.agent_selection] += reward
+            if not (terminated or truncated):
+                return self._turn(seen, infos, rewards, [env.agent_selection])
+            self._left |= {env.agent_selection} if terminated else set()
             env.step(None)  # how an agent leaves
-        return self._turn(seen, infos, rewards, [env.agent_selection] * bool(env.agents))
+        return self._turn(seen, infos, rewards, [])
 
     def _turn(self, seen: Any, infos: Any, rewards: Any, acting: Any) -> Turn:
+        if strangers := set(acting).difference(self._agents):
+            raise checks.BrokenEnvironment(f"the agent {strangers.pop()!r} has joined, and is not in possible_agents")
+        seen = {agent: seen[agent] for agent in self._agents if agent in seen}
+        self._joined.update(seen)
+        self._left.difference_update(acting)  # it has come back
+        if not acting:
+            self._left |= set(self._agents) - self._joined
         self._seen |= {agent: seen[agent]["observation"] if self._is_nested else seen[agent] for agent in seen}
         legal = [(seen if self._is_nested else infos).get(agent, {}).get(masks.NAME) for agent in self._agents]
         if self._has_masks is None:
@@ -77,7 +101,7 @@ class ZooGame:
             np.array([rewards.get(agent, 0) for agent in self._agents]),
             np.array([agent in acting for agent in self._agents]),
             np.array([agent in self._left for agent in self._agents]),
-            not acting or self._steps >= MAX_EPISODE_STEPS,
+            not acting or self._steps >= most_steps(self.time_limit),
             self.padding.masks(legal or None),
             self.env.state() if hasattr(self.env, "state_space") else None,
         )
@@ -86,7 +110,7 @@ class ZooGame:
 class Zoo(SeatedEnvironment):
     def __init__(self, build: Callable[[], Any], copies: int, seed: int, id: str, factored: bool) -> None:
         self._games, self._seed = [ZooGame(build()) for _ in range(copies)], seed
-        padding, seats = self._games[0].padding, self._games[0].seats
+        padding, seats, self.time_limit = self._games[0].padding, self._games[0].seats, self._games[0].time_limit
         actions, self.num_envs = actions_for(padding.action_space, id, factored), copies * seats.count
         self.spec = EnvSpec(id, {}, actions.codes, controls=actions.controls, seats=seats)
         self._observe_as(SeatEncoder(Observer(padding.observation_space), actions))
@@ -154,16 +178,19 @@ def builder(name: str, render: bool) -> Callable[..., Any]:
         raise ValueError(f"cannot import {name}: {error}. Run from the folder that holds the module.") from error
     if not callable(build := getattr(module, "parallel_env", None) or getattr(module, "env", None)):
         raise ValueError(f"{name} has no function parallel_env or env to build the game")
-    return functools.partial(_built, build, render, names_a_rivalry(name))
+    return functools.partial(_built, build, render)
 
 
-def _built(build: Callable[..., Any], render: bool, is_rivalry: bool, **arguments: Any) -> Any:
+def _built(build: Callable[..., Any], render: bool, /, **arguments: Any) -> Any:
     env = build(**arguments)
     if render and "rgb_array" in getattr(env, "metadata", {}).get("render_modes", ()):
         env = build(**arguments | {"render_mode": "rgb_array"})
-    if is_rivalry:
-        env.metadata = env.metadata | {"is_cooperative": False}
     return env
+
+
+def _blank(space: Any) -> Any:
+    """What an agent sees before it has joined."""
+    return space.start if hasattr(space, "start") else jax.tree.map(lambda part: part[0], create_empty_array(space))
 
 
 def _joined(each: list[Any]) -> Any:

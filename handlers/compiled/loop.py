@@ -183,6 +183,8 @@ class CompiledLoop(Loop):
             self._play = self._play._replace(replay=replay)
             play = serialization.to_state_dict(self._learner.upgrade_play(play, self._play))
         own = serialization.to_state_dict(self._play)
+        if len(saved := play.get("games", {})) == len(own["games"]):  # an earlier release kept some floats as integers
+            play = play | {"games": {at: saved[at].astype(like.dtype) for at, like in own["games"].items()}}
         if len({repr(jax.tree.map(lambda x: (x.shape, x.dtype), each)) for each in (play, own)}) > 1:
             raise ValueError("this state is from another loop, learner or release of the environment")
         super().set_state(state)

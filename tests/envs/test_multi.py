@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from jaxcade import envs
+from jaxcade.envs.multi.jaxmarl_games import JaxMARL
 from jaxcade.envs.multi.players import RandomPlayer
 from jaxcade.envs.registry import imports_a_module
 from jaxcade.handlers import evaluate, play_matches
@@ -62,6 +63,15 @@ def test_every_suite_keeps_the_convention(name, arguments, seats, is_cut):
     assert set(is_first_turn(seen).sum(0) - steps.ended.sum(0)) <= {0, 1}
     assert (seen["world"][:, 0] == seen["world"][:, 1]).all()
     assert seats[2] or seats[0] > 2 or (steps.reward.any() and not steps.reward.reshape(30, 3, 2).sum(2).any())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "arguments", "is_team"),
+    [("HeuristicEnemySMAX", {}, True), ("coin_game", {}, False), ("coin_game", {"shared_rewards": True}, True)],
+)
+def test_agents_who_share_a_side_or_their_rewards_are_a_team(name, arguments, is_team):
+    assert JaxMARL.named(name, **arguments).seats.is_cooperative == is_team
 
 
 def test_unequal_agents_are_padded_and_one_that_leaves_waits_for_the_end():

@@ -83,6 +83,15 @@ def test_a_true_ending_is_terminal(package, name, arguments, actions):
     assert not last.truncated.any()
 
 
+def test_xland_needs_a_goal_and_then_pays_for_it():
+    name = "xminigrid:XLand-MiniGrid-R1-9x9"
+    with pytest.raises(ValueError, match="has no goal") as refusal:
+        make("xminigrid", name)
+    env = make("xminigrid", name, [str(refusal.value).split('"')[1]])
+    env.reset()
+    assert any(env.step(np.random.randint(3, size=4)).reward.any() for _ in range(500))
+
+
 def test_a_missing_suite_names_its_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "jumanji", None)
     with pytest.raises(ImportError, match=r'pip install "\.\[jumanji\]"'):
