@@ -44,7 +44,7 @@ class Gym(Environment):
         self._scores: dict[int, float] = {}
         self._info_examples: dict[str, Any] = {}
         self._mask: ArraySpec | None = None
-        self.spec = EnvSpec(id, {}, self._actions.codes, controls=self._actions.controls)
+        self.spec = EnvSpec(id, {}, self._actions.codes, controls=self._actions.controls, name="" if id else name)
         self.observe_by(Observer(games.observation_space))
         self.reseed(0)
         seen = [path for path, _ in leaves(games.observation_space)]
@@ -219,7 +219,7 @@ def from_factory(
     if processes is None and min(num_envs, core_count()) > 1 and is_slow(factory):
         with suppress(Exception):  # nobody asked for processes, and not every game can be built in one
             return from_factory(factory, num_envs, seed, id, core_count(), factored)
-    copies = Copies(factory, num_envs, processes or 0)
+    copies = Copies(factory, num_envs, processes or 0, seed)
     return Gym(copies, seed, id, copies.name, factored)
 
 

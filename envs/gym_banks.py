@@ -19,6 +19,7 @@ from gymnasium import wrappers
 from jaxcade import masks
 from jaxcade.envs.actions import actions_for
 from jaxcade.envs.checks import STEP_CONTRACT, BrokenEnvironment
+from jaxcade.envs.global_generators import seed_globals
 from jaxcade.envs.gym_scores import innermost_statistics
 from jaxcade.envs.infos import entry, numbers_in, reported_episode
 from jaxcade.envs.spawning import end_with_the_host, spawn
@@ -46,7 +47,7 @@ class Bank:
         return getattr(self, self._asked[0])(*self._asked[1])
 
     def describe(self) -> list[tuple[gymnasium.Space, gymnasium.Space, str, int | None]]:
-        return [(env.observation_space, env.action_space, _class_name(env), time_limit(env)) for env in self.envs]
+        return [(env.observation_space, env.action_space, _name_of(env), time_limit(env)) for env in self.envs]
 
     def reset(self, seeds: list[int | None]) -> list[Any]:
         results = [parts(env.reset(seed=seed, options=None), 2) for env, seed in zip(self.envs, seeds, strict=True)]
@@ -96,10 +97,10 @@ class Bank:
 class RemoteBank:
     """A `Bank` in a process of its own, which works between `ask` and `answer`."""
 
-    def __init__(self, factory: Factory, count: int) -> None:
+    def __init__(self, factory: Factory, count: int, seed: int) -> None:
         recipe, (self._pipe, far) = cloudpickle.dumps((factory, count)), Pipe()
         with far:
-            process = spawn(_serve, recipe, far)
+            process = spawn(_serve, recipe, far, seed)
         # Also as Python exits, where multiprocessing would wait for ever for a process that ignores SIGTERM.
         self.close = Finalize(self, _stop, (process, self._pipe), exitpriority=0)
         self._is_owed, self._answer = False, b""
@@ -134,8 +135,9 @@ def _stop(process: Any, pipe: Any) -> None:
     process.join()
 
 
-def _serve(recipe: bytes, pipe: Any) -> None:
+def _serve(recipe: bytes, pipe: Any, seed: int) -> None:
     end_with_the_host()
+    seed_globals(seed)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a scheduler sends it to all, and the host must finish its step
     os.environ.setdefault("JAX_PLATFORMS", "cpu")  # a game that uses JAX must leave the accelerator to the learner
     bank = None
@@ -144,6 +146,8 @@ def _serve(recipe: bytes, pipe: Any) -> None:
             method, arguments = pipe.recv()
             try:
                 bank = bank or Bank(*cloudpickle.loads(recipe))
+                if method == "reset" and (first_seed := arguments[0][0]) is not None:
+                    seed_globals(first_seed)  # or a resumed run would play its first games again
                 answer = cloudpickle.dumps(getattr(bank, method)(*arguments))
             except (BrokenEnvironment, SystemExit) as error:
                 answer = cloudpickle.dumps(error)
@@ -187,12 +191,14 @@ def shared_time_limit(vector: Any) -> int | None:
     if not hasattr(vector, "call"):
         return getattr(vector, "max_episode_steps", None)
     name = "_max_episode_steps"
-    limits = vector.call(name) if all(vector.call("has_wrapper_attr", name)) else [None]
+    limits: Any = vector.call(name) if all(vector.call("has_wrapper_attr", name)) else [None]
     return max(limits) if all(limits) else None
 
 
-def _class_name(env: Any) -> str:
-    return type(getattr(env, "unwrapped", env)).__name__
+def _name_of(env: Any) -> str:
+    """A registered environment goes by its id, as one class may serve several."""
+    game = getattr(env, "unwrapped", env)
+    return getattr(getattr(game, "spec", None), "id", type(game).__name__)
 
 
 def parts(result: Any, count: int) -> tuple[Any, ...]:

@@ -11,6 +11,7 @@ from gymnasium.vector.utils import iterate
 
 from jaxcade import masks
 from jaxcade.envs.actions import Actions
+from jaxcade.envs.base import copy_seeds
 from jaxcade.envs.checks import STEP_CONTRACT, BrokenEnvironment, checked_batch, stacked
 from jaxcade.envs.gym_banks import Bank, Factory, RemoteBank, parts, shared_time_limit
 from jaxcade.envs.gym_scores import innermost_statistics
@@ -38,10 +39,13 @@ class Played(NamedTuple):
 class Copies:
     """They are stepped in this process, or shared among some others. The results are the same."""
 
-    def __init__(self, factory: Factory, count: int, processes: int = 0) -> None:
+    def __init__(self, factory: Factory, count: int, processes: int = 0, seed: int = 0) -> None:
         self.num_envs, self.processes = count, min(processes, count)
         self._sizes = [len(share) for share in np.array_split(range(count), self.processes or 1)]
-        self._banks: list[Any] = [(RemoteBank if processes else Bank)(factory, size) for size in self._sizes]
+        shares = zip(self._sizes, copy_seeds(seed, len(self._sizes)).tolist(), strict=True)
+        self._banks: list[Any] = (
+            [RemoteBank(factory, *each) for each in shares] if processes else [Bank(factory, count)]
+        )
         with ExitStack() as on_failure:
             on_failure.callback(self.close)
             for bank in self._banks:

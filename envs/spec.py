@@ -157,6 +157,8 @@ class EnvSpec:
     options: Options = field(default_factory=Options)
     seats: Seats | None = None
     """Where each row is one seat of a game of several agents."""
+    name: str = field(default="", compare=False)
+    """Where there is no id, what the environment's class is called, or what it is registered as."""
 
     @property
     def action_form(self) -> int | Controls:
@@ -233,6 +235,7 @@ _LATER_FIELDS: dict[str, Any] = {
     "masks": str,
     "options": lambda data: Options.of(data["arguments"], data["wrappers"]),
     "seats": lambda data: Seats(**data),
+    "name": str,
 }
 """Left out where they do not apply."""
 

@@ -45,7 +45,7 @@ class Evaluation:
     def __str__(self) -> str:
         if self.interval is None:
             return f"{spell_score(self.mean, 2)} in one game"
-        low, high = (spell_score(end, 2) for end in self.interval)
+        low, high = (spell_score(end, 2, is_bound=True) for end in self.interval)
         return f"{spell_score(self.mean, 2)} over {len(self.scores)} games (95% interval {low} to {high})"
 
 

@@ -14,10 +14,13 @@ def means_of(infos: Collection[Mapping[str, float]]) -> dict[str, float]:
     return {name: fmean(info[name] for info in infos if name in info) for name in names}
 
 
-def spell_score(score: float, decimals: int = 1, separator: str = "") -> str:
-    """With at least so many decimals, and as many more as it takes to show three digits, and not to seem whole."""
+def spell_score(score: float, decimals: int = 1, separator: str = "", is_bound: bool = False) -> str:
+    """With at least so many decimals, and as many more as it takes to show three digits, and not to seem whole.
+
+    The bound of an interval is no score that was earned, and may seem whole.
+    """
     needed = _DIGITS - 1 - math.floor(math.log10(abs(score))) if score and math.isfinite(score) else 0
-    if round(score, max(needed, decimals)) % 1 == 0:  # 499.96 is not a perfect 500
+    if not is_bound and round(score, max(needed, decimals)) % 1 == 0:  # 499.96 is not a perfect 500
         needed = max(needed, _DECIMALS_NEAR_A_WHOLE)
     extra = max(0, min(needed, _MOST_DECIMALS) - decimals)
     text = f"{score:{separator}.{decimals + extra}f}"

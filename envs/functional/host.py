@@ -23,8 +23,8 @@ class JaxEnvironment(Environment):
     """The compiled loop steps `games` itself, from `state`."""
 
     def __init__(self, games: Games, spec: EnvSpec, seed: int) -> None:
-        self.spec, self.num_envs, self._seed = spec, games.num_envs, seed
         self.name = spec.id or type(innermost(games.env)).__name__
+        self.spec, self.num_envs, self._seed = spec if spec.id else replace(spec, name=self.name), games.num_envs, seed
         self.time_limit = games.time_limit
         self._steps = self._starts = 0
         self._numbers: dict[str, Any] = {}

@@ -70,7 +70,7 @@ class ZooGame:
 
     def _in_turns(self) -> Turn:
         """An agent is paid as PettingZoo's own loop pays it: by `last`, whenever its turn comes."""
-        env, rewards, seen, infos = self.env, Counter[Any](), {}, {}
+        env, rewards, seen, infos = self.env, Counter[Any](), dict[Any, Any](), dict[Any, Any]()
         while env.agents:
             seen |= {agent: env.observe(agent) for agent in env.agents}
             infos |= env.infos

@@ -4,7 +4,7 @@ import logging
 import os
 import sys
 
-from jaxcade.experiments.commands import envs, evaluate, play, report, resume, show, sweep, testbed, train
+from jaxcade.experiments.commands import envs, evaluate, play, ray, report, resume, show, sweep, testbed, train
 from jaxcade.experiments.commands.compilation_cache import keep_compiled_programs
 from jaxcade.experiments.commands.flags import Parser
 from jaxcade.experiments.commands.mistakes import fail, reporting_mistakes
@@ -18,6 +18,7 @@ COMMANDS = {
     "show": show,
     "report": report,
     "sweep": sweep,
+    "ray": ray,
     "envs": envs,
 }
 

@@ -52,7 +52,7 @@ def train_and_report(opening: AbstractContextManager[list["Training"]], as_seeds
         except KeyboardInterrupt:
             fail(f"stopped without saving. Continue from the last saved state with: jaxcade resume {folder}", 130)
         except BrokenEnvironment as error:
-            status = 1 if isinstance(error, FloatingPointError) else 2
+            status = 128 + stop.signal if stop.signal else 1 if isinstance(error, FloatingPointError) else 2
             fail(f"{error}. Mend it, and continue from the last saved state with: jaxcade resume {folder}", status)
         except FloatingPointError as error:
             fail(f"{error} The run is in {folder}.", status=1)

@@ -36,8 +36,10 @@ def run(options: dict[str, Any]) -> int:
         if cluster.coordinator:
             cluster.join(stored_settings(path)[0])
         if cluster.process_id:
+            from jaxcade.experiments.run.opponents import with_kept_opponents
+
             settings, changes = stored_settings(path)
-            return follow(from_origin(settings, path), changes)
+            return follow(with_kept_opponents(from_origin(settings, path), path), changes)
 
         from jaxcade.experiments.run.opening import reopened
 

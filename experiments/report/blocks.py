@@ -40,7 +40,8 @@ Block = Heading | Note | Chart | Table | Clip
 
 def cell_text(cell: Any) -> str:
     if isinstance(cell, Estimate):
-        bounds = "" if cell.interval is None else " ({} to {})".format(*map(cell_text, cell.interval))
+        ends = [] if cell.interval is None else [spell_score(end, 2, ",", is_bound=True) for end in cell.interval]
+        bounds = " ({} to {})".format(*ends) if ends else ""
         return f"{cell_text(float(cell.value))}{bounds}"
     if isinstance(cell, float):
         return spell_score(cell, 2, ",")

@@ -14,7 +14,7 @@ from jaxcade.experiments.report.statistics import Estimate
 from jaxcade.networks.files.atomic import write_atomically
 
 _MOST_LETTERS = 50
-_FORMULA = re.compile(r"\s*[=+@-](?!\d[\d.e+-]*$)")
+_FORMULA = re.compile(r"(?!-\d+\.?\d*(e[+-]?\d+)?\Z)\s*[=+@-]")
 _LATEX = str.maketrans(
     {letter: f"\\{letter}" for letter in "#$%&_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}

@@ -59,11 +59,16 @@ def _improvements(methods: Scores, kind: str) -> Iterator[Block]:
     if len(methods) > _MOST_COMPARED:
         yield Note(f"Probabilities of improvement are given for up to {_MOST_COMPARED} methods.")
         return
-    rows = []
+    rows, lacks_seeds = [], False
     for (label, ours), (rival, theirs) in combinations(methods.items(), 2):
-        if games := [game for game in ours if game in theirs]:
+        shared = [game for game in ours if game in theirs]
+        games = [game for game in shared if min(len(ours[game]), len(theirs[game])) > 1]
+        lacks_seeds |= games != shared
+        if games:
             chance = probability_of_improvement([ours[each] for each in games], [theirs[each] for each in games])
             rows.append((label, rival, chance, len(games)))
     if rows:
         yield Table(f"Probability of improvement in {kind}", ("Method", "Over", "Probability", "Games"), rows)
         yield Note(_IMPROVEMENT)
+    if lacks_seeds:
+        yield Note("A probability of improvement counts only the games in which both methods have two seeds or more.")

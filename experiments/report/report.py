@@ -37,5 +37,5 @@ def write_report(
     for env, methods in by_env.items():
         blocks += about_an_environment(env, methods, charts)
         blocks += [clip_of_the_best(methods, trusted_envs)] if clips else []
-    write_atomically(out, page(f"jaxcade: {len(runs)} run{'s' * (len(runs) > 1)}", blocks))
+    write_atomically(out, page(f"jaxcade: {len(results)} run{'s' * (len(results) > 1)}", blocks))
     return blocks

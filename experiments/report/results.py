@@ -1,7 +1,8 @@
 """What run folders say. No class that a config names is imported."""
 
+import logging
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,9 +15,10 @@ from jaxcade.envs.games import find_game
 from jaxcade.envs.registry import is_atari
 from jaxcade.experiments.report.references import human_normalised
 from jaxcade.experiments.run.config import read_config, scores_by_evaluation
-from jaxcade.experiments.run.folder import CONFIG, METRICS
+from jaxcade.experiments.run.folder import CONFIG, EPISODES, METRICS
 from jaxcade.experiments.run.log_rows import EVAL_INFO, INFO, read_metrics
 from jaxcade.experiments.run.logged_scores import Scores, read_scores
+from jaxcade.handlers.loop import RECENT_GAMES
 
 MAX_RUNS = 2_000
 TRAINING, EVALUATION = "Training score", "Evaluation score"
@@ -44,6 +46,18 @@ class Result:
         algorithm = str(config.get("algorithm", "dqn"))
         settings["algorithm"] = algorithm if ":" in algorithm else algorithm.lower()
         return cls(path, env, config.get("seed", 0), settings, read_scores(path, check=True))
+
+    def repeats(self, other: "Result") -> bool:
+        """Whether they are one run, as a folder and its backup are, though either may have gone further."""
+        if (self.env, self.seed, self.settings) != (other.env, other.seed, other.settings):
+            return False
+        count = min(len(self.scores.games), len(other.scores.games), RECENT_GAMES)
+        return all(map(np.array_equal, self._opening(count), other._opening(count)))
+
+    def _opening(self, count: int) -> list[np.ndarray]:
+        """The steps and scores of its first games, and of any evaluations among them."""
+        games, evaluations = self.scores.games[:count, ::2], self.scores.evaluations[:, ::2]
+        return [games, evaluations[evaluations[:, 0] <= games[:, 0].max(initial=0)]]
 
     @cached_property
     def training_curve(self) -> np.ndarray:
@@ -84,20 +98,45 @@ class Result:
 
 def read_results(runs: Iterable[Path]) -> list[Result]:
     """All with one kind of final score: evaluations if each run that has a score ends in one, or else games."""
-    results = [Result.read(path) for path in runs]
+    results = _without_copies([Result.read(path) for path in runs])
     by_evaluation = all(each.evaluation_score is not None for each in results if len(each.scores.games))
     return [replace(each, by_evaluation=by_evaluation) for each in results]
 
 
+def _without_copies(results: list[Result]) -> list[Result]:
+    """Of each run, the folder that has gone furthest."""
+    kept: list[Result] = []
+    for result in sorted(results, key=lambda each: -each.scores.reached[0]):
+        if original := next((each for each in kept if each.repeats(result)), None):
+            logging.getLogger(__name__).warning("%s is the same run as %s, and counts once", result.path, original.path)
+        else:
+            kept.append(result)
+    paths = {each.path for each in kept}
+    return [each for each in results if each.path in paths]
+
+
 def find_runs(sources: Iterable[str | os.PathLike]) -> list[Path]:
-    """A folder of runs, such as a sweep's, stands for them all."""
+    """A folder of runs, such as a sweep's, stands for them all, at any depth."""
     runs: dict[Path, Path] = {}
     for source in sources:
         path = Path(os.path.expanduser(source))
-        found = [path] if (path / CONFIG).is_file() else sorted(each.parent for each in path.glob(f"*/{CONFIG}"))
+        found = sorted(_runs_in(path))
         if not found:
             raise FileNotFoundError(f"{path} is neither a run folder nor a folder of them: there is no {CONFIG}")
         runs |= {each.resolve(): each for each in found}
     if len(runs) > MAX_RUNS:
         raise ValueError(f"a report takes up to {MAX_RUNS:,} runs, not {len(runs):,}")
     return list(runs.values())
+
+
+def _runs_in(top: Path) -> Iterator[Path]:
+    """Other programs have a config of that name too, so a folder deep down must also have a run's log."""
+    visited = set[Path]()
+    for name, folders, files in os.walk(top, followlinks=True):
+        path = Path(name)
+        is_run = CONFIG in files and (EPISODES in files or top in (path, path.parent))
+        if is_run or path.resolve() in visited:
+            folders.clear()
+        visited.add(path.resolve())
+        if is_run:
+            yield path

@@ -13,7 +13,8 @@ from jaxcade.experiments.commands import process
 from jaxcade.experiments.run import user_envs
 from jaxcade.experiments.run.config import MAX_EVAL_ENVS, RunSettings
 from jaxcade.experiments.run.evaluator import Evaluator
-from jaxcade.experiments.run.objects import recorded
+from jaxcade.experiments.run.objects import described
+from jaxcade.experiments.run.opponents import with_opponents
 from jaxcade.experiments.run.scorer import RANDOM, Scorer, opponent_named
 from jaxcade.handlers import AsyncLoop, CompiledLoop, HostLoop, OfflineLoop, PipelinedLoop
 from jaxcade.handlers.compiled.loop import MAX_CHUNK_STEPS, usual_chunk_steps
@@ -63,7 +64,7 @@ def assemble(run: RunSettings, changes: dict[str, Any]) -> Parts:
     if user_envs.is_factory_id(run.env):
         run = run.replace(objects={**run.objects, "env": user_envs.resolve(run.given("env"))})
     may_choose_loop = run.loop is None
-    run = _with_defaults(run, learner_class, changes)
+    run = with_opponents(_with_defaults(run, learner_class, changes))
     env = _environment(run, _to_fine_tune(Path(run.load), changes, run.flip_kernels) if run.load else None)
     if env.spec.id.lower() == run.env.lower():
         run = run.replace(env=env.spec.id)
@@ -106,6 +107,8 @@ def assemble(run: RunSettings, changes: dict[str, Any]) -> Parts:
 def _with_opponent_to_evaluate(run: RunSettings, spec: envs.EnvSpec) -> RunSettings:
     if run.eval_opponent and not is_multi(run.given("env")):
         raise ValueError(f"eval_opponent is for games of several agents, and {run.env} is not one")
+    if "opponent" in run.objects and not run.eval_opponent:
+        run = run.replace(objects={**run.objects, "eval_opponent": run.given("opponent")})
     has_rivals = spec.seats and not spec.seats.is_cooperative
     run = run.replace(eval_opponent=run.eval_opponent or run.opponent or (RANDOM if has_rivals else None))
     usual = _SELF_PLAY_PERIODS[is_jax(run.given("env"))]
@@ -118,22 +121,30 @@ def _evaluator(run: RunSettings, learner: Trainable, env: envs.Environment) -> E
     if is_single and source is run.given("env"):
         source = None  # its games are the run's own
     copies = min(run.given("eval_episodes"), MAX_EVAL_ENVS, env.num_envs if is_unity else MAX_EVAL_ENVS)
-    copies = getattr(source, "num_envs", 1) if is_single else copies
+    is_simulator = env.num_envs == 1 and run.loop in ("host", "pipeline") and _may_be_a_simulator(run)
+    copies = getattr(source, "num_envs", 1) if is_single else 1 if is_simulator else copies
+    borrows = is_simulator and not (run.eval_every or run.in_order)
     tick_cost = max(copies, env.num_envs * (run.workers or 1))
     if run.loop == "compiled":
         tick_cost = max(tick_cost, usual_chunk_steps(env.spec) // _TICKS_PER_CHUNK)
 
     def new_scorer() -> Scorer:
         own: dict[str, Any] = {"player": run.player if is_unity else None, "opponent": run.eval_opponent}
+        own |= {"opponents_cnn": run.objects.get("eval_opponent"), "borrowed": env if borrows else None}
         return Scorer(learner.cnn, source, copies, run.seed, exact=run.exact, options=run.options, **own)
 
-    evaluator = Evaluator(run, None if source is None else new_scorer, copies, tick_cost)
+    evaluator = Evaluator(run, None if source is None else new_scorer, copies, tick_cost, borrows)
     for name in "eval_every", "stop_at_score":
         if getattr(run, name) is not None:
             evaluator.require(name)
     if run.eval_env or run.eval_opponent:
         evaluator.scorer()  # now, as it may not fit the network
     return evaluator
+
+
+def _may_be_a_simulator(run: RunSettings) -> bool:
+    """Whether evaluations would open a second copy of something that may allow only one."""
+    return not run.eval_env and not any(is_kind(run.given("env")) for is_kind in (is_atari, is_jax, is_multi))
 
 
 def _environment(run: RunSettings, loaded: Model | None) -> envs.Environment:
@@ -148,7 +159,7 @@ def _environment(run: RunSettings, loaded: Model | None) -> envs.Environment:
     protocol = envs.AtariProtocol(frame_skip=known.frame_skip, screen=known.screen) if known else None
     rules = {name: getattr(run, name) for name in _RULES}
     rules["level_replay"] = run.level_ranking or False
-    rules["opponent"] = run.opponent and opponent_named(run.opponent, run.seed)
+    rules["opponent"] = run.opponent and opponent_named(run.given("opponent"), run.seed)
     rules["protocol"] = _arena_protocol(run, arena) or protocol
     rules |= {"masks": run.masks, "factored": run.factored or bool(spec and spec.controls)}
     if run.masks is None and not _reads_observations(algorithms.learner_class(run.given("algorithm"))):
@@ -205,8 +216,6 @@ def _with_defaults(run: RunSettings, learner_class: Any, changes: dict[str, Any]
         steps=run.steps if has_limit else size.steps,
         eval_every=run.eval_every or (size.steps // _OFFLINE_EVALUATIONS if loop == "offline" else None),
         eval_episodes=run.eval_episodes or (100 if is_multi(run.given("env")) else 10),
-        opponent=_opponent_from_anywhere(run.opponent),
-        eval_opponent=_opponent_from_anywhere(run.eval_opponent),
         dataset=run.dataset and str(Path(run.dataset).expanduser().absolute()),
         load=run.load and str(find_weights(run.load).absolute()),
         player=run.player and str(Path(run.player).expanduser().absolute()),
@@ -265,15 +274,11 @@ def _from_anywhere(env: str) -> str:
     return str(Path(env).absolute()) if Path(env).suffix and os.path.isfile(env) else env
 
 
-def _opponent_from_anywhere(name: str | None) -> str | None:
-    return name and (RANDOM if name.lower() == RANDOM else str(find_weights(name).absolute()))
-
-
 def _to_fine_tune(weights: Path, changes: dict[str, Any], flip_kernels: bool) -> Model:
     cnn = open_weights(weights, changes.get("network"), flip_kernels, changes.get("head"), changes.get("torso"))
     architecture = cnn.settings.architecture() | {"frame_stack": cnn.frame_stack}
     for name, stored in architecture.items():
-        given, stored = recorded(changes.get(name, stored)), recorded(stored)
+        given, stored = described(changes.get(name, stored)), described(stored)
         if given != stored and str(given).lower() != str(stored).lower():
             raise ValueError(f"{weights} has {name} = {stored}, not {given}; leave that setting out")
     return cnn

@@ -1,6 +1,8 @@
 """One compiled run over several processes. Process 0 keeps the run folder, and the others follow its loop."""
 
 import functools
+import ipaddress
+import socket
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -41,15 +43,27 @@ class Cluster(Settings):
             raise ValueError("--seeds runs in one process; leave out --coordinator, --processes and --process-id")
         if run.loop != "compiled":
             raise ValueError("only the compiled loop runs on several processes; for a3c and async-q there is --address")
-        from unittest import mock
+        join_processes(self.coordinator, self.processes, self.process_id or 0)
 
-        import jax
-        from jaxlib import _jax
 
-        # JAX would listen on every interface, and its CPU collectives on whichever has this machine's name.
-        options: Any = {"coordinator_bind_address": self.coordinator, "initialization_timeout": _JOIN_SECONDS}
-        jax.distributed.initialize(self.coordinator, self.processes, self.process_id, **options)
-        is_local = self.coordinator.startswith(("127.", "localhost:"))
-        collectives = functools.partial(_jax.make_gloo_tcp_collectives, hostname="127.0.0.1" if is_local else None)
-        with mock.patch.object(_jax, "make_gloo_tcp_collectives", collectives):
-            jax.devices()
+def join_processes(coordinator: str, processes: int, process_id: int) -> None:
+    """Does the work of `jax.distributed.initialize`, but process 0 listens only at the coordinator's HOST:PORT."""
+    from unittest import mock
+
+    import jax
+    from jaxlib import _jax
+
+    # JAX would listen on every interface, and its CPU collectives on whichever has this machine's name.
+    options: Any = {"coordinator_bind_address": coordinator, "initialization_timeout": _JOIN_SECONDS}
+    jax.distributed.initialize(coordinator, processes, process_id, **options)
+    collectives = functools.partial(_jax.make_gloo_tcp_collectives, hostname=loopback_of(coordinator))
+    with mock.patch.object(_jax, "make_gloo_tcp_collectives", collectives):
+        jax.devices()
+
+
+def loopback_of(address: str) -> str | None:
+    """The loopback address of its kind, if HOST:PORT is on loopback, however that is spelled."""
+    host = address.rpartition(":")[0].strip("[]")
+    found = ipaddress.ip_address(socket.getaddrinfo(host, None)[0][4][0])
+    found = getattr(found, "ipv4_mapped", None) or found
+    return {4: "127.0.0.1", 6: "::1"}[found.version] if found.is_loopback else None

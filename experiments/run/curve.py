@@ -1,6 +1,7 @@
 """Draws a run's learning curve from its logs."""
 
 import io
+import textwrap
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,11 +10,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from jaxcade.experiments.run.folder import CURVE
-from jaxcade.experiments.run.logged_scores import read_scores
+from jaxcade.experiments.run.logged_scores import sample_scores
 from jaxcade.handlers.loop import RECENT_GAMES
 from jaxcade.networks.files.atomic import write_atomically
 
 _MAX_DOTS = 5_000
+_TITLE_LETTERS = 120
 
 
 class Clock(NamedTuple):
@@ -34,11 +36,11 @@ STEPS, MINUTES = Clock("steps", 0, 1), Clock("minutes", 1, 60)
 
 
 def draw_curve(run: Path, title: str, has_training_games: bool) -> None:
-    scores = read_scores(run)
-    dots, means, tests = scores.games[:: 1 + len(scores.games) // _MAX_DOTS], scores.recent_means(), scores.evaluations
+    games, means, tests = sample_scores(run)
+    dots = games[:: 1 + len(games) // _MAX_DOTS]
     figure = Figure(figsize=(10, 4.4))
     figure.subplots_adjust(0.08, 0.22, 0.98, 0.91, wspace=0.06)  # a computed layout doubles the time, for each seed
-    figure.suptitle(title, parse_math=False, fontsize=10)
+    figure.suptitle(textwrap.fill(title, _TITLE_LETTERS, max_lines=2), parse_math=False, fontsize=10)
     for clock, axes in zip((STEPS, MINUTES), figure.subplots(1, 2, sharey=True), strict=True):
         column, unit, kind = clock.column, clock.unit, "training" if has_training_games else "evaluation"
         axes.plot(dots[:, column] / unit, dots[:, 2], ".", color="C0", alpha=0.3, label=f"one {kind} game")
@@ -50,6 +52,8 @@ def draw_curve(run: Path, title: str, has_training_games: bool) -> None:
         axes.grid(alpha=0.3)
         axes.set_xlim(0)
     figure.axes[0].set_ylabel("score")
+    if labels := figure.axes[0].yaxis.get_tightbbox():
+        figure.subplots_adjust(left=max(0.08, 0.09 - labels.x0 / figure.bbox.width))
     note = None if len(dots) else "no game has ended yet"
     figure.legend(*axes.get_legend_handles_labels(), loc="lower center", ncols=3, frameon=False, title=note)
     picture = io.BytesIO()

@@ -35,9 +35,18 @@ class Evaluator:
         new_scorer: Called when games are first needed. None if the environment cannot be built again.
         copies: How many games the scorer plays at once.
         tick_cost: About how many training steps take as long as a tick.
+        borrows: Whether the scorer plays in the run's one environment, and so must wait until a game there has ended.
     """
 
-    def __init__(self, run: RunSettings, new_scorer: Callable[[], Scorer] | None, copies: int, tick_cost: int) -> None:
+    def __init__(
+        self,
+        run: RunSettings,
+        new_scorer: Callable[[], Scorer] | None,
+        copies: int,
+        tick_cost: int,
+        borrows: bool = False,
+    ) -> None:
+        self._borrows = borrows
         self._period, self._episodes = run.eval_every, run.given("eval_episodes")
         self._gives_the_scores = scores_by_evaluation(vars(run))
         self._new_scorer, self._copies, self._tick_cost = new_scorer, copies, tick_cost
@@ -70,6 +79,8 @@ class Evaluator:
         step, recent = progress.step, progress.recent_score
         self._lengths.extend(episode.length for episode in progress.episodes[-RECENT_GAMES:])
         if stop.signal or not self.can_evaluate or self.score_at(step) is not None:
+            return None
+        if self._borrows and not (final or progress.episodes):
             return None
         if self._period and step // self._period > self._tried_step // self._period:
             return self._evaluate(cnn(), step, stop)
@@ -108,8 +119,8 @@ class Evaluator:
 
     def _evaluate_at_close(self, cnn: Model, step: int, stop: StopRequest) -> Evaluation | None:
         """Leaves the schedule and the scorer as they were, so that a resumed run goes on like an unbroken one."""
-        state = self._state_of_scorer()
-        max_ticks = None if self._period else max(_MIN_CLOSING_TICKS, step // self._copies)
+        state, rounds = self._state_of_scorer(), self._episodes if self._borrows else 1
+        max_ticks = None if self._period else max(_MIN_CLOSING_TICKS * rounds, step // self._copies)
         evaluation = self._play(cnn, step, stop, max_ticks)
         self.close()
         self._scorer_state = state
@@ -143,7 +154,7 @@ class Evaluator:
 
     def close(self) -> None:
         if self._scorer:
-            self._scorer.env.close()
+            self._scorer.close()
             self._scorer = None
 
     # State

@@ -6,6 +6,8 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+import filelock
+
 from jaxcade.networks.files.locating import BEST, WEIGHTS
 
 CONFIG, CURVE = "config.toml", "curve.png"
@@ -18,6 +20,13 @@ OLD_BEST = "best-by-training.safetensors"
 STATE = "state"
 ORIGIN = f"{STATE}/origin.safetensors"
 """A copy of the weights that a run fine-tunes, which say what its network and its frames are."""
+OPPONENTS = {"opponent": f"{STATE}/opponent.safetensors", "eval_opponent": f"{STATE}/eval-opponent.safetensors"}
+"""By setting, a copy of the weights that a run plays against."""
+UNTRAINED = f"{STATE}/untrained"
+"""Marks a run that has neither learned anything nor been stopped in order, whose place another may take."""
+SEEDS_TO_COME = ".seeds-to-come"
+"""Marks a folder of seeds until each has its own."""
+_RUNS_OWN = (*RESULTS, f"{STATE}/*.json", CONFIG)
 _MAX_NAME = 200
 
 
@@ -35,7 +44,9 @@ def seed_folder(parent: Path, seed: int) -> Path:
 def find_seeds(source: str | os.PathLike) -> list[Path]:
     """The runs that `--seeds` made in a folder, in order. There are none if it is a run folder itself."""
     path = Path(os.path.expanduser(source))
-    found = [] if (path / CONFIG).is_file() else [each.parent for each in path.glob(f"seed-*/{CONFIG}")]
+    if (path / SEEDS_TO_COME).exists():
+        raise FileNotFoundError(f"{path} lacks some seeds, whose folders were still to be made; train it again")
+    found = [] if (path / CONFIG).is_file() else find_seed_folders(path)
     return sorted(found, key=lambda each: (len(each.name), each.name))
 
 
@@ -55,9 +66,37 @@ def free_folder(out: str | os.PathLike) -> Path:
     path = Path(os.path.expanduser(out))
     if path.exists() and not path.is_dir():
         raise NotADirectoryError(f"--out {path} is a file; name a folder")
-    for name in CONFIG, *RESULTS, f"{STATE}/*.json", f"seed-*/{CONFIG}":
+    for each in path, *find_seed_folders(path):
+        if not (each / UNTRAINED).exists() or _is_running(each):
+            _refuse_a_run(each)
+    return path
+
+
+def find_seed_folders(parent: Path) -> list[Path]:
+    return [each.parent for each in parent.glob(f"seed-*/{CONFIG}")]
+
+
+def clear_folder(path: Path) -> None:
+    """Removes what an untrained run has left, and refuses any other run."""
+    if not (path / UNTRAINED).exists():
+        _refuse_a_run(path)
+        return
+    for name in *_RUNS_OWN, ORIGIN, *OPPONENTS.values(), PAYOFFS:
+        for each in path.glob(name):
+            each.unlink()
+
+
+def _refuse_a_run(path: Path) -> None:
+    for name in reversed(_RUNS_OWN):
         if any(path.glob(name)):
             raise FileExistsError(
                 f"{path} already holds a run ({name}); choose another --out, or continue it with `jaxcade resume`"
             )
-    return path
+
+
+def _is_running(path: Path) -> bool:
+    try:
+        with filelock.FileLock(path / STATE / "lock", blocking=False):
+            return False
+    except filelock.Timeout:
+        return True

@@ -1,14 +1,18 @@
 """A run's scores, read back from its logs."""
 
+import json
 import logging
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
 from jaxcade.experiments.run.folder import EPISODES, METRICS
-from jaxcade.experiments.run.log_rows import Row, read_games, read_metrics
+from jaxcade.experiments.run.log_rows import COLUMNS, Row, read_games, read_metrics
 from jaxcade.handlers.loop import RECENT_GAMES
+
+_STRETCHES, _STRETCH_BYTES = 500, 2_048
 
 
 class Scores(NamedTuple):
@@ -35,6 +39,44 @@ def read_scores(run: Path, check: bool = False) -> Scores:
         logging.getLogger(__name__).warning(message, run / EPISODES, METRICS)
     reached = max(((row["step"], float(row["seconds"])) for row in games[-1:] + metrics[-1:]), default=(0, 0))
     return Scores(_array(games, "score"), _array(metrics, "eval_score"), reached)
+
+
+def sample_scores(run: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Games, their recent means, and evaluations, for a curve of logs that a run is writing.
+
+    Of a long log it reads only stretches that are evenly spread, so that the cost does not grow with the run.
+    """
+    size = (run / EPISODES).stat().st_size if (run / EPISODES).exists() else 0
+    if size <= _STRETCHES * _STRETCH_BYTES:
+        games = _array(read_games(run / EPISODES), "score")
+        means = Scores(games, games[:0], (0, 0)).recent_means()
+    else:
+        with (run / EPISODES).open("rb") as file:
+            starts = np.linspace(0, size - _STRETCH_BYTES, _STRETCHES, dtype=int).tolist()
+            stretches = [each for start in starts if len(each := _games_at(file, start))]
+        games = np.concatenate(stretches)
+        means = np.array([[*each[-1, :2], each[:, 2].mean()] for each in stretches])
+    return games, means, _evaluations(run / METRICS)
+
+
+def _games_at(file: BinaryIO, start: int) -> np.ndarray:
+    """The last 20 whole rows in a stretch."""
+    file.seek(start)
+    rows = []
+    for line in file.read(_STRETCH_BYTES).split(b"\n")[1:-1][-RECENT_GAMES:]:
+        with suppress(ValueError):
+            rows.append(dict(zip(COLUMNS, map(float, line.split(b",")[: len(COLUMNS)]), strict=True)))
+    return _array(rows, "score")
+
+
+def _evaluations(path: Path) -> np.ndarray:
+    rows = []
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        for line in file:
+            if b'"eval_score"' in line:  # the others need not be parsed
+                with suppress(ValueError):
+                    rows.append(json.loads(line))
+    return _array(rows, "eval_score")
 
 
 def _agree(games: list[Row], metrics: Row) -> bool:

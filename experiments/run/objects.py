@@ -6,7 +6,10 @@ import re
 from collections.abc import Hashable
 from contextlib import suppress
 
+from jaxcade.experiments.run.fingerprints import fingerprint
+
 _UNNAMED = "<object "
+_MARK = re.compile(r" #\w+(?=>$)")
 _PLAIN = (bool, int, float, str, type(None))
 
 
@@ -21,6 +24,16 @@ def import_name(value: object) -> str | None:
 
 
 def recorded(value: object) -> object:
+    """As `described`, with a fingerprint for a function or an instance that cannot be imported."""
+    text = described(value)
+    return marked(str(text), fingerprint(value)) if is_unnamed(text) and not isinstance(value, str | type) else text
+
+
+def marked(text: str, mark: str) -> str:
+    return f"{text.removesuffix('>')} #{mark}>"
+
+
+def described(value: object) -> object:
     """A plain value as it is, and an object as text."""
     if isinstance(value, tuple | list) and all(isinstance(each, str) for each in value):
         return list(value)
@@ -41,12 +54,13 @@ def is_unnamed(value: object) -> bool:
 def agree(one: object, other: object) -> bool:
     """Whether two records may be of one setting. What could not be imported may since have moved to another module."""
     if is_unnamed(one) or is_unnamed(other):
-        return _without_module(one) == _without_module(other)
+        marks = {found[0] for each in (one, other) if (found := _MARK.search(str(each)))}  # an older record has none
+        return _without_module(one) == _without_module(other) and len(marks) < 2
     return one == other
 
 
 def _without_module(record: object) -> str:
-    return re.sub(rf"^({_UNNAMED})?([\w.]*:)+|>$", "", str(record))
+    return re.sub(rf"^({_UNNAMED})?([\w.]*:)+|>$", "", _MARK.sub("", str(record)))
 
 
 def _arguments(value: object) -> str:

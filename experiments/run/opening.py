@@ -1,14 +1,29 @@
 """Starting runs and taking them up again. Each gives a `Training` for each seed, and holds the folders while open."""
 
+import signal
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from jaxcade.envs.global_generators import seed_globals, seeded_globals
 from jaxcade.experiments.run.assembly import Parts, assemble
 from jaxcade.experiments.run.config import LIMITS, RunSettings, dump_config, from_origin, stored_settings
-from jaxcade.experiments.run.folder import CONFIG, ORIGIN, RESULTS, STATE, free_folder, new_folder, seed_folder
+from jaxcade.experiments.run.folder import (
+    CONFIG,
+    ORIGIN,
+    RESULTS,
+    SEEDS_TO_COME,
+    STATE,
+    UNTRAINED,
+    clear_folder,
+    find_seed_folders,
+    free_folder,
+    new_folder,
+    seed_folder,
+)
+from jaxcade.experiments.run.opponents import keep_opponents, with_kept_opponents
 from jaxcade.experiments.run.remarks import remarks
 from jaxcade.experiments.run.seeds import train_together
 from jaxcade.experiments.run.training import Training
@@ -26,7 +41,9 @@ def created(run: RunSettings, changes: dict[str, Any], started: float) -> Iterat
         assembled = [stack.enter_context(_assembled(run.replace(seed=seed, seeds=None), changes)) for seed in seeds]
         out = free_folder(run.out) if run.out else new_folder(f"{run.algorithm}-{Path(run.env).name}")
         paths = [free_folder(seed_folder(out, seed)) for seed in seeds] if run.seeds else [out]
-        yield [stack.enter_context(_begun(*each, started)) for each in zip(assembled, paths, strict=True)]
+        with _making_folders(out, has_seeds=bool(run.seeds)):
+            trainings = [stack.enter_context(_begun(*each, started)) for each in zip(assembled, paths, strict=True)]
+        yield trainings
 
 
 @contextmanager
@@ -41,6 +58,7 @@ def reopened(
         for training in trainings:
             if not training.is_finished:
                 training.open_folder()
+                keep_opponents(training.run, training.path)
                 if changes:
                     write_atomically(training.path / CONFIG, dump_config(training.run, training.first_settings))
         yield trainings
@@ -50,6 +68,8 @@ def train_all(trainings: Sequence[Training], stop: StopRequest, as_seeds: bool) 
     """Afterwards each has its `reason`. Only one of several seeds may diverge without raising."""
     for each in trainings:
         each.reason = next(iter(each.limits_spent()), None)
+        if each.reason and not each.is_finished:
+            each.conclude(stop)
     going = [each for each in trainings if not each.reason]
     with suppress(OSError):  # a closed terminal
         for remark in remarks(going[0]) if going else ():
@@ -63,15 +83,34 @@ def train_all(trainings: Sequence[Training], stop: StopRequest, as_seeds: bool) 
 
 @contextmanager
 def _assembled(run: RunSettings, changes: dict[str, Any]) -> Iterator[Parts]:
-    parts = assemble(run, changes)
-    with parts.loop.env, closing(parts.loop), closing(parts.evaluator):
-        yield parts
+    with seeded_globals(run.seed):
+        parts = assemble(run, changes)
+        with parts.loop.env, closing(parts.loop), closing(parts.evaluator):
+            yield parts
+
+
+@contextmanager
+def _making_folders(out: Path, has_seeds: bool) -> Iterator[None]:
+    """A signal waits until all are there. After any other ending, the seeds that are there do not pass for all."""
+    with StopRequest() as stop:
+        for earlier in find_seed_folders(out) + [out] * (has_seeds and (out / CONFIG).exists()):
+            with StateFolder(earlier / STATE):
+                clear_folder(earlier)
+        if has_seeds:
+            out.mkdir(parents=True, exist_ok=True)
+            (out / SEEDS_TO_COME).touch()
+        yield
+        (out / SEEDS_TO_COME).unlink(missing_ok=True)
+    if stop.signal:
+        signal.raise_signal(stop.signal)
 
 
 @contextmanager
 def _begun(parts: Parts, path: Path, started: float) -> Iterator[Training]:
     with StateFolder(path / STATE) as states:
-        free_folder(path)  # again, now that no other process can take it
+        clear_folder(path)  # only now can no other process take it
+        (path / UNTRAINED).touch()
+        keep_opponents(parts.run, path)
         if parts.run.load:
             parts.learner.save(path / ORIGIN)
         write_atomically(path / CONFIG, dump_config(parts.run, parts.learner.settings))
@@ -91,10 +130,12 @@ def _restored(path: Path, changes: dict[str, Any], started: float, objects: Mapp
             raise FileNotFoundError(f"{path} has no saved state; start a new run from its weights with --load")
         run, learner_changes = stored_settings(path, objects)
         places = {name: changes[name] for name in _PLACES if name in changes}
-        with _assembled(from_origin(run, path).replace(**places), learner_changes) as parts:
+        with _assembled(with_kept_opponents(from_origin(run, path), path).replace(**places), learner_changes) as parts:
             parts = parts._replace(run=parts.run.replace(load=run.load, flip_kernels=run.flip_kernels))
             training = Training(parts, states, started)
             states.restore(**training.stateful_parts())
+            if step := training.loop.step:
+                seed_globals(run.seed, step)
             # A new limit also lifts the old ones that would stop the run at once.
             spent: dict[str, Any] = dict.fromkeys(training.limits_spent() if changes.keys() & LIMITS else ())
             training.run = training.run.replace(**spent | changes)

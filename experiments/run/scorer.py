@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from jaxcade import envs
+from jaxcade.envs.global_generators import seeded_globals
 from jaxcade.envs.multi.players import RandomPlayer
 from jaxcade.envs.options import Options
 from jaxcade.envs.registry import imports_a_module
@@ -63,8 +64,13 @@ class Scorer:
         options: Options | None = None,
         in_order: bool = False,
         opponent: str | None = None,
+        opponents_cnn: Any = None,
+        borrowed: envs.Environment | None = None,
     ) -> None:
-        """Arguments in `options` join those that the weights record, and wrappers take the place of theirs."""
+        """Arguments in `options` join those that the weights record, and wrappers take the place of theirs.
+
+        `opponents_cnn` stands for the file that `opponent` names. With a `borrowed` environment, it builds none.
+        """
         protocol = protocol_of(cnn)
         if protocol and protocol.screen == "early" and not cnn.environment:
             protocol = replace(protocol, screen="burst")  # what the legacy host gave such weights
@@ -76,7 +82,10 @@ class Scorer:
         rules |= {"env_args": options.arguments, "wrappers": options.wrappers, "factored": bool(cnn.module.controls)}
         rules["in_order"] = in_order
         rules["masks"] = False  # the weights decide, below
-        self.env = envs.make(user_envs.resolve(env_id), num_envs, seed=env_seed, render=render, player=player, **rules)
+        rules |= {"seed": env_seed, "render": render, "player": player}
+        with seeded_globals(env_seed):
+            self.env = borrowed or envs.make(user_envs.resolve(env_id), num_envs, **rules)
+        self._env_seed, self._owns_env, self._opponents_cnn = env_seed, not borrowed, opponents_cnn
         if cnn.environment:
             self.env.read_like(EnvSpec.from_json(cnn.environment))
         note_bursts(cnn, self.env.spec)
@@ -105,11 +114,12 @@ class Scorer:
         """Raises InterruptedError once `stop` has a signal, or the environments have stepped `max_ticks` times."""
         tester = _Watched(self._tester(cnn, epsilon, greedy), stop, max_ticks)
         filming = (lambda picture: film(picture, tester.choice())) if film else None
-        if not self.env.spec.seats:
-            return evaluate(self.env, tester, episodes, film=filming, record=record)
-        if record:
-            raise ValueError("games of several agents cannot be recorded")
-        result = self._matches(tester, episodes, filming)
+        with seeded_globals(self._env_seed, self.env.resets):
+            if not self.env.spec.seats:
+                return evaluate(self.env, tester, episodes, film=filming, record=record)
+            if record:
+                raise ValueError("games of several agents cannot be recorded")
+            result = self._matches(tester, episodes, filming)
         exact = exact_figures(self.env, tester.tester, epsilon)
         return replace(result, infos=[each | exact for each in result.infos])
 
@@ -118,7 +128,7 @@ class Scorer:
         assert self.env.spec.seats
         if not self._opponent:
             return play_matches(self.env, tester, games=games, film=film)
-        opponent = opponent_named(self._opponent, int(self._seeds.integers(MAX_SEED)))
+        opponent = opponent_named(self._opponents_cnn or self._opponent, int(self._seeds.integers(MAX_SEED)))
         result = play_matches(self.env, tester, opponent, games + -games % self.env.spec.seats.count, film=film)
         return replace(result, protocol=f"{result.protocol}, against {self._opponent}")
 
@@ -126,11 +136,18 @@ class Scorer:
         return {"seeds": self._seeds.bit_generator.state, "env": self.env.get_state(), "resets": self.env.resets}
 
     def set_state(self, state: dict[str, Any]) -> None:
-        self._seeds.bit_generator.state, self.env.resets = state["seeds"], state["resets"]
+        self._seeds.bit_generator.state = state["seeds"]
+        if not self._owns_env:
+            return
+        self.env.resets = state["resets"]
         if state["env"] is None:
             self.env.reseed(state["resets"])
         else:
             self.env.set_state(state["env"])
+
+    def close(self) -> None:
+        if self._owns_env:
+            self.env.close()
 
     def _tester(self, cnn: Any, epsilon: float, greedy: bool | None = None) -> Any:
         return tester_of(cnn, self.env.spec.frame_skip, epsilon, int(self._seeds.integers(MAX_SEED)), greedy)
@@ -161,10 +178,10 @@ def needs_naming(env_id: str) -> bool:
     return imports_a_module(env_id) or user_envs.is_factory_id(env_id)
 
 
-def opponent_named(name: str, seed: int) -> Any:
-    if name.lower() == RANDOM:
+def opponent_named(name: str | Model, seed: int) -> Any:
+    if isinstance(name, str) and name.lower() == RANDOM:
         return RandomPlayer(seed)
-    return tester_of(open_weights(name), 1, 0.0, seed, None)
+    return tester_of(open_weights(name) if isinstance(name, str) else name, 1, 0.0, seed, None)
 
 
 def tester_of(cnn: Any, skip_frame: int, epsilon: float, seed: int, greedy: bool | None) -> Any:

@@ -1,9 +1,12 @@
 """One training run: a loop, and around it logging, evaluation, saving and the reasons to stop."""
 
+import functools
 import logging
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any, Literal
@@ -11,10 +14,10 @@ from typing import Any, Literal
 from jaxcade.envs.checks import BrokenEnvironment
 from jaxcade.experiments.run.assembly import Parts
 from jaxcade.experiments.run.display import Display
-from jaxcade.experiments.run.folder import BEST, EPISODES, METRICS, OLD_BEST, WEIGHTS
+from jaxcade.experiments.run.folder import BEST, EPISODES, METRICS, OLD_BEST, UNTRAINED, WEIGHTS
 from jaxcade.experiments.run.log_rows import EVAL_INFO, INFO
 from jaxcade.experiments.run.logs import Logs
-from jaxcade.experiments.run.objects import agree, is_unnamed, recorded
+from jaxcade.experiments.run.objects import agree, described, is_unnamed
 from jaxcade.experiments.run.payoffs import write_payoffs
 from jaxcade.handlers import Evaluation, Progress, StateFolder, WorkerError
 from jaxcade.handlers.process.stop_request import StopRequest
@@ -48,6 +51,8 @@ class Training:
         self._logged_step = 0
         self._logged_rows: dict[str, int] | None = None
         self._had_callback = self._is_from_first_release = False
+        self._owes_evaluation = False
+        """Whether it has reached a limit, and has not got through the evaluation that closes it."""
 
     def seconds(self) -> float:
         return self.earlier_seconds + time.monotonic() - self._started
@@ -72,8 +77,8 @@ class Training:
 
     @property
     def is_finished(self) -> bool:
-        """Whether the restored state is already at a limit."""
-        return bool(self.limits_spent())
+        """Whether the restored state is already at a limit, with nothing left to do there."""
+        return bool(self.limits_spent()) and not self._owes_evaluation
 
     @property
     def present_score(self) -> float | None:
@@ -136,6 +141,7 @@ class Training:
         """Does all that is due after a step, and sets `reason` if it was the last."""
         now = self.seconds()
         self._logs.add_episodes(progress.episodes, now)
+        self._owes_evaluation = bool(self.limits_reached(now))
         try:
             if self.callback:
                 self.callback(progress)
@@ -146,7 +152,17 @@ class Training:
             self.save(final=True)
             raise
         self.reason = next(iter(self.limits_reached(now)), self.reason)
-        self.reason = self.reason or ("interrupted" if self._stop.signal else None)
+        self._settle(evaluation)
+
+    def conclude(self, stop: StopRequest) -> None:
+        """Makes up for the evaluation that a restored run did not get through at its limit."""
+        with self.running(stop, functools.partial(print, file=sys.stderr)):
+            self._settle(self._evaluate(Progress(self.loop.step, [], self.loop.recent_score), final=True))
+
+    def _settle(self, evaluation: Evaluation | None) -> None:
+        self._owes_evaluation &= bool(self._stop.signal) and self.evaluator.can_evaluate and self.present_score is None
+        if self._owes_evaluation or (self._stop.signal and not self.reason):
+            self.reason = "interrupted"
         self._log_and_save(evaluation)
 
     def interrupt(self) -> None:
@@ -156,7 +172,8 @@ class Training:
 
     def _log_and_save(self, evaluation: Evaluation | None) -> None:
         step, period, final = self.loop.step, self.run.log_every, bool(self.reason)
-        if evaluation or (step != self._logged_step and (final or step // period > self._logged_step // period)):
+        is_due = step != self._logged_step and (final or step // period > self._logged_step // period)
+        if evaluation or (is_due and not self._owes_evaluation):  # the last line waits for its score
             self._log_metrics(evaluation)
         if final or self.seconds() - self._saved_at >= self.run.save_seconds:
             self.save(final)
@@ -165,13 +182,15 @@ class Training:
         step, scores, now = self.loop.step, self.loop.recent_scores, self.seconds()
         metrics = self.learner.metrics() | self.loop.metrics()
         metrics["score"] = fmean(scores) if scores else None
-        metrics["steps_per_second"] = round((step - self._speed_base[0]) / (now - self._speed_base[1]), 1)
+        steps, seconds = step - self._speed_base[0], now - self._speed_base[1]
+        metrics["steps_per_second"] = round(steps / seconds, 1) if steps else None
         metrics |= {f"{INFO}{name}": mean for name, mean in means_of(self.loop.recent_infos).items()}
         if evaluation:
             metrics["eval_score"] = evaluation.mean
             metrics |= {f"{EVAL_INFO}{name}": mean for name, mean in evaluation.info_means.items()}
         self._logs.add_metrics({"step": step, "seconds": round(now, 2), **metrics})
         self._logged_step, self._speed_base = step, (step, now)
+        self._claim_folder()
 
     def _evaluate(self, progress: Progress, final: bool) -> Evaluation | None:
         evaluator, began = self.evaluator, self.seconds()
@@ -198,6 +217,7 @@ class Training:
     def save(self, final: bool) -> None:
         """The state comes last: once it is there, so is all else."""
         self.learner.finish_updates()
+        self._claim_folder()
         with _unless_in_use():
             self.learner.save(self.path / WEIGHTS)
             if hasattr(self.learner, "payoff_table"):
@@ -214,14 +234,23 @@ class Training:
     def save_weights_only(self) -> None:
         """After a step that is half done, whose state is of no use."""
         with suppress(FloatingPointError, OSError):
+            self._claim_folder()
             self.learner.save(self.path / WEIGHTS)
             self._draw()
+
+    def _claim_folder(self) -> None:
+        """Until a run has learned something or has stopped in order, a mended command may take its place."""
+        marker = self.path / UNTRAINED
+        if marker.exists() and (self.reason or self.learner.metrics().get("updates", self.loop.step)):
+            marker.unlink()
 
     def _draw(self) -> None:
         from jaxcade.experiments.run.curve import draw_curve  # matplotlib would hold up the first step
 
         self._drawn_at = self.seconds()
-        draw_curve(self.path, f"{self.run.algorithm} on {self.loop.env.spec.protocol}", self.loop.scores_its_games)
+        spec = self.loop.env.spec
+        protocol = replace(spec, id=spec.id or (spec.name if is_unnamed(self.run.env) else self.run.env)).protocol
+        draw_curve(self.path, f"{self.run.algorithm} on {protocol}", self.loop.scores_its_games)
 
     # State
 
@@ -233,8 +262,9 @@ class Training:
         changed = {name: each for name, each in present.items() if not (each is first[name] or each == first[name])}
         return {
             "settings": self.fixed_settings(),
-            "changed_settings": {name: recorded(each) for name, each in changed.items()},
+            "changed_settings": {name: described(each) for name, each in changed.items()},
             "had_callback": self.callback is not None,
+            "owes_evaluation": self._owes_evaluation,
             "seconds": self.seconds(),
             "logged_step": self._logged_step,
             "logged_rows": self._logged_rows,
@@ -251,6 +281,7 @@ class Training:
                 )
         self.earlier_seconds, self._logged_step = state["seconds"], state["logged_step"]
         self._best_file, self._logged_rows = state["best_file"], state.get("logged_rows")
+        self._owes_evaluation = state.get("owes_evaluation", False)
         self._is_from_first_release = "evaluator" not in state
         if self._is_from_first_release:
             self.evaluator.set_first_release_state(state["evaluated_step"], state["best_score"])
@@ -270,7 +301,7 @@ class Training:
 
     def fixed_settings(self) -> dict[str, object]:
         settings = self.run.values() | self.first_settings.values()
-        return {name: recorded(value) for name, value in settings.items() if name not in _FREE_SETTINGS}
+        return {name: described(value) for name, value in settings.items() if name not in _FREE_SETTINGS}
 
 
 @contextmanager

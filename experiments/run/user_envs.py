@@ -1,10 +1,13 @@
 """Environments that a user hands in as Python objects, and the ids that stand for them in a config."""
 
 import pkgutil
+from collections.abc import Iterator
 from contextlib import closing
+from typing import Any
 
 from jaxcade.envs.registry import canonical, is_jax, is_multi
-from jaxcade.experiments.run.objects import import_name, unnamed
+from jaxcade.experiments.run.fingerprints import fingerprint
+from jaxcade.experiments.run.objects import import_name, marked, unnamed
 
 _FACTORY = "python:"
 
@@ -19,18 +22,33 @@ def identify(env: object) -> tuple[str, object]:
                 f"an environment is an id, a Gymnasium environment, a JaxEnv or a function that builds one, "
                 f"not a {type(env).__name__}"
             )
-        return unnamed(env), env
+        return _record(env, env), env
     name, built = import_name(env), env()
     if is_jax(built):
         own_id = f"{'multi' if is_multi(built) else 'jax'}:{name}"
-        return (own_id, own_id) if name else (unnamed(env), built)
+        return (own_id, own_id) if name else (_record(env, built), built)
     if not isinstance(built, gymnasium.Env):
         raise ValueError(f"the function must build one Gymnasium environment or JaxEnv, not a {type(built).__name__}")
     built.close()
     with closing(env()) as second:
         if second.unwrapped is built.unwrapped:
             raise ValueError("the function gives the same environment each time; let it build a new one")
-    return f"{_FACTORY}{name}" if name else unnamed(env), env
+    return f"{_FACTORY}{name}" if name else _record(env, built), env
+
+
+def _record(given: object, built: object) -> str:
+    return marked(unnamed(given), fingerprint((given, *_layers(built)), reads_lists=False))
+
+
+def _layers(env: Any) -> Iterator[object]:
+    """What Gymnasium knows of how each wrapper and the game were made."""
+    if is_jax(env):
+        yield env
+    elif env.unwrapped is not env:
+        yield type(env), vars(env).get("_saved_kwargs"), vars(env).get("_max_episode_steps")
+        yield from _layers(env.env) if hasattr(env, "env") else ()
+    else:
+        yield type(env), env.spec and (env.spec.id, fingerprint(env.spec.kwargs))
 
 
 def resolve(env: object) -> object:

@@ -1,6 +1,8 @@
 """One run of a sweep, as a process of its own, so that whatever happens to it spares the others."""
 
 import os
+import re
+import shlex
 import subprocess
 import sys
 from collections.abc import Collection
@@ -19,6 +21,8 @@ from jaxcade.networks.files.atomic import write_atomically
 ASKED, OUTPUT, FINISHED = "sweep.toml", "output.log", "finished.toml"
 """In the run's folder: the grid's settings for it, what it printed, and the settings under which it ended."""
 SAVING_SECONDS = 120
+_PROMPT = "$ jaxcade "
+_CAUSE = re.compile(r"^jaxcade: error: (.*)|Traceback \(most recent call last\):\n(?:[ \t].*\n)+(.*)", re.MULTILINE)
 
 
 class Job(NamedTuple):
@@ -50,7 +54,8 @@ class Job(NamedTuple):
         if (self.folder / CONFIG).exists():
             limits = [f"--{name.replace('_', '-')}={self.settings[name]}" for name in LIMITS if name in self.settings]
             command = ["resume", str(self.folder), *limits]
-        with (self.folder / OUTPUT).open("ab") as log:
+        with (self.folder / OUTPUT).open("ab", buffering=0) as log:
+            log.write(os.fsencode(f"{_PROMPT}{shlex.join(command)}\n"))
             return subprocess.Popen(
                 [sys.executable, "-P", "-m", "jaxcade.experiments.sweep.child", str(self.folder), *command],
                 cwd=self.working_folder,
@@ -64,8 +69,11 @@ class Job(NamedTuple):
         """Why it failed, if it did."""
         if status == 0:
             return "" if self.is_finished else "something in it ended the process early, with status 0"
-        lines = (self.folder / OUTPUT).read_text(errors="replace").strip().splitlines()
-        return f"killed by signal {-status}" if status < 0 or not lines else lines[-1].removeprefix("jaxcade: error: ")
+        if status < 0:
+            return f"killed by signal {-status}"
+        # Notes and warnings may follow an exception, so the last line would not do.
+        causes = _CAUSE.findall((self.folder / OUTPUT).read_text(errors="replace").rpartition(_PROMPT)[2])
+        return "".join(causes[-1]) if causes else f"it ended with status {status}"
 
     def _wait_for_an_earlier_process(self) -> None:
         """One whose sweep was killed is saving."""

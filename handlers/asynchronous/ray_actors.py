@@ -36,7 +36,7 @@ def connect(address: str) -> int:
         except ray.exceptions.AuthenticationError:
             raise  # its message gives the remedy
         except ConnectionError as error:
-            raise ConnectionError(f"found no Ray cluster at {address}; start one with `ray start --head`") from error
+            raise ConnectionError(f"found no Ray cluster at {address}; start one with `jaxcade ray`") from error
         if signal.getsignal(signal.SIGTERM) is not handler:  # Ray's own would exit without saving
             signal.signal(signal.SIGTERM, handler)
     return int(ray.cluster_resources().get("CPU", 0))
@@ -55,7 +55,7 @@ def _knock(address: str) -> None:
         socket.create_connection((host, port), _CONNECT_SECONDS).close()
     except OSError as error:
         raise ConnectionError(
-            f"found no Ray cluster at {address} ({error.strerror or error}); start one with `ray start --head`"
+            f"found no Ray cluster at {address} ({error.strerror or error}); start one with `jaxcade ray`"
         ) from error
 
 

@@ -84,6 +84,9 @@ class Recorder:
         if not earlier.is_ours:
             raise ValueError(f"{self.path} is another program's dataset; record in a new folder")
         earlier.check_fit(self._spec)
+        old, new = _game(earlier.spec), _game(self._spec)
+        if old and new and old != new:
+            raise ValueError(f"{self.path} holds games of {old}, and these are of {new}; record in a new folder")
         if _view(earlier.spec) != _view(self._spec):
             raise ValueError(
                 f"{self.path} holds games of {earlier.spec.protocol}, which are seen otherwise than those of "
@@ -119,6 +122,13 @@ class Recorder:
 
     def _describe(self, size: int) -> None:
         write_atomically(self._data / METADATA, Metadata(self._spec).dump(len(self.lengths), sum(self.lengths), size))
+
+
+def _game(spec: EnvSpec) -> str:
+    """Names the environment, however it was built. All arenas count as one, and an older file may not say."""
+    if spec.id.startswith("gym:"):
+        return spec.id.rpartition(":")[2]
+    return "" if spec.arena or spec.atari else spec.id or spec.name
 
 
 def _view(spec: EnvSpec) -> Any:

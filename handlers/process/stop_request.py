@@ -1,22 +1,31 @@
 """Turns a signal into a request that a loop can answer between steps."""
 
+import _thread
 import signal
+import sys
 import threading
 import time
+import traceback
 from types import FrameType
 from typing import Self
 
+from jaxcade.envs.checks import BrokenEnvironment
+
 _ECHO_SECONDS = 1.0
+PATIENCE_SECONDS = 10.0
+_CALLERS_OF_GAMES = "jaxcade.envs.gym", "jaxcade.envs.multi.zoo"
 
 
 class StopRequest:
     """Notes Ctrl-C, SIGTERM or a closed terminal, so that training can stop between steps.
 
-    Another Ctrl-C acts at once, unless it comes so soon that a wrapper may have passed the first one on.
+    An environment that then does not answer is given up as broken. Another Ctrl-C acts at once, unless it comes so
+    soon that a wrapper may have passed the first one on. So does another SIGTERM, after more patience.
     """
 
     def __init__(self) -> None:
         self.signal: int | None = None
+        self._is_hung, self._has_ended = False, threading.Event()
 
     def __enter__(self) -> Self:
         numbers = [signal.SIGINT, signal.SIGTERM]
@@ -27,11 +36,37 @@ class StopRequest:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._has_ended.set()
         for number, handler in self._handlers.items():
             signal.signal(number, handler)
 
     def _note(self, number: int, frame: FrameType | None) -> None:
         if self.signal is None:
             self.signal, self._noted_at = number, time.monotonic()
+            # A handler may have interrupted the holder of a lock that `threading.Thread` needs.
+            _thread.start_new_thread(self._watch, (threading.get_ident(), number))
+        elif self._is_hung:
+            self._is_hung = False
+            if _call_of_a_game(frame):
+                raise BrokenEnvironment(f"it hangs, and has not answered {PATIENCE_SECONDS:g} s after a signal to stop")
         elif number == signal.SIGINT and time.monotonic() - self._noted_at > _ECHO_SECONDS:
             raise KeyboardInterrupt
+        elif number == signal.SIGTERM and time.monotonic() - self._noted_at > PATIENCE_SECONDS:
+            raise SystemExit(128 + number)
+
+    def _watch(self, thread: int, number: int) -> None:
+        """Signals that thread again if it stays in one call of an environment."""
+        call = _call_of_a_game(sys._current_frames()[thread])
+        while not self._has_ended.wait(PATIENCE_SECONDS):
+            earlier, call = call, _call_of_a_game(sys._current_frames()[thread])
+            if call and call is earlier:
+                self._is_hung = True
+                if hasattr(signal, "pthread_kill"):
+                    signal.pthread_kill(thread, number)  # which also wakes it from a sleep or a read
+                else:
+                    signal.raise_signal(number)
+
+
+def _call_of_a_game(frame: FrameType | None) -> FrameType | None:
+    frames = (each for each, _ in traceback.walk_stack(frame))
+    return next((each for each in frames if each.f_globals.get("__name__") in _CALLERS_OF_GAMES), None)

@@ -59,8 +59,13 @@ def convolve_plainly(options: Options, images: Any, kernel: jax.Array, bias: jax
     return jax.nn.relu(y) if options.rectified else y
 
 
-@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
 def convolve(options: Options, images: Any, kernel: jax.Array, bias: jax.Array) -> jax.Array:
+    """Computes in float32, as the plain layers do even in JAX's 64-bit mode."""
+    return _convolve(options, images, kernel.astype(jnp.float32), bias.astype(jnp.float32))
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
+def _convolve(options: Options, images: Any, kernel: jax.Array, bias: jax.Array) -> jax.Array:
     values = getattr(images, "values", images)
     padded = options.top + values.shape[-3] + options.bottom, options.left + values.shape[-2] + options.right
     shape = len(values), *((side - options.size) // options.stride + 1 for side in padded), len(bias)
@@ -70,7 +75,7 @@ def convolve(options: Options, images: Any, kernel: jax.Array, bias: jax.Array) 
 
 
 def _convolve_and_keep(options: Options, *inputs: Array) -> tuple[jax.Array, tuple]:
-    maps = convolve(options, *inputs)
+    maps = _convolve(options, *inputs)
     return maps, (*inputs, maps)
 
 
@@ -87,7 +92,7 @@ def _gradients(options: Options, kept: tuple, gradient: jax.Array) -> tuple:
     return plain(*kept, gradient)[0], *of_weights(*kept, gradient)
 
 
-convolve.defvjp(_convolve_and_keep, _gradients)
+_convolve.defvjp(_convolve_and_keep, _gradients)
 
 
 def _gradients_over_frames(options: Options, frames: Frames, kernel: Array, bias: Array, *outcome: Array) -> tuple:

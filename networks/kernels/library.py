@@ -64,13 +64,21 @@ def _compiled() -> Path:
     macros = _compile("-dM", "-E", "-x", "c++", _SOURCES / "vectors.h")
     sources = [path.read_bytes() for path in sorted(_SOURCES.iterdir()) if path.suffix in (".h", ".cc")]
     digest = hashlib.sha256(b"".join([macros, jax.__version__.encode(), *sources])).hexdigest()
-    library = user_cache_path("jaxcade") / "kernels" / f"{digest[:16]}.so"
-    if not library.exists():
-        library.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # what is in it gets run
-        with tempfile.TemporaryDirectory(dir=library.parent) as folder:
-            _compile("-I", jax.ffi.include_dir(), _SOURCES / "library.cc", "-o", Path(folder) / library.name)
-            (Path(folder) / library.name).replace(library)
-    return library
+    cache, recipe = user_cache_path("jaxcade") / "kernels", digest[:16]
+    for library in cache.glob(f"{recipe}-*.so"):
+        if library.name == _name_of(library, recipe):
+            return library
+        library.unlink(missing_ok=True)
+    cache.mkdir(mode=0o700, parents=True, exist_ok=True)  # what is in it gets run
+    with tempfile.TemporaryDirectory(dir=cache) as folder:
+        built = Path(folder) / "library.so"
+        _compile("-I", jax.ffi.include_dir(), _SOURCES / "library.cc", "-o", built)
+        return built.replace(cache / _name_of(built, recipe))
+
+
+def _name_of(library: Path, recipe: str) -> str:
+    """It ends in a checksum, as loading a damaged library can kill the process."""
+    return f"{recipe}-{hashlib.sha256(library.read_bytes()).hexdigest()[:16]}.so"
 
 
 def _compile(*arguments: str | Path) -> bytes:

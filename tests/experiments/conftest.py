@@ -9,8 +9,8 @@ import psutil
 import pytest
 
 from jaxcade.experiments.cli import main
-from tests.commands import PRIVATE_RAY, Command, free_port, wait_for
-from tests.kill_drill import ROOT
+from tests.commands import Command, free_port, wait_for
+from tests.kill_drill import JAXCADE, ROOT
 
 
 @pytest.fixture
@@ -46,15 +46,13 @@ def cluster(tmp_path, monkeypatch):
     port = free_port()
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(32))
-    (tmp_path / "ray_bootstrap_config.yaml").write_text("{}")  # without one, Ray asks each cloud's metadata service
     with tempfile.TemporaryDirectory() as folder:  # a short path, as Ray keeps sockets there
-        flags = f"""start --head --block --node-ip-address 127.0.0.1 --port {port} --num-cpus 2 --temp-dir {folder}
-            --include-dashboard false --disable-usage-stats --object-store-memory {100 << 20}"""
+        flags = f"ray --port {port} -- --num-cpus 2 --temp-dir {folder} --object-store-memory {100 << 20}"
         as_in_the_background = ["sh", "-c", 'trap "" INT; exec "$@"', "sh"]
         with (tmp_path / "ray.log").open("w") as log:
             head = psutil.Popen(
-                [*as_in_the_background, sys.executable, "-um", "ray.scripts.scripts", *flags.split()],
-                env=os.environ | PRIVATE_RAY | {"PYTHONPATH": str(ROOT)},
+                [*as_in_the_background, *JAXCADE, *flags.split()],
+                env=os.environ | {"PYTHONPATH": str(ROOT)},
                 cwd=tmp_path,
                 stdout=log,
                 stderr=log,

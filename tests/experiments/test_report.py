@@ -11,12 +11,16 @@ import numpy as np
 import pytest
 import tomli_w
 
+from jaxcade.experiments.report.blocks import cell_text
+from jaxcade.experiments.report.export import _inert
 from jaxcade.experiments.report.statistics import (
+    Estimate,
     interquartile_mean,
     mean_of,
     performance_profile,
     probability_of_improvement,
 )
+from jaxcade.handlers import Evaluation
 
 DATA = Path(__file__).parents[1] / "data"
 
@@ -155,6 +159,34 @@ def test_exported_names_stay_text(jaxcade):
     assert "_hidden" in texts_in("out/gym-a-b-v0-training-score-by-steps_2.svg")
     latex = r"=\_cmd\textbar{}\$x\textasciicircum{}\$\textbackslash{}input\{a\}\%\&\textless{}b\textgreater{} & 1"
     assert latex in Path("out/gym-a-b-v0-final-scores.tex").read_text()
+
+
+@pytest.mark.parametrize("name", ["=1+1", "+1", "-1+1", "@1", "-1e1-1"])
+def test_no_sum_is_left_for_a_spreadsheet_to_run(name):
+    assert (_inert(name), _inert("-1.5e-3")) == (f"'{name}", "-1.5e-3")
+
+
+def test_runs_are_found_at_any_depth_and_a_copy_counts_once(jaxcade, caplog):
+    for seed in range(2):
+        make_run(f"runs/pong/seed-{seed}", seed, seed=seed)
+    shutil.copytree("runs/pong/seed-0", "runs/backup")
+    Path("runs/backup/episodes.csv").write_text("100,1,-21,100\n")
+    Path("runs/tools/cargo").mkdir(parents=True)
+    Path("runs/tools/cargo/config.toml").write_text("[build]")
+    jaxcade("report runs --no-clips")
+    assert ["dqn", "2", "0.50 (0.00 to 1.00)"] in [row[:3] for row in Page().rows]
+    assert "runs/backup is the same run as runs/pong/seed-0" in caplog.text
+
+
+def test_one_seed_gives_no_probability_of_improvement(jaxcade):
+    make_games()
+    jaxcade(f"report {' '.join(map(str, Path().glob('runs/*-0')))} --no-clips")
+    assert "two seeds or more" in Page().text and not any("Probability" in row for row in Page().rows)
+
+
+def test_the_ends_of_an_interval_are_spelled_alike():
+    assert cell_text(Estimate(np.array(90.4), np.array([67.8031, 112.9969]))) == "90.40 (67.80 to 113.00)"
+    assert str(Evaluation([99.99, 100.0], [1, 1], [False] * 2, "")).endswith("99.93 to 100.06)")
 
 
 def test_the_statistics_and_their_intervals_are_those_of_rliable():

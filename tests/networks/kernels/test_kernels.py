@@ -15,10 +15,27 @@ from jaxcade.networks.kernels.convolution import Frames, Options, convolve, conv
 from jaxcade.networks.kernels.matmul import matmul
 
 
+@functools.cache
+def can_build():
+    """By the compiler alone, so that no fault in our sources can pass for a lack in the machine."""
+    try:
+        command = [os.environ.get("CXX") or "c++", "-march=native", "-dM", "-E", "-x", "c++", os.devnull]
+        macros = subprocess.run(command, capture_output=True, text=True).stdout
+    except OSError:
+        return False
+    return "__AVX2__" in macros and "__FMA__" in macros
+
+
 @pytest.fixture
 def kernels():
+    if not can_build() or os.environ.get("JAXCADE_KERNELS") == "0" or jax.devices() != jax.devices("cpu")[:1]:
+        pytest.skip("needs a C++ compiler, and one CPU device with AVX2")
     if not library.has_kernels():
-        pytest.skip("needs a C++ compiler, and a processor with AVX2")
+        try:
+            library._compiled()
+        except subprocess.CalledProcessError as error:
+            pytest.fail(f"the kernels do not compile:\n{error.stderr.decode()}")
+        pytest.fail("the kernels do not load")
 
 
 def assert_close(ours, plain):
@@ -138,6 +155,26 @@ def test_without_a_working_compiler_the_plain_form_serves(tmp_path, compiler):
     environment = os.environ | {"CXX": compiler, "XDG_CACHE_HOME": str(tmp_path)}
     done = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ("(1, 3) False\n", "")
+
+
+@pytest.mark.parametrize("share", [0, 0.5])
+def test_a_damaged_library_is_built_again(kernels, monkeypatch, tmp_path, share):
+    sound, compile_, builds = library._compiled(), library._compile, []
+
+    def copy_for_a_build(*arguments):
+        return builds.append(shutil.copy(sound, arguments[-1])) if "-o" in arguments else compile_(*arguments)
+
+    monkeypatch.setattr(library, "_compile", copy_for_a_build)
+    monkeypatch.setattr(library, "user_cache_path", lambda name: tmp_path)
+    os.truncate(library._compiled(), int(share * sound.stat().st_size))
+    assert library._compiled().read_bytes() == library._compiled().read_bytes() == sound.read_bytes()
+    assert len(builds) == 2
+
+
+def test_they_serve_in_64_bit_mode(kernels, monkeypatch):
+    with jax.enable_x64():
+        state, values = network("fast")
+        assert_close(*both_forms(monkeypatch, lambda: with_gradients(values, 0, state.params)))
 
 
 def test_a_board_far_from_zero_keeps_its_digits(kernels, monkeypatch):
