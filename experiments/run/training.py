@@ -234,15 +234,18 @@ class Training:
     def save_weights_only(self) -> None:
         """After a step that is half done, whose state is of no use."""
         with suppress(FloatingPointError, OSError):
-            self._claim_folder()
             self.learner.save(self.path / WEIGHTS)
             self._draw()
+        with suppress(OSError):
+            self._claim_folder()
 
     def _claim_folder(self) -> None:
         """Until a run has learned something or has stopped in order, a mended command may take its place."""
         marker = self.path / UNTRAINED
-        if marker.exists() and (self.reason or self.learner.metrics().get("updates", self.loop.step)):
-            marker.unlink()
+        with suppress(FloatingPointError):  # which only an update can have caused
+            if not (marker.exists() and (self.reason or self.learner.metrics().get("updates", self.loop.step))):
+                return
+        marker.unlink()
 
     def _draw(self) -> None:
         from jaxcade.experiments.run.curve import draw_curve  # matplotlib would hold up the first step

@@ -101,7 +101,8 @@ def test_a_users_wrapper_must_be_named_again(jaxcade):
     own = "--wrapper tests.control_toys:Doubled"
     jaxcade(f"train ppo gym:Reach-v0 --env-arg bonus=100 {own} --steps 16 --out run")
     assert own in jaxcade("eval run", status=2)
-    assert round(json.loads(jaxcade(f"eval run --json {own}"))["mean"], -2) == 800
+    result = json.loads(jaxcade(f"eval run --json {own}"))
+    assert round(result["mean"], -2) == 400 and "Doubled" in result["protocol"]  # the score is the game's own
     assert own in jaxcade("train ppo gym:Reach-v0 --load run", status=2)
     jaxcade(f"train ppo gym:Reach-v0 --load run {own} --env-arg max_episode_steps=3 --steps 16 --out more")
     assert read_config(Path("more/config.toml"))["env_args"] == ["bonus=100", "max_episode_steps=3"]
