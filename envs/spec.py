@@ -27,6 +27,11 @@ CAMERA_SIDES = (4, 512)
 """The smallest and the largest of Animal-AI's resolutions."""
 
 
+def most_steps(time_limit: float | None) -> int:
+    """Where a game is cut. That is never before its own limit, which some suites pass by a step."""
+    return int(time_limit) + 1 if time_limit and MAX_EPISODE_STEPS <= time_limit < math.inf else MAX_EPISODE_STEPS
+
+
 def whole_number(name: str, value: Any, low: int, high: int) -> int:
     """As a plain `int`, since JSON cannot write NumPy's."""
     if not (isinstance(value, Integral) and low <= int(value) <= high):
@@ -152,6 +157,8 @@ class EnvSpec:
     options: Options = field(default_factory=Options)
     seats: Seats | None = None
     """Where each row is one seat of a game of several agents."""
+    name: str = field(default="", compare=False)
+    """Where there is no id, what the environment's class is called, or what it is registered as."""
 
     @property
     def action_form(self) -> int | Controls:
@@ -228,6 +235,7 @@ _LATER_FIELDS: dict[str, Any] = {
     "masks": str,
     "options": lambda data: Options.of(data["arguments"], data["wrappers"]),
     "seats": lambda data: Seats(**data),
+    "name": str,
 }
 """Left out where they do not apply."""
 
