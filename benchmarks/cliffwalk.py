@@ -19,6 +19,8 @@ CHECK_EVERY = 50
 TEXTBOOK = {
     "network": "linear",
     "dueling": False,
+    "action_gap": 0,
+    "annealing_steps": 0,
     "optimizer": "sgd",
     "learning_rate": 0.25,
     "batch_size": 1,

@@ -40,7 +40,7 @@ class RunTable(NamedTuple):
     has_curves: bool = False
 
     def build(self, folder: Path, picture: Path) -> str:
-        runs = {row: [self._completed(row, seed, folder) for seed in row.seeds] for row in self.rows}
+        runs = {row: [self.completed(row, seed, folder) for seed in row.seeds] for row in self.rows}
         lines, machines = [], set()
         for row, results in runs.items():
             for result in results:
@@ -54,7 +54,7 @@ class RunTable(NamedTuple):
             text += f"\n![Score against steps](pictures/{picture.name})\n"
         return f"{text}\nOn {'; '.join(sorted(machines))}.\n"
 
-    def _completed(self, row: Row, seed: int, root: Path) -> Result:
+    def completed(self, row: Row, seed: int, root: Path) -> Result:
         folder, data, words = row.folder(root, seed), root / "data", row.command.split()
         if (folder / EVALUATION).exists():
             return Result.read(folder)

@@ -15,6 +15,7 @@ from jaxcade import masks
 from jaxcade.envs.interface import interface_for
 from jaxcade.envs.screens import screen_spec
 from jaxcade.envs.spec import ArraySpec, EnvSpec, Observation
+from jaxcade.experiments.run.scorer import tester_of
 from jaxcade.learners.policy_tester import vectors_of
 from jaxcade.learners.shell.fitting import protocol_of
 from jaxcade.networks.algorithms.draws import key_of
@@ -64,6 +65,20 @@ class Agent:
         self._rng, self._cnn.key = np.random.default_rng(seed), key_of(seed)
         self._compiled_step = jax.jit(self._step, static_argnames="wanted")
         self._calls_without_state: Counter[str] = Counter()
+
+    @property
+    def cnn(self) -> Model:
+        """The weights, by which `evaluate` has an environment read its observations as they were in training."""
+        return self._cnn
+
+    def prepare(self, spec: EnvSpec, num_envs: int) -> Tree:
+        """With `act`, makes the agent a player for `evaluate` and `play_matches`."""
+        self._tester = tester_of(self._cnn, spec.frame_skip, 0.0, int(self._rng.integers(2**31)), None)
+        return self._tester.prepare(spec, num_envs)
+
+    def act(self, memory: Tree, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, Tree]:
+        """Takes the frames that `envs.make` gives, where `predict` takes an environment's own observations."""
+        return self._tester.act(memory, observation, first)
 
     def predict(
         self,

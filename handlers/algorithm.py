@@ -130,9 +130,18 @@ class Algorithm:
 
     def follow(self, state: OwnState, sample: units.Sample) -> OwnState:
         """Takes a sample into the network's running statistics, if it keeps any."""
-        old = state.network.constants
-        new = units.follow(old, sample, self.now(state).discount if units.REWARDS in old else 1.0)
-        return state if new is old else state.changed(network=state.network._replace(constants=new))
+        if not units.statistics_in(old := state.network.constants):
+            return state
+        frame_stack = self.settings.frame_stack
+        state = state.changed(network=state.network.following(sample, self.now(state).discount, frame_stack))
+        if units.VECTORS not in old or sample.vectors is None:
+            return state
+        scalings = old[units.INPUTS], state.network.constants[units.INPUTS], state.network.updates
+        return self.with_other_weights(state, lambda params: units.recentred(params, *scalings, frame_stack))
+
+    def with_other_weights(self, state: Any, change: Callable[[Tree], Tree]) -> Any:
+        """Returns the state with a change made to any further copies of the network's weights that it keeps."""
+        return state
 
     def learn_on_policy(self, state: OwnState, rollout: Rollout, train: Callable[[OwnState], OwnState]) -> OwnState:
         """Calls `train` once the warm-up is over.

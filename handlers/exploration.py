@@ -49,9 +49,13 @@ class Sampling:
 
     @functools.partial(jax.jit, static_argnames="self", inline=True)
     def __call__(self, outputs: Array, step: Array, key: Key) -> jax.Array:
-        if is_held(key):
-            return jax.vmap(self.distribution.sample)(outputs, key)
-        return self.distribution.sample(outputs, key)
+        """Of a vector, a hold keeps the noise of one number. With all of them held, a body would only thrash."""
+        if not is_held(key):
+            return self.distribution.sample(outputs, key)
+        held, fresh = (jax.vmap(self.distribution.sample)(outputs, keys) for keys in (key[:, :2], key[:, 2:]))
+        if held.ndim == 1:
+            return held
+        return jnp.where(key[:, :1] % held.shape[1] == jnp.arange(held.shape[1]), held, fresh)
 
 
 @dataclass(frozen=True)

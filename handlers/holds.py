@@ -19,7 +19,7 @@ def blank_holds(num_envs: int) -> np.ndarray:
 
 
 def hold(holds: Array, first: Array, key: Key, longest: Array) -> tuple[Array, Key]:
-    """Returns the next holds, and each environment's key.
+    """Returns the next holds, and a row for each environment with its held key and a fresh one.
 
     One hold in k lasts k steps or more, up to `longest`. A new game starts a new one.
     """
@@ -28,11 +28,11 @@ def hold(holds: Array, first: Array, key: Key, longest: Array) -> tuple[Array, K
     lengths = (1 / xp.maximum(shares_of(words[:, 2]), 1 / (longest + 0.5))).astype(np.uint32)
     is_over = first | (holds[:, 2] == 0)
     keys, left = xp.where(is_over[:, None], words[:, :2], holds[:, :2]), xp.where(is_over, lengths, holds[:, 2])
-    return xp.column_stack([keys, left - 1]), keys
+    return xp.column_stack([keys, left - 1]), xp.column_stack([keys, words[:, :2]])
 
 
 def is_held(key: Key) -> bool:
-    """Returns whether there is a key for each row, in place of one for all."""
+    """Returns whether there are keys for each row, as `hold` gives them, in place of one for all."""
     return key.ndim == 2
 
 

@@ -4,7 +4,6 @@
 The batch is drawn in `handlers/replay/ring.py` under the compiled loop, and in `dataset.py` beside it under the host's.
 """
 
-import functools
 import math
 from collections import deque
 from dataclasses import dataclass
@@ -32,7 +31,7 @@ from jaxcade.networks.cnn import CNN
 from jaxcade.networks.model import NOT_FINITE
 from jaxcade.networks.parts import resolve
 from jaxcade.networks.policy import observe, observe_with_cell
-from jaxcade.networks.types import Array, File, Key, Metrics, Network, Part, Saved, Tree
+from jaxcade.networks.types import Array, File, Key, Metrics, Part, Saved, Tree
 from jaxcade.networks.units import in_points
 
 
@@ -43,13 +42,15 @@ class DQN(OffPolicy):
     exploration: Exploration
 
     def act(self, policy: Policy, memory: Tree, observation: Observation, first: Array, key: Key) -> tuple[Tree, ...]:
-        """Its extras are the action values, in points."""
-        noise = branch(key.reshape(-1, 2)[0], 0) if self.settings.noisy else None
-        values, memory, extras = _observe(self.descent.network, policy.variables, memory, observation, first, noise)
-        return self.exploration(values, policy.steps, key), memory, extras
+        network, noise = self.descent.network, branch(key.ravel()[-2:], 0) if self.settings.noisy else None
+        if network.memory:
+            values, _, after = observe_with_cell(network, policy.variables, memory, observation, first, noise)
+            return self.exploration(values, policy.steps, key), after, {"values": values, "cell": memory[1]}
+        values, stacks = observe(network, policy.variables, memory, observation, first, noise)
+        return self.exploration(values, policy.steps, key), stacks, values
 
     def values(self, policy: Policy, extras: Tree) -> Array:
-        return _action_values(extras).max(-1)
+        return in_points(_action_values(extras).max(-1), policy.variables)
 
     def update(self, state: ReplayState, key: Key) -> tuple[ReplayState, Metrics]:
         state, loss = self.train_batch(state, key)
@@ -61,15 +62,6 @@ class DQN(OffPolicy):
         network, metrics = self.descent.update(state.network, batch, weights, branch(key, 0), now.numbers)
         store = self.replay.prioritize(store, rows, metrics["errors"], now)
         return state.changed(network=network, replay=Experience(store, stored)), metrics["loss"]
-
-
-@functools.partial(jax.jit, static_argnames="network", inline=True)
-def _observe(network: Network, variables: Tree, memory: Tree, *seen: Tree) -> tuple[jax.Array, Tree, Tree]:
-    if network.memory:
-        values, _, after = observe_with_cell(network, variables, memory, *seen)
-        return values, after, {"values": in_points(values, variables), "cell": memory[1]}
-    values, stacks = observe(network, variables, memory, *seen)
-    return values, stacks, in_points(values, variables)
 
 
 def _action_values(extras: Tree) -> Array:

@@ -5,6 +5,7 @@ The games of a group begin alike, and each is judged by how its return compares 
 
 import logging
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -51,6 +52,9 @@ class GRPO(OnPolicy):
     def init(self, network: TrainState, frame: Observation, key: Key) -> GRPOState:
         reference = snapshot(network.params) if self.settings.reference_weight else None
         return GRPOState(**vars(super().init(network, frame, key)), reference=reference)
+
+    def with_other_weights(self, state: Any, change: Callable[[Tree], Tree]) -> Any:
+        return state.changed(reference=state.reference and change(state.reference))
 
     def estimate_returns(self, state: Any, rollout: Rollout, now: Now) -> tuple[TrainState, LossBatch]:
         """Only each environment's first game counts, as the later ones did not begin alike."""

@@ -4,6 +4,7 @@ In some of the games two members of the pool play each other, which measures the
 """
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,6 +36,9 @@ class League(IPPO):
     def init(self, network: TrainState, frame: Observation, key: Key) -> LeagueState:
         pool = Pool.of(network.params, self.settings.pool_size)
         return LeagueState(**vars(super().init(network, frame, key)), pool=pool)
+
+    def with_other_weights(self, state: Any, change: Callable[[Tree], Tree]) -> Any:
+        return state.changed(pool=state.pool.replace(params=change(state.pool.params)))
 
     def policy(self, state: Any) -> Tree:
         return state.pool, state.network.constants, state.steps

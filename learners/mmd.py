@@ -3,6 +3,7 @@
 Plain self-play circles round an equilibrium, and that pull makes it settle.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,6 +36,9 @@ def magnetic_loss(logits: jax.Array, values: jax.Array, rows: LossBatch, setting
 class MMD(IPPO):
     def init(self, network: TrainState, frame: Observation, key: Key) -> MMDState:
         return MMDState(**vars(super().init(network, frame, key)), magnet=snapshot(network.params))
+
+    def with_other_weights(self, state: Any, change: Callable[[Tree], Tree]) -> Any:
+        return state.changed(magnet=change(state.magnet))
 
     def estimate_returns(self, state: Any, rollout: Rollout, now: Now) -> tuple[TrainState, LossBatch]:
         network, rows = super().estimate_returns(state, rollout, now)

@@ -193,7 +193,9 @@ class OnPolicyLearner(Learner):
         """A learner with a preset that is fitted to `env`. Any setting may be changed by name."""
         learner = super().for_env(env, preset, seed=seed, load=load, **changes)
         asked, steps = learner.settings.batch_size, learner.rollout_steps * env.num_envs
-        if asked > steps and asked != cls.settings_class.preset(preset, env.spec).batch_size:
+        if asked > steps and "batch_size" not in changes:
+            learner.settings = learner.settings.replace(batch_size=steps)
+        elif asked > steps:
             message = "batch_size is %s, but a rollout has only %s steps, so that is each batch; raise rollout_steps"
             logging.getLogger(__name__).warning(message, asked, steps)
         return learner

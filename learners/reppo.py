@@ -20,7 +20,7 @@ from jaxcade.learners.settings.soft import REPPOSettings
 from jaxcade.learners.shell.soft import SoftLearner, new_critic
 from jaxcade.networks.algorithms.descent import Descent, TrainState
 from jaxcade.networks.algorithms.draws import branch
-from jaxcade.networks.algorithms.heads import HistogramHead
+from jaxcade.networks.algorithms.heads import ExpectedHistogramHead
 from jaxcade.networks.algorithms.losses import chosen
 from jaxcade.networks.algorithms.segment import merge_time
 from jaxcade.networks.algorithms.soft import Multiplier, expected, target_entropy, with_input_scaling
@@ -28,7 +28,7 @@ from jaxcade.networks.policy import observe_with_cell, push
 from jaxcade.networks.schedules import Now
 from jaxcade.networks.types import Array, Key, Metrics, Part, Tree
 
-_HEAD = HistogramHead((151,), reach=10_000.0)
+_BINS = (151,)
 
 
 class REPPOState(State):
@@ -54,6 +54,10 @@ class Steps(NamedTuple):
 class REPPO(Algorithm):
     critic: Descent
 
+    @property
+    def head(self) -> ExpectedHistogramHead:
+        return ExpectedHistogramHead(_BINS, reach=200.0 if self.settings.scale_rewards else 10_000.0)
+
     def metric_names(self) -> tuple[str, ...]:
         return "divergence", "entropy", "loss", "temperature", "value"
 
@@ -75,7 +79,10 @@ class REPPO(Algorithm):
         return self.learn_on_policy(state, rollout, lambda state: self.train_epochs(state, rollout, key))
 
     def train_epochs(self, state: REPPOState, rollout: Rollout, key: Key) -> REPPOState:
-        state, now = state.changed(critic=with_input_scaling(state.critic, state.network)), self.now(state)
+        state, now = (
+            state.changed(critic=with_input_scaling(state.critic, state.network, self.settings.frame_stack)),
+            self.now(state),
+        )
         steps = self.estimate_returns(state, rollout, branch(key, 0), now)
         ticks, lanes = rollout.first.shape
         batches = Minibatches(ticks, lanes, now.batch_size, in_sequences=False)
@@ -115,9 +122,9 @@ class REPPO(Algorithm):
         def loss(heads: Tree) -> tuple[jax.Array, Metrics]:
             (logits,), _, foreseen = heads
             if not self.critic.network.controls:
-                return batch.weight @ _HEAD.loss(chosen(logits, batch.action), batch.returns, logits), {}
+                return batch.weight @ self.head.loss(chosen(logits, batch.action), batch.returns, logits), {}
             misses = batch.goes_on * ((foreseen - batch.next_features) ** 2).mean(1)
-            return batch.weight @ (_HEAD.loss(logits, batch.returns, logits) + now.auxiliary_weight * misses), {}
+            return batch.weight @ (self.head.loss(logits, batch.returns, logits) + now.auxiliary_weight * misses), {}
 
         gradients, metrics = self.critic.gradients(state.critic, loss, key, batch.stacks, batch.action)
         critic = self.critic.apply(state.critic, gradients, now.numbers, now.rate_share_at(state.steps))
@@ -150,7 +157,7 @@ class REPPO(Algorithm):
         """What the critic thinks of the policy, and the policy's entropy."""
 
         def values_of(actions: Array) -> jax.Array:
-            return _HEAD.values(self.critic.network.apply(critic, stacks, actions)[0][0])
+            return self.head.values(self.critic.network.apply(critic, stacks, actions)[0][0])
 
         return expected(self.descent.network.distribution, outputs, values_of, key)
 
@@ -163,4 +170,4 @@ class REPPOLearner(SoftLearner):
     _averaged_updates = 1  # each is the mean of a rollout's already
 
     def _parts(self) -> dict[str, Part]:
-        return super()._parts() | {"critic": self._critic(each_action=_HEAD.shape, predicts_features=True)}
+        return super()._parts() | {"critic": self._critic(each_action=_BINS, predicts_features=True)}

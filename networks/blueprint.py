@@ -88,8 +88,10 @@ class Blueprint:
     def blank_statistics(self) -> Tree:
         """Returns the collections of `units.py` that these settings ask for."""
         statistics = {units.REWARDS: units.blank_rewards()} if self.settings.scale_rewards else {}
-        if self.settings.input_scaling == "running" and units.vectors_in(self.example()):
-            statistics[units.VECTORS] = units.blank_vectors(self.example())
+        if self.settings.input_scaling == "running":
+            if self.settings.network != "mlp" or not (vectors := units.vectors_in(self.example())):
+                raise ValueError("input_scaling running is for the mlp network on vectors; use centred")
+            statistics[units.VECTORS] = units.blank_vectors(vectors)
         return statistics
 
     def checked_variables(self, arrays: dict[str, np.ndarray]) -> Tree:

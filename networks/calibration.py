@@ -8,6 +8,7 @@ import numpy as np
 from jaxcade.masks import without_mask
 from jaxcade.networks.algorithms.descent import when
 from jaxcade.networks.types import Array, Tree
+from jaxcade.networks.units import VECTORS
 
 SAMPLE_FRAMES = 4_000
 """Those that are drawn to calibrate from a replay that is full already."""
@@ -29,7 +30,10 @@ class Calibration(NamedTuple):
         return cls(np.True_, np.int32(0), [extents(part.shape) for part in jax.tree.leaves(without_mask(frame))])
 
     def watch(self, variables: Tree, frames: Tree, steps: int) -> tuple["Calibration", Tree]:
-        """While it is on, takes in (T, N) more frames of the `steps` that it needs, and refits the `inputs`."""
+        """While it is on, takes in (T, N) more frames of the `steps` that it needs, and refits the `inputs`.
+
+        Where running statistics decide those, it only says when the warm-up is over.
+        """
         if "inputs" not in variables:
             return self, variables
         ticks, lanes = jax.tree.leaves(frames)[0].shape[:2]
@@ -41,7 +45,7 @@ class Calibration(NamedTuple):
                 mean = mean + (x.mean(0, dtype=np.float32) - mean) * (ticks * lanes / seen).astype(np.float32)
                 extents.append((mean, xp.minimum(low, x.min(0)), xp.maximum(high, x.max(0))))
             is_on = seen < max(steps, min(steps, _FEWEST_STEPS_OF_EACH) * lanes)
-            return Calibration(is_on, seen, extents), _inputs(extents)
+            return Calibration(is_on, seen, extents), variables["inputs"] if VECTORS in variables else _inputs(extents)
 
         calibration, inputs = when(self.is_on, refit, (self, variables["inputs"]))
         return calibration, variables if inputs is variables["inputs"] else variables | {"inputs": inputs}
@@ -58,5 +62,7 @@ def _inputs(extents: list[tuple[Array, Array, Array]]) -> dict[str, Array]:
         # A vector's features have units of their own; pixels share one.
         spread = (high.max() - low.min() if mean.ndim > 1 else high - low).astype(np.float32)
         inputs[f"mean{index}"] = mean
-        inputs[f"gain{index}"] = 4 / xp.where(spread > 1e-6, spread, xp.maximum(spread.max(), 1))
+        inputs[f"gain{index}"] = 4 / xp.where(
+            spread > 1e-6 * abs(mean if mean.ndim == 1 else mean.max()), spread, xp.maximum(spread.max(), 1)
+        )
     return inputs

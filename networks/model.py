@@ -144,9 +144,13 @@ class Model:
         """Fits centred input scaling to a sample of single frames."""
         blank, frames = Calibration.blank(map_shapes(lambda x: x[0], frames)), map_shapes(lambda x: x[None], frames)
         sample = units.Sample(np.ones(jax.tree.leaves(frames)[0].shape[:2], bool), units.vectors_in(frames))
-        constants = units.follow(blank.watch(self._state.constants, frames, 0)[1], sample)
-        self._state = self._state._replace(constants=snapshot(constants))
+        self._state = self._state._replace(constants=snapshot(blank.watch(self._state.constants, frames, 0)[1]))
+        self.follow(sample)
         self.needs_calibration = False
+
+    def follow(self, sample: units.Sample) -> None:
+        """Takes a sample into the running statistics of rewards and inputs, if there are any."""
+        self._state = self._state.following(sample, self.discount, self.frame_stack)
 
     def _input(self, state: Tree) -> Tree:
         if self.settings.remembers:
@@ -221,7 +225,7 @@ class Model:
 
     def accept(self, state: TrainState) -> None:
         """Takes what those functions have made of `train_state`, unless its numbers have blown up."""
-        if state.params is self._state.params:  # at most its statistics have moved, and a check would wait for them
+        if state.updates is self._state.updates:  # at most its statistics have moved, and a check would wait for them
             self._state = state
             return
         if not np.asarray(is_finite(state.variables)):

@@ -46,7 +46,7 @@ class NetworkSettings(Settings):
     input_scaling: str = setting(
         "255",
         "Divide the input by 255, leave it alone, or centre and scale it by what the warm-up saw. With running, "
-        "the scaling of vectors goes on following the play.",
+        "which is for the mlp network on vectors, that scaling goes on following the play.",
         choices=("255", "none", "centred", "running"),
     )
     scale_rewards: bool = setting(False, "Learn from rewards in a unit that follows their size, whatever that is.")

@@ -4,7 +4,6 @@ The statistics are among a network's constants, so they are saved, sent and shar
 rollouts keep raw numbers: observations are scaled as a network reads them, and rewards as a loss does.
 """
 
-import os
 from typing import NamedTuple
 
 import jax
@@ -15,58 +14,54 @@ from jaxcade.masks import FORBIDDEN, is_forbidden, without_mask
 from jaxcade.networks.types import Array, Tree
 
 REWARDS, VECTORS, INPUTS = "reward_statistics", "input_statistics", "inputs"
-RETURN_SIZE = float(os.environ.get("RS", 10))
-"""About how large the returns of a dense task are once they are scaled."""
-REWARD_SIZE = float(os.environ.get("RM", 1))
+RETURN_SIZE = 30
+"""About how large the returns of a steady stream of rewards are once they are scaled."""
 _RECENCY = 3
 """A step's weight grows with its number to this power less one, so the first tenth of a run counts for a thousandth."""
+_MOMENTS = "mean", "distance", "spread"
 _ROUNDING = 1e-6
 _NORMAL_SPREAD = np.sqrt(np.pi / 2)
-"""Of a normal distribution with a deviation of 1."""
+"""The spread of a normal distribution with a deviation of 1."""
 
 
 class Sample(NamedTuple):
     """What the statistics need of (T, N) steps. They pass over a field that is None."""
 
     valid: Array
-    vectors: dict[str, Array] | None = None
+    vectors: list[Array] | None = None
     reward: Array = None
     ended: Array = None
 
 
-def vectors_in(frames: Tree, batch_axes: int = 2) -> dict[str, Array]:
-    """Returns the parts of some frames that are no pictures, by their places among all the parts."""
+def vectors_in(frames: Tree) -> list[Array] | None:
+    """Returns the parts of (T, N) frames, or None if any of them is a picture."""
     parts = jax.tree.leaves(without_mask(frames))
-    return {str(index): part for index, part in enumerate(parts) if part.ndim == batch_axes + 1}
+    return parts if all(part.ndim == 3 for part in parts) else None
 
 
 def blank_rewards() -> Tree:
     return dict.fromkeys(("steps", "size", "largest", "endings"), np.float32(0)) | {"unit": np.float32(1)}
 
 
-def blank_vectors(stacks: Tree) -> Tree:
-    sizes = {index: part.shape[-1] for index, part in vectors_in(stacks).items()}
-    moments = {f"{name}{index}": np.zeros(sizes[index], np.float32) for index in sizes for name in _MOMENTS}
+def blank_vectors(vectors: list[Array]) -> Tree:
+    blanks = [np.zeros(part.shape[-1], np.float32) for part in vectors]
+    moments = {f"{name}{index}": blank for index, blank in enumerate(blanks) for name in _MOMENTS}
     return moments | {"steps": np.float32(0)}
 
 
 def statistics_in(constants: Tree) -> Tree:
-    """Returns the collections that `follow` changes. Pictures keep the scaling of the warm-up, and are left out."""
-    found = {name: constants[name] for name in (REWARDS, VECTORS) if name in constants}
-    if VECTORS in found:
-        places = [name.removeprefix("spread") for name in found[VECTORS] if name.startswith("spread")]
-        found[INPUTS] = {name + place: constants[INPUTS][name + place] for place in places for name in ("mean", "gain")}
-    return found
+    """Returns the collections that `followed` changes."""
+    names = (REWARDS, VECTORS, INPUTS) if VECTORS in constants else (REWARDS,)
+    return {name: constants[name] for name in names if name in constants}
 
 
-def with_statistics(constants: Tree, statistics: Tree) -> Tree:
-    return constants | {name: constants[name] | each for name, each in statistics.items()}
-
-
-def follow(constants: Tree, sample: Sample, discount: Array = 1.0) -> Tree:
-    """Returns the constants with a sample taken into their statistics, if they have any."""
-    statistics = statistics_in(constants)
-    return with_statistics(constants, _follow(statistics, sample, discount)) if statistics else constants
+def followed(statistics: Tree, sample: Sample, discount: Array) -> Tree:
+    """Returns the statistics with a sample taken in."""
+    if REWARDS in statistics and sample.reward is not None:
+        statistics = statistics | {REWARDS: _followed_rewards(statistics[REWARDS], sample, discount)}
+    if VECTORS in statistics and sample.vectors is not None:
+        statistics = statistics | _followed_vectors(statistics[VECTORS], sample.vectors, sample.valid)
+    return statistics
 
 
 def reward_unit(constants: Tree) -> Array:
@@ -84,14 +79,30 @@ def _in_points(values: Array, unit: Array) -> jax.Array:
     return jnp.where(is_forbidden(values), FORBIDDEN * jnp.maximum(unit, 1), values * unit)
 
 
-@jax.jit
-def _follow(statistics: Tree, sample: Sample, discount: Array) -> Tree:
-    followed = {}
-    if REWARDS in statistics and sample.reward is not None:
-        followed[REWARDS] = _follow_rewards(statistics[REWARDS], sample, discount)
-    if VECTORS in statistics and sample.vectors is not None:
-        followed[VECTORS], followed[INPUTS] = _follow_vectors(statistics[VECTORS], sample)
-    return followed
+def first_layers(params: Tree) -> Tree:
+    """Returns the dense layers that read the scaled vectors. Behind a critic's shared layers, its heads do not."""
+    ending = "shared_dense0" if "shared_dense0" in params else "dense0"
+    return {name: params[name] for name in params if name.endswith(ending)}
+
+
+def recentred(params: Tree, old: Tree, new: Tree, updates: Array, frame_stack: int) -> Tree:
+    """Returns the weights with biases that undo the move from the `old` means of the inputs to the `new` ones.
+
+    Otherwise a policy would drift as the means follow its own play, and that can wreck it. Weights that have had no
+    `updates` stay as they are.
+    """
+    moves = [
+        (new[f"mean{index}"] - old[f"mean{index}"]) * jnp.minimum(old[f"gain{index}"], new[f"gain{index}"])
+        for index in range(len(new) // 2)
+    ]
+    move = jnp.where(updates > 0, jnp.concatenate([jnp.tile(each, frame_stack) for each in moves]), 0)
+
+    def undone(layer: Tree) -> Tree:
+        # A critic's inputs end in the action, and a seat's policy lacks the global state, which comes last.
+        rows = min(len(move), layer["kernel"].shape[-2])
+        return layer | {"bias": layer["bias"] + move[:rows] @ layer["kernel"][..., :rows, :]}
+
+    return params | {name: undone(layer) for name, layer in first_layers(params).items()}
 
 
 def _weights(steps: Array, valid: Array) -> tuple[jax.Array, jax.Array]:
@@ -105,34 +116,31 @@ def _moved(mean: Array, numbers: Array, weights: Array) -> jax.Array:
     return mean + jnp.where(weights > 0, weights * (numbers - mean), 0).sum((0, 1))
 
 
-def _follow_rewards(old: Tree, sample: Sample, discount: Array) -> Tree:
-    """The unit keeps every reward within 1, and the return of a steady stream of rewards near `RETURN_SIZE`."""
+def _followed_rewards(old: Tree, sample: Sample, discount: Array) -> Tree:
+    """The unit keeps every reward within 1, and the return of a steady stream of them within `RETURN_SIZE`."""
     (steps, weights), sizes = _weights(old["steps"], sample.valid), jnp.abs(sample.reward)
     size, endings = _moved(old["size"], sizes, weights), _moved(old["endings"], sample.ended, weights)
     largest = sizes.max(where=sample.valid, initial=old["largest"])
     horizon = 1 / jnp.maximum(1 - discount * (1 - endings), 1 / steps.clip(1))
-    unit = jnp.where(largest > 0, jnp.maximum(largest / REWARD_SIZE, size * horizon / RETURN_SIZE), 1)
+    unit = jnp.where(largest > 0, jnp.maximum(largest, size * horizon / RETURN_SIZE), 1)
     return {"steps": steps, "size": size, "largest": largest, "endings": endings, "unit": unit}
 
 
-_MOMENTS = "mean", "distance", "spread"
-
-
-def _follow_vectors(old: Tree, sample: Sample) -> tuple[Tree, Tree]:
+def _followed_vectors(old: Tree, parts: list[Array], valid: Array) -> Tree:
     """Returns the statistics, and the scaling that they give.
 
     A feature's spread is its mean squared distance from its mean, over its mean distance. Unlike the deviation, that
     does not shrink as a flag grows rare, so a rare flag never drowns the other features.
     """
-    steps, weights = _weights(old["steps"], sample.valid)
-    new, inputs, weights = {"steps": steps}, {}, weights[..., None]
-    for place, vectors in (sample.vectors or {}).items():
-        mean, distance, spread = (old[name + place] for name in _MOMENTS)
+    steps, weights = _weights(old["steps"], valid)
+    new, inputs, weights = {"steps": steps}, dict[str, Array](), weights[..., None]
+    for index, vectors in enumerate(parts):
+        mean, distance, spread = (old[f"{name}{index}"] for name in _MOMENTS)
         mean = _moved(mean, vectors, weights)
         distances = jnp.abs(vectors - mean)
         distances *= distances > _ROUNDING * jnp.abs(mean)
         distance = _moved(distance, distances, weights)
         spread = _moved(spread, distances, weights * distances / jnp.where(distance > 0, distance, 1))
-        new |= {name + place: each for name, each in zip(_MOMENTS, (mean, distance, spread), strict=True)}
-        inputs |= {f"mean{place}": mean, f"gain{place}": jnp.where(spread > 0, _NORMAL_SPREAD / spread, 0)}
-    return new, inputs
+        new |= {f"{name}{index}": each for name, each in zip(_MOMENTS, (mean, distance, spread), strict=True)}
+        inputs |= {f"mean{index}": mean, f"gain{index}": jnp.where(spread > 0, _NORMAL_SPREAD / spread, 0)}
+    return {VECTORS: new, INPUTS: inputs}

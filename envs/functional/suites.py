@@ -109,7 +109,7 @@ class XMiniGrid(Suite):
         if isinstance(given := arguments.get("ruleset"), dict):
             arguments["ruleset"] = params.ruleset.replace(**{key: jax.numpy.uint8(given[key]) for key in given})
         params = params.replace(**arguments)
-        if hasattr(params, "ruleset") and not np.any(params.ruleset.goal):
+        if hasattr(params, "ruleset") and given is None:
             raise ValueError(
                 f"xminigrid:{name} has no goal of its own, so nothing in it would pay. Give it a ruleset in XLand's "
                 'codes, as in --env-arg "ruleset={goal: [3, 3, 1, 0, 0], init_tiles: [[3, 1]]}" to reach a red ball'

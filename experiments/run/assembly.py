@@ -63,13 +63,15 @@ def assemble(run: RunSettings, changes: dict[str, Any]) -> Parts:
     learner_class = algorithms.learner_class(run.given("algorithm"))
     if user_envs.is_factory_id(run.env):
         run = run.replace(objects={**run.objects, "env": user_envs.resolve(run.given("env"))})
-    may_choose_loop = run.loop is None
+    may_choose_loop, may_choose_steps = run.loop is None, not run.has_limit
     run = with_opponents(_with_defaults(run, learner_class, changes))
     env = _environment(run, _to_fine_tune(Path(run.load), changes, run.flip_kernels) if run.load else None)
     if env.spec.id.lower() == run.env.lower():
         run = run.replace(env=env.spec.id)
     run = _with_opponent_to_evaluate(run, env.spec)
     learner = learner_class.for_env(env, run.preset.lower(), seed=run.seed, load=run.load, **changes)
+    if may_choose_steps and run.preset.lower() in ("fast", "large"):
+        run = run.replace(steps=max(run.steps or 0, getattr(learner.settings, "scheduled_steps", 0)))
     if run.load and run.flip_kernels:
         learner.cnn.load(run.load, flip_kernels=True)
     loop: Loop
@@ -206,14 +208,13 @@ def _arena_protocol(run: RunSettings, known: envs.ArenaProtocol | None) -> envs.
 
 def _with_defaults(run: RunSettings, learner_class: Any, changes: dict[str, Any]) -> RunSettings:
     loop, size = _loop(run, learner_class), _usual_size(run, learner_class, changes)
-    has_limit = run.steps or run.minutes or run.stop_at_score is not None
     can_tell_errors = getattr(learner_class, "has_values", False) and loop != "pipeline"
     ranking = "errors" if can_tell_errors and not _reads_observations(learner_class) else "outcomes"
     return run.replace(
         loop=loop,
         level_ranking=(run.level_ranking or ranking) if run.level_replay else None,
         num_envs=run.num_envs or size.num_envs,
-        steps=run.steps if has_limit else size.steps,
+        steps=run.steps if run.has_limit else size.steps,
         eval_every=run.eval_every or (size.steps // _OFFLINE_EVALUATIONS if loop == "offline" else None),
         eval_episodes=run.eval_episodes or (100 if is_multi(run.given("env")) else 10),
         dataset=run.dataset and str(Path(run.dataset).expanduser().absolute()),

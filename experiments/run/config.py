@@ -44,7 +44,7 @@ class RunSettings(Settings):
         None,
         "Stop after this many steps. With no other limit: 1,000,000 on Atari, 100,000 elsewhere; a3c and async-q take "
         "twice as many, evolve 5 times, and pqn and ppo 5,000,000 on objects, gymnax and the arena. "
-        "The large preset takes ten times as many.",
+        "The large preset takes ten times as many. Either preset goes on until its schedules have ended.",
         low=1,
     )
     minutes: float | None = setting(None, "Stop after this much time, start-up included.", low=0.001)
@@ -169,6 +169,10 @@ class RunSettings(Settings):
     @property
     def options(self) -> Options:
         return Options(self.env_args, self.wrappers)
+
+    @property
+    def has_limit(self) -> bool:
+        return any(getattr(self, name) is not None for name in LIMITS)
 
     @property
     def is_self_play(self) -> bool:

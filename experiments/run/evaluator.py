@@ -4,9 +4,11 @@ import logging
 import math
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from jaxcade.experiments.run.config import EVAL_EPSILON, RunSettings, scores_by_evaluation
+from jaxcade.experiments.run.diagnosis import ActionLog
 from jaxcade.experiments.run.scorer import Scorer
 from jaxcade.handlers import Evaluation, Progress
 from jaxcade.handlers.loop import RECENT_GAMES
@@ -54,6 +56,11 @@ class Evaluator:
         self._scorer_state: dict[str, Any] | None = None
         self.latest: Score | None = None
         self.best: Score | None = None
+        self.actions = ActionLog()
+        """Those of the latest evaluation."""
+        self.last_scores: list[float] = []
+        self.random_scores: list[float] = []
+        """These two are from the close of the run."""
         self._lengths: deque[int] = deque(maxlen=RECENT_GAMES)
         self._tried_step = self._retry_step = self._misses = 0
         self._latest_ticks = self._total_ticks = 0
@@ -82,6 +89,15 @@ class Evaluator:
             return None
         if self._borrows and not (final or progress.episodes):
             return None
+        evaluation = self._evaluate_on_schedule(cnn, progress, target, stop)
+        if final and self.can_evaluate and (evaluation or self._period or recent is not None):
+            return self._evaluate_at_close(cnn(), step, stop, evaluation)
+        return evaluation
+
+    def _evaluate_on_schedule(
+        self, cnn: Callable[[], Model], progress: Progress, target: float | None, stop: StopRequest
+    ) -> Evaluation | None:
+        step, recent = progress.step, progress.recent_score
         if self._period and step // self._period > self._tried_step // self._period:
             return self._evaluate(cnn(), step, stop)
         is_promising = target is not None and recent is not None and recent >= target
@@ -89,12 +105,9 @@ class Evaluator:
             evaluation = self._evaluate(cnn(), step, stop)
             self._put_off_retry(step)
             return evaluation
-        evaluation = None
         if not self._period and recent is not None and (ticks := self._spare_ticks(step)):
-            evaluation = self._evaluate(cnn(), step, stop, ticks)
-        if final and not evaluation and self.can_evaluate and (self._period or recent is not None):
-            return self._evaluate_at_close(cnn(), step, stop)
-        return evaluation
+            return self._evaluate(cnn(), step, stop, ticks)
+        return None
 
     def _spare_ticks(self, step: int) -> int:
         """What is left of the evaluations' share of the run, once that should be enough for whole games."""
@@ -117,11 +130,20 @@ class Evaluator:
             self._tried_step = step
         return evaluation
 
-    def _evaluate_at_close(self, cnn: Model, step: int, stop: StopRequest) -> Evaluation | None:
-        """Leaves the schedule and the scorer as they were, so that a resumed run goes on like an unbroken one."""
+    def _evaluate_at_close(
+        self, cnn: Model, step: int, stop: StopRequest, evaluation: Evaluation | None
+    ) -> Evaluation | None:
+        """Scores the last weights, unless they have that `evaluation`, and then random play.
+
+        It leaves the schedule and the scorer as they were, so that a resumed run goes on like an unbroken one.
+        """
         state, rounds = self._state_of_scorer(), self._episodes if self._borrows else 1
         max_ticks = None if self._period else max(_MIN_CLOSING_TICKS * rounds, step // self._copies)
-        evaluation = self._play(cnn, step, stop, max_ticks)
+        if evaluation := evaluation or self._play(cnn, step, stop, max_ticks):
+            self.last_scores = evaluation.scores
+            most_ticks = max(_MIN_CLOSING_TICKS * rounds, max_ticks or 0, 2 * self._ticks_of(evaluation))
+            with suppress(Exception):  # an environment may fail on random actions, which must not fail the run
+                self.random_scores = self.scorer().score_random_play(self._episodes, stop, most_ticks).scores
         self.close()
         self._scorer_state = state
         return evaluation
@@ -129,7 +151,9 @@ class Evaluator:
     def _play(self, cnn: Model, step: int, stop: StopRequest, max_ticks: int | None) -> Evaluation | None:
         """Only evaluations that nobody asked for have `max_ticks`. None after that many, or after a signal."""
         try:
-            evaluation = self.scorer().score(cnn, self._episodes, EVAL_EPSILON, stop=stop, max_ticks=max_ticks)
+            self.actions, scorer = ActionLog(), self.scorer()
+            record = None if scorer.env.spec.seats else self.actions
+            evaluation = scorer.score(cnn, self._episodes, EVAL_EPSILON, stop=stop, record=record, max_ticks=max_ticks)
         except InterruptedError:
             return None
         except Exception as error:

@@ -9,7 +9,15 @@ def upgraded(values: dict[str, Any], version: int) -> dict[str, Any]:
     """Returns a run's own config in the present format. Its other settings tell which of these its learner has."""
     for last_version, unsaid in (1, _unsaid_in_version_1), (2, _unsaid_in_version_2):
         values = unsaid(values) | values if version <= last_version else values
+    if version <= 2 and (arguments := with_ruleset(values.get("env"), values.get("env_args", []))):
+        values = values | {"env_args": arguments}
     return values
+
+
+def with_ruleset(env: object, arguments: Any) -> Any:
+    """Returns a stored run's `env_args`. An XLand room used to get an empty ruleset without asking for one."""
+    lacks_one = str(env).lower().startswith("xminigrid:xland") and "ruleset" not in str(arguments)
+    return sorted([*arguments, "ruleset={}"]) if lacks_one else arguments
 
 
 def _unsaid_in_version_1(values: dict[str, Any]) -> dict[str, Any]:
@@ -35,7 +43,7 @@ def _unsaid_in_version_2(values: dict[str, Any]) -> dict[str, Any]:
         **(where("entropy_bonus", separate_value=False) if plays_alone else {}),
         **(where("clip_range", weight_averaging=0.0) if plays_alone else {}),
         **(where("rollout_steps", hold_fading_steps=0) if plays_alone else {}),
-        **where("population", input_scaling="centred"),
+        **where("target_rate", hold_fading_steps=0, batch_norm=False, critic_batches=1),
         **where("epochs", "epsilon_steps", weight_averaging=0.0, action_gap=0.0, **_NO_HORIZON),
         **where("epochs", "value_weight", **_NO_HORIZON),
     }

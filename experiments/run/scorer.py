@@ -35,7 +35,8 @@ class _Watched:
 
     def __init__(self, tester: Any, stop: StopRequest | None, max_ticks: int | None) -> None:
         self._ticks_left = math.inf if max_ticks is None else max_ticks
-        self.tester, self._stop, self.prepare, self.cnn = tester, stop, tester.prepare, tester.cnn
+        self.tester, self._stop, self.prepare = tester, stop, tester.prepare
+        self.cnn: Any = getattr(tester, "cnn", None)
 
     def act(self, memory: Any, observation: Any, first: np.ndarray) -> tuple[np.ndarray, Any]:
         self._ticks_left -= 1
@@ -122,6 +123,12 @@ class Scorer:
             result = self._matches(tester, episodes, filming)
         exact = exact_figures(self.env, tester.tester, epsilon)
         return replace(result, infos=[each | exact for each in result.infos])
+
+    def score_random_play(self, episodes: int, stop: StopRequest, max_ticks: int | None) -> Evaluation:
+        """Raises InterruptedError as `score` does."""
+        player = _Watched(RandomPlayer(self._env_seed), stop, max_ticks)
+        with seeded_globals(self._env_seed, self.env.resets):
+            return self._matches(player, episodes) if self.env.spec.seats else evaluate(self.env, player, episodes)
 
     def _matches(self, tester: Any, games: int, film: Callable | None = None) -> Evaluation:
         """Against an opponent there are as many games in each seat."""

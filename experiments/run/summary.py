@@ -5,13 +5,17 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
 
+from jaxcade.experiments.run.diagnosis import Findings, diagnosis
 from jaxcade.experiments.run.evaluator import Score
 from jaxcade.experiments.run.folder import WEIGHTS
+from jaxcade.experiments.run.logged_scores import read_scores
 from jaxcade.experiments.run.objects import is_unnamed
 from jaxcade.experiments.run.scorer import needs_naming
 from jaxcade.experiments.run.training import Training
 from jaxcade.handlers.scores import spell_score
+from jaxcade.networks.units import REWARDS
 
+_LONGER = 4
 _REASONS = {
     "steps": "reached the step limit",
     "minutes": "reached the time limit",
@@ -37,6 +41,7 @@ def summary(training: Training) -> Iterator[str]:
             yield f"The last weights may be better. Score those with: jaxcade eval {_quoted(training.path / WEIGHTS)}"
     if training.reason == "interrupted":
         yield _how_to_continue(training, training.path)
+    yield from _diagnosis(training, training.path)
     if not is_unnamed(env := training.run.env):
         yield f"Score it with: jaxcade eval {folder}{f' --env {shlex.quote(env)}' * needs_naming(env)}"
 
@@ -46,10 +51,32 @@ def summary_of_seeds(trainings: Sequence[Training]) -> Iterator[str]:
         best = each.evaluator.best
         score = f"its best weights {_scored(best)}" if best else "its weights have not been evaluated"
         yield f"Seed {each.run.seed} {_ending(each)}; {score}."
+        yield from (f"  {sentence}" for sentence in _diagnosis(each, each.path.parent))
     parent = trainings[0].path.parent
     if any(each.reason == "interrupted" for each in trainings):
         yield _how_to_continue(trainings[0], parent)
     yield f"Compare them with: jaxcade report {_quoted(parent)}"
+
+
+def _diagnosis(training: Training, path: Path) -> Iterator[str]:
+    """Only a run that has used up its steps or its time is judged."""
+    if training.reason not in ("steps", "minutes"):
+        return
+    learner, loop, evaluator = training.learner, training.loop, training.evaluator
+    scores = read_scores(training.path).games[:, 2].tolist() if loop.scores_its_games else []
+    rewards = learner.cnn.get_variables().get(REWARDS)
+    findings = Findings(
+        algorithm=training.run.algorithm.lower(),
+        settings=learner.settings,
+        has_vector_actions=bool(loop.env.spec.controls),
+        training_scores=scores,
+        scores=evaluator.last_scores,
+        random_scores=evaluator.random_scores,
+        always_one_action=bool(evaluator.last_scores) and evaluator.actions.is_constant,
+        has_seen_reward=any(scores) or (bool(rewards["largest"]) if rewards and rewards["steps"] else not scores),
+        loss=learner.metrics().get("loss"),
+    )
+    yield from diagnosis(findings, _resuming(training, path, _LONGER * loop.step))
 
 
 def _ending(training: Training) -> str:
@@ -64,11 +91,16 @@ def _scored(score: Score) -> str:
 
 
 def _how_to_continue(training: Training, path: Path) -> str:
+    return f"Continue it with: {_resuming(training, path)}"
+
+
+def _resuming(training: Training, path: Path, steps: int | None = None) -> str:
     settings = training.fixed_settings() | {"env": training.run.env}
     needed = [name for name, value in settings.items() if is_unnamed(value)] + ["callback"] * bool(training.callback)
     if needed:
-        return f"Continue it with: jaxcade.resume({str(path)!r}, {', '.join(f'{name}=...' for name in needed)})"
-    return f"Continue it with: jaxcade resume {_quoted(path)}"
+        arguments = [f"{name}=..." for name in needed] + [f"steps={steps}"] * bool(steps)
+        return f"jaxcade.resume({str(path)!r}, {', '.join(arguments)})"
+    return f"jaxcade resume {_quoted(path)}{f' --steps {steps}' * bool(steps)}"
 
 
 def _quoted(path: Path) -> str:

@@ -17,6 +17,7 @@ from jaxcade.experiments.run.display import Display
 from jaxcade.experiments.run.folder import BEST, EPISODES, METRICS, OLD_BEST, UNTRAINED, WEIGHTS
 from jaxcade.experiments.run.log_rows import EVAL_INFO, INFO
 from jaxcade.experiments.run.logs import Logs
+from jaxcade.experiments.run.migrations import with_ruleset
 from jaxcade.experiments.run.objects import agree, described, is_unnamed
 from jaxcade.experiments.run.payoffs import write_payoffs
 from jaxcade.handlers import Evaluation, Progress, StateFolder, WorkerError
@@ -276,8 +277,11 @@ class Training:
         }
 
     def set_state(self, state: dict[str, Any]) -> None:
+        stored = dict(state["settings"])
+        if "env_args" in stored:
+            stored["env_args"] = with_ruleset(self.run.env, stored["env_args"])
         for name, value in self.fixed_settings().items():
-            if not agree(saved := state["settings"].get(name, value), value):
+            if not agree(saved := stored.get(name, value), value):
                 raise ValueError(
                     f"the run in {self.path} has {name} = {saved}, and its config now says {value}. "
                     "Change that back, or start a new run from its weights with --load."

@@ -97,7 +97,8 @@ class AsyncLoop(Loop):
         gradients, frames, figures = payload
         steps = (frames - self._frames_by_worker[index]) // learner.skip_frame
         self._staleness.append(learner.cnn.updates - self._pulled_at[index])
-        learner.take_sample(figures.pop("sample", None))
+        if sample := figures.pop("sample", None):
+            learner.cnn.follow(sample)
         learner.apply_gradients(gradients, steps, figures)
         worker.send((PipeCmds.HostSendingGlobalParameters, learner.reply()))
         self._frames_by_worker[index], self._pulled_at[index] = frames, learner.cnn.updates

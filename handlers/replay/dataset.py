@@ -67,7 +67,7 @@ class DataSet:
         frame = np.zeros((height, width), np.uint8) if frame is None else frame
         self.bursts, self._frame = bursts, frame
         frame = _to_bytes(frame) if bursts else frame
-        _check_fits(self.max_steps, frame)
+        check_fits_in_memory(self.max_steps, frame)
         self.imgs = jax.tree.map(lambda part: np.zeros((self.max_steps, *part.shape), part.dtype), frame)
         for name, dtype in _COLUMNS.items():
             setattr(self, name, np.zeros(self.max_steps, dtype))
@@ -324,7 +324,7 @@ def _to_floats(frames: np.ndarray) -> np.ndarray:
     return frames / np.float32(255)
 
 
-def _check_fits(max_steps: int, frame: Observation) -> None:
+def check_fits_in_memory(max_steps: int, frame: Observation) -> None:
     step_bytes = sum(part.nbytes for part in jax.tree.leaves(frame))
     step_bytes += sum(np.dtype(dtype).itemsize for dtype in _COLUMNS.values())
     if max_steps * step_bytes > (limit := memory_limit()):

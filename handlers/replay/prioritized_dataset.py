@@ -67,9 +67,10 @@ class PrioritizedDataSet(DataSet, PrioritizedExperienceHandler):
             return
         self._estimated, slots = int(numbers[-1]) + 1, numbers % self.max_steps
         returns, discounts, ends = self._windows(numbers, n_step, discount)
+        returns = returns / reward_unit
         errors = bootstrap(returns, discounts, self._values[ends % self.max_steps, 1]) - self._values[slots, 0]
         known = np.isfinite(errors) & (self.tree.priorities[slots] > 0)
-        self.set_new_td_errors(np.abs(errors[known]) / reward_unit, slots[known])
+        self.set_new_td_errors(np.abs(errors[known]), slots[known])
 
     def end_return(self) -> None:
         super().end_return()

@@ -142,8 +142,9 @@ class PrioritizedReplay(Replay):
         ring = ring.replace(values=_write(ring.values, newest, jnp.stack([known, known * jnp.nan], 1), step.valid))
         slots = (newest - settings.n_step) % ring.age.shape[1]
         returns, discounts, ends = ring.window(lanes, slots, settings)
+        returns /= settings.numbers.get("reward_unit", 1)
         errors = bootstrap(returns, discounts, ring.values[lanes, ends, 1]) - ring.values[lanes, slots, 0]
-        return self.prioritize(ring, (lanes, slots), errors / settings.numbers.get("reward_unit", 1), settings)
+        return self.prioritize(ring, (lanes, slots), errors, settings)
 
     def draw(self, ring: PrioritizedRing, key: Key, settings: Now) -> tuple[Array, Array, Array]:
         """Each row from its own equal share of the total: first a block of entries, and then one of those."""

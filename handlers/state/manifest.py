@@ -9,7 +9,7 @@ from jaxcade.handlers.state.chunks import fingerprint
 from jaxcade.networks.files.atomic import write_atomically
 from jaxcade.networks.validation import too_new
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_BYTES = 256 << 20
 
 

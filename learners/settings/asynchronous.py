@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from jaxcade.envs.spec import EnvSpec
 from jaxcade.learners.settings.dqn import DQNSettings
-from jaxcade.learners.settings.on_policy import RolloutSettings
+from jaxcade.learners.settings.on_policy import FADING_HOLDS, RolloutSettings
 from jaxcade.learners.settings.presets import (
     LearnerSettings,
     RunSize,
@@ -68,7 +68,8 @@ class AsyncSettings(LearnerSettings, NetworkSettings):
         values = dict(cls.PRESETS[name])
         if environment and not environment.atari and name == "fast":
             fitted = {"network": fitting_network(environment), "frame_stack": fitting_stack(environment)}
-            values |= fitted | {"clip_rewards": False} | cls.FAST_BEYOND_ATARI
+            values |= fitted | {"clip_rewards": False} | (FADING_HOLDS if environment.controls else {})
+            values |= cls.FAST_BEYOND_ATARI
         elif environment and not environment.atari:
             values |= fitting_scaling(environment)
         return values
@@ -99,6 +100,7 @@ class A3CSettings(AsyncSettings, ActorCriticSettings):
         "gae_lambda": 0.95,
         "entropy_bonus": 0.01,
         "value_weight": 0.1,  # unclipped returns would otherwise take the whole trunk over
+        "annealing_steps": 500_000,
     }
 
     @classmethod
@@ -135,6 +137,8 @@ class AsyncQSettings(AsyncSettings):
         "learning_rate": 1e-3,
         "target_period_steps": 500,
         "epsilon_steps": 20_000,
+        "annealing_steps": 500_000,
+        "hold_steps": 32,
     }
 
     FIXED: ClassVar = (*LearnerSettings.FIXED, "epsilon_end", "epsilon_steps")

@@ -83,6 +83,17 @@ _LARGE = {
     "target_period_steps": 2_560,
     "epsilon_steps": 50_000,
 }
+_ON_VECTORS = {
+    "double_q": True,
+    "n_step": 3,
+    "action_gap": 0.3,
+    "batch_size": 128,
+    "learning_rate": 2e-3,
+    "annealing_steps": 100_000,
+    "weight_averaging": 0.99,
+    "target_period_steps": 64,
+}
+"""A small network can afford a larger batch, and a score often hangs on small gaps between noisy values."""
 _FIRST_FAST = {
     "network": "fast",
     "bins": 0,
@@ -289,14 +300,14 @@ class DQNSettings(LearnerSettings, CNNSettings):
             return _FAST | _scaled_up(_fast_beyond_atari(environment))
         if name == "rainbow":  # the paper's numbers are for Atari's frames and its clipped rewards
             fast = DQNSettings._preset_values("fast", environment)
-            wide = {"atoms": 101, "value_min": -20, "value_max": 20, "hold_steps": 1}
-            return fast | cls._free_of_units(fast, environment) | _RAINBOW_PARTS | wide
+            wide = {"atoms": 101, "value_min": -50, "value_max": 50, "hold_steps": 1}
+            return fast | _RAINBOW_PARTS | wide
         return cls.PRESETS[name] | fitting_scaling(environment)
 
 
 def _scaled_up(fast: dict[str, Any]) -> dict[str, Any]:
     factors = {"hidden_units": 2, "batch_size": 4, "replay_capacity": 4, "warmup_steps": 4, "epsilon_steps": 2}
-    factors |= {"update_period_steps": 2, "target_period_steps": 2}
+    factors |= {"update_period_steps": 2, "target_period_steps": 2, "annealing_steps": 10}
     wider = {"network": "wide"} if fast["network"] == "fast" else {}
     return fast | {name: fast[name] * factor for name, factor in factors.items()} | wider
 
@@ -305,7 +316,7 @@ def _fast_beyond_atari(environment: EnvSpec) -> dict[str, Any]:
     """A user's rewards mean what they say, and their episodes are shorter than Atari's."""
     images = [part.shape for part in environment.parts if len(part.shape) > 1]
     network = fitting_network(environment)
-    return {
+    fitted = {
         "network": network,
         "frame_stack": fitting_stack(environment),
         "clip_rewards": False,
@@ -328,3 +339,4 @@ def _fast_beyond_atari(environment: EnvSpec) -> dict[str, Any]:
         "epsilon_steps": 10_000,
         "hold_steps": 32,
     }
+    return fitted if images else fitted | _ON_VECTORS

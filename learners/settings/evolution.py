@@ -24,7 +24,6 @@ class EvolutionSettings(LearnerSettings):
 
     network: str | Part = redeclared(CNNSettings, "network", "linear")
     hidden_units: int = redeclared(CNNSettings, "hidden_units", 32)
-    input_scaling: str = redeclared(CNNSettings, "input_scaling", "centred")
     warmup_steps: int = setting(1_000, "The fewest steps of random play from which inputs are scaled.", low=1)
     epsilon: float = setting(0.01, "The chance of a random action, which gets a stuck member going.", low=0, high=1)
 
@@ -36,7 +35,7 @@ class EvolutionSettings(LearnerSettings):
             raise ValueError(f"parents ({self.parents}) must be fewer than the population ({self.population})")
 
     def for_network(self) -> CNNSettings:
-        fixed: dict[str, Any] = {"layer_norm": True, "input_scaling": self.input_scaling, "initializer": "lecun"}
+        fixed: dict[str, Any] = {"layer_norm": True, "input_scaling": "centred", "initializer": "lecun"}
         return CNNSettings(network=self.network, hidden_units=self.hidden_units, **fixed)
 
     @classmethod

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from jaxcade.envs.spec import EnvSpec
 from jaxcade.learners.settings.on_policy import PPOSettings
-from jaxcade.learners.settings.presets import RunSize
+from jaxcade.learners.settings.presets import RunSize, fitting_network
 from jaxcade.networks.parts import is_users
 from jaxcade.networks.settings import MOST_MEMBERS, SeatSettings
 from jaxcade.networks.types import Array, Numbers
@@ -34,6 +34,8 @@ class IPPOSettings(PPOSettings, SeatSettings):
         values = {name: values[name] for name in values if name not in cls.UNUSED}
         if not (environment and environment.seats):
             return values
+        if fitting_network(environment) == "mlp":
+            values |= {"epochs": 10} if environment.controls else {"rollout_steps": 32, "epochs": 2}
         if values["network"] == "mlp":
             own = without_world(environment.observation).values()  # so that MAPPO's policy is as large as IPPO's
             is_narrow = sum(part.size for part in own) <= _MOST_NARROW_INPUTS
@@ -48,8 +50,9 @@ class IPPOSettings(PPOSettings, SeatSettings):
         values |= cls.OWN
         if environment.controls and not environment.controls.choices:
             values["entropy_bonus"] = 0.0
-        if "snapshot_steps" in cls.declared() and environment.id.startswith("pettingzoo:"):
-            values["snapshot_steps"] = _HOST_RUN.steps // 20
+        if environment.id.startswith("pettingzoo:"):
+            values["annealing_steps"] = min(values["annealing_steps"], _HOST_RUN.steps)
+            values |= {"snapshot_steps": _HOST_RUN.steps // 20} if "snapshot_steps" in cls.declared() else {}
         return values
 
     @classmethod

@@ -30,7 +30,7 @@ _SHARED: dict[str, dict[str, Any]] = {
     "objects": _CHEAP_STEPS | {"frame_stack": 2, "warmup_steps": 20_000, "annealing_steps": 10_000_000},
     "board": _CHEAP_STEPS | {"annealing_steps": 5_000_000},
     "vector": {"hidden_units": 64, "batch_size": 128, "learning_rate": 2e-3, "annealing_steps": 500_000},
-    "control": {"hidden_units": 128, "batch_size": 256, "learning_rate": 1e-3, "annealing_steps": 3_000_000},
+    "control": {"hidden_units": 128, "batch_size": 256, "learning_rate": 7e-4, "annealing_steps": 1_000_000},
     "arena": {"hidden_units": 128, "warmup_steps": 4_000, "annealing_steps": 4_500_000},
 }
 _ON_ATARI = {
@@ -39,6 +39,13 @@ _ON_ATARI = {
     "gae_lambda": 0.75,
     "horizon_steps": 1_000_000,
     "first_discount": 0.97,
+}
+FADING_HOLDS = {"hold_steps": 32, "hold_fading_steps": 30_000}
+"""Held noise finds distant rewards, but it biases a policy's gradient, so it must not last."""
+_PPO_ON_VECTORS = FADING_HOLDS | {
+    "batch_size": 256,
+    "gae_lambda": 0.92,
+    "weight_averaging": 0.999,
 }
 _NO_HORIZON = {"horizon_steps": 0, "first_discount": 1.0}
 _ARENA_DISCOUNT = 0.993
@@ -163,9 +170,16 @@ class PQNSettings(RolloutSettings, RecurrentQSettings):
         | {"weight_averaging": 0.99, "action_gap": 0.5, "epsilon_steps": 100_000, "epsilon_end": 0.01},
         "objects": {"epsilon_steps": 500_000},
         "board": {"epsilon_steps": 300_000},
-        "vector": {"epsilon_steps": 30_000, "epsilon_end": 0.02},
+        "vector": {"epsilon_steps": 30_000, "epsilon_end": 0.02, "hold_steps": 32},
         "arena": {"batch_size": 128, "learning_rate": 5e-4, "epsilon_steps": 100_000, "epsilon_end": 0.03},
     }
+
+    @classmethod
+    def _values_for_a_torso(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """A torso's errors feed on each other unless its returns are long and its steps small."""
+        steadier = {"gae_lambda": 0.95, "learning_rate": 7e-4, "weight_averaging": 0.99}
+        return super()._values_for_a_torso(values) | (steadier if values.get("network") == "mlp" else {})
+
     FIRST_FAST: ClassVar = _NO_HORIZON | {
         "network": "fast",
         "learning_rate": 3e-4,
@@ -195,8 +209,9 @@ class PPOSettings(RolloutSettings, ActorCriticSettings):
             "gae_lambda": 0.8,
         },
         "board": {"entropy_bonus": 0.1},  # with less it settles on the first fair route through a fixed game
-        "vector": {"separate_value": True, "gae_lambda": 0.95},
-        "control": {"gae_lambda": 0.9, "rollout_steps": 128, "epochs": 10},
+        "vector": _PPO_ON_VECTORS
+        | {"separate_value": True, "rollout_steps": 64, "epochs": 4, "gae_lambda": 0.85, "entropy_bonus": 0.02},
+        "control": _PPO_ON_VECTORS | {"rollout_steps": 128, "epochs": 5},
         "arena": {"lstm": True, "batch_size": 256, "learning_rate": 7e-4, "value_weight": 1, "entropy_bonus": 0.015},
     }
     FIRST_FAST: ClassVar = _NO_HORIZON | {
@@ -239,7 +254,7 @@ class GRPOSettings(PPOSettings):
             "rollout_steps": 512,
             "epochs": 2,
             "batch_size": 2_048,
-            "annealing_steps": 10_000_000,
+            "annealing_steps": 2_000_000,
         },
         "frames": {"batch_size": 256},
         "arena": {"batch_size": 256},

@@ -60,7 +60,8 @@ class LearnerSettings(Settings):
             raise ValueError(f"there is no preset {name!r}. {suggestion(name, cls.PRESETS)}")
         values = cls._values_to_suit(name, environment, changes)
         values = values | cls._values_for_a_torso(values) if changes.get("torso") else values
-        values = values | cls._free_of_units(values | changes, environment) if name in ("fast", "large") else values
+        if name in ("fast", "large") or values.get("input_scaling") == "centred":  # no paper's recipe is centred
+            values = values | cls._free_of_units(values | changes, environment)
         return cls().replace(**values | cls.superseded(changes) | changes)
 
     @classmethod
@@ -68,7 +69,8 @@ class LearnerSettings(Settings):
         """Atari's units are known, and its rewards are usually clipped. Any other game's are measured."""
         values, is_atari = cls().values() | values, environment is None or bool(environment.atari)
         free: dict[str, Any] = {"scale_rewards": not (is_atari and values.get("clip_rewards", True))}
-        if values["input_scaling"] == "centred" and not is_atari:
+        sees_vectors = not is_atari and environment and fitting_network(environment) == values["network"] == "mlp"
+        if sees_vectors and values.get("input_scaling") == "centred":
             free["input_scaling"] = "running"
         return {name: free[name] for name in free if name in values}
 

@@ -55,6 +55,8 @@ class PrioritizedSettings(DQNSettings):
             return {"input_scaling": "255"} if sees_bytes else {}
         is_fitted = name == "rainbow" and environment and not environment.atari
         priorities = {"priority_alpha": 0.5} if is_fitted else _PRIORITIES[name]
+        if environment and not environment.atari and name in ("fast", "large"):
+            priorities = priorities | {"priority_beta_steps": 100_000 if name == "fast" else 1_000_000}
         return DQNSettings().values() | super()._preset_values(name, environment) | priorities
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxcade.envs.spec import EnvSpec
 from jaxcade.learners.settings.dqn import DQNSettings
-from jaxcade.learners.settings.on_policy import RolloutSettings
+from jaxcade.learners.settings.on_policy import FADING_HOLDS, RolloutSettings
 from jaxcade.learners.settings.presets import (
     LearnerSettings,
     RunSize,
@@ -28,6 +28,7 @@ class SoftSettings(LearnerSettings, ActorSettings):
     """The defaults are for vectors. A step is one decision, summed over environments."""
 
     FIXED: ClassVar = (*LearnerSettings.FIXED, "first_temperature", "replay_capacity")
+    FROM_VECTORS: ClassVar[dict[str, Any]] = {}
     FROM_PIXELS: ClassVar[dict[str, Any]]
 
     learning_rate: float = redeclared(ActorSettings, "learning_rate", 1e-3)
@@ -37,8 +38,11 @@ class SoftSettings(LearnerSettings, ActorSettings):
     batch_size: int = redeclared(DQNSettings, "batch_size", 256)
     warmup_steps: int = redeclared(RolloutSettings, "warmup_steps", 1_000)
     hold_steps: int = redeclared(DQNSettings, "hold_steps", 1)
+    hold_fading_steps: int = redeclared(RolloutSettings, "hold_fading_steps", 0)
 
-    first_temperature: float = setting(0.1, "What a nat of entropy is worth at first, in reward.", low=1e-6, high=1e3)
+    first_temperature: float = setting(
+        0.1, "What a nat of entropy is worth at first, in the reward that is learned from.", low=1e-6, high=1e3
+    )
     temperature_rate: float = setting(1e-3, "The step size of its logarithm; 0 keeps it.", low=0, high=1, varies=True)
     entropy_per_control: float = setting(
         -1.0, "The entropy to aim at, for each continuous number.", low=-100, high=0.69, varies=True
@@ -57,11 +61,21 @@ class SoftSettings(LearnerSettings, ActorSettings):
             "frame_stack": 4 if is_atari else fitting_stack(environment),
             "clip_rewards": is_atari,
         }
-        return fitted | ({} if network == "mlp" else cls.FROM_PIXELS)
+        return fitted | (cls.FROM_VECTORS if network == "mlp" else cls.FROM_PIXELS)
 
 
 @dataclass(frozen=True, kw_only=True)
 class SACSettings(SoftSettings):
+    FIXED: ClassVar = (*SoftSettings.FIXED, "batch_norm")
+    FROM_VECTORS: ClassVar = {
+        "batch_norm": True,
+        "batch_size": 128,
+        "critic_batches": 2,
+        "n_step": 3,
+        "entropy_per_control": -0.5,
+        "first_temperature": 0.2,
+        "warmup_steps": 5_000,
+    }
     FROM_PIXELS: ClassVar = {
         "hidden_units": 256,
         "layer_norm": True,
@@ -73,8 +87,9 @@ class SACSettings(SoftSettings):
     }
 
     hidden_units: int = redeclared(ActorSettings, "hidden_units", 128)
-    # With it, HalfCheetah levelled off at a far lower score.
     layer_norm: bool = redeclared(ActorSettings, "layer_norm", False)
+    batch_norm: bool = setting(False, "Normalise the critics' layers over each batch, and hold their kernels' length.")
+    critic_batches: int = setting(1, "Batches that the critics learn from in each update of the actor.", low=1, high=16)
     replay_capacity: int = redeclared(DQNSettings, "replay_capacity", 1_000_000)
     update_period_steps: int = redeclared(DQNSettings, "update_period_steps", 2)
     sequence_steps: int = redeclared(DQNSettings, "sequence_steps", 16)
@@ -92,14 +107,21 @@ class SACSettings(SoftSettings):
     def _preset_values(cls, name: str, environment: EnvSpec | None) -> dict[str, Any]:
         fitting = _REPLAY_BYTES // max(1, step_bytes(environment) if environment else 0)
         capacity = int(np.clip(fitting, 2_000, cls.replay_capacity))
-        return super()._preset_values(name, environment) | {"replay_capacity": capacity}
+        holds = {} if environment is None or environment.atari else FADING_HOLDS | {"hold_fading_steps": 10_000}
+        return super()._preset_values(name, environment) | {"replay_capacity": capacity} | holds
 
     @classmethod
     def _values_for_a_torso(cls, values: dict[str, Any]) -> dict[str, Any]:
         """Three torsos are unrolled for each update."""
         values = cls().values() | values
         period = 2 * values["update_period_steps"]
-        return {"hidden_units": 128, "layer_norm": True, "batch_size": 256, "update_period_steps": period}
+        plain = {"batch_norm": False, "critic_batches": 1, "warmup_steps": cls.warmup_steps}
+        return plain | {"hidden_units": 128, "layer_norm": True, "batch_size": 256, "update_period_steps": period}
+
+    @classmethod
+    def run_size(cls, usual: RunSize, preset: str, env_kind: str, changes: dict[str, Any]) -> RunSize:
+        """With fewer copies more games end within the same steps, so it sees their starts more often."""
+        return usual._replace(num_envs=4) if env_kind == "other" else usual
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,8 +135,7 @@ class REPPOSettings(SoftSettings):
     rollout_steps: int = redeclared(RolloutSettings, "rollout_steps", 64)
     epochs: int = redeclared(RolloutSettings, "epochs", 8)
     gae_lambda: float = redeclared(RolloutSettings, "gae_lambda", 0.9)
-    annealing_steps: int = redeclared(RolloutSettings, "annealing_steps", 2_000_000)
-    hold_fading_steps: int = redeclared(RolloutSettings, "hold_fading_steps", 0)
+    annealing_steps: int = redeclared(RolloutSettings, "annealing_steps", 1_000_000)
     temperature_rate: float = redeclared(SoftSettings, "temperature_rate", 3e-3)
     entropy_per_control: float = redeclared(SoftSettings, "entropy_per_control", -0.5)
 
@@ -127,6 +148,11 @@ class REPPOSettings(SoftSettings):
         low=0,
         varies=True,
     )
+
+    @classmethod
+    def _preset_values(cls, name: str, environment: EnvSpec | None) -> dict[str, Any]:
+        holds = {} if environment is None or environment.atari else FADING_HOLDS | {"hold_fading_steps": 20_000}
+        return super()._preset_values(name, environment) | holds
 
     def rate_share_at(self, step: Array) -> Array:
         return annealed_share(step, self.annealing_steps)

@@ -1,6 +1,7 @@
 """What the asynchronous learners share: they turn play into gradients, and trade those for weights."""
 
 import math
+import random
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, Self
@@ -171,9 +172,9 @@ class AsyncLearner(AsyncClient, Learner, ABC):
             AsyncLearner.adopt(self, self._on_host().watch(self.lend(), self.shaped(rollout)))
             return
         rollout, sample = self.shaped(rollout), None
-        if units.statistics_in(constants := self.cnn.train_state.constants):
+        if units.statistics_in(self.cnn.train_state.constants):
             sample = rollout.sample()
-            self._set_constants(units.follow(constants, sample._replace(vectors=None), self.cnn.discount))
+            self.cnn.follow(sample._replace(vectors=None))
         figures = self.accumulate(rollout.segment(memory))
         gradients = self.cnn.get_gradients()
         self.cnn.clear_gradients()
@@ -183,14 +184,15 @@ class AsyncLearner(AsyncClient, Learner, ABC):
             )
         self.loss_list.append(figures["loss"])
         if self.pipe is None:
-            self.take_sample(sample and sample._replace(reward=None))
+            if sample:
+                self.cnn.follow(sample._replace(reward=None))
             self.apply_gradients(gradients, steps, figures)
             return
         report = figures | {"sample": sample} if sample else figures
         parameters, global_vars = self.synchronous_update(gradients, self.thread_steps * self.skip_frame, report)
         self.cnn.set_parameters(parameters)
         if statistics := global_vars.get("statistics"):
-            self._set_constants(units.with_statistics(self.cnn.train_state.constants, statistics))
+            self.cnn.train_state = self.cnn.train_state._replace(constants=self.cnn.train_state.constants | statistics)
         self._follow(global_vars)
 
     @abstractmethod
@@ -223,18 +225,10 @@ class AsyncLearner(AsyncClient, Learner, ABC):
         self._record(figures)
         self._follow(self.global_vars())
 
-    def take_sample(self, sample: units.Sample | None) -> None:
-        """Moves the running statistics, which the host keeps for all workers."""
-        if sample:
-            self._set_constants(units.follow(self.cnn.train_state.constants, sample, self.cnn.discount))
-
     def reply(self) -> tuple[list[np.ndarray], dict[str, Any]]:
-        """Returns the answer to a worker's gradients."""
+        """Returns the answer to a worker's gradients. The host keeps the running statistics for all workers."""
         statistics = jax.device_get(units.statistics_in(self.cnn.train_state.constants))
         return self.cnn.get_parameters(), self.global_vars() | {"statistics": statistics}
-
-    def _set_constants(self, constants: Tree) -> None:
-        self.cnn.train_state = self.cnn.train_state._replace(constants=constants)
 
     def global_vars(self) -> dict[str, Any]:
         return {"counter": self.shared_steps * self.skip_frame}
@@ -242,6 +236,7 @@ class AsyncLearner(AsyncClient, Learner, ABC):
     def become_worker(self, pipe: Any, seed: int) -> None:
         """Called on a copy of the host's learner, in the worker's process."""
         np.random.seed(seed)  # for a subclass or an environment that draws from there
+        random.seed(int(seed))
         self.pipe, self.thread_steps, self.cnn.key = pipe, 0, key_of(seed)
         self._take_stream(np.random.RandomState(seed))
         self._follow(self.global_vars())

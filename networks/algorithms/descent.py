@@ -41,12 +41,45 @@ class TrainState(NamedTuple):
         return self.variables_with(self.acting)
 
     @property
+    def copies(self) -> dict[str, Tree]:
+        """Each set of weights that it holds, by the name of its field."""
+        return {name: weights for name in ("params", "average", "target") if (weights := getattr(self, name))}
+
+    @property
     def reward_unit(self) -> Array:
         """What rewards are divided by before they are learned from."""
         return units.reward_unit(self.constants)
 
     def variables_with(self, params: Tree) -> Tree:
         return {**self.constants, "params": params}
+
+    def following(self, sample: units.Sample, discount: Array = 1.0, frame_stack: int = 1) -> "TrainState":
+        """Returns the state with a sample taken into its running statistics, if it keeps any."""
+        if not (statistics := units.statistics_in(self.constants)):
+            return self
+        # Only what changes goes through the compiled call, as the host loop makes one for every step.
+        copies = self.copies
+        layers = {name: units.first_layers(copies[name]) for name in copies if units.VECTORS in statistics}
+        statistics, layers = _follow(statistics, layers, sample, discount, self.updates, frame_stack)
+        moved = {name: copies[name] | layers[name] for name in layers}
+        return self._replace(constants=self.constants | statistics, **moved)
+
+    def with_input_scaling(self, inputs: Tree, frame_stack: int) -> "TrainState":
+        """Returns the state with another network's running scaling of the inputs, and the same outputs."""
+        move = self.constants[units.INPUTS], inputs, self.updates, frame_stack
+        moved = {name: units.recentred(weights, *move) for name, weights in self.copies.items()}
+        return self._replace(constants=self.constants | {units.INPUTS: inputs}, **moved)
+
+
+@functools.partial(jax.jit, static_argnames="frame_stack", inline=True)
+def _follow(
+    statistics: Tree, layers: Tree, sample: units.Sample, discount: Array, updates: Array, frame_stack: int
+) -> tuple[Tree, Tree]:
+    new = units.followed(statistics, sample, discount)
+    if layers and sample.vectors is not None:
+        move = statistics[units.INPUTS], new[units.INPUTS], updates, frame_stack
+        layers = {name: units.recentred(each, *move) for name, each in layers.items()}
+    return new, layers
 
 
 class Gradients(NamedTuple):

@@ -118,8 +118,6 @@ def head_for(settings: CNNSettings) -> Head:
         return CategoricalHead((settings.atoms,), settings.value_min, settings.value_max)
     if settings.quantiles:
         return ImplicitQuantileHead((settings.quantiles, 2))
-    if settings.bins and settings.scale_rewards and not is_users(settings.loss):
-        return ExpectedHistogramHead((settings.bins,), reach=200.0)
     if settings.bins and not is_users(settings.loss):
         return HistogramHead((settings.bins,))
     td_loss = resolve(TD_LOSSES.get(settings.loss, settings.loss), "loss", "__call__")

@@ -12,6 +12,7 @@ from jaxcade.networks.algorithms.descent import TrainState
 from jaxcade.networks.algorithms.distributions import Categorical, Distribution
 from jaxcade.networks.schedules import Now
 from jaxcade.networks.types import Array, Key, Tree
+from jaxcade.networks.units import INPUTS, VECTORS
 
 _ADAM = optax.scale_by_adam()
 _LOG_LIMITS = -14.0, 9.0
@@ -36,9 +37,11 @@ def target_entropy(policy: Distribution, outputs: Array, now: Now) -> Array:
     return now.entropy_per_control * policy.controls.size
 
 
-def with_input_scaling(critic: TrainState, actor: TrainState) -> TrainState:
-    """With the input scaling that has been fitted for the actor."""
-    inputs = {name: each for name, each in actor.constants.items() if name == "inputs"}
+def with_input_scaling(critic: TrainState, actor: TrainState, frame_stack: int) -> TrainState:
+    """Returns the critic with the input scaling that has been fitted for the actor."""
+    if VECTORS in actor.constants:
+        return critic.with_input_scaling(actor.constants[INPUTS], frame_stack)
+    inputs = {name: each for name, each in actor.constants.items() if name == INPUTS}
     return critic._replace(constants=critic.constants | inputs)
 
 

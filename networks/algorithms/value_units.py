@@ -25,9 +25,7 @@ def rescaled(state: TrainState, returns: Array, weights: Array, rate: float) -> 
         }
 
     constants = state.constants | {VALUE_UNITS: {"mean": mean, "deviation": deviation}}
-    return state._replace(
-        params=moved(state.params), average=state.average and moved(state.average), constants=constants
-    )
+    return state._replace(constants=constants, **{name: moved(each) for name, each in state.copies.items()})
 
 
 def value_unit(state: TrainState) -> jax.Array | float:

@@ -10,6 +10,9 @@ from jaxcade.networks.layers.memory import Cell
 from jaxcade.networks.layers.trunk import Seen, Trunk
 from jaxcade.networks.types import Array, Tree
 
+_HEAD_LAYERS = 2
+_STATISTICS_KEPT = 0.95
+
 
 class Critic(Trunk):
     """Several heads of dense layers, which share any convolutions and any torso."""
@@ -19,6 +22,8 @@ class Critic(Trunk):
     """The shape of what a head says of an action."""
     predicts_features: bool = False
     """Whether it also guesses its own features in the next step."""
+    batch_norm: bool = False
+    """Whether the heads normalise each feature over the batch, in the pass that trains them."""
 
     def __call__(self, stacks: Tree, actions: Array) -> tuple[jax.Array, jax.Array, Array]:
         return self.valued(self.encoded(stacks), actions)
@@ -43,7 +48,7 @@ class Critic(Trunk):
         """
         shape = self.each_action if self.controls else (self.num_actions, *self.each_action)
         seen = Seen(jnp.concatenate([encoded, actions], 1) if self.controls else encoded, {})
-        features = [self._dense_layers(seen, f"head{index}_", at_least=2) for index in range(self.heads)]
+        features = [self._head_layers(seen, f"head{index}_") for index in range(self.heads)]
         size = math.prod(shape)
         outputs = [self._output(size, f"head{index}_output")(each) for index, each in enumerate(features)]
         foreseen = (
@@ -52,3 +57,28 @@ class Critic(Trunk):
             else None
         )
         return jnp.stack(outputs).reshape(self.heads, len(seen.features), *shape), features[0], foreseen
+
+    def _head_layers(self, seen: Seen, prefix: str) -> jax.Array:
+        if not self.batch_norm:
+            return self._dense_layers(seen, prefix, at_least=_HEAD_LAYERS)
+        features, trains = seen.features, self.has_rng("dropout")
+        for index in range(_HEAD_LAYERS):
+            name = f"{prefix}dense{index}"
+            norm = nn.BatchNorm(not trains, momentum=_STATISTICS_KEPT, name=f"{name}_norm")
+            features = nn.relu(norm(self._dense(self.hidden_units, name)(features)))
+        return features
+
+
+def with_unit_kernels(params: Tree) -> Tree:
+    """Returns a critic's weights with a length of 1 for each unit before a norm.
+
+    The norm hides that length, but as it grew, each step of the optimiser would do less.
+    """
+
+    def scaled(layer: Tree) -> Tree:
+        lengths = jnp.linalg.norm(layer["kernel"], axis=0)
+        return {"kernel": layer["kernel"] / lengths, "bias": layer["bias"] / lengths}
+
+    return params | {
+        name: scaled(params[name]) for name in params if name.startswith("head") and f"{name}_norm" in params
+    }

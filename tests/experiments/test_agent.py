@@ -455,3 +455,11 @@ def test_stable_baselines_evaluate_policy_drives_an_agent(tmp_path, game, steps,
     agent, games = load(saved(learner.cnn, tmp_path)), sb3.vec_env.DummyVecEnv([game] * 3)
     games.seed(0)
     assert sb3.evaluation.evaluate_policy(agent, games, n_eval_episodes=30, warn=False)[0] >= good
+
+
+def test_evaluate_takes_an_agent():
+    cnn = DQNLearner.for_env(envs.make("gym:CartPole-v1"), hidden_units=4, seed=0).cnn
+    as_agent, as_tester = (
+        evaluate(envs.make("gym:CartPole-v1", 2), each, 4) for each in (Agent(cnn), DQNTester(1, 2, cnn, 0))
+    )
+    assert as_agent.scores == as_tester.scores

@@ -58,7 +58,7 @@ def test_good_training_games_do_not_vouch_for_bad_weights(jaxcade, algorithm, fl
 
 
 def test_a_stop_is_confirmed_by_the_saved_weights_and_is_final(jaxcade):
-    run = train("ppo", RESTLESS, stop_at_score=3, steps=5000, out="run", **SMALL)
+    run = train("ppo", RESTLESS, stop_at_score=3, steps=5000, hold_steps=1, out="run", **SMALL)
     assert run.reason == "stop_at_score" and evaluations(run) == {run.step: run.score} and run.score >= 3
     assert Path("run/best.safetensors").read_bytes() == Path("run/weights.safetensors").read_bytes()
     assert "reached its limit" in jaxcade("resume run")

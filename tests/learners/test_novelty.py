@@ -74,10 +74,10 @@ def test_the_bonus_is_learned_from_and_logged_but_never_scored_under_either_host
     env = envs.make(game)
     batched, called = (NoveltyLearner.for_env(env, bonus=bonus) for _ in range(2))
     assert {each.score for progress in HostLoop(env, batched).run(7) for each in progress.episodes} == {11}
-    extra = batched.exp_handler.rewards[:6] - [0, 4, 7, 0, 4, 7]
+    extra = batched.exp_handler.rewards[:6] - [0, 4 / 4, 7 / 7, 0, 4 / 7, 7 / 7]  # over the largest so far
     assert batched.metrics()["bonus"] == pytest.approx(extra.mean(), rel=1e-3) and extra.mean() > 0
     assert GameHandler(env, False, 1, called).run_one_game(called, clip=False) == 11
-    assert called.metrics()["bonus"] == pytest.approx(np.mean(called.exp_handler.rewards[:2] - [4, 7]), abs=1e-6)
+    assert called.metrics()["bonus"] == pytest.approx(np.mean(called.exp_handler.rewards[:2] - 1), abs=1e-6)
 
 
 def test_its_own_callbacks_do_not_hold_it_to_one_environment_but_a_users_do():
