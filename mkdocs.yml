@@ -38,6 +38,7 @@ nav:
       - agents.md
       - Your own environment:
           - environments.md
+          - defaults.md
           - jax-environments.md
           - multi-agent.md
           - memory.md

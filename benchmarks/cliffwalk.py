@@ -19,7 +19,6 @@ CHECK_EVERY = 50
 TEXTBOOK = {
     "network": "linear",
     "dueling": False,
-    "action_gap": 0,
     "annealing_steps": 0,
     "optimizer": "sgd",
     "learning_rate": 0.25,

@@ -21,6 +21,10 @@ from jaxcade.learners import SACLearner
 GAME = "HalfCheetah-v5"
 SAME_WORK = {
     "hidden_units": 256,
+    "batch_size": 256,
+    "batch_norm": False,
+    "critic_batches": 1,
+    "n_step": 1,
     "update_period_steps": 1,
     "learning_rate": 3e-4,
     "target_rate": 0.005,

@@ -61,9 +61,7 @@ TABLES = {
     ),
     "control": RunTable(
         [
-            Row("sac gym:Pendulum-v1 --steps 20000", "Zoo SAC: -157", THREE),
             Row("reppo gym:Pendulum-v1 --steps 100000"),
-            Row("ppo gym:Pendulum-v1 --steps 100000"),
             Row(f"grpo {CARTPOLE}", "500 is the most"),
             Row("dqn gym:Taxi-v4 --steps 150000"),
             Row("dqn gym:FrozenLake-v1 --env-arg is_slippery=false --steps 20000", "1 is the most"),
@@ -71,7 +69,6 @@ TABLES = {
         ],
         episodes=100,
     ),
-    "cheetah": Study(["control.py --rounds 0"]),
     "suites": RunTable(
         [
             Row(f"ppo brax:inverted_pendulum {BRIEFLY}", "Random play: 5.9"),

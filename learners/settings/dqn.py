@@ -86,7 +86,6 @@ _LARGE = {
 _ON_VECTORS = {
     "double_q": True,
     "n_step": 3,
-    "action_gap": 0.3,
     "batch_size": 128,
     "learning_rate": 2e-3,
     "annealing_steps": 100_000,

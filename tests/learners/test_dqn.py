@@ -55,7 +55,7 @@ def test_it_learns_through_the_legacy_callbacks():
 @pytest.mark.slow
 def test_a_time_limit_is_not_death():
     env = envs.make(Endless, 8)
-    agent = DQNLearner.for_env(env, discount=0.9, n_step=1, learning_rate=0.01, target_period_steps=64)
+    agent = DQNLearner.for_env(env, discount=0.9, n_step=1, learning_rate=0.01, weight_averaging=0.95)
     list(HostLoop(env, agent).run(16_000))
     assert agent.get_action(np.ones((1, 1, 3))).max() == pytest.approx(10, abs=0.5)
 

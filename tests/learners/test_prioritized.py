@@ -52,7 +52,7 @@ def test_alpha_0_gives_the_uniform_loss_and_beta_rises_to_1():
 @pytest.mark.parametrize("ending", ["terminated", "truncated"])
 def test_a_first_priority_is_the_error_that_an_update_would_find(ending):
     env = envs.make(lambda: Counter(length=7, ending=ending), 3)
-    fixed = {"input_scaling": "none", "scale_rewards": False, "action_gap": 0}
+    fixed = {"input_scaling": "none", "scale_rewards": False}
     agent = PrioritizedExperienceLearner.for_env(env, n_step=3, priority_alpha=1, **fixed)
     for _ in range(2):  # the second loop abandons a step of the first
         list(HostLoop(env, agent).run(150))
