@@ -85,7 +85,7 @@ class Agent:
         observation: Observation,
         state: State | None = None,
         episode_start: ArrayLike | None = None,
-        deterministic: bool = True,
+        deterministic: bool | None = None,
         action_masks: ArrayLike | None = None,
     ) -> tuple[Any, State | None]:
         """The action, or a batch of them, and the state for the next call.
@@ -94,10 +94,13 @@ class Agent:
             state: What the last call returned. None starts an episode in every environment.
             episode_start: A flag for each environment, or one for all, that clears its part of `state`.
             deterministic: Take the best or the likeliest action. Otherwise a policy is sampled, and action values
-                are followed but for a chance of `epsilon`.
+                are followed but for a chance of `epsilon`. The default is true, but for a game of rivals, where a
+                strategy is meant to be mixed.
             action_masks: The legal actions, for weights that were trained with masks and do not observe them.
         """
         outputs, state, is_batch = self._ask("outputs", observation, state, episode_start, action_masks)
+        if deterministic is None:
+            deterministic = not self.spec.seats or self.spec.seats.is_cooperative
         if self.spec.controls:
             seed = None if deterministic else int(self._rng.integers(2**31))
             chosen = np.asarray(vectors_of(self._cnn.module.distribution, outputs, seed))

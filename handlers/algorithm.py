@@ -10,7 +10,7 @@ import numpy as np
 from flax import struct
 
 from jaxcade.envs.spec import Observation
-from jaxcade.handlers.holds import blank_holds, hold
+from jaxcade.handlers.holds import hold
 from jaxcade.handlers.rollout import Rollout
 from jaxcade.networks import units
 from jaxcade.networks.algorithms.descent import TrainState, when
@@ -96,16 +96,13 @@ class Algorithm:
         """An action for each environment, the new memory, and extras, which come back in the rollout."""
         raise ValueError(f"{type(self).__name__} does not play; it learns from recordings, under the offline loop")
 
-    def blank_holds(self, num_envs: int) -> Array:
-        """Returns what `sustained_act` starts from, which is None if no exploration is held."""
-        return blank_holds(num_envs) if getattr(self.settings, "hold_steps", 1) > 1 else None
-
     def sustained_act(
         self, policy: Tree, memory: Tree, holds: Array, observation: Observation, first: Array, key: Key
     ) -> tuple[Tree, ...]:
         """Calls `act`, with a key for each row if exploration is held. Adds the new holds to its results."""
-        if holds is not None:
-            holds, key = hold(holds, first, key, self.settings.longest_hold_at(policy.steps))
+        if getattr(self.settings, "hold_steps", 1) > 1:
+            step = policy.steps if isinstance(policy.steps, jax.core.Tracer) else int(policy.steps)
+            holds, key = hold(holds, first, key, self.settings.longest_hold_at(step))
         return *self.act(policy, memory, observation, first, key), holds
 
     def values(self, policy: Tree, extras: Tree) -> Array:

@@ -18,8 +18,9 @@ FORBIDDEN = -1e9
 
 
 def flat(mask: Any) -> np.ndarray:
-    """One environment's. Gymnasium gives a tuple with a mask for each branch."""
-    return np.concatenate(list(map(flat, mask))) if isinstance(mask, tuple) else np.asarray(mask, bool).ravel()
+    """One environment's. It may be a tuple or a list, with a mask for each branch."""
+    has_branches = isinstance(mask, tuple | list) and len(mask) and not np.isscalar(mask[0])
+    return np.concatenate(list(map(flat, mask))) if has_branches else np.asarray(mask, bool).ravel()
 
 
 def with_mask(observation: Any, mask: Any) -> Any:

@@ -34,7 +34,7 @@ class Play(NamedTuple):
     observation: Observation
     first: Array
     replay: Tree
-    holds: Array = None
+    holds: Array
 
 
 @dataclass(frozen=True, eq=False)

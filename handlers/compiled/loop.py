@@ -19,6 +19,7 @@ from jaxcade.envs.spec import EnvSpec
 from jaxcade.handlers.as_trained import note_normalization, read_as_trained
 from jaxcade.handlers.compiled.chunk import FAULTS, Chunk, Play
 from jaxcade.handlers.compiled.devices import Devices
+from jaxcade.handlers.holds import blank_holds
 from jaxcade.handlers.loan import hand_back, sources_of
 from jaxcade.handlers.loop import RECENT_GAMES, Episode, Loop, Progress, check_suits
 from jaxcade.networks.parts import is_users, name_of
@@ -66,8 +67,7 @@ class CompiledLoop(Loop):
         read_as_trained(env, learner)
         memory, observation = learner.prepare(env.spec, env.num_envs), env.reset()
         replay = self.program.algorithm.new_replay(env.spec.blank(), env.num_envs)
-        holds = self.program.algorithm.blank_holds(env.num_envs)
-        play = Play(env.state, memory, observation, np.ones(env.num_envs, bool), replay, holds)
+        play = Play(env.state, memory, observation, np.ones(env.num_envs, bool), replay, blank_holds(env.num_envs))
         settings = [name_of(value) if is_users(value) else value for value in learner.settings.values().values()]
         self._devices.check_agreement(f"{settings} {self.program.most_rounds} {jax.device_get(play.games)}")
         self._shardings = self._devices.shardings(play)
@@ -183,7 +183,8 @@ class CompiledLoop(Loop):
             replay = self.program.algorithm.new_replay(self.env.spec.blank(), self.env.num_envs)
             self._play = self._play._replace(replay=replay)
             play = serialization.to_state_dict(self._learner.upgrade_play(play, self._play))
-        play, own = {"holds": None} | play, serialization.to_state_dict(self._play)
+        own = serialization.to_state_dict(self._play)
+        play = play | {"holds": play.get("holds", blank_holds(self.env.num_envs))}
         if len(saved := play.get("games", {})) == len(own["games"]):  # an earlier release kept some floats as integers
             play = play | {"games": {at: saved[at].astype(like.dtype) for at, like in own["games"].items()}}
         if len({repr(jax.tree.map(lambda x: (x.shape, x.dtype), each)) for each in (play, own)}) > 1:

@@ -9,14 +9,15 @@ import numpy as np
 
 from jaxcade.envs.base import Environment, Step
 from jaxcade.envs.spec import Observation
+from jaxcade.handlers.holds import blank_holds
 from jaxcade.handlers.pipeline.programs import Seen
 from jaxcade.networks.types import Array, Key, Saved, Tree
 
 
 class Group:
-    def __init__(self, env: Environment, device: Any, memory: Tree, holds: Array, key: Key) -> None:
+    def __init__(self, env: Environment, device: Any, memory: Tree, key: Key) -> None:
         self.env, self._device = env, device
-        self._memory, self._holds, self._key = jax.device_put((memory, holds, key), device)
+        self._memory, self._holds, self._key = jax.device_put((memory, blank_holds(env.num_envs), key), device)
         self._acted: Seen | None = None
         """The step that is being played."""
         self._arrived: Step | None = None
@@ -60,7 +61,7 @@ class Group:
 
     def set_state(self, state: Saved) -> None:
         self._memory, self._key, acted = jax.device_put((state["memory"], state["key"], state["acted"]), self._device)
-        self._holds = jax.device_put(state.get("holds"), self._device)
+        self._holds = jax.device_put(state.get("holds", self._holds), self._device)
         self._acted, self._arrived = acted and Seen(*acted), Step(*state["arrived"])
 
 

@@ -68,8 +68,7 @@ class PipelinedLoop(Loop):
         read_as_trained(env, learner)
         memories = split_rows(learner.prepare(env.spec, env.num_envs), self._sizes)
         keys = [branch(learner.cnn.key, _ACTING_KEYS + np.int32(index)) for index in range(len(memories))]
-        holds = map(learner.algorithm.blank_holds, self._sizes)
-        self._groups = list(map(Group, env.groups, self.roles.acting, memories, holds, keys))
+        self._groups = list(map(Group, env.groups, self.roles.acting, memories, keys))
         replay = learner.algorithm.new_replay(env.spec.blank(), env.num_envs)
         needed, free = sum(part.nbytes for part in jax.tree.leaves(replay)), self.roles.free_bytes()
         if needed > memory_share * free:

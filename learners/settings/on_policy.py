@@ -42,11 +42,7 @@ _ON_ATARI = {
 }
 FADING_HOLDS = {"hold_steps": 32, "hold_fading_steps": 30_000}
 """Held noise finds distant rewards, but it biases a policy's gradient, so it must not last."""
-_PPO_ON_VECTORS = FADING_HOLDS | {
-    "batch_size": 256,
-    "gae_lambda": 0.92,
-    "weight_averaging": 0.999,
-}
+_PPO_ON_VECTORS = FADING_HOLDS | {"weight_averaging": 0.999}
 _NO_HORIZON = {"horizon_steps": 0, "first_discount": 1.0}
 _ARENA_DISCOUNT = 0.993
 """For each of the arena's steps, of which a decision may last several."""
@@ -209,9 +205,8 @@ class PPOSettings(RolloutSettings, ActorCriticSettings):
             "gae_lambda": 0.8,
         },
         "board": {"entropy_bonus": 0.1},  # with less it settles on the first fair route through a fixed game
-        "vector": _PPO_ON_VECTORS
-        | {"separate_value": True, "rollout_steps": 64, "epochs": 4, "gae_lambda": 0.85, "entropy_bonus": 0.02},
-        "control": _PPO_ON_VECTORS | {"rollout_steps": 128, "epochs": 5},
+        "vector": _PPO_ON_VECTORS | {"separate_value": True, "gae_lambda": 0.85, "entropy_bonus": 0.02},
+        "control": _PPO_ON_VECTORS | {"rollout_steps": 128, "epochs": 5, "gae_lambda": 0.92},
         "arena": {"lstm": True, "batch_size": 256, "learning_rate": 7e-4, "value_weight": 1, "entropy_bonus": 0.015},
     }
     FIRST_FAST: ClassVar = _NO_HORIZON | {

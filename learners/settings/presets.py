@@ -46,7 +46,7 @@ class LearnerSettings(Settings):
     FIXED: ClassVar[tuple[str, ...]] = (
         *CNNSettings.ARCHITECTURE,
         *("lstm", "initializer", "noise_scale", "optimizer", "frame_stack", "rollout_steps"),
-        *("separate_value", "hold_steps"),
+        "separate_value",
         *("sequence_steps", "burn_in_steps"),
     )
     """The settings that cannot change once a learner is built."""

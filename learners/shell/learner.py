@@ -13,6 +13,7 @@ from jaxcade.envs import Environment
 from jaxcade.envs.spec import EnvSpec, Observation
 from jaxcade.handlers.algorithm import RECENT_UPDATES, Algorithm
 from jaxcade.handlers.compiled.chunk import Play
+from jaxcade.handlers.holds import blank_holds
 from jaxcade.handlers.random_streams import new_stream
 from jaxcade.handlers.recent_list import RecentFigures
 from jaxcade.handlers.rollout import Rollout
@@ -60,7 +61,7 @@ class Learner(Player):
     """The environments that a replay in its state has been opened for."""
     _fast_arguments: tuple[EnvSpec, File | None, dict[str, Any]] | None = None
     """Those that it was built from, if by the `fast` preset. They meant another recipe in the first release."""
-    _holds: Array = None
+    _holds = blank_holds(0)
     """Those of the host loop's environments. The other loops keep their own."""
     _settings: Any = None
     _host: tuple[Any, Any] = None, None
@@ -91,7 +92,9 @@ class Learner(Player):
         if np.ndim(seed):
             raise ValueError(f"seed must be one number, not {seed}; `jaxcade.train` takes seeds=N")
         if load is not None and (known := stored_environment(load)):
-            env.read_like(EnvSpec.from_json(known))
+            env.read_like(spec := EnvSpec.from_json(known))
+            if spec.normalization:
+                env.normalize_by(spec.normalization)
         torso = load is not None and stored_architecture(load).get("torso")
         if torso and not is_users(torso) and "torso" in cls.settings_class.declared():
             changes = {"torso": torso} | changes  # the preset depends on it
@@ -207,12 +210,10 @@ class Learner(Player):
 
     def act(self, memory: Tree, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, Tree]:
         algorithm, key = self._on_host(), self.cnn.next_key()
-        if self._holds is None or len(self._holds) != len(first):
-            self._holds = algorithm.blank_holds(len(first))
+        if len(self._holds) != len(first):
+            self._holds = blank_holds(len(first))
         seen = memory, self._holds, observation, first
         policy = algorithm.policy(self.state)
-        if self._holds is not None:
-            policy = policy._replace(steps=np.asarray(policy.steps))  # so that the holds stay on the host
         actions, memory, extras, self._holds = algorithm.sustained_act(policy, *seen, key)
         self._note(extras)
         self._latest_extras = extras
@@ -323,7 +324,7 @@ class Learner(Player):
         restored = serialization.from_state_dict(self._state.changed(metrics=None), arrays)
         self._state, self._lane = restored.changed(metrics=self._state.metrics), None
         self._figures = RecentFigures(self._averaged_updates, saved["figures"])
-        self._extras, self._holds = deque(saved["extras"], self._extras.maxlen), saved.get("holds")
+        self._extras, self._holds = deque(saved["extras"], self._extras.maxlen), saved.get("holds", blank_holds(0))
         self.cnn.numbers = self._settings.numbers_at(self._state.steps)
         if lane := jax.tree.map(np.array, saved.get("lane")):
             self._lane = Lane(**lane | {"steps": [Rollout(**step) for step in lane["steps"]]})

@@ -68,7 +68,7 @@ def upgrade_play(learner: Any, arrays: list[Array], like: Play) -> Play:
     if replay or evolves:
         calibration = _next_like(stream, state.calibration)._replace(is_on=state.calibration.is_on)
         learner.state = state.changed(calibration=calibration)
-    return Play(games, memory, _next_like(stream, like.observation), next(stream), replay)
+    return Play(games, memory, _next_like(stream, like.observation), next(stream), replay, like.holds)
 
 
 def _next_like(stream: Iterator[Array], tree: Tree) -> Tree:

@@ -28,6 +28,10 @@ def test_mmd_nears_the_equilibrium_of_kuhns_poker_and_its_curve_is_against_a_fix
     assert scored(jaxcade, "run")["info"]["exploitability"] < 0.15  # the uniform policy has 0.46
     assert len(Path("run/episodes.csv").read_text().splitlines()) == 1 + 2 * 100
     assert scored(jaxcade, "run --greedy")["info"]["exploitability"] > 0.16
+    env, agent = envs.make("pgx:kuhn_poker", 200), load("run", seed=0)
+    env.read_like(agent.spec)
+    seen = env.reset()
+    assert (agent.predict(seen)[0] != agent.predict(seen, deterministic=True)[0]).any()
 
 
 def test_psro_saves_a_mixture_that_is_harder_to_exploit_than_any_member(jaxcade):

@@ -56,3 +56,16 @@ def test_an_untrained_learner_finds_the_hilltop_only_with_its_holds(algorithm, g
     pytest.importorskip("gymnax")
     lasting = {} if algorithm == "dqn" else {"hold_fading_steps": 0}
     assert successes(**lasting) >= 4 and not successes(hold_steps=1)
+
+
+def test_an_exploration_of_ones_own_can_take_over_during_a_run():
+    env = envs.make("gym:CartPole-v1", 2)
+    learner = learner_class("dqn").for_env(env, hidden_units=4)
+    list((loop := HostLoop(env, learner)).run(20))
+    learner.settings = learner.settings.replace(exploration=always_the_second)
+    list(loop.run(40))
+    assert learner.settings.hold_steps == 1 and set(learner.exp_handler.actions[24:50]) == {1}
+
+
+def always_the_second(values, step, key):
+    return jax.random.randint(key, (len(values),), 1, 2)

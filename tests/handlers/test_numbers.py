@@ -23,7 +23,7 @@ class Advancing(Endless):
 
 
 class Checking(PPOLearner):
-    """Learns that each step is worth 7, if its reward and its info go together."""
+    """Learns that each step pays 7, if its reward and its info go together."""
 
     info_keys = ("progress",)
 
@@ -38,7 +38,8 @@ def test_guidance_and_info_keys_are_of_the_same_step_and_leave_the_score_alone(k
     env.shaping = Shaping(guidance=2)
     learner = Checking.for_env(env, rollout_steps=4, batch_size=16, warmup_steps=1, discount=0, learning_rate=1e-12)
     scores = {episode.score for progress in kind(env, learner).run(80) for episode in progress.episodes}
-    assert scores == {5} and learner.metrics()["value_loss"] == pytest.approx(49, 0.1)
+    rewards = learner.cnn.get_variables()["reward_statistics"]
+    assert scores == {5} and rewards["size"] == pytest.approx(7) == rewards["largest"]
 
 
 @pytest.mark.parametrize(

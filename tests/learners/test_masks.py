@@ -151,3 +151,9 @@ def test_evaluating_unmasked_weights_leaves_the_environment_its_masks():
     env, plain = envs.make("gym:Taxi-v4", masks=True), DQNLearner.for_env(envs.make("gym:Taxi-v4"), network="linear")
     assert "legal" not in evaluate(env, make_tester(plain.cnn, 1, 1.0, 0, None), 1).protocol
     assert mask_of(env.reset()).shape == (1, 6)
+
+
+@pytest.mark.parametrize("kind", [list, tuple])
+def test_branches_of_unequal_sizes_may_each_have_a_mask(kind):
+    assert jaxcade.masks.flat(kind([np.ones(3, np.int8), [0, 1]])).tolist() == [True, True, True, False, True]
+    assert jaxcade.masks.flat(kind([1, 0])).tolist() == [True, False]

@@ -78,10 +78,10 @@ def test_it_learns_from_batches_of_one_step():
 
 
 def test_a_batch_that_no_rollout_can_fill_is_named(caplog):
-    assert PPOLearner.for_env(envs.make(toys.Counter)).settings.batch_size == 64  # a preset's is made to fit
+    assert PPOLearner.for_env(envs.make(toys.Counter)).settings.batch_size == 32  # a preset's is made to fit
     assert not caplog.text
-    PPOLearner.for_env(envs.make(toys.Counter), batch_size=65)
-    assert "a rollout has only 64 steps" in caplog.text
+    PPOLearner.for_env(envs.make(toys.Counter), batch_size=33)
+    assert "a rollout has only 32 steps" in caplog.text
 
 
 @pytest.mark.parametrize("ending", ["terminated", "truncated"])

@@ -169,3 +169,11 @@ def test_the_papers_presets_and_atari_keep_their_own_rules(preset):
     assert not settings.scale_rewards and settings.input_scaling == "none" and settings.hold_steps == 1
     assert not on_atari.scale_rewards and on_atari.input_scaling == "centred" and on_atari.hold_steps == 1
     assert DQNLearner.settings_class.preset("fast", clip_rewards=False).scale_rewards
+
+
+def test_loaded_weights_bring_the_statistics_of_normalize_with_them(tmp_path):
+    env = envs.make("gym:CartPole-v1", 8, normalize=True)
+    list(HostLoop(env, learner := small("ppo", env)).run(64))
+    learner.save(tmp_path / "weights")
+    again = PPOLearner.for_env(envs.make("gym:CartPole-v1", 8, normalize=True), load=tmp_path / "weights")
+    assert again.cnn.environment["normalization"] == learner.cnn.environment["normalization"]
