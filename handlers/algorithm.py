@@ -102,7 +102,7 @@ class Algorithm:
         """Calls `act`, with a key for each row if exploration is held. Adds the new holds to its results."""
         if getattr(self.settings, "hold_steps", 1) > 1:
             step = policy.steps if isinstance(policy.steps, jax.core.Tracer) else int(policy.steps)
-            holds, key = hold(holds, first, key, self.settings.longest_hold_at(step))
+            holds, key = hold(holds, first, key, self.settings.longest_hold_at(step), self.settings.hold_power)
         return *self.act(policy, memory, observation, first, key), holds
 
     def values(self, policy: Tree, extras: Tree) -> Array:

@@ -18,14 +18,14 @@ def blank_holds(num_envs: int) -> np.ndarray:
     return np.zeros((num_envs, 3), np.uint32)
 
 
-def hold(holds: Array, first: Array, key: Key, longest: Array) -> tuple[Array, Key]:
+def hold(holds: Array, first: Array, key: Key, longest: Array, power: float = 1.0) -> tuple[Array, Key]:
     """Returns the next holds, and a row for each environment with its held key and a fresh one.
 
-    One hold in k lasts k steps or more, up to `longest`. A new game starts a new one.
+    One hold in `k ** power` lasts k steps or more, up to `longest`. A new game starts a new one.
     """
     xp = jnp if any(isinstance(each, jax.Array) for each in (holds, key, longest)) else np
     words = random_words(key, holds.size).reshape(holds.shape)
-    lengths = (1 / xp.maximum(shares_of(words[:, 2]), 1 / (longest + 0.5))).astype(np.uint32)
+    lengths = (1 / xp.maximum(shares_of(words[:, 2]) ** (1 / power), 1 / (longest + 0.5))).astype(np.uint32)
     is_over = first | (holds[:, 2] == 0)
     keys, left = xp.where(is_over[:, None], words[:, :2], holds[:, :2]), xp.where(is_over, lengths, holds[:, 2])
     return xp.column_stack([keys, left - 1]), xp.column_stack([keys, words[:, :2]])

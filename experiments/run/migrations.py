@@ -41,7 +41,7 @@ def _unsaid_in_version_2(values: dict[str, Any]) -> dict[str, Any]:
         **where("optimizer", scale_rewards=False),
         **(where("clip_rewards", hold_steps=1) if plays_alone else {}),
         **(where("entropy_bonus", separate_value=False) if plays_alone else {}),
-        **(where("clip_range", weight_averaging=0.0) if plays_alone else {}),
+        **(where("clip_range", weight_averaging=0.0, hold_power=1.0) if plays_alone else {}),
         **(where("clip_rewards", "rollout_steps", hold_fading_steps=0) if plays_alone else {}),
         **where("target_rate", hold_fading_steps=0, batch_norm=False, critic_batches=1),
         **where("epochs", "epsilon_steps", weight_averaging=0.0, action_gap=0.0, **_NO_HORIZON),

@@ -23,7 +23,7 @@ class IPPOSettings(PPOSettings, SeatSettings):
 
     FIXED: ClassVar = (*PPOSettings.FIXED, "separate_weights")
     PRESETS: ClassVar = {"fast": {}}
-    UNUSED: ClassVar = "hold_steps", "hold_fading_steps", "separate_value", "weight_averaging"
+    UNUSED: ClassVar = "hold_steps", "hold_fading_steps", "hold_power", "separate_value", "weight_averaging"
     OWN: ClassVar[dict[str, Any]] = {}
     """What a learner changes in that preset."""
     RUN: ClassVar = RunSize(64, 20_000_000)

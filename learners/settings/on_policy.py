@@ -189,6 +189,7 @@ class PQNSettings(RolloutSettings, RecurrentQSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class PPOSettings(RolloutSettings, ActorCriticSettings):
+    hold_power: float = setting(1.0, "One hold in k to this power lasts k steps or more.", low=0.1, high=10)
     clip_range: float = setting(
         0.2, "How far an action's chance may move from its played one.", low=1e-6, high=1, varies=True
     )
@@ -205,7 +206,8 @@ class PPOSettings(RolloutSettings, ActorCriticSettings):
             "gae_lambda": 0.8,
         },
         "board": {"entropy_bonus": 0.1},  # with less it settles on the first fair route through a fixed game
-        "vector": _PPO_ON_VECTORS | {"separate_value": True, "gae_lambda": 0.85, "entropy_bonus": 0.02},
+        "vector": _PPO_ON_VECTORS
+        | {"separate_value": True, "gae_lambda": 0.85, "entropy_bonus": 0.02, "hold_power": 0.5},
         "control": _PPO_ON_VECTORS | {"rollout_steps": 128, "epochs": 5, "gae_lambda": 0.92},
         "arena": {"lstm": True, "batch_size": 256, "learning_rate": 7e-4, "value_weight": 1, "entropy_bonus": 0.015},
     }

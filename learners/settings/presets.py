@@ -50,6 +50,7 @@ class LearnerSettings(Settings):
         *("sequence_steps", "burn_in_steps"),
     )
     """The settings that cannot change once a learner is built."""
+    hold_power: float = 1.0
 
     @classmethod
     def preset(cls, name: str, environment: EnvSpec | None = None, **changes: Any) -> Self:
