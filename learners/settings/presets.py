@@ -51,6 +51,7 @@ class LearnerSettings(Settings):
     )
     """The settings that cannot change once a learner is built."""
     hold_power: float = 1.0
+    """For the learners that have no such setting."""
 
     @classmethod
     def preset(cls, name: str, environment: EnvSpec | None = None, **changes: Any) -> Self:

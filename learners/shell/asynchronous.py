@@ -1,7 +1,6 @@
 """What the asynchronous learners share: they turn play into gradients, and trade those for weights."""
 
 import math
-import random
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, Self
@@ -10,6 +9,7 @@ import jax
 import numpy as np
 
 from jaxcade.envs import Environment
+from jaxcade.envs.global_generators import seed_globals
 from jaxcade.envs.spec import EnvSpec
 from jaxcade.handlers import ActionHandler, AsyncClient, Rollout
 from jaxcade.handlers.action_handler import alias
@@ -207,7 +207,10 @@ class AsyncLearner(AsyncClient, Learner, ABC):
         self.learn(rollout)
 
     def _follow(self, global_vars: dict[str, Any]) -> None:
-        self.cnn.numbers = self.settings.numbers_at(min(global_vars["counter"] // self.skip_frame, LAST_SCHEDULED_STEP))
+        steps = min(global_vars["counter"] // self.skip_frame, LAST_SCHEDULED_STEP)
+        self.cnn.numbers = self.settings.numbers_at(steps)
+        if self.settings.hold_fading_steps:  # acting reads the step from the state
+            self._state = self._state.changed(steps=np.int32(steps))
         self.update_global_vars(global_vars)
 
     def lend(self) -> Any:
@@ -235,8 +238,7 @@ class AsyncLearner(AsyncClient, Learner, ABC):
 
     def become_worker(self, pipe: Any, seed: int) -> None:
         """Called on a copy of the host's learner, in the worker's process."""
-        np.random.seed(seed)  # for a subclass or an environment that draws from there
-        random.seed(int(seed))
+        seed_globals(seed)  # for a subclass or an environment that draws from them
         self.pipe, self.thread_steps, self.cnn.key = pipe, 0, key_of(seed)
         self._take_stream(np.random.RandomState(seed))
         self._follow(self.global_vars())

@@ -275,8 +275,10 @@ def test_every_released_file_plays(source):
     agent = load(source)
     observation = 0 if "FrozenLake" in agent.spec.id else agent.spec.blank()
     action, state = agent.predict(observation)
-    assert 0 <= action < len(agent.spec.actions)
-    assert np.isfinite(agent.values(observation, state)).all()
+    if source.stem.endswith("sac"):
+        assert abs(action[0]) <= 2  # Pendulum's torque
+    else:
+        assert 0 <= action < len(agent.spec.actions) and np.isfinite(agent.values(observation, state)).all()
     if source.stem.endswith(("mappo", "psro")):
         with pytest.raises(ValueError, match="several networks"):
             agent.features(observation, state)

@@ -69,3 +69,12 @@ def test_an_exploration_of_ones_own_can_take_over_during_a_run():
 
 def always_the_second(values, step, key):
     return jax.random.randint(key, (len(values),), 1, 2)
+
+
+@pytest.mark.parametrize("algorithm", ["a3c", "ppo"])
+def test_a_policys_holds_fade_out(algorithm):
+    env = envs.make("gym:Pendulum-v1", 16)
+    small = {"hidden_units": 4, "warmup_steps": 16, "rollout_steps": 4, "hold_fading_steps": 1_000}
+    learner = learner_class(algorithm).for_env(env, **small)
+    left = [learner.get_state()["holds"][:, 2].max() for _ in HostLoop(env, learner).run(1_600)]
+    assert max(left[:20]) > 10 and not any(left[-10:])

@@ -135,6 +135,7 @@ def test_each_part_is_really_the_one_that_is_used(loop):
         return jnp.ones(len(values), int)
 
     parts = {"target": fixed_wage, "exploration": always_last, "optimizer": optax.sgd(0.3), "input_scaling": "none"}
+    parts["weight_averaging"] = 0.95
     learner = train(Learner, loop, 1_500, game=Endless(), network="linear", dueling=False, learning_rate=1e-9, **parts)
     np.testing.assert_allclose(learner.cnn.get_output(np.ones((1, 1, 3))), [[0, 3]], atol=0.3)
 

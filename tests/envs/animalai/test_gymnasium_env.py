@@ -151,7 +151,7 @@ def test_dqn_learns_to_pick_the_food(choice):
     env, _ = choice
     env.reseed(0)
     small = {"network": "mlp", "hidden_units": 64, "frame_stack": 1, "batch_size": 32, "update_period_steps": 1}
-    learner = DQNLearner.for_env(env, seed=0, warmup_steps=100, epsilon_steps=300, **small)
+    learner = DQNLearner.for_env(env, seed=0, warmup_steps=100, epsilon_steps=300, hold_steps=1, **small)
     for _ in HostLoop(env, learner).run(400):
         pass
     trained, random = (evaluate(env, DQNTester(1, 9, learner.cnn, chance, seed=0), 10).mean for chance in (0, 1))

@@ -15,7 +15,7 @@ for base in AsyncA3CLearner, AsyncTargetLearner:
             return figures | {"paid": float(segment.reward.sum())}
 
     env = envs.make("gym:CartPole-v1", 2)
-    learner = Frozen.for_env(env, hidden_units=8, warmup_steps=16, rollout_steps=8)
+    learner = Frozen.for_env(env, hidden_units=8, warmup_steps=16, rollout_steps=8, input_scaling="centred")
     before = learner.cnn.get_parameters()
     list(HostLoop(env, learner).run(160))
     assert learner.metrics()["updates"] > 0 and learner.metrics()["paid"] == 16

@@ -6,7 +6,7 @@ from learners import DQNLearner
 
 env = envs.make("jax:tests.jax_toys:Endless", 2)  # which pays 1 a step, so a value is 1 / (1 - discount)
 changes = {"hidden_units": 8, "learning_rate": 0.01, "update_period_steps": 2, "target_period_steps": 16}
-learner = DQNLearner.for_env(env, warmup_steps=40, **changes)
+learner = DQNLearner.for_env(env, warmup_steps=40, weight_averaging=0.95, **changes)
 loop = HostLoop(env, learner)
 
 learner.minimum_replay_size = 300
