@@ -36,7 +36,7 @@ class Restless(JaxEnv):
 
 RESTLESS = f"jax:{__name__}:Restless"
 SMALL = {"num_envs": 8, "hidden_units": 8, "warmup_steps": 64}
-RANDOM = "--num-envs 8 --hidden-units 8 --warmup-steps 64 --epsilon-start 1 --epsilon-end 1"
+RANDOM = "--num-envs 8 --hidden-units 8 --warmup-steps 64 --epsilon-start 1 --epsilon-end 1 --hold-steps 1"
 COMPILED = "--loop compiled --chunk-steps 512"
 
 

@@ -96,6 +96,7 @@ def test_the_published_heuristic_catches_rolling_food_when_it_did_on_unity():
 
 def test_shaped_rewards_are_learned_from_and_never_scored(jaxcade):
     line = "train ppo gym:CartPole-v1 --steps 1536 --warmup-steps 1 --learning-rate 1e-12"
+    line += " --no-scale-rewards --no-separate-value"  # either would hide the size of the rewards
     jaxcade(f"{line} --out raw")
     jaxcade(f"{line} --out shaped --step-penalty 0.5 --reward-scale 100")
     scores, losses = {}, {}
