@@ -13,6 +13,7 @@ from jaxcade.networks.types import Array, Numbers
 from jaxcade.networks.validation import LAST_SCHEDULED_STEP, Settings
 
 _PROBES = np.append(0, np.geomspace(1, LAST_SCHEDULED_STEP, 1_000)).astype(np.int32)
+_ROUNDING = 1e-6
 
 
 @jax.tree_util.register_dataclass
@@ -43,6 +44,7 @@ def largest(settings: Settings, name: str) -> Array:
     except (TypeError, jax.errors.JAXIndexError) as error:
         raise ValueError(f"{called} must turn a step into a number with jax.numpy ({type(error).__name__})") from error
     low = 0 if 0 < rules["low"] < 1e-5 else rules["low"]  # a rate may start from nothing, or fall to it
+    low -= _ROUNDING * np.abs(values[np.isfinite(values)]).max(initial=0)  # a line to 0 may end just below it
     if len(bad := np.flatnonzero(~((values >= low) & (values <= np.float32(rules["high"]))))):
         raise ValueError(f"{called} gives {values[bad[0]]:g} at step {_PROBES[bad[0]]:,}, which is out of bounds")
     return values.max().item()

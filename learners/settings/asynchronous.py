@@ -46,6 +46,7 @@ class AsyncSettings(LearnerSettings, NetworkSettings):
 
     FAST_BEYOND_ATARI: ClassVar[dict[str, Any]]
     FAST_ON_VECTORS: ClassVar[dict[str, Any]] = {}
+    """On top of those, for a finite set of actions."""
     ENVS_PER_WORKER: ClassVar[dict[str, int]] = {"fast": 8, "paper": 1, "legacy": 1}
 
     initializer: str = redeclared(NetworkSettings, "initializer", ASYNCHRONOUS["initializer"])
@@ -69,8 +70,11 @@ class AsyncSettings(LearnerSettings, NetworkSettings):
         values = dict(cls.PRESETS[name])
         if environment and not environment.atari and name == "fast":
             fitted = {"network": fitting_network(environment), "frame_stack": fitting_stack(environment)}
-            values |= fitted | {"clip_rewards": False} | (FADING_HOLDS if environment.controls else {})
-            values |= cls.FAST_BEYOND_ATARI | (cls.FAST_ON_VECTORS if values["network"] == "mlp" else {})
+            values |= fitted | {"clip_rewards": False} | cls.FAST_BEYOND_ATARI
+            if environment.controls:
+                values |= FADING_HOLDS
+            elif values["network"] == "mlp":
+                values |= cls.FAST_ON_VECTORS
         elif environment and not environment.atari:
             values |= fitting_scaling(environment)
         return values

@@ -337,3 +337,7 @@ def test_a_part_that_cannot_work_is_named(changes, message):
 def test_workers_refuse_batch_norm():
     with pytest.raises(ValueError, match="BatchNorm"):
         started(AsyncA3CLearner, AsyncLoop, network="bodies:Body")
+
+
+def test_a_line_to_nothing_is_a_schedule_whatever_its_rounding():
+    assert DQNSettings(learning_rate=optax.linear_schedule(0.001, 0, 4_000)).value_at("learning_rate", 2_000) > 4e-4
