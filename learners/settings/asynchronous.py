@@ -112,7 +112,7 @@ class A3CSettings(AsyncSettings, ActorCriticSettings):
         "hidden_units": 64,
         "rollout_steps": 10,
         "value_weight": 0.5,
-        "optimizer_epsilon": 0.01,  # once all goes well, Adam would otherwise take full steps on mere noise
+        "optimizer_epsilon": 1e-3,  # once all goes well, Adam would otherwise take full steps on mere noise
     }
 
     @classmethod
