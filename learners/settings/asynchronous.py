@@ -45,8 +45,6 @@ class AsyncSettings(LearnerSettings, NetworkSettings):
     """The defaults are the `legacy` preset. A step is one decision, summed over all workers' environments."""
 
     FAST_BEYOND_ATARI: ClassVar[dict[str, Any]]
-    FAST_ON_VECTORS: ClassVar[dict[str, Any]] = {}
-    """On top of those, for a finite set of actions."""
     ENVS_PER_WORKER: ClassVar[dict[str, int]] = {"fast": 8, "paper": 1, "legacy": 1}
 
     initializer: str = redeclared(NetworkSettings, "initializer", ASYNCHRONOUS["initializer"])
@@ -71,10 +69,7 @@ class AsyncSettings(LearnerSettings, NetworkSettings):
         if environment and not environment.atari and name == "fast":
             fitted = {"network": fitting_network(environment), "frame_stack": fitting_stack(environment)}
             values |= fitted | {"clip_rewards": False} | cls.FAST_BEYOND_ATARI
-            if environment.controls:
-                values |= FADING_HOLDS
-            elif values["network"] == "mlp":
-                values |= cls.FAST_ON_VECTORS
+            values |= FADING_HOLDS if environment.controls else {}
         elif environment and not environment.atari:
             values |= fitting_scaling(environment)
         return values
@@ -106,13 +101,6 @@ class A3CSettings(AsyncSettings, ActorCriticSettings):
         "entropy_bonus": 0.01,
         "value_weight": 0.1,  # unclipped returns would otherwise take the whole trunk over
         "annealing_steps": 500_000,
-    }
-    FAST_ON_VECTORS: ClassVar = {
-        "separate_value": True,
-        "hidden_units": 64,
-        "rollout_steps": 10,
-        "value_weight": 0.5,
-        "optimizer_epsilon": 1e-3,  # once all goes well, Adam would otherwise take full steps on mere noise
     }
 
     @classmethod
