@@ -101,8 +101,8 @@ def table(tasks: list[Task], folder: Path) -> str:
     if not shares:
         return text
     mean = geometric_mean([max(share, 0.01) for share in shares])
-    text += f"\nThe geometric mean of these {len(shares)} shares is **{mean:.2f}**."
-    return f"{text} On {'; '.join(sorted(machines))}.\n"
+    summary = f"The geometric mean of these {len(shares)} shares is **{mean:.2f}**. " * (len(shares) > 1)
+    return f"{text}\n{summary}On {'; '.join(sorted(machines))}.\n"
 
 
 def main() -> None:
