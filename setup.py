@@ -4,9 +4,10 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 PACKAGES = ["envs", "networks", "handlers", "learners", "experiments"]
+ARROW = "pyarrow>=17"
 TOOLS = ["hypothesis", "mypy", "playwright", "pytest", "pytest-xdist", "ruff"]
 # What tests compare us with. The `arch` that rliable asks for fails to import with pandas 3.
-ORACLES = ["minari>=0.5.4", "open-spiel>=2", "rliable>=1.2", "pandas<3"]
+ORACLES = ["minari>=0.5.4", ARROW, "open-spiel>=2", "rliable>=1.2", "pandas<3"]
 DOCS = ["mkdocs>=1.6,<2", "mkdocs-material>=9.8", "mkdocstrings[python]>=1"]
 RAY = "ray>=2.61"
 PLAY = "pygame-ce>=2.5.9"
@@ -75,6 +76,7 @@ setup(
     ],
     extras_require={
         "animalai": ANIMALAI,
+        "arrow": [ARROW],
         "bench": [*SB3, "sb3-contrib>=2.9", *JAXATARI],
         "cuda": ["jax[cuda13]"],
         "dev": [*TOOLS, *ORACLES, *DOCS, PLAY, RAY, *JAXATARI, *ANIMALAI, ENVELOPE, *chain(*GAMES.values())],

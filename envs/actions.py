@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from jaxcade.controls import Controls
-from jaxcade.envs.spaces import choices_of, is_discrete, leaves, map_leaves
+from jaxcade.envs.spaces import choices_of, is_discrete, leaves, map_leaves, pick
 
 MAX_ACTIONS = 4096
 MAX_OUTPUTS = 1 << 16
@@ -17,11 +17,18 @@ _NO_BOUND = 1e9
 """Environments often give the largest float for a bound that they do not have."""
 
 
-def actions_for(space: spaces.Space, name: str = "this environment", factored: bool = False) -> "Actions":
-    """Indices wherever they can list the whole space, unless each of its branches is to be chosen by itself."""
+def actions_for(
+    space: spaces.Space, name: str = "this environment", factored: bool = False, entries: int = 0
+) -> "Actions":
+    """Indices wherever they can list the whole space, unless each of its branches is to be chosen by itself.
+
+    A larger space is listed too if a mask or a network has so many `entries` that there is one for each combination.
+    """
     sizes = _sizes([leaf for _, leaf in leaves(space)], name)
     is_finite = not any(_is_continuous(leaf) for _, leaf in leaves(space))
-    can_list = math.prod(sizes) <= MAX_ACTIONS and not (factored and len(sizes) > 1)
+    can_list = (math.prod(sizes) <= MAX_ACTIONS or math.prod(sizes) == entries <= MAX_OUTPUTS) and not (
+        factored and len(sizes) > 1
+    )
     return (IndexActions if is_finite and can_list else VectorActions)(space, name)
 
 
@@ -35,7 +42,7 @@ class Actions:
     """One of the learner's."""
 
     def __init__(self, space: spaces.Space, name: str) -> None:
-        self._space, self._sizes = space, _sizes([leaf for _, leaf in leaves(space)], name)
+        self.space, self._sizes = space, _sizes([leaf for _, leaf in leaves(space)], name)
         self.has_choices, self._masked = bool(self._sizes), self._sizes
         """The second has the sizes of the branches that a network chooses in."""
 
@@ -50,12 +57,14 @@ class Actions:
         """One action, or for a batch of them a batch in the form that vector environments take."""
         raise NotImplementedError
 
+    def inverse(self, batch: Any) -> np.ndarray:
+        """Returns the learner's action for each of a batch of the environment's own."""
+        raise NotImplementedError
+
     def legal(self, masks: Any) -> Any:
         """From an environment's masks, a row for each copy, to a truth for each of a network's choices."""
         if masks.shape[1] != sum(self._sizes):
-            raise ValueError(
-                f"its action mask has {masks.shape[1]} entries, and {self._space} needs {sum(self._sizes)}"
-            )
+            raise ValueError(f"its action mask has {masks.shape[1]} entries, and {self.space} needs {sum(self._sizes)}")
         return masks != 0
 
 
@@ -73,7 +82,11 @@ class IndexActions(Actions):
 
     def __getitem__(self, action: Any) -> Any:
         library = _library_of(action)
-        return map_leaves(lambda path, _: library.asarray(self._tables[path]).take(action, 0), self._space)
+        return map_leaves(lambda path, _: library.asarray(self._tables[path]).take(action, 0), self.space)
+
+    def inverse(self, batch: Any) -> np.ndarray:
+        digits = np.hstack([_digits(leaf, pick(batch, path)) for path, leaf in leaves(self.space)])
+        return np.ravel_multi_index(tuple(digits.T), self._sizes).astype(np.int32)
 
     def legal(self, masks: Any) -> Any:
         """A mask may also have an entry for each combination."""
@@ -105,13 +118,18 @@ class VectorActions(Actions):
             own = action[..., self._places[path]]
             return _scaled(leaf, own, *self._ranges[path]) if path in self._ranges else _chosen(leaf, own)
 
-        return map_leaves(part, self._space)
+        return map_leaves(part, self.space)
 
+    def inverse(self, batch: Any) -> np.ndarray:
+        parts = dict(leaves(self.space))
 
-def unscaled(space: spaces.Box, actions: np.ndarray) -> np.ndarray:
-    """A learner's vectors, from a batch of a continuous space's own actions."""
-    centre, reach = _centre_and_reach(space)
-    return ((actions - centre) / np.where(reach, reach, 1)).reshape(len(actions), -1).astype(np.float32)
+        def columns(path: tuple[Any, ...], own: np.ndarray) -> np.ndarray:
+            if path not in self._ranges:
+                return _digits(parts[path], own)
+            centre, reach = self._ranges[path]
+            return ((own - centre) / np.where(reach, reach, 1)).reshape(len(own), -1)
+
+        return np.hstack([columns(path, pick(batch, path)) for path in self._places]).astype(np.float32)
 
 
 def scaled(space: spaces.Box, numbers: Any) -> Any:
@@ -139,10 +157,21 @@ def _is_bounded(space: Any) -> np.ndarray:
 
 
 def _chosen(space: Any, digits: Any) -> Any:
-    first = space.start if is_discrete(space) else space.low if isinstance(space, spaces.Box) else 0
     is_numpy = _library_of(digits) is np
-    whole = digits.reshape((*digits.shape[:-1], *space.shape)).astype(int) + first
+    whole = digits.reshape((*digits.shape[:-1], *space.shape)).astype(int) + _lowest(space)
     return whole.astype(space.dtype if is_numpy or space.dtype.itemsize < 8 else np.int32)
+
+
+def _digits(space: Any, batch: np.ndarray) -> np.ndarray:
+    """Undoes `_chosen`."""
+    digits = (batch.astype(float) - _lowest(space)).reshape(len(batch), -1)
+    if not ((digits >= 0) & (digits < _counts(space, "").ravel()) & (digits % 1 == 0)).all():
+        raise ValueError(f"actions that are not in {space}")
+    return digits.astype(int)
+
+
+def _lowest(space: Any) -> Any:
+    return space.start if is_discrete(space) else space.low if isinstance(space, spaces.Box) else 0
 
 
 def _places(in_order: Sequence[tuple[Any, Any]]) -> list[tuple[Any, Any, slice]]:

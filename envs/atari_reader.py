@@ -1,13 +1,11 @@
 """Reads Atari as other libraries show it: the console's pictures, small frames, or stacks of those."""
 
-import warnings
 from typing import NamedTuple
 
 import numpy as np
 
-from jaxcade.envs.motion import pooled_by_estimate
 from jaxcade.envs.readers import Reader, Reading, exactly
-from jaxcade.envs.screens import CROPS, grey, screen_spec, shrink
+from jaxcade.envs.screens import CROPS, grey, screen_spec
 from jaxcade.envs.spec import AtariProtocol, Observation
 
 _PICTURE_HEIGHTS = 210, 214, 220, 230, 250
@@ -27,7 +25,7 @@ class AtariReader(Reader):
 
     def __init__(self, protocol: AtariProtocol, stack: int, shape: tuple[int, ...] | None = None) -> None:
         screen = protocol.screen
-        self._screen, self._frame_skip, self._stack = screen, protocol.frame_skip, stack
+        self._screen, self._stack = screen, stack
         single = "early" if screen == "burst" else screen
         self._frame, self._crop = screen_spec(single), CROPS.get(single)
         frame = self._frame.shape
@@ -51,26 +49,16 @@ class AtariReader(Reader):
         layout = many if many and (not one or len(array) in (1, count)) else one
         if not layout or not array.size:
             raise self._refusal(f"shape {array.shape}")
+        self._check_is_exact(layout)
         try:
             frames = self._frames(array.reshape(-1, *layout.shape), layout)
         except ValueError as error:
             raise self._refusal(str(error)) from None
         is_stack = frames.shape[1] > 1
-        self._warn_of_other_frames(layout, is_stack)
-        needs_pooling = layout.is_picture and self._screen == "pooled"
-        return Reading(frames if is_stack else frames[:, 0], layout is many, is_stack, needs_pooling)
-
-    def on_host(self, reading: Reading, earlier: np.ndarray | None) -> np.ndarray:
-        if not reading.needs_earlier:
-            return reading.batch
-        pictures = reading.batch
-        if earlier is not None:
-            pairs = zip(earlier, pictures, strict=True)
-            pictures = np.stack([pooled_by_estimate(*pair, self._frame_skip) for pair in pairs])
-        return shrink(pictures, self._frame.shape)
+        return Reading(frames if is_stack else frames[:, 0], layout is many, is_stack)
 
     def _frames(self, batch: np.ndarray, layout: _Layout) -> np.ndarray:
-        """(N, 1 or stack, height, width). Pictures that are still to be pooled keep their size."""
+        """Returns an array with the axes (N, 1 or stack, height, width)."""
         if layout.stack_axis is None:
             batch = batch[:, None]
         elif layout.stack_axis == -1:
@@ -80,27 +68,21 @@ class AtariReader(Reader):
             return exactly(batch / np.float32(255) if is_unscaled else batch, self._frame.dtype)
         pictures = exactly(batch, np.uint8)
         pictures = grey(pictures) if pictures.ndim == 5 else pictures
-        return self._crop(pictures) if self._crop else pictures.copy()  # a copy, as it is kept for the next step
+        assert self._crop
+        return self._crop(pictures)
 
-    def _warn_of_other_frames(self, layout: _Layout, is_stack: bool) -> None:
-        if self._screen == "legacy" and not layout.is_picture:
-            warnings.warn(
-                "these weights know the playing field alone, and play badly on whole pictures that were shrunk to "
-                "84x84. Unless these frames are jaxcade's legacy screen, pass the console's own pictures.",
-                stacklevel=4,
-            )
+    def _check_is_exact(self, layout: _Layout) -> None:
+        """Refuses observations that have the right shape, and cannot give the frames that training saw."""
         if self._screen == "pooled" and layout.is_picture:
-            warnings.warn(
-                "training pooled the last two pictures of each step, and the one that is not shown here has to be "
-                "estimated. Games whose objects flicker or jump will score less; AtariPreprocessing needs no estimate.",
-                stacklevel=4,
+            raise ValueError(
+                "these weights know the brighter of each step's last two pictures, and the console's picture shows "
+                'only the last. Play in jaxcade.envs.AtariFrames(gymnasium.make("ALE/Pong-v5", frameskip=1)), '
+                "or in AtariPreprocessing"
             )
-        if self._screen == "burst" and not is_stack:
-            warnings.warn(
-                f"these weights know the {self._stack} successive frames of one step, and may play badly on one frame "
-                f"from each step. Pass all {self._stack} as one observation.",
-                stacklevel=4,
-            )
+        if self._screen == "legacy" and not layout.is_picture:
+            raise ValueError("these weights know the playing field alone, so pass the console's own pictures")
+        if self._screen == "burst" and (layout.stack_axis is None or layout.shape[layout.stack_axis] == 1):
+            raise ValueError(f"these weights know all {self._stack} frames of a step, so pass them as one observation")
 
     def _refusal(self, given: str) -> ValueError:
         frame, stack = self._frame.shape, self._stack

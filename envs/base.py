@@ -4,6 +4,7 @@ import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -124,39 +125,49 @@ class Environment(Closing):
         """Each copy's entry in the last step's `info`."""
         raise ValueError(f"only Gymnasium's and JAX environments have an info to read {key!r} from")
 
-    def use_masks(self, wanted: bool | None) -> None:
-        """Puts any legal-action masks into the observations, or takes them out. The games must then be reset.
-
-        None takes them out too, but says so if there turn out to be any.
-        """
+    def use_masks(self, wanted: bool) -> None:
+        """Puts any legal-action masks into the observations, or takes them out. The games must then be reset."""
 
     def observe_by(self, observer: "Observer") -> None:
         """Changes the `observer`, and with it the `spec`. The games must then be reset."""
         raise NotImplementedError
 
     def read_like(self, known: EnvSpec) -> None:
-        """Reads observations as they were read for some weights or a dataset, where that fits."""
+        """Reads observations as they were read for some weights or a dataset, where that fits.
+
+        It also takes their statistics, unless its own have seen more.
+        """
         if own := self.observer:
             other = own.like(known, own.space, own.is_jax)
             if other and other.rules != own.rules:
                 self.observe_by(other)
             if other and bool(known.masks) != bool(self.spec.masks):
-                self.use_masks(bool(known.masks) or None)
+                self.use_masks(bool(known.masks))
+        if (better := self.spec.with_statistics_of(known)).statistics != self.spec.statistics:
+            self.take_statistics(better)
+
+    def take_statistics(self, known: EnvSpec, frozen: bool = False) -> None:
+        """Scales observations by the statistics in `known`, as far as it keeps any of their kind."""
+        if known.normalization and self.spec.normalization:
+            self.normalize_by(known.normalization, frozen)
+        if known.wrapper_statistics:
+            self.teach_wrappers(known.wrapper_statistics, frozen)
 
     def normalize_by(self, normalization: dict[str, Any], frozen: bool = False) -> None:
-        """Takes the statistics that an `EnvSpec` describes, if it keeps running ones."""
+        """Takes the statistics of `normalize`."""
+
+    def teach_wrappers(self, statistics: dict[str, str], frozen: bool) -> None:
+        """Gives the wrappers of every copy what those of one have learned."""
 
     @contextmanager
-    def frozen(self, normalization: dict[str, Any] | None) -> Iterator[None]:
-        """For evaluation: within it, normalised observations are scaled by these statistics, which stay as they are."""
-        if not (before := self.spec.normalization):
-            yield
-            return
-        self.normalize_by(normalization or before, frozen=True)
+    def frozen(self, known: EnvSpec) -> Iterator[None]:
+        """For evaluation: within it, observations are scaled by the statistics in `known`, which stay as they are."""
+        before = self.spec
+        self.take_statistics(replace(before, **known.statistics), frozen=True)
         try:
             yield
         finally:
-            self.normalize_by(before)
+            self.take_statistics(replace(known, **before.statistics))
 
     def get_state(self) -> dict[str, Any] | None:
         """All that `set_state` needs, or None where games cannot be saved and must restart instead."""

@@ -29,16 +29,21 @@ from jaxcade.envs.spec import MAX_EPISODE_STEPS, ArraySpec, EnvSpec, Observation
 
 _SUITES = {"minigrid-": "minigrid", "babyai-": "minigrid"}
 """By how their ids begin: the packages, and our extras, that register environments as they are imported."""
+_WITHOUT_MASKS = "To play without masks, give masks=False or --no-masks"
+_MOST_STEPS_BETWEEN_READINGS = 256
 
 
 class Gym(Environment):
     observer: Observer
-    _may_miss_masks = False
+    _may_miss_masks = _is_frozen = False
+    _next_reading = 0
+    """The step at which it next reads what its wrappers have learned."""
 
     def __init__(self, games: Copies | Vector, seed: int, id: str = "", name: str = "", factored: bool = False) -> None:
         self._games, self.num_envs, self._seed = games, games.num_envs, seed
         self._name = id or name or "the environment"
-        self._actions = actions_for(games.action_space, id or "this environment", factored)
+        self._actions_for = functools.partial(actions_for, games.action_space, id or "this environment", factored)
+        self._actions = self._actions_for()
         self.helper_processes, self._steps = games.processes, 0
         self.time_limit = games.time_limit
         self._scores: dict[int, float] = {}
@@ -56,19 +61,21 @@ class Gym(Environment):
         observation = masks.with_mask(observer.spec, self._mask)
         self.spec = replace(self.spec, observation=observation, spaces=own.to_json(), layout=observer.layout)
 
-    def use_masks(self, wanted: bool | None) -> None:
+    def use_masks(self, wanted: bool) -> None:
         """It looks for them after a reset of its own."""
-        source, self._mask = "", None
-        if wanted:
+        source, self._mask, self._actions = "", None, self._actions_for()
+        if wanted := wanted and self._actions.has_choices:
             source, batch = self._guarded(self._games.reset, self._first_seed(0), self._find_masks)
-            self._mask = ArraySpec.of(self._guarded(self._legal, source, batch, False), 1) if source else None
-        self.spec, self._may_miss_masks = replace(self.spec, masks=source), not source and wanted is not False
-        self.spec = replace(
-            self.spec, observation=masks.with_mask(masks.without_mask(self.spec.observation), self._mask)
-        )
+        if source:
+            self._actions = self._actions_for(entries=masks.flat(self._masks(source, batch)[0]).size)
+            self._mask = ArraySpec.of(self._guarded(self._legal, source, batch, False), 1)
+        observation = masks.with_mask(masks.without_mask(self.spec.observation), self._mask)
+        actions: Any = {"actions": self._actions.codes, "controls": self._actions.controls}
+        self.spec = replace(self.spec, observation=observation, masks=source, **actions)
+        self._may_miss_masks = wanted and not source
 
     def _find_masks(self, batch: Any) -> tuple[str, Any]:
-        sources = (masks.OBSERVATION, masks.INFO, masks.METHOD) if self._actions.has_choices else ()
+        sources = masks.OBSERVATION, masks.INFO, masks.METHOD
         return next((each for each in sources if self._masks(each, batch)[0] is not None), ""), batch
 
     def _masks(self, source: str, batch: Any) -> Any:
@@ -83,12 +90,22 @@ class Gym(Environment):
             try:
                 legal = None if mask is None else self._actions.legal(masks.flat(mask)[None])[0]
             except (TypeError, ValueError) as error:
-                raise BrokenEnvironment(f"{error}. To play without masks, give masks=False or --no-masks") from None
+                raise BrokenEnvironment(f"{error}. {_WITHOUT_MASKS}") from None
             is_usable = legal is not None and self._actions.leaves_a_choice(legal)
             if not (is_usable or is_over):
                 raise BrokenEnvironment(f"{source} {'is missing' if legal is None else 'allows no action'}")
             rows.append(legal if is_usable else np.ones(self._actions.mask_size))
         return np.array(rows, np.uint8)
+
+    def teach_wrappers(self, statistics: dict[str, str], frozen: bool) -> None:
+        self._games.teach_wrappers(statistics, frozen)
+        self.spec, self._is_frozen = replace(self.spec, wrapper_statistics=statistics), frozen
+
+    def _read_wrappers(self) -> None:
+        """Statistics move ever more slowly, so it reads them ever more rarely."""
+        if self._games.may_learn and not self._is_frozen and self._steps >= self._next_reading:
+            self.spec = replace(self.spec, wrapper_statistics=self._games.wrapper_statistics() or None)
+            self._next_reading = self._steps + min(self._steps // 32, _MOST_STEPS_BETWEEN_READINGS)
 
     def _first_seed(self, branch: int) -> int:
         return int(copy_seeds(self._seed, 1, branch)[0]) // 2  # halved, to leave room for counting up from it
@@ -143,6 +160,7 @@ class Gym(Environment):
     def _step(self) -> Step:
         played = self._games.receive(self._observe)
         checks.check_rewards(played.reward)
+        self._read_wrappers()
         self._latest, self._scores, self.final_infos = played.observation, played.scores, played.infos
         is_over = (played.terminated | played.truncated) & ~played.goes_on
         endings = is_over & played.terminated, is_over & ~played.terminated
@@ -152,9 +170,8 @@ class Gym(Environment):
         checks.check_finite(observation := self.observer(batch))
         if self._may_miss_masks and self._steps:
             self._may_miss_masks = False
-            with suppress(Exception):  # nobody has asked for them
-                if self._find_masks(batch)[0]:
-                    warn_once(f"{self._name} {masks.UNUSED}")
+            if source := self._find_masks(batch)[0]:
+                raise BrokenEnvironment(f"step gives {source}, so reset must give one too. {_WITHOUT_MASKS}")
         return masks.with_mask(observation, self._legal(self.spec.masks, batch, ended) if self._mask else None)
 
     def _guarded(self, work: Callable, *arguments: Any) -> Any:

@@ -23,6 +23,7 @@ from jaxcade.envs.global_generators import seed_globals
 from jaxcade.envs.gym_scores import innermost_statistics
 from jaxcade.envs.infos import entry, numbers_in, reported_episode
 from jaxcade.envs.spawning import end_with_the_host, spawn
+from jaxcade.envs.wrapper_statistics import LearningWrappers, Statistics, teach
 
 SLOW_SECONDS = 0.0005
 """A step that takes this long outweighs its trip through a pipe."""
@@ -39,6 +40,7 @@ class Bank:
         if len({id(getattr(env, "unwrapped", env)) for env in self.envs}) < count:
             raise ValueError("the function gives the same environment each time; let it build a new one")
         self._statistics = [innermost_statistics(env) for env in self.envs]
+        self._wrappers = list(map(LearningWrappers, self.envs))
 
     def ask(self, method: str, *arguments: Any) -> None:
         self._asked = method, arguments
@@ -81,6 +83,16 @@ class Bank:
             goes_on = bool(counter and counter.episode_lengths >= length > 0 and reported[0] is None)
             restarts.append((observation, score, goes_on, numbers_in(self._of_step[index])))
         return restarts
+
+    def may_learn(self) -> list[bool]:
+        return [bool(self._wrappers[0])]
+
+    def wrapper_statistics(self) -> list[Statistics]:
+        return [self._wrappers[0].read()]
+
+    def teach_wrappers(self, statistics: Statistics, frozen: bool) -> list[Any]:
+        teach(self.envs[0], statistics, frozen, self._wrappers)
+        return []
 
     def scores_so_far(self) -> list[Any]:
         """None for a copy in which nothing counts them."""

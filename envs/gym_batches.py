@@ -17,6 +17,7 @@ from jaxcade.envs.gym_banks import Bank, Factory, RemoteBank, parts, shared_time
 from jaxcade.envs.gym_scores import innermost_statistics
 from jaxcade.envs.infos import entry, numbers_in, of_copy, reported_episode
 from jaxcade.envs.spaces import without_text
+from jaxcade.envs.wrapper_statistics import LearningWrappers, Statistics, teach, with_copies
 
 
 class Played(NamedTuple):
@@ -56,6 +57,7 @@ class Copies:
                 (without_text(seen), acts) != (self.observation_space, self.action_space) for seen, acts, *_ in others
             ):
                 raise ValueError("the copies of this environment must all have the same spaces")
+            self.may_learn = self._ask_all("may_learn")[0]
             on_failure.pop_all()
 
     def reset(self, seed: int | None, observe: Callable, group_size: int = 1) -> Any:
@@ -92,6 +94,13 @@ class Copies:
     def scores_so_far(self) -> list[Any]:
         return self._ask_all("scores_so_far")
 
+    def wrapper_statistics(self) -> Statistics:
+        """Returns the first copy's."""
+        return self._ask_all("wrapper_statistics")[0]
+
+    def teach_wrappers(self, statistics: Statistics, frozen: bool) -> None:
+        self._ask_all("teach_wrappers", statistics, frozen)
+
     def render(self) -> Any:
         return self._banks[0].render()
 
@@ -104,7 +113,7 @@ class Copies:
             bank.ask(method, of_each_copy[:size])
             of_each_copy = of_each_copy[size:]
 
-    def _ask_all(self, method: str, *arguments: str) -> list[Any]:
+    def _ask_all(self, method: str, *arguments: Any) -> list[Any]:
         for bank in self._banks:
             bank.ask(method, *arguments)
         return self._answers()
@@ -130,6 +139,8 @@ class Vector:
         self._restarting = np.zeros(self.num_envs, bool)
         self._statistics = [innermost_statistics(env) for env in getattr(vector.unwrapped, "envs", ())]
         self._own_statistics, self.time_limit = innermost_statistics(vector), shared_time_limit(vector.unwrapped)
+        self._wrappers = [found for each in with_copies(vector) if (found := LearningWrappers(each))]
+        self.may_learn = bool(self._wrappers)
         vars(vector.unwrapped)["_add_info"] = functools.partial(_add_what_fits, vector.unwrapped)
 
     def reset(self, seed: int | None, observe: Callable, group_size: int = 1) -> Any:
@@ -185,6 +196,13 @@ class Vector:
         around = self._own_statistics.episode_returns if self._own_statistics else [None] * self.num_envs
         inside = self._statistics or [None] * self.num_envs
         return [counter.episode_returns if counter else other for counter, other in zip(inside, around, strict=True)]
+
+    def wrapper_statistics(self) -> Statistics:
+        """Returns those of its own wrappers, and of its first copy's."""
+        return {name: text for each in self._wrappers[1::-1] for name, text in each.read().items()}
+
+    def teach_wrappers(self, statistics: Statistics, frozen: bool) -> None:
+        teach(self._vector, statistics, frozen, self._wrappers)
 
     def _restart(self, ended: np.ndarray) -> tuple[Any, ...]:
         """Gymnasium's counter never sees which copies restart, and would clear the totals of all."""

@@ -9,18 +9,13 @@ from gymnasium import wrappers
 from gymnasium.vector import VectorWrapper
 
 from jaxcade.envs.infos import reported_episode
+from jaxcade.envs.transparent import Transparent
 
 
-class Scorekeeper(gymnasium.Wrapper):
+class Scorekeeper(Transparent, gymnasium.Wrapper):
     """Counts as `RecordEpisodeStatistics` does, but leaves `info` alone, so that one of those may go around it."""
 
     episode_returns, episode_lengths = 0.0, 0
-
-    def __getattr__(self, name: str) -> Any:
-        """The wrapper around it expects the environment's own attributes."""
-        if name == "env" or name.startswith("__"):
-            raise AttributeError(name)
-        return getattr(self.env, name)
 
     def reset(self, **options: Any) -> Any:
         self.episode_returns, self.episode_lengths = 0.0, 0

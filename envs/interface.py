@@ -16,10 +16,11 @@ from jaxcade.envs.functional.base import JaxEnv
 from jaxcade.envs.functional.fitting import observed_space
 from jaxcade.envs.functional.vmap import Vmap
 from jaxcade.envs.own_spaces import OwnSpaces
-from jaxcade.envs.readers import Reader, SpaceReader
+from jaxcade.envs.readers import NormalizingReader, Reader, SpaceReader
 from jaxcade.envs.registry import is_jax
 from jaxcade.envs.spaces import without_text
 from jaxcade.envs.spec import EnvSpec
+from jaxcade.envs.wrapper_statistics import LearningWrappers, has_normalizer, needs_normalizer, with_copies
 from jaxcade.masks import without_mask
 from jaxcade.seats import SEAT, TURN
 
@@ -32,6 +33,16 @@ class Interface(NamedTuple):
     """The environment's own action for each index or vector."""
 
 
+def interface_for_play(spec: EnvSpec, frame_stack: int, env: Any = None) -> Interface:
+    """Returns `interface_for` with any learned statistics in the wrappers of `env`, or else in the reader."""
+    interface, statistics = interface_for(spec, frame_stack, env), spec.wrapper_statistics or {}
+    for each in with_copies(env):
+        LearningWrappers(each).write(statistics, frozen=True)
+    if needs_normalizer(statistics) and not has_normalizer(env):
+        return interface._replace(reader=NormalizingReader(interface.reader, statistics))
+    return interface
+
+
 def interface_for(spec: EnvSpec, frame_stack: int, env: Any = None) -> Interface:
     """By the spaces of `env`, or else by those that `spec` records or names."""
     recorded = OwnSpaces.from_json(spec.spaces) if spec.spaces else None
@@ -40,7 +51,7 @@ def interface_for(spec: EnvSpec, frame_stack: int, env: Any = None) -> Interface
         return _for_rows(spec)
     if spec.controls and not own:
         raise ValueError(f"this agent has {spec.controls}{_ADVICE}")
-    indices = actions_for(spaces.Discrete(len(spec.actions) or 1))
+    indices = actions_for(spaces.Discrete(len(spec.actions) or 1), entries=len(spec.actions))
     if spec.atari and spec.atari.screen not in ("ram", "objects"):
         reader = AtariReader(spec.atari, frame_stack, own.observation.shape if own else None)
         return Interface(reader, _actions(own, spec) if own else indices)
@@ -75,7 +86,7 @@ def _interface(own: OwnSpaces, spec: EnvSpec) -> Interface:
 
 
 def _actions(own: OwnSpaces, spec: EnvSpec) -> Actions:
-    actions = actions_for(own.action, factored=bool(spec.controls))
+    actions = actions_for(own.action, factored=bool(spec.controls), entries=len(spec.actions))
     if (form := actions.controls or len(actions.codes)) != spec.action_form:
         raise ValueError(
             f"these weights are for {in_words(spec.action_form)}, and the environment has {in_words(form)}"

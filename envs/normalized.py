@@ -29,16 +29,21 @@ class Normalized(Environment):
 
     def _keep(self, statistics: Statistics) -> None:
         self._statistics = statistics
-        self.spec = replace(self.spec, normalization=statistics.description())
+        learned = self._env.spec.wrapper_statistics
+        self.spec = replace(self.spec, normalization=statistics.description(), wrapper_statistics=learned)
 
     def normalize_by(self, normalization: dict[str, Any], frozen: bool = False) -> None:
         self._keep(Statistics.described(normalization, self._statistics.mean).replace(frozen=np.bool_(frozen)))
+
+    def teach_wrappers(self, statistics: dict[str, str], frozen: bool) -> None:
+        self._env.teach_wrappers(statistics, frozen)
+        self._keep(self._statistics)
 
     def observe_by(self, observer: Observer) -> None:
         self._env.observe_by(observer)
         self._begin()
 
-    def use_masks(self, wanted: bool | None) -> None:
+    def use_masks(self, wanted: bool) -> None:
         self._env.use_masks(wanted)
         if self._env.spec.masks != self.spec.masks:
             self._begin()

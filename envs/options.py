@@ -44,6 +44,11 @@ class Options:
         return dict(map(_pair, self.arguments))
 
     @property
+    def wrapper_keywords(self) -> list[tuple[str, dict[str, Any]]]:
+        """The MODULE:CLASS of each wrapper, with its arguments."""
+        return list(map(_split, self.wrappers))
+
+    @property
     def untrusted(self) -> list[str]:
         """The wrappers that a file alone must not make us import or build."""
         return [each for each in self.wrappers if not _HARMLESS.fullmatch(each)]

@@ -10,6 +10,8 @@ from gymnasium import spaces
 MAX_TEXT_BYTES = 1 << 16
 MAX_NUMBERS = 1 << 25
 """In one observation; a 4K colour picture fits. A damaged file cannot ask for more memory than this."""
+MOST_BOUNDS = 32
+"""Of an array in an observation, for them to be recorded."""
 
 
 class OwnSpaces(NamedTuple):
@@ -19,7 +21,7 @@ class OwnSpaces(NamedTuple):
     """JAX environments' observations were read by other rules than Gymnasium's, where no layout is recorded."""
 
     def to_json(self) -> dict[str, Any] | None:
-        """Without the bounds of observations. None if they are too large or too odd to write."""
+        """Without the bounds of large observations. None if they are too large or too odd to write."""
         try:
             text = json.dumps({"observation": _dump(self.observation), "action": _dump(self.action, bounds=True)})
         except TypeError:
@@ -56,7 +58,8 @@ def _dump(space: Any, bounds: bool = False) -> dict[str, Any]:
         case spaces.MultiBinary():
             return {"type": "MultiBinary", "shape": space.shape}
         case spaces.Box():
-            ends = {"low": space.low.tolist(), "high": space.high.tolist()} if bounds else {}
+            has_bounds = bounds or space.low.size <= MOST_BOUNDS
+            ends = {"low": space.low.tolist(), "high": space.high.tolist()} if has_bounds else {}
             return {"type": "Box", "shape": space.shape, "dtype": str(space.dtype), **ends}
     raise TypeError(f"cannot describe {space}")
 

@@ -13,6 +13,7 @@ from jaxcade.envs.layouts import VERSION_1
 from jaxcade.envs.own_spaces import box
 from jaxcade.envs.spaces import Observer, is_discrete, leaves, map_leaves, outside, part_name, space_of
 from jaxcade.envs.spec import EnvSpec, Observation
+from jaxcade.envs.wrapper_statistics import normalized
 from jaxcade.masks import without_mask
 
 
@@ -22,8 +23,6 @@ class Reading(NamedTuple):
     is_batch: bool
     is_stack: bool = False
     """Whether each observation is a whole stack of frames."""
-    needs_earlier: bool = False
-    """Whether converting it takes the batch of the step before."""
 
 
 class Reader(ABC):
@@ -33,8 +32,7 @@ class Reader(ABC):
     def read(self, observation: Observation, count: int | None) -> Reading:
         """Takes one observation or a batch. `count` is the number of environments, if the caller has shown it."""
 
-    def on_host(self, reading: Reading, earlier: np.ndarray | None) -> Observation:
-        """`earlier` is blank where an episode starts."""
+    def on_host(self, reading: Reading) -> Observation:
         return reading.batch
 
     def on_device(self, batch: Observation) -> Observation:
@@ -46,7 +44,7 @@ class SpaceReader(Reader):
     """Checks observations against a space. `advice` ends the message about one that does not fit."""
 
     def __init__(self, observer: Observer, spec: EnvSpec, advice: str = "") -> None:
-        self._observer, self._space, self._advice = observer, observer.space, advice
+        self.observer, self._space, self._advice = observer, observer.space, advice
         self._statistics = spec.normalization and Statistics.described(spec.normalization, without_mask(spec.blank()))
 
     @classmethod
@@ -84,11 +82,28 @@ class SpaceReader(Reader):
             raise ValueError(f"this agent takes {expected}, and got {error}{self._advice}") from None
         return Reading(batch, leading != {()})
 
-    def on_host(self, reading: Reading, earlier: np.ndarray | None) -> Observation:
-        return self._observer(reading.batch)
+    def on_host(self, reading: Reading) -> Observation:
+        return self.observer(reading.batch)
 
     def on_device(self, batch: Observation) -> Observation:
         return self._statistics.scale(batch) if self._statistics else batch
+
+
+class NormalizingReader(Reader):
+    """Reads a game's raw observations, and does to them what Gymnasium's `NormalizeObservation` did in training."""
+
+    def __init__(self, reader: Reader, statistics: dict[str, str]) -> None:
+        self._reader, self._statistics = reader, statistics
+
+    def read(self, observation: Observation, count: int | None) -> Reading:
+        reading = self._reader.read(observation, count)
+        return reading._replace(batch=normalized(reading.batch, self._statistics))
+
+    def on_host(self, reading: Reading) -> Observation:
+        return self._reader.on_host(reading)
+
+    def on_device(self, batch: Observation) -> Observation:
+        return self._reader.on_device(batch)
 
 
 def exactly(array: np.ndarray, dtype: Any) -> np.ndarray:

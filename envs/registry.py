@@ -44,7 +44,7 @@ def make(
     processes: int | None = 0,
     env_args: Any = (),
     wrappers: Any = (),
-    masks: bool | None = None,
+    masks: bool = True,
     factored: bool = False,
     in_order: bool = False,
     opponent: Any = None,
@@ -75,7 +75,6 @@ def make(
         env_args: Plain values for the environment's constructor: a dict, or a list of `KEY=VALUE`.
         wrappers: Classes to wrap each copy in, innermost first, or `MODULE:CLASS` or `MODULE:CLASS(KEY=VALUE)`.
         masks: Put the environment's legal-action masks, if it has any, into its observations for learners to obey.
-            None leaves them out with a warning, and False without one.
         factored: Let each branch of a finite action space be chosen by itself, even if it has few combinations.
         in_order: Each copy plays Animal-AI's arenas one after another, in place of drawing them at random.
         opponent: "random" or a player, who takes all seats but one of a game of several agents.
@@ -147,10 +146,10 @@ def make(
         built.recipe = functools.partial(
             make, env, num_envs, level_replay=level_replay, opponent=opponent, guidance=guidance, **rules, **own
         )
-    return _finished(built, shaping, options, masks, normalize)
+    return _finished(built, shaping, options, masks and not is_arena(env), normalize)
 
 
-def _finished(env: Environment, shaping: Shaping, options: Options, masks: bool | None, normalize: bool) -> Environment:
+def _finished(env: Environment, shaping: Shaping, options: Options, masks: bool, normalize: bool) -> Environment:
     env.use_masks(masks)
     env.spec, recipe = replace(env.spec, options=options), env.recipe
     if normalize and not env.spec.normalization:

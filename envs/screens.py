@@ -1,6 +1,7 @@
 """From an emulator's picture, or a user's large image, to a small frame."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from jaxcade.envs.spec import ArraySpec, Observation
 
 SCREENS = {
     "pooled": ArraySpec((84, 84)),  # the usual one: brightest of the last two pictures, averaged down
+    "unpooled": ArraySpec((84, 84)),  # the last picture alone, which is all that Gymnasium's games show
     "legacy": ArraySpec((84, 84)),  # the playing field alone, by nearest neighbour
     "early": ArraySpec((86, 80), "float32"),  # the legacy library's first: halved, from 0 to 1
     "burst": ArraySpec((86, 80), "float32"),  # the early screen of each frame in a step, as one stack
@@ -35,7 +37,11 @@ def crop_early(pictures: np.ndarray) -> np.ndarray:
     return pictures[..., 25:197:2, ::2] / np.float32(255)
 
 
-CROPS = {"legacy": crop_legacy, "early": crop_early}
+CROPS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "unpooled": lambda pictures: shrink(pictures, SCREENS["unpooled"].shape),
+    "legacy": crop_legacy,
+    "early": crop_early,
+}
 """The screens that are cut from one picture."""
 
 
@@ -45,7 +51,7 @@ def frames_of(pictures: np.ndarray, screen: str, shape: tuple[int, ...]) -> np.n
         return shrink(np.maximum(pictures[:-1], pictures[1:]), shape)
     if screen == "legacy":
         return crop_legacy(pictures[1:], shape)
-    return pictures[1:] if screen == "ram" else crop_early(pictures[1:])
+    return pictures[1:] if screen == "ram" else CROPS.get(screen, crop_early)(pictures[1:])
 
 
 def grey(pictures: np.ndarray) -> np.ndarray:

@@ -45,6 +45,19 @@ class Part(NamedTuple):
             return planes
         return planes.reshape(len(batch), -1, *planes.shape[-2:]).transpose(0, 2, 3, 1)
 
+    def inverse(self, frames: np.ndarray) -> np.ndarray:
+        """Returns the batch that these frames or vectors were made of. It cannot undo shrinking."""
+        space = self.space
+        if self.layout == ONE_HOT:
+            branches = np.split(frames, choices_of(space).cumsum()[:-1], axis=1)
+            frames = np.stack([each.argmax(1) for each in branches], 1) + np.ravel(space.start)
+        elif self.layout != VECTOR:
+            channels = [axis for axis, letter in enumerate(self.layout) if letter == "c"]
+            order = [*map(self.layout.index, "hw"), *channels]
+            frames = frames.reshape(-1, *np.take(space.shape, order)).transpose(0, *1 + np.argsort(order))
+        is_whole = frames.dtype.kind == "f" and space.dtype.kind != "f"
+        return (frames.round() if is_whole else frames).reshape(-1, *space.shape).astype(space.dtype)
+
     @property
     def spec(self) -> ArraySpec:
         return ArraySpec.of(self(np.zeros((1, *self.space.shape), self.space.dtype)), batch_axes=1)
@@ -113,6 +126,11 @@ class Observer:
     def __call__(self, batch: Any) -> Observation:
         """Takes an observation whose arrays have an axis of environments in front, and gives new arrays."""
         return self._structured({name: part(pick(batch, self._paths[name])) for name, part in self.parts.items()})
+
+    def inverse(self, observation: Observation) -> Any:
+        """Returns the environment's own batch, from what it gave for that."""
+        parts = observation if self._is_nested else {"": observation}
+        return map_leaves(lambda path, _: self.parts[part_name(path)].inverse(parts[part_name(path)]), self.space)
 
     def has_strays(self, observation: Observation) -> Any:
         """For each row of what it gave, whether a discrete part was outside its space."""

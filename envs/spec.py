@@ -4,7 +4,7 @@ import functools
 import logging
 import math
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -159,6 +159,20 @@ class EnvSpec:
     """Where each row is one seat of a game of several agents."""
     name: str = field(default="", compare=False)
     """Where there is no id, what the environment's class is called, or what it is registered as."""
+    wrapper_statistics: dict[str, str] | None = field(default=None, compare=False, repr=False)
+    """What its wrappers have learned; see `envs.wrapper_statistics`."""
+
+    @property
+    def statistics(self) -> dict[str, Any]:
+        """The fields that follow the play, if it has any."""
+        return {name: each for name in ("normalization", "wrapper_statistics") if (each := getattr(self, name))}
+
+    def with_statistics_of(self, known: "EnvSpec") -> Self:
+        """Returns this with the other's statistics, wherever its own have seen less."""
+        own, other = self.normalization, known.normalization
+        is_behind = own and other and len(own["mean"]) == len(other["mean"]) and own["count"] < other["count"]
+        wrapper_statistics = self.wrapper_statistics or known.wrapper_statistics
+        return replace(self, normalization=other if is_behind else own, wrapper_statistics=wrapper_statistics)
 
     @property
     def action_form(self) -> int | Controls:
@@ -236,6 +250,7 @@ _LATER_FIELDS: dict[str, Any] = {
     "options": lambda data: Options.of(data["arguments"], data["wrappers"]),
     "seats": lambda data: Seats(**data),
     "name": str,
+    "wrapper_statistics": lambda data: {name: str(text) for name, text in data.items()},
 }
 """Left out where they do not apply."""
 

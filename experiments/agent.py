@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxcade import masks
-from jaxcade.envs.interface import interface_for
+from jaxcade.envs.interface import interface_for_play
 from jaxcade.envs.screens import screen_spec
 from jaxcade.envs.spec import ArraySpec, EnvSpec, Observation
 from jaxcade.experiments.run.scorer import tester_of
@@ -25,7 +25,6 @@ from jaxcade.networks.layers.memory import Cell
 from jaxcade.networks.mixture import MixtureModel
 from jaxcade.networks.model import Model
 from jaxcade.networks.policy import push
-from jaxcade.networks.recurrent import ActorModel
 from jaxcade.networks.types import Part, Tree
 from jaxcade.networks.units import in_points
 
@@ -37,8 +36,6 @@ class State(NamedTuple):
 
     stacks: Observation
     cell: Cell
-    pictures: np.ndarray | None = None
-    """Atari's latest, if the agent is given the console's own."""
 
 
 class Agent:
@@ -46,7 +43,8 @@ class Agent:
 
     Args:
         cnn: A learner's `cnn`. The agent keeps its weights as they are now.
-        env: An environment to take the spaces from, in place of those that the weights record.
+        env: An environment to take the spaces from, in place of those that the weights record. Its wrappers get the
+            statistics that they had learned in training.
         epsilon: The chance of a random action, for action values with `deterministic=False`.
         seed: For `deterministic=False`.
     """
@@ -61,7 +59,7 @@ class Agent:
         self.is_policy = outputs_for(cnn.settings) != VALUES
         self.epsilon = epsilon
         self._cnn, self._variables = cnn.copy(), cnn.get_variables()
-        self._reader, self._actions = interface_for(self.spec, cnn.frame_stack, env)
+        self._reader, self._actions = interface_for_play(self.spec, cnn.frame_stack, env)
         self._rng, self._cnn.key = np.random.default_rng(seed), key_of(seed)
         self._compiled_step = jax.jit(self._step, static_argnames="wanted")
         self._calls_without_state: Counter[str] = Counter()
@@ -112,7 +110,7 @@ class Agent:
         self, observation: Observation, state: State | None = None, episode_start: ArrayLike | None = None
     ) -> np.ndarray:
         """Each action's value, legal or not, or for a policy the state's. Give it the same `state` as `predict`."""
-        if isinstance(self._cnn, ActorModel):
+        if not self._cnn.has_values:
             raise ValueError("these weights hold a policy alone, and no values")
         values, _, is_batch = self._ask("values", observation, state, episode_start)
         return values if is_batch else values[0]
@@ -138,9 +136,8 @@ class Agent:
         if given is None and isinstance(observation, Mapping):
             given = observation.get(masks.NAME, masks.mask_of(observation))
         if given is None and is_needed:
-            advice = f"pass action_masks=, from {self.spec.masks}"
-            warnings.warn(f"these weights never tried a forbidden action, and may pick one; {advice}", stacklevel=4)
-        if given is None or not is_needed:
+            raise ValueError(f"these weights know only legal actions; pass action_masks=, from {self.spec.masks}")
+        if not is_needed:
             return np.ones((count, self._actions.mask_size), np.uint8)
         rows = masks.flat(given).reshape(1, -1) if count == 1 else np.array(list(map(masks.flat, given)))
         if len(rows) != count:
@@ -162,18 +159,16 @@ class Agent:
         blank = self._blank_state(count)
         if state is not None and _shapes(state) != _shapes(blank):
             raise ValueError(f"this state is not this agent's for a batch of {count}; pass state=None to start afresh")
-        needs_frames = reading.needs_earlier or (self._cnn.frame_stack > 1 and not reading.is_stack)
+        needs_frames = self._cnn.frame_stack > 1 and not reading.is_stack
         needs_state = needs_frames or blank.cell is not None
         if needs_frames if wanted == "features" else needs_state:
             self._watch_for_lost_state(wanted, state is None and not starts.all())
         first = np.broadcast_to(starts | (state is None), count)
-        stacks, cell, earlier = state or blank
-        batch = self._reader.on_host(reading, None if earlier is None else earlier * ~first[:, None, None])
+        (stacks, cell), batch = state or blank, self._reader.on_host(reading)
         batch = masks.with_mask(batch, self._legal(action_masks, observation, count, wanted == "outputs"))
         key = self._cnn.next_key() if isinstance(self._cnn, MixtureModel) else None
         answer, stacks, cell = self._compiled_step(self._variables, stacks, cell, batch, first, key, wanted=wanted)
-        state = State(stacks, cell, reading.batch if reading.needs_earlier else None)
-        return np.array(answer), state if needs_state else None, reading.is_batch
+        return np.array(answer), State(stacks, cell) if needs_state else None, reading.is_batch
 
     def _step(
         self,

@@ -1,4 +1,4 @@
-"""Keeps weights and an environment agreed on how observations are read and normalised."""
+"""Keeps weights and an environment agreed on all that lies between them, which an `EnvSpec` records."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,25 +8,25 @@ from jaxcade.envs.base import Environment
 from jaxcade.envs.spec import EnvSpec
 
 
-def note_normalization(learner: Any, env: Environment) -> None:
-    """So that weights saved from now on have the statistics that they have learned with."""
-    if env.spec.normalization and (description := _description(learner)):
-        learner.cnn.environment = description | {"normalization": env.spec.normalization}
+def note_statistics(learner: Any, env: Environment) -> None:
+    """Has the weights that are saved from now on carry the statistics that they have learned with."""
+    if (statistics := env.spec.statistics) and (description := _description(learner)):
+        learner.cnn.environment = description | statistics
 
 
 def read_as_trained(env: Environment, player: Any) -> None:
-    """Has the environment lay observations out as the player's weights know them."""
+    """Has the environment give its observations as the player's weights know them."""
     if env.observer and (description := _description(player)):
         env.read_like(EnvSpec.from_json(description))
 
 
 @contextmanager
 def as_trained(env: Environment, player: Any) -> Iterator[None]:
-    """Within it, the environment also scales observations by the statistics in those weights."""
+    """Within it, the environment also scales observations by the statistics in those weights, and learns no others."""
     before, had_masks = env.observer, bool(env.spec.masks)
     read_as_trained(env, player)
     try:
-        with env.frozen(_description(player).get("normalization")):
+        with env.frozen(EnvSpec.from_json(description) if (description := _description(player)) else env.spec):
             yield
     finally:
         if before and env.observer is not before:

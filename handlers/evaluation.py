@@ -13,6 +13,7 @@ from jaxcade.envs.spec import most_steps
 from jaxcade.handlers.as_trained import as_trained
 from jaxcade.handlers.callbacks import CallbackDriver, batched
 from jaxcade.handlers.rollout import Player, Rollout, learns
+from jaxcade.handlers.scaling import Scaling
 from jaxcade.handlers.scores import means_of, spell_score
 
 
@@ -60,7 +61,7 @@ def evaluate(
     """Plays rounds of one game in each copy. Taking the first games to end would favour short ones.
 
     `film` gets each picture of the first game, from an environment made with `render=True`.
-    `record` gets each step of the games that are scored, as a `Recorder`'s `add` takes them.
+    `record` gets each step of the games that are scored, as a `Recorder`'s `add` takes them: without `normalize`.
     """
     if env.spec.seats:
         raise ValueError(f"{env.spec.id or 'this'} is a game of several agents; score it with `play_matches`")
@@ -95,13 +96,14 @@ def _play_round(
     playing = np.arange(env.num_envs) < count
     scores, lengths, capped = np.zeros(env.num_envs), np.zeros(env.num_envs, int), playing.copy()
     infos: list[dict[str, float]] = [{} for _ in playing]
+    unscaled = Scaling(env.spec).undo
     for _ in range(env.spec.atari.max_frames if env.spec.atari else most_steps(env.time_limit)):
         actions, memory = player.act(memory, observation, first)
         if film and playing[0]:
             film(env.render())
         step = env.step(actions)
         if record:
-            record(Rollout.of_step(observation, first, actions, step._replace(valid=playing.copy())))
+            record(unscaled(Rollout.of_step(observation, first, actions, step._replace(valid=playing.copy()))))
         if isinstance(player, CallbackDriver):  # its frames arrive through the callbacks
             player.learn(Rollout.of_step(observation, first, actions, step))
         scores += step.reward * playing

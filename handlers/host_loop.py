@@ -9,7 +9,7 @@ import numpy as np
 from jaxcade.envs.base import Environment
 from jaxcade.envs.checks import BrokenEnvironment
 from jaxcade.envs.spec import Observation
-from jaxcade.handlers.as_trained import note_normalization, read_as_trained
+from jaxcade.handlers.as_trained import note_statistics, read_as_trained
 from jaxcade.handlers.callbacks import batched, tell
 from jaxcade.handlers.loop import Loop, Progress, Tally, check_suits
 from jaxcade.handlers.rollout import Learner, Rollout
@@ -67,7 +67,7 @@ class HostLoop(Loop):
         except BrokenEnvironment:
             tell(self._learner, "forget_last_act")
             raise
-        note_normalization(self._own_learner, self.env)
+        note_statistics(self._own_learner, self.env)
         shaped = step._replace(reward=self.env.shaping(step.reward, self.env.info))
         info = {key: self.env.info(key)[None] for key in self._info_keys} or None
         self._unlearned.append(Rollout.of_step(self._observation, self._first, actions, shaped)._replace(info=info))
@@ -110,7 +110,7 @@ class HostLoop(Loop):
             self._restart_games()
             return
         self.env.set_state(state["env"])
-        note_normalization(self._own_learner, self.env)
+        note_statistics(self._own_learner, self.env)
         for name in _GAMES_IN_FLIGHT:
             setattr(self, f"_{name}", jax.tree.map(np.array, state["games"][name]))
 

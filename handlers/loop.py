@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Generator
+from dataclasses import replace
 from statistics import fmean
 from typing import Any, NamedTuple, Self
 
@@ -91,7 +92,7 @@ class Loop(ABC):
 
     def get_state(self) -> dict[str, Any]:
         recent = {"recent_scores": list(self.recent_scores), "recent_infos": list(self.recent_infos)}
-        return {"plays": self._plays(), "step": self.step, **recent, "normalization": self.env.spec.normalization}
+        return {"plays": self._plays(), "step": self.step, **recent, **self.env.spec.statistics}
 
     def set_state(self, state: dict[str, Any]) -> None:
         if state["plays"] != self._plays():
@@ -99,8 +100,8 @@ class Loop(ABC):
         self.step = state["step"]
         self.recent_scores = deque(state["recent_scores"], RECENT_GAMES)
         self.recent_infos = deque(state.get("recent_infos", ()), RECENT_GAMES)
-        if normalization := state.get("normalization"):
-            self.env.normalize_by(normalization)
+        statistics: Any = {name: state.get(name) for name in ("normalization", "wrapper_statistics")}
+        self.env.take_statistics(replace(self.env.spec, **statistics))
 
     def _end(self, steps: int | None) -> float:
         return math.inf if steps is None else self.step + steps

@@ -7,10 +7,6 @@ import numpy as np
 NAME = "action_mask"
 """What environments call theirs, in `info` or in an observation."""
 INFO, METHOD, OBSERVATION = 'info["action_mask"]', "action_masks()", 'the observation\'s "action_mask"'
-UNUSED = (
-    "has legal-action masks, and they are not obeyed. A new learner obeys them with masks=True or --masks, if reset "
-    "gives one too"
-)
 _LEGAL, _SEEN = "~legal", "~seen"
 
 FORBIDDEN = -1e9

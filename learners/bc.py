@@ -73,7 +73,7 @@ class BCLearner(Learner):
     settings_class: Any = BCSettings
     network_class: Any = CloningModel
     algorithm_class: type[Algorithm] = Cloning
-    default_loop = "offline"
+    default_loop, trains_values = "offline", False
     exp_handler: DataSet
 
     def study(self, games: Iterable[Rollout], frames: int) -> None:

@@ -44,7 +44,7 @@ class EvolutionState(State):
 class Evolution(Algorithm):
     def strategy(self, now: Now) -> Strategy:
         if now.strategy == "es":
-            return EvolutionStrategies(now.population, now.sigma, now.learning_rate)
+            return EvolutionStrategies(now.population, now.sigma, now.learning_rate, now.by_rank)
         return GeneticAlgorithm(now.population, now.sigma, now.parents)
 
     def init(self, network: TrainState, frame: Observation, key: Key) -> EvolutionState:
@@ -124,7 +124,7 @@ class EvolutionLearner(Learner, evolvedLearner):
     settings_class: Any = EvolutionSettings
     network_class: Any = CNN
     algorithm_class: type[Algorithm] = Evolution
-    learns = True
+    learns, trains_values = True, False
     _skipped_by_callbacks = ()
     _opening_points = 0.0
     """Those of a game's first callback, which ends no step."""

@@ -3,8 +3,6 @@
 The games of a group begin alike, and each is judged by how its return compares with the others'.
 """
 
-import logging
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
@@ -13,17 +11,22 @@ import jax
 import jax.numpy as jnp
 
 from jaxcade.envs import Environment
-from jaxcade.envs.spec import EnvSpec, Observation
+from jaxcade.envs.spec import MAX_EPISODE_STEPS, EnvSpec, Observation, warn_once
 from jaxcade.handlers import Rollout
 from jaxcade.handlers.algorithm import Algorithm, State
 from jaxcade.handlers.exploration import Sampling
+from jaxcade.handlers.replay.memory_limit import memory_limit
 from jaxcade.learners.on_policy import LossBatch, OnPolicy, OnPolicyLearner
 from jaxcade.learners.ppo import clipped_gain
 from jaxcade.learners.settings.on_policy import MAX_ROLLOUT_STEPS, GRPOSettings
+from jaxcade.learners.settings.presets import step_bytes
 from jaxcade.networks.algorithms.descent import TrainState, snapshot
 from jaxcade.networks.recurrent import PPOModel
 from jaxcade.networks.schedules import Now
-from jaxcade.networks.types import Array, File, Key, Metrics, Part, Tree
+from jaxcade.networks.types import Array, File, Key, Metrics, Part, Saved, Tree
+
+_COPIES_OF_A_ROLLOUT = 6
+"""About how many are in memory as it is joined and shuffled, with room to spare."""
 
 
 class GRPOState(State):
@@ -32,8 +35,10 @@ class GRPOState(State):
 
 
 def group_advantages(returns: Array, group_size: int) -> jax.Array:
+    """All groups share one deviation. With its own, a group with no luck would outvote one with a rare prize."""
     groups = returns.reshape(-1, group_size)
-    return ((groups - groups.mean(1, keepdims=True)) / (groups.std(1, keepdims=True) + 1e-6)).ravel()
+    advantages = (groups - groups.mean(1, keepdims=True)).ravel()
+    return advantages / (advantages.std() + 1e-6)
 
 
 def group_loss(outputs: jax.Array, values: jax.Array, rows: LossBatch, settings: Now) -> tuple[jax.Array, Metrics]:
@@ -52,6 +57,13 @@ class GRPO(OnPolicy):
     def init(self, network: TrainState, frame: Observation, key: Key) -> GRPOState:
         reference = snapshot(network.params) if self.settings.reference_weight else None
         return GRPOState(**vars(super().init(network, frame, key)), reference=reference)
+
+    def metric_names(self) -> tuple[str, ...]:
+        return *super().metric_names(), "cut_after"
+
+    def rollout_metrics(self, rollout: Rollout) -> Metrics:
+        """`cut_after` is the rollout's length if a game has outlasted it, and else 0."""
+        return {"cut_after": ~(rollout.terminated | rollout.truncated).any(0).all() * float(len(rollout.first))}
 
     def with_other_weights(self, state: Any, change: Callable[[Tree], Tree]) -> Any:
         return state.changed(reference=state.reference and change(state.reference))
@@ -74,20 +86,16 @@ class GRPOLearner(OnPolicyLearner):
     settings_class = GRPOSettings
     network_class = PPOModel
     algorithm_class: type[Algorithm] = GRPO
-    has_values = tolerates_lag = False
+    has_values = trains_values = tolerates_lag = False
 
     @classmethod
     def for_env(
         cls, env: Environment, preset: str = "fast", *, seed: int = 0, load: File | None = None, **changes: Any
     ) -> Self:
-        """A rollout is as long as the environment's time limit, where that is known."""
-        if env.time_limit and env.time_limit <= MAX_ROLLOUT_STEPS:
-            changes = {"rollout_steps": env.time_limit} | changes
-        learner = super().for_env(env, preset, seed=seed, load=load, **changes)
-        if learner.rollout_steps < (env.time_limit or math.inf):
-            message = "GRPO cuts each game after rollout_steps (%s), and logs no score for one that would last longer"
-            logging.getLogger(__name__).warning(message, learner.rollout_steps)
-        return learner
+        """A rollout is as long as the environment's time limit, where that is known and short."""
+        if env.time_limit and env.time_limit <= MAX_ROLLOUT_STEPS and "rollout_steps" not in changes:
+            changes = {"rollout_steps": env.time_limit, "whole_games": True} | changes
+        return super().for_env(env, preset, seed=seed, load=load, **changes)
 
     @property
     def group_size(self) -> int:  # type: ignore[override]
@@ -101,4 +109,23 @@ class GRPOLearner(OnPolicyLearner):
             raise ValueError(
                 f"GRPO compares games in groups, so group_size ({self.group_size}) must divide num_envs ({num_envs})"
             )
+        room = memory_limit() // (_COPIES_OF_A_ROLLOUT * num_envs * step_bytes(spec) * (2 + self.settings.frame_stack))
+        self._longest_rollout = min(room, MAX_EPISODE_STEPS)
         return super().prepare(spec, num_envs)
+
+    def _record(self, figures: dict[str, float]) -> None:
+        """Doubles the rollouts once a game has outlasted one."""
+        super()._record(figures)
+        if not ((steps := int(figures["cut_after"])) and self.settings.whole_games):
+            return
+        if steps >= self._longest_rollout:
+            warn_once(f"a rollout has room for {self.rollout_steps:,} steps, so GRPO cuts each game there")
+        else:
+            self.rollout_steps = max(self.rollout_steps, min(2 * steps, self._longest_rollout))
+
+    def get_state(self) -> Saved:
+        return super().get_state() | {"rollout_steps": self.rollout_steps}
+
+    def set_state(self, state: Saved) -> None:
+        super().set_state(state)
+        self.rollout_steps = state.get("rollout_steps", self.rollout_steps)

@@ -50,6 +50,7 @@ class IQLLearner(BCLearner):
     settings_class = IQLSettings
     network_class = ImplicitQModel
     algorithm_class = ImplicitQ
+    trains_values = True
 
     def as_learned(self, game: Rollout) -> Rollout:
         return self.shaped(game)

@@ -141,7 +141,12 @@ class OnPolicy(Algorithm):
             return network, metrics
 
         network, metrics = jax.lax.scan(update, start, batches.epochs(key, now.epochs))
-        return state.changed(network=network, metrics=state.metrics.add(jax.tree.map(jnp.mean, metrics)))
+        metrics = jax.tree.map(jnp.mean, metrics) | self.rollout_metrics(rollout)
+        return state.changed(network=network, metrics=state.metrics.add(metrics))
+
+    def rollout_metrics(self, rollout: Rollout) -> Metrics:
+        """Returns any metrics of a whole rollout, beside those of its updates."""
+        return {}
 
     def steps(self, rollout: Rollout, rows: LossBatch) -> Tree:
         """The (T, N) arrays that batches are cut from."""

@@ -20,7 +20,7 @@ from jaxcade.learners.settings.soft import REPPOSettings
 from jaxcade.learners.shell.soft import SoftLearner, new_critic
 from jaxcade.networks.algorithms.descent import Descent, TrainState
 from jaxcade.networks.algorithms.draws import branch
-from jaxcade.networks.algorithms.heads import ExpectedHistogramHead
+from jaxcade.networks.algorithms.heads import HistogramHead
 from jaxcade.networks.algorithms.losses import chosen
 from jaxcade.networks.algorithms.segment import merge_time
 from jaxcade.networks.algorithms.soft import Multiplier, expected, target_entropy, with_input_scaling
@@ -55,8 +55,8 @@ class REPPO(Algorithm):
     critic: Descent
 
     @property
-    def head(self) -> ExpectedHistogramHead:
-        return ExpectedHistogramHead(_BINS, reach=200.0 if self.settings.scale_rewards else 10_000.0)
+    def head(self) -> HistogramHead:
+        return HistogramHead(_BINS, reach=200.0 if self.settings.scale_rewards else 10_000.0)
 
     def metric_names(self) -> tuple[str, ...]:
         return "divergence", "entropy", "loss", "temperature", "value"

@@ -58,6 +58,8 @@ class Model:
         self.target_copies = 0
         self.environment: dict[str, Any] | None = None
         """A description of what these weights play, which is saved with them."""
+        self.has_values = True
+        """Whether any values that it gives have been trained as such."""
         self.was_loaded = False
         self.needs_calibration = settings.centres_input
         seed = np.random.randint(2**31) if seed is None else seed
@@ -273,6 +275,7 @@ class Model:
         description = {
             "architecture": self._blueprint.to_json(),
             "needs_calibration": self.needs_calibration,
+            "has_values": self.has_values,
             "environment": self.environment,
         }
         weights_file.write(Path(os.fsdecode(file)), flatten_dict(self._stored_variables(), sep="/"), description)
@@ -327,6 +330,7 @@ class Model:
         self._blueprint, self.was_loaded = blueprint, True
         self.environment = description.get("environment")
         self.needs_calibration = bool(description.get("needs_calibration"))
+        self.has_values = bool(description.get("has_values", True))
         self.restart_from(variables)
 
     def _load_legacy(self, path: Path, arrays: list[np.ndarray], flip_kernels: bool) -> None:

@@ -44,13 +44,14 @@ class Games:
         max_steps: int | None = None,
         observer: Observer | None = None,
         factored: bool = False,
-        masks: bool = False,
+        mask_entries: int = 0,
     ) -> None:
+        """With `mask_entries`, observations carry the game's masks, which have that many."""
         self._arguments = env, num_envs, normalize, max_steps
         self.observer, self._factored = observer, factored
         batch, normalize = batch_of(env, num_envs), normalize or isinstance(env, NormalizeObservation)
         self.action_space = batch.first.action_space
-        self.actions = actions_for(self.action_space, factored=factored)
+        self.actions = actions_for(self.action_space, factored=factored, entries=mask_entries)
         self.num_envs, self.normalizes = batch.batch_size, normalize
         self.time_limit = time_limit_of(batch.env)
         game = Fitted(batch.env, observer, self.actions) if observer else batch.env
@@ -64,7 +65,8 @@ class Games:
         self.wants_values = any(isinstance(part, Errors) for part in parts)
         self.number_names, self.has_points = tuple(info.numbers or ()), info.points is not None
         self.offers_masks = info.action_mask is not None and self.actions.has_choices
-        self.masks = masks and self.offers_masks
+        self.masks = bool(mask_entries)
+        self._mask_entries = info.action_mask.size // self.num_envs if self.offers_masks else 0
         self.observation = jax.tree.map(lambda part: ArraySpec.of(part, 1), jax.eval_shape(self._observation, info))
         if normalize:
             check_can_normalize(sum(math.prod(part.shape[1:]) for part in jax.tree.leaves(info.obs)))
@@ -72,7 +74,7 @@ class Games:
         self.step, self.render = jax.jit(self._step), jax.jit(self._render)
 
     def observed_by(self, observer: Observer | None, masks: bool) -> "Games":
-        return Games(*self._arguments, observer, self._factored, masks)
+        return Games(*self._arguments, observer, self._factored, self._mask_entries * masks)
 
     def _observation(self, info: Info) -> Observation:
         if not self.masks:

@@ -10,17 +10,20 @@ from jaxcade.envs import checks
 from jaxcade.envs.base import NO_INFO_YET, Environment, Step, checked_actions, copy_seeds
 from jaxcade.envs.functional.fitting import innermost
 from jaxcade.envs.functional.games import Arrays, Games
+from jaxcade.envs.functional.learning_wrappers import lasting_arrays, may_learn
 from jaxcade.envs.functional.observations import Statistics
 from jaxcade.envs.infos import numbers_by_row
 from jaxcade.envs.own_spaces import OwnSpaces
 from jaxcade.envs.screens import picture_of
 from jaxcade.envs.spaces import Observer
-from jaxcade.envs.spec import EnvSpec, Observation, warn_once
-from jaxcade.masks import UNUSED
+from jaxcade.envs.spec import EnvSpec, Observation
+from jaxcade.envs.wrapper_statistics import changed, decoded, encoded
 
 
 class JaxEnvironment(Environment):
     """The compiled loop steps `games` itself, from `state`."""
+
+    _is_frozen = False
 
     def __init__(self, games: Games, spec: EnvSpec, seed: int) -> None:
         self.name = spec.id or type(innermost(games.env)).__name__
@@ -33,11 +36,9 @@ class JaxEnvironment(Environment):
     def observe_by(self, observer: Observer) -> None:
         self._play(self.games.observed_by(observer, self.games.masks))
 
-    def use_masks(self, wanted: bool | None) -> None:
-        if self.games.offers_masks and wanted is None:
-            warn_once(f"{self.name} {UNUSED}")
-        if self.games.offers_masks and bool(wanted) != self.games.masks:
-            self._play(self.games.observed_by(self.observer, bool(wanted)))
+    def use_masks(self, wanted: bool) -> None:
+        if self.games.offers_masks and wanted != self.games.masks:
+            self._play(self.games.observed_by(self.observer, wanted))
 
     def _play(self, games: Games) -> None:
         self.games, self.observer, self.wants_values = games, games.observer, games.wants_values
@@ -46,10 +47,14 @@ class JaxEnvironment(Environment):
         self._latest: Observation | None = None
         if observer := games.observer:
             own = OwnSpaces(observer.space, games.action_space, is_jax=True)
-            self.spec = replace(self.spec, spaces=own.to_json(), layout=observer.layout)
+            actions: Any = {"actions": games.actions.codes, "controls": games.actions.controls}
+            self.spec = replace(self.spec, spaces=own.to_json(), layout=observer.layout, **actions)
         self.spec = replace(self.spec, observation=games.observation, masks="its action_mask" * games.masks)
-        if games.normalizes:
+        self._lasting: dict[str, int] = {}
+        if games.normalizes or may_learn(games.env):
             self.start_games()
+        self._lasting = lasting_arrays(games, self.state) if may_learn(games.env) else {}
+        self._as_built, self.keeps_statistics = self._of_first_copy(), games.normalizes or bool(self._lasting)
 
     @property
     def state(self) -> Arrays:
@@ -62,6 +67,9 @@ class JaxEnvironment(Environment):
         self._state = state
         if self.games.normalizes:
             self.spec = replace(self.spec, normalization=jax.device_get(self.games.unpack(state).own).description())
+        if self._lasting and not self._is_frozen:
+            learned = changed(self._of_first_copy(), self._as_built)
+            self.spec = replace(self.spec, wrapper_statistics=encoded(learned) or None)
 
     def start_games(self) -> Observation:
         key = copy_seeds(self._seed, 2, self._starts).astype(np.uint32)
@@ -135,6 +143,17 @@ class JaxEnvironment(Environment):
         state = self.games.unpack(self.state)
         own = Statistics.described(normalization, state.own.mean).replace(frozen=np.bool_(frozen))
         self.state = self.games.pack(state.replace(own=own))
+
+    def teach_wrappers(self, statistics: dict[str, str], frozen: bool) -> None:
+        if self._lasting:
+            self._state = state = list(self.state)
+            for name in statistics.keys() & self._lasting.keys():
+                old = state[self._lasting[name]]
+                state[self._lasting[name]] = jax.numpy.full_like(old, decoded(statistics[name]))
+            self.spec, self._is_frozen = replace(self.spec, wrapper_statistics=statistics), frozen
+
+    def _of_first_copy(self) -> dict[str, np.ndarray]:
+        return {name: np.asarray(self.state[index])[0] for name, index in self._lasting.items()}
 
     # State
 

@@ -115,6 +115,11 @@ class Statistics(struct.PyTreeNode):
 
         return jax.tree.map(scaled, obs, self.mean, self.variance)
 
+    def unscale(self, obs: Observation) -> Observation:
+        """Undoes `scale` on the host, but for what that has cut off."""
+        mean, variance = jax.device_get((self.mean, self.variance))
+        return jax.tree.map(lambda x, mean, variance: mean + x * (np.sqrt(variance) + 1e-8), obs, mean, variance)
+
 
 class NormalizeObservation(StatefulWrapper):
     """Gives each feature a running mean of 0 and deviation of 1. Outside `Vmap`, all copies share the statistics.

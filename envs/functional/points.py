@@ -1,27 +1,21 @@
 """Carries a JAX game's own rewards past a user's wrappers, so that they still make the score."""
 
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import numpy as np
 from jax.ad_checkpoint import checkpoint_name
 
 from jaxcade.envs.functional.base import Info, JaxEnv, Key, State, Wrapper, any_action, layers_of, static
+from jaxcade.envs.transparent import Transparent
 
 
-class Points(Wrapper):
+class Points(Transparent, Wrapper):
     """Reports what the game has paid as `info.points`."""
 
     label: str = static()
     """Marks each of its steps in a traced program."""
     from_reward: bool = static(default=False)
-
-    def __getattr__(self, name: str) -> Any:
-        """The wrapper around it expects the environment's own attributes."""
-        if name == "env" or name.startswith("__"):
-            raise AttributeError(name)
-        return getattr(self.env, name)
 
     def init(self, key: Key) -> tuple[State, Info]:
         return self._noted(*self.env.init(key))

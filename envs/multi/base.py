@@ -14,7 +14,7 @@ from jaxcade.envs.spec import Observation, Seats
 
 
 class Turn(struct.PyTreeNode):
-    """What `init` and `step` report. All but the last two fields have a row for each seat."""
+    """What `init` and `step` report. All but `truncated` and `global_state` have a row for each seat."""
 
     obs: Observation
     reward: Any
@@ -27,6 +27,8 @@ class Turn(struct.PyTreeNode):
     truncated: Any
     global_state: Any
     """For critics alone. Without one, they get all seats' observations."""
+    points: Any = None
+    """The game's own rewards, where a wrapper may have changed `reward`. Scores count these."""
 
     @classmethod
     def of(

@@ -35,13 +35,14 @@ class SeatedGames:
     """With the face of `Games`."""
 
     observer = None
-    wants_values = normalizes = offers_masks = has_points = False
+    wants_values = normalizes = offers_masks = False
     number_names = ()
 
     def __init__(self, env: MultiAgentEnv, copies: int, rows: SeatEncoder) -> None:
         self.env, self.copies, self.rows, self.num_envs = env, copies, rows, copies * env.seats.count
         self.time_limit = getattr(env, "time_limit", None)
         self._start = jax.eval_shape(self._widened_start, np.zeros(2, np.uint32))
+        self.has_points = self._start[1].points is not None
         table = jax.eval_shape(self._begin, np.zeros(2, np.uint32))
         self._shapes, self._structure = jax.tree.flatten(table)
         self.observation = jax.tree.map(lambda part: ArraySpec.of(part, 1), jax.eval_shape(self._observation, table))
@@ -77,15 +78,15 @@ class SeatedGames:
     def _begin(self, key: Key) -> GameState:
         own, later = jax.random.split(key)
         state, turn = strongly_typed(self.env.init(own), self._start)
-        return GameState(
-            state, turn, jnp.zeros_like(turn.acting), jnp.zeros_like(turn.reward), jnp.int32(0), raw(later)
-        )
+        blanks = jnp.zeros_like(turn.acting), jnp.zeros_like(turn.reward), jnp.int32(0)
+        return GameState(state, turn.replace(points=None), *blanks, raw(later))
 
     def _move(self, table: GameState, actions: Any) -> tuple[GameState, Step, Endings]:
-        state, turn = strongly_typed(self.env.step(table.state, self.rows.actions[actions]), table[:2])
+        state, turn = strongly_typed(self.env.step(table.state, self.rows.actions[actions]), self._start)
         length, has_acted = table.length + 1, table.has_acted | table.turn.acting
-        turn = turn.replace(truncated=turn.truncated | (length >= most_steps(self.time_limit)))
-        after = GameState(state, turn, has_acted, table.scores + turn.reward, length, next_key(table.key))
+        points = turn.points if self.has_points else turn.reward
+        turn = turn.replace(truncated=turn.truncated | (length >= most_steps(self.time_limit)), points=None)
+        after = GameState(state, turn, has_acted, table.scores + points, length, next_key(table.key))
         table = jax.lax.cond(turn.ended, lambda: self._begin(table.key), lambda: after)
         endings = Endings(after.scores, jnp.full(turn.reward.shape, length), {})
         return table, outcome(turn, self._observation(after), self._observation(table)), endings

@@ -10,6 +10,7 @@ from jaxcade.envs.multi.in_jax import JaxSeats, SeatedGames, seated_games
 from jaxcade.envs.multi.jaxmarl_games import JaxMARL
 from jaxcade.envs.multi.pgx_games import Pgx
 from jaxcade.envs.multi.players import RandomPlayer
+from jaxcade.envs.multi.points import keeping_score
 from jaxcade.envs.multi.seated import SeatedEnvironment
 from jaxcade.envs.multi.versus import Versus
 from jaxcade.envs.options import Options
@@ -20,9 +21,11 @@ def for_loops(
 ) -> Environment:
     games: SeatedEnvironment
     if not isinstance(env, str):
-        games = JaxSeats(seated_games(options.builder(lambda: env, "this game")(), copies, factored), "", seed)
+        games = JaxSeats(
+            seated_games(options.builder(lambda: env, "this game", keeping_score)(), copies, factored), "", seed
+        )
     elif env.startswith("pettingzoo:"):
-        games = zoo.Zoo(options.builder(zoo.builder(env.partition(":")[2], render), env), copies, seed, env, factored)
+        games = zoo.Zoo(zoo.builder(env.partition(":")[2], render), options, copies, seed, env, factored)
     else:
         games = JaxSeats(_shared_games(env, copies, options, factored), env, seed)
     if opponent is None:
@@ -36,7 +39,9 @@ def for_loops(
 def _shared_games(env: str, copies: int, options: Options, factored: bool) -> SeatedGames:
     kind, _, name = env.partition(":")
     builders: dict[str, Any] = {"pgx": Pgx.named, "jaxmarl": JaxMARL.named, "multi": _own}
-    return seated_games(options.builder(functools.partial(builders[kind], name), env)(), copies, factored)
+    return seated_games(
+        options.builder(functools.partial(builders[kind], name), env, keeping_score)(), copies, factored
+    )
 
 
 def _own(name: str, /, **arguments: Any) -> Any:

@@ -41,12 +41,17 @@ class Versus(Environment):
 
     def receive(self) -> Step:
         result = self._move(np.ones(self.num_envs, bool))
+        self._scores = self._moves_scores
         reward, self._owed = result.reward + self._owed, np.zeros_like(self._owed)
         while (waiting := self._waiting()).any():
             step, goes_on = self._move(waiting), waiting & ~result.ended
+            self._scores = np.where(goes_on, self._moves_scores, self._scores)
             self._owe(step, result.ended)
             reward, result = reward + step.reward * goes_on, select_rows(goes_on, step, result)
         return result._replace(observation=self._ours(self._seen), reward=reward, valid=np.ones_like(result.valid))
+
+    def final_scores(self, totals: np.ndarray) -> np.ndarray:
+        return np.where(np.isnan(self._scores), totals, self._scores)
 
     def _owe(self, step: Step, is_new: np.ndarray) -> None:
         """What a new game pays before the learner's first turn goes to that turn."""
@@ -58,6 +63,7 @@ class Versus(Environment):
         actions[self._rows] = self._actions
         step = self._games.step_only(games, actions)
         ours, self._seen = Step(*map(self._ours, step)), step.observation
+        self._moves_scores = self._games.final_scores(np.full(self._games.num_envs, np.nan))[self._rows]
         self._seats = (self._seats + ours.ended) % self._count
         return ours
 

@@ -19,10 +19,12 @@ from jaxcade.envs.actions import actions_for
 from jaxcade.envs.base import Step, checked_actions, copy_seeds
 from jaxcade.envs.multi.base import Turn
 from jaxcade.envs.multi.padding import Padding
+from jaxcade.envs.multi.points import ZooScorekeeper
 from jaxcade.envs.multi.rows import SeatEncoder, outcome
 from jaxcade.envs.multi.seated import SeatedEnvironment
 from jaxcade.envs.multi.teams import is_cooperative
 from jaxcade.envs.names import import_extra
+from jaxcade.envs.options import Options
 from jaxcade.envs.registry import ZOO_MODULE
 from jaxcade.envs.screens import picture_of
 from jaxcade.envs.spaces import Observer
@@ -108,12 +110,20 @@ class ZooGame:
 
 
 class Zoo(SeatedEnvironment):
-    def __init__(self, build: Callable[[], Any], copies: int, seed: int, id: str, factored: bool) -> None:
-        self._games, self._seed = [ZooGame(build()) for _ in range(copies)], seed
+    def __init__(
+        self, build: Callable[..., Any], options: Options, copies: int, seed: int, id: str, factored: bool
+    ) -> None:
+        def new_game(keeper: ZooScorekeeper | None) -> ZooGame:
+            watched = (lambda **arguments: keeper.watching(build(**arguments))) if keeper else build
+            return ZooGame(options.builder(watched, id)())
+
+        self._keepers = [ZooScorekeeper() if options.wrappers else None for _ in range(copies)]
+        self._games, self._seed = list(map(new_game, self._keepers)), seed
         padding, seats, self.time_limit = self._games[0].padding, self._games[0].seats, self._games[0].time_limit
         actions, self.num_envs = actions_for(padding.action_space, id, factored), copies * seats.count
         self.spec = EnvSpec(id, {}, actions.codes, controls=actions.controls, seats=seats)
         self._observe_as(SeatEncoder(Observer(padding.observation_space), actions))
+        self._scores = np.full((copies, seats.count), np.nan)
         self.reseed(0)
 
     def _observe_as(self, rows: SeatEncoder) -> None:
@@ -154,8 +164,13 @@ class Zoo(SeatedEnvironment):
             return outcome(Turn.of(seen), seen, seen)
         turn = game.step(self.rows.actions[actions])
         seen = self.rows.observation(turn, has_acted)
+        if keeper := self._keepers[index]:
+            self._scores[index] = [keeper.scores[agent] for agent in game.env.possible_agents]
         self._tables[index] = self._begin(game, None) if turn.ended else (seen, has_acted | turn.acting)
         return outcome(turn, seen, self._tables[index][0])
+
+    def final_scores(self, totals: np.ndarray) -> np.ndarray:
+        return np.where(np.isnan(self._scores.ravel()), totals, self._scores.ravel())
 
     def render(self) -> np.ndarray:
         env = self._games[0].env

@@ -120,12 +120,13 @@ def _with_opponent_to_evaluate(run: RunSettings, spec: envs.EnvSpec) -> RunSetti
 def _evaluator(run: RunSettings, learner: Trainable, env: envs.Environment) -> Evaluator:
     source = run.given("eval_env" if run.eval_env else "env")
     is_unity, is_single = (run.eval_env or run.env).startswith("animalai:"), user_envs.is_single(source)
-    if is_single and source is run.given("env"):
+    if is_single and source is run.given("env") and not run.dataset:
         source = None  # its games are the run's own
     copies = min(run.given("eval_episodes"), MAX_EVAL_ENVS, env.num_envs if is_unity else MAX_EVAL_ENVS)
-    is_simulator = env.num_envs == 1 and run.loop in ("host", "pipeline") and _may_be_a_simulator(run)
-    copies = getattr(source, "num_envs", 1) if is_single else 1 if is_simulator else copies
-    borrows = is_simulator and not (run.eval_every or run.in_order)
+    is_simulator = _may_be_a_simulator(run) and (bool(run.dataset) or (run.num_envs == 1 and run.loop != "async"))
+    copies = getattr(source, "num_envs", 1) if is_single else run.given("num_envs") if is_simulator else copies
+    has_idle_games = bool(run.dataset) or run.is_self_play  # nobody scores them, so they may be interrupted
+    borrows = is_simulator and not run.in_order and (has_idle_games or not run.eval_every)
     tick_cost = max(copies, env.num_envs * (run.workers or 1))
     if run.loop == "compiled":
         tick_cost = max(tick_cost, usual_chunk_steps(env.spec) // _TICKS_PER_CHUNK)
@@ -135,7 +136,10 @@ def _evaluator(run: RunSettings, learner: Trainable, env: envs.Environment) -> E
         own |= {"opponents_cnn": run.objects.get("eval_opponent"), "borrowed": env if borrows else None}
         return Scorer(learner.cnn, source, copies, run.seed, exact=run.exact, options=run.options, **own)
 
-    evaluator = Evaluator(run, None if source is None else new_scorer, copies, tick_cost, borrows)
+    usual = _ON_ATARI if env.spec.atari else _ELSEWHERE
+    period = run.eval_every or (usual.steps // _OFFLINE_EVALUATIONS if run.dataset else None)
+    waits = borrows and not has_idle_games
+    evaluator = Evaluator(run, None if source is None else new_scorer, period, copies, tick_cost, waits)
     for name in "eval_every", "stop_at_score":
         if getattr(run, name) is not None:
             evaluator.require(name)
@@ -146,7 +150,7 @@ def _evaluator(run: RunSettings, learner: Trainable, env: envs.Environment) -> E
 
 def _may_be_a_simulator(run: RunSettings) -> bool:
     """Whether evaluations would open a second copy of something that may allow only one."""
-    return not run.eval_env and not any(is_kind(run.given("env")) for is_kind in (is_atari, is_jax, is_multi))
+    return not (run.eval_env or run.opponent or is_atari(run.given("env")) or is_jax(run.given("env")))
 
 
 def _environment(run: RunSettings, loaded: Model | None) -> envs.Environment:
@@ -156,16 +160,15 @@ def _environment(run: RunSettings, loaded: Model | None) -> envs.Environment:
         known, arena, normalization = protocol_of(loaded), arena_protocol_of(loaded), normalization_of(loaded)
         spec = envs.EnvSpec.from_json(loaded.environment) if loaded.environment else None
     elif run.dataset:
-        spec = Recording(run.dataset).spec
-        known, arena, normalization = spec.atari, spec.arena, spec.normalization
+        spec, known = (recording := Recording(run.dataset)).spec, recording.atari
+        arena, normalization = (spec.arena, spec.normalization) if spec else (None, None)
     protocol = envs.AtariProtocol(frame_skip=known.frame_skip, screen=known.screen) if known else None
+    protocol = protocol if loaded or spec or is_atari(run.given("env")) else None
     rules = {name: getattr(run, name) for name in _RULES}
     rules["level_replay"] = run.level_ranking or False
     rules["opponent"] = run.opponent and opponent_named(run.given("opponent"), run.seed)
     rules["protocol"] = _arena_protocol(run, arena) or protocol
-    rules |= {"masks": run.masks, "factored": run.factored or bool(spec and spec.controls)}
-    if run.masks is None and not _reads_observations(algorithms.learner_class(run.given("algorithm"))):
-        rules["masks"] = True
+    rules |= {"masks": run.masks is not False, "factored": run.factored or bool(spec and spec.controls)}
     if spec and spec.id.lower() == run.env.lower():
         options = spec.options.then(run.options)
         rules |= {"env_args": options.arguments, "wrappers": options.wrappers}
@@ -179,15 +182,13 @@ def _environment(run: RunSettings, loaded: Model | None) -> envs.Environment:
     )
     if spec:
         asked = env.observer
-        env.read_like(spec)
+        env.read_like(spec if loaded else replace(spec, masks=env.spec.masks))
         if run.layout and env.observer is not asked:
             raise ValueError(f"{run.load or run.dataset} knows the observation {env.observer}; leave out --layout")
     if run.masks and not env.spec.masks:
-        raise ValueError(f"{run.load or run.dataset or run.env} has no action masks; leave out --masks")
+        raise ValueError(f"{run.load or run.env} has no action masks; leave out --masks")
     if run.masks is False and env.spec.masks:
-        raise ValueError(f"{run.load or run.dataset} knows only legal actions; leave out --no-masks")
-    if normalization:
-        env.normalize_by(normalization)
+        raise ValueError(f"{run.load} knows only legal actions; leave out --no-masks")
     return env
 
 
@@ -215,7 +216,6 @@ def _with_defaults(run: RunSettings, learner_class: Any, changes: dict[str, Any]
         level_ranking=(run.level_ranking or ranking) if run.level_replay else None,
         num_envs=run.num_envs or size.num_envs,
         steps=run.steps if run.has_limit else size.steps,
-        eval_every=run.eval_every or (size.steps // _OFFLINE_EVALUATIONS if loop == "offline" else None),
         eval_episodes=run.eval_episodes or (100 if is_multi(run.given("env")) else 10),
         dataset=run.dataset and str(Path(run.dataset).expanduser().absolute()),
         load=run.load and str(find_weights(run.load).absolute()),
@@ -237,7 +237,11 @@ def _usual_size(run: RunSettings, learner_class: Any, changes: dict[str, Any]) -
         return size._replace(num_envs=getattr(env, "num_envs", 1))
     loop = algorithms.default_loop(learner_class)
     is_unity = run.env.startswith("animalai:")  # each copy is a whole process
-    if loop == "offline" or algorithms.overrides_callbacks(learner_class) or (is_unity and loop != "async"):
+    if (
+        (loop == "offline" and not _may_be_a_simulator(run))
+        or algorithms.overrides_callbacks(learner_class)
+        or (is_unity and loop != "async")
+    ):
         return size._replace(num_envs=1)
     return size
 

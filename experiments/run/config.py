@@ -127,8 +127,8 @@ class RunSettings(Settings):
     flip_kernels: bool = setting(False, "The legacy weights to load were trained without cuDNN.")
     eval_every: int | None = setting(
         None,
-        "Steps between the evaluations that choose the best weights. Default: as many as cost 5% of the run; "
-        "for bc and iql 200,000 on Atari, else 20,000.",
+        "Steps between the evaluations that choose the best weights. Default: as many as cost 5% of the run. "
+        "Without it, bc and iql keep their latest weights.",
         low=1,
     )
     eval_env: str | None = setting(None, "Another environment for those evaluations.")
@@ -177,6 +177,14 @@ class RunSettings(Settings):
     @property
     def is_self_play(self) -> bool:
         return _is_self_play(vars(self))
+
+    @property
+    def keeps_its_latest(self) -> bool:
+        """Whether its latest weights count as its best, whatever they score.
+
+        To beat a weak opponent by more is no sign of better play. An offline run must not choose by playing unasked.
+        """
+        return self.is_self_play or bool(self.dataset and not self.eval_every)
 
     def given(self, name: str) -> Any:
         """The object behind a setting, or else its value."""

@@ -35,6 +35,7 @@ class Evaluator:
 
     Args:
         new_scorer: Called when games are first needed. None if the environment cannot be built again.
+        period: The steps between evaluations, if they come at fixed steps.
         copies: How many games the scorer plays at once.
         tick_cost: About how many training steps take as long as a tick.
         borrows: Whether the scorer plays in the run's one environment, and so must wait until a game there has ended.
@@ -44,12 +45,13 @@ class Evaluator:
         self,
         run: RunSettings,
         new_scorer: Callable[[], Scorer] | None,
+        period: int | None,
         copies: int,
         tick_cost: int,
         borrows: bool = False,
     ) -> None:
         self._borrows = borrows
-        self._period, self._episodes = run.eval_every, run.given("eval_episodes")
+        self._period, self._episodes = period, run.given("eval_episodes")
         self._gives_the_scores = scores_by_evaluation(vars(run))
         self._new_scorer, self._copies, self._tick_cost = new_scorer, copies, tick_cost
         self._scorer: Scorer | None = None

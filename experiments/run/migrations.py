@@ -1,5 +1,6 @@
 """Fills in the settings that an earlier release's `config.toml` lacks, so that its run keeps its own recipe."""
 
+from contextlib import suppress
 from typing import Any
 
 _NO_HORIZON = {"horizon_steps": 0, "first_discount": 1.0}
@@ -46,4 +47,16 @@ def _unsaid_in_version_2(values: dict[str, Any]) -> dict[str, Any]:
         **where("target_rate", hold_fading_steps=0, batch_norm=False, critic_batches=1),
         **where("epochs", "epsilon_steps", weight_averaging=0.0, action_gap=0.0, **_NO_HORIZON),
         **where("epochs", "value_weight", **_NO_HORIZON),
+        **where("sigma", by_rank=True),
+        **where("group_size", whole_games=False),
+        **({"layout": "version-1"} if "dataset" in values and _is_foreign(values["dataset"]) else {}),
     }
+
+
+def _is_foreign(dataset: str) -> bool:
+    """Another program's dataset used to be read by the first layouts."""
+    from jaxcade.handlers.offline.recording import Recording  # it loads JAX, which `--help` must not wait for
+
+    with suppress(OSError, ValueError):
+        return not Recording(dataset).spec
+    return False

@@ -90,7 +90,7 @@ class Scorer:
         if cnn.environment:
             self.env.read_like(EnvSpec.from_json(cnn.environment))
         note_bursts(cnn, self.env.spec)
-        self.spec = replace(self.env.spec, normalization=normalization_of(cnn))
+        self.spec = replace(self.env.spec, **EnvSpec.from_json(cnn.environment).statistics if cnn.environment else {})
         """Of the games as the weights see them."""
         self._seeds = np.random.default_rng(env_seed)
         seats = self.env.spec.seats

@@ -13,7 +13,9 @@ from jaxcade.experiments.run.objects import is_unnamed
 from jaxcade.experiments.run.scorer import needs_naming
 from jaxcade.experiments.run.training import Training
 from jaxcade.handlers.scores import spell_score
+from jaxcade.networks.parts import is_users, name_of
 from jaxcade.networks.units import REWARDS
+from jaxcade.networks.validation import Settings
 
 _LONGER = 4
 _REASONS = {
@@ -24,7 +26,7 @@ _REASONS = {
 
 
 def summary(training: Training) -> Iterator[str]:
-    loop, best, folder = training.loop, training.evaluator.best, _quoted(training.path)
+    loop, best = training.loop, training.evaluator.best
     yield f"{_ending(training).capitalize()} and {training.seconds():.0f} s."
     if (scores := loop.recent_scores) and loop.scores_its_games:
         mean, protocol = spell_score(fmean(scores)), loop.env.spec.protocol
@@ -43,7 +45,16 @@ def summary(training: Training) -> Iterator[str]:
         yield _how_to_continue(training, training.path)
     yield from _diagnosis(training, training.path)
     if not is_unnamed(env := training.run.env):
-        yield f"Score it with: jaxcade eval {folder}{f' --env {shlex.quote(env)}' * needs_naming(env)}"
+        options = training.run.options
+        wrappers = [word for each in options.wrappers if options.untrusted for word in ("--wrapper", each)]
+        words = ["--env", env] * needs_naming(env) + wrappers + _own_parts(training.learner.settings)
+        yield f"Score it with: {shlex.join(['jaxcade', 'eval', str(training.path), *words])}"
+
+
+def _own_parts(settings: Settings) -> list[str]:
+    """Returns the flags that name a user's parts, which a weights file cannot bring by itself."""
+    parts = {name: getattr(settings, name, None) for name in ("network", "torso", "head")}
+    return [word for name, part in parts.items() if is_users(part) for word in (f"--{name}", name_of(part))]
 
 
 def summary_of_seeds(trainings: Sequence[Training]) -> Iterator[str]:

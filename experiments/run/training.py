@@ -202,8 +202,7 @@ class Training:
         self._speed_base = self._speed_base[0], self._speed_base[1] + self.seconds() - began
         if not self.loop.scores_its_games:
             self._logs.add_episodes(self.loop.adopt(evaluation).episodes, began)
-        # To beat a weak opponent by more is no sign of better play, so self-play keeps its latest.
-        if not evaluator.best or evaluation.mean >= evaluator.best.mean or self.run.is_self_play:
+        if not evaluator.best or evaluation.mean >= evaluator.best.mean or self.run.keeps_its_latest:
             with _unless_in_use():
                 self.learner.save(self.path / BEST)
                 evaluator.best, self._best_file = evaluator.latest, (self.path / BEST).read_bytes()

@@ -9,6 +9,7 @@ from typing import Any
 
 from jaxcade.envs.base import Environment
 from jaxcade.envs.cores import core_count
+from jaxcade.handlers.as_trained import note_statistics
 from jaxcade.handlers.asynchronous.processes import ProcessWorkerPool
 from jaxcade.handlers.asynchronous.protocol import AsyncClient, PipeCmds
 from jaxcade.handlers.asynchronous.worker_pool import MAX_WORKERS, Job, Worker, WorkerPool
@@ -90,6 +91,10 @@ class AsyncLoop(Loop):
     def _answer(self, worker: Worker, command: PipeCmds, payload: Any) -> int:
         """Returns the number of steps behind the message."""
         learner, index = self._learner, worker.index
+        if command is PipeCmds.ClientSendingWrapperStatistics:
+            self.env.teach_wrappers(payload, frozen=False)
+            note_statistics(learner, self.env)
+            return 0
         if command is PipeCmds.ClientSendingStats:
             self._finished_games.append((payload["score"], payload["frames"] // learner.skip_frame))
             self.recent_infos.append(payload.get("info", {}))
@@ -134,7 +139,11 @@ class AsyncLoop(Loop):
 def _work(make_env: Callable[..., Environment], learner: Any, seed: int, pipe: Any) -> None:
     learner.become_worker(pipe, seed)
     with make_env(seed=seed) as env:
-        for progress in HostLoop(env, learner).run():
+        loop = HostLoop(env, learner)
+        sent = env.spec.wrapper_statistics
+        for progress in loop.run():
+            if (statistics := env.spec.wrapper_statistics) and statistics is not sent:
+                learner.send(PipeCmds.ClientSendingWrapperStatistics, sent := statistics)
             infos = itertools.chain(env.final_infos.values(), itertools.repeat(None))
             for episode, info in zip(progress.episodes, infos, strict=False):
                 learner.latest_info = info

@@ -16,6 +16,8 @@ class PipeCmds(Enum):
     """`(gradients, this worker's frames so far, extra_parms)`."""
     ClientSendingStats = 5
     """`{"score", "frames", "loss"}` of a finished game, and its `"info"` if that has numbers."""
+    ClientSendingWrapperStatistics = 6
+    """What the wrappers of a worker's environment have learned."""
 
 
 END = PipeCmds.End, None
@@ -51,7 +53,7 @@ class AsyncClient:
 
         Once the client is `done` it returns the last reply again, so that an episode in flight can end in peace.
         """
-        self._send(PipeCmds.ClientSendingGradientsSteps, (gradients, frames, extra_parms))
+        self.send(PipeCmds.ClientSendingGradientsSteps, (gradients, frames, extra_parms))
         while not self.done:
             if command_of(message := self._receive()) is PipeCmds.HostSendingGlobalParameters:
                 self._last_reply = message[1]
@@ -60,7 +62,7 @@ class AsyncClient:
 
     def send_stats(self, score: float, frames: int, loss: Sequence[Any] = ()) -> None:
         stats = {"score": score, "frames": frames, "loss": list(loss)}
-        self._send(PipeCmds.ClientSendingStats, stats | ({"info": self.latest_info} if self.latest_info else {}))
+        self.send(PipeCmds.ClientSendingStats, stats | ({"info": self.latest_info} if self.latest_info else {}))
 
     def process_host_cmds(self) -> bool:
         """Reads all that the host has sent, without waiting. Returns whether there was anything."""
@@ -71,7 +73,7 @@ class AsyncClient:
                 break
         return came
 
-    def _send(self, command: PipeCmds, payload: Any) -> None:
+    def send(self, command: PipeCmds, payload: Any) -> None:
         try:
             if not self.done:
                 self.pipe.send((command, payload))

@@ -16,7 +16,7 @@ from jaxcade.envs.functional.host import JaxEnvironment
 from jaxcade.envs.infos import numbers_by_row
 from jaxcade.envs.multi.versus import Versus
 from jaxcade.envs.spec import EnvSpec
-from jaxcade.handlers.as_trained import note_normalization, read_as_trained
+from jaxcade.handlers.as_trained import note_statistics, read_as_trained
 from jaxcade.handlers.compiled.chunk import FAULTS, Chunk, Play
 from jaxcade.handlers.compiled.devices import Devices
 from jaxcade.handlers.holds import blank_holds
@@ -135,10 +135,10 @@ class CompiledLoop(Loop):
         if len(broken := np.flatnonzero(lengths < 0)):
             fault = FAULTS[lengths.flat[broken[0]]]
             raise BrokenEnvironment.at(self.env.name, (self.step + broken[0]) // self.env.num_envs + 1, fault)
-        if self.env.spec.normalization:
+        if self.env.keeps_statistics:
             self.env.state = jax.tree.map(np.array, self._devices.fetch(self._play.games))
         hand_back(self._learner, *outputs[1:3])
-        note_normalization(self._learner, self.env)
+        note_statistics(self._learner, self.env)
         (ended,) = (lengths.ravel() * self.scores_its_games).nonzero()
         ended_at = self.step + (ended // self.env.num_envs + 1) * self.env.num_envs
         self.recent_infos.extend(each for _, each in numbers_by_row(numbers, ended[-RECENT_GAMES:]))
@@ -191,7 +191,7 @@ class CompiledLoop(Loop):
             raise ValueError("this state is from another loop, learner or release of the environment")
         super().set_state(state)
         self.env.set_state(state["env"])
-        note_normalization(self._learner, self.env)
+        note_statistics(self._learner, self.env)
         self._announce(_Order.SCATTER)
         self._scatter(serialization.from_state_dict(self._play, play))
 

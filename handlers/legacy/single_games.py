@@ -12,7 +12,7 @@ from jaxcade.envs.console import capture, legal_actions, open_console
 from jaxcade.envs.games import Game
 from jaxcade.envs.screens import frames_of, screen_spec
 from jaxcade.envs.spec import AtariProtocol, EnvSpec, Observation
-from jaxcade.handlers.as_trained import as_trained, note_normalization, read_as_trained
+from jaxcade.handlers.as_trained import as_trained, note_statistics, read_as_trained
 from jaxcade.handlers.callbacks import step_frames
 from jaxcade.handlers.rollout import learns
 
@@ -83,7 +83,7 @@ class EnvironmentGame:
         read_as_trained(self._env, learner)
         with nullcontext() if learns(learner) else as_trained(self._env, learner):
             yield
-            note_normalization(learner, self._env)
+            note_statistics(learner, self._env)
 
     def start(self) -> None:
         self._env.reset()

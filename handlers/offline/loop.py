@@ -4,12 +4,18 @@ import os
 from collections.abc import Generator, Iterable
 from typing import Any, Protocol
 
+import jax
+import numpy as np
 import xxhash
 
 from jaxcade.envs.base import Environment
+from jaxcade.envs.functional.observations import Statistics
+from jaxcade.handlers.as_trained import note_statistics
 from jaxcade.handlers.loop import Loop, Progress
 from jaxcade.handlers.offline.recording import Recording
 from jaxcade.handlers.rollout import Rollout
+from jaxcade.handlers.scaling import Scaling
+from jaxcade.masks import without_mask
 
 
 class Student(Protocol):
@@ -31,8 +37,14 @@ class OfflineLoop(Loop):
         super().__init__(env)
         self._learner, self._recording, self._digest = learner, Recording(dataset), xxhash.xxh3_64()
         self._recording.check_fit(env.spec)
+        if (recorded := self._recording.spec) and recorded.wrapper_statistics:  # its observations were scaled by them
+            env.teach_wrappers(recorded.wrapper_statistics, frozen=False)
+            note_statistics(learner, env)
         if not (steps := sum(self._recording.lengths)):
             raise ValueError(f"{dataset} holds no steps")
+        if env.spec.normalization:
+            env.normalize_by(self._normalization(learner))
+            note_statistics(learner, env)
         learner.study(self._games(), steps + len(self._recording.lengths))
 
     def run(self, steps: int | None = None) -> Generator[Progress, None, None]:
@@ -54,7 +66,18 @@ class OfflineLoop(Loop):
             )
         super().set_state(state)
 
+    def _normalization(self, learner: Any) -> dict[str, Any]:
+        """Returns the statistics of loaded weights, or else those of the recorded player, or else the dataset's."""
+        spec, recorded = self.env.spec, self._recording.spec
+        if spec.normalization and learner.cnn.was_loaded:
+            return spec.normalization
+        if recorded and recorded.normalization:
+            return recorded.normalization
+        games = [without_mask(game.observation) for game in self._recording.games(spec)]
+        frames = jax.tree.map(lambda *parts: np.concatenate(parts, dtype=np.float32)[:, 0], *games)
+        return Statistics.blank(without_mask(spec.blank())).add(frames).description()
+
     def _games(self) -> Iterable[Rollout]:
-        for game in self._recording.games():
+        for game in map(Scaling(self.env.spec).apply, self._recording.games(self.env.spec)):
             self._digest.update(game.action.tobytes() + game.reward.tobytes())
             yield game._replace(reward=self.env.shaping(game.reward))

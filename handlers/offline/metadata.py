@@ -1,29 +1,62 @@
 """A dataset's `metadata.json`: Minari's keys, and under `jaxcade` our version and the environment's description."""
 
+import dataclasses
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-import numpy as np
+import gymnasium
 from gymnasium import spaces
+from gymnasium.envs.registration import WrapperSpec
 
-from jaxcade.envs.actions import actions_for
-from jaxcade.envs.spec import ArraySpec, EnvSpec
+from jaxcade.envs.interface import interface_for
+from jaxcade.envs.own_spaces import MOST_BOUNDS, OwnSpaces
+from jaxcade.envs.spaces import map_leaves, space_of
+from jaxcade.envs.spec import EnvSpec
 from jaxcade.envs.text import decode
+from jaxcade.handlers.offline.minari_spaces import (
+    Description,
+    describe,
+    frame_space,
+    learners_space,
+    outline,
+    widest_box,
+)
 from jaxcade.networks.validation import too_new
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_BYTES = 64 * 2**20
 """Minari spells out the bounds of every pixel."""
+DATA_FORMATS = "hdf5", "arrow", "parquet"
 _MINARI_VERSION = "0.5.3"
+_BEFORE_VERSION_3 = {"own_observations": False, "own_actions": False}
 
 
 class Metadata(NamedTuple):
-    spec: EnvSpec
-    """Of a dataset from elsewhere, only the observation and the actions are known."""
-    is_ours: bool = True
-    box: spaces.Box | None = None
-    """Another program's space of continuous actions, in whose units it has stored them."""
+    spec: EnvSpec | None
+    """None for another program's dataset."""
+    observation_space: Description
+    action_space: Description
+    own_observations: bool = True
+    """Whether they are the environment's own, as opposed to the frames that a network sees."""
+    own_actions: bool = True
+    """Whether they are the environment's own, as opposed to a learner's indices or vectors."""
+    data_format: str = "hdf5"
+
+    @classmethod
+    def for_games_of(cls, spec: EnvSpec) -> Self:
+        """Describes a new dataset, which is in the environment's own terms wherever those can be had again."""
+        frames = frame_space(spec)
+        if not (spec.spaces and spec.layout):
+            return cls(
+                spec, describe(frames), describe(learners_space(spec)), own_observations=False, own_actions=False
+            )
+        own, reader = OwnSpaces.from_json(spec.spaces), interface_for(spec, 1).reader
+        if any(part.size for part in reader.observer.parts.values()):  # type: ignore[attr-defined]
+            return cls(spec, describe(frames), describe(own.action), own_observations=False)
+        observation = map_leaves(lambda _, leaf: _with_true_bounds(leaf), own.observation)
+        return cls(spec, describe(space_of(observation)), describe(own.action))
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -31,63 +64,56 @@ class Metadata(NamedTuple):
             raise ValueError(f"{path} is over the limit of {MAX_BYTES // 2**20} MiB")
         try:
             data = json.loads(decode(path.read_bytes()))
-            if data.get("data_format", "hdf5") != "hdf5":
-                raise ValueError(f"only Minari's hdf5 format is read, not {data['data_format']!r}")
-            if "jaxcade" not in data:
-                spec, box = _from_spaces(*(json.loads(data[f"{name}_space"]) for name in _SPACES))
-                return cls(spec, False, box)
-            if (version := data["jaxcade"]["format_version"]) not in range(1, FORMAT_VERSION + 1):
+            if (data_format := data.get("data_format", "hdf5")) not in DATA_FORMATS:
+                raise ValueError(f"its format is {data_format!r}, and not one of {', '.join(DATA_FORMATS)}")
+            ours = data.get("jaxcade")
+            if ours and (version := ours["format_version"]) not in range(1, FORMAT_VERSION + 1):
                 raise ValueError(too_new("it", version, FORMAT_VERSION))
-            return cls(EnvSpec.from_json(data["jaxcade"]["environment"]))
+            observation, action = (json.loads(data[f"{name}_space"]) for name in ("observation", "action"))
+            outline(observation), outline(action)  # which finds any damage
+            if not ours:
+                return cls(None, observation, action, data_format=data_format)
+            ours = ours | _BEFORE_VERSION_3 if version < 3 else ours
+            forms = bool(ours["own_observations"]), bool(ours["own_actions"])
+            return cls(EnvSpec.from_json(ours["environment"]), observation, action, *forms)
         except (AttributeError, KeyError, RecursionError, TypeError) as error:
             raise ValueError(f"{path} does not describe a Minari dataset ({error!r})") from error
         except ValueError as error:
             raise ValueError(f"cannot read {path}: {error}") from error
 
     def dump(self, episodes: int, steps: int, size: int) -> bytes:
-        parts = self.spec.map_parts(_box)
-        observation = {"type": "Dict", "subspaces": parts} if isinstance(self.spec.observation, dict) else parts
-        action = {"type": "Discrete", "dtype": "int64", "start": 0, "n": len(self.spec.actions)}
-        action = _box(ArraySpec.of(self.spec.blank_action())) if self.spec.controls else action
+        assert self.spec
+        forms = {"own_observations": self.own_observations, "own_actions": self.own_actions}
         data = {
             "dataset_id": "jaxcade-v0",
             "minari_version": _MINARI_VERSION,
-            "data_format": "hdf5",
+            "data_format": self.data_format,
             "jpeg_encoding": False,
             "total_episodes": episodes,
             "total_steps": steps,
             "dataset_size": round(size / 1e6, 1),
-            "jaxcade": {"format_version": FORMAT_VERSION, "environment": self.spec.to_json()},
-            "action_space": json.dumps(action),
-            "observation_space": json.dumps(observation),
+            **(_env_spec(self.spec) if self.own_observations else {}),
+            "jaxcade": {"format_version": FORMAT_VERSION, **forms, "environment": self.spec.to_json()},
+            "action_space": json.dumps(self.action_space),
+            "observation_space": json.dumps(self.observation_space),
         }
         return json.dumps(data, indent=1).encode()
 
 
-_SPACES = "observation", "action"
+def _with_true_bounds(space: Any) -> spaces.Space:
+    """An `EnvSpec` does not keep the bounds of a large array."""
+    is_unknown = isinstance(space, spaces.Box) and space.low.size > MOST_BOUNDS
+    return widest_box(space.shape, space.dtype) if is_unknown else space
 
 
-def _box(part: ArraySpec) -> dict[str, Any]:
-    kind = np.dtype(part.dtype).kind
-    limits: Any = np.iinfo(part.dtype) if kind in "iu" else None
-    bounds = (limits.min, limits.max) if limits else (-np.inf, np.inf) if kind == "f" else (0, 1)
-    low, high = (np.full(part.shape, bound).tolist() for bound in bounds)
-    return {"type": "Box", "dtype": part.dtype, "shape": part.shape, "low": low, "high": high}
-
-
-def _from_spaces(observation: dict[str, Any], action: dict[str, Any]) -> tuple[EnvSpec, spaces.Box | None]:
-    def part(space: dict[str, Any]) -> ArraySpec:
-        if space["type"] != "Box":
-            raise ValueError(f"observations must be a Box or a Dict of them, not a {space['type']}")
-        return ArraySpec(tuple(map(int, space["shape"])), "uint8" if space["dtype"] == "uint8" else "float32")
-
-    parts = observation.get("subspaces") if observation["type"] == "Dict" else None
-    seen = {name: part(parts[name]) for name in sorted(parts)} if parts else part(observation)
-    if action["type"] == "Box" and np.dtype(action["dtype"]).kind == "f":
-        box = spaces.Box(np.array(action["low"], np.float32), np.array(action["high"], np.float32))
-        return EnvSpec("", seen, (), controls=actions_for(box).controls), box
-    if action["type"] != "Discrete" or action.get("start"):
-        raise ValueError(f"actions must be a Box of floats, or Discrete from 0, and these are a {action['type']}")
-    if not 0 < action["n"] <= 2**16:
-        raise ValueError(f"there may be from 1 to {2**16:,} actions, not {action['n']}")
-    return EnvSpec("", seen, tuple(range(action["n"]))), None
+def _env_spec(spec: EnvSpec) -> dict[str, str]:
+    """Returns the key by which Minari builds the environment again, if that is a registered one."""
+    if not (spec.id.startswith("gym:") and (entry := gymnasium.registry.get(spec.id.rpartition(":")[2]))):
+        return {}
+    wrappers = [WrapperSpec(name.rpartition(":")[2], name, own) for name, own in spec.options.wrapper_keywords]
+    additions: Any = {"additional_wrappers": (*entry.additional_wrappers, *wrappers)}
+    with suppress(TypeError, ValueError):  # one that was registered by its class has no name to write
+        return {
+            "env_spec": dataclasses.replace(entry, kwargs=entry.kwargs | spec.options.keywords, **additions).to_json()
+        }
+    return {}

@@ -16,8 +16,11 @@ import lazy_loader
 import numpy as np
 
 from jaxcade.envs.spec import EnvSpec
+from jaxcade.envs.wrapper_statistics import needs_normalizer
+from jaxcade.handlers.offline.conversion import Writing
 from jaxcade.handlers.offline.metadata import Metadata
-from jaxcade.handlers.offline.recording import DATA, GAMES, METADATA, Recording
+from jaxcade.handlers.offline.recording import DATA, METADATA, Recording
+from jaxcade.handlers.offline.storage import GAMES, hdf5_path
 from jaxcade.handlers.process import locks
 from jaxcade.handlers.rollout import Rollout
 from jaxcade.networks.files.atomic import remove_partial_files, replacing, write_atomically
@@ -39,7 +42,7 @@ class Recorder:
 
     def __init__(self, folder: str | os.PathLike, spec: EnvSpec) -> None:
         self.path, self._spec = Path(os.path.expanduser(folder)), spec
-        self._data = self.path / DATA
+        self._data, self._metadata = self.path / DATA, Metadata.for_games_of(spec)
         if self.path.is_file():
             raise NotADirectoryError(f"{self.path} is a file; name a folder to record in")
         self._data.mkdir(parents=True, exist_ok=True)
@@ -52,6 +55,7 @@ class Recorder:
             raise
         remove_partial_files(self._data)
         self._open_games: dict[int, list[Rollout]] = defaultdict(list)
+        self._writing = Writing(self._metadata)
         self._start_batch()
 
     def add(self, rollout: Rollout) -> None:
@@ -81,7 +85,7 @@ class Recorder:
         if not (self._data / GAMES).exists():
             return []
         earlier = Recording(self.path)
-        if not earlier.is_ours:
+        if not earlier.spec:
             raise ValueError(f"{self.path} is another program's dataset; record in a new folder")
         earlier.check_fit(self._spec)
         old, new = _game(earlier.spec), _game(self._spec)
@@ -92,7 +96,7 @@ class Recorder:
                 f"{self.path} holds games of {earlier.spec.protocol}, which are seen otherwise than those of "
                 f"{self._spec.protocol}; record in a new folder"
             )
-        self._spec = earlier.spec
+        self._metadata = earlier.metadata
         return earlier.lengths
 
     def _start_batch(self) -> None:
@@ -101,7 +105,7 @@ class Recorder:
 
     def _finish(self, lane: int) -> None:
         if steps := self._open_games.pop(lane, None):
-            _write_game(self._batch, len(self.lengths), steps)
+            _write_game(self._batch, len(self.lengths), steps, self._writing)
             self.lengths.append(len(steps))
 
     def _save(self) -> None:
@@ -121,7 +125,7 @@ class Recorder:
         self._start_batch()
 
     def _describe(self, size: int) -> None:
-        write_atomically(self._data / METADATA, Metadata(self._spec).dump(len(self.lengths), sum(self.lengths), size))
+        write_atomically(self._data / METADATA, self._metadata.dump(len(self.lengths), sum(self.lengths), size))
 
 
 def _game(spec: EnvSpec) -> str:
@@ -134,20 +138,18 @@ def _game(spec: EnvSpec) -> str:
 def _view(spec: EnvSpec) -> Any:
     """What gives observations and actions their meaning. Other arenas, or other sticky actions, may be mixed in."""
     atari = spec.atari and (spec.id, spec.atari.screen, spec.atari.frame_skip)
-    return atari, spec.arena and replace(spec.arena, time_rule="2019"), spec.normalization, spec.options
+    arena, bounds = spec.arena and replace(spec.arena, time_rule="2019"), spec.controls and spec.spaces
+    scaling = spec.wrapper_statistics if needs_normalizer(spec.wrapper_statistics or {}) else None
+    return atari, arena, spec.options, spec.observation, spec.action_form, bounds and bounds["action"], scaling
 
 
-def _write_game(file: h5py.File, index: int, steps: list[Rollout]) -> None:
+def _write_game(file: h5py.File, index: int, steps: list[Rollout], writing: Writing) -> None:
     group = file.create_group(None)  # named only once it is whole, as Ctrl-C may come at any time
-    frames = jax.tree.map(lambda *each: np.stack(each), steps[0].observation, *(step.successor for step in steps))
-    parts = {f"/{name}": part for name, part in frames.items()} if isinstance(frames, dict) else {"": frames}
-    for name, part in parts.items():
-        rows = np.clip(_CHUNK_BYTES // part[0].nbytes, 1, len(part))
-        group.create_dataset(f"observations{name}", data=part, chunks=(rows, *part.shape[1:]), compression="gzip")
-    is_last, has_ended = np.arange(len(steps)) == len(steps) - 1, bool(steps[-1].terminated)
-    group["actions"] = np.array([step.action for step in steps], np.float32 if np.ndim(steps[0].action) else np.int64)
-    group["rewards"] = rewards = np.array([step.reward for step in steps], np.float64)
-    group["terminations"], group["truncations"] = is_last & has_ended, is_last & (not has_ended)
-    group["infos/life_lost"] = np.array([False, *(step.life_lost for step in steps)])
-    group.attrs.update(id=index, total_steps=len(steps), rewards_sum=rewards.sum())
+    game = jax.tree.map(lambda *each: np.stack(each), *(step._replace(observation=None) for step in steps))
+    game = game._replace(observation=jax.tree.map(lambda part: part[None], steps[0].observation))
+    for place, array in writing.arrays(game):
+        rows = np.clip(_CHUNK_BYTES // array[0].nbytes, 1, len(array))
+        packing = {"chunks": (rows, *array.shape[1:]), "compression": "gzip"} if place[0] == "observations" else {}
+        group.create_dataset(hdf5_path(place), data=array, **packing)
+    group.attrs.update(id=index, total_steps=len(steps), rewards_sum=game.reward.sum(dtype=float))
     file[f"episode_{index}"] = group

@@ -10,7 +10,7 @@ from flax import serialization
 from jaxcade.envs.base import Environment
 from jaxcade.envs.checks import BrokenEnvironment
 from jaxcade.envs.groups import split_rows
-from jaxcade.handlers.as_trained import note_normalization, read_as_trained
+from jaxcade.handlers.as_trained import note_statistics, read_as_trained
 from jaxcade.handlers.loan import hand_back, sources_of
 from jaxcade.handlers.loop import Episode, Loop, Progress, Tally, check_suits
 from jaxcade.handlers.pipeline.group import Group
@@ -147,7 +147,7 @@ class PipelinedLoop(Loop):
 
     def _hand_back(self) -> None:
         hand_back(self._learner, self._state, self._key)
-        note_normalization(self._learner, self.env)
+        note_statistics(self._learner, self.env)
 
     @property
     def programs(self) -> Programs:
@@ -199,7 +199,7 @@ class PipelinedLoop(Loop):
             self._restart_games()
             return
         self.env.set_state(state["env"])
-        note_normalization(self._learner, self.env)
+        note_statistics(self._learner, self.env)
         self._tallies = [Tally(*map(np.array, each)) for each in state["tallies"]]
 
 

@@ -1,7 +1,8 @@
 """Turns a signal into a request that a loop can answer between steps."""
 
-import _thread
+import os
 import signal
+import socket
 import sys
 import threading
 import time
@@ -33,18 +34,24 @@ class StopRequest:
             numbers.append(signal.SIGHUP)
         hears_signals = threading.current_thread() is threading.main_thread()
         self._handlers = {number: signal.signal(number, self._note) for number in numbers if hears_signals}
+        if hears_signals:  # Python calls no handler while C code hangs, but it still writes to this socket
+            heard, self._alarm = socket.socketpair()
+            self._alarm.setblocking(False)
+            self._earlier_alarm = signal.set_wakeup_fd(self._alarm.fileno(), warn_on_full_buffer=False)
+            threading.Thread(target=self._listen, args=(heard, threading.get_ident()), daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._has_ended.set()
+        if self._handlers:
+            signal.set_wakeup_fd(self._earlier_alarm)
+            self._alarm.close()
         for number, handler in self._handlers.items():
             signal.signal(number, handler)
 
     def _note(self, number: int, frame: FrameType | None) -> None:
         if self.signal is None:
             self.signal, self._noted_at = number, time.monotonic()
-            # A handler may have interrupted the holder of a lock that `threading.Thread` needs.
-            _thread.start_new_thread(self._watch, (threading.get_ident(), number))
         elif self._is_hung:
             self._is_hung = False
             if _call_of_a_game(frame):
@@ -54,11 +61,21 @@ class StopRequest:
         elif number == signal.SIGTERM and time.monotonic() - self._noted_at > PATIENCE_SECONDS:
             raise SystemExit(128 + number)
 
+    def _listen(self, heard: socket.socket, thread: int) -> None:
+        with heard:
+            while (byte := heard.recv(1)) and byte[0] not in self._handlers:
+                pass
+            if byte:
+                self._watch(thread, byte[0])
+
     def _watch(self, thread: int, number: int) -> None:
-        """Signals that thread again if it stays in one call of an environment."""
+        """Signals that thread again if it stays in one call of an environment, and at last ends the process."""
         call = _call_of_a_game(sys._current_frames()[thread])
         while not self._has_ended.wait(PATIENCE_SECONDS):
             earlier, call = call, _call_of_a_game(sys._current_frames()[thread])
+            if call and call is earlier and self._is_hung:
+                os.write(2, b"the environment hangs in compiled code; the run keeps its last saved state\n")
+                os._exit(128 + number)
             if call and call is earlier:
                 self._is_hung = True
                 if hasattr(signal, "pthread_kill"):

@@ -14,12 +14,13 @@ _MAX_POPULATION_ENVS = 256
 
 @dataclass(frozen=True, kw_only=True)
 class EvolutionSettings(LearnerSettings):
-    FIXED: ClassVar = (*LearnerSettings.FIXED, "strategy", "population", "parents")
+    FIXED: ClassVar = (*LearnerSettings.FIXED, "strategy", "population", "parents", "by_rank")
 
     strategy: str = setting("es", "Evolution strategies, or a genetic algorithm.", choices=("es", "ga"))
     population: int = setting(16, "Members of a generation. Each plays one game.", low=2, high=65_536)
     sigma: float = setting(0.1, "The deviation of the noise on each weight.", low=1e-6, high=100, varies=True)
     learning_rate: float = setting(0.1, "For es: Adam's step size.", low=1e-12, high=100, varies=True)
+    by_rank: bool = setting(False, "For es: go by the order of the scores alone, and so by the usual and not the mean.")
     parents: int = setting(4, "For ga: the members that have children.", low=1)
 
     network: str | Part = redeclared(CNNSettings, "network", "linear")

@@ -244,11 +244,13 @@ class GRPOSettings(PPOSettings):
 
     group_size: int = setting(8, "Games that begin alike, and are compared with each other.", low=2, high=4096)
     reference_weight: float = setting(0.0, "Weight of the divergence from the policy that it began with.", low=0)
+    whole_games: bool = setting(False, "Make the rollouts longer whenever a game outlasts one.")
 
     FAST: ClassVar = {
         "any": {
             "max_gradient_norm": 0.5,
             "rollout_steps": 512,
+            "whole_games": True,
             "epochs": 2,
             "batch_size": 2_048,
             "annealing_steps": 2_000_000,
@@ -260,6 +262,11 @@ class GRPOSettings(PPOSettings):
     @classmethod
     def _values_for_a_torso(cls, values: dict[str, Any]) -> dict[str, Any]:
         return {}  # its rollouts are whole games already
+
+    @classmethod
+    def superseded(cls, changes: dict[str, Any]) -> dict[str, Any]:
+        """Whoever gives the length of a rollout asks for games to be cut there."""
+        return super().superseded(changes) | ({"whole_games": False} if "rollout_steps" in changes else {})
 
     @classmethod
     def run_size(cls, usual: RunSize, preset: str, env_kind: str, changes: dict[str, Any]) -> RunSize:

@@ -107,8 +107,12 @@ class SACSettings(SoftSettings):
     def _preset_values(cls, name: str, environment: EnvSpec | None) -> dict[str, Any]:
         fitting = _REPLAY_BYTES // max(1, step_bytes(environment) if environment else 0)
         capacity = int(np.clip(fitting, 2_000, cls.replay_capacity))
-        holds = {} if environment is None or environment.atari else FADING_HOLDS | {"hold_fading_steps": 10_000}
-        return super()._preset_values(name, environment) | {"replay_capacity": capacity} | holds
+        values = super()._preset_values(name, environment) | {"replay_capacity": capacity}
+        if environment is None or environment.atari:
+            return values
+        # A body with many joints only topples if one is held, and the replay never forgets how to get on from there.
+        controls = environment.controls.size if environment.controls else 1
+        return values | {"hold_steps": max(1, FADING_HOLDS["hold_steps"] // controls**2), "hold_fading_steps": 10_000}
 
     @classmethod
     def _values_for_a_torso(cls, values: dict[str, Any]) -> dict[str, Any]:

@@ -101,7 +101,9 @@ def note_environment(
         if jax.tree.map(np.result_type, spec.blank()) != jax.tree.map(np.result_type, stored):
             name = spec.id or "this environment"
             raise ValueError(f"{name} gives another type of observation than this learner stores; use `for_env`")
-    cnn.environment = spec.to_json()
+    cnn.environment = (
+        spec.with_statistics_of(EnvSpec.from_json(known)) if (known := cnn.environment) else spec
+    ).to_json()
 
 
 def network_for(

@@ -21,6 +21,7 @@ from jaxcade.learners.shell import version_1
 from jaxcade.learners.shell.base import CALLBACKS
 from jaxcade.learners.shell.fitting import frame_of, network_for
 from jaxcade.learners.shell.player import Lane, Player
+from jaxcade.masks import without_mask
 from jaxcade.networks.algorithms.draws import branch
 from jaxcade.networks.calibration import Calibration
 from jaxcade.networks.files.stored import stored_architecture, stored_environment
@@ -46,6 +47,8 @@ class Learner(Player):
     """Whether the host loop may act on weights that have not yet learned from the step before."""
     tolerates_lag = False
     """Whether its pure algorithm may act for groups of the environments, and learn a step behind them."""
+    trains_values = True
+    """Whether the values in its weights mean anything."""
     has_values = False
     """Whether its algorithm has `values`."""
     info_keys: tuple[str, ...] = ()
@@ -82,6 +85,7 @@ class Learner(Player):
         self._rng, self.skip_frame = random_state or new_stream(), environment.frame_skip
         self.rollout_steps = getattr(settings, "rollout_steps", 1)
         cnn = network_for(environment, self._network_class_for(environment), load, settings.for_network(), self._rng)
+        cnn.has_values = self.trains_values
         self._own(cnn, settings.fitted_to(cnn))
 
     @classmethod
@@ -93,8 +97,7 @@ class Learner(Player):
             raise ValueError(f"seed must be one number, not {seed}; `jaxcade.train` takes seeds=N")
         if load is not None and (known := stored_environment(load)):
             env.read_like(spec := EnvSpec.from_json(known))
-            if spec.normalization:
-                env.normalize_by(spec.normalization)
+            env.take_statistics(spec)
         torso = load is not None and stored_architecture(load).get("torso")
         if torso and not is_users(torso) and "torso" in cls.settings_class.declared():
             changes = {"torso": torso} | changes  # the preset depends on it
@@ -244,7 +247,8 @@ class Learner(Player):
     def shaped(self, rollout: Rollout) -> Rollout:
         """As the algorithm is to see it."""
         life_lost = rollout.life_lost & getattr(self.settings, "life_ends_return", False)
-        return rollout._replace(reward=self.shape_rewards(rollout), life_lost=life_lost)
+        seen = {name: without_mask(getattr(rollout, name)) for name in ("observation", "successor")}
+        return rollout._replace(reward=self.shape_rewards(rollout._replace(**seen)), life_lost=life_lost)
 
     def _note(self, extras: Tree) -> None:
         if extras is not None:

@@ -18,7 +18,7 @@ from jaxcade.networks.types import Key, Part
 
 class SoftLearner(Learner):
     network_class = ActorModel
-    tolerates_lag = True
+    tolerates_lag, trains_values = True, False
 
     def _network_class_for(self, environment: EnvSpec) -> Any:
         if environment.controls and environment.controls.choices:

@@ -64,21 +64,22 @@ class HistogramHead(Head):
 
     def loss(self, outputs: jax.Array, targets: jax.Array, next_outputs: jax.Array) -> jax.Array:
         centres = self.centres
-        distances = (jnp.arcsinh(targets)[:, None] - centres) / (centres[1] - centres[0])
-        return losses.divergence(outputs, jax.nn.softmax(-((distances / self.deviation) ** 2) / 2))
+        place, present = jnp.arcsinh(targets), jax.lax.stop_gradient(jax.nn.softmax(outputs) @ centres)
+        distances = (place[:, None] - centres) / (centres[1] - centres[0])
+        bump = jax.nn.softmax(-((distances / self.deviation) ** 2) / 2)
+        return _fair_weight(present, place.clip(centres[0], centres[-1])) * losses.divergence(outputs, bump)
 
     def errors(self, outputs: jax.Array, targets: jax.Array, losses: jax.Array) -> jax.Array:
         return jnp.abs(self.values(outputs) - targets)
 
 
-@dataclass(frozen=True)
-class ExpectedHistogramHead(HistogramHead):
-    """Its value is the mean of the bins' returns, so that it weighs a gamble fairly. It needs a modest `reach`."""
+def _fair_weight(present: jax.Array, target: jax.Array) -> jax.Array:
+    """Returns the slope of sinh between two places on the bins, over its slope at the first.
 
-    def values(self, outputs: jax.Array) -> jax.Array:
-        centres = self.centres
-        widening = jnp.exp((self.deviation * (centres[1] - centres[0])) ** 2 / 2)  # of a mean, by the target's bump
-        return jax.nn.softmax(outputs) @ (jnp.sinh(centres) / widening)
+    With this weight a target pulls by its distance in points, so that a value settles at the mean of a gamble.
+    """
+    half = jnp.maximum(jnp.abs(target - present) / 2, 1e-3)
+    return jnp.cosh((target + present) / 2) / jnp.cosh(present) * jnp.sinh(half) / half
 
 
 @dataclass(frozen=True, kw_only=True)

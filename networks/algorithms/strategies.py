@@ -38,10 +38,12 @@ class EvolutionStrategies:
     population: int
     sigma: float
     learning_rate: float
+    by_rank: bool = False
+    """Whether only the order of the scores counts. That withstands outliers, but never takes a gamble."""
 
     @property
     def _optimizer(self) -> optax.GradientTransformation:
-        return optax.adam(self.learning_rate)
+        return optax.adam(self.learning_rate, eps=1e-8 if self.by_rank else 1e-20)  # scores may be in any units
 
     def init(self, weights: jax.Array) -> Centre:
         return Centre(weights, self._optimizer.init(weights))
@@ -55,9 +57,11 @@ class EvolutionStrategies:
         return state.weights + jnp.stack([noise, -noise], 1).reshape(self.population, -1)
 
     def tell(self, state: Centre, members: jax.Array, fitness: jax.Array) -> Centre:
-        """Only the ranks count, and equal scores share one. `members` may come from an earlier centre."""
-        ranks = (rankdata(fitness) - (self.population + 1) / 2) / self.population
-        ascent = ranks @ (members - members.mean(0)) / (self.population * self.sigma**2)
+        """`members` may come from an earlier centre."""
+        gains = (
+            (rankdata(fitness) - (self.population + 1) / 2) / self.population if self.by_rank else fitness - fitness[0]
+        )
+        ascent = gains @ (members - members.mean(0)) / (self.population * self.sigma**2)
         steps, optimizer = self._optimizer.update(-ascent, state.optimizer)
         return Centre(state.weights + steps, optimizer)
 

@@ -15,7 +15,7 @@ from jaxcade.networks.files.atomic import write_atomically
 from jaxcade.networks.validation import too_new
 
 FORMAT_VERSION = 8
-MAX_HEADER_BYTES = 1 << 20
+MAX_HEADER_BYTES = 16 << 20
 _KEY = "jaxcade"
 
 
@@ -50,7 +50,7 @@ def read_description(path: Path) -> dict[str, Any]:
 def _opened(path: Path) -> Iterator[tuple[Any, dict[str, Any]]]:
     with path.open("rb") as raw:
         if int.from_bytes(raw.read(8), "little") > MAX_HEADER_BYTES:
-            raise ValueError(f"{path} is not a jaxcade weights file: its header is over the limit of 1 MiB")
+            raise ValueError(f"{path} is not a jaxcade weights file: its header is over the limit of 16 MiB")
     try:
         with safetensors.safe_open(path, "numpy") as file:
             yield file, _description(path, (file.metadata() or {}).get(_KEY))

@@ -20,7 +20,7 @@ from jaxcade.envs.multi import MultiAgentEnv, Seats, Turn
 from jaxcade.envs.multi.players import RandomPlayer
 from jaxcade.handlers import evaluate, play_matches
 from tests import jax_toys
-from tests.game_toys import Race
+from tests.game_toys import Race, Relay
 from tests.toys import Counter, Scripted
 
 pytestmark = pytest.mark.brief
@@ -248,3 +248,42 @@ def test_a_name_does_not_make_rivals_of_a_team(name):
     assert zoo_of(Race, name).spec.seats.is_cooperative
     rivals = type("Rivals", (Race,), {"metadata": {"is_cooperative": False}})
     assert not zoo_of(rivals, name).spec.seats.is_cooperative
+
+
+class Doubled(MultiAgentEnv):
+    env: MultiAgentEnv
+    seats, observation_space, action_space = Relay.seats, Relay.observation_space, Relay.action_space
+
+    def init(self, key):
+        return self.env.init(key)
+
+    def step(self, state, actions):
+        state, turn = self.env.step(state, actions)
+        return state, turn.replace(reward=2 * turn.reward)
+
+
+class DoubledRace(Race):
+    def __init__(self, env):
+        self.env = env
+
+    def reset(self, **options):
+        result, self.agents = self.env.reset(**options), self.env.agents
+        return result
+
+    def step(self, actions):
+        seen, rewards, *rest = self.env.step(actions)
+        self.agents = self.env.agents
+        return seen, {agent: 2 * reward for agent, reward in rewards.items()}, *rest
+
+
+@pytest.mark.parametrize("opponent", [None, "random"])
+@pytest.mark.parametrize(("game", "wrapper"), [(Relay(), Doubled), ("pettingzoo:tests.game_toys", DoubledRace)])
+def test_a_wrapper_leaves_the_scores_of_several_agents_alone(game, wrapper, opponent):
+    def played(*around):
+        env, paid = envs.make(game, 2, wrappers=around, opponent=opponent), []
+        play = functools.partial(evaluate, episodes=20) if opponent else functools.partial(play_matches, games=20)
+        return play(env, RandomPlayer(0), record=lambda step: paid.append(step.reward.sum())).scores, sum(paid)
+
+    pytest.importorskip("pettingzoo")
+    (scores, paid), (wrapped_scores, wrapped_paid) = played(), played(wrapper)
+    assert wrapped_scores == scores and wrapped_paid == 2 * paid > 0

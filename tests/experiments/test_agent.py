@@ -13,16 +13,16 @@ from gymnasium.vector import SyncVectorEnv
 
 from jaxcade import envs
 from jaxcade.envs import functional
-from jaxcade.envs.motion import pooled_by_estimate
 from jaxcade.envs.screens import crop_early, crop_legacy, shrink
 from jaxcade.experiments.agent import Agent, load
+from jaxcade.experiments.algorithms import learner_class
 from jaxcade.handlers import HostLoop, evaluate
 from jaxcade.learners import DQNLearner, DQNTester, PolicyTester, PPOLearner, PQNLearner
 from tests import jax_toys
 from tests.every_learner import exhaustive_but
 from tests.toys import CueRecall, Sampler, TinyBody
 
-pytestmark = pytest.mark.filterwarnings("error:this agent remembers", "error:these weights know")
+pytestmark = pytest.mark.filterwarnings("error:this agent remembers")
 
 DATA = Path(__file__).parents[1] / "data"
 VECTOR = spaces.Box(-1, 1, (3,), np.float64)
@@ -357,20 +357,30 @@ def last_values(agent, observations):
 
 
 def test_every_form_of_an_atari_observation_gives_the_same_values(pictures):
-    agent, (colour, grey) = load("pretrained:pong"), pictures
-    frames = shrink(np.stack([grey[0], *map(pooled_by_estimate, grey, grey[1:], [4] * 3)]), (84, 84))
+    agent, frames = load("pretrained:pong"), shrink(pictures[1], (84, 84))
     expected = DQNTester(4, 6, "pretrained:pong").cnn.get_output(frames[None])
     stacks = [frames], [np.moveaxis(frames, 0, -1)]
-    for observations in colour, grey, grey[..., None], frames, frames[..., None], *stacks:
+    for observations in frames, frames[..., None], *stacks:
         np.testing.assert_allclose(last_values(agent, observations), expected[0], atol=1e-5)
         batches = [np.stack([each] * 2) for each in observations]
         np.testing.assert_allclose(last_values(agent, batches), expected.repeat(2, 0), atol=1e-5)
 
 
-def test_the_last_picture_of_an_episode_does_not_reach_the_next(pictures):
-    agent, (colour, _) = load("pretrained:pong"), pictures
-    _, state = agent.predict(colour[0])
-    np.testing.assert_array_equal(agent.values(colour[1], state, True), agent.values(colour[1]))
+def test_one_picture_of_the_console_cannot_stand_for_two(pictures):
+    for picture in pictures[0][0], pictures[1][0]:
+        with pytest.raises(ValueError, match="AtariFrames"):
+            load("pretrained:pong").predict(picture)
+    with pytest.raises(ValueError, match="frameskip=1"):
+        envs.AtariFrames(gymnasium.make("ale_py:ALE/Pong-v5"))
+
+
+def test_our_wrapper_shows_the_frames_of_training():
+    ours = envs.make("seaquest", protocol=envs.AtariProtocol(sticky=0, noop_max=0))
+    wrapped = envs.AtariFrames(gymnasium.make("ale_py:ALE/Seaquest-v5", frameskip=1, repeat_action_probability=0))
+    ours.reset(), wrapped.reset(seed=0)
+    for action in np.random.default_rng(0).integers(18, size=100):
+        difference = ours.step([action]).observation[0].astype(int) - wrapped.step(action)[0]
+        assert np.abs(difference).max() <= 1  # the emulator rounds in its own way
 
 
 def test_four_frames_are_one_stack_unless_there_are_four_games():
@@ -399,7 +409,7 @@ def test_legacy_weights_see_their_own_screen(tmp_path, pictures, features, crop)
     agent, (colour, grey) = load(file), pictures
     expected = DQNTester(4, 6, file).cnn.get_output(crop(grey)[None])[0]
     np.testing.assert_allclose(last_values(agent, colour if crop is crop_legacy else [colour]), expected, rtol=1e-4)
-    with pytest.warns(UserWarning, match="play badly"):
+    with pytest.raises(ValueError, match="these weights know"):
         agent.predict(crop(grey[0]))
 
 
@@ -413,7 +423,8 @@ def points(agent, env, steps):
 
 
 def test_the_pretrained_agent_leads_on_gymnasiums_pong():
-    assert points(load("pretrained:pong"), gymnasium.make("ale_py:ALE/Pong-v5", repeat_action_probability=0), 800) >= 3
+    env = gymnasium.make("ale_py:ALE/Pong-v5", repeat_action_probability=0, frameskip=1)
+    assert points(load("pretrained:pong"), envs.AtariFrames(env), 800) >= 3
 
 
 LEAST_POINTS = {"breakout": 10, "seaquest": 300, "boxing": 10, "kangaroo": 800, "freeway": 6}
@@ -457,6 +468,14 @@ def test_stable_baselines_evaluate_policy_drives_an_agent(tmp_path, game, steps,
     agent, games = load(saved(learner.cnn, tmp_path)), sb3.vec_env.DummyVecEnv([game] * 3)
     games.seed(0)
     assert sb3.evaluation.evaluate_policy(agent, games, n_eval_episodes=30, warn=False)[0] >= good
+
+
+@pytest.mark.brief
+@pytest.mark.parametrize("algorithm", ["bc", "grpo", "sac", "evolve"])
+def test_weights_whose_values_were_never_trained_give_none(algorithm, tmp_path):
+    learner_class(algorithm).for_env(envs.make("gym:CartPole-v1"), hidden_units=4).save(tmp_path / "weights")
+    with pytest.raises(ValueError, match="no values"):
+        load(tmp_path / "weights").values(np.zeros(4))
 
 
 def test_evaluate_takes_an_agent():

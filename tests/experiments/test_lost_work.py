@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -89,6 +90,30 @@ def test_a_signal_ends_and_saves_a_run_whose_environment_hangs(monkeypatch):
     with pytest.raises(BrokenEnvironment, match="at its step 9: it hangs"):
         train("dqn", Hanging, **IDLE, out="run")
     assert resume("run", steps=1).step == 16
+
+
+HANGS_IN_C = """
+import ctypes, os, signal, threading, jaxcade
+from jaxcade.handlers.process import stop_request
+from tests.toys import Counter
+
+class Stuck(Counter):
+    def step(self, action):
+        lock, libc = ctypes.create_string_buffer(64), ctypes.CDLL(None)
+        threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGTERM)).start()
+        libc.pthread_mutex_lock(lock), libc.pthread_mutex_lock(lock)
+
+stop_request.PATIENCE_SECONDS = 0.1
+jaxcade.train("dqn", Stuck, network="linear", out="run")
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="it deadlocks one of glibc's mutexes")
+def test_a_signal_ends_a_run_whose_environment_hangs_in_compiled_code():
+    variables = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
+    done = subprocess.run([sys.executable, "-c", HANGS_IN_C], env=variables, capture_output=True, timeout=200)
+    assert done.returncode == 128 + signal.SIGTERM and b"hangs in compiled code" in done.stderr
 
 
 class Rig(Counter):

@@ -8,9 +8,12 @@ from pathlib import Path
 import imageio.v3 as imageio
 import pytest
 
+from jaxcade import envs, train
 from jaxcade.experiments.run.config import read_config
 from jaxcade.handlers.offline.recording import Recording
+from tests.every_learner import record
 from tests.kill_drill import logged
+from tests.toys import Counter, Scripted
 
 DATA = Path(__file__).parents[1] / "data"
 POLE = f"gym:CartPole-v1 --dataset {DATA}/dataset-v1 --hidden-units 8 --eval-episodes 2"
@@ -59,7 +62,7 @@ def test_a_video_shows_the_values_beside_the_game(jaxcade, monkeypatch, run):
         (f"train dqn {POLE}", "only with bc or iql"),
         (f"train bc {POLE} --loop host", "only with bc or iql"),
         (f"train bc {POLE} --preset legacy", "only the preset fast"),
-        (f"train bc pong --dataset {DATA}/dataset-v1", "and ale:pong has 6 actions"),
+        (f"train bc pong --dataset {DATA}/dataset-v1", "and the environment has the shape (84, 84)"),
         (f"eval {DATA}/run-v1 --show-values", "no effect without --video"),
         (f"eval {DATA}/run-v1 --record {DATA}/run-v1/config.toml", "is a file"),
     ],
@@ -74,3 +77,22 @@ def test_an_mp4_is_written_without_forking(jaxcade, monkeypatch):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
     jaxcade(f"eval {DATA}/run-v1 --episodes 1 --video game.mp4")
     assert Path("game.mp4").stat().st_size > 0 and not forks
+
+
+@pytest.mark.parametrize("asked", [False, True])
+def test_the_best_weights_are_chosen_by_playing_only_if_that_is_asked(asked):
+    games = []
+
+    class Fading(Counter):
+        """Each game pays less than the one before, and only one copy can be open."""
+
+        def step(self, action):
+            observation, _, *rest = super().step(action)
+            games.append(self)
+            return observation, -len(games), *rest
+
+    record("set", envs.make(Counter), Scripted(), 2)
+    options = {"eval_every": 20_000} if asked else {}
+    run = train("bc", Fading, dataset="set", steps=40_960, batch_size=4_096, num_envs=1, network="linear", **options)
+    assert (Path(run, "best.safetensors").read_bytes() == Path(run, "weights.safetensors").read_bytes()) != asked
+    assert len(set(games)) == 1

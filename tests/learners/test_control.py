@@ -15,6 +15,7 @@ from jaxcade.learners import GRPOLearner, PolicyTester
 from jaxcade.networks.algorithms.value_units import rescaled, value_unit
 from tests import control_toys
 from tests.control_toys import HIGH, LOW, Reach, ReachByEye, Switches
+from tests.toys import Counter
 
 pytestmark = pytest.mark.slow
 
@@ -152,6 +153,14 @@ def test_the_games_of_a_group_begin_alike_in_each_rollout(game):
     list(HostLoop(env, Watched.for_env(env, group_size=4, rollout_steps=3)).run(48))
     assert all((each == each[:, :1]).all() for each in starts)
     assert len(np.unique(starts)) == 2 * 2 * 2
+
+
+@pytest.mark.brief
+@pytest.mark.parametrize(("changes", "lengths"), [({}, {600}), ({"rollout_steps": 512}, set())])
+def test_grpo_plays_whole_games_unless_it_is_told_to_cut_them(changes, lengths):
+    env = envs.make(lambda: Counter(length=600), 2)
+    learner = GRPOLearner.for_env(env, network="linear", group_size=2, warmup_steps=1, **changes)
+    assert {game.length for progress in HostLoop(env, learner).run(3_500) for game in progress.episodes} == lengths
 
 
 def test_new_units_leave_a_trained_value_as_it_was():

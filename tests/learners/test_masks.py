@@ -38,10 +38,10 @@ RECIPES = {
     [*((name, Doors, HostLoop) for name in RECIPES), ("dqn", JAX_DOORS, CompiledLoop), ("ppo", JAX_DOORS, HostLoop)],
 )
 def test_it_learns_among_the_legal_actions(algorithm, game, loop):
-    env = envs.make(game, 8, masks=True, normalize=algorithm == "ppo")
+    env = envs.make(game, 8, normalize=algorithm == "ppo")
     learner = learner_class(algorithm).for_env(env, hidden_units=16, warmup_steps=64, **RECIPES[algorithm])
     list(loop(env, learner).run(4_000))
-    unmasked = envs.make(game, 8, seed=1, normalize=algorithm == "ppo")
+    unmasked = envs.make(game, 8, seed=1, masks=False, normalize=algorithm == "ppo")
     assert evaluate(unmasked, make_tester(learner.cnn, 1, 0.02, 0, True), 32).mean > -0.4
 
 
@@ -62,7 +62,7 @@ class Trap(gymnasium.Env):
 @pytest.mark.parametrize("changes", [{}, {"double_q": True}])
 def test_a_target_never_counts_on_a_forbidden_action(changes):
     """The states look alike, so the first action's value is a mean over them: 1 by the mask, and else about 5."""
-    env = envs.make(Trap, 8, masks=True)
+    env = envs.make(Trap, 8)
     settings = {"network": "linear", "dueling": False, "n_step": 1, "epsilon": 1.0, "learning_rate": 0.03}
     learner = DQNLearner.for_env(env, warmup_steps=64, input_scaling="none", **settings | changes)
     list(HostLoop(env, learner).run(5_000))
@@ -78,7 +78,7 @@ def test_each_source_gives_the_mask_of_the_observation_that_it_comes_with(source
         games.append(Doors(source))
         return games[-1]
 
-    env = envs.make(SyncVectorEnv([build] * 3, autoreset_mode=mode) if mode else build, 3, masks=True)
+    env = envs.make(SyncVectorEnv([build] * 3, autoreset_mode=mode) if mode else build, 3)
     observation = env.reset()
     for _ in range(12):
         expected = [game.open if game.open.any() else np.ones(6) for game in games[-3:]]
@@ -103,7 +103,7 @@ class Pairs(Doors):
 @pytest.mark.parametrize(("factored", "mask"), [(False, [0, 1, 0, 1, 0, 0, 0, 0]), (True, [1, 0, 0, 1, 0, 1])])
 @pytest.mark.brief
 def test_each_branch_has_a_mask_of_its_own(factored, mask):
-    env = envs.make(Pairs, 4, masks=True, factored=factored)
+    env = envs.make(Pairs, 4, factored=factored)
     assert mask_of(env.reset())[0].tolist() == mask
     list(HostLoop(env, PPOLearner.for_env(env)).run(80))
 
@@ -115,7 +115,7 @@ def test_a_broken_mask_is_named(mask, message):
             return np.zeros(1, np.float32), {"action_mask": mask}
 
     with pytest.raises(ValueError, match=f"Broken is broken .*{message}"):
-        envs.make(Broken, masks=True)
+        envs.make(Broken)
 
 
 def test_exploring_is_uniform_over_the_legal_actions():
@@ -135,20 +135,68 @@ def test_a_run_finds_the_masks_and_its_agent_asks_for_them(tmp_path):
     masks, observations = np.eye(6)[[4, 2]], np.zeros((2, 1), np.float32)
     assert agent.predict(observations, action_masks=masks, deterministic=False)[0].tolist() == [4, 2]
     assert agent.predict(observations[0], action_masks=masks[1])[0] == 2
-    with pytest.warns(UserWarning, match="pass action_masks="):
+    with pytest.raises(ValueError, match="pass action_masks="):
         agent.predict(observations)
 
 
-def test_unasked_for_masks_stay_out_of_the_observation_with_a_warning(caplog):
-    env = envs.make("gym:Taxi-v4")
-    assert env.reset().shape == (1, 500)
-    assert evaluate(env, Scripted(), 1).mean < -200
-    assert "gym:Taxi-v4 has legal-action masks, and they are not obeyed" in caplog.text
+class Shaped(DQNLearner):
+    def shape_rewards(self, rollout):
+        return rollout.reward + rollout.observation[..., 0]
+
+
+class Acting(DQNLearner):
+    def act(self, memory, observation, first):
+        return super().act(memory, observation, first)
+
+
+@pytest.mark.brief
+@pytest.mark.parametrize("kind", [Shaped, Acting])
+def test_a_subclass_obeys_them_unasked(kind, tmp_path):
+    assert jaxcade.load(jaxcade.train(kind, "gym:Doors-v0", steps=200, out=tmp_path)).spec.masks
+
+
+def test_they_stay_out_of_the_observation_only_if_that_is_asked():
+    assert mask_of(envs.make("gym:Taxi-v4").reset()).shape == (1, 6)
+    env = envs.make("gym:Taxi-v4", masks=False)
+    assert env.reset().shape == (1, 500) and evaluate(env, Scripted(), 1).mean < -200
+
+
+def test_a_mask_that_only_steps_give_is_not_ignored():
+    class Late(Doors):
+        def reset(self, **options):
+            return super().reset(**options)[0], {}
+
+    (env := envs.make(game := Late())).reset()
+    with pytest.raises(ValueError, match="so reset must give one too"):
+        env.step([game.open.argmax()])
+
+
+class Board(Doors):
+    """Has too many combinations to list, but for a mask with an entry for each."""
+
+    action_space = spaces.MultiDiscrete([25, 4, 9, 9])
+
+    def show(self):
+        self.open = self.np_random.random(self.action_space.nvec) < 0.01
+        return np.zeros(1, np.float32), {"action_mask": self.open}
+
+    def reward(self, action):
+        assert self.open[tuple(action)]
+        return 0
+
+
+@pytest.mark.brief
+def test_a_mask_may_have_an_entry_for_each_of_many_combinations():
+    env = envs.make(Board, 4)
+    list(HostLoop(env, learner := PPOLearner.for_env(env, hidden_units=4)).run(80))
+    observation, info = (game := Board()).reset()
+    game.step(jaxcade.Agent(learner.cnn).predict(observation, action_masks=info["action_mask"])[0])
+    assert len(env.spec.actions) == 8_100 and envs.make(Board, masks=False).spec.controls
 
 
 @pytest.mark.brief
 def test_evaluating_unmasked_weights_leaves_the_environment_its_masks():
-    env, plain = envs.make("gym:Taxi-v4", masks=True), DQNLearner.for_env(envs.make("gym:Taxi-v4"), network="linear")
+    env, plain = envs.make("gym:Taxi-v4"), DQNLearner.for_env(envs.make("gym:Taxi-v4", masks=False), network="linear")
     assert "legal" not in evaluate(env, make_tester(plain.cnn, 1, 1.0, 0, None), 1).protocol
     assert mask_of(env.reset()).shape == (1, 6)
 

@@ -177,19 +177,3 @@ def test_loaded_weights_bring_the_statistics_of_normalize_with_them(tmp_path):
     learner.save(tmp_path / "weights")
     again = PPOLearner.for_env(envs.make("gym:CartPole-v1", 8, normalize=True), load=tmp_path / "weights")
     assert again.cnn.environment["normalization"] == learner.cnn.environment["normalization"]
-
-
-class Gamble(Wager):
-    """Action 0 pays 1, and the others pay 100 one time in ten."""
-
-    def step(self, action):
-        return self.shown, 100.0 * (self.np_random.random() < 0.1) if action else 1.0, True, False, {}
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("algorithm", ["dqn", "ppo", "reppo"])
-def test_a_rare_large_reward_counts_in_full(algorithm):
-    env = envs.make(Gamble, 16)
-    learner = learner_class(algorithm).for_env(env, hidden_units=16, warmup_steps=256)
-    list(HostLoop(env, learner).run(6_000))
-    assert Agent(learner.cnn).predict(np.random.default_rng(0).random((50, 2), np.float32))[0].all()

@@ -115,12 +115,11 @@ def test_we_read_minaris_and_import_nothing_that_it_names(tmp_path, monkeypatch,
     metadata.write_text("\ufeff" + json.dumps(json.loads(metadata.read_text()) | named))
 
     recording = Recording(tmp_path / "catch-v0")
-    recording.check_fit(envs.make(Catch(zoom=8)).spec)
-    (game,) = recording.games()
+    (game,) = recording.games(spec := envs.make(Catch(zoom=8)).spec)
     assert game.action.ravel().tolist() == [2] * 6 and game.terminated[-1]
     assert np.abs(game.observation[:, 0].astype(int) - frames[:-1]).mean() <= 2 * jpeg
     with pytest.raises(ValueError, match="another program's"):
-        Recorder(tmp_path / "catch-v0", recording.spec)
+        Recorder(tmp_path / "catch-v0", spec)
 
 
 def test_version_2_opens():
@@ -162,7 +161,7 @@ def test_finished_games_are_saved_while_recording_goes_on_and_only_one_may(tmp_p
 
 
 def test_another_game_is_not_mixed_in(tmp_path):
-    with pytest.raises(ValueError, match=r"holds 2 actions and observations of float32 4, and .* 3 actions"):
+    with pytest.raises(ValueError, match=r"holds observations of the shape \(4,\), and the environment has"):
         record(shutil.copytree(STORED, tmp_path / "pole"))
     pong = envs.make("pong").spec
     with Recorder(tmp_path, pong) as writer:
@@ -174,7 +173,7 @@ def test_another_game_is_not_mixed_in(tmp_path):
 @pytest.mark.parametrize(
     ("name", "value", "cause"),
     [
-        ("actions", [0, 1, 2, 3, 0, 0], "not indices below 3"),
+        ("actions", [0, 1, 2, 3, 0, 0], r"not in Discrete\(3\)"),
         ("rewards", [0, 0, np.nan, 0, 0, 0], "NaN"),
         ("rewards", [0.0], r"shape \(1,\), not \(6,\)"),
         ("observations", np.zeros((7, 3, 3)), "observations has the shape"),
@@ -196,8 +195,8 @@ def test_a_damaged_game_is_named(tmp_path, name, value, cause):
         ("main_data.hdf5", "not HDF5", "cannot read .*main_data"),
         ("metadata.json", "{", "cannot read .*metadata"),
         ("metadata.json", "[" * 100_000, "does not describe a Minari dataset"),
-        ("metadata.json", '{"data_format": "arrow"}', "only Minari's hdf5"),
-        ("metadata.json", '{"jaxcade": {"format_version": 3}}', "version 3.*upgrade"),
+        ("metadata.json", '{"data_format": "zarr"}', "not one of hdf5, arrow"),
+        ("metadata.json", '{"jaxcade": {"format_version": 4}}', "version 4.*upgrade"),
     ],
     ids=range(5),
 )

@@ -1,0 +1,34 @@
+"""Puts the scaling of `normalize` on the observations of a rollout, or takes it off."""
+
+from collections.abc import Callable
+
+import jax
+import numpy as np
+
+from jaxcade.envs.functional.observations import Statistics
+from jaxcade.envs.spec import EnvSpec, Observation
+from jaxcade.handlers.rollout import Rollout
+from jaxcade.masks import mask_of, with_mask, without_mask
+
+
+class Scaling:
+    """Goes by the statistics in `spec`, and changes nothing if that has none."""
+
+    def __init__(self, spec: EnvSpec) -> None:
+        self._statistics = spec.normalization and Statistics.described(spec.normalization, without_mask(spec.blank()))
+
+    def apply(self, rollout: Rollout) -> Rollout:
+        return self._changed(rollout, Statistics.scale)
+
+    def undo(self, rollout: Rollout) -> Rollout:
+        return self._changed(rollout, Statistics.unscale)
+
+    def _changed(self, rollout: Rollout, change: Callable[[Statistics, Observation], Observation]) -> Rollout:
+        if not (statistics := self._statistics):
+            return rollout
+
+        def changed(frames: Observation) -> Observation:
+            floats = jax.tree.map(np.float32, without_mask(frames))
+            return with_mask(jax.device_get(change(statistics, floats)), mask_of(frames))
+
+        return rollout._replace(observation=changed(rollout.observation), successor=changed(rollout.successor))
