@@ -40,8 +40,7 @@ setup(
     license="MIT",
     python_requires=">=3.11",
     packages=["jaxcade", *(f"jaxcade.{name}" for name in find_packages(include=[f"{name}*" for name in PACKAGES]))],
-    py_modules=PACKAGES,
-    package_dir={"": "jaxcade/short_names", "jaxcade": "jaxcade", **{f"jaxcade.{name}": name for name in PACKAGES}},
+    package_dir={"jaxcade": "jaxcade", **{f"jaxcade.{name}": name for name in PACKAGES}},
     package_data={
         "": ["*.pyi"],
         "jaxcade": ["py.typed"],

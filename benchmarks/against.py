@@ -37,10 +37,8 @@ CASES = [
 
 
 def step_counts(loop: str, algorithm: str, game: str) -> Iterator[int]:
-    import envs  # by the short names, which every release has
-    import handlers
-    import learners
-    from handlers.process.allocator import keep_freed_memory
+    from jaxcade import envs, handlers, learners
+    from jaxcade.handlers.process.allocator import keep_freed_memory
 
     keep_freed_memory()
     if loop == "legacy":

@@ -14,9 +14,9 @@ import optax
 
 from jaxcade.envs.arena import Arena
 from jaxcade.envs.arena.routes import FAR
-from jaxcade.learners import PPOLearner
-from jaxcade.learners.on_policy import OnPolicy
-from jaxcade.networks.algorithms.draws import branch
+from jaxcade.learners import PPO, PPOLearner
+from jaxcade.networks.keys import fold_in
+from jaxcade.networks.schedules import ScheduledSettings
 
 POINTING_WEIGHT, STEERING_WEIGHT = 0.25, 0.15
 STEERING_SHARE = 0.3
@@ -73,29 +73,33 @@ def with_features(network, stacks, first, cell):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Coached(OnPolicy):
+class Coached(PPO):
+    def now(self, state):
+        """The step size falls to nothing."""
+        left = jnp.maximum(1 - state.steps / self.settings.annealing_steps, 0)
+        return ScheduledSettings(self.settings, super().now(state).hyperparameters | {"rate_share": left})
+
     def steps(self, rollout, rows):
         stacks, first, rows = super().steps(rollout, rows)
         return stacks | {"coach": rollout.info}, first, rows
 
-    def update(self, network, inputs, rows, key, state):
-        now, stacks = self.now(state), dict(inputs[0])
+    def update(self, network, inputs, rows, key, now):
+        stacks, left = dict(inputs[0]), now.rate_share
         turn, length = map(stacks.pop("coach").get, CoachedLearner.info_keys)
         on_a_route = rows.weight * (length > 1.3) * (length < FAR - 1)
-        left = jnp.maximum(1 - state.steps / now.annealing_steps, 0)
         steering_weight = STEERING_WEIGHT * jnp.maximum(1 - (1 - left) / STEERING_SHARE, 0)
 
         def loss(outputs):
             logits, values, features = outputs
-            value, metrics = self.loss(logits, values, rows._replace(value_unit=1.0), now)
+            value, metrics = self.objective(logits, values, rows._replace(value_unit=1.0), now)
             direction, distance = pointing_losses(features, turn, length)
             value += POINTING_WEIGHT * (on_a_route @ direction + rows.weight @ distance)
             value += steering_weight * on_a_route @ steering_loss(logits, turn, stacks["velocity"][:, -1])
             return value, {"outputs": logits, "own": metrics}
 
-        key = branch(key, network.updates)
-        gradients, found = self.descent.gradients(network, loss, key, stacks, *inputs[1:], method=with_features)
-        network = self.descent.apply(network, gradients, now.numbers, left)  # the step size falls to nothing
+        key = fold_in(key, network.updates)
+        gradients, found = self.optimizer.gradients(network, loss, key, stacks, *inputs[1:], method=with_features)
+        network = self.optimizer.apply(network, gradients, now.hyperparameters)
         return network, found["outputs"], found["own"] | {"loss": found["loss"]}
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from timing import learning_steps, steps_per_second
 
 from jaxcade import envs
-from jaxcade.envs.registry import is_jax
+from jaxcade.envs.ids import is_jax
 from jaxcade.handlers import CompiledLoop, HostLoop
 from jaxcade.handlers.process.allocator import keep_freed_memory
 from jaxcade.learners import PPOLearner

@@ -11,6 +11,7 @@ from jaxcade import envs
 from jaxcade.handlers import HostLoop
 from jaxcade.handlers.process.allocator import keep_freed_memory
 from jaxcade.learners import DQNLearner
+from jaxcade.learners.dqn import q_step
 from jaxcade.networks.kernels.library import has_kernels
 
 WARMUP_STEPS = 2_000
@@ -20,12 +21,12 @@ def compare(game: str, preset: str, updates: int, rounds: int, **changes) -> Non
     with envs.make(game, 8) as env:
         learner = DQNLearner.for_env(env, preset, warmup_steps=WARMUP_STEPS, **changes)
         list(HostLoop(env, learner).run(WARMUP_STEPS + updates * learner.settings.update_period_steps))
-    cnn, calls = learner.cnn, {}
-    arguments = learner.exp_handler.sample(learner.settings.batch_size), 1.0, cnn.key, cnn.numbers
+    cnn, calls, hyperparameters = learner.cnn, {}, learner.algorithm.now(learner.state).hyperparameters
+    arguments = learner.exp_handler.sample(learner.settings.batch_size), 1.0, cnn.key, hyperparameters
     for switch in "0", "1":
         os.environ["JAXCADE_KERNELS"] = switch
         jax.clear_caches()
-        update = jax.jit(cnn.algorithm.descend, donate_argnums=0).lower(cnn.train_state, *arguments).compile()
+        update = q_step.lower(cnn.optimizer, cnn.train_state, *arguments).compile()
         calls[switch] = repeater(update, cnn.copy().train_state, arguments)
     plain, ours = seconds_of_each(calls, rounds, repeats=5).values()
     print(f"{preset} on {game}: {plain * 1e3:.1f} ms without, {ours * 1e3:.1f} with: {plain / ours:.2f}x", flush=True)

@@ -33,7 +33,7 @@ def main() -> None:
     for name in methods:
         spent.watch("the emulator", console, name)
     spent.watch("acting", policy, "outputs_of")
-    spent.watch("the update", type(agent.cnn.algorithm), "update")
+    spent.watch("the update", agent.algorithm_class, "update")
     frames, started = game.total_frame_count, time.perf_counter()
     play(game, agent, options.frames)
     seconds = time.perf_counter() - started

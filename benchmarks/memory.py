@@ -29,7 +29,7 @@ from jaxcade.networks.layers.torsos import TORSOS
 CARTPOLE, PENDULUM, CUE = (f"jax:memory_tasks:{name}" for name in ("cartpole", "pendulum", "Cue"))
 LAST_STEP = "jaxcade.envs.last_step:LastStep"
 LENGTHS = 16, 64, 256, 1_024
-SAME_WORK = {"lstm": True, "layer_norm": False, "rollout_steps": 128, "batch_size": 256, "epochs": 4}
+SAME_WORK = {"torso": "plain-lstm", "layer_norm": False, "rollout_steps": 128, "batch_size": 256, "epochs": 4}
 """With 16 environments and 64 units, as `peer_recurrent.py` has them."""
 
 
@@ -116,7 +116,7 @@ def peer(folder: Path) -> None:
 def main() -> None:
     studies = {each.__name__: each for each in (cartpole, pendulum, cue, xland, pong, costs, peer)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("study", choices=studies)
+    parser.add_argument("load_dataset", choices=studies)
     study = studies[parser.parse_args().study]
     if study not in (costs, peer):
         header("Task", "Learner", "Torso", "Seed", "Steps", "Seconds", "Evaluation")

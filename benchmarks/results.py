@@ -37,7 +37,7 @@ PONG = "pong --sticky 0"
 JAX_PONG = "jaxatari-objects:pong --loop compiled --stop-at-score 18"
 CARTPOLE = "gym:CartPole-v1 --stop-at-score 475"
 FROM_DATA = "--dataset DATA --steps 150000 --eval-every 50000"
-OPENING = f"{PONG} --opening-steps 300000 --stop-at-score 18 --steps 330000"
+OPENING = f"{PONG} --n-step from:0=8,300000=3 --stop-at-score 18 --steps 330000"
 BRIEFLY = "--loop compiled --minutes 1.2"
 THREE = 0, 1, 2
 TABLES = {

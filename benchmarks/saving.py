@@ -25,7 +25,8 @@ def train_and_save(game: str, capacity: int, saves: int, folder: Path) -> None:
         return time.monotonic() - started
 
     run = RunSettings(env=game, steps=10 * capacity, out=str(folder))
-    with opening.created(run, {"replay_capacity": capacity, "warmup_steps": capacity - 1}, process.STARTED) as training:
+    changes = {"replay_capacity": capacity, "warmup_steps": capacity - 1}
+    with opening.created(run, changes, process.STARTED) as [training]:
         for _ in training.loop.run(capacity + 1000):
             pass
         print(f"Memory with a full replay: {psutil.Process().memory_info().rss / 1e9:.2f} GB", flush=True)
@@ -49,7 +50,7 @@ def main() -> None:
         train_and_save(options.game, options.capacity, options.saves, Path(scratch))
         gc.collect()
         started = time.monotonic()
-        with opening.reopened(Path(scratch), {}, started):
+        with opening.reopened([Path(scratch)], {}, started):
             print(f"Resuming: {time.monotonic() - started:.1f} s")
     print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9:.2f} GB")
 

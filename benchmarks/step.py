@@ -19,7 +19,7 @@ from jaxcade import envs
 from jaxcade.envs.cores import core_count
 from jaxcade.handlers import HostLoop
 from jaxcade.handlers.process.allocator import keep_freed_memory
-from jaxcade.learners import DQNLearner
+from jaxcade.learners import DQNLearner, dqn
 
 PEAK_SIDE = 1536
 WARMUP_STEPS = 256
@@ -51,6 +51,7 @@ def profile(title: str, preset: str, num_envs: int, steps: int, rounds: int, **c
 def compare_update(learner: DQNLearner, rounds: int, with_peer: bool) -> float:
     """Gives the seconds that a step's matrix products, in acting and learning, would take at the peak."""
     cnn, batch = learner.cnn, learner.exp_handler.sample(learner.settings.batch_size)
+    now = learner.algorithm.now(learner.state).hyperparameters
     square, multiply = jnp.ones((PEAK_SIDE, PEAK_SIDE)), jax.jit(jnp.matmul)
     calls = {"ours": lambda: cnn.update(batch), "peak": lambda: multiply(square, square)}
     if with_peer:
@@ -58,7 +59,7 @@ def compare_update(learner: DQNLearner, rounds: int, with_peer: bool) -> float:
     seconds = seconds_of_each(calls, rounds, repeats=5)
     with mock.patch.dict(os.environ, JAXCADE_KERNELS="0"):  # so that all products count, also those that are skipped
         jax.clear_caches()
-        gradients = jax.make_jaxpr(cnn.algorithm.td_gradients)(cnn.train_state, batch, 1.0, cnn.key, cnn.numbers)
+        gradients = jax.make_jaxpr(dqn.td_gradients, 0)(cnn.optimizer, cnn.train_state, batch, 1.0, cnn.key, now)
         acting = jax.make_jaxpr(cnn.module.apply)(cnn.train_state.variables, batch.states[:1])
     jax.clear_caches()
     work = multiplications(gradients.jaxpr) * 2
@@ -98,7 +99,7 @@ def watch_parts(env: envs.Environment, learner: DQNLearner) -> Stopwatch:
     spent.watch("acting", learner, "act")
     spent.watch("replay", learner.exp_handler, "add_rollout")
     spent.watch("replay", learner.exp_handler, "sample")
-    spent.watch("update", learner.cnn, "update")
+    spent.watch("update", dqn, "q_step")
     return spent
 
 

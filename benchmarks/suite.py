@@ -35,7 +35,7 @@ def train(options: argparse.Namespace, game: str, cores: queue.SimpleQueue) -> N
         return
     start = ["train", algorithm, game, *NO_EVALUATIONS, *flags, "--seed", options.seed, "--out", run]
     arguments = [*(["resume", run] if (run / CONFIG).exists() else start), "--steps", options.steps]
-    command = [sys.executable, "-m", "experiments" if options.code else "jaxcade", *map(str, arguments)]
+    command = [sys.executable, "-m", "jaxcade", *map(str, arguments)]
     core = cores.get()
     try:
         if hasattr(os, "sched_setaffinity"):

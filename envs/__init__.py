@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING
 
 import lazy_loader
 
-from jaxcade.aliases import alias
 from jaxcade.controls import Controls
 from jaxcade.envs.base import Environment, Step
 from jaxcade.envs.registry import make
 from jaxcade.envs.spec import ArenaProtocol, ArraySpec, AtariProtocol, EnvSpec
+from jaxcade.imports import refuse_short_name
 
 if TYPE_CHECKING:
-    from jaxcade.envs.atari_frames import AtariFrames
+    from jaxcade.envs.atari.frames import AtariFrames
 
 __all__ = [
     "ArenaProtocol",
@@ -26,6 +26,6 @@ __all__ = [
 ]
 
 # Loaded on first use, so that `--help` need not wait for Gymnasium.
-__getattr__, _, _ = lazy_loader.attach(__name__, submod_attrs={"atari_frames": ["AtariFrames"]})
+__getattr__, _, _ = lazy_loader.attach(__name__, submod_attrs={"atari.frames": ["AtariFrames"]})
 
-alias(__name__)
+refuse_short_name(__name__)

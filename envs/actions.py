@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from jaxcade.controls import Controls
-from jaxcade.envs.spaces import choices_of, is_discrete, leaves, map_leaves, pick
+from jaxcade.envs.observations.spaces import choices_of, is_discrete, leaves, map_leaves, pick
 
 MAX_ACTIONS = 4096
 MAX_OUTPUTS = 1 << 16

@@ -14,7 +14,7 @@ from jaxcade.envs.shaping import Shaping
 from jaxcade.envs.spec import EnvSpec, Observation
 
 if TYPE_CHECKING:
-    from jaxcade.envs.spaces import Observer
+    from jaxcade.envs.observations.spaces import Observer
 
 NO_INFO_YET = "step the environment before reading the info of its last step"
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from jaxcade.envs.spaces import is_discrete, leaves, map_leaves, outside, part_name, pick
+from jaxcade.envs.observations.spaces import is_discrete, leaves, map_leaves, outside, part_name, pick
 
 STEP_CONTRACT = "step must return (observation, reward, terminated, truncated, info), and reset (observation, info)"
 NOT_FINITE_REWARD = "its reward is NaN or infinite, and must be a finite number"

@@ -11,16 +11,16 @@ from gymnasium import spaces
 
 from jaxcade.controls import in_words
 from jaxcade.envs.actions import Actions, actions_for
-from jaxcade.envs.atari_reader import AtariReader
+from jaxcade.envs.atari.reader import AtariReader
 from jaxcade.envs.functional.base import JaxEnv
 from jaxcade.envs.functional.fitting import observed_space
 from jaxcade.envs.functional.vmap import Vmap
-from jaxcade.envs.own_spaces import OwnSpaces
-from jaxcade.envs.readers import NormalizingReader, Reader, SpaceReader
-from jaxcade.envs.registry import is_jax
-from jaxcade.envs.spaces import without_text
+from jaxcade.envs.ids import is_jax
+from jaxcade.envs.observations.own_spaces import OwnSpaces
+from jaxcade.envs.observations.readers import NormalizingReader, Reader, SpaceReader
+from jaxcade.envs.observations.spaces import without_text
+from jaxcade.envs.observations.wrapper_statistics import LearningWrappers, has_normalizer, needs_normalizer, with_copies
 from jaxcade.envs.spec import EnvSpec
-from jaxcade.envs.wrapper_statistics import LearningWrappers, has_normalizer, needs_normalizer, with_copies
 from jaxcade.masks import without_mask
 from jaxcade.seats import SEAT, TURN
 

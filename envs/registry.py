@@ -2,7 +2,6 @@
 
 import functools
 import os
-import re
 from collections.abc import Callable, Sized
 from dataclasses import replace
 from typing import Any
@@ -10,19 +9,13 @@ from typing import Any
 import numpy as np
 
 from jaxcade.envs.base import Environment, copy_seeds
+from jaxcade.envs.ids import canonical, is_arena, is_atari, is_jax, is_multi, named, refuse_sticky
 from jaxcade.envs.options import Options
 from jaxcade.envs.shaping import Shaping
 from jaxcade.envs.spec import ArenaProtocol, AtariProtocol
 
 MAX_ENVS = 4096
 LEVEL_RANKINGS = "errors", "outcomes"
-ZOO_MODULE = re.compile(r"(?:pettingzoo\.)?((?:atari|butterfly|classic|sisl)\.\w+)")
-"""One of PettingZoo's own."""
-_SUITES = ("gymnax:", "brax:", "playground:", "jumanji:", "xminigrid:", "craftax:", "jaxued:")
-_MULTI_KINDS = ("pgx:", "jaxmarl:", "multi:", "pettingzoo:")
-_JAX_KINDS = ("jaxatari:", "jaxatari-objects:", *_SUITES, "jax:", "arena:", *_MULTI_KINDS[:3])
-_ARENA_KINDS = ("arena:", "animalai:")
-_KINDS = (*_JAX_KINDS, "animalai:", "pettingzoo:", "gym:", "ale:", "ale-ram:", "python:")
 
 
 def make(
@@ -87,38 +80,38 @@ def make(
     if isinstance(env, str | bytes | os.PathLike):
         env = canonical(os.fsdecode(env))
     if player and not _is_unity(env):
-        raise ValueError(f"player is for animalai:PATH, and not for {_named(env)}")
-    if level_replay and (not is_jax(env) or _named(env).startswith("jaxatari")):
-        raise ValueError(f"level_replay is for arena:PATH and other JAX environments with levels, not {_named(env)}")
+        raise ValueError(f"player is for animalai:PATH, and not for {named(env)}")
+    if level_replay and (not is_jax(env) or named(env).startswith("jaxatari")):
+        raise ValueError(f"level_replay is for arena:PATH and other JAX environments with levels, not {named(env)}")
     if isinstance(level_replay, str) and level_replay not in LEVEL_RANKINGS:
         raise ValueError(f"level_replay must be {' or '.join(LEVEL_RANKINGS)}, not {level_replay!r}")
     if in_order and (level_replay or guidance or not is_arena(env)):
         raise ValueError("in_order is for arena:PATH and animalai:PATH, without level_replay or guidance")
     if guidance and not (is_arena(env) and is_jax(env)):
-        raise ValueError(f"guidance is for arena:PATH, and not for {_named(env)}")
+        raise ValueError(f"guidance is for arena:PATH, and not for {named(env)}")
     if protocol and isinstance(protocol, ArenaProtocol) != is_arena(env) and isinstance(env, str):
         raise ValueError(
             f"these weights or rules are for {'Atari' if is_arena(env) else 'Animal-AI'}, and not for {env}"
         )
     if groups != 1 and not (is_atari(env) and 1 <= groups <= num_envs):
-        raise ValueError(f"groups is for Atari games, and from 1 to num_envs; not {groups} for {_named(env)}")
+        raise ValueError(f"groups is for Atari games, and from 1 to num_envs; not {groups} for {named(env)}")
     if processes and (processes < 0 or not _can_be_copied_elsewhere(env)):
-        raise ValueError(f"{processes} processes cannot step {_named(env)}; they are for gym:ID, or for a function")
+        raise ValueError(f"{processes} processes cannot step {named(env)}; they are for gym:ID, or for a function")
     shaping, options = Shaping(step_penalty, reward_scale, guidance), Options.of(env_args, wrappers)
-    if options and (is_atari(env) or is_arena(env) or _named(env).startswith("jaxatari")):
+    if options and (is_atari(env) or is_arena(env) or named(env).startswith("jaxatari")):
         advice = "; gym:ale_py:ALE/Pong-v5 and its like take them" * is_atari(env)
-        raise ValueError(f"env_args and wrappers are not for {_named(env)}, which has rules of its own{advice}")
+        raise ValueError(f"env_args and wrappers are not for {named(env)}, which has rules of its own{advice}")
     rules: dict[str, Any] = {"sticky": sticky, "protocol": protocol, "exact": exact, "player": player}
     rules["in_order"] = in_order
     built: Environment
     if opponent is not None and not is_multi(env):
-        raise ValueError(f"opponent is for games of several agents, and {_named(env)} is not one")
+        raise ValueError(f"opponent is for games of several agents, and {named(env)} is not one")
     if is_multi(env):
         from jaxcade.envs.multi import registry
 
         unused = {"sticky": sticky, "exact": exact, "normalize": normalize, "level_replay": level_replay}
         if given := [name for name, value in (unused | {"layout": layout}).items() if value]:
-            raise ValueError(f"{given[0]} is not for games of several agents, such as {_named(env)}")
+            raise ValueError(f"{given[0]} is not for games of several agents, such as {named(env)}")
         built = registry.for_loops(env, num_envs, seed, render, options, factored, opponent)
     elif is_jax(env):
         from jaxcade.envs.functional.registry import for_loops
@@ -153,7 +146,7 @@ def _finished(env: Environment, shaping: Shaping, options: Options, masks: bool,
     env.use_masks(masks)
     env.spec, recipe = replace(env.spec, options=options), env.recipe
     if normalize and not env.spec.normalization:
-        from jaxcade.envs.normalized import Normalized
+        from jaxcade.envs.observations.normalized import Normalized
 
         env = Normalized(env)
     env.shaping, env.recipe = shaping, recipe and functools.partial(_rebuilt, recipe, (shaping, options, masks, False))
@@ -164,19 +157,9 @@ def _rebuilt(recipe: Callable[..., Environment], finishes: tuple[Any, ...], **op
     return _finished(recipe(**options), *finishes)
 
 
-def canonical(env: Any) -> Any:
-    """An id with its kind in lower case."""
-    if not isinstance(env, str):
-        return env
-    kind, colon, name = env.partition(":")
-    if f"{kind.lower()}{colon}" not in _KINDS:
-        return env
-    return f"{kind.lower()}:{'ALE/' + name[4:] if name.lower().startswith('ale/') and kind.lower() == 'gym' else name}"
-
-
 def _lay_out(env: Environment, layout: str) -> None:
-    from jaxcade.envs.layouts import VERSION_1
-    from jaxcade.envs.spaces import Observer
+    from jaxcade.envs.observations.layouts import VERSION_1
+    from jaxcade.envs.observations.spaces import Observer
 
     if own := env.observer:
         if (asked := Observer(own.space, layout, own.is_jax)).rules != own.rules:
@@ -201,9 +184,9 @@ def _build(
 ) -> Environment:
     # Each back end is imported only on use, which keeps `--help` quick.
     if is_atari(env):
-        from jaxcade.envs.atari import THREADED_SCREENS, Atari
-        from jaxcade.envs.exact_atari import ExactAtari
-        from jaxcade.envs.games import find_game
+        from jaxcade.envs.atari.exact import ExactAtari
+        from jaxcade.envs.atari.games import find_game
+        from jaxcade.envs.atari.threaded import THREADED_SCREENS, Atari
 
         game = find_game(env)
         protocol = game.protocol(protocol or AtariProtocol(), sticky)
@@ -212,7 +195,7 @@ def _build(
             return ExactAtari(game, num_envs, seed, protocol)
         return Atari(game, num_envs, seed, protocol, render)
 
-    from jaxcade.envs import gym
+    from jaxcade.envs.gym import environment as gym
 
     refuse_sticky(sticky, env)
     if exact:
@@ -226,50 +209,9 @@ def _build(
     return gym.from_object(env, num_envs, seed, processes, *own)
 
 
-def refuse_sticky(sticky: float | None, env: Any) -> None:
-    if sticky:
-        raise ValueError(f"sticky actions are for Atari games, and {_named(env)} is not one")
-
-
-def _named(env: Any) -> str:
-    """An object's own text may list all its arrays."""
-    return env if isinstance(env, str) else "this environment"
-
-
 def _can_be_copied_elsewhere(env: Any) -> bool:
     return env.startswith("gym:") and not is_atari(env) if isinstance(env, str) else callable(env) and not is_jax(env)
 
 
 def _is_unity(env: Any) -> bool:
     return isinstance(env, str) and env.startswith("animalai:")
-
-
-def is_atari(env: Any) -> bool:
-    """Whether it names a game on the real emulator."""
-    return isinstance(env, str) and (
-        not env.startswith(("gym:", "animalai:", "pettingzoo:", *_JAX_KINDS)) or env.startswith("gym:ALE/")
-    )
-
-
-def is_arena(env: Any) -> bool:
-    """Whether it is an `Arena`, or names Animal-AI's arenas in JAX or in the Unity player."""
-    return env.startswith(_ARENA_KINDS) if isinstance(env, str) else hasattr(env, "layouts")
-
-
-def is_multi(env: Any) -> bool:
-    """Whether it is a game of several agents."""
-    return env.startswith(_MULTI_KINDS) if isinstance(env, str) else hasattr(env, "seats") and is_jax(env)
-
-
-def is_jax(env: Any) -> bool:
-    return env.startswith(_JAX_KINDS) if isinstance(env, str) else hasattr(env, "init")
-
-
-def imports_a_module(env_id: str) -> bool:
-    """Whether making this id would run a user's code, which a weights file alone must never cause."""
-    env_id = canonical(env_id)
-    if env_id.startswith("pettingzoo:"):
-        return not ZOO_MODULE.fullmatch(env_id.partition(":")[2])
-    return env_id.startswith(("jax:", "multi:")) or (
-        ":" in env_id.partition(":")[2] and not is_atari(env_id) and not is_arena(env_id)
-    )

@@ -242,7 +242,7 @@ class EnvSpec:
 _LATER_FIELDS: dict[str, Any] = {
     "sprites": str,
     "normalization": dict,
-    "arena": lambda data: ArenaProtocol(**{"physics": "simple"} | data),
+    "arena": lambda data: ArenaProtocol(**data),
     "spaces": dict,
     "layout": lambda data: {name: str(layout) for name, layout in data.items()},
     "controls": Controls.from_json,

@@ -4,15 +4,14 @@ from typing import TYPE_CHECKING
 
 import lazy_loader
 
-from jaxcade.aliases import alias
+from jaxcade.imports import refuse_short_name
 
 if TYPE_CHECKING:
     from jaxcade.experiments.cli import main
-    from jaxcade.experiments.released import resume
 
-__all__ = ["main", "resume"]
+__all__ = ["main"]
 
 # Loaded on first use, so that `--help` need not wait for JAX.
-__getattr__, __dir__, _ = lazy_loader.attach(__name__, submod_attrs={"cli": ["main"], "released": ["resume"]})
+__getattr__, __dir__, _ = lazy_loader.attach(__name__, submod_attrs={"cli": ["main"]})
 
-alias(__name__)
+refuse_short_name(__name__)

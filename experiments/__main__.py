@@ -1,4 +1,4 @@
-"""`python -m experiments` is `jaxcade`."""
+"""`python -m jaxcade.experiments` is `jaxcade`."""
 
 from jaxcade.experiments.cli import main
 

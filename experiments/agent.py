@@ -13,14 +13,14 @@ from numpy.typing import ArrayLike
 
 from jaxcade import masks
 from jaxcade.envs.interface import interface_for_play
-from jaxcade.envs.screens import screen_spec
+from jaxcade.envs.observations.screens import screen_spec
 from jaxcade.envs.spec import ArraySpec, EnvSpec, Observation
 from jaxcade.experiments.run.scorer import tester_of
-from jaxcade.learners.policy_tester import vectors_of
-from jaxcade.learners.shell.fitting import protocol_of
-from jaxcade.networks.algorithms.draws import key_of
+from jaxcade.learners.fitting import protocol_of
+from jaxcade.learners.policy_tester import choose
 from jaxcade.networks.blueprint import VALUES, map_shapes, outputs_for
 from jaxcade.networks.files.loading import open_weights
+from jaxcade.networks.keys import key_of
 from jaxcade.networks.layers.memory import Cell
 from jaxcade.networks.mixture import MixtureModel
 from jaxcade.networks.model import Model
@@ -60,7 +60,7 @@ class Agent:
         self.epsilon = epsilon
         self._cnn, self._variables = cnn.copy(), cnn.get_variables()
         self._reader, self._actions = interface_for_play(self.spec, cnn.frame_stack, env)
-        self._rng, self._cnn.key = np.random.default_rng(seed), key_of(seed)
+        self._rng, self._cnn.key = np.random.RandomState(np.random.MT19937(seed)), key_of(seed)
         self._compiled_step = jax.jit(self._step, static_argnames="wanted")
         self._calls_without_state: Counter[str] = Counter()
 
@@ -71,7 +71,7 @@ class Agent:
 
     def prepare(self, spec: EnvSpec, num_envs: int) -> Tree:
         """With `act`, makes the agent a player for `evaluate` and `play_matches`."""
-        self._tester = tester_of(self._cnn, spec.frame_skip, 0.0, int(self._rng.integers(2**31)), None)
+        self._tester = tester_of(self._cnn, spec.frame_skip, 0.0, int(self._rng.randint(2**31)), None)
         return self._tester.prepare(spec, num_envs)
 
     def act(self, memory: Tree, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, Tree]:
@@ -99,11 +99,9 @@ class Agent:
         outputs, state, is_batch = self._ask("outputs", observation, state, episode_start, action_masks)
         if deterministic is None:
             deterministic = not self.spec.seats or self.spec.seats.is_cooperative
-        if self.spec.controls:
-            seed = None if deterministic else int(self._rng.integers(2**31))
-            chosen = np.asarray(vectors_of(self._cnn.module.distribution, outputs, seed))
-        else:
-            chosen = outputs.argmax(1) if deterministic else self._sample(outputs)
+        chosen = choose(
+            self._cnn, outputs, deterministic, 0 if deterministic or self.is_policy else self.epsilon, self._rng
+        )
         return self._actions[chosen if is_batch else chosen[0]], state
 
     def values(
@@ -121,12 +119,6 @@ class Agent:
         """The trunk's output, from before any torso. Give it the `state` that `predict` is given."""
         features, _, is_batch = self._ask("features", observation, state, episode_start)
         return features if is_batch else features[0]
-
-    def _sample(self, outputs: np.ndarray) -> np.ndarray:
-        if self.is_policy:
-            return (outputs + self._rng.gumbel(size=outputs.shape)).argmax(1)
-        explores, shares = self._rng.random((2, len(outputs)))
-        return np.where(explores < self.epsilon, masks.nth_legal(outputs, shares), outputs.argmax(1))
 
     def _legal(self, given: Any, observation: Observation, count: int, is_needed: bool) -> np.ndarray | None:
         if not self.spec.masks:

@@ -5,7 +5,7 @@ import pkgutil
 from typing import Any
 
 from jaxcade.experiments.run.objects import recorded
-from jaxcade.learners.shell.base import Trainable
+from jaxcade.learners.trainable import Trainable
 from jaxcade.networks.validation import suggestion
 
 # By name, so that `--help` can list the settings without importing a learner, and JAX with it.
@@ -85,18 +85,20 @@ def _checked(found: object, algorithm: str) -> type:
 
 
 def default_loop(learner_class: Any) -> str:
-    return getattr(learner_class, "default_loop", "offline" if hasattr(learner_class, "study") else "host")
+    return getattr(learner_class, "default_loop", "offline" if hasattr(learner_class, "load_dataset") else "host")
 
 
 def overrides_callbacks(learner_class: Any) -> bool:
-    return bool(getattr(learner_class, "overridden_callbacks", list)())
+    from jaxcade.handlers.overrides import uses_callbacks  # its package loads JAX
+
+    return uses_callbacks(learner_class)
 
 
 def _lacking(learner_class: Any) -> list[str]:
     """Of what a class can show: its instances may set the rest."""
     needed = ["settings_class", *(name for name in vars(Trainable) if not name.startswith("_"))]
     if default_loop(learner_class) == "offline":
-        needed += ["study", "train_batch"]
+        needed += ["load_dataset", "train_batch"]
     elif not overrides_callbacks(learner_class):
         needed += ["prepare", "act", "learn"]
     unwritten = getattr(learner_class, "__abstractmethods__", ())

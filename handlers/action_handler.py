@@ -1,14 +1,18 @@
 """Exploration, and the mapping between action indices and a game's own codes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from enum import Enum
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from jaxcade.handlers.exploration import EpsilonGreedy, Line, epsilon_greedy
+from jaxcade.handlers.holds import is_held, shares_of
+from jaxcade.handlers.overrides import users_own
 from jaxcade.handlers.random_streams import new_stream, stream_state
-from jaxcade.masks import is_forbidden, nth_legal
+from jaxcade.masks import is_forbidden
+from jaxcade.networks.types import Array, Key
 
 
 class ActionPolicy(Enum):
@@ -26,8 +30,11 @@ def alias(name: str) -> Any:
 class ActionHandler:
     """Chooses actions from their values, with randomness that falls along a line.
 
-    Takes `(random_values, action_policy, actions)` or the older `(action_policy, random_values, actions)`.
-    `random_values` is (start, end, steps); fewer than two steps means the end value from the start.
+    Args:
+        random_values: The line's start, end and steps. Fewer than two steps mean the end value from the start.
+        action_policy: What that value is. It may also come first, as it did in the older legacy library.
+        actions: The game's own code for each action, if they are known already.
+        rng: Its random stream. Seeded from NumPy's global generator if None.
     """
 
     actionPolicy = alias("action_policy")
@@ -36,9 +43,18 @@ class ActionHandler:
     countRand = alias("rand_count")
     actionCount = alias("action_count")
 
-    def __init__(self, *arguments: Any, rng: np.random.RandomState | None = None, **keywords: Any) -> None:
-        bind = _older_order if arguments and isinstance(arguments[0], ActionPolicy) else _newer_order
-        random_values, self.action_policy, actions = bind(*arguments, **keywords)
+    is_on_host = True
+
+    def __init__(
+        self,
+        random_values: Sequence[float],
+        action_policy: ActionPolicy = ActionPolicy.eGreedy,
+        actions: Sequence[int] | None = None,
+        *,
+        rng: np.random.RandomState | None = None,
+    ) -> None:
+        given: Any = random_values, action_policy
+        random_values, self.action_policy = given[::-1] if isinstance(random_values, ActionPolicy) else given
         if np.shape(random_values) != (3,):
             raise ValueError(f"random_values must be (start, end, steps), not {random_values!r}")
         if not isinstance(self.action_policy, ActionPolicy):
@@ -83,14 +99,25 @@ class ActionHandler:
             return values.argmax(1)
         if self.action_policy is ActionPolicy.randVals:
             return (values + self.rng.normal(0, self.curr_rand_val, values.shape)).argmax(1)
-        if draws is not None:
-            explores = draws[:, 0] < self.curr_rand_val
-            self.rand_count += int(explores.sum())
-            return np.where(explores, nth_legal(values, draws[:, 1]), values.argmax(1))
-        explores, guesses = self._draw(len(values))
-        if is_forbidden(values).any():
-            guesses = nth_legal(values, self.rng.random_sample(len(values)))
-        return np.where(explores, guesses, values.argmax(1))
+        if draws is None:
+            draws = np.column_stack([self.rng.random_sample(len(values)), self._guesses(values)])
+        self.rand_count += int((draws[:, 0] < self.curr_rand_val).sum())
+        return epsilon_greedy(values, self.curr_rand_val, draws)
+
+    def __call__(self, values: Array, step: Array, key: Key) -> np.ndarray:
+        """Is an algorithm's exploration under the host loop. It draws by itself, unless the key is a held one."""
+        if is_held(key) and not users_own(self, ["get_actions"]):
+            return self.get_actions(values, draws=shares_of(np.asarray(key)))
+        return self.get_actions(values)
+
+    def as_pure(self, count: int, delay: int = 0, counts_per_step: int = 1) -> EpsilonGreedy:
+        """Returns its line as a function of the step. It has been annealed `count` times, and perhaps set by hand."""
+        start, now, end = self.highest_rand_val, self.curr_rand_val, self.lowest_rand_val
+        if self.action_policy is not ActionPolicy.eGreedy or not self.diff or (now <= end < self.value_at(count)):
+            return EpsilonGreedy(Line(now, now, 0))
+        if abs(now - self.value_at(count)) > 1e-9:
+            start = round(now + self.diff * count, 9)
+        return EpsilonGreedy(Line(start, end, (start - end) / self.diff / counts_per_step, delay))
 
     def jitter(self, logits: np.ndarray) -> np.ndarray:
         """With Gumbel noise, so that the largest is a draw from the policy."""
@@ -113,11 +140,10 @@ class ActionHandler:
     def get_random(self) -> tuple[bool, np.integer | None]:
         """The eGreedy draw alone, so that a caller can skip the network when it explores."""
         self._require_actions()
-        if self.action_policy is ActionPolicy.eGreedy:
-            explores, guesses = self._draw(1)
-            if explores[0]:
-                return True, self.actions[guesses[0]]
-        return False, None
+        if self.action_policy is not ActionPolicy.eGreedy or self.rng.random_sample() >= self.curr_rand_val:
+            return False, None
+        self.rand_count += 1
+        return True, self.rng.choice(self.actions)
 
     def anneal(self, steps: int = 1) -> None:
         self.curr_rand_val = max(self.lowest_rand_val, self.curr_rand_val - self.diff * steps)
@@ -125,9 +151,16 @@ class ActionHandler:
     def anneal_to(self, anneal_count: float) -> None:
         self.curr_rand_val = self.value_at(anneal_count)
 
-    def value_at(self, anneal_count: Any, maximum: Callable[[Any, Any], Any] = max) -> Any:
-        """The randomness after that many steps. A traced count needs `jnp.maximum`."""
-        return maximum(self.lowest_rand_val, self.highest_rand_val - self.diff * anneal_count)
+    def anneal_between(self, before: int, after: int) -> None:
+        """Anneals it as far as its pure form has gone. On its own line, no rounding adds up."""
+        if self.curr_rand_val == self.value_at(before):
+            self.anneal_to(after)
+        else:
+            self.anneal(after - before)
+
+    def value_at(self, anneal_count: float) -> float:
+        """Returns the randomness after that many steps."""
+        return max(self.lowest_rand_val, self.highest_rand_val - self.diff * anneal_count)
 
     def get_state(self) -> dict[str, Any]:
         return {"rng": stream_state(self.rng), **{name: getattr(self, name) for name in _CHANGING}}
@@ -136,10 +169,10 @@ class ActionHandler:
         self.rng.set_state(state["rng"])
         vars(self).update({name: state[name] for name in _CHANGING})
 
-    def _draw(self, count: int) -> tuple[np.ndarray, np.ndarray]:
-        explores = self.rng.random_sample(count) < self.curr_rand_val
-        self.rand_count += int(explores.sum())
-        return explores, self.rng.randint(self.numActions, size=count)
+    def _guesses(self, values: np.ndarray) -> np.ndarray:
+        """Returns a share of the way through each row's legal actions."""
+        indices = self.rng.randint(self.numActions, size=len(values))
+        return self.rng.random_sample(len(values)) if is_forbidden(values).any() else (indices + 0.5) / self.numActions
 
     def _require_actions(self) -> None:
         if self.actions is None:
@@ -147,11 +180,3 @@ class ActionHandler:
 
 
 _CHANGING = ("curr_rand_val", "rand_count", "action_count")
-
-
-def _newer_order(random_values: Any, action_policy: Any = ActionPolicy.eGreedy, actions: Any = None) -> Any:
-    return random_values, action_policy, actions
-
-
-def _older_order(action_policy: Any, random_values: Any, actions: Any = None) -> Any:
-    return random_values, action_policy, actions

@@ -1,7 +1,8 @@
 """What an algorithm is: a frozen set of parts, and pure functions over one state. Every loop calls the same ones."""
 
+import functools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, NamedTuple, Self, TypeVar
 
 import jax
@@ -9,15 +10,15 @@ import jax.numpy as jnp
 import numpy as np
 from flax import struct
 
-from jaxcade.envs.spec import Observation
+from jaxcade.envs.spec import EnvSpec, Observation
 from jaxcade.handlers.holds import hold
 from jaxcade.handlers.rollout import Rollout
 from jaxcade.networks import units
-from jaxcade.networks.algorithms.descent import TrainState, when
 from jaxcade.networks.calibration import Calibration
-from jaxcade.networks.schedules import Now
-from jaxcade.networks.types import Array, Key, Metrics, Tree
-from jaxcade.networks.validation import LAST_SCHEDULED_STEP
+from jaxcade.networks.optimizer import Optimizer, TrainState, when
+from jaxcade.networks.policy import observe_with_cell
+from jaxcade.networks.schedules import ScheduledSettings
+from jaxcade.networks.types import LAST_SCHEDULED_STEP, Array, Key, Metrics, Network, Tree
 
 RECENT_UPDATES = 100
 _LAST_STEP = np.int32(LAST_SCHEDULED_STEP)
@@ -51,10 +52,10 @@ class State(struct.PyTreeNode):
     replay: Tree = None
     """Its arrays with a row for each environment are sharded along with those."""
 
-    def changed(self, **fields: Tree) -> Self:
-        """`replace` without its checks, which the host loop would pay for many times in each step."""
+    def changed(self, **changes: Tree) -> Self:
+        """Returns a copy with some fields changed. It is quicker than `replace`, which checks them."""
         new = object.__new__(type(self))
-        vars(new).update(vars(self), **fields)
+        vars(new).update(vars(self), **changes)
         return new
 
 
@@ -70,31 +71,54 @@ class Policy(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Algorithm:
-    """Hashable, so that equal algorithms share their compiled code."""
+    """A frozen set of parts, and pure functions over one state. A subclass writes `act` and `learn`.
+
+    Equal algorithms share their compiled code.
+    """
 
     settings: Any
-    descent: Any
+    optimizer: Optimizer
     """The network, and the pure functions that train it."""
 
+    @property
+    def network(self) -> Network:
+        """The Flax module whose weights are `state.network`."""
+        return self.optimizer.network
+
+    @functools.cached_property
+    def has_parts_on_host(self) -> bool:
+        return any(getattr(getattr(self, each.name), "is_on_host", False) for each in fields(self))
+
+    def check(self, spec: EnvSpec, num_envs: int) -> None:
+        """Raises ValueError if it cannot learn from so many copies of this environment."""
+
     def metric_names(self) -> tuple[str, ...]:
+        """Returns the names of the metrics that each update reports for the log."""
         return ("loss",)
 
     def init(self, network: TrainState, frame: Observation, key: Key) -> State:
-        """`frame` is an example of one."""
+        """Returns the first state, given the network's first weights and an example of one frame."""
         names = self.metric_names()
         metrics = RecentMetrics(names, np.int32(0), np.zeros((RECENT_UPDATES, len(names)), np.float32))
         return State(network, np.int32(0), Calibration.blank(frame), jax.device_put(metrics))
 
     def new_replay(self, frame: Observation, num_envs: int) -> Tree:
-        """An empty one, if it keeps any."""
+        """Returns an empty replay, if it keeps one."""
         return None
 
     def policy(self, state: Any) -> Tree:
+        """Returns what acting needs of the state."""
         return Policy(state.network.variables, state.steps)
 
     def act(self, policy: Tree, memory: Tree, observation: Observation, first: Array, key: Key) -> tuple[Tree, ...]:
-        """An action for each environment, the new memory, and extras, which come back in the rollout."""
+        """Returns an action for each environment, the new memory, and extras, which come back in the rollout."""
         raise ValueError(f"{type(self).__name__} does not play; it learns from recordings, under the offline loop")
+
+    def observe(
+        self, policy: Policy, memory: Tree, observation: Observation, first: Array, noise: Key | None = None
+    ) -> tuple[jax.Array, jax.Array, Tree]:
+        """Returns the network's outputs, its values if it has any, and the memory with the observation in it."""
+        return observe_with_cell(self.network, policy.variables, memory, observation, first, noise)
 
     def sustained_act(
         self, policy: Tree, memory: Tree, holds: Array, observation: Observation, first: Array, key: Key
@@ -110,20 +134,31 @@ class Algorithm:
         raise NotImplementedError
 
     def learn(self, state: Any, rollout: Any, key: Key) -> State:
+        """Returns the state after a rollout. It must call `watch` or `learn_on_policy`, which count the steps."""
         raise NotImplementedError
 
-    def now(self, state: State) -> Now:
-        return Now(self.settings, self.settings.numbers_at(state.steps))
+    def now(self, state: State) -> ScheduledSettings:
+        """Returns the settings, with each schedule's value at the state's step."""
+        return ScheduledSettings(self.settings, self.settings.hyperparameters_at(state.steps))
 
     def watch(self, state: OwnState, rollout: Rollout, rewards: bool = True) -> OwnState:
-        """Counts a rollout's steps, and fits the scaling of inputs and of `rewards` to them."""
+        """Counts a rollout's steps, and fits the scaling of every network's inputs, and of `rewards`, to them."""
         network, steps = state.network, state.steps + rollout.valid.sum(dtype=np.int32)
         calibration, constants = state.calibration.watch(
             network.constants, rollout.observation, self.settings.warmup_steps
         )
         network = network if constants is network.constants else network._replace(constants=constants)
         state = state.changed(network=network, calibration=calibration, steps=at_most(steps))
-        return self.follow(state, rollout.sample() if rewards else rollout.sample()._replace(reward=None))
+        if units.statistics_in(constants):
+            state = self.follow(state, rollout.sample() if rewards else rollout.sample()._replace(reward=None))
+        others = {
+            name: each for name, each in vars(state).items() if isinstance(each, TrainState) and name != "network"
+        }
+        stack = getattr(self.settings, "frame_stack", 1)
+        return state.changed(**{name: each.scaled_like(state.network, stack) for name, each in others.items()})
+
+    def follow_rewards(self, state: OwnState, rollout: Rollout) -> OwnState:
+        return self.follow(state, rollout.sample()._replace(vectors=None))
 
     def follow(self, state: OwnState, sample: units.Sample) -> OwnState:
         """Takes a sample into the network's running statistics, if it keeps any."""
@@ -145,7 +180,7 @@ class Algorithm:
 
         The unit of rewards must suit this rollout by then, while inputs must still be scaled as they were in its play.
         """
-        state = self.follow(state, rollout.sample()._replace(vectors=None))
+        state = self.follow_rewards(state, rollout)
         return self.watch(when(~state.calibration.is_on, train, state), rollout, rewards=False)
 
 

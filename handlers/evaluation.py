@@ -11,7 +11,7 @@ import scipy
 from jaxcade.envs.base import Environment
 from jaxcade.envs.spec import most_steps
 from jaxcade.handlers.as_trained import as_trained
-from jaxcade.handlers.callbacks import CallbackDriver, batched
+from jaxcade.handlers.legacy.callbacks import CallbackDriver, batched
 from jaxcade.handlers.rollout import Player, Rollout, learns
 from jaxcade.handlers.scaling import Scaling
 from jaxcade.handlers.scores import means_of, spell_score

@@ -11,8 +11,8 @@ import optax
 
 from jaxcade.handlers.holds import is_held, shares_of
 from jaxcade.masks import is_forbidden, nth_legal
-from jaxcade.networks.algorithms.distributions import Distribution
-from jaxcade.networks.algorithms.losses import chosen
+from jaxcade.networks.losses.distributions import Distribution
+from jaxcade.networks.losses.equations import chosen
 from jaxcade.networks.parts import is_users, resolve
 from jaxcade.networks.types import Array, Key, Schedule
 
@@ -32,15 +32,23 @@ class Line:
         return optax.linear_schedule(self.start, self.end, self.steps, self.delay)(step)
 
 
+def epsilon_greedy(values: Array, epsilon: Array, draws: Array) -> Array:
+    """Returns each row's best action, or with the chance `epsilon` a random legal one.
+
+    `draws` are (N, 2) numbers from 0 to 1, which say whether a row explores, and by which action.
+    """
+    return values.__array_namespace__().where(draws[:, 0] < epsilon, nth_legal(values, draws[:, 1]), values.argmax(1))
+
+
 @dataclass(frozen=True)
 class EpsilonGreedy:
-    """The best action, but for a chance of a random legal one. Each row has its own draw."""
+    """`epsilon_greedy`, with a schedule for its chance."""
 
     epsilon: Schedule
 
     def __call__(self, values: Array, step: Array, key: Key) -> jax.Array:
         draws = shares_of(key) if is_held(key) else jax.random.uniform(key, (len(values), 2))
-        return jnp.where(draws[:, 0] < self.epsilon(step), nth_legal(values, draws[:, 1]), values.argmax(1))
+        return epsilon_greedy(jnp.asarray(values), self.epsilon(step), draws)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxcade.networks.algorithms.draws import random_words
+from jaxcade.networks.keys import random_words
 from jaxcade.networks.types import Array, Key
 
 

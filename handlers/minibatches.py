@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxcade.networks.algorithms.segment import merge_time
+from jaxcade.networks.losses.segment import merge_time
 from jaxcade.networks.types import Array, Key, Tree
 
 

@@ -16,7 +16,7 @@ class RecentList(list):
             del self[: len(self) - self.limit + self.limit // 10]
 
 
-class RecentFigures:
+class RecentMeans:
     """What the last `size` updates reported, by name."""
 
     def __init__(self, size: int, state: Iterable[dict[str, float]] = ()) -> None:

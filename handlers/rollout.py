@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxcade.envs.base import Step
 from jaxcade.envs.spec import EnvSpec, Observation
-from jaxcade.networks.algorithms.segment import Segment
+from jaxcade.networks.losses.segment import Segment
 from jaxcade.networks.types import Array, Tree
 from jaxcade.networks.units import Sample, vectors_in
 
@@ -87,7 +87,7 @@ class Player(Protocol):
         """An action for each environment, and the new memory."""
 
 
-class Learner(Player, Protocol):
+class HostLearner(Player, Protocol):
     rollout_steps: int
     """The T of the rollouts that it wants."""
 

@@ -7,37 +7,42 @@ from typing import Any
 import numpy as np
 
 from jaxcade.envs.spec import Observation
-from jaxcade.handlers import ActionHandler, Rollout
-from jaxcade.handlers.algorithm import Algorithm, Policy, State
+from jaxcade.handlers import ActionHandler
+from jaxcade.handlers.algorithm import Policy, State
+from jaxcade.handlers.exploration import Exploration
 from jaxcade.handlers.random_streams import new_stream
-from jaxcade.learners.a3c import A3C
+from jaxcade.learners.asynchronous import AsyncAlgorithm, AsyncLearner
+from jaxcade.learners.dqn import td_gradients
 from jaxcade.learners.settings.asynchronous import AsyncQSettings
-from jaxcade.learners.shell import views
-from jaxcade.learners.shell.asynchronous import AsyncLearner
-from jaxcade.networks.algorithms.descent import when
-from jaxcade.networks.algorithms.segment import Segment
-from jaxcade.networks.async_cnn import AsyncTargetCNN, AsyncTargetCNNNstep
+from jaxcade.networks.async_cnn import UNHALVED, AsyncTargetCNN, AsyncTargetCNNNstep
+from jaxcade.networks.losses.segment import Segment, merge_time
+from jaxcade.networks.optimizer import Gradients
 from jaxcade.networks.policy import observe
-from jaxcade.networks.types import Array, Key, Part, Saved, Tree
+from jaxcade.networks.types import Array, Key, Metrics, Part, Saved, Tree
 
 _FINAL_EPSILON_CHANCES = 0.4, 0.3, 0.3
 _LEGACY_EPSILON_FRAMES = 4_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
-class AsyncQ(A3C):
-    """A3C's update with the gradients of n-step Q-learning, and a target network."""
+class AsyncQ(AsyncAlgorithm):
+    """Regresses action values on n-step returns, by DQN's loss. That is summed over time."""
 
-    metric_names = Algorithm.metric_names
+    exploration: Exploration
 
     def act(self, policy: Policy, memory: Tree, observation: Observation, first: Array, key: Key) -> tuple[Tree, ...]:
-        values, stacks = observe(self.descent.network, policy.variables, memory[0], observation, first)
+        values, stacks = observe(self.network, policy.variables, memory[0], observation, first)
         return self.exploration(values, policy.steps, key), (stacks, None), memory
 
-    def learn(self, state: State, rollout: Rollout, key: Key) -> State:
-        new, period = super().learn(state, rollout, key), self.settings.target_period_steps
-        target = when(new.steps // period > state.steps // period, lambda _: new.network.params, new.network.target)
-        return new.changed(network=new.network._replace(target=target))
+    def gradients(self, state: State, segment: Segment, key: Key) -> tuple[Gradients, Metrics]:
+        now, weights = self.now(state), UNHALVED * len(segment.valid) * merge_time(segment.valid)
+        batch = segment.n_step_batch(now.n_step, now.discount)
+        gradients, metrics = td_gradients(self.optimizer, state.network, batch, weights, key, now.hyperparameters)
+        return gradients, {"loss": metrics["loss"]}
+
+    def after_steps(self, state: State, before: Array) -> State:
+        period = self.settings.target_period_steps
+        return state.changed(network=state.network.with_target_if(state.steps // period > before // period))
 
 
 class AsyncTargetLearner(AsyncLearner):
@@ -47,10 +52,9 @@ class AsyncTargetLearner(AsyncLearner):
     `async_update_step`.
     """
 
-    settings_class: Any = AsyncQSettings
-    network_class = AsyncTargetCNNNstep
+    settings_class = AsyncQSettings
+    model_class = AsyncTargetCNNNstep
     algorithm_class = AsyncQ
-    _host_only = (*AsyncLearner._host_only, "check_update_target")
 
     def __init__(
         self,
@@ -69,7 +73,7 @@ class AsyncTargetLearner(AsyncLearner):
         super().__init__(*arguments, settings=settings)
         if settings is None:
             n_step = 1 if isinstance(self.cnn, AsyncTargetCNN) else async_update_step
-            self._settings = self.settings.replace(
+            self._holder.settings = self.settings.replace(
                 n_step=n_step, epsilon_steps=_LEGACY_EPSILON_FRAMES // self.skip_frame
             )
             self._take_stream(self.rng)
@@ -79,15 +83,14 @@ class AsyncTargetLearner(AsyncLearner):
         self.target_update_count = 0
         self.cnn.set_target_parameters(self.cnn.get_parameters())
 
-    def accumulate(self, segment: Segment) -> dict[str, float]:
-        figures = self.cnn.accumulate_segment(segment, self.cnn.numbers.get("n_step", self.settings.n_step))
-        return figures | {"epsilon": float(self.action_handler.curr_rand_val)}
+    def _reported(self, metrics: Metrics) -> Saved:
+        return super()._reported(metrics) | {"epsilon": float(self.action_handler.curr_rand_val)}
 
-    def update_global_vars(self, global_vars: dict[str, Any]) -> None:
+    def _follow(self, global_vars: Saved) -> None:
+        """Has the legacy counters follow the algorithm."""
         self.action_handler.anneal_to(global_vars["counter"])
-        if self.check_update_target(global_vars["counter"]):
-            self.cnn.set_target_parameters(self.cnn.get_parameters())
-            self.cnn.target_copies += 1
+        self.check_update_target(global_vars["counter"])
+        super()._follow(global_vars)
 
     def check_update_target(self, total_frames_count: int) -> bool:
         """Whether a period has begun since this was last true. It copies nothing."""
@@ -100,22 +103,17 @@ class AsyncTargetLearner(AsyncLearner):
         """The value of each action."""
         return self.cnn.get_output(frame_buffer)[0]
 
-    def get_game_action(self, frame_buffer: Any = None) -> Any:
-        """The callbacks keep their own frames."""
-        if self._is_in_a_game or frame_buffer is None:
-            return super().get_game_action()
+    def get_game_action(self, frame_buffer: np.ndarray) -> np.integer | None:
         explores, action = self.action_handler.get_random()
         if explores:
             return action
         return self.action_handler.action_vect_to_game_action(self.get_action(frame_buffer), random=False)
 
-    def _parts(self) -> dict[str, Part]:
-        frames = self.global_vars()["counter"] * (self.cnn.updates > 0)
-        exploration = views.epsilon_greedy_like(self.action_handler, frames, counts_per_step=self.skip_frame)
-        return super()._parts() | {"exploration": exploration}
+    def parts(self) -> dict[str, Part]:
+        frames = int(self._holder.state.steps) * self.skip_frame if self._holder.state else 0
+        return {"exploration": self.action_handler.as_pure(frames, counts_per_step=self.skip_frame)}
 
-    def _host_parts(self) -> dict[str, Part]:
-        return self._parts() | {"exploration": views.through_handler(self.action_handler)}
+    _host_parts = parts
 
     def _change(self, settings: AsyncQSettings, changes: dict[str, Any]) -> None:
         super()._change(settings, changes)
@@ -125,14 +123,6 @@ class AsyncTargetLearner(AsyncLearner):
 
     def _set_by_hand(self) -> dict[str, Any]:
         return super()._set_by_hand() | {"target_period_steps": max(1, self.target_update_frames // self.skip_frame)}
-
-    def adopt(self, state: State) -> None:
-        super().adopt(state)
-        if self.cnn.updates:  # the host's counters follow what the algorithm has done
-            before, frames = self.target_update_count, self.global_vars()["counter"]
-            self.action_handler.anneal_to(frames)
-            self.check_update_target(frames)
-            self.cnn.target_copies += self.target_update_count - before
 
     def _new_action_handler(self, rng: np.random.RandomState) -> ActionHandler:
         usual = self.settings.epsilon_end
@@ -144,7 +134,7 @@ class AsyncTargetLearner(AsyncLearner):
         return (
             {"epsilon": float(self.action_handler.curr_rand_val)}
             | super().metrics()
-            | {"target_copies": self.cnn.target_copies}
+            | {"target_copies": self.target_update_count}
         )
 
     def get_state(self) -> Saved:

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -12,22 +12,22 @@ import numpy as np
 from jaxcade.envs.spec import EnvSpec, Observation
 from jaxcade.handlers import DataSet, Rollout
 from jaxcade.handlers.algorithm import Algorithm, State
-from jaxcade.handlers.offline.walks import walk
+from jaxcade.handlers.loops.offline.walks import walk
 from jaxcade.handlers.random_streams import stream_state
+from jaxcade.learners.base import Learner
 from jaxcade.learners.settings.offline import BCSettings
-from jaxcade.learners.shell.learner import Learner
-from jaxcade.networks.algorithms.augmentation import shifted
-from jaxcade.networks.algorithms.descent import Gradients, TrainState
-from jaxcade.networks.algorithms.distributions import Distribution
-from jaxcade.networks.algorithms.draws import branch
-from jaxcade.networks.algorithms.losses import policy_loss
-from jaxcade.networks.algorithms.returns import Batch
 from jaxcade.networks.calibration import SAMPLE_FRAMES
-from jaxcade.networks.recurrent import CloningModel
-from jaxcade.networks.schedules import Now
-from jaxcade.networks.types import Array, Key, Metrics, Saved, Tree
+from jaxcade.networks.keys import fold_in
+from jaxcade.networks.losses.augmentation import shifted
+from jaxcade.networks.losses.distributions import Distribution
+from jaxcade.networks.losses.equations import policy_loss
+from jaxcade.networks.losses.returns import Batch
+from jaxcade.networks.model import Model
+from jaxcade.networks.optimizer import Gradients, TrainState
+from jaxcade.networks.policy_models import CloningModel
+from jaxcade.networks.schedules import ScheduledSettings
+from jaxcade.networks.types import LAST_SCHEDULED_STEP, Array, Key, Metrics, Saved, Tree
 from jaxcade.networks.units import Sample
-from jaxcade.networks.validation import LAST_SCHEDULED_STEP
 
 _NEAR = 0.2
 
@@ -37,7 +37,7 @@ def cloning_loss(
 ) -> tuple[jax.Array, Metrics]:
     """`agreement` is how often the policy's likeliest action is the recorded one, or for a number near it."""
     agreement = (jnp.abs(policy.mode(outputs) - actions) < _NEAR).mean()
-    return policy_loss(policy.log_chance(outputs, actions), weights).mean(), {"agreement": agreement}
+    return policy_loss(policy.log_prob(outputs, actions), weights).mean(), {"agreement": agreement}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,38 +47,42 @@ class Cloning(Algorithm):
 
     def init(self, network: TrainState, frame: Observation, key: Key) -> State:
         """With a torso, its `replay` is where each walk through the games has got to, and what it remembers."""
-        state, memory = super().init(network, frame, key), self.descent.network.memory
+        state, memory = super().init(network, frame, key), self.network.memory
         count = -(-self.settings.batch_size // self.settings.sequence_steps)
         return state.changed(replay={"places": np.full(count, -1), "cell": memory.blank(count)}) if memory else state
 
     @functools.partial(jax.jit, static_argnames="self")
     def learn(self, state: State, batch: Batch, key: Key) -> State:
         now, steps = self.now(state), (state.steps + len(batch.actions)).clip(max=LAST_SCHEDULED_STEP)
-        gradients, metrics = self.gradients(*shifted(state.network, batch, branch(key, 2), now), key, now)
-        network = self.descent.apply(state.network, gradients, now.numbers)
+        gradients, metrics = self.gradients(*shifted(state.network, batch, fold_in(key, 2), now), key, now)
+        network = self.optimizer.apply(state.network, gradients, now.hyperparameters)
         walks = state.replay and state.replay | {"cell": metrics["cell"]}
         return state.changed(network=network, steps=steps, metrics=state.metrics.add(metrics), replay=walks)
 
-    def gradients(self, network: TrainState, batch: Batch, key: Key, now: Now) -> tuple[Gradients, Metrics]:
+    def gradients(
+        self, network: TrainState, batch: Batch, key: Key, now: ScheduledSettings
+    ) -> tuple[Gradients, Metrics]:
         def loss(heads: Tree) -> tuple[jax.Array, Metrics]:
-            value, metrics = cloning_loss(self.descent.network.distribution, heads[0], batch.actions)
+            value, metrics = cloning_loss(self.network.distribution, heads[0], batch.actions)
             return value, metrics | {"cell": heads[2]}
 
-        return self.descent.gradients(network, loss, key, *batch.inputs(self.descent.network, network.variables))
+        return self.optimizer.gradients(network, loss, key, *batch.inputs(self.network, network.variables))
 
 
 class BCLearner(Learner):
     """Learns under `OfflineLoop`, and `PolicyTester` plays its `cnn`. A variant overrides `as_learned` or `sample`."""
 
-    settings_class: Any = BCSettings
-    network_class: Any = CloningModel
-    algorithm_class: type[Algorithm] = Cloning
+    settings_class: ClassVar[Any] = BCSettings
+    algorithm_class = Cloning
     default_loop, trains_values = "offline", False
     exp_handler: DataSet
 
-    def study(self, games: Iterable[Rollout], frames: int) -> None:
+    def _model_class(self, environment: EnvSpec) -> type[Model]:
+        return CloningModel
+
+    def load_dataset(self, games: Iterable[Rollout], frames: int) -> None:
         """Takes in a dataset's games, which have that many frames in all."""
-        bursts, spec = self._sees_bursts, EnvSpec.from_json(self.cnn.environment)
+        bursts = (spec := EnvSpec.from_json(self.cnn.environment)).gives_bursts
         kinds = {"frame": spec.blank(), "action": spec.blank_action()}
         stack = 1 if bursts else self.cnn.frame_stack
         try:
@@ -101,16 +105,16 @@ class BCLearner(Learner):
         return game
 
     def sample(self) -> Any:
-        if not (walks := self._state.replay):
+        if not (walks := self.state.replay):
             return self.exp_handler.sample(self.settings.batch_size)
         batch, places = walk(self.exp_handler, np.asarray(walks["places"]), self.settings.sequence_steps)
-        self._state = self._state.changed(replay=walks | {"places": places})
+        self.state = self.state.changed(replay=walks | {"places": places})
         return batch.replace(cell=walks["cell"])
 
     def train_batch(self) -> int:
         """One update. Returns how many recorded steps it learned from."""
         batch = self.sample()
-        self.state = self._on_host().learn(self.state, batch, self.cnn.next_key())
+        self.accept(self._on_host().learn(self.state, batch, self.cnn.next_key()))
         return len(batch.actions)
 
     def get_state(self) -> Saved:

@@ -12,18 +12,21 @@ from jax.flatten_util import ravel_pytree
 from jaxcade.envs.spec import EnvSpec, Observation
 from jaxcade.handlers import ActionHandler, Rollout
 from jaxcade.handlers.algorithm import Algorithm, State
+from jaxcade.handlers.evolution.population import Population
+from jaxcade.handlers.evolution.strategies import EvolutionStrategies, GeneticAlgorithm, Strategy
 from jaxcade.handlers.exploration import EpsilonGreedy
-from jaxcade.handlers.population import Population
+from jaxcade.handlers.overrides import CALLBACKS, STEPS
 from jaxcade.handlers.random_streams import new_seed
 from jaxcade.handlers.replay.memory_limit import memory_limit
+from jaxcade.learners.base import Learner
 from jaxcade.learners.evolved import NetworkFunction, evolvedLearner
+from jaxcade.learners.legacy.base import newest_frame
 from jaxcade.learners.settings.evolution import EvolutionSettings
-from jaxcade.learners.shell.learner import Learner
-from jaxcade.networks.algorithms.descent import TrainState, when
-from jaxcade.networks.algorithms.strategies import EvolutionStrategies, GeneticAlgorithm, Strategy
 from jaxcade.networks.cnn import CNN
-from jaxcade.networks.recurrent import ActorModel
-from jaxcade.networks.schedules import Now
+from jaxcade.networks.model import Model
+from jaxcade.networks.optimizer import TrainState, when
+from jaxcade.networks.policy_models import ActorModel
+from jaxcade.networks.schedules import ScheduledSettings
 from jaxcade.networks.types import Array, Key, Saved, Tree
 
 _COPIES_OF_A_GENERATION = 8
@@ -42,7 +45,7 @@ class EvolutionState(State):
 
 @dataclass(frozen=True, kw_only=True)
 class Evolution(Algorithm):
-    def strategy(self, now: Now) -> Strategy:
+    def strategy(self, now: ScheduledSettings) -> Strategy:
         if now.strategy == "es":
             return EvolutionStrategies(now.population, now.sigma, now.learning_rate, now.by_rank)
         return GeneticAlgorithm(now.population, now.sigma, now.parents)
@@ -61,7 +64,6 @@ class Evolution(Algorithm):
         population = state.population
         return state.network.variables, population.members, population.tickets, state.calibration.is_on
 
-    @functools.partial(jax.jit, static_argnames="self", inline=True)
     def act(self, policy: Tree, memory: Tree, observation: Observation, first: Array, key: Key) -> tuple[Tree, ...]:
         """At random in the warm-up."""
         variables, members, tickets, is_warming_up = policy
@@ -69,11 +71,11 @@ class Evolution(Algorithm):
 
         def outputs_of(weights: jax.Array, frame: Observation) -> Tree:
             stack = jax.tree.map(lambda part: part[None, None], frame)
-            return jax.tree.leaves(self.descent.network.apply(variables | {"params": unravel(weights)}, stack))[0][0]
+            return jax.tree.leaves(self.network.apply(variables | {"params": unravel(weights)}, stack))[0][0]
 
         outputs = jax.vmap(outputs_of)(members.reshape(-1, members.shape[-1])[tickets], observation)
-        if self.descent.network.controls:
-            policy = self.descent.network.distribution
+        if self.network.controls:
+            policy = self.network.distribution
             return jnp.where(is_warming_up, policy.sample(outputs, key), policy.mode(outputs)), memory, None
         return (
             EpsilonGreedy(lambda _: jnp.where(is_warming_up, 1, self.settings.epsilon))(outputs, 0, key),
@@ -94,14 +96,21 @@ class Evolution(Algorithm):
 
     @functools.partial(jax.jit, static_argnames="self", inline=True)
     def _next_games(
-        self, population: Population, params: Tree, ended: Array, points: Array, deals: Array, key: Key, now: Now
+        self,
+        population: Population,
+        params: Tree,
+        ended: Array,
+        points: Array,
+        deals: Array,
+        key: Key,
+        now: ScheduledSettings,
     ) -> tuple[Population, Tree]:
         strategy = self.strategy(now)
         population = population.report(ended, points).judge(strategy).deal(strategy, ended & deals, key)
         return population, ravel_pytree(params)[1](strategy.champion(population.strategy))
 
     @functools.partial(jax.jit, static_argnames="self")
-    def _open(self, population: Population, starting: Array, key: Key, now: Now) -> Population:
+    def _open(self, population: Population, starting: Array, key: Key, now: ScheduledSettings) -> Population:
         return population.opened(self.strategy(now), len(starting)).deal(self.strategy(now), starting, key)
 
 
@@ -121,16 +130,15 @@ class EvolutionLearner(Learner, evolvedLearner):
     `output_fn` and `cnn` are the champion, which is what `save` writes.
     """
 
-    settings_class: Any = EvolutionSettings
-    network_class: Any = CNN
-    algorithm_class: type[Algorithm] = Evolution
+    settings_class = EvolutionSettings
+    algorithm_class = Evolution
     learns, trains_values = True, False
-    _skipped_by_callbacks = ()
-    _opening_points = 0.0
-    """Those of a game's first callback, which ends no step."""
+    host_hooks = (*STEPS, *CALLBACKS)
+    _frame: Observation = None
+    """The latest that the callbacks have given of a game."""
 
-    def _network_class_for(self, environment: EnvSpec) -> Any:
-        return ActorModel if environment.controls else self.network_class
+    def _model_class(self, environment: EnvSpec) -> type[Model]:
+        return ActorModel if environment.controls else CNN
 
     def _own(self, cnn: CNN, settings: EvolutionSettings) -> None:
         evolvedLearner.__init__(self, NetworkFunction(cnn))
@@ -147,16 +155,17 @@ class EvolutionLearner(Learner, evolvedLearner):
 
     @property
     def generations(self) -> Generations:
-        population, strategy = self._state.population, self.algorithm.strategy(self.algorithm.now(self._state))
+        population, strategy = self.state.population, self.algorithm.strategy(self.algorithm.now(self.state))
         scores = population.last_scores.tolist() if population.judged else []
         return Generations(
             strategy, population.strategy, strategy.champion(population.strategy), int(population.judged), scores
         )
 
     def prepare(self, spec: EnvSpec, num_envs: int) -> Tree:
-        memory = super().prepare(spec, num_envs)
+        super().prepare(spec, num_envs)
+        self.set_legal_actions(spec.actions)
         self._open_lanes(np.ones(num_envs, bool))
-        return memory
+        return ()
 
     def act(self, memory: Tree, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, Tree]:
         self._open_lanes(first)
@@ -165,36 +174,52 @@ class EvolutionLearner(Learner, evolvedLearner):
     def learn(self, rollout: Rollout) -> None:
         self._open_lanes(rollout.first[0])
         for step in [rollout] if len(rollout.action) == 1 else rollout.steps():
-            super().learn(step)
+            self.accept(self._on_host().learn(self.state, self.shaped(step), self.cnn.next_key()))
 
-    def _accept(self, state: EvolutionState) -> None:
+    def accept(self, state: Any) -> None:
+        """Finite scores make finite weights, so it need not wait for them."""
         if not state.is_sound:
             raise FloatingPointError("the environment gave a reward that is NaN or infinite; the weights are kept.")
-        self.cnn.train_state = state.network  # finite scores make finite weights, and a check would wait for them
+        self.state = state
 
-    def frames_processed(self, frames: Any, action_performed: Any, reward: float) -> None:
+    # The legacy callbacks, under which each game is a member's
+
+    def frames_processed(self, frames: Observation, action_performed: int, reward: float) -> None:
+        self._frame, is_first = newest_frame(frames), self._frame is None
+        self.learn(Rollout.of_one(self._frame, 0, float(reward), self._frame, first=is_first))
         evolvedLearner.frames_processed(self, frames, action_performed, reward)
-        points, self._opening_points = reward + self._opening_points, 0.0 if self._is_in_a_game else reward
-        super().frames_processed(frames, action_performed, points)
+
+    def get_game_action(self, game_input: Observation = None) -> np.integer:
+        if self._frame is None:
+            return evolvedLearner.get_game_action(self)
+        indices, _ = self.act((), jax.tree.map(lambda part: part[None], self._frame), np.ones(1, bool))
+        return self.action_handler.actions[indices[0]]
+
+    def game_over(self) -> None:
+        if self._frame is not None:
+            self.learn(Rollout.of_one(self._frame, 0, 0.0, self._frame, terminated=True))
+        self.episode_started()
+
+    episode_cut = game_over
+
+    def episode_started(self) -> None:
+        self.last_img = self._frame = None
 
     def metrics(self) -> dict[str, float | None]:
         """An update is a generation. `top_score` is the best fitness in the last one."""
-        judged, scores = int(self._state.population.judged), self._state.population.last_scores.tolist()
+        judged, scores = int(self.state.population.judged), self.state.population.last_scores.tolist()
         return {"updates": judged, "top_score": max(scores) if judged else None}
 
     def get_state(self) -> Saved:
-        return super().get_state() | evolvedLearner.get_state(self) | {"opening_points": self._opening_points}
+        return super().get_state() | evolvedLearner.get_state(self) | {"frame": self._frame}
 
     def set_state(self, state: Saved) -> None:
         evolvedLearner.set_state(self, state)
         super().set_state(state)
-        self._opening_points = state.get("opening_points", 0.0)
-
-    def _blank_memory(self, num_envs: int) -> Tree:
-        return ()
+        self._frame = state["frame"]
 
     def _open_lanes(self, starting: np.ndarray) -> None:
-        if len(starting) != len(self._state.points):
+        if len(starting) != len(self.state.points):
             self._check_fits("num_envs", len(starting))
             self.state = self.algorithm.open_lanes(self.state, starting, self.cnn.next_key())
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from jaxcade.envs.spec import AtariProtocol, EnvSpec, Observation
 from jaxcade.handlers import ActionHandler, Rollout
-from jaxcade.learners.shell.base import BatchedLearner, newest_frame
-from jaxcade.learners.shell.fitting import check_fit, protocol_of
+from jaxcade.learners.fitting import check_fit, protocol_of
+from jaxcade.learners.legacy.base import learner, newest_frame, take_input
 from jaxcade.networks.blueprint import map_shapes
 from jaxcade.networks.cnn import CNN
 from jaxcade.networks.types import File, Saved
@@ -29,12 +29,11 @@ class NetworkFunction:
         return self.cnn.get_output(jax.tree.map(lambda part: np.asarray(part)[None, None] * 255, last_img))[0]
 
 
-class evolvedLearner(BatchedLearner):
+class evolvedLearner(learner):
     """Learns nothing. `output_fn` takes the latest observation over 255, and returns a value for each action."""
 
     rollout_steps = skip_frame = 1
     learns = False
-    _skipped_by_callbacks: tuple[str, ...] = "act", "learn"
     _played_img: Observation = None
 
     def __init__(self, output_fn: Callable[[Any], Any]) -> None:
@@ -61,7 +60,7 @@ class evolvedLearner(BatchedLearner):
             raise TypeError("only a network's weights can be saved, and this output_fn is a function of your own")
         self.output_fn.cnn.save(file)
 
-    def meet(self, spec: EnvSpec) -> None:
+    def check_env(self, spec: EnvSpec) -> None:
         """Refuses an environment that a network does not fit, and notes any other for the weights file."""
         if isinstance(self.output_fn, NetworkFunction):
             cnn = self.output_fn.cnn
@@ -71,7 +70,7 @@ class evolvedLearner(BatchedLearner):
     # Batches
 
     def prepare(self, spec: EnvSpec, num_envs: int) -> None:
-        self.meet(spec)
+        self.check_env(spec)
         self.set_legal_actions(spec.actions)
 
     def act(self, memory: None, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, None]:
@@ -94,7 +93,7 @@ class evolvedLearner(BatchedLearner):
 
     def get_game_action(self, game_input: Any = None) -> np.integer:
         """At random, before any frame."""
-        self._take_input(game_input, self.last_img, self.last_img is not self._played_img)
+        take_input(self, game_input, self.last_img, self.last_img is not self._played_img)
         handler, self._played_img = self.action_handler, self.last_img
         values = (
             handler.rng.random_sample(handler.numActions) if self.last_img is None else self.output_fn(self.last_img)

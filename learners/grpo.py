@@ -13,16 +13,15 @@ import jax.numpy as jnp
 from jaxcade.envs import Environment
 from jaxcade.envs.spec import MAX_EPISODE_STEPS, EnvSpec, Observation, warn_once
 from jaxcade.handlers import Rollout
-from jaxcade.handlers.algorithm import Algorithm, State
+from jaxcade.handlers.algorithm import State
 from jaxcade.handlers.exploration import Sampling
 from jaxcade.handlers.replay.memory_limit import memory_limit
-from jaxcade.learners.on_policy import LossBatch, OnPolicy, OnPolicyLearner
-from jaxcade.learners.ppo import clipped_gain
+from jaxcade.learners.on_policy import LossBatch, OnPolicyLearner
+from jaxcade.learners.ppo import PPO, clipped_gain
 from jaxcade.learners.settings.on_policy import MAX_ROLLOUT_STEPS, GRPOSettings
 from jaxcade.learners.settings.presets import step_bytes
-from jaxcade.networks.algorithms.descent import TrainState, snapshot
-from jaxcade.networks.recurrent import PPOModel
-from jaxcade.networks.schedules import Now
+from jaxcade.networks.optimizer import TrainState, snapshot
+from jaxcade.networks.schedules import ScheduledSettings
 from jaxcade.networks.types import Array, File, Key, Metrics, Part, Saved, Tree
 
 _COPIES_OF_A_ROLLOUT = 6
@@ -41,19 +40,21 @@ def group_advantages(returns: Array, group_size: int) -> jax.Array:
     return advantages / (advantages.std() + 1e-6)
 
 
-def group_loss(outputs: jax.Array, values: jax.Array, rows: LossBatch, settings: Now) -> tuple[jax.Array, Metrics]:
+def group_loss(
+    outputs: jax.Array, values: jax.Array, rows: LossBatch, settings: ScheduledSettings
+) -> tuple[jax.Array, Metrics]:
     mean = rows.weight.dot
-    policy_loss, spread = (
+    policy_loss, entropy = (
         -mean(clipped_gain(outputs, rows, settings.clip_range)),
         mean(rows.distribution.entropy(outputs)),
     )
     reference_kl = rows.reference_kl(outputs)
-    loss = policy_loss + settings.reference_weight * reference_kl - settings.entropy_bonus * spread
-    return loss, {"policy_loss": policy_loss, "entropy": spread, "reference_kl": reference_kl}
+    loss = policy_loss + settings.reference_weight * reference_kl - settings.entropy_bonus * entropy
+    return loss, {"policy_loss": policy_loss, "entropy": entropy, "reference_kl": reference_kl}
 
 
 @dataclass(frozen=True, kw_only=True)
-class GRPO(OnPolicy):
+class GRPO(PPO):
     def init(self, network: TrainState, frame: Observation, key: Key) -> GRPOState:
         reference = snapshot(network.params) if self.settings.reference_weight else None
         return GRPOState(**vars(super().init(network, frame, key)), reference=reference)
@@ -68,7 +69,7 @@ class GRPO(OnPolicy):
     def with_other_weights(self, state: Any, change: Callable[[Tree], Tree]) -> Any:
         return state.changed(reference=state.reference and change(state.reference))
 
-    def estimate_returns(self, state: Any, rollout: Rollout, now: Now) -> tuple[TrainState, LossBatch]:
+    def estimate_returns(self, state: Any, rollout: Rollout, now: ScheduledSettings) -> tuple[TrainState, LossBatch]:
         """Only each environment's first game counts, as the later ones did not begin alike."""
         ended, played = rollout.terminated | rollout.truncated, rollout.extras
         counts = rollout.valid & (ended.cumsum(0) == ended)
@@ -84,8 +85,7 @@ class GRPOLearner(OnPolicyLearner):
     """Its weights are those of any other policy, so it can start from BC's or PPO's. It never trains their value."""
 
     settings_class = GRPOSettings
-    network_class = PPOModel
-    algorithm_class: type[Algorithm] = GRPO
+    algorithm_class = GRPO
     has_values = trains_values = tolerates_lag = False
 
     @classmethod
@@ -101,8 +101,8 @@ class GRPOLearner(OnPolicyLearner):
     def group_size(self) -> int:  # type: ignore[override]
         return self.settings.group_size
 
-    def _parts(self) -> dict[str, Part]:
-        return super()._parts() | {"exploration": Sampling(self.cnn.module.distribution), "loss": group_loss}
+    def parts(self) -> dict[str, Part]:
+        return {"exploration": Sampling(self.cnn.module.distribution), "objective": group_loss}
 
     def prepare(self, spec: EnvSpec, num_envs: int) -> Tree:
         if num_envs % self.group_size:
@@ -113,10 +113,10 @@ class GRPOLearner(OnPolicyLearner):
         self._longest_rollout = min(room, MAX_EPISODE_STEPS)
         return super().prepare(spec, num_envs)
 
-    def _record(self, figures: dict[str, float]) -> None:
+    def _record(self, metrics: dict[str, float]) -> None:
         """Doubles the rollouts once a game has outlasted one."""
-        super()._record(figures)
-        if not ((steps := int(figures["cut_after"])) and self.settings.whole_games):
+        super()._record(metrics)
+        if not ((steps := int(metrics["cut_after"])) and self.settings.whole_games):
             return
         if steps >= self._longest_rollout:
             warn_once(f"a rollout has room for {self.rollout_steps:,} steps, so GRPO cuts each game there")
@@ -128,4 +128,4 @@ class GRPOLearner(OnPolicyLearner):
 
     def set_state(self, state: Saved) -> None:
         super().set_state(state)
-        self.rollout_steps = state.get("rollout_steps", self.rollout_steps)
+        self.rollout_steps = state["rollout_steps"]

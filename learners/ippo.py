@@ -1,31 +1,27 @@
 """Independent PPO (de Witt and others, 2020): each seat learns from its own decisions as if it played alone."""
 
-import functools
 from dataclasses import dataclass
 from typing import Any, Self
-
-import jax
 
 from jaxcade.envs import Environment
 from jaxcade.envs.multi.seated import SeatedEnvironment
 from jaxcade.envs.spec import EnvSpec, Observation, Seats
 from jaxcade.handlers import Rollout
-from jaxcade.handlers.algorithm import Algorithm, Policy, State
-from jaxcade.handlers.decisions import own_decisions
-from jaxcade.learners.on_policy import OnPolicy
-from jaxcade.learners.ppo import PPOLearner
+from jaxcade.handlers.algorithm import Policy, State
+from jaxcade.handlers.self_play.decisions import own_decisions
+from jaxcade.learners.ppo import PPO, PPOLearner
 from jaxcade.learners.settings.multi_agent import IPPOSettings
-from jaxcade.networks.recurrent import SeatModel
+from jaxcade.networks.model import Model
+from jaxcade.networks.policy_models import SeatModel
 from jaxcade.networks.types import Array, Key, Part, Tree
 from jaxcade.seats import WORLD, is_acting, is_first_turn
 from jaxcade.trees import select_rows
 
 
 @dataclass(frozen=True, kw_only=True)
-class IPPO(OnPolicy):
+class IPPO(PPO):
     seats: Seats
 
-    @functools.partial(jax.jit, static_argnames="self", inline=True)
     def act(self, policy: Policy, memory: Tree, observation: Observation, first: Array, key: Key) -> tuple[Tree, ...]:
         """A seat's memory stands still while it waits."""
         actions, after, extras = super().act(policy, memory, observation, is_first_turn(observation), key)
@@ -39,9 +35,8 @@ class IPPO(OnPolicy):
 class IPPOLearner(PPOLearner):
     """Plays every seat of a game of several agents."""
 
-    settings_class: Any = IPPOSettings
-    network_class: Any = SeatModel
-    algorithm_class: type[Algorithm] = IPPO
+    settings_class = IPPOSettings
+    algorithm_class = IPPO
     plays_seats = True
     has_values = tolerates_lag = sees_world = False
 
@@ -55,14 +50,14 @@ class IPPOLearner(PPOLearner):
             raise ValueError("only mappo's critic sees the global state, so it shares no weights with other learners")
         return learner
 
-    def _network_class_for(self, environment: EnvSpec) -> Any:
+    def _model_class(self, environment: EnvSpec) -> type[Model]:
         if not environment.seats:
             raise ValueError(
                 f"{type(self).__name__} is for games of several agents, such as pgx:NAME, jaxmarl:NAME and "
                 f"pettingzoo:MODULE, and {environment.id or 'this'} has one agent to train; use ppo"
             )
         self._seats = environment.seats
-        return self.network_class
+        return SeatModel
 
-    def _parts(self) -> dict[str, Part]:
-        return super()._parts() | {"seats": self._seats}
+    def parts(self) -> dict[str, Part]:
+        return super().parts() | {"seats": self._seats}

@@ -3,7 +3,6 @@
 In some of the games two members of the pool play each other, which measures their payoffs.
 """
 
-import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -14,13 +13,13 @@ import numpy as np
 
 from jaxcade.envs.spec import EnvSpec, Observation
 from jaxcade.handlers import Rollout
-from jaxcade.handlers.algorithm import Algorithm, State
-from jaxcade.handlers.pool import LEARNER, Pool
+from jaxcade.handlers.algorithm import State
+from jaxcade.handlers.self_play.pool import LEARNER, Pool
 from jaxcade.learners.ippo import IPPO, IPPOLearner
 from jaxcade.learners.settings.multi_agent import LeagueSettings
-from jaxcade.networks.algorithms.descent import TrainState, when
-from jaxcade.networks.algorithms.draws import branch
+from jaxcade.networks.keys import fold_in
 from jaxcade.networks.members import by_member
+from jaxcade.networks.optimizer import TrainState, when
 from jaxcade.networks.policy import observe_with_cell
 from jaxcade.networks.types import Array, Key, Tree
 from jaxcade.seats import is_acting, is_first_turn
@@ -43,14 +42,13 @@ class League(IPPO):
     def policy(self, state: Any) -> Tree:
         return state.pool, state.network.constants, state.steps
 
-    @functools.partial(jax.jit, static_argnames="self", inline=True)
     def act(self, policy: Tree, memory: Tree, observation: Observation, first: Array, key: Key) -> tuple[Tree, ...]:
         """The memory also says who sits in each seat."""
         (pool, constants, steps), (before, members), acting = policy, memory, is_acting(observation)
-        members = jnp.where(first, self.seating(pool, len(first) // 2, branch(key, 0)), members)
+        members = jnp.where(first, self.seating(pool, len(first) // 2, fold_in(key, 0)), members)
 
         def observe(params: Tree, inputs: Tree) -> Tree:
-            return observe_with_cell(self.descent.network, {**constants, "params": params}, *inputs)
+            return observe_with_cell(self.network, {**constants, "params": params}, *inputs)
 
         inputs = before, observation, is_first_turn(observation)
         outputs, values, after = by_member(observe, pool.params, members, acting, inputs)
@@ -66,7 +64,7 @@ class League(IPPO):
         rows, shares = self.learners_rows(games), pool.shares * (1 - self.settings.self_play_share)
         shares = shares.at[LEARNER].set(self.settings.self_play_share)
         opponents = jax.random.choice(key, len(shares), rows.shape, p=shares).repeat(2).at[rows].set(LEARNER)
-        return jnp.concatenate([opponents, pool.pairs_to_measure(branch(key, 0), games - len(rows)).ravel()])
+        return jnp.concatenate([opponents, pool.pairs_to_measure(fold_in(key, 0), games - len(rows)).ravel()])
 
     def train_epochs(self, state: Any, rollout: Rollout, key: Key) -> State:
         pairs, ended = rollout.extras["member"].reshape(-1, 2), (rollout.terminated | rollout.truncated).ravel()[::2]
@@ -84,8 +82,8 @@ class League(IPPO):
 class LeagueLearner(IPPOLearner):
     """For games of two in which one's gain is the other's loss. Its weights are those of the latest policy."""
 
-    settings_class: Any = LeagueSettings
-    algorithm_class: type[Algorithm] = League
+    settings_class = LeagueSettings
+    algorithm_class = League
 
     def prepare(self, spec: EnvSpec, num_envs: int) -> Tree:
         if self._seats.count != 2 or self._seats.is_cooperative:
@@ -95,13 +93,13 @@ class LeagueLearner(IPPOLearner):
         return super().prepare(spec, num_envs), np.zeros(num_envs, np.int32)
 
     def metrics(self) -> dict[str, float | None]:
-        pool = jax.device_get(self._state.pool.replace(params=None))
+        pool = jax.device_get(self.state.pool.replace(params=None))
         own = {"pool_members": int(pool.is_member.sum()), "pool_payoff": float(pool.payoffs[LEARNER] @ pool.shares)}
         return super().metrics() | own
 
     def payoff_table(self) -> np.ndarray:
         """A row for each member, oldest first: the step at which it joined, its share, and its payoff against each."""
-        pool = jax.device_get(self._state.pool.replace(params=None))
+        pool = jax.device_get(self.state.pool.replace(params=None))
         order = pool.joined.argsort()[-pool.is_member.sum() :]
         payoffs = np.where((pool.games > 0) | np.eye(len(pool.games), dtype=bool), pool.payoffs, np.nan)
         return np.column_stack([pool.joined[order], pool.shares[order], payoffs[np.ix_(order, order)]])

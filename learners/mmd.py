@@ -12,13 +12,13 @@ import optax
 
 from jaxcade.envs.spec import Observation
 from jaxcade.handlers import Rollout
-from jaxcade.handlers.algorithm import Algorithm, State
+from jaxcade.handlers.algorithm import State
 from jaxcade.learners.ippo import IPPO, IPPOLearner
 from jaxcade.learners.on_policy import LossBatch
 from jaxcade.learners.ppo import clipped_loss
 from jaxcade.learners.settings.multi_agent import MMDSettings
-from jaxcade.networks.algorithms.descent import TrainState, snapshot
-from jaxcade.networks.schedules import Now
+from jaxcade.networks.optimizer import TrainState, snapshot
+from jaxcade.networks.schedules import ScheduledSettings
 from jaxcade.networks.types import Key, Metrics, Tree
 
 
@@ -26,7 +26,9 @@ class MMDState(State):
     magnet: Tree = None
 
 
-def magnetic_loss(logits: jax.Array, values: jax.Array, rows: LossBatch, settings: Now) -> tuple[jax.Array, Metrics]:
+def magnetic_loss(
+    logits: jax.Array, values: jax.Array, rows: LossBatch, settings: ScheduledSettings
+) -> tuple[jax.Array, Metrics]:
     loss, metrics = clipped_loss(logits, values, rows, settings)
     reference_kl = rows.reference_kl(logits)
     return loss + settings.magnet_weight * reference_kl, metrics | {"reference_kl": reference_kl}
@@ -40,7 +42,7 @@ class MMD(IPPO):
     def with_other_weights(self, state: Any, change: Callable[[Tree], Tree]) -> Any:
         return state.changed(magnet=change(state.magnet))
 
-    def estimate_returns(self, state: Any, rollout: Rollout, now: Now) -> tuple[TrainState, LossBatch]:
+    def estimate_returns(self, state: Any, rollout: Rollout, now: ScheduledSettings) -> tuple[TrainState, LossBatch]:
         network, rows = super().estimate_returns(state, rollout, now)
         return network, rows._replace(reference_output=self.outputs_by(state.magnet, state, rollout))
 
@@ -54,5 +56,5 @@ class MMDLearner(IPPOLearner):
     """Its policy is meant to be sampled. Its likeliest actions alone are easy to exploit."""
 
     settings_class = MMDSettings
-    algorithm_class: type[Algorithm] = MMD
-    _usual_loss = staticmethod(magnetic_loss)
+    algorithm_class = MMD
+    _usual_objective = staticmethod(magnetic_loss)

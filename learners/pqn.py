@@ -1,22 +1,27 @@
 """PQN (Gallici and others, 2025): explore by epsilon in many environments, and regress on Q(lambda) returns.
 
-`on_policy.py` has the passes over a rollout that this loss is used in.
+It is PPO's algorithm, with this loss and this exploration.
 """
 
 import jax
 import optax
 
+from jaxcade.envs.spec import EnvSpec
 from jaxcade.handlers.exploration import Checked, EpsilonGreedy, Line, own_exploration
 from jaxcade.learners.on_policy import LossBatch, OnPolicyLearner
+from jaxcade.learners.ppo import PPO
 from jaxcade.learners.settings.on_policy import PQNSettings
-from jaxcade.networks.algorithms.losses import chosen, regret
+from jaxcade.networks.losses.equations import chosen, regret
+from jaxcade.networks.model import Model
 from jaxcade.networks.parts import resolve
-from jaxcade.networks.recurrent import PQNModel
-from jaxcade.networks.schedules import Now
+from jaxcade.networks.policy_models import PQNModel
+from jaxcade.networks.schedules import ScheduledSettings
 from jaxcade.networks.types import Metrics, Part
 
 
-def q_lambda_loss(q: jax.Array, values: jax.Array, rows: LossBatch, settings: Now) -> tuple[jax.Array, Metrics]:
+def q_lambda_loss(
+    q: jax.Array, values: jax.Array, rows: LossBatch, settings: ScheduledSettings
+) -> tuple[jax.Array, Metrics]:
     """A state's value is that of its best action, so the lambda returns are Q(lambda)'s."""
     targets = rows.returns - settings.action_gap * regret(rows.played_output, rows.action)
     return rows.weight @ optax.l2_loss(chosen(q, rows.action), targets), {}
@@ -26,13 +31,16 @@ class PQNLearner(OnPolicyLearner):
     """It needs neither replay nor a target network: layer normalisation and Q(lambda) returns keep it steady."""
 
     settings_class = PQNSettings
-    network_class = PQNModel
+    algorithm_class = PPO
 
-    def _parts(self) -> dict[str, Part]:
+    def _model_class(self, environment: EnvSpec) -> type[Model]:
+        return PQNModel
+
+    def parts(self) -> dict[str, Part]:
         settings = self.settings
         usual = Checked(EpsilonGreedy(Line(settings.epsilon_start, settings.epsilon_end, settings.epsilon_steps)))
         loss = resolve(settings.loss or q_lambda_loss, "loss", "__call__")
-        return super()._parts() | {"exploration": own_exploration(settings) or usual, "loss": loss}
+        return {"exploration": own_exploration(settings) or usual, "objective": loss}
 
     def metrics(self) -> dict[str, float | None]:
-        return super().metrics() | self.algorithm.exploration.metrics(self._state.steps)
+        return super().metrics() | self.algorithm.exploration.metrics(self.state.steps)

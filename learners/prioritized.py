@@ -8,41 +8,24 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxcade.envs.screens import SCREENS
+from jaxcade.envs.observations.screens import SCREENS
 from jaxcade.envs.spec import AtariProtocol
-from jaxcade.handlers import PrioritizedDataSet, Rollout, TrainHandler
+from jaxcade.handlers import DataSet, PrioritizedDataSet, TrainHandler
+from jaxcade.handlers.replay.on_host import PrioritizedHostReplay
 from jaxcade.handlers.replay.ring import PrioritizedReplay
-from jaxcade.learners.dqn import DQNLearner
+from jaxcade.learners.dqn import DQN, DQNLearner
+from jaxcade.learners.legacy.q_callbacks import new_dataset
 from jaxcade.learners.settings.prioritized import PrioritizedSettings
-from jaxcade.networks.algorithms.returns import Batch
 from jaxcade.networks.cnn import CNN
-from jaxcade.networks.schedules import Now
-from jaxcade.networks.types import Array, File, Key, Part, Saved
+from jaxcade.networks.types import Array, File, Saved
 
 _EARLY_FRAME = SCREENS["early"].shape
 _LEGACY_REPLAY_FRAMES, _LEGACY_EPSILON_FRAMES = 1_000_000, 10_000
 
 
-@dataclass(frozen=True)
-class _ThroughPrioritizedDataSet:
-    """The host loop's form of `PrioritizedReplay`. Errors wait in `running`, as reading them waits for the update."""
-
-    dataset: PrioritizedDataSet
-    running: list[tuple[Array, Array]]
-
-    def add(self, store: None, rollout: Rollout, now: Now) -> None:
-        self.dataset.alpha = float(now.numbers.get("priority_alpha", self.dataset.alpha))
-        self.dataset.add_rollout(rollout)
-        if now.estimates_priorities and rollout.extras is not None and rollout.extras.shape[:2] == rollout.action.shape:
-            self.dataset.note_values(rollout, rollout.extras[-1])
-            self.dataset.estimate_errors(int(now.n_step), float(now.discount), float(now.reward_unit))
-
-    def sample(self, store: None, key: Key, now: Now) -> tuple[Batch, Array, Array]:
-        window = int(now.n_step), float(now.discount)
-        return self.dataset.sample_by_priority(now.batch_size, *window, float(now.priority_beta))
-
-    def prioritize(self, store: None, slots: Array, errors: Array, now: Now) -> None:
-        self.running.append((errors, slots))
+@dataclass(frozen=True, kw_only=True)
+class PrioritizedDQN(DQN):
+    usual_replay = PrioritizedReplay
 
 
 class PrioritizedExperienceLearner(DQNLearner):
@@ -53,7 +36,7 @@ class PrioritizedExperienceLearner(DQNLearner):
 
     settings_class = PrioritizedSettings
     exp_handler: PrioritizedDataSet
-    _pure_replay = PrioritizedReplay
+    algorithm_class = PrioritizedDQN
 
     def __init__(
         self,
@@ -64,24 +47,25 @@ class PrioritizedExperienceLearner(DQNLearner):
         *,
         settings: PrioritizedSettings | None = None,
     ) -> None:
-        PrioritizedSettings.check_kind(settings)
-        if settings is None and skip_frame >= 1:
-            settings = self.settings_class(
-                replay_capacity=_LEGACY_REPLAY_FRAMES // skip_frame, epsilon_steps=_LEGACY_EPSILON_FRAMES // skip_frame
-            )
         super().__init__(skip_frame, num_actions, load, random_state, settings=settings)
         self.train_handler = TrainHandler(self.settings.batch_size, num_actions)
         self.train_handler.costList = self.costList
         self._running_errors: list[tuple[Array, Array]] = []
 
-    def _through_exp_handler(self) -> Part:
-        return _ThroughPrioritizedDataSet(self.exp_handler, self._running_errors)
+    def _legacy_settings(self, skip_frame: int) -> PrioritizedSettings:
+        frames = max(skip_frame, 1)
+        return self.settings_class(
+            replay_capacity=_LEGACY_REPLAY_FRAMES // frames, epsilon_steps=_LEGACY_EPSILON_FRAMES // frames
+        )
+
+    def _host_replay(self) -> PrioritizedHostReplay:
+        return PrioritizedHostReplay(self.exp_handler, self._running_errors)
 
     def _change(self, settings: Any, changes: dict[str, Any]) -> None:
         super()._change(settings, changes)
         self.train_handler.mini_batch = changes.get("batch_size", self.train_handler.mini_batch)
         if "priority_alpha" in changes:
-            self.exp_handler.alpha = float(settings.value_at("priority_alpha", self._state.steps))
+            self.exp_handler.alpha = float(settings.value_at("priority_alpha", self.state.steps))
 
     def _set_by_hand(self) -> dict[str, Any]:
         return super()._set_by_hand() | {"batch_size": self.train_handler.mini_batch}
@@ -97,7 +81,7 @@ class PrioritizedExperienceLearner(DQNLearner):
             self.exp_handler.set_new_td_errors(errors, slots)
 
     def metrics(self) -> dict[str, float | None]:
-        return super().metrics() | {"beta": float(self.settings.beta_at(int(self._state.steps)))}
+        return super().metrics() | {"beta": float(self.settings.beta_at(int(self.state.steps)))}
 
     def set_state(self, state: Saved) -> None:
         self._running_errors.clear()
@@ -108,9 +92,9 @@ class PrioritizedExperienceLearner(DQNLearner):
         self.finish_updates()
         self.exp_handler.tree.plot(file)
 
-    def _new_replay(self, rng: np.random.RandomState, capacity: int, kind: Any = PrioritizedDataSet) -> Any:
-        alpha = float(self.settings.value_at("priority_alpha", 0))
-        return super()._new_replay(rng, capacity, functools.partial(kind, alpha=alpha))
+    def _new_dataset(self, rng: np.random.RandomState) -> DataSet:
+        kind = functools.partial(PrioritizedDataSet, alpha=float(self.settings.value_at("priority_alpha", 0)))
+        return new_dataset(self, rng, self.settings.replay_capacity, kind)
 
     # The legacy form
 
@@ -126,6 +110,6 @@ class PrioritizedExperienceLearner(DQNLearner):
             self.action_handler.anneal()
 
     def _legacy_network(self, stack: int, num_actions: int, **options: Any) -> CNN:
-        if self.settings.input_scaling != "none":
+        if options["settings"].input_scaling != "none":
             return super()._legacy_network(stack, num_actions, **options)
         return CNN((None, stack, *_EARLY_FRAME), num_actions, untie_biases=True, **options)

@@ -9,8 +9,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from jaxcade.handlers.algorithm import Algorithm, State
-from jaxcade.handlers.pool import LEARNER
+from jaxcade.handlers.algorithm import State
+from jaxcade.handlers.self_play.pool import LEARNER
 from jaxcade.learners.league import League, LeagueLearner
 from jaxcade.learners.settings.multi_agent import PSROSettings
 from jaxcade.networks.mixture import MixtureModel, mixture_of
@@ -30,12 +30,12 @@ class PSROLearner(LeagueLearner):
     """Its `cnn` is the response that is being trained, and its weights files hold the mixture."""
 
     settings_class = PSROSettings
-    algorithm_class: type[Algorithm] = PSRO
+    algorithm_class = PSRO
 
     @property
     def result(self) -> MixtureModel:
         """Until the first response has joined the pool, that response stands in for the mixture."""
-        pool = self._state.pool
+        pool = self.state.pool
         shares = pool.shares if pool.is_member.sum() > 1 else jax.nn.one_hot(LEARNER, len(pool.shares))
         return mixture_of(self.cnn, pool.params, shares)
 

@@ -9,18 +9,18 @@ import jax
 import jax.numpy as jnp
 
 from jaxcade.handlers import Rollout
-from jaxcade.handlers.algorithm import Algorithm, State
-from jaxcade.learners.on_policy import OnPolicy, standardized
-from jaxcade.learners.ppo import PPOLearner, clipped_terms, ratios_of
+from jaxcade.handlers.algorithm import State
+from jaxcade.learners.on_policy import standardized
+from jaxcade.learners.ppo import PPO, PPOLearner, clipped_terms, ratios_of
 from jaxcade.learners.settings.on_policy import PuPOSettings
-from jaxcade.networks.algorithms.descent import TrainState
-from jaxcade.networks.algorithms.returns import lambda_return
-from jaxcade.networks.algorithms.segment import Segment
-from jaxcade.networks.schedules import Now
+from jaxcade.networks.losses.returns import lambda_return
+from jaxcade.networks.losses.segment import Segment
+from jaxcade.networks.optimizer import TrainState
+from jaxcade.networks.schedules import ScheduledSettings
 from jaxcade.networks.types import Array, Key, Metrics
 
 
-def corrected_advantages(segment: Segment, errors: Array, ratios: Array, now: Now) -> jax.Array:
+def corrected_advantages(segment: Segment, errors: Array, ratios: Array, now: ScheduledSettings) -> jax.Array:
     """An action that has become less likely since it was played counts for less, and so does all that followed it."""
     shares = jnp.minimum(ratios, 1)
     mix = jnp.where(segment.stop, 0.0, now.gae_lambda * shares)
@@ -28,7 +28,7 @@ def corrected_advantages(segment: Segment, errors: Array, ratios: Array, now: No
 
 
 @dataclass(frozen=True, kw_only=True)
-class PuPO(OnPolicy):
+class PuPO(PPO):
     def train_epochs(self, state: State, rollout: Rollout, key: Key) -> State:
         now, played, segment = self.now(state), rollout.extras, rollout.segment().in_units(state.network.reward_unit)
         start, rows = self.estimate_returns(state, rollout, now)
@@ -47,7 +47,7 @@ class PuPO(OnPolicy):
             # After they are standardised, which would undo it.
             importance = jnp.tile((priorities[drawn] / priorities.mean()) ** -now.priority_beta, ticks)
             batch = batch._replace(advantage=importance * standardized(batch.advantage, batch.weight))
-            network, outputs, metrics = self.update(network, inputs, batch, key, state)
+            network, outputs, metrics = self.update(network, inputs, batch, key, now)
             return (network, ratios.at[:, drawn].set(ratios_of(outputs, batch).reshape(ticks, count))), metrics
 
         keys = jax.random.split(key, now.epochs * -(-lanes // count))
@@ -59,5 +59,5 @@ class PuPOLearner(PPOLearner):
     """Its weights are those of any other policy."""
 
     settings_class = PuPOSettings
-    algorithm_class: type[Algorithm] = PuPO
-    _usual_loss = staticmethod(clipped_terms)
+    algorithm_class = PuPO
+    _usual_objective = staticmethod(clipped_terms)

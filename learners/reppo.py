@@ -6,7 +6,7 @@ the policy that played.
 
 import functools
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,17 +16,18 @@ from jaxcade.handlers import Rollout
 from jaxcade.handlers.algorithm import Algorithm, Policy, State
 from jaxcade.handlers.exploration import Sampling
 from jaxcade.handlers.minibatches import Minibatches
+from jaxcade.learners.base import Learner
+from jaxcade.learners.critics import Critics
 from jaxcade.learners.settings.soft import REPPOSettings
-from jaxcade.learners.shell.soft import SoftLearner, new_critic
-from jaxcade.networks.algorithms.descent import Descent, TrainState
-from jaxcade.networks.algorithms.draws import branch
-from jaxcade.networks.algorithms.heads import HistogramHead
-from jaxcade.networks.algorithms.losses import chosen
-from jaxcade.networks.algorithms.segment import merge_time
-from jaxcade.networks.algorithms.soft import Multiplier, expected, target_entropy, with_input_scaling
-from jaxcade.networks.policy import observe_with_cell, push
-from jaxcade.networks.schedules import Now
-from jaxcade.networks.types import Array, Key, Metrics, Part, Tree
+from jaxcade.networks.keys import fold_in
+from jaxcade.networks.losses.equations import chosen
+from jaxcade.networks.losses.heads import HistogramHead
+from jaxcade.networks.losses.segment import merge_time
+from jaxcade.networks.losses.soft import Multiplier, expected, target_entropy
+from jaxcade.networks.optimizer import TrainState
+from jaxcade.networks.policy import push
+from jaxcade.networks.schedules import ScheduledSettings
+from jaxcade.networks.types import Array, Key, Metrics, Tree
 
 _BINS = (151,)
 
@@ -52,7 +53,9 @@ class Steps(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class REPPO(Algorithm):
-    critic: Descent
+    @functools.cached_property
+    def critic(self) -> Critics:
+        return Critics.beside(self, heads=1, each_action=_BINS, predicts_features=True)
 
     @property
     def head(self) -> HistogramHead:
@@ -62,33 +65,28 @@ class REPPO(Algorithm):
         return "divergence", "entropy", "loss", "temperature", "value"
 
     def init(self, network: TrainState, frame: Observation, key: Key) -> REPPOState:
-        critic = new_critic(self.critic, frame, key, self.settings.frame_stack, with_target=False)
+        critic = self.critic.start(network, frame, key, with_target=False)
         first = Multiplier.of(self.settings.first_temperature)
         state = super().init(network, frame, key)
         return REPPOState(**vars(state), critic=critic, temperature=first, divergence_weight=first)
 
-    @functools.partial(jax.jit, static_argnames="self", inline=True)
     def act(self, policy: Policy, memory: Tree, observation: Observation, first: Array, key: Key) -> tuple[Tree, ...]:
-        outputs, _, memory = observe_with_cell(self.descent.network, policy.variables, memory, observation, first)
-        actions = Sampling(self.descent.network.distribution)(outputs, policy.steps, key)
+        outputs, _, memory = self.observe(policy, memory, observation, first)
+        actions = Sampling(self.network.distribution)(outputs, policy.steps, key)
         return actions, memory, {"stacks": memory[0], "output": outputs}
 
-    @functools.partial(jax.jit, static_argnames="self", inline=True)
     def learn(self, state: REPPOState, rollout: Rollout, key: Key) -> REPPOState:
         """In the warm-up it only fits the input scaling."""
         return self.learn_on_policy(state, rollout, lambda state: self.train_epochs(state, rollout, key))
 
     def train_epochs(self, state: REPPOState, rollout: Rollout, key: Key) -> REPPOState:
-        state, now = (
-            state.changed(critic=with_input_scaling(state.critic, state.network, self.settings.frame_stack)),
-            self.now(state),
-        )
-        steps = self.estimate_returns(state, rollout, branch(key, 0), now)
+        now = self.now(state)
+        steps = self.estimate_returns(state, rollout, fold_in(key, 0), now)
         ticks, lanes = rollout.first.shape
         batches = Minibatches(ticks, lanes, now.batch_size, in_sequences=False)
 
         def update(state: REPPOState, drawn: Tree) -> tuple[REPPOState, Metrics]:
-            batch, own_key = merge_time(batches.take(steps, drawn)[0]), branch(key, 1 + state.network.updates)
+            batch, own_key = merge_time(batches.take(steps, drawn)[0]), fold_in(key, 1 + state.network.updates)
             batch = batch._replace(weight=batch.weight / batch.weight.sum().clip(1))
             state, loss = self.update_critic(state, batch, own_key, now)
             state, metrics = self.update_actor(state, batch, own_key, now)
@@ -97,14 +95,14 @@ class REPPO(Algorithm):
         state, metrics = jax.lax.scan(update, state, batches.epochs(key, now.epochs))
         return state.changed(metrics=state.metrics.add(jax.tree.map(jnp.mean, metrics)))
 
-    def estimate_returns(self, state: REPPOState, rollout: Rollout, key: Key, now: Now) -> Steps:
+    def estimate_returns(self, state: REPPOState, rollout: Rollout, key: Key, now: ScheduledSettings) -> Steps:
         """The entropy in the next state counts as a reward."""
 
         def ahead(step: Tree) -> Tree:
             stacks, key = push(step[0], step[1], False), step[2]
             outputs, policy = (
-                self.descent.network.apply(state.network.variables, stacks)[0],
-                self.descent.network.distribution,
+                self.network.apply(state.network.variables, stacks)[0],
+                self.network.distribution,
             )
             features = self.critic.network.apply(state.critic.variables, stacks, policy.sample(outputs, key))[1]
             return *self.soft_parts(state.critic.variables, stacks, outputs, key), features
@@ -118,7 +116,9 @@ class REPPO(Algorithm):
             played["stacks"], rollout.action, played["output"], returns, features, ~segment.terminal, rollout.valid
         )
 
-    def update_critic(self, state: REPPOState, batch: Steps, key: Key, now: Now) -> tuple[REPPOState, jax.Array]:
+    def update_critic(
+        self, state: REPPOState, batch: Steps, key: Key, now: ScheduledSettings
+    ) -> tuple[REPPOState, jax.Array]:
         def loss(heads: Tree) -> tuple[jax.Array, Metrics]:
             (logits,), _, foreseen = heads
             if not self.critic.network.controls:
@@ -127,12 +127,14 @@ class REPPO(Algorithm):
             return batch.weight @ (self.head.loss(logits, batch.returns, logits) + now.auxiliary_weight * misses), {}
 
         gradients, metrics = self.critic.gradients(state.critic, loss, key, batch.stacks, batch.action)
-        critic = self.critic.apply(state.critic, gradients, now.numbers, now.rate_share_at(state.steps))
+        critic = self.critic.apply(state.critic, gradients, now.hyperparameters)
         return state.changed(critic=critic), metrics["loss"]
 
-    def update_actor(self, state: REPPOState, batch: Steps, key: Key, now: Now) -> tuple[REPPOState, Metrics]:
+    def update_actor(
+        self, state: REPPOState, batch: Steps, key: Key, now: ScheduledSettings
+    ) -> tuple[REPPOState, Metrics]:
         """Where it has moved too far already, it only moves back."""
-        policy, mean, temperature = self.descent.network.distribution, batch.weight.dot, state.temperature.value
+        policy, mean, temperature = self.network.distribution, batch.weight.dot, state.temperature.value
 
         def loss(heads: Tree) -> tuple[jax.Array, Metrics]:
             values, entropy = self.soft_parts(state.critic.variables, batch.stacks, heads[0], key)
@@ -142,13 +144,13 @@ class REPPO(Algorithm):
                 -values - temperature * entropy,
                 state.divergence_weight.value * divergence,
             )
-            figures = {"value": values, "entropy": entropy, "divergence": divergence}
-            return mean(losses), jax.tree.map(mean, figures | {"lack": target_entropy(policy, heads[0], now) - entropy})
+            metrics = {"value": values, "entropy": entropy, "divergence": divergence}
+            return mean(losses), jax.tree.map(mean, metrics | {"lack": target_entropy(policy, heads[0], now) - entropy})
 
-        gradients, metrics = self.descent.gradients(state.network, loss, key, batch.stacks)
+        gradients, metrics = self.optimizer.gradients(state.network, loss, key, batch.stacks)
         excess = metrics["divergence"] - now.max_divergence
         return state.changed(
-            network=self.descent.apply(state.network, gradients, now.numbers, now.rate_share_at(state.steps)),
+            network=self.optimizer.apply(state.network, gradients, now.hyperparameters),
             temperature=state.temperature.after(metrics["lack"], now.temperature_rate),
             divergence_weight=state.divergence_weight.after(excess, now.temperature_rate),
         ), metrics | {"temperature": temperature}
@@ -159,15 +161,13 @@ class REPPO(Algorithm):
         def values_of(actions: Array) -> jax.Array:
             return self.head.values(self.critic.network.apply(critic, stacks, actions)[0][0])
 
-        return expected(self.descent.network.distribution, outputs, values_of, key)
+        return expected(self.network.distribution, outputs, values_of, key)
 
 
-class REPPOLearner(SoftLearner):
+class REPPOLearner(Learner):
     """Its weights files hold the actor. The critic is in its `state`."""
 
-    settings_class: Any = REPPOSettings
-    algorithm_class: type[Algorithm] = REPPO
+    settings_class = REPPOSettings
+    algorithm_class = REPPO
+    tolerates_lag = True
     _averaged_updates = 1  # each is the mean of a rollout's already
-
-    def _parts(self) -> dict[str, Part]:
-        return super()._parts() | {"critic": self._critic(each_action=_BINS, predicts_features=True)}

@@ -1,5 +1,3 @@
-from .algorithms.q_learning import Head as Head
-from .algorithms.q_learning import Munchausen as Munchausen
 from .async_cnn import AsyncA3CCNN as AsyncA3CCNN
 from .async_cnn import AsyncTargetCNN as AsyncTargetCNN
 from .async_cnn import AsyncTargetCNNNstep as AsyncTargetCNNNstep
@@ -7,4 +5,8 @@ from .async_cnn import AsyncTargetCNNSarsa as AsyncTargetCNNSarsa
 from .cnn import CNN as CNN
 from .layers.pretrained import Pretrained as Pretrained
 from .layers.torsos import Torso as Torso
+from .losses.q_learning import Head as Head
+from .losses.q_learning import Munchausen as Munchausen
+from .optimizer import Optimizer as Optimizer
+from .optimizer import TrainState as TrainState
 from .settings import CNNSettings as CNNSettings

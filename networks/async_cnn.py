@@ -8,16 +8,18 @@ import numpy as np
 import scipy
 
 from jaxcade.networks import policy
-from jaxcade.networks.algorithms.asynchronous import UNHALVED, PolicyGradient, SegmentQLearning
-from jaxcade.networks.algorithms.descent import Gradients, snapshot
-from jaxcade.networks.algorithms.losses import bootstrap, chosen
-from jaxcade.networks.algorithms.segment import Segment
 from jaxcade.networks.cnn import QModel
 from jaxcade.networks.files import legacy_layout
+from jaxcade.networks.losses.equations import bootstrap, chosen
+from jaxcade.networks.losses.legacy import policy_gradients, q_gradients
 from jaxcade.networks.model import Model, Shapes
-from jaxcade.networks.recurrent import RecurrentModel
+from jaxcade.networks.optimizer import Gradients, snapshot
+from jaxcade.networks.policy_models import PolicyModel
 from jaxcade.networks.settings import ASYNCHRONOUS, ActorCriticSettings, CNNSettings, NetworkSettings
 from jaxcade.networks.types import Array, Tree
+
+UNHALVED = 2
+"""Asynchronous Q-learning descends on the whole squared error."""
 
 
 class AsyncModel(Model):
@@ -64,18 +66,19 @@ class AsyncModel(Model):
     def clear_gradients(self) -> None:
         self.accumulated_grads = None
 
-    def gradient_step(self, gradients: Sequence[Array], rate_share: float = 1.0) -> None:
-        """One step of the optimiser, with that share of its learning rate."""
-        tree = Gradients(legacy_layout.from_list(gradients, like=self._state.params), {})
-        self._state = self.algorithm.apply(self._state, tree, self._numbers(), np.float32(rate_share))
-        self.updates += 1
+    def gradient_step(self, gradients: Sequence[Array]) -> None:
+        """Makes one step of the optimiser."""
+        tree = Gradients(legacy_layout.from_list(gradients, like=self.train_state.params), {})
+        self.train_state = self.optimizer.apply(self.train_state, tree, self._hyperparameters())
 
-    def _accumulate(self, gradients_of: Callable, *inputs: Tree, **numbers: Array) -> dict[str, float]:
-        """Adds the gradients that one of the algorithm's functions gives. Returns its metrics."""
-        gradients, metrics = gradients_of(self._state, *inputs, self.next_key(), self._numbers() | numbers)
+    def _accumulate(self, gradients_of: Callable, *inputs: Tree) -> dict[str, float]:
+        """Adds the gradients that a legacy loss gives, and returns its metrics."""
+        gradients, metrics = gradients_of(
+            self.optimizer, self.train_state, *inputs, self.next_key(), self._hyperparameters()
+        )
         new, old = legacy_layout.to_list(gradients.params), self.accumulated_grads
         self.accumulated_grads = new if old is None else list(map(np.add, old, new))
-        self._state = self._state._replace(constants=self._state.constants | gradients.statistics)
+        self.train_state = self.train_state._replace(constants=self.train_state.constants | gradients.statistics)
         return {name: float(value) for name, value in metrics.items() if not value.ndim}
 
     def _require_no_gradients(self) -> None:
@@ -90,23 +93,20 @@ class AsyncQModel(AsyncModel, QModel):
     """Its target starts as a copy of the weights, and changes only through `set_target_parameters`."""
 
     _defaults = CNNSettings().replace(**ASYNCHRONOUS)
-    _algorithm_class = SegmentQLearning
     _has_target = True
 
     def get_target_output(self, state: Tree) -> np.ndarray:
-        variables = self._state.variables_with(self._state.target)
+        variables = self.train_state.variables_with(self.train_state.target)
         return self.in_points(policy.outputs_of(self.module, variables, self._input(state)))
 
     def set_target_parameters(self, new_parms: Sequence[Array]) -> None:
-        self._state = self._state._replace(target=snapshot(legacy_layout.from_list(new_parms, self._state.params)))
-
-    def accumulate_segment(self, segment: Segment, n_step: int) -> dict[str, float]:
-        """Adds the gradients of each step's error against its return, and gives figures to report."""
-        return self._accumulate(self.algorithm.segment_gradients, segment, discount=self.discount, n_step=n_step)
+        self.train_state = self.train_state._replace(
+            target=snapshot(legacy_layout.from_list(new_parms, self.train_state.params))
+        )
 
     def _accumulate_transitions(self, *transitions: Tree) -> float:
-        batch = self._transitions(*transitions)
-        return self._accumulate(self.algorithm.td_gradients, batch, UNHALVED * len(batch.actions))["loss"]
+        batch = self._transitions(*transitions).in_units(self.train_state.reward_unit)
+        return self._accumulate(q_gradients, batch, UNHALVED * len(batch.actions))["loss"]
 
 
 class AsyncTargetCNN(AsyncQModel):
@@ -158,27 +158,27 @@ class AsyncTargetCNNNstep(AsyncQModel):
         return self._accumulate_transitions(states, actions, rewards, states, np.ones(np.shape(rewards), bool))
 
 
-class AsyncA3CCNN(AsyncModel, RecurrentModel):
+class AsyncA3CCNN(AsyncModel, PolicyModel):
     """A policy and a value."""
 
     _defaults = ActorCriticSettings().replace(**ASYNCHRONOUS)
-    _algorithm_class = PolicyGradient
+    kind = "a3c"
 
     def get_policy_output(self, state: Tree) -> np.ndarray:
         """(batch, actions) probabilities."""
-        return scipy.special.softmax(policy.outputs_of(self.module, self._state.variables, self._input(state))[0], -1)
+        return scipy.special.softmax(
+            policy.outputs_of(self.module, self.train_state.variables, self._input(state))[0], -1
+        )
 
     def get_value_output(self, state: Tree) -> np.ndarray:
         """(batch, 1)."""
-        return self.in_points(policy.outputs_of(self.module, self._state.variables, self._input(state))[1])[:, None]
+        return self.in_points(policy.outputs_of(self.module, self.train_state.variables, self._input(state))[1])[
+            :, None
+        ]
 
     def accumulate_gradients(self, states: Tree, actions: Array, rewards: Array) -> tuple[float, float]:
         """`rewards` are finished returns. Keeps the gradients, and returns the policy's loss and the value's."""
         self._require_no_gradients()
         states = self._input(states)
-        figures = self._accumulate(self.algorithm.summed_gradients, states, *self._columns(states, actions, rewards))
+        figures = self._accumulate(policy_gradients, states, self._columns(states, actions, rewards))
         return figures["policy_loss"], figures["value_loss"]
-
-    def accumulate_segment(self, segment: Segment) -> dict[str, float]:
-        """Adds the gradients of a stretch of this policy's own play, and gives figures to report."""
-        return self._accumulate(self.algorithm.segment_gradients, segment, discount=self.discount)

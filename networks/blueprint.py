@@ -13,12 +13,12 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 
 from jaxcade.controls import Controls
 from jaxcade.networks import units
-from jaxcade.networks.algorithms.heads import HistogramHead, head_for
 from jaxcade.networks.layers.actor_critic import Actor, ActorCritic, VectorActorCritic
 from jaxcade.networks.layers.memory import memory_for
 from jaxcade.networks.layers.q_network import ImplicitQuantileNetwork, QNetwork, RecurrentQNetwork
 from jaxcade.networks.layers.seats import Mixture, SeatActorCritic
 from jaxcade.networks.layers.trunk import Trunk
+from jaxcade.networks.losses.heads import HistogramHead, head_for
 from jaxcade.networks.parts import is_users, name_of, resolve
 from jaxcade.networks.settings import (
     HEAD_SIZES,
@@ -39,7 +39,8 @@ VALUES, POLICY, ACTOR = "values", "policy", "actor"
 """What a network may output: action values, a policy and a state's value, or a policy alone."""
 _PARTS = "network", "torso", "head"
 """Those that weights cannot be played without."""
-_UNSAID = PLAIN_HEAD | NO_TORSO | dict.fromkeys(("lstm", "scale_rewards", "separate_value"), False)
+_UNSAID = PLAIN_HEAD | NO_TORSO
+"""What a network without a torso, or one of PQN, does not write."""
 
 
 @dataclass(frozen=True)
@@ -116,7 +117,6 @@ class Blueprint:
             "untied_bias": self.untied_bias,
             **stored | names,
             **({"head_probe": _probe(self.network.head)} if "head" in names else {}),
-            **({"offline": True} if isinstance(self.settings, CloningSettings) else {}),
             **({"controls": asdict(self.controls)} if self.controls else {}),
         }
 
@@ -133,8 +133,6 @@ class Blueprint:
             raise ValueError(f"its description of the network is damaged ({error!r})") from error
         if "members" in data and "members" not in stored:
             raise ValueError("it holds a mixture of policies, which can play and cannot be trained on")
-        if data.get("lstm") and "lstm" not in stored:
-            raise ValueError("it has an LSTM; PolicyTester and the learner that trained it take such weights")
         if unknown := [name for name in (*HEAD_SIZES, "noisy") if data.get(name) and name not in stored]:
             raise ValueError(f"it was trained with --{unknown[0]}, and only DQN and its kin take such weights")
         for part in _PARTS:

@@ -6,9 +6,9 @@ import jax
 import numpy as np
 
 from jaxcade.masks import without_mask
-from jaxcade.networks.algorithms.descent import when
+from jaxcade.networks.optimizer import when
 from jaxcade.networks.types import Array, Tree
-from jaxcade.networks.units import VECTORS
+from jaxcade.networks.units import INPUTS, VECTORS
 
 SAMPLE_FRAMES = 4_000
 """Those that are drawn to calibrate from a replay that is full already."""
@@ -34,7 +34,7 @@ class Calibration(NamedTuple):
 
         Where running statistics decide those, it only says when the warm-up is over.
         """
-        if "inputs" not in variables:
+        if INPUTS not in variables:
             return self, variables
         ticks, lanes = jax.tree.leaves(frames)[0].shape[:2]
 
@@ -45,10 +45,10 @@ class Calibration(NamedTuple):
                 mean = mean + (x.mean(0, dtype=np.float32) - mean) * (ticks * lanes / seen).astype(np.float32)
                 extents.append((mean, xp.minimum(low, x.min(0)), xp.maximum(high, x.max(0))))
             is_on = seen < max(steps, min(steps, _FEWEST_STEPS_OF_EACH) * lanes)
-            return Calibration(is_on, seen, extents), variables["inputs"] if VECTORS in variables else _inputs(extents)
+            return Calibration(is_on, seen, extents), variables[INPUTS] if VECTORS in variables else _inputs(extents)
 
-        calibration, inputs = when(self.is_on, refit, (self, variables["inputs"]))
-        return calibration, variables if inputs is variables["inputs"] else variables | {"inputs": inputs}
+        calibration, inputs = when(self.is_on, refit, (self, variables[INPUTS]))
+        return calibration, variables if inputs is variables[INPUTS] else variables | {INPUTS: inputs}
 
 
 def _inputs(extents: list[tuple[Array, Array, Array]]) -> dict[str, Array]:

@@ -1,19 +1,17 @@
-"""`CNN`: a Q-network that owns its weights, its optimiser and its target."""
+"""`CNN`: a Q-network, with its weights, its optimiser and its target."""
 
-import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import numpy as np
 
 from jaxcade.networks import policy
-from jaxcade.networks.algorithms.descent import TrainState
-from jaxcade.networks.algorithms.q_learning import QLearning
-from jaxcade.networks.algorithms.returns import Batch
+from jaxcade.networks.losses.legacy import plain_q_step, regression_step
+from jaxcade.networks.losses.returns import Batch
 from jaxcade.networks.model import EARLY_FRAME, Model, Shapes
 from jaxcade.networks.settings import EARLY, LATE, CNNSettings
-from jaxcade.networks.types import Array, Numbers, Tree
+from jaxcade.networks.types import Array, Metrics, Tree
 
 _TRAIN_FORMS = {2: ("truth", "mask"), 4: ("actions", "rewards", "state_tp1s", "terminal")}
 
@@ -22,11 +20,11 @@ class QModel(Model):
     """Values for each action, from stacks of frames."""
 
     _defaults = LATE
-    _algorithm_class = QLearning
+    kind = "q"
 
     def get_output(self, state: Tree, *, noise: int | None = None) -> np.ndarray:
         """(batch, actions) values. Noisy layers draw from the seed `noise`, and without one use their means."""
-        return self.in_points(policy.outputs_of(self.module, self._state.variables, self._input(state), noise))
+        return self.in_points(policy.outputs_of(self.module, self.train_state.variables, self._input(state), noise))
 
     def observe(
         self, stacks: Tree, observation: Tree, first: np.ndarray, *, noise: int | None = None
@@ -36,10 +34,10 @@ class QModel(Model):
         With a torso, both stacks are paired with its cell.
         """
         if self.settings.torso:
-            variables = self._state.variables
+            variables = self.train_state.variables
             values, _, memory = policy.observe_with_cell(self.module, variables, stacks, observation, first, noise)
             return self.in_points(values), memory
-        values, stacks = policy.observe(self.module, self._state.variables, stacks, observation, first, noise)
+        values, stacks = policy.observe(self.module, self.train_state.variables, stacks, observation, first, noise)
         return self.in_points(values), stacks
 
     def as_cnn(self) -> "CNN":
@@ -91,17 +89,14 @@ class CNN(QModel):
         if clip is not None:
             settings = settings.replace(max_gradient_norm=clip)
         self.target_period = target_period
-        self.suspended: tuple[str, ...] = ()
-        """Settings that `update` takes as 0 for now."""
+        self.step: Callable = plain_q_step
+        """Makes an update from a batch. A learner puts its own here."""
         self._has_target = bool(target_period)
         self._build(inpShape, outputNum, settings, stride, untie_biases or early, seed)
 
     @property
-    def algorithm(self) -> QLearning:
-        """The pure functions that `train_state` is for."""
-        if self._algorithm.target_period != self.target_period:  # a script may set it
-            self._algorithm = dataclasses.replace(self._algorithm, target_period=self.target_period)
-        return self._algorithm
+    def target_copies(self) -> int:
+        return self.target_period and self.updates // self.target_period
 
     def as_cnn(self) -> "CNN":
         return self.copy()
@@ -121,33 +116,15 @@ class CNN(QModel):
         states = self._input(states)
         size = len(jax.tree.leaves(states)[0])
         truth, mask = (np.array(x, np.float32).reshape(size, self.outputNum) for x in arguments)
-        state, metrics = self.algorithm.regress(self._state, states, truth, mask, self.next_key(), self._numbers())
-        self._count_update(self.algorithm.copy_target(state, self.updates + 1))
+        metrics = self._update(regression_step, (states, truth, mask))
         return [float(metrics["loss"]), self.in_points(metrics["values"])]
 
-    def update(self, batch: Batch) -> jax.Array:
-        """Starts one update and returns at once. Reading the loss waits for it."""
-        return self.weighted_update(batch, 1.0)[0]
+    def update(self, batch: Batch, weights: Array = 1.0) -> jax.Array:
+        """Starts one update, with a weight for each row's loss, and returns at once. Reading the loss waits for it."""
+        return self._update(self.step, batch.in_units(self.train_state.reward_unit), weights)["loss"]
 
-    def weighted_update(self, batch: Batch, weights: Array) -> tuple[jax.Array, jax.Array]:
-        """`update` with a weight for each row's loss. Also returns each row's error, which no weight enters."""
-        drawn = self.next_key(), self._numbers(), self.updates + 1
-        state, metrics = self.algorithm.update(self._state, batch, weights, *drawn)
-        self._count_update(state)
-        return metrics["loss"], metrics["errors"]
-
-    def accept(self, state: TrainState) -> None:
-        before = self.updates
-        super().accept(state)
-        self._count_copies(before)
-
-    def _numbers(self) -> Numbers:
-        return super()._numbers() | dict.fromkeys(self.suspended, 0)
-
-    def _count_update(self, state: TrainState) -> None:
-        self._state, self.updates = state, self.updates + 1
-        self._count_copies(self.updates - 1)
-
-    def _count_copies(self, since: int) -> None:
-        if self.target_period:
-            self.target_copies += self.updates // self.target_period - since // self.target_period
+    def _update(self, step: Callable, *inputs: Tree) -> Metrics:
+        updates = np.int32(self.updates + 1)
+        state, metrics = step(self.optimizer, self.train_state, *inputs, self.next_key(), self._hyperparameters())
+        self.train_state = state._replace(updates=updates).with_target_every(self.target_period)
+        return metrics

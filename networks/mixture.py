@@ -11,7 +11,7 @@ import numpy as np
 from jaxcade.networks import policy
 from jaxcade.networks.layers.seats import MIXTURE
 from jaxcade.networks.model import Model
-from jaxcade.networks.recurrent import PlainModel
+from jaxcade.networks.policy_models import PlainModel
 from jaxcade.networks.settings import MixtureSettings
 from jaxcade.networks.types import Tree
 
@@ -19,22 +19,22 @@ _LEAST_SHARE = 1e-4
 
 
 class MixtureModel(PlainModel):
-    _defaults = MixtureSettings()
+    kind, _defaults = "mixture", MixtureSettings()
 
     def blank_cell(self, num_envs: int) -> Tree:
         return np.zeros(num_envs, np.int32), super().blank_cell(num_envs)
 
     def observe(self, memory: Tree, observation: Tree, first: np.ndarray) -> tuple[np.ndarray, Tree]:
         inputs = memory, observation, first, self.next_key()
-        outputs, _, memory = policy.observe_with_cell(self.module, self._state.variables, *inputs)
+        outputs, _, memory = policy.observe_with_cell(self.module, self.train_state.variables, *inputs)
         return np.asarray(outputs), memory
 
     def members(self) -> Iterator[tuple[float, Self]]:
         """Each one's share, and a mixture of it alone."""
-        shares = np.asarray(self._state.constants[MIXTURE]["shares"])
+        shares = np.asarray(self.train_state.constants[MIXTURE]["shares"])
         for place in np.flatnonzero(shares):
             alone, own = copy.copy(self), {"shares": np.float32(np.arange(len(shares)) == place)}
-            alone._state = self._state._replace(constants=self._state.constants | {MIXTURE: own})
+            alone.train_state = self.train_state._replace(constants=self.train_state.constants | {MIXTURE: own})
             yield shares[place], alone
 
 

@@ -14,33 +14,44 @@ from flax.traverse_util import flatten_dict
 
 from jaxcade.controls import Controls, in_words
 from jaxcade.networks import units
-from jaxcade.networks.algorithms.descent import Descent, TrainState, is_finite, snapshot
-from jaxcade.networks.algorithms.draws import following, key_of
 from jaxcade.networks.blueprint import Blueprint, map_shapes
 from jaxcade.networks.calibration import Calibration
 from jaxcade.networks.files import legacy_file, legacy_layout, stored, weights_file
-from jaxcade.networks.layers.actor_critic import VALUE, VALUE_UNITS
+from jaxcade.networks.keys import following, key_of
+from jaxcade.networks.layers.actor_critic import ADVANTAGES, VALUE, VALUE_UNITS
+from jaxcade.networks.optimizer import Optimizer, TrainState, snapshot
 from jaxcade.networks.parts import is_users
 from jaxcade.networks.settings import EARLY, LATE, NetworkSettings
-from jaxcade.networks.types import Array, File, Key, Numbers, Saved, Tree
+from jaxcade.networks.types import Array, File, Hyperparameters, Key, Saved, Tree
 
 Shapes = Sequence[Any] | dict[str, Sequence[Any]]
 
 EARLY_FRAME = (86, 80)
-_SAVED_ATTRIBUTES = ("updates", "target_copies", "needs_calibration")
+_UNSAVED = "auxiliary", ADVANTAGES
+"""How the names of those weights begin that only training needs."""
 _HEADS = ("output", "policy", "value", "log_deviations")
 NOT_FINITE = "Lower learning_rate, or look for NaN in the environment's rewards and observations."
+
+
+@dataclasses.dataclass
+class StateHolder:
+    """The one place of a learner's settings and state. Its `cnn` reads and writes the network there."""
+
+    settings: Any
+    state: Any = None
 
 
 class Model:
     """A subclass says what its outputs are for."""
 
+    kind: ClassVar[str]
+    """What its files call it."""
+    holder: StateHolder | None = None
+    """That of the learner whose network it is a view of. Without one it keeps its own."""
     _defaults: ClassVar[NetworkSettings]
-    _algorithm_class: ClassVar[type[Descent]] = Descent
     _has_target = False
     _first_variables: Tree
-    _state: TrainState
-    _algorithm: Any
+    _train_state: Any = None
 
     def _build(
         self, shapes: Shapes, num_actions: Any, settings: Any, stride: Any, untied_bias: bool, seed: int | None
@@ -52,10 +63,6 @@ class Model:
             shape, settings=settings, strides=strides, untied_bias=bool(untied_bias), **_giving(num_actions)
         )
         self._discount = settings.discount
-        self.numbers: Numbers = {}
-        """A learner keeps the settings that vary up to date here. Without one, schedules count updates."""
-        self.updates = 0
-        self.target_copies = 0
         self.environment: dict[str, Any] | None = None
         """A description of what these weights play, which is saved with them."""
         self.has_values = True
@@ -109,7 +116,7 @@ class Model:
 
     @property
     def discount(self) -> float:
-        return float(self._numbers()["discount"]) if is_users(self._discount) else self._discount
+        return float(self._hyperparameters()["discount"]) if is_users(self._discount) else self._discount
 
     @discount.setter
     def discount(self, discount: float) -> None:
@@ -120,13 +127,13 @@ class Model:
     def configure(self, **changes: Any) -> None:
         """Changes how it learns, with the weights and the optimiser's state as they are."""
         blueprint = dataclasses.replace(self._blueprint, settings=self.settings.replace(**changes))
-        algorithm = self._algorithm_class(blueprint.network, blueprint.settings)
-        fresh = jax.eval_shape(lambda: algorithm.init(self._state.variables, False))
-        if jax.tree.map(np.shape, fresh) != jax.tree.map(np.shape, self._state._replace(target=None)):
+        optimizer = Optimizer(blueprint.network, blueprint.settings)
+        fresh = jax.eval_shape(lambda: optimizer.init(self.train_state.variables, False))
+        if jax.tree.map(np.shape, fresh) != jax.tree.map(np.shape, self.train_state._replace(target=None)):
             raise ValueError(f"{' and '.join(changes)} cannot be switched on or off once the optimiser is built")
         if "learning_rate" in changes and hasattr(self.settings.optimizer, "update"):
             raise ValueError("this optimizer has a learning rate of its own; give a function of the rate in its place")
-        self._algorithm = algorithm
+        self.optimizer = optimizer
         self._blueprint, self._discount = blueprint, changes.get("discount", self._discount)
 
     def blank_cell(self, num_envs: int) -> Tree:
@@ -137,8 +144,47 @@ class Model:
         key, self.key = self.key, following(self.key)
         return key
 
-    def _numbers(self) -> Numbers:
-        return self.settings.numbers_at(self.updates) | self.numbers
+    def _hyperparameters(self) -> Hyperparameters:
+        """Without a learner, schedules count updates."""
+        if self.holder:
+            return self.holder.settings.hyperparameters_at(self.holder.state.steps)
+        return self.settings.hyperparameters_at(self.updates)
+
+    # State
+
+    @property
+    def train_state(self) -> TrainState:
+        """The weights and the state of their optimiser."""
+        return self.holder.state.network if self.holder else self._train_state
+
+    @train_state.setter
+    def train_state(self, state: TrainState) -> None:
+        if self.holder:
+            self.holder.state = self.holder.state.changed(network=state)
+        else:
+            self._train_state = state
+
+    @property
+    def needs_calibration(self) -> bool:
+        """Whether centred input scaling has yet to see its warm-up."""
+        return bool(np.asarray(self.holder.state.calibration.is_on)) if self.holder else self._needs_calibration
+
+    @needs_calibration.setter
+    def needs_calibration(self, needs: bool) -> None:
+        self._needs_calibration = needs
+        if self.holder:
+            calibration = self.holder.state.calibration._replace(is_on=np.bool_(needs))
+            self.holder.state = self.holder.state.changed(calibration=calibration)
+
+    @property
+    def updates(self) -> int:
+        return 0 if self.train_state is None else int(np.asarray(self.train_state.updates))
+
+    def view(self, holder: StateHolder | None) -> None:
+        """Moves its network into a learner's state, or with None keeps it by itself from now on."""
+        state, needs_calibration = self.train_state._replace(updates=np.int32(self.updates)), self.needs_calibration
+        self.holder, self._train_state = holder, None
+        self.train_state, self.needs_calibration = state, needs_calibration
 
     # Input
 
@@ -146,18 +192,19 @@ class Model:
         """Fits centred input scaling to a sample of single frames."""
         blank, frames = Calibration.blank(map_shapes(lambda x: x[0], frames)), map_shapes(lambda x: x[None], frames)
         sample = units.Sample(np.ones(jax.tree.leaves(frames)[0].shape[:2], bool), units.vectors_in(frames))
-        self._state = self._state._replace(constants=snapshot(blank.watch(self._state.constants, frames, 0)[1]))
+        self.train_state = self.train_state._replace(
+            constants=snapshot(blank.watch(self.train_state.constants, frames, 0)[1])
+        )
         self.follow(sample)
         self.needs_calibration = False
 
     def follow(self, sample: units.Sample) -> None:
         """Takes a sample into the running statistics of rewards and inputs, if there are any."""
-        self._state = self._state.following(sample, self.discount, self.frame_stack)
+        self.train_state = self.train_state.following(sample, self.discount, self.frame_stack)
 
     def _input(self, state: Tree) -> Tree:
-        if self.settings.remembers:
-            kind = "a torso" if self.settings.torso else "an LSTM"
-            raise ValueError(f"this network has {kind}, so a state alone is not enough; use a loop or jaxcade.load")
+        if self.settings.torso:
+            raise ValueError("this network has a torso, so a state alone is not enough; use a loop or jaxcade.load")
 
         def convert(x: Array) -> np.ndarray:
             x = np.asarray(x)
@@ -180,13 +227,14 @@ class Model:
 
     def get_variables(self) -> Tree:
         """A copy of all that acting needs, as Flax collections."""
-        return snapshot(self._state.variables)
+        return snapshot(self.train_state.variables)
 
     def restart_from(self, variables: Tree) -> None:
         """Takes these weights, for the target too, and starts the optimiser afresh."""
-        self._algorithm = self._algorithm_class(self.module, self.settings)
-        state = self._algorithm.init(variables, with_target=self._has_target)
-        self._state = state._replace(updates=jax.device_put(np.int32(self.updates)))
+        self.optimizer = Optimizer(self.module, self.settings)
+        """The pure functions that train it."""
+        state = self.optimizer.init(variables, with_target=self._has_target)
+        self.train_state = state._replace(updates=np.int32(self.updates))
 
     def renew_head(self, num_actions: int | Controls, seed: int) -> None:
         """For another game: the body stays, the outputs start afresh, and centred input is fitted again."""
@@ -210,62 +258,43 @@ class Model:
 
     def in_points(self, values: Array) -> np.ndarray:
         """Returns some of this network's values in the units of the environment's rewards."""
-        return np.array(units.in_points(values, self._state.constants))
-
-    @property
-    def algorithm(self) -> Any:
-        """The pure functions that `train_state` is for."""
-        return self._algorithm
-
-    @property
-    def train_state(self) -> TrainState:
-        return self._state
-
-    @train_state.setter
-    def train_state(self, state: TrainState) -> None:
-        self._state = state
-
-    def accept(self, state: TrainState) -> None:
-        """Takes what those functions have made of `train_state`, unless its numbers have blown up."""
-        if state.updates is self._state.updates:  # at most its statistics have moved, and a check would wait for them
-            self._state = state
-            return
-        if not np.asarray(is_finite(state.variables)):
-            raise FloatingPointError(f"the weights turned NaN or infinite; the last good ones are kept. {NOT_FINITE}")
-        self.updates += (np.asarray(state.updates).item() - np.asarray(self._state.updates).item()) % 2**32
-        self._state = state
+        return np.array(units.in_points(values, self.train_state.constants))
 
     def get_parameters(self) -> list[np.ndarray]:
         """Copies of each layer's weights and then its biases, laid out as in a legacy file."""
-        return legacy_layout.to_list(self._state.acting)
+        return legacy_layout.to_list(self.train_state.acting)
 
     def set_parameters(self, new_parms: Sequence[Any]) -> None:
         """Replaces the weights. The target and the optimiser stay as they are."""
-        params = legacy_layout.from_list(new_parms, like=self._state.params)
-        average = None if self._state.average is None else snapshot(params)
-        self._state = self._state._replace(params=snapshot(params), average=average)
+        params = legacy_layout.from_list(new_parms, like=self.train_state.params)
+        average = None if self.train_state.average is None else snapshot(params)
+        self.train_state = self.train_state._replace(params=snapshot(params), average=average)
 
     def copy(self) -> Self:
         twin = copy.copy(self)
-        twin._state = snapshot(self._state)
+        twin.view(None)
+        twin.train_state = snapshot(twin.train_state)._replace(updates=np.int32(self.updates))
         return twin
 
     def get_state(self) -> Saved:
         return {
-            "arrays": jax.tree.map(np.array, serialization.to_state_dict(self._state)),
+            "arrays": jax.tree.map(np.array, serialization.to_state_dict(self.train_state)),
             "key": np.array(self.key),
             "discount": self.discount,
-            **{name: getattr(self, name) for name in _SAVED_ATTRIBUTES},
+            "needs_calibration": self.needs_calibration,
         }
 
     def set_state(self, state: Saved) -> None:
-        if jax.tree.map(np.shape, state["arrays"]) != jax.tree.map(np.shape, serialization.to_state_dict(self._state)):
+        if jax.tree.map(np.shape, state["arrays"]) != jax.tree.map(
+            np.shape, serialization.to_state_dict(self.train_state)
+        ):
             raise ValueError(
-                "this state is from another network or optimiser; build the learner with the same settings"
+                "this state is from another network or optimiser; build the learner with the same settings. "
+                "CHANGELOG.md has those of the earlier releases' presets"
             )
-        self._state = snapshot(serialization.from_state_dict(self._state, state["arrays"]))
-        vars(self).update({name: state[name] for name in _SAVED_ATTRIBUTES})
-        self.key = state.get("key", self.key)
+        restored = serialization.from_state_dict(self.train_state, state["arrays"])
+        self.train_state = snapshot(restored)._replace(updates=np.int32(restored.updates))
+        self.key, self.needs_calibration = state["key"], state["needs_calibration"]
         self._discount = self._discount if is_users(self._discount) else state["discount"]
 
     # Files
@@ -273,7 +302,7 @@ class Model:
     def save(self, file: File) -> None:
         """Writes the native format, whatever the file is called."""
         description = {
-            "architecture": self._blueprint.to_json(),
+            "architecture": self._blueprint.to_json() | {"kind": self.kind},
             "needs_calibration": self.needs_calibration,
             "has_values": self.has_values,
             "environment": self.environment,
@@ -281,7 +310,10 @@ class Model:
         weights_file.write(Path(os.fsdecode(file)), flatten_dict(self._stored_variables(), sep="/"), description)
 
     def _stored_variables(self) -> Tree:
-        return self._state.variables
+        state = self.train_state
+        return state.variables_with(
+            {name: each for name, each in state.acting.items() if not name.startswith(_UNSAVED)}
+        )
 
     def load(self, file: File, flip_kernels: bool = False) -> None:
         """Reads native weights, with their architecture, or a legacy pickle of this architecture.
@@ -335,9 +367,9 @@ class Model:
 
     def _load_legacy(self, path: Path, arrays: list[np.ndarray], flip_kernels: bool) -> None:
         with stored.naming(path):
-            params = legacy_layout.from_list(arrays, self._state.params, flip_kernels)
+            params = legacy_layout.from_list(arrays, self.train_state.params, flip_kernels)
         self.environment, self.was_loaded = None, True
-        self.restart_from(self._state.variables_with(params))
+        self.restart_from(self.train_state.variables_with(params))
 
 
 def _giving(actions: int | Controls) -> dict[str, Any]:

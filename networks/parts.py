@@ -5,9 +5,31 @@ import functools
 import pkgutil
 from collections.abc import Hashable
 
-from jaxcade.networks.types import Part
+from jaxcade.networks.types import Array, Part
 
 _FIELDS = "__dataclass_fields__"
+STAGES = "from:"
+
+
+@dataclasses.dataclass(frozen=True)
+class Stages:
+    """A schedule that holds each value from a step on. It is written as `from:0=8,400000=3`."""
+
+    stages: tuple[tuple[float, float], ...]
+
+    @classmethod
+    def of(cls, text: str) -> "Stages":
+        try:
+            pairs = (each.split("=") for each in text.removeprefix(STAGES).split(","))
+            return cls(tuple(sorted((float(step), float(value)) for step, value in pairs)))
+        except ValueError:
+            raise ValueError(f"a schedule in stages is written as from:0=8,400000=3, not as {text}") from None
+
+    def __call__(self, step: Array) -> Array:
+        value = self.stages[0][1]
+        for start, later in self.stages[1:]:
+            value = value * (step < start) + later * (step >= start)
+        return value
 
 
 def is_users(part: Part) -> bool:
@@ -56,5 +78,7 @@ def hashable(part: Part, setting: str) -> Part:
 @functools.cache
 def _built(part: Hashable) -> Part:
     """Cached, so that all who ask get one object and share the code that is compiled for it."""
+    if isinstance(part, str) and part.startswith(STAGES):
+        return Stages.of(part)
     found = pkgutil.resolve_name(part) if isinstance(part, str) else part
     return found() if isinstance(found, type) else found

@@ -1,7 +1,7 @@
 """Settings at one step of a run, with each schedule's value in its place."""
 
 import functools
-from dataclasses import dataclass, field
+from dataclasses import Field, dataclass, field
 from typing import Any
 
 import jax
@@ -9,8 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxcade.networks.parts import name_of, resolve
-from jaxcade.networks.types import Array, Numbers
-from jaxcade.networks.validation import LAST_SCHEDULED_STEP, Settings
+from jaxcade.networks.types import LAST_SCHEDULED_STEP, Array, Hyperparameters, Part
 
 _PROBES = np.append(0, np.geomspace(1, LAST_SCHEDULED_STEP, 1_000)).astype(np.int32)
 _ROUNDING = 1e-6
@@ -18,29 +17,28 @@ _ROUNDING = 1e-6
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
-class Now:
-    """Reads like the settings. Only the `numbers` enter a compiled call, so their changes compile nothing."""
+class ScheduledSettings:
+    """Reads like the settings. Only the `hyperparameters` enter a compiled call, so their changes compile nothing."""
 
     settings: Any = field(metadata={"static": True})
-    numbers: Numbers
+    hyperparameters: Hyperparameters
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)
-        return self.numbers[name] if name in self.numbers else getattr(self.settings, name)
+        return self.hyperparameters[name] if name in self.hyperparameters else getattr(self.settings, name)
 
 
-def value_at(settings: Settings, name: str, step: Array) -> Array:
-    """Of a setting that is a schedule. A whole number is rounded."""
-    return _evaluate(resolve(getattr(settings, name), name), settings.declared()[name][0], jnp.int32(step))
+def value_at(schedule: Part, name: str, kind: type, step: Array) -> Array:
+    """Returns the value of the setting `name`, which is a schedule. A whole number is rounded."""
+    return _evaluate(resolve(schedule, name), kind, jnp.int32(step))
 
 
-def largest(settings: Settings, name: str) -> Array:
-    """The most that a schedule will ever give. It refuses one that leaves the setting's bounds."""
-    value = getattr(settings, name)
-    rules, called = settings.declared()[name][1].metadata, f"{name}'s schedule {name_of(value)}"
+def largest(value: Part, name: str, kind: type, declared: Field) -> Array:
+    """Returns the most that a schedule will ever give. It refuses one that leaves the setting's bounds."""
+    rules, called = declared.metadata, f"{name}'s schedule {name_of(value)}"
     try:
-        values = _probe(resolve(value, name, "__call__"), settings.declared()[name][0])
+        values = _probe(resolve(value, name, "__call__"), kind)
     except (TypeError, jax.errors.JAXIndexError) as error:
         raise ValueError(f"{called} must turn a step into a number with jax.numpy ({type(error).__name__})") from error
     low = 0 if 0 < rules["low"] < 1e-5 else rules["low"]  # a rate may start from nothing, or fall to it

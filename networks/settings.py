@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
-from jaxcade.networks.parts import is_users, name_of
+from jaxcade.networks.parts import is_users
 from jaxcade.networks.types import Part
 from jaxcade.networks.validation import Settings, redeclared, setting
 
 HEAD_SIZES = "atoms", "bins", "quantiles"
 """Each of these settings switches one of the built-in heads on."""
 PLAIN_HEAD = {**dict.fromkeys(HEAD_SIZES, 0), "value_min": -10.0, "value_max": 10.0, "noisy": False, "head": None}
-"""What an older weights file, or one of PQN, leaves unsaid."""
+"""What a weights file of PQN leaves unsaid."""
 NO_TORSO = {"torso": None, "torso_layers": 1, "attention_steps": 64}
 """What a weights file with no torso may leave unsaid."""
 _FEWEST_BINS = 16
@@ -38,7 +38,7 @@ class NetworkSettings(Settings):
     torso: str | Part = setting(
         None,
         "Remember the episode so far, in this kind of layer or in MODULE:CLASS, a Torso of your own.",
-        choices=("lstm", "gru", "mingru", "attention"),
+        choices=("lstm", "gru", "mingru", "attention", "plain-lstm"),
         or_object=True,
     )
     torso_layers: int = setting(1, "Stack so many of them, with residual connections.", low=1, high=32)
@@ -79,8 +79,6 @@ class NetworkSettings(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.torso and getattr(self, "lstm", False):
-            raise ValueError(f"lstm and the torso {name_of(self.torso)} cannot go together; leave out lstm")
         if 0 < getattr(self, "bins", 0) < _FEWEST_BINS:
             raise ValueError(f"bins must be 0, for plain values, or at least {_FEWEST_BINS}")
         if self.torso and getattr(self, "shift_pixels", 0):
@@ -88,10 +86,6 @@ class NetworkSettings(Settings):
         for name, needed in ("torso_layers", self.torso), ("attention_steps", self.torso == "attention"):
             if getattr(self, name) != NO_TORSO[name] and not needed:
                 raise ValueError(f"{name} has no effect without --torso{' attention' * (name != 'torso_layers')}")
-
-    @property
-    def remembers(self) -> bool:
-        return bool(self.torso or getattr(self, "lstm", False))
 
     @property
     def centres_input(self) -> bool:
@@ -165,12 +159,11 @@ class CNNSettings(NetworkSettings):
 class ActorCriticSettings(NetworkSettings):
     """A network with a policy and a value."""
 
-    ARCHITECTURE = (*NetworkSettings.ARCHITECTURE, "lstm", "separate_value")
+    ARCHITECTURE = (*NetworkSettings.ARCHITECTURE, "separate_value")
 
     separate_value: bool = setting(
         False, "Give the value dense layers of its own, as it always has with vector actions or several agents."
     )
-    lstm: bool = setting(False, "Remember the episode so far in a plain LSTM. --torso lstm learns sooner.")
     gae_lambda: float = setting(
         1.0, "1 gives n-step returns; less mixes in the values along the way (GAE).", low=0, high=1, varies=True
     )
@@ -219,11 +212,10 @@ class ModernSettings(NetworkSettings):
 class RecurrentQSettings(NetworkSettings):
     """A network of action values that learns from rollouts."""
 
-    ARCHITECTURE = (*NetworkSettings.ARCHITECTURE, "dueling", "bins", "lstm")
+    ARCHITECTURE = (*NetworkSettings.ARCHITECTURE, "dueling", "bins")
 
     dueling: bool = redeclared(CNNSettings, "dueling", False)
     bins: int = setting(0, "Make each value the mean of a histogram of so many bins, as dqn does.", low=0, high=512)
-    lstm: bool = redeclared(ActorCriticSettings, "lstm", False)
     weight_averaging: float = redeclared(CNNSettings, "weight_averaging", 0.0)
 
 
@@ -232,7 +224,6 @@ class CloningSettings(ModernSettings):
     """A policy that learns from recorded batches."""
 
     ARCHITECTURE = (*NetworkSettings.ARCHITECTURE, "separate_value")
-    lstm: ClassVar[bool] = False
 
     separate_value: bool = redeclared(ActorCriticSettings, "separate_value", False)
     learning_rate: float = redeclared(NetworkSettings, "learning_rate", 5e-4)

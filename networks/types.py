@@ -4,6 +4,9 @@ import os
 from collections.abc import Callable
 from typing import Any
 
+LAST_SCHEDULED_STEP = 2_000_000_000
+"""Counts of steps stay here, where every schedule has ended, and so cannot overflow."""
+
 Array = Any
 """NumPy's or JAX's. Code that takes either runs on the host as it does inside a compiled call."""
 Tree = Any
@@ -17,7 +20,7 @@ Part = Any
 
 Schedule = Callable[[Array], Array]
 """A number as a function of the step."""
-Numbers = dict[str, Array]
+Hyperparameters = dict[str, Array]
 """The present values of the settings that vary, by name."""
 Metrics = dict[str, Array]
 Saved = dict[str, Any]

@@ -12,9 +12,7 @@ from dataclasses import Field, dataclass, field, fields, replace
 from typing import Any, ClassVar, Self
 
 from jaxcade.networks.parts import hashable, is_users
-from jaxcade.networks.types import Array, Numbers
-
-LAST_SCHEDULED_STEP = 2_000_000_000
+from jaxcade.networks.types import LAST_SCHEDULED_STEP, Array, Hyperparameters
 
 
 def setting(
@@ -61,6 +59,7 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 class Settings:
     UNUSED: ClassVar[tuple[str, ...]] = ()
     """Inherited settings that would have no effect, and so cannot be given."""
+    is_from_a_preset: ClassVar[bool] = False
     _varying: ClassVar[tuple[str, ...]] = ()
     _replaced: ClassVar[Counter[str]] = Counter()
     """How often `replace` has been given each name, on the way to these settings."""
@@ -106,7 +105,8 @@ class Settings:
         for name in changes:
             if name not in names:
                 raise ValueError(f"there is no setting {name!r}. {suggestion(name, names)}")
-        return replace(self, **changes).unchecked(_replaced=self._replaced + Counter(changes.keys()))
+        history = {"_replaced": self._replaced + Counter(changes.keys()), "is_from_a_preset": self.is_from_a_preset}
+        return replace(self, **changes).unchecked(**history)
 
     def replaced_since(self, earlier: "Settings") -> Collection[str]:
         """The names that were given to `replace`, even with the values that they had."""
@@ -118,15 +118,20 @@ class Settings:
         vars(changed).update(changes)
         return changed
 
-    def numbers_at(self, step: Array) -> Numbers:
+    def hyperparameters_at(self, step: Array) -> Hyperparameters:
         """The values of all that varies: schedules, and the numbers that a user's subclass declares."""
         return {name: self.value_at(name, step) for name in self._varying}
 
     def value_at(self, name: str, step: Array) -> Array:
-        return _schedules().value_at(self, name, step) if is_users(value := getattr(self, name)) else value
+        return (
+            _schedules().value_at(value, name, self.declared()[name][0], step)
+            if is_users(value := getattr(self, name))
+            else value
+        )
 
     def largest(self, name: str) -> Array:
-        return _schedules().largest(self, name) if is_users(value := getattr(self, name)) else value
+        value = getattr(self, name)
+        return _schedules().largest(value, name, *self.declared()[name]) if is_users(value) else value
 
 
 def _kind_of(hint: Any) -> type:

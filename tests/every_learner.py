@@ -6,7 +6,7 @@ from jaxcade.experiments.algorithms import ALGORITHMS, learner_class
 from jaxcade.handlers import OfflineLoop, Recorder, evaluate
 from tests.toys import Scripted
 
-OFFLINE = [name for name in ALGORITHMS if hasattr(learner_class(name), "study")]
+OFFLINE = [name for name in ALGORITHMS if hasattr(learner_class(name), "load_dataset")]
 MULTI_AGENT = [name for name in ALGORITHMS if hasattr(learner_class(name), "plays_seats")]
 ONLINE = [name for name in ALGORITHMS if name not in (*OFFLINE, *MULTI_AGENT, "grpo")]
 """Those that can learn from a single game. GRPO needs a group."""

@@ -92,10 +92,4 @@ class HostBound(PPOLearner):
 
 
 class Chatty(PPOLearner):
-    """Overrides a legacy callback."""
-
-    games = 0
-
-    def game_over(self):
-        self.games += 1
-        super().game_over()
+    """A stored run names this class. It was driven by legacy callbacks then, and saved in the middle of a game."""

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from tests.forked import Forked
 
-JAXCADE = [sys.executable, "-c", "from experiments.cli import main; main()"]
+JAXCADE = [sys.executable, "-c", "from jaxcade.experiments.cli import main; main()"]
 ROOT = Path(__file__).parents[1]
 TRAIN = """train dqn breakout --exact --num-envs 2 --warmup-steps 40 --replay-capacity 1500 --batch-size 8
     --hidden-units 32 --target-period-steps 64 --epsilon-end 0.3 --epsilon-steps 1000 --log-every 20"""

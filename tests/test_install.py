@@ -23,12 +23,6 @@ class Body(nn.Module):
     def __call__(self, x):
         return x
 """
-SAME_OBJECTS = """import envs.functional.base, jaxcade
-from envs.spec import ArenaProtocol
-from learners import DQNLearner
-assert envs is jaxcade.envs and envs.functional.base.JaxEnv is jaxcade.envs.functional.JaxEnv
-assert ArenaProtocol is jaxcade.envs.ArenaProtocol and DQNLearner is jaxcade.learners.DQNLearner
-"""
 
 
 def run(*command, cwd):
@@ -70,7 +64,9 @@ def test_an_installed_copy_trains_and_evaluates(tmp_path, source):
     shutil.rmtree(clone)
     next(home.glob("lib/*/site-packages")).joinpath("borrowed.pth").write_text(sysconfig.get_path("purelib"))
 
-    assert str(home) in run(home / "bin/python", "-c", "import learners; print(learners.__file__)", cwd=work)
+    assert str(home) in run(
+        home / "bin/python", "-c", "from jaxcade import learners; print(learners.__file__)", cwd=work
+    )
     flags = "--num-envs 2 --steps 200 --warmup-steps 100 --out run"
     run(home / "bin/jaxcade", "train", "dqn", "pong", *flags.split(), cwd=work)
     result = json.loads(run(home / "bin/jaxcade", "eval", "run", "--episodes", "1", "--json", cwd=work))
@@ -85,9 +81,11 @@ def test_an_installed_copy_trains_and_evaluates(tmp_path, source):
     run(home / "bin/jaxcade", "train", "dqn", *mine, "--steps", "8", "--out", "mine", cwd=work)
     (work / "envs/__init__.py").touch()
     assert "Mean score" in run(home / "bin/jaxcade", "eval", "mine", "--env", *mine, cwd=work)
-    assert "usage: jaxcade" in run(home / "bin/python", "-m", "experiments", "--help", cwd=work)
-    run(home / "bin/python", "-c", SAME_OBJECTS, cwd=tmp_path)
+    assert "usage: jaxcade" in run(home / "bin/python", "-m", "jaxcade", "--help", cwd=work)
+    listed = next(home.glob("lib/*/site-packages/jaxcade-*.dist-info/top_level.txt")).read_text()
+    assert listed.split() == ["jaxcade"]
 
 
-def test_the_short_names_give_the_same_objects_in_a_checkout():
-    run(sys.executable, "-c", SAME_OBJECTS, cwd=ROOT)
+def test_a_short_name_says_what_to_type_in_a_checkout():
+    done = subprocess.run([sys.executable, "-c", "import learners"], cwd=ROOT, capture_output=True, text=True)
+    assert "write `from jaxcade import learners`" in done.stderr

@@ -64,7 +64,7 @@ def test_every_public_name_exists(package):
     ],
 )
 def test_help_does_not_load_jax(command):
-    code = "from experiments.cli import main; main()"
+    code = "from jaxcade.experiments.cli import main; main()"
     done = subprocess.run(
         [sys.executable, "-X", "importtime", "-c", code, *command, "--help"],
         capture_output=True,
@@ -78,7 +78,8 @@ def test_help_does_not_load_jax(command):
 
 def test_the_logs_leave_an_installed_torch_alone(tmp_path):
     (tmp_path / "torch.py").write_text("print('torch is loaded'); Tensor = None")
-    code = "import pathlib, experiments.run.logs as logs; logs.Logs(pathlib.Path(), 0); print('open'); import torch"
+    code = "import pathlib, jaxcade.experiments.run.logs as logs; logs.Logs(pathlib.Path(), 0)"
+    code += "; print('open'); import torch"
     environment = os.environ | {"PYTHONPATH": str(ROOT)}
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, cwd=tmp_path, env=environment)
     assert done.stdout.splitlines() == ["open", "torch is loaded"], done.stderr
@@ -89,7 +90,7 @@ def test_no_modules_import_each_other_in_a_circle():
     names = {path: ".".join(("jaxcade", *path.relative_to(ROOT).with_suffix("").parts)) for path in files}
     graph = {}
     for path, name in names.items():
-        imports = [node for node in ast.parse(path.read_text()).body if isinstance(node, ast.ImportFrom)]
+        imports = [node for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.ImportFrom)]
         graph[name] = {
             each for node in imports for alias in node.names for each in (node.module, f"{node.module}.{alias.name}")
         }

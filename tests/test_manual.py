@@ -16,7 +16,7 @@ ELSEWHERE = {"adding-a-learner", "tutorial", "unity"}
 """Their examples run further down, and with the stand-in for Unity. The parts also train, in `tests/learners/`."""
 ABOVE = {"README": 200, "agents": 15, "jax-environments": 0.9, "multi-agent": 0.9, "offline": 100, "sac": -400}
 """The score that a page's examples print last. Random play has 22, -21, 0.46, 0.33, 22 and -1,200."""
-AN_EXAMPLES_OWN = {"--temperature"}
+AN_EXAMPLES_OWN = {"--temperature", "--noise"}
 
 
 def named(page):
@@ -50,8 +50,8 @@ def test_the_tutorial_works_as_far_as_its_training_on_pong(tmp_path):
 def test_a_learner_takes_one_file_one_script_and_one_test(tmp_path):
     page = "docs/adding-a-learner.md"
     assert not write_files(page, tmp_path)
-    programs = {"python": [sys.executable], "jaxcade": [sys.executable, "-m", "experiments"]}
-    train, resume, score = (line.split() for line in blocks(page, "sh")[0].splitlines())
+    programs = {"python": [sys.executable], "jaxcade": [sys.executable, "-m", "jaxcade"]}
+    train, resume, score = (line.split() for line in blocks(page, "sh")[-1].splitlines())
     outputs = [run(*programs[program], *words, cwd=tmp_path) for program, *words in (train, resume, score)]
     assert "after 3,000 steps" in outputs[1]
     assert "Mean score" in outputs[2]
@@ -81,7 +81,7 @@ def test_every_command_has_the_flags_that_it_is_given(page):
         first, second, third, *_ = *line.split(), "", "", ""
         if first == "jaxcade" and second.islower() and not second.startswith("-"):
             assert second != "train" or third in ALGORITHMS or not re.fullmatch(r"[a-z][\w-]*", third), line
-            assert flags_in(line) <= flags_of(second, third), line
+            assert flags_in(line) <= flags_of(second, third) | (AN_EXAMPLES_OWN if ":" in third else set()), line
         elif first in ALGORITHMS:
             assert flags_in(line) <= flags_of("train", first), line
         elif first == "python" and second.startswith("benchmarks/"):

@@ -16,8 +16,8 @@ from hypothesis import strategies as st
 import jaxcade
 from jaxcade import envs
 from jaxcade.envs.functional import Wrapper
+from jaxcade.envs.observations.wrapper_statistics import decoded
 from jaxcade.envs.options import Options
-from jaxcade.envs.wrapper_statistics import decoded
 from jaxcade.experiments.run.scorer import Scorer
 from jaxcade.handlers import AsyncLoop, CompiledLoop, HostLoop, OfflineLoop, Recorder, StateFolder, evaluate
 from jaxcade.learners import AsyncA3CLearner, BCLearner, PolicyTester, PPOLearner

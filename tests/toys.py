@@ -13,7 +13,7 @@ from gymnasium import spaces
 from jaxcade import envs
 from jaxcade.handlers import evaluate
 from jaxcade.learners import AsyncA3CLearner, DQNLearner, DQNTester, PolicyTester
-from jaxcade.networks.recurrent import RecurrentModel
+from jaxcade.networks.policy_models import PolicyModel
 
 
 class Counter(gymnasium.Env):
@@ -83,7 +83,7 @@ class Catch(gymnasium.Env):
 
 
 def catch_score(agent, game=Catch, epsilon=0.0):
-    tester = PolicyTester if isinstance(agent.cnn, RecurrentModel) else DQNTester
+    tester = PolicyTester if isinstance(agent.cnn, PolicyModel) else DQNTester
     return evaluate(envs.make(game, 20, seed=99), tester(1, 3, agent.cnn, epsilon), 100).mean
 
 

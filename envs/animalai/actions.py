@@ -17,7 +17,7 @@ HALF_TURN_STEPS = 30
 
 
 class ActionFlattener:
-    """Numbers every combination of several discrete branches, with the last branch varying fastest."""
+    """Hyperparameters every combination of several discrete branches, with the last branch varying fastest."""
 
     def __init__(self, branched_action_space: Iterable[int]) -> None:
         sizes = list(branched_action_space)

@@ -14,7 +14,7 @@ import numpy as np
 
 from jaxcade.envs.arena.kinds import GLASS, OPAQUE, TINT, UNSEEN
 from jaxcade.envs.arena.parts import Array, Parts, crossing, passing, to_fence, turned
-from jaxcade.envs.functional.sparing import copy_by_copy, when_needed
+from jaxcade.envs.functional.masked_map import copy_by_copy, when_needed
 
 _NEAR = 0.01
 _FENCE_HEIGHT, _TILE = 6.0, 2.0

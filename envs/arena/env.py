@@ -12,15 +12,15 @@ from gymnasium import spaces
 from jaxcade.envs.animalai.actions import HALF_TURN_STEPS, NUM_ACTIONS, TURN_RIGHT
 from jaxcade.envs.arena import rays
 from jaxcade.envs.arena.camera import photograph
+from jaxcade.envs.arena.chances import chances
 from jaxcade.envs.arena.kinds import KINDS
 from jaxcade.envs.arena.layout import Layout, stacked
 from jaxcade.envs.arena.overhead import from_above
 from jaxcade.envs.arena.physics import PHYSICS, TOP_SPEED
 from jaxcade.envs.arena.plan import ArenaPlan, openings
-from jaxcade.envs.arena.spawn import chances
 from jaxcade.envs.arena.world import World, begin, light, merged, played
 from jaxcade.envs.functional.base import Info, JaxEnv, Key, Nested, Wrapper, raw, static
-from jaxcade.envs.functional.sparing import sparingly
+from jaxcade.envs.functional.masked_map import sparingly
 from jaxcade.envs.spec import ArenaProtocol, Observation
 
 _PICTURE_SIDE = 240

@@ -9,7 +9,7 @@ from jaxcade.envs.arena.parts import Array, Parts
 from jaxcade.envs.arena.routes import FAR, Routes
 from jaxcade.envs.arena.world import World
 from jaxcade.envs.functional.base import Info, Key, Nested, Wrapper
-from jaxcade.envs.functional.sparing import sparingly
+from jaxcade.envs.functional.masked_map import sparingly
 
 _STALE = 4.0
 """How far food may move before the routes are found again."""

@@ -9,7 +9,7 @@ from jaxcade.envs.arena.physics import AGENT_RADIUS
 
 LENGTH = 200.0
 WIDTH = len(TAGS) + 2
-"""Numbers for each ray: a one-hot over the tags, a flag for a miss, and the distance over `LENGTH`."""
+"""Hyperparameters for each ray: a one-hot over the tags, a flag for a miss, and the distance over `LENGTH`."""
 _CLEARANCE = 0.05
 """Keeps a ray off what the agent stands on."""
 

@@ -6,11 +6,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxcade.envs.arena.chances import chances
 from jaxcade.envs.arena.document import MAX_DEPTH
 from jaxcade.envs.arena.kinds import CELL, NOTHING
 from jaxcade.envs.arena.parts import Array, Parts, turned
 from jaxcade.envs.arena.physics import Scenery
-from jaxcade.envs.arena.spawn import chances
 from jaxcade.envs.arena.things import ANCHOR
 
 _RIPE, _SPOILT = np.array([255, 250, 135]), np.array([160, 160, 160])

@@ -1,15 +1,14 @@
 """Draws what a layout leaves to chance, and places its objects one after another."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
+from jaxcade.envs.arena.chances import chances
 from jaxcade.envs.arena.kinds import AGENT, NOTHING, trait
+from jaxcade.envs.arena.layout import Layout
 from jaxcade.envs.arena.parts import SIDE, Array, Parts, overlap, turned
-
-if TYPE_CHECKING:
-    from jaxcade.envs.arena.layout import Layout
 
 DRAWS = 20
 _AGENT_ROUNDS = 5
@@ -27,7 +26,7 @@ class _Pose(NamedTuple):
     colour: Array
 
 
-def spawn(layout: "Layout", key: Array) -> tuple[Parts, Array]:
+def spawn(layout: Layout, key: Array) -> tuple[Parts, Array]:
     """The parts, and the heading of each one's object. An object that finds no free place is left out."""
     agent = layout.count - 1
     kinds = jnp.where(layout.owner < 0, NOTHING, layout.kind[layout.owner])
@@ -68,18 +67,6 @@ def spawn(layout: "Layout", key: Array) -> tuple[Parts, Array]:
     return jax.lax.while_loop(lambda carry: carry[0] <= last_turn, place, (jnp.int32(-1), nothing, zeros))[1:]
 
 
-def chances(key: Array, stream: Any, count: int) -> Array:
-    """Uniform numbers from a raw key, by MurmurHash3's mixer. JAX's generator would be half of a spawn's time."""
-
-    def mixed(x: Array) -> Array:
-        for shift, factor in (16, 0x85EBCA6B), (13, 0xC2B2AE35), (16, 1):
-            x = (x ^ x >> shift) * jnp.uint32(factor)
-        return x
-
-    counters = jnp.uint32(stream) << 16 | jnp.arange(count, dtype=jnp.uint32)
-    return (mixed(mixed(mixed(key[0] ^ 0x3779B97F) + key[1]) ^ mixed(counters + 1)) >> 8) * 2.0**-24
-
-
 def _bounds(pieces: Array, is_own: Array) -> Array:
     """One piece that holds all of an object's."""
     low, high = pieces.min(0, where=is_own[:, None], initial=9), pieces.max(0, where=is_own[:, None], initial=-9)
@@ -87,7 +74,7 @@ def _bounds(pieces: Array, is_own: Array) -> Array:
     return jnp.stack([low[0], high[1], low[2], high[3], bottom, bottom, top, top])
 
 
-def _pose(layout: "Layout", index: Array, bounds: Array, chance: Array) -> _Pose:
+def _pose(layout: Layout, index: Array, bounds: Array, chance: Array) -> _Pose:
     def or_drawn(asked: Array, low: Any, high: Any, chance: Array) -> Array:
         return jnp.where(asked < 0, low + (high - low) * chance, asked)
 

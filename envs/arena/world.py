@@ -15,7 +15,7 @@ from jaxcade.envs.arena.physics import AGENT_RADIUS, PHYSICS, Scenery, driven, g
 from jaxcade.envs.arena.script import Show, advanced, opened
 from jaxcade.envs.arena.spawn import spawn
 from jaxcade.envs.functional.base import raw
-from jaxcade.envs.functional.sparing import sparingly
+from jaxcade.envs.functional.masked_map import sparingly
 from jaxcade.envs.spec import ArenaProtocol
 
 TICKS_PER_STEP = 3

@@ -19,7 +19,7 @@ from jaxcade.envs.functional.base import (
     raw,
     static,
 )
-from jaxcade.envs.functional.sparing import sparingly, when_needed
+from jaxcade.envs.functional.masked_map import sparingly, when_needed
 
 
 class Truncation(StatefulWrapper):

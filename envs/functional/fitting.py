@@ -14,7 +14,7 @@ from jaxcade.envs.checks import BrokenEnvironment
 from jaxcade.envs.functional.adapters import Envelope, Gymnax
 from jaxcade.envs.functional.base import Info, JaxEnv, Key, State, Wrapper, static, strongly_typed, widened
 from jaxcade.envs.functional.observations import ObservationWrapper
-from jaxcade.envs.spaces import Observer, leaves, map_leaves, part_name, pick, space_of
+from jaxcade.envs.observations.spaces import Observer, leaves, map_leaves, part_name, pick, space_of
 from jaxcade.envs.spec import Observation
 
 _KEY = np.zeros(2, np.uint32)

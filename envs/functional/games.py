@@ -14,7 +14,7 @@ from jaxcade.envs.functional.fitting import Fitted
 from jaxcade.envs.functional.levels import Errors, with_values
 from jaxcade.envs.functional.observations import NormalizeObservation, check_can_normalize
 from jaxcade.envs.functional.vmap import Vmap
-from jaxcade.envs.spaces import Observer
+from jaxcade.envs.observations.spaces import Observer
 from jaxcade.envs.spec import ArraySpec, Observation, most_steps
 from jaxcade.masks import with_mask
 

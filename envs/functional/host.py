@@ -13,11 +13,11 @@ from jaxcade.envs.functional.games import Arrays, Games
 from jaxcade.envs.functional.learning_wrappers import lasting_arrays, may_learn
 from jaxcade.envs.functional.observations import Statistics
 from jaxcade.envs.infos import numbers_by_row
-from jaxcade.envs.own_spaces import OwnSpaces
-from jaxcade.envs.screens import picture_of
-from jaxcade.envs.spaces import Observer
+from jaxcade.envs.observations.own_spaces import OwnSpaces
+from jaxcade.envs.observations.screens import picture_of
+from jaxcade.envs.observations.spaces import Observer
+from jaxcade.envs.observations.wrapper_statistics import changed, decoded, encoded
 from jaxcade.envs.spec import EnvSpec, Observation
-from jaxcade.envs.wrapper_statistics import changed, decoded, encoded
 
 
 class JaxEnvironment(Environment):

@@ -21,7 +21,7 @@ from jaxcade.envs.functional.base import Info, JaxEnv, Key, State, raw, static, 
 from jaxcade.envs.functional.episodes import Truncation
 from jaxcade.envs.functional.observations import ObservationWrapper
 from jaxcade.envs.names import closest, import_extra
-from jaxcade.envs.screens import SCREENS
+from jaxcade.envs.observations.screens import SCREENS
 from jaxcade.envs.spec import AtariProtocol
 
 _REMEDY = "To get JAXAtari's own, run: python -m jaxtari.install_sprites"

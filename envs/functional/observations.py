@@ -12,7 +12,7 @@ from gymnasium import spaces
 from jax.flatten_util import ravel_pytree
 
 from jaxcade.envs.functional.base import Info, Key, Nested, State, StatefulWrapper, Wrapper
-from jaxcade.envs.spaces import is_discrete, leaves, one_hot, pick
+from jaxcade.envs.observations.spaces import is_discrete, leaves, one_hot, pick
 from jaxcade.envs.spec import Observation
 
 _LARGEST_DEVIATION = 10.0

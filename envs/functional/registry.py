@@ -15,10 +15,10 @@ from jaxcade.envs.functional.levels import LevelReplay
 from jaxcade.envs.functional.observations import NormalizeObservation
 from jaxcade.envs.functional.points import keeping_score
 from jaxcade.envs.functional.vmap import Vmap
+from jaxcade.envs.ids import canonical, is_arena, refuse_sticky
+from jaxcade.envs.observations.spaces import Observer
 from jaxcade.envs.options import Options
-from jaxcade.envs.registry import canonical, is_arena, refuse_sticky
 from jaxcade.envs.shaping import Shaping
-from jaxcade.envs.spaces import Observer
 from jaxcade.envs.spec import AtariProtocol, EnvSpec
 
 Levels = tuple[str, Shaping] | None

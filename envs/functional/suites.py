@@ -13,7 +13,7 @@ from gymnasium import spaces
 from jaxcade.envs.functional.base import Info, JaxEnv, Key, State, next_key, raw, static, strongly_typed
 from jaxcade.envs.functional.episodes import Truncation
 from jaxcade.envs.names import closest, import_extra
-from jaxcade.envs.spaces import space_of
+from jaxcade.envs.observations.spaces import space_of
 
 
 class Suite(JaxEnv):

@@ -14,7 +14,7 @@ from jaxcade.envs.functional.host import JaxEnvironment
 from jaxcade.envs.multi.base import MultiAgentEnv, Turn
 from jaxcade.envs.multi.rows import SeatEncoder, outcome
 from jaxcade.envs.multi.seated import SeatedEnvironment
-from jaxcade.envs.spaces import Observer
+from jaxcade.envs.observations.spaces import Observer
 from jaxcade.envs.spec import ArraySpec, EnvSpec, Observation, most_steps
 from jaxcade.masks import mask_of
 from jaxcade.trees import select_rows

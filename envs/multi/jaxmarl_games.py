@@ -16,7 +16,7 @@ from jaxcade.envs.multi.base import MultiAgentEnv, Turn
 from jaxcade.envs.multi.padding import Padding
 from jaxcade.envs.multi.teams import is_cooperative
 from jaxcade.envs.names import closest, import_extra
-from jaxcade.envs.spaces import space_of
+from jaxcade.envs.observations.spaces import space_of
 from jaxcade.envs.spec import Seats
 
 _TIME_LIMITS = "max_steps", "episode_length"

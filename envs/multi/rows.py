@@ -9,7 +9,7 @@ import numpy as np
 from jaxcade.envs.actions import Actions
 from jaxcade.envs.base import Step
 from jaxcade.envs.multi.base import Turn
-from jaxcade.envs.spaces import Observer
+from jaxcade.envs.observations.spaces import Observer
 from jaxcade.envs.spec import Observation
 from jaxcade.masks import with_mask
 from jaxcade.seats import SEAT, SEEN, TURN, WORLD

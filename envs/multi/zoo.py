@@ -17,6 +17,7 @@ from jaxcade import masks
 from jaxcade.envs import checks
 from jaxcade.envs.actions import actions_for
 from jaxcade.envs.base import Step, checked_actions, copy_seeds
+from jaxcade.envs.ids import ZOO_MODULE
 from jaxcade.envs.multi.base import Turn
 from jaxcade.envs.multi.padding import Padding
 from jaxcade.envs.multi.points import ZooScorekeeper
@@ -24,10 +25,9 @@ from jaxcade.envs.multi.rows import SeatEncoder, outcome
 from jaxcade.envs.multi.seated import SeatedEnvironment
 from jaxcade.envs.multi.teams import is_cooperative
 from jaxcade.envs.names import import_extra
+from jaxcade.envs.observations.screens import picture_of
+from jaxcade.envs.observations.spaces import Observer
 from jaxcade.envs.options import Options
-from jaxcade.envs.registry import ZOO_MODULE
-from jaxcade.envs.screens import picture_of
-from jaxcade.envs.spaces import Observer
 from jaxcade.envs.spec import ArraySpec, EnvSpec, Observation, Seats, most_steps
 
 

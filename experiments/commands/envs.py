@@ -13,7 +13,7 @@ Gymnasium, with any actions:
   gym:MiniGrid-DoorKey-5x5-v0 (the minigrid extra)
   gym:my_module:MyEnv-v0 imports my_module, which registers MyEnv-v0
 
-JAX environments, which --loop compiled runs fastest:
+JAX environments, which train in one compiled loop:
   jaxatari:pong  jaxatari:freeway  jaxatari:seaquest  jaxatari:kangaroo, and with
     its sprites installed any other JAXAtari game (the jaxatari extra)
   jaxatari-objects:pong shows the objects, and jaxatari:pong+lazy_enemy adds a mod
@@ -40,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser, arguments: list[str]) -> None
 
 
 def run(options: dict[str, Any]) -> int:
-    from jaxcade.envs.games import game_names
+    from jaxcade.envs.atari.games import game_names
 
     print("Atari, as pong, ale:pong, Pong, ALE/Pong-v5, PongNoFrameskip-v4 or a ROM's path:")
     print(textwrap.fill("  ".join(game_names()), 79, initial_indent="  ", subsequent_indent="  "))

@@ -7,8 +7,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from jaxcade.envs.ids import canonical, is_multi
 from jaxcade.envs.options import Options
-from jaxcade.envs.registry import MAX_ENVS, canonical, is_multi
+from jaxcade.envs.registry import MAX_ENVS
 from jaxcade.experiments.commands.flags import add_flags, typed
 from jaxcade.experiments.commands.mistakes import reporting_mistakes
 from jaxcade.experiments.run.config import EVAL_EPSILON, MAX_EVAL_ENVS, MAX_SEED
@@ -108,7 +109,7 @@ def _traced(file: str, env_id: str, cnn: Any) -> tuple[Any, Any]:
     """Where the steps go, and the arena that reports them."""
     from jaxcade.envs.arena.sources import arena_in
     from jaxcade.experiments.testbed.trajectories import Trajectories
-    from jaxcade.learners.shell.fitting import arena_protocol_of
+    from jaxcade.learners.fitting import arena_protocol_of
 
     kind, _, path = env_id.partition(":")
     if kind.lower() != "arena":

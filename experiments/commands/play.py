@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from jaxcade import envs
+from jaxcade.envs.ids import canonical, is_multi
 from jaxcade.envs.options import Options
-from jaxcade.envs.registry import canonical, is_multi
 from jaxcade.experiments.commands.evaluate import EvalSettings
 from jaxcade.experiments.commands.flags import add_flags, typed
 from jaxcade.experiments.commands.mistakes import reporting_mistakes

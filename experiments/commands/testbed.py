@@ -50,18 +50,18 @@ def run(options: dict[str, Any]) -> int:
         from rich.console import Console
         from rich.progress import track
 
-        from jaxcade.experiments.testbed import results, sitting
+        from jaxcade.experiments.testbed import results, run_testbed
         from jaxcade.experiments.testbed.trajectories import MOST_DRAWN, Trajectories
         from jaxcade.experiments.viewing.video import Video
 
         video = Video(Path(settings.video).expanduser()) if settings.video else None
         player, protocol, normalization = _candidate(agent, settings)
         protocol = replace(protocol, time_rule=settings.time_rule, physics=settings.physics or protocol.physics)
-        plans = sitting.named_plans(options["folder"])
-        films: dict[str, list[Any]] = {name: [] for name in sitting.first_of_each_category(plans) if video}
-        drawn = sitting.first_of_each_category(plans) if len(plans) > MOST_DRAWN else plans
+        plans = run_testbed.named_plans(options["folder"])
+        films: dict[str, list[Any]] = {name: [] for name in run_testbed.first_of_each_category(plans) if video}
+        drawn = run_testbed.first_of_each_category(plans) if len(plans) > MOST_DRAWN else plans
         paths = Trajectories(settings.trajectories, drawn) if settings.trajectories is not None else None
-        played = sitting.sit(plans, player, protocol, settings.seed, normalization, films, paths)
+        played = run_testbed.play_all(plans, player, protocol, settings.seed, normalization, films, paths)
         shown = track(played, "Playing", len(plans), console=Console(stderr=True), disable=not sys.stderr.isatty())
         summary = results.summary(sorted(shown, key=lambda result: result.name))
 
@@ -96,7 +96,7 @@ def _candidate(agent: str, settings: TestbedSettings) -> tuple[Any, ArenaProtoco
     """Who plays, with what senses, and the statistics that its observations are scaled by."""
     from jaxcade.experiments.run.scorer import tester_of
     from jaxcade.experiments.testbed.baselines import BASELINES
-    from jaxcade.learners.shell.fitting import arena_protocol_of, normalization_of
+    from jaxcade.learners.fitting import arena_protocol_of, normalization_of
     from jaxcade.networks.files.loading import open_weights
 
     if baseline := BASELINES.get(agent.lower()):

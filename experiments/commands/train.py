@@ -54,7 +54,7 @@ def run(options: dict[str, Any]) -> int:
         settings, changes = _read_settings(options)
         if settings.out:
             free_folder(settings.out)  # before the wait for JAX
-        cluster.join(settings)
+        settings = cluster.join(settings)
 
         from jaxcade.experiments.run.opening import created
 

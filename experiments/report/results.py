@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from jaxcade.envs.games import find_game
-from jaxcade.envs.registry import is_atari
+from jaxcade.envs.atari.games import find_game
+from jaxcade.envs.ids import is_atari
 from jaxcade.experiments.report.references import human_normalised
 from jaxcade.experiments.run.config import read_config, scores_by_evaluation
 from jaxcade.experiments.run.folder import CONFIG, EPISODES, METRICS
 from jaxcade.experiments.run.log_rows import EVAL_INFO, INFO, read_metrics
 from jaxcade.experiments.run.logged_scores import Scores, read_scores
-from jaxcade.handlers.loop import RECENT_GAMES
+from jaxcade.handlers.loops.base import RECENT_GAMES
 
 MAX_RUNS = 2_000
 TRAINING, EVALUATION = "Training score", "Evaluation score"

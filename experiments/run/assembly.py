@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from jaxcade import envs
-from jaxcade.envs.registry import is_arena, is_atari, is_jax, is_multi
+from jaxcade.envs.ids import is_arena, is_atari, is_jax, is_multi
 from jaxcade.experiments import algorithms
 from jaxcade.experiments.commands import process
 from jaxcade.experiments.run import user_envs
@@ -17,13 +17,14 @@ from jaxcade.experiments.run.objects import described
 from jaxcade.experiments.run.opponents import with_opponents
 from jaxcade.experiments.run.scorer import RANDOM, Scorer, opponent_named
 from jaxcade.handlers import AsyncLoop, CompiledLoop, HostLoop, OfflineLoop, PipelinedLoop
-from jaxcade.handlers.compiled.loop import MAX_CHUNK_STEPS, usual_chunk_steps
-from jaxcade.handlers.loop import Loop
-from jaxcade.handlers.offline.recording import Recording
-from jaxcade.handlers.pipeline import loop as pipeline
+from jaxcade.handlers.loops.base import Loop
+from jaxcade.handlers.loops.compiled.loop import MAX_CHUNK_STEPS, usual_chunk_steps
+from jaxcade.handlers.loops.offline.recording import Recording
+from jaxcade.handlers.loops.pipeline import loop as pipeline
+from jaxcade.handlers.overrides import UnsuitableLoop, users_own
+from jaxcade.learners.fitting import arena_protocol_of, normalization_of, protocol_of
 from jaxcade.learners.settings.presets import LearnerSettings, RunSize
-from jaxcade.learners.shell.base import CALLBACKS, Trainable
-from jaxcade.learners.shell.fitting import arena_protocol_of, normalization_of, protocol_of
+from jaxcade.learners.trainable import Trainable
 from jaxcade.networks.files.loading import open_weights
 from jaxcade.networks.files.locating import find_weights
 from jaxcade.networks.model import Model
@@ -74,29 +75,14 @@ def assemble(run: RunSettings, changes: dict[str, Any]) -> Parts:
         run = run.replace(steps=max(run.steps or 0, getattr(learner.settings, "scheduled_steps", 0)))
     if run.load and run.flip_kernels:
         learner.cnn.load(run.load, flip_kernels=True)
-    loop: Loop
-    if run.loop == "async":
-        loop = AsyncLoop(env, learner, run.workers, address=run.address)
-        run = run.replace(workers=loop.workers)
-        if run.exact:
-            logging.getLogger(__name__).warning("workers' games restart on resuming; --exact needs --loop host to help")
-    elif run.loop == "compiled":
-        usual = min(usual_chunk_steps(env.spec), run.eval_every or MAX_CHUNK_STEPS)
-        loop = CompiledLoop(env, learner, run.chunk_steps or usual)
-    elif run.dataset:
-        loop = OfflineLoop(env, learner, run.dataset)
-    elif run.loop == "pipeline":
-        try:
-            usual = min(pipeline.usual_chunk_steps(env), run.eval_every or MAX_CHUNK_STEPS)
-            room: Any = {"memory_share": _UNASKED_MEMORY_SHARE} if may_choose_loop else {}
-            loop = PipelinedLoop(env, learner, run.chunk_steps or usual, **room)
-        except pipeline.NotForAPipeline as obstacle:
-            if not may_choose_loop:
-                raise
-            logging.getLogger(__name__).warning("Taking the host loop, with any replay on the host: %s", obstacle)
-            run, loop = run.replace(loop="host", chunk_steps=None), HostLoop(env, learner)
-    else:
-        loop = HostLoop(env, learner)
+    try:
+        loop = _new_loop(run, env, learner, may_choose_loop)
+    except UnsuitableLoop as obstacle:
+        if not may_choose_loop or run.loop not in ("compiled", "pipeline"):
+            raise
+        logging.getLogger(__name__).warning("Taking the host loop, with any replay on the host: %s", obstacle)
+        run, loop = run.replace(loop="host", chunk_steps=None), HostLoop(env, learner)
+    run = run.replace(workers=loop.workers) if isinstance(loop, AsyncLoop) else run
     loop.scores_its_games &= not run.is_self_play
     run = run.replace(sticky=env.spec.atari.sticky if env.spec.atari else None, normalize=bool(env.spec.normalization))
     run = run.replace(
@@ -104,6 +90,21 @@ def assemble(run: RunSettings, changes: dict[str, Any]) -> Parts:
     )
     run = run.replace(**asdict(env.spec.arena)) if env.spec.arena else run
     return Parts(run, learner, loop, _evaluator(run, learner, loop.env))
+
+
+def _new_loop(run: RunSettings, env: envs.Environment, learner: Any, is_our_choice: bool) -> Loop:
+    if run.loop == "async":
+        if run.exact:
+            logging.getLogger(__name__).warning("workers' games restart on resuming; --exact needs --loop host to help")
+        return AsyncLoop(env, learner, run.workers, address=run.address)
+    longest_chunk = run.eval_every or MAX_CHUNK_STEPS
+    if run.loop == "compiled":
+        return CompiledLoop(env, learner, run.chunk_steps or min(usual_chunk_steps(env.spec), longest_chunk))
+    if run.loop == "pipeline":
+        room: dict[str, Any] = {"memory_share": _UNASKED_MEMORY_SHARE} if is_our_choice else {}
+        chunk_steps = run.chunk_steps or min(pipeline.usual_chunk_steps(env), longest_chunk)
+        return PipelinedLoop(env, learner, chunk_steps, **room)
+    return OfflineLoop(env, learner, run.dataset) if run.dataset else HostLoop(env, learner)
 
 
 def _with_opponent_to_evaluate(run: RunSettings, spec: envs.EnvSpec) -> RunSettings:
@@ -192,12 +193,6 @@ def _environment(run: RunSettings, loaded: Model | None) -> envs.Environment:
     return env
 
 
-def _reads_observations(learner_class: Any) -> bool:
-    """Whether code of a user's would meet a mask in its observations, which it must then ask for."""
-    users_own = getattr(learner_class, "users_own", None)
-    return not users_own or bool(users_own((*CALLBACKS, "act", "learn", "shape_rewards")))
-
-
 def _arena_protocol(run: RunSettings, known: envs.ArenaProtocol | None) -> envs.ArenaProtocol | None:
     given = {each.name: value for each in fields(envs.ArenaProtocol) if (value := getattr(run, each.name)) is not None}
     if is_arena(env := run.given("env")):
@@ -210,7 +205,7 @@ def _arena_protocol(run: RunSettings, known: envs.ArenaProtocol | None) -> envs.
 def _with_defaults(run: RunSettings, learner_class: Any, changes: dict[str, Any]) -> RunSettings:
     loop, size = _loop(run, learner_class), _usual_size(run, learner_class, changes)
     can_tell_errors = getattr(learner_class, "has_values", False) and loop != "pipeline"
-    ranking = "errors" if can_tell_errors and not _reads_observations(learner_class) else "outcomes"
+    ranking = "errors" if can_tell_errors and not users_own(learner_class) else "outcomes"
     return run.replace(
         loop=loop,
         level_ranking=(run.level_ranking or ranking) if run.level_replay else None,
@@ -250,7 +245,7 @@ def _loop(run: RunSettings, learner_class: Any) -> str:
     usual = algorithms.default_loop(learner_class)
     is_async, is_offline = usual == "async", usual == "offline"
     loop = run.loop or ("pipeline" if usual == "host" and run.preset.lower() == "large" else usual)
-    if not run.loop and getattr(learner_class, "plays_seats", False) and _compiles(run, learner_class):
+    if not run.loop and usual == "host" and _compiles(run, learner_class):
         loop = "compiled"
     if (loop == "async" and not is_async) or (loop != "async" and (run.workers or run.address)):
         raise ValueError("the async loop, --workers and --address go together, and only with a3c or async-q")
@@ -259,14 +254,16 @@ def _loop(run: RunSettings, learner_class: Any) -> str:
     if not is_offline == bool(run.dataset) == (loop == "offline"):
         raise ValueError("the offline loop and --dataset go together, and only with bc or iql")
     if run.chunk_steps and loop not in ("compiled", "pipeline"):
-        raise ValueError("chunk_steps has no effect without --loop compiled or --loop pipeline")
+        raise ValueError(f"chunk_steps is for the compiled loop and the pipeline, and this run has the {loop} loop")
     if run.env_processes and loop not in ("host", "pipeline"):
         raise ValueError(f"env_processes has no effect under the {loop} loop")
     return loop
 
 
 def _compiles(run: RunSettings, learner_class: Any) -> bool:
-    return is_jax(run.given("env")) and not run.opponent and not _reads_observations(learner_class)
+    """Returns whether the compiled loop seems to suit. It has the last word, as it is built."""
+    has_algorithm = hasattr(learner_class, "algorithm") and not users_own(learner_class)
+    return is_jax(run.given("env")) and not run.opponent and has_algorithm
 
 
 def _from_anywhere(env: str) -> str:

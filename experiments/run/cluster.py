@@ -6,6 +6,7 @@ import socket
 from dataclasses import dataclass
 from typing import Any, Self
 
+from jaxcade.envs.ids import is_jax
 from jaxcade.experiments.commands.flags import typed
 from jaxcade.experiments.run.config import RunSettings
 from jaxcade.networks.validation import Settings, setting
@@ -35,15 +36,16 @@ class Cluster(Settings):
     def taken_from(cls, options: dict[str, Any]) -> Self:
         return cls(**typed({name: options.pop(name) for name in cls.declared() if name in options}, cls))
 
-    def join(self, run: RunSettings) -> None:
-        """Waits for the other processes, if there are any. It must come before any other use of JAX."""
+    def join(self, run: RunSettings) -> RunSettings:
+        """Waits for any other processes, before any other use of JAX. It returns the run, with the loop they share."""
         if self.coordinator is None:
-            return
+            return run
         if run.seeds:
             raise ValueError("--seeds runs in one process; leave out --coordinator, --processes and --process-id")
-        if run.loop != "compiled":
+        if run.loop not in (None, "compiled") or not is_jax(run.given("env")):
             raise ValueError("only the compiled loop runs on several processes; for a3c and async-q there is --address")
         join_processes(self.coordinator, self.processes, self.process_id or 0)
+        return run.replace(loop="compiled")
 
 
 def join_processes(coordinator: str, processes: int, process_id: int) -> None:

@@ -8,8 +8,9 @@ from typing import Any
 
 import tomli_w
 
+from jaxcade.envs.ids import canonical
 from jaxcade.envs.options import Options
-from jaxcade.envs.registry import LEVEL_RANKINGS, MAX_ENVS, canonical
+from jaxcade.envs.registry import LEVEL_RANKINGS, MAX_ENVS
 from jaxcade.envs.spec import PHYSICS, TIME_RULES
 from jaxcade.experiments import algorithms
 from jaxcade.experiments.commands.flags import typed
@@ -51,7 +52,10 @@ class RunSettings(Settings):
     stop_at_score: float | None = setting(None, STOP_AT_SCORE_HELP)
     seed: int = setting(0, "The same seed gives the same run, unless several workers race.", low=0, high=MAX_SEED)
     seeds: int | None = setting(
-        None, "Train this many seeds from --seed on, in one compiled loop, into OUT/seed-K.", low=1, high=MAX_SEEDS
+        None,
+        "Train this many seeds from --seed on, into OUT/seed-K. The compiled loop trains them all at once.",
+        low=1,
+        high=MAX_SEEDS,
     )
     num_envs: int | None = setting(
         None,
@@ -104,9 +108,8 @@ class RunSettings(Settings):
     )
     loop: str | None = setting(
         None,
-        "What feeds the learner. Default: async for a3c and async-q, offline for bc and iql, compiled for several "
-        "agents in JAX, else host. compiled is "
-        "the fast one for JAX environments, with any learner that plays. pipeline is the host loop with the replay on "
+        "What feeds the learner. Default: async for a3c and async-q, offline for bc and iql, compiled for JAX "
+        "environments, else host. pipeline is the host loop with the replay on "
         "the device, which the large preset takes where that fits.",
         choices=("host", "pipeline", "async", "compiled", "offline"),
     )
@@ -158,8 +161,6 @@ class RunSettings(Settings):
             raise ValueError("flip_kernels has no effect without --load")
         if self.level_ranking and not self.level_replay:
             raise ValueError("level_ranking has no effect without --level-replay")
-        if self.seeds and self.loop != "compiled":
-            raise ValueError("--seeds needs --loop compiled; `jaxcade sweep` runs several seeds of the other loops")
         if self.seed + (self.seeds or 1) - 1 > MAX_SEED:
             raise ValueError(f"--seeds {self.seeds} from --seed {self.seed} goes past the last seed, {MAX_SEED:,}")
         for name in "out", "load", "dataset", "opponent", "eval_opponent":

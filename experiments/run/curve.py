@@ -11,7 +11,7 @@ from matplotlib.ticker import EngFormatter
 
 from jaxcade.experiments.run.folder import CURVE
 from jaxcade.experiments.run.logged_scores import sample_scores
-from jaxcade.handlers.loop import RECENT_GAMES
+from jaxcade.handlers.loops.base import RECENT_GAMES
 from jaxcade.networks.files.atomic import write_atomically
 
 _MAX_DOTS = 5_000

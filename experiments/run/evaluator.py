@@ -11,7 +11,7 @@ from jaxcade.experiments.run.config import EVAL_EPSILON, RunSettings, scores_by_
 from jaxcade.experiments.run.diagnosis import ActionLog
 from jaxcade.experiments.run.scorer import Scorer
 from jaxcade.handlers import Evaluation, Progress
-from jaxcade.handlers.loop import RECENT_GAMES
+from jaxcade.handlers.loops.base import RECENT_GAMES
 from jaxcade.handlers.process.stop_request import StopRequest
 from jaxcade.networks.model import Model
 
@@ -201,12 +201,6 @@ class Evaluator:
         if self._scorer and self._scorer_state:
             self._scorer.set_state(self._scorer_state)
         vars(self).update({f"_{name}": state[name] for name in _COUNTERS})
-
-    def set_first_release_state(self, evaluated_step: int, best_score: float) -> None:
-        """Without `eval_every`, that release's best score was one of training games, which says nothing here."""
-        self._tried_step = evaluated_step
-        if self._period and best_score > -math.inf:
-            self.best = Score(0, best_score, self._episodes)  # it kept no step
 
     def _state_of_scorer(self) -> dict[str, Any] | None:
         return self._scorer.get_state() if self._scorer else self._scorer_state

@@ -10,7 +10,7 @@ import numpy as np
 
 from jaxcade.experiments.run.folder import EPISODES, METRICS
 from jaxcade.experiments.run.log_rows import COLUMNS, Row, read_games, read_metrics
-from jaxcade.handlers.loop import RECENT_GAMES
+from jaxcade.handlers.loops.base import RECENT_GAMES
 
 _STRETCHES, _STRETCH_BYTES = 500, 2_048
 

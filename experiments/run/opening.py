@@ -24,8 +24,8 @@ from jaxcade.experiments.run.folder import (
     seed_folder,
 )
 from jaxcade.experiments.run.opponents import keep_opponents, with_kept_opponents
-from jaxcade.experiments.run.remarks import remarks
 from jaxcade.experiments.run.seeds import train_together
+from jaxcade.experiments.run.startup_notes import startup_notes
 from jaxcade.experiments.run.training import Training
 from jaxcade.handlers import StateFolder
 from jaxcade.handlers.process.stop_request import StopRequest
@@ -72,12 +72,14 @@ def train_all(trainings: Sequence[Training], stop: StopRequest, as_seeds: bool) 
             each.conclude(stop)
     going = [each for each in trainings if not each.reason]
     with suppress(OSError):  # a closed terminal
-        for remark in remarks(going[0]) if going else ():
+        for remark in startup_notes(going[0]) if going else ():
             print(remark, file=sys.stderr)
     if going and as_seeds and going[0].run.loop == "compiled":
         train_together(going, stop)
         return
-    for each in going:  # one, unless a user has gathered other runs in folders with the names of seeds
+    for each in going:
+        if as_seeds:  # each would otherwise go on from the draws of the one before
+            seed_globals(each.run.seed, each.loop.step)
         each.train(stop)
 
 

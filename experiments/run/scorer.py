@@ -10,22 +10,22 @@ import numpy as np
 
 from jaxcade import envs
 from jaxcade.envs.global_generators import seeded_globals
+from jaxcade.envs.ids import imports_a_module
 from jaxcade.envs.multi.players import RandomPlayer
 from jaxcade.envs.options import Options
-from jaxcade.envs.registry import imports_a_module
 from jaxcade.envs.spec import EnvSpec
 from jaxcade.experiments.run import user_envs
 from jaxcade.experiments.run.config import MAX_SEED
 from jaxcade.experiments.viewing.panel import Choice
 from jaxcade.handlers import Evaluation, Rollout, evaluate, play_matches
-from jaxcade.handlers.exploitability import exact_figures
 from jaxcade.handlers.process.stop_request import StopRequest
+from jaxcade.handlers.self_play.exploitability import exact_figures
 from jaxcade.learners import DQNTester, PolicyTester
-from jaxcade.learners.shell.fitting import arena_protocol_of, normalization_of, note_bursts, protocol_of
+from jaxcade.learners.fitting import arena_protocol_of, normalization_of, note_bursts, protocol_of
 from jaxcade.networks.blueprint import VALUES, outputs_for
 from jaxcade.networks.files.loading import open_weights
 from jaxcade.networks.model import Model
-from jaxcade.networks.recurrent import RecurrentModel
+from jaxcade.networks.policy_models import PolicyModel
 
 RANDOM = "random"
 
@@ -97,7 +97,7 @@ class Scorer:
         self._opponent = opponent or (RANDOM if seats and not seats.is_cooperative else None)
         if opponent and not seats:
             raise ValueError(f"opponent is for games of several agents, and {self.env.spec.id or 'this'} is not one")
-        self._tester(cnn, 0).meet(self.env.spec)
+        self._tester(cnn, 0).check_env(self.env.spec)
         if opponent and opponent.lower() != RANDOM:
             self._matches(self._tester(cnn, 0), 1)  # it may not fit the game
 
@@ -192,6 +192,6 @@ def opponent_named(name: str | Model, seed: int) -> Any:
 
 
 def tester_of(cnn: Any, skip_frame: int, epsilon: float, seed: int, greedy: bool | None) -> Any:
-    if isinstance(cnn, RecurrentModel):
+    if isinstance(cnn, PolicyModel):
         return PolicyTester(skip_frame, cnn.action_form, cnn, epsilon, greedy=greedy, seed=seed)
     return DQNTester(skip_frame, cnn.outputNum, cnn, epsilon, seed=seed)

@@ -9,8 +9,8 @@ from typing import cast
 from jaxcade.experiments.run.display import Display
 from jaxcade.experiments.run.training import Training
 from jaxcade.handlers import CompiledLoop, Progress
-from jaxcade.handlers.compiled.loop import FAILURES
-from jaxcade.handlers.compiled.seeds import MappedLoops
+from jaxcade.handlers.loops.compiled.loop import FAILURES
+from jaxcade.handlers.loops.compiled.seeds import MappedLoops
 from jaxcade.handlers.process.stop_request import StopRequest
 
 

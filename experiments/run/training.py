@@ -17,7 +17,7 @@ from jaxcade.experiments.run.display import Display
 from jaxcade.experiments.run.folder import BEST, EPISODES, METRICS, OLD_BEST, UNTRAINED, WEIGHTS
 from jaxcade.experiments.run.log_rows import EVAL_INFO, INFO
 from jaxcade.experiments.run.logs import Logs
-from jaxcade.experiments.run.migrations import with_ruleset
+from jaxcade.experiments.run.migrations import upgraded_training
 from jaxcade.experiments.run.objects import agree, described, is_unnamed
 from jaxcade.experiments.run.payoffs import write_payoffs
 from jaxcade.handlers import Evaluation, Progress, StateFolder, WorkerError
@@ -51,7 +51,7 @@ class Training:
         self._old_best_file: bytes | None = None
         self._logged_step = 0
         self._logged_rows: dict[str, int] | None = None
-        self._had_callback = self._is_from_first_release = False
+        self._had_callback = self._stops_unevaluated = False
         self._owes_evaluation = False
         """Whether it has reached a limit, and has not got through the evaluation that closes it."""
 
@@ -71,8 +71,8 @@ class Training:
         return reached
 
     def limits_spent(self) -> list[Reason]:
-        """Those that the restored run stopped at. The first release stopped on training games alone."""
-        stopped_at_score = self._is_from_first_release and self._reaches_target(self.loop.recent_score)
+        """Returns the limits that the restored run stopped at."""
+        stopped_at_score = self._stops_unevaluated and self._reaches_target(self.loop.recent_score)
         reached = self.limits_reached(self.earlier_seconds)
         return ["stop_at_score", *reached] if stopped_at_score else reached
 
@@ -210,7 +210,7 @@ class Training:
 
     def _settled_cnn(self) -> Model:
         self.learner.finish_updates()
-        return getattr(self.learner, "result", self.learner.cnn)
+        return getattr(self.learner, "result", None) or self.learner.cnn
 
     # Files
 
@@ -273,12 +273,15 @@ class Training:
             "logged_rows": self._logged_rows,
             "evaluator": self.evaluator.get_state(),
             "best_file": self._best_file,
+            "unscored_file": None,
+            "stops_unevaluated": False,
         }
 
+    def upgrade_state(self, state: dict[str, Any], version: int) -> dict[str, Any]:
+        return upgraded_training(state, version, self.run.env, self.run.eval_every, self.run.given("eval_episodes"))
+
     def set_state(self, state: dict[str, Any]) -> None:
-        stored = dict(state["settings"])
-        if "env_args" in stored:
-            stored["env_args"] = with_ruleset(self.run.env, stored["env_args"])
+        stored = state["settings"]
         for name, value in self.fixed_settings().items():
             if not agree(saved := stored.get(name, value), value):
                 raise ValueError(
@@ -286,14 +289,9 @@ class Training:
                     "Change that back, or start a new run from its weights with --load."
                 )
         self.earlier_seconds, self._logged_step = state["seconds"], state["logged_step"]
-        self._best_file, self._logged_rows = state["best_file"], state.get("logged_rows")
-        self._owes_evaluation = state.get("owes_evaluation", False)
-        self._is_from_first_release = "evaluator" not in state
-        if self._is_from_first_release:
-            self.evaluator.set_first_release_state(state["evaluated_step"], state["best_score"])
-            if not self.evaluator.best:
-                self._best_file, self._old_best_file = None, self._best_file
-            return
+        self._best_file, self._logged_rows = state["best_file"], state["logged_rows"]
+        self._owes_evaluation, self._old_best_file = state["owes_evaluation"], state["unscored_file"]
+        self._stops_unevaluated = state["stops_unevaluated"]
         self.evaluator.set_state(state["evaluator"])
         self._had_callback = state["had_callback"]
         self._change_settings(state["changed_settings"])

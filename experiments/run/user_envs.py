@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
 
-from jaxcade.envs.registry import canonical, is_jax, is_multi
+from jaxcade.envs.ids import canonical, is_jax, is_multi
 from jaxcade.experiments.run.fingerprints import fingerprint
 from jaxcade.experiments.run.objects import import_name, marked, unnamed
 

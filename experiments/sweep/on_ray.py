@@ -6,7 +6,7 @@ from collections.abc import Generator, Sequence
 
 from jaxcade.experiments.sweep.job import SAVING_SECONDS, Job, stop_all
 from jaxcade.experiments.sweep.local import POLL_SECONDS
-from jaxcade.handlers.asynchronous.ray_actors import connect, ray
+from jaxcade.handlers.loops.asynchronous.ray_actors import connect, ray
 from jaxcade.handlers.process.stop_request import StopRequest
 
 

@@ -8,10 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxcade.envs.spec import Observation
-from jaxcade.networks.algorithms.descent import TrainState
-from jaxcade.networks.algorithms.draws import key_of
-from jaxcade.networks.algorithms.q_learning import QLearning
 from jaxcade.networks.blueprint import Blueprint, map_shapes
+from jaxcade.networks.keys import key_of
+from jaxcade.networks.losses.legacy import regression_step
+from jaxcade.networks.optimizer import Optimizer, TrainState
 from jaxcade.networks.settings import CNNSettings
 from jaxcade.networks.types import Array, Key, Tree
 
@@ -51,30 +51,30 @@ class Distillation:
     hidden_units: int
 
     def init(self, frame: Observation, key: Key) -> Distilled:
-        blueprint, learning = self._network(frame)
+        blueprint, optimizer = self._network(frame)
         target, predictor = (blueprint.initial_variables(int(word) >> 1) for word in key)
         mean, variance = (map_shapes(lambda part: np.zeros(part.shape, np.float32), frame) for _ in range(2))
         room = map_shapes(lambda x: np.zeros((_BATCH, 1, *x.shape), "f"), mean), np.zeros((_BATCH, _FEATURES), "f")
         nothing = np.float32(0)
-        return Distilled(target, learning.init(predictor, False), nothing, mean, variance, nothing, room, np.int32(0))
+        return Distilled(target, optimizer.init(predictor, False), nothing, mean, variance, nothing, room, np.int32(0))
 
     def visit(self, state: Distilled, frames: Observation) -> tuple[Distilled, jax.Array]:
-        learning, count = self._network(state.mean)[1], len(jax.tree.leaves(frames)[0])
+        optimizer, count = self._network(state.mean)[1], len(jax.tree.leaves(frames)[0])
         share = count / (state.seen + count)
         mean = jax.tree.map(lambda x, old: old + (x - old).mean(0) * share, frames, state.mean)
         spread = jax.tree.map(lambda x, old, new: ((x - old) * (x - new)).mean(0), frames, state.mean, mean)
         variance = jax.tree.map(lambda old, new: old + (new - old) * share, state.variance, spread)
         inputs = jax.tree.map(_whitened, frames, mean, variance)
-        truth, guess = (learning.network.apply(each, inputs) for each in (state.target, state.predictor.variables))
+        truth, guess = (optimizer.network.apply(each, inputs) for each in (state.target, state.predictor.variables))
         errors = ((guess - truth) ** 2).mean(1)
         mean_error = state.mean_error + (errors.mean() - state.mean_error) * share
         state = state._replace(seen=state.seen + count, mean=mean, variance=variance, mean_error=mean_error)
-        return _learn(learning, state, (inputs, truth)), jnp.minimum(errors / (_NEW_ERROR * mean_error + 1e-20), 1)
+        return _learn(optimizer, state, (inputs, truth)), jnp.minimum(errors / (_NEW_ERROR * mean_error + 1e-20), 1)
 
-    def _network(self, frame: Observation) -> tuple[Blueprint, QLearning]:
+    def _network(self, frame: Observation) -> tuple[Blueprint, Optimizer]:
         settings = _SETTINGS.replace(network=self.body, hidden_units=min(self.hidden_units, _MAX_HIDDEN_UNITS))
         blueprint = Blueprint(map_shapes(lambda part: (1, *part.shape), frame), _FEATURES, settings)
-        return blueprint, QLearning(blueprint.network, settings)
+        return blueprint, Optimizer(blueprint.network, settings)
 
 
 def _whitened(frames: Array, mean: Array, variance: Array) -> jax.Array:
@@ -82,7 +82,7 @@ def _whitened(frames: Array, mean: Array, variance: Array) -> jax.Array:
     return ((frames - mean)[:, None] / (jnp.sqrt(variance.clip(0)) + 1e-6)).clip(-_MAX_DEVIATIONS, _MAX_DEVIATIONS)
 
 
-def _learn(learning: QLearning, state: Distilled, examples: tuple[Observation, Array]) -> Distilled:
+def _learn(optimizer: Optimizer, state: Distilled, examples: tuple[Observation, Array]) -> Distilled:
     """From each frame as it comes, in batches of one size for any number of environments."""
 
     def queued(old: Array, new: Array) -> jax.Array:
@@ -96,7 +96,7 @@ def _learn(learning: QLearning, state: Distilled, examples: tuple[Observation, A
 
     def step(index: Array, predictor: TrainState) -> TrainState:
         key = key_of(0)  # these networks draw nothing
-        return learning.regress(predictor, *batch(index // _PASSES), 1.0, key, {})[0]
+        return regression_step(optimizer, predictor, (*batch(index // _PASSES), 1.0), key, {})[0]
 
     predictor = jax.lax.fori_loop(0, batches * _PASSES, step, state.predictor)
     return state._replace(predictor=predictor, unlearned=batch(batches), waiting=waiting)

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from jaxcade.envs import AtariProtocol, Environment, make
-from jaxcade.envs.console import legal_actions, open_console
-from jaxcade.envs.games import find_game
-from jaxcade.envs.registry import canonical, is_atari, is_jax
-from jaxcade.envs.screens import SCREENS, crop_legacy
+from jaxcade.envs.atari.console import legal_actions, open_console
+from jaxcade.envs.atari.games import find_game
+from jaxcade.envs.ids import canonical, is_atari, is_jax
+from jaxcade.envs.observations.screens import SCREENS, crop_legacy
 from jaxcade.handlers.action_handler import alias
-from jaxcade.handlers.callbacks import ask_action, takes_game_input, tell
+from jaxcade.handlers.legacy.callbacks import ask_action, takes_game_input, tell
 from jaxcade.handlers.legacy.single_games import ConsoleGame, EnvironmentGame
 from jaxcade.handlers.random_streams import new_seed
 
@@ -57,6 +57,7 @@ class GameHandler:
         return np.array(self._game.spec.actions)
 
     def set_legal_actions(self, learner: Any) -> None:
+        _require_callbacks(learner)
         learner.set_legal_actions(self.get_legal_actions())
 
     def run_one_game(
@@ -74,6 +75,7 @@ class GameHandler:
             early_return: Stop at the first step that costs points or, with `neg_reward`, a life.
             clip: Each frame's positive reward counts 1. Pass False for the game's real score.
         """
+        _require_callbacks(learner)
         with self._game.observed_by(learner):
             return self._play(learner, neg_reward, early_return, clip, max_episode_frame)
 
@@ -105,8 +107,8 @@ class GameHandler:
         """Gives the learner the frames that its network knows, and tells it what it plays."""
         if isinstance(self._game, ConsoleGame):
             self._game.fit_frames(int(self.skipFrame), *_screen_for(learner))
-        if hasattr(learner, "meet"):
-            learner.meet(self._game.spec)
+        if hasattr(learner, "check_env"):
+            learner.check_env(self._game.spec)
 
     def _legal(self, action: Any) -> int:
         code = np.asarray(getattr(action, "value", action))
@@ -114,6 +116,11 @@ class GameHandler:
         if code.size != 1 or code.item() not in allowed:
             raise ValueError(f"get_game_action returned {action!r}, not one of {self._game.spec.actions}")
         return int(code.item())
+
+
+def _require_callbacks(learner: object) -> None:
+    if hasattr(learner, "act") and not hasattr(learner, "frames_processed"):
+        raise TypeError(f"{type(learner).__name__} has no legacy callbacks; give it to `HostLoop` or to `evaluate`")
 
 
 def _screen_for(learner: Any) -> tuple[str, tuple[int, ...]]:

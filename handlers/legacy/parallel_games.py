@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from jaxcade.handlers.asynchronous.processes import ProcessWorkerPool
-from jaxcade.handlers.asynchronous.protocol import PipeCmds
-from jaxcade.handlers.asynchronous.worker_pool import WorkerError
-from jaxcade.handlers.callbacks import tell
+from jaxcade.handlers.legacy.callbacks import tell
 from jaxcade.handlers.legacy.game_handler import GameHandler
+from jaxcade.handlers.loops.asynchronous.processes import ProcessWorkerPool
+from jaxcade.handlers.loops.asynchronous.protocol import PipeCmds
+from jaxcade.handlers.loops.asynchronous.worker_pool import WorkerError
 from jaxcade.handlers.random_streams import new_seed
 
 _CLOSING_SECONDS = 5

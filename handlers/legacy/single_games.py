@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxcade.envs.atari.console import capture, legal_actions, open_console
+from jaxcade.envs.atari.games import Game
 from jaxcade.envs.base import Environment
-from jaxcade.envs.console import capture, legal_actions, open_console
-from jaxcade.envs.games import Game
-from jaxcade.envs.screens import frames_of, screen_spec
+from jaxcade.envs.observations.screens import frames_of, screen_spec
 from jaxcade.envs.spec import AtariProtocol, EnvSpec, Observation
 from jaxcade.handlers.as_trained import as_trained, note_statistics, read_as_trained
-from jaxcade.handlers.callbacks import step_frames
+from jaxcade.handlers.legacy.callbacks import step_frames
 from jaxcade.handlers.rollout import learns
 
 

@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 
 from jaxcade.handlers.legacy.experience import Experience, PrioritizedExperienceHandler
 from jaxcade.handlers.recent_list import RecentList
-from jaxcade.networks.algorithms.losses import bootstrap
+from jaxcade.networks.losses.equations import bootstrap
 
 
 class TrainHandler:

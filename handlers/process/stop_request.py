@@ -14,7 +14,7 @@ from jaxcade.envs.checks import BrokenEnvironment
 
 _ECHO_SECONDS = 1.0
 PATIENCE_SECONDS = 10.0
-_CALLERS_OF_GAMES = "jaxcade.envs.gym", "jaxcade.envs.multi.zoo"
+_CALLERS_OF_GAMES = "jaxcade.envs.gym.environment", "jaxcade.envs.multi.zoo"
 
 
 class StopRequest:

@@ -15,7 +15,7 @@ from jaxcade.handlers.random_streams import stream_state
 from jaxcade.handlers.replay.memory_limit import memory_limit
 from jaxcade.handlers.rollout import Rollout
 from jaxcade.handlers.state.bulk import Bulk
-from jaxcade.networks.algorithms.returns import Batch, n_step_return
+from jaxcade.networks.losses.returns import Batch, n_step_return
 from jaxcade.networks.types import Array, Saved, Tree
 
 _COLUMNS = {

@@ -11,8 +11,8 @@ from jaxcade.handlers.legacy.experience import PrioritizedExperienceHandler
 from jaxcade.handlers.replay.dataset import DataSet
 from jaxcade.handlers.replay.sum_tree import SumTree
 from jaxcade.handlers.rollout import Rollout
-from jaxcade.networks.algorithms.losses import bootstrap
-from jaxcade.networks.algorithms.returns import Batch
+from jaxcade.networks.losses.equations import bootstrap
+from jaxcade.networks.losses.returns import Batch
 from jaxcade.networks.types import Saved
 
 _ESTIMATES_AT_ONCE = 32

@@ -7,9 +7,9 @@ from flax import struct
 
 from jaxcade.envs.spec import Observation
 from jaxcade.handlers.rollout import Rollout
-from jaxcade.networks.algorithms.losses import bootstrap, chosen
-from jaxcade.networks.algorithms.returns import Batch, n_step_return
-from jaxcade.networks.schedules import Now
+from jaxcade.networks.losses.equations import bootstrap, chosen
+from jaxcade.networks.losses.returns import Batch, n_step_return
+from jaxcade.networks.schedules import ScheduledSettings
 from jaxcade.networks.types import Array, Key, Tree
 
 ERROR_FLOOR = 1e-6
@@ -40,7 +40,7 @@ class Ring(struct.PyTreeNode):
         columns = (np.zeros((num_envs, length), dtype) for dtype in (np.int32, np.float32, bool, bool, np.int32))
         return cls(frames, *columns, *np.zeros((2, num_envs), np.int32))
 
-    def window(self, lanes: Array, slots: Array, now: Now) -> tuple[jax.Array, jax.Array, jax.Array]:
+    def window(self, lanes: Array, slots: Array, now: ScheduledSettings) -> tuple[jax.Array, jax.Array, jax.Array]:
         """The return from each entry, the weight of the value at its window's end, and the slot there."""
         ahead = jnp.arange(now.settings.longest_window)
         entries = lanes[:, None], (slots[:, None] + ahead) % self.age.shape[1]
@@ -60,15 +60,15 @@ class Ring(struct.PyTreeNode):
 class Replay:
     """Uniform. A replay of your own overrides `draw`, or writes `init`, `add`, `sample` and `prioritize`."""
 
-    def init(self, frame: Observation, num_envs: int, settings: Now) -> Ring:
+    def init(self, frame: Observation, num_envs: int, settings: ScheduledSettings) -> Ring:
         return Ring.blank(frame, num_envs, settings.replay_capacity // num_envs)
 
-    def add(self, ring: Tree, rollout: Rollout, settings: Now) -> Tree:
+    def add(self, ring: Tree, rollout: Rollout, settings: ScheduledSettings) -> Tree:
         for step in rollout.steps():
             ring = self._add(ring, jax.tree.map(lambda part: part[0], step), settings)
         return ring
 
-    def _add(self, ring: Tree, step: Rollout, settings: Now) -> Tree:
+    def _add(self, ring: Tree, step: Rollout, settings: ScheduledSettings) -> Tree:
         """Takes one step, without the axis of time. A lost life ends the return but not the stack."""
         age = _read(ring.age, ring.heads)
         was_cut = step.first & (age > 0)  # its last frame stays
@@ -88,17 +88,17 @@ class Replay:
             filled=jnp.minimum(ring.filled + (1 + was_cut) * step.valid, ring.age.shape[1]),
         )
 
-    def draw(self, ring: Tree, key: Key, settings: Now) -> tuple[Array, Array, Array]:
+    def draw(self, ring: Tree, key: Key, settings: ScheduledSettings) -> tuple[Array, Array, Array]:
         """For each row of a batch: an environment, how far its step is behind the newest, and its weight."""
         lane, back = jax.random.bits(key, (2, settings.batch_size))
         lanes = (lane % len(ring.heads)).astype(jnp.int32)
         return lanes, (back % self.reach(ring, settings)[lanes].astype(jnp.uint32)).astype(jnp.int32), 1.0
 
-    def reach(self, ring: Ring, settings: Now) -> jax.Array:
+    def reach(self, ring: Ring, settings: ScheduledSettings) -> jax.Array:
         """How many of each environment's newest entries still have their whole stacks."""
         return jnp.minimum(ring.filled, ring.age.shape[1] - settings.frame_stack)
 
-    def sample(self, ring: Tree, key: Key, settings: Now) -> tuple[Tree, Array, Tree]:
+    def sample(self, ring: Tree, key: Key, settings: ScheduledSettings) -> tuple[Tree, Array, Tree]:
         """A batch, each row's weight, and whatever `prioritize` needs to find the rows again."""
         lanes, back, weights = self.draw(ring, key, settings)
         slots = (ring.heads[lanes] - 1 - back) % ring.age.shape[1]
@@ -108,7 +108,7 @@ class Replay:
         batch = Batch(states, ring.actions[lanes, slots], returns, discounts, next_states)
         return batch, weights * counts, (lanes, slots)
 
-    def prioritize(self, ring: Tree, rows: Tree, errors: Array, settings: Now) -> Tree:
+    def prioritize(self, ring: Tree, rows: Tree, errors: Array, settings: ScheduledSettings) -> Tree:
         return ring
 
 
@@ -123,14 +123,14 @@ class PrioritizedRing(Ring):
 class PrioritizedReplay(Replay):
     """By the rules of `PrioritizedDataSet`."""
 
-    def init(self, frame: Observation, num_envs: int, settings: Now) -> PrioritizedRing:
+    def init(self, frame: Observation, num_envs: int, settings: ScheduledSettings) -> PrioritizedRing:
         ring = super().init(frame, num_envs, settings)
         values = np.full((*ring.age.shape, 2), np.nan, np.float32)
         return PrioritizedRing(
             **vars(ring), priorities=np.zeros_like(ring.rewards), values=values, highest=np.float32(1)
         )
 
-    def _add(self, ring: PrioritizedRing, step: Rollout, settings: Now) -> PrioritizedRing:
+    def _add(self, ring: PrioritizedRing, step: Rollout, settings: ScheduledSettings) -> PrioritizedRing:
         ring, lanes = super()._add(ring, step, settings), jnp.arange(len(step.valid))
         newest = ring.heads - 1
         # After the new entry come its successor, and the oldest entries, whose stacks are no longer whole.
@@ -142,11 +142,11 @@ class PrioritizedReplay(Replay):
         ring = ring.replace(values=_write(ring.values, newest, jnp.stack([known, known * jnp.nan], 1), step.valid))
         slots = (newest - settings.n_step) % ring.age.shape[1]
         returns, discounts, ends = ring.window(lanes, slots, settings)
-        returns /= settings.numbers.get("reward_unit", 1)
+        returns /= settings.hyperparameters.get("reward_unit", 1)
         errors = bootstrap(returns, discounts, ring.values[lanes, ends, 1]) - ring.values[lanes, slots, 0]
         return self.prioritize(ring, (lanes, slots), errors, settings)
 
-    def draw(self, ring: PrioritizedRing, key: Key, settings: Now) -> tuple[Array, Array, Array]:
+    def draw(self, ring: PrioritizedRing, key: Key, settings: ScheduledSettings) -> tuple[Array, Array, Array]:
         """Each row from its own equal share of the total: first a block of entries, and then one of those."""
         flat, size = ring.priorities.ravel(), settings.batch_size
         blocks = jnp.pad(flat, (0, -len(flat) % _BLOCK)).reshape(-1, _BLOCK)
@@ -156,7 +156,9 @@ class PrioritizedReplay(Replay):
         weights = importance_weights(flat[entries], settings.priority_beta)
         return lanes, (ring.heads[lanes] - 1 - slots) % ring.age.shape[1], weights
 
-    def prioritize(self, ring: PrioritizedRing, rows: Tree, errors: Array, settings: Now) -> PrioritizedRing:
+    def prioritize(
+        self, ring: PrioritizedRing, rows: Tree, errors: Array, settings: ScheduledSettings
+    ) -> PrioritizedRing:
         old, new = ring.priorities[rows], priority_of(errors, settings.priority_alpha)
         new = jnp.where((old > 0) & jnp.isfinite(new), new, old)
         return ring.replace(priorities=ring.priorities.at[rows].set(new), highest=jnp.maximum(ring.highest, new.max()))

@@ -9,9 +9,9 @@ import numpy as np
 from jaxcade.envs.spec import Observation
 from jaxcade.handlers.replay.ring import Replay, Ring, importance_weights, locate, priority_of
 from jaxcade.handlers.rollout import Rollout
-from jaxcade.networks.algorithms.sequences import Sequences
 from jaxcade.networks.layers.memory import Memory
-from jaxcade.networks.schedules import Now
+from jaxcade.networks.losses.sequences import Sequences
+from jaxcade.networks.schedules import ScheduledSettings
 from jaxcade.networks.types import Array, Key, Tree
 
 _SHARE_OF_LARGEST_ERROR = 0.9
@@ -26,12 +26,12 @@ class SequenceRing(Ring):
     highest: Array
 
 
-def stride(settings: Now) -> int:
+def stride(settings: ScheduledSettings) -> int:
     """Sequences overlap by half, so that a step is learned from both early and late in one."""
     return max(1, settings.sequence_steps // 2)
 
 
-def span(settings: Now) -> int:
+def span(settings: ScheduledSettings) -> int:
     return settings.burn_in_steps + settings.sequence_steps + settings.longest_window
 
 
@@ -44,7 +44,7 @@ class SequenceReplay(Replay):
 
     memory: Memory
 
-    def init(self, frame: Observation, num_envs: int, settings: Now) -> SequenceRing:
+    def init(self, frame: Observation, num_envs: int, settings: ScheduledSettings) -> SequenceRing:
         if settings.replay_capacity < (
             least := num_envs * (span(settings) + settings.frame_stack + 2 * stride(settings))
         ):
@@ -56,7 +56,7 @@ class SequenceReplay(Replay):
         ring = Ring.blank(frame, num_envs, shape[1] * stride(settings))
         return SequenceRing(**vars(ring), cells=cells, priorities=np.ones(shape, np.float32), highest=np.float32(1))
 
-    def _add(self, ring: SequenceRing, step: Rollout, settings: Now) -> SequenceRing:
+    def _add(self, ring: SequenceRing, step: Rollout, settings: ScheduledSettings) -> SequenceRing:
         """A start on a cut episode's last frame keeps a stale cell. That frame is not learned from, and ends it."""
         before, ring = ring.heads, super()._add(ring, step, settings)
         newest, starts = (ring.heads - 1) % ring.age.shape[1], ring.priorities.shape[1]
@@ -71,7 +71,7 @@ class SequenceReplay(Replay):
             priorities=write(write(ring.priorities, before, highest), newest, highest),
         )
 
-    def sample(self, ring: SequenceRing, key: Key, settings: Now) -> tuple[Sequences, Array, Tree]:
+    def sample(self, ring: SequenceRing, key: Key, settings: ScheduledSettings) -> tuple[Sequences, Array, Tree]:
         length, steps = ring.age.shape[1], settings.sequence_steps
         lanes, starts, weights = self._draw_starts(ring, key, settings)
         slots = (starts * stride(settings) + np.arange(span(settings))[:, None]) % length
@@ -91,7 +91,7 @@ class SequenceReplay(Replay):
         counts = ring.has_outcome[rows].reshape(steps, -1) & (weights > 0)
         return batch, (weights * counts).ravel(), (lanes, starts, counts)
 
-    def _draw_starts(self, ring: SequenceRing, key: Key, settings: Now) -> tuple[Array, Array, Array]:
+    def _draw_starts(self, ring: SequenceRing, key: Key, settings: ScheduledSettings) -> tuple[Array, Array, Array]:
         """Among those with a whole sequence before the write head. Until there is one, all weights are 0."""
         back = (ring.heads[:, None] - 1 - np.arange(0, ring.age.shape[1], stride(settings))) % ring.age.shape[1]
         is_whole = (back >= span(settings) - 1) & (back < self.reach(ring, settings)[:, None])
@@ -100,7 +100,7 @@ class SequenceReplay(Replay):
         weights = importance_weights(chances[drawn], getattr(settings, "priority_beta", 0))
         return *jnp.divmod(drawn, is_whole.shape[1]), jnp.where(is_whole.any(), weights, 0)
 
-    def prioritize(self, ring: SequenceRing, rows: Tree, errors: Array, settings: Now) -> SequenceRing:
+    def prioritize(self, ring: SequenceRing, rows: Tree, errors: Array, settings: ScheduledSettings) -> SequenceRing:
         if not hasattr(settings, "priority_alpha"):
             return ring
         lanes, starts, counts = rows

@@ -62,6 +62,7 @@ class StateFolder:
     def restore(self, **parts: Stateful) -> bool:
         """Gives each part, in order, what was saved under its name. Returns False if nothing was ever saved.
 
+        A part with `upgrade_state(state, version)` first converts a state of an earlier format version.
         If the newest state has a damaged file, a warning names it, and the state before it is used.
         """
         if not self.has_state():
@@ -70,7 +71,8 @@ class StateFolder:
         try:
             state = decode(found.state, self._chunks)
             for name, part in parts.items():
-                part.set_state(state[name])
+                is_old = found.version < manifest.FORMAT_VERSION and hasattr(part, "upgrade_state")
+                part.set_state(part.upgrade_state(state[name], found.version) if is_old else state[name])  # type: ignore[attr-defined]
         except (KeyError, RecursionError, TypeError) as error:
             raise ValueError(f"{path} was saved by other classes than these ({error!r})") from error
         self._kept = {}

@@ -17,6 +17,7 @@ class Manifest(NamedTuple):
     chunks: list[str]
     """The names of all the chunks that `state` refers to."""
     state: Any
+    version: int = FORMAT_VERSION
 
 
 class NewerFormat(ValueError):
@@ -24,7 +25,7 @@ class NewerFormat(ValueError):
 
 
 def write(path: Path, manifest: Manifest) -> None:
-    body = json.dumps(manifest._asdict(), separators=(",", ":")).encode()
+    body = json.dumps({"chunks": manifest.chunks, "state": manifest.state}, separators=(",", ":")).encode()
     head = json.dumps({"format_version": FORMAT_VERSION, "checksum": fingerprint(body)}).encode()
     data = b"%b\n%b\n" % (head, body)
     if len(data) > MAX_BYTES:
@@ -40,7 +41,7 @@ def read(path: Path) -> Manifest:
         head = json.loads(first_line)
         version = int(head["format_version"])
         if version <= FORMAT_VERSION:
-            return _checked(body.strip(), head["checksum"])
+            return _checked(body.strip(), head["checksum"])._replace(version=version)
     except (KeyError, OverflowError, RecursionError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is damaged") from error
     raise NewerFormat(too_new(path, version, FORMAT_VERSION))

@@ -9,13 +9,12 @@ from jaxcade.learners.settings.on_policy import FADING_HOLDS, RolloutSettings
 from jaxcade.learners.settings.presets import (
     LearnerSettings,
     RunSize,
-    annealed_share,
     fitting_network,
     fitting_scaling,
     fitting_stack,
 )
 from jaxcade.networks.settings import ASYNCHRONOUS, NO_TORSO, ActorCriticSettings, NetworkSettings
-from jaxcade.networks.types import Array, Numbers, Part
+from jaxcade.networks.types import Part
 from jaxcade.networks.validation import redeclared, setting
 
 _TORSO_ROLLOUT_STEPS = 20
@@ -60,9 +59,6 @@ class AsyncSettings(LearnerSettings, NetworkSettings):
     hold_steps: int = redeclared(DQNSettings, "hold_steps", 1)
     hold_fading_steps: int = redeclared(RolloutSettings, "hold_fading_steps", 0)
 
-    def rate_share_at(self, step: Array) -> Array:
-        return annealed_share(step, self.annealing_steps)
-
     @classmethod
     def _preset_values(cls, name: str, environment: EnvSpec | None) -> dict[str, Any]:
         values = dict(cls.PRESETS[name])
@@ -106,11 +102,7 @@ class A3CSettings(AsyncSettings, ActorCriticSettings):
     @classmethod
     def _values_to_suit(cls, name: str, environment: EnvSpec | None, changes: dict[str, Any]) -> dict[str, Any]:
         # A torso learns to remember only what it needs again within one rollout.
-        longer = (
-            {"rollout_steps": _TORSO_ROLLOUT_STEPS}
-            if name == "fast" and (changes.get("lstm") or changes.get("torso"))
-            else {}
-        )
+        longer = {"rollout_steps": _TORSO_ROLLOUT_STEPS} if name == "fast" and changes.get("torso") else {}
         return cls._preset_values(name, environment) | longer
 
 
@@ -161,6 +153,3 @@ class AsyncQSettings(AsyncSettings):
         0.1, "Each worker draws its final chance of a random action: this, a tenth of it or 5 times it.", low=0, high=1
     )
     epsilon_steps: int = setting(1_000_000, "Steps over which that chance falls from 1.", low=0)
-
-    def numbers_at(self, step: Array) -> Numbers:
-        return {"n_step": self.n_step} | super().numbers_at(step)

@@ -6,12 +6,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from jaxcade.envs.spec import EnvSpec
-from jaxcade.learners.settings.horizon import discount_at, on_the_way
+from jaxcade.learners.settings.horizon import on_the_way
 from jaxcade.learners.settings.presets import (
     LearnerSettings,
     RunSize,
-    annealed_share,
     check_holds,
+    check_replay,
     fitting_network,
     fitting_scaling,
     fitting_stack,
@@ -19,8 +19,8 @@ from jaxcade.learners.settings.presets import (
     step_bytes,
 )
 from jaxcade.networks.settings import CNNSettings
-from jaxcade.networks.types import Array, Numbers, Part
-from jaxcade.networks.validation import LAST_SCHEDULED_STEP, setting
+from jaxcade.networks.types import Array, Hyperparameters, Part
+from jaxcade.networks.validation import setting
 
 _NATURE_AGENT = {
     "network": "nature",
@@ -66,9 +66,7 @@ _FAST: dict[str, Any] = {
     "target_period_steps": 1_000,
     "epsilon_end": 0.005,
     "epsilon_steps": 30_000,
-    # These two apply only where a user takes the bins away, or asks for an opening.
-    "loss": "huber",
-    "opening_n_step": 8,
+    "loss": "huber",  # which applies only where a user takes the bins away
 }
 _LARGE = {
     "network": "wide",
@@ -93,20 +91,6 @@ _ON_VECTORS = {
     "target_period_steps": 64,
 }
 """A small network can afford a larger batch, and a score often hangs on small gaps between noisy values."""
-_FIRST_FAST = {
-    "network": "fast",
-    "bins": 0,
-    "horizon_steps": 0,
-    "opening_steps": 400_000,
-    "shift_pixels": 3,
-    "shift_steps": 450_000,
-    "learning_rate": 4e-4,
-    "annealing_steps": 0,
-    "weight_decay": 0.0,
-    "weight_averaging": 0.95,
-    "replay_capacity": 50_000,
-}
-
 _PRESETS: dict[str, dict[str, Any]] = {
     "fast": _FAST,
     "large": _FAST | _LARGE,
@@ -144,7 +128,6 @@ class DQNSettings(LearnerSettings, CNNSettings):
     """The defaults are the `legacy` preset. A step is one decision, summed over environments."""
 
     PRESETS: ClassVar = _PRESETS
-    FIRST_FAST: ClassVar[dict[str, Any]] = _FIRST_FAST
     FIXED: ClassVar = (
         *LearnerSettings.FIXED,
         "replay",
@@ -182,10 +165,6 @@ class DQNSettings(LearnerSettings, CNNSettings):
     first_n_step: int = setting(1, "n_step at first, if this is the larger.", low=1, high=1000)
     first_discount: float = setting(1.0, "The discount at first, if this is the smaller.", low=0, high=1)
 
-    opening_steps: int = setting(0, "First steps, with opening_n_step and no action_gap or shift_pixels.", low=0)
-    opening_n_step: int = setting(1, "n_step during the opening.", low=1, high=1000)
-    shift_steps: int = setting(0, "Steps after the opening for which images are shifted; 0 for all.", low=0)
-
     epsilon_start: float = setting(1.0, "The first chance of a random action.", low=0, high=1)
     epsilon_end: float = setting(0.1, "The final chance of a random action.", low=0, high=1)
     epsilon_steps: int = setting(1_000_000, "Steps, after the warm-up, from the one to the other.", low=0)
@@ -205,8 +184,7 @@ class DQNSettings(LearnerSettings, CNNSettings):
             )
         if self.replay_capacity <= (self.frame_stack or 0):
             raise ValueError(f"replay_capacity ({self.replay_capacity}) must exceed frame_stack ({self.frame_stack})")
-        if self.torso and self.replay:
-            raise ValueError("a torso learns from a replay of sequences, so it cannot have a replay of your own")
+        check_replay(self)
         if self.exploration and self.epsilon is not None:
             raise ValueError("epsilon has no effect with an exploration of your own; leave it out")
         check_holds(self)
@@ -219,48 +197,19 @@ class DQNSettings(LearnerSettings, CNNSettings):
 
     @property
     def longest_window(self) -> int:
-        firsts = self.first_n_step * bool(self.horizon_steps), self.opening_n_step * bool(self.opening_steps)
-        return max(self.largest("n_step"), *firsts)
+        return max(self.largest("n_step"), self.first_n_step * bool(self.horizon_steps))
 
     @property
     def estimates_priorities(self) -> bool:
         return False
 
-    def numbers_at(self, step: Array) -> Numbers:
-        numbers = super().numbers_at(step)
-        if self.annealing_steps:
-            numbers["rate_share"] = annealed_share(step, self.annealing_steps)
-        if self.horizon_steps:
-            numbers |= {"n_step": self.n_step_at(step), "discount": discount_at(self, step)}
-        if not (self.opening_steps or self.shift_steps):
-            return numbers
-        start, end = (
-            min(each, LAST_SCHEDULED_STEP + 1) for each in (self.opening_steps, self.opening_steps + self.shift_steps)
-        )
-        is_shifting = (step >= start) & ((step < end) | (not self.shift_steps))
-        return numbers | {
-            "n_step": self.n_step_at(step),
-            "action_gap": numbers.get("action_gap", self.action_gap) * (step >= start),
-            "shift_pixels": numbers.get("shift_pixels", self.shift_pixels) * is_shifting,
-        }
-
-    def phase_starts(self) -> list[int]:
-        """The steps at which `n_step_at` or `suspended_at` may change."""
-        return sorted({0, self.opening_steps, self.opening_steps + self.shift_steps})
-
-    def n_step_at(self, step: Array) -> Array:
-        opening = min(self.opening_steps, LAST_SCHEDULED_STEP + 1)
-        n_step = self.value_at("n_step", step)
-        if self.horizon_steps:
-            first = n_step + (self.first_n_step - n_step) * (self.first_n_step > n_step)
-            n_step = on_the_way(first, n_step, step, self.horizon_steps).round().astype(np.int32)
-        return self.opening_n_step * (step < opening) + n_step * (step >= opening)
-
-    def suspended_at(self, step: int) -> tuple[str, ...]:
-        """The network's settings that do not apply at this step."""
-        if step < self.opening_steps:
-            return "action_gap", "shift_pixels"
-        return ("shift_pixels",) if 0 < self.shift_steps <= step - self.opening_steps else ()
+    def hyperparameters_at(self, step: Array) -> Hyperparameters:
+        if not self.horizon_steps:
+            return super().hyperparameters_at(step)
+        last = self.value_at("n_step", step)
+        first = last + (self.first_n_step - last) * (self.first_n_step > last)
+        n_step = on_the_way(first, last, step, self.horizon_steps).round().astype(np.int32)
+        return super().hyperparameters_at(step) | {"n_step": n_step}
 
     @classmethod
     def superseded(cls, changes: dict[str, Any]) -> dict[str, Any]:

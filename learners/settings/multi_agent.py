@@ -8,8 +8,8 @@ from jaxcade.learners.settings.on_policy import PPOSettings
 from jaxcade.learners.settings.presets import RunSize, fitting_network
 from jaxcade.networks.parts import is_users
 from jaxcade.networks.settings import MOST_MEMBERS, SeatSettings
-from jaxcade.networks.types import Array, Numbers
-from jaxcade.networks.validation import LAST_SCHEDULED_STEP, redeclared, setting
+from jaxcade.networks.types import LAST_SCHEDULED_STEP, Array, Hyperparameters
+from jaxcade.networks.validation import redeclared, setting
 from jaxcade.seats import without_world
 
 _SOLVERS = "uniform", "nash", "win-rate"
@@ -87,10 +87,10 @@ class LeagueSettings(IPPOSettings):
     RUN: ClassVar = RunSize(256, 50_000_000)
     OWN: ClassVar = {"entropy_bonus": 0.5}
 
-    def numbers_at(self, step: Array) -> Numbers:
+    def hyperparameters_at(self, step: Array) -> Hyperparameters:
         """The entropy bonus falls with the step size. Play must long stay varied, or rare positions are never met."""
-        falling = {} if is_users(bonus := self.entropy_bonus) else {"entropy_bonus": bonus * self.rate_share_at(step)}
-        return super().numbers_at(step) | falling
+        values, bonus = super().hyperparameters_at(step), self.entropy_bonus
+        return values if is_users(bonus) else values | {"entropy_bonus": bonus * values.get("rate_share", 1.0)}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,8 +15,6 @@ class NoveltySettings(DQNSettings):
 
     FIXED: ClassVar = (*DQNSettings.FIXED, "bonus", "table_size", "count_power", "code_cells", "code_shades")
 
-    FIRST_FAST: ClassVar = DQNSettings.FIRST_FAST | {"opening_steps": 100_000, "shift_pixels": 0, "shift_steps": 0}
-
     bonus: str | Part = setting(
         "first-visit",
         "What is new: a rare cell of a coarse frame, what a second network cannot predict, or an unseen frame.",

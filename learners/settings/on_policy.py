@@ -6,19 +6,17 @@ from typing import Any, ClassVar
 
 from jaxcade.envs.spec import EnvSpec
 from jaxcade.learners.settings.dqn import DQNSettings
-from jaxcade.learners.settings.horizon import discount_at
 from jaxcade.learners.settings.presets import (
     LearnerSettings,
     RunSize,
-    annealed_share,
     check_holds,
     fitting_network,
     fitting_stack,
     large_run,
 )
 from jaxcade.networks.settings import ActorCriticSettings, ModernSettings, RecurrentQSettings
-from jaxcade.networks.types import Array, Numbers, Part
-from jaxcade.networks.validation import LAST_SCHEDULED_STEP, redeclared, setting
+from jaxcade.networks.types import LAST_SCHEDULED_STEP, Part
+from jaxcade.networks.validation import redeclared, setting
 
 MAX_ROLLOUT_STEPS = 4096
 _TORSO_ROLLOUT_STEPS = 64
@@ -43,7 +41,6 @@ _ON_ATARI = {
 FADING_HOLDS = {"hold_steps": 32, "hold_fading_steps": 30_000}
 """Held noise finds distant rewards, but it biases a policy's gradient, so it must not last."""
 _PPO_ON_VECTORS = FADING_HOLDS | {"weight_averaging": 0.999}
-_NO_HORIZON = {"horizon_steps": 0, "first_discount": 1.0}
 _ARENA_DISCOUNT = 0.993
 """For each of the arena's steps, of which a decision may last several."""
 _LONG_RUNS = {"cheap": RunSize(64, 5_000_000), "arena": RunSize(32, 5_000_000)}
@@ -87,16 +84,6 @@ class RolloutSettings(LearnerSettings, ModernSettings):
         0, "Steps over which hold_steps falls to 1; 0 keeps it.", low=0, high=LAST_SCHEDULED_STEP
     )
     rollout_steps: int = setting(32, "Steps of each environment in one rollout.", low=1, high=MAX_ROLLOUT_STEPS)
-
-    def rate_share_at(self, step: Array) -> Array:
-        return annealed_share(step, self.annealing_steps)
-
-    def numbers_at(self, step: Array) -> Numbers:
-        return super().numbers_at(step) | ({"discount": discount_at(self, step)} if self.horizon_steps else {})
-
-    @classmethod
-    def first_fast(cls, environment: EnvSpec | None) -> dict[str, Any]:
-        return cls.FIRST_FAST if _shows_atari(environment) and "atari" in cls.FAST else {}
 
     @classmethod
     def _preset_values(cls, name: str, environment: EnvSpec | None) -> dict[str, Any]:
@@ -176,16 +163,6 @@ class PQNSettings(RolloutSettings, RecurrentQSettings):
         steadier = {"gae_lambda": 0.95, "learning_rate": 7e-4, "weight_averaging": 0.99}
         return super()._values_for_a_torso(values) | (steadier if values.get("network") == "mlp" else {})
 
-    FIRST_FAST: ClassVar = _NO_HORIZON | {
-        "network": "fast",
-        "learning_rate": 3e-4,
-        "gae_lambda": 0.85,
-        "weight_averaging": 0.0,
-        "action_gap": 0.0,
-        "epsilon_steps": 60_000,
-        "epsilon_end": 0.005,
-    }
-
 
 @dataclass(frozen=True, kw_only=True)
 class PPOSettings(RolloutSettings, ActorCriticSettings):
@@ -209,15 +186,13 @@ class PPOSettings(RolloutSettings, ActorCriticSettings):
         "vector": _PPO_ON_VECTORS
         | {"separate_value": True, "gae_lambda": 0.85, "entropy_bonus": 0.02, "hold_power": 0.5},
         "control": _PPO_ON_VECTORS | {"rollout_steps": 128, "epochs": 5, "gae_lambda": 0.92},
-        "arena": {"lstm": True, "batch_size": 256, "learning_rate": 7e-4, "value_weight": 1, "entropy_bonus": 0.015},
-    }
-    FIRST_FAST: ClassVar = _NO_HORIZON | {
-        "network": "fast",
-        "learning_rate": 5e-4,
-        "gae_lambda": 0.9,
-        "rollout_steps": 32,
-        "value_weight": 0.5,
-        "entropy_bonus": 0.01,
+        "arena": {
+            "torso": "plain-lstm",
+            "batch_size": 256,
+            "learning_rate": 7e-4,
+            "value_weight": 1,
+            "entropy_bonus": 0.015,
+        },
     }
     ENVS_ON_ATARI: ClassVar = 64
 
@@ -240,7 +215,15 @@ class PuPOSettings(PPOSettings):
 class GRPOSettings(PPOSettings):
     FIXED: ClassVar = (*PPOSettings.FIXED, "group_size", "reference_weight")
     PRESETS: ClassVar = {"fast": {}}
-    UNUSED: ClassVar = "discount", *_NO_HORIZON, "gae_lambda", "value_weight", "life_ends_return", "loss"
+    UNUSED: ClassVar = (
+        "discount",
+        "horizon_steps",
+        "first_discount",
+        "gae_lambda",
+        "value_weight",
+        "life_ends_return",
+        "loss",
+    )
 
     group_size: int = setting(8, "Games that begin alike, and are compared with each other.", low=2, high=4096)
     reference_weight: float = setting(0.0, "Weight of the divergence from the policy that it began with.", low=0)

@@ -8,20 +8,19 @@ import numpy as np
 
 from jaxcade.envs.cores import core_count
 from jaxcade.envs.spec import EnvSpec
+from jaxcade.learners.settings.horizon import discount_at
 from jaxcade.networks.parts import is_users
 from jaxcade.networks.settings import CNNSettings
-from jaxcade.networks.types import Array
+from jaxcade.networks.types import Array, Hyperparameters
 from jaxcade.networks.validation import Settings, progress, suggestion
 from jaxcade.networks.validation import setting as setting
 
+FOR_ANY_ACTIONS = "ppo, pupo, grpo, a3c, evolve, bc and iql"
 _SMALLEST_FAST_SIDE = 48
 _FINAL_RATE_SHARE = 0.1
 _PRESETS_SCHEDULES = {
     "learning_rate": ["annealing_steps"],
     "priority_beta": ["priority_beta_steps"],
-    "n_step": ["opening_steps"],
-    "action_gap": ["opening_steps"],
-    "shift_pixels": ["opening_steps", "shift_steps"],
 }
 """The settings by which a preset varies a number. A user's schedule for that number takes their place."""
 _SCHEDULE_LENGTHS = "annealing_steps", "horizon_steps", "epsilon_steps", "hold_fading_steps", "priority_beta_steps"
@@ -41,11 +40,9 @@ class LearnerSettings(Settings):
     """A family of learners overrides `PRESETS` and `_preset_values`."""
 
     PRESETS: ClassVar[dict[str, dict[str, Any]]] = {"fast": {}}
-    FIRST_FAST: ClassVar[dict[str, Any]] = {}
-    """How `fast` on Atari differed in the first release, for the states that it saved."""
     FIXED: ClassVar[tuple[str, ...]] = (
         *CNNSettings.ARCHITECTURE,
-        *("lstm", "initializer", "noise_scale", "optimizer", "frame_stack", "rollout_steps"),
+        *("initializer", "noise_scale", "optimizer", "frame_stack", "rollout_steps"),
         "separate_value",
         *("sequence_steps", "burn_in_steps"),
     )
@@ -64,7 +61,7 @@ class LearnerSettings(Settings):
         values = values | cls._values_for_a_torso(values) if changes.get("torso") else values
         if name in ("fast", "large") or values.get("input_scaling") == "centred":  # no paper's recipe is centred
             values = values | cls._free_of_units(values | changes, environment)
-        return cls().replace(**values | cls.superseded(changes) | changes)
+        return cls().replace(**values | cls.superseded(changes) | changes).unchecked(is_from_a_preset=True)
 
     @classmethod
     def _free_of_units(cls, values: dict[str, Any], environment: EnvSpec | None) -> dict[str, Any]:
@@ -82,17 +79,19 @@ class LearnerSettings(Settings):
     @classmethod
     def superseded(cls, changes: dict[str, Any]) -> dict[str, Any]:
         """The settings that these changes switch off, unless they are among them."""
-        off: dict[str, Any] = {"lstm": False} if changes.get("torso") and "lstm" in cls.declared() else {}
-        off |= {f"first_{name}": 1 for name in changes if f"first_{name}" in cls.declared()}  # it holds from the start
+        firsts = [f"first_{name}" for name in changes if f"first_{name}" in cls.declared()]
+        off: dict[str, Any] = dict.fromkeys(firsts, 1)  # what is given holds from the start
         off |= {"hold_steps": 1} if changes.get("exploration") else {}
         off |= {"scale_rewards": False} if changes.keys() & {"value_min", "value_max"} else {}  # those are in points
         scheduled = [name for name in _PRESETS_SCHEDULES if is_users(changes.get(name))]
         return off | {each: 0 for name in scheduled for each in _PRESETS_SCHEDULES[name] if each in cls.declared()}
 
-    @classmethod
-    def first_fast(cls, environment: EnvSpec | None) -> dict[str, Any]:
-        """The changes that turn `fast` back into the first release's."""
-        return cls.FIRST_FAST if environment is None or environment.atari else {}
+    def hyperparameters_at(self, step: Array) -> Hyperparameters:
+        """Adds the preset's own schedules: `rate_share`, by which the learning rate is annealed, and the discount."""
+        values = super().hyperparameters_at(step)
+        if annealing_steps := getattr(self, "annealing_steps", 0):
+            values["rate_share"] = 1 - (1 - _FINAL_RATE_SHARE) * progress(step, annealing_steps)
+        return values | ({"discount": discount_at(self, step)} if getattr(self, "horizon_steps", 0) else {})
 
     def longest_hold_at(self, step: Array) -> Array:
         longest, fading_steps = getattr(self, "hold_steps", 1), getattr(self, "hold_fading_steps", 0)
@@ -135,14 +134,14 @@ class LearnerSettings(Settings):
         return usual
 
 
+def check_replay(settings: Any) -> None:
+    if settings.torso and settings.replay:
+        raise ValueError("a torso learns from a replay of sequences, so it cannot have a replay of your own")
+
+
 def check_holds(settings: Any) -> None:
     if settings.exploration and settings.hold_steps > 1:
         raise ValueError("hold_steps has no effect with an exploration of your own; leave it out")
-
-
-def annealed_share(step: Array, annealing_steps: int) -> Array:
-    """Of the learning rate."""
-    return 1 - (1 - _FINAL_RATE_SHARE) * progress(step, annealing_steps) if annealing_steps else 1.0
 
 
 def fitting_network(spec: EnvSpec) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from jaxcade.envs.spec import EnvSpec
 from jaxcade.learners.settings.dqn import DQNSettings
 from jaxcade.networks.settings import EARLY
-from jaxcade.networks.types import Array, Numbers
+from jaxcade.networks.types import Array, Hyperparameters
 from jaxcade.networks.validation import progress, redeclared, setting
 
 
@@ -45,8 +45,8 @@ class PrioritizedSettings(DQNSettings):
         first = self.value_at("priority_beta", step)
         return first + (1 - first) * (self.priority_beta_steps and progress(step, self.priority_beta_steps))
 
-    def numbers_at(self, step: Array) -> Numbers:
-        return super().numbers_at(step) | {"priority_beta": self.beta_at(step)}
+    def hyperparameters_at(self, step: Array) -> Hyperparameters:
+        return super().hyperparameters_at(step) | {"priority_beta": self.beta_at(step)}
 
     @classmethod
     def _preset_values(cls, name: str, environment: EnvSpec | None) -> dict[str, Any]:

@@ -9,25 +9,26 @@ from jaxcade.envs.spec import EnvSpec
 from jaxcade.learners.settings.dqn import DQNSettings
 from jaxcade.learners.settings.on_policy import FADING_HOLDS, RolloutSettings
 from jaxcade.learners.settings.presets import (
+    FOR_ANY_ACTIONS,
     LearnerSettings,
     RunSize,
-    annealed_share,
+    check_replay,
     fitting_network,
     fitting_stack,
     step_bytes,
 )
 from jaxcade.networks.settings import NO_TORSO, ActorSettings
-from jaxcade.networks.types import Array
-from jaxcade.networks.validation import redeclared, setting
+from jaxcade.networks.types import Part
+from jaxcade.networks.validation import Settings, redeclared, setting
 
 _REPLAY_BYTES = 1e9
 
 
 @dataclass(frozen=True, kw_only=True)
-class SoftSettings(LearnerSettings, ActorSettings):
-    """The defaults are for vectors. A step is one decision, summed over environments."""
+class ActorLearnerSettings(LearnerSettings, ActorSettings):
+    """These serve a learner whose weights hold a policy alone. The defaults are for vectors."""
 
-    FIXED: ClassVar = (*LearnerSettings.FIXED, "first_temperature", "replay_capacity")
+    FIXED: ClassVar = (*LearnerSettings.FIXED, "first_temperature", "replay", "replay_capacity", "batch_norm")
     FROM_VECTORS: ClassVar[dict[str, Any]] = {}
     FROM_PIXELS: ClassVar[dict[str, Any]]
 
@@ -40,21 +41,15 @@ class SoftSettings(LearnerSettings, ActorSettings):
     hold_steps: int = redeclared(DQNSettings, "hold_steps", 1)
     hold_fading_steps: int = redeclared(RolloutSettings, "hold_fading_steps", 0)
 
-    first_temperature: float = setting(
-        0.1, "What a nat of entropy is worth at first, in the reward that is learned from.", low=1e-6, high=1e3
-    )
-    temperature_rate: float = setting(1e-3, "The step size of its logarithm; 0 keeps it.", low=0, high=1, varies=True)
-    entropy_per_control: float = setting(
-        -1.0, "The entropy to aim at, for each continuous number.", low=-100, high=0.69, varies=True
-    )
-    entropy_share: float = setting(
-        0.2, "The same where actions are indices, as a share of random play's.", low=0, high=1, varies=True
-    )
-
     @classmethod
     def _preset_values(cls, name: str, environment: EnvSpec | None) -> dict[str, Any]:
         if environment is None:
             return {}
+        if environment.controls and environment.controls.choices:
+            raise ValueError(
+                f"this learner takes continuous actions or an index, and {environment.id or 'this'} has "
+                f"{environment.controls}. These learners can play it: {FOR_ANY_ACTIONS}"
+            )
         network, is_atari = fitting_network(environment), bool(environment.atari)
         fitted = {
             "network": network,
@@ -65,17 +60,9 @@ class SoftSettings(LearnerSettings, ActorSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SACSettings(SoftSettings):
-    FIXED: ClassVar = (*SoftSettings.FIXED, "batch_norm")
-    FROM_VECTORS: ClassVar = {
-        "batch_norm": True,
-        "batch_size": 128,
-        "critic_batches": 2,
-        "n_step": 3,
-        "entropy_per_control": -0.5,
-        "first_temperature": 0.2,
-        "warmup_steps": 5_000,
-    }
+class OffPolicySettings(ActorLearnerSettings):
+    """For an actor and its critics that learn from replay."""
+
     FROM_PIXELS: ClassVar = {
         "hidden_units": 256,
         "layer_norm": True,
@@ -88,8 +75,7 @@ class SACSettings(SoftSettings):
 
     hidden_units: int = redeclared(ActorSettings, "hidden_units", 128)
     layer_norm: bool = redeclared(ActorSettings, "layer_norm", False)
-    batch_norm: bool = setting(False, "Normalise the critics' layers over each batch, and hold their kernels' length.")
-    critic_batches: int = setting(1, "Batches that the critics learn from in each update of the actor.", low=1, high=16)
+    replay: str | Part = redeclared(DQNSettings, "replay", None)
     replay_capacity: int = redeclared(DQNSettings, "replay_capacity", 1_000_000)
     update_period_steps: int = redeclared(DQNSettings, "update_period_steps", 2)
     sequence_steps: int = redeclared(DQNSettings, "sequence_steps", 16)
@@ -107,7 +93,47 @@ class SACSettings(SoftSettings):
     def _preset_values(cls, name: str, environment: EnvSpec | None) -> dict[str, Any]:
         fitting = _REPLAY_BYTES // max(1, step_bytes(environment) if environment else 0)
         capacity = int(np.clip(fitting, 2_000, cls.replay_capacity))
-        values = super()._preset_values(name, environment) | {"replay_capacity": capacity}
+        return super()._preset_values(name, environment) | {"replay_capacity": capacity}
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_replay(self)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TemperatureSettings(Settings):
+    """For a learner that counts its policy's entropy as a reward."""
+
+    first_temperature: float = setting(
+        0.1, "What a nat of entropy is worth at first, in the reward that is learned from.", low=1e-6, high=1e3
+    )
+    temperature_rate: float = setting(1e-3, "The step size of its logarithm; 0 keeps it.", low=0, high=1, varies=True)
+    entropy_per_control: float = setting(
+        -1.0, "The entropy to aim at, for each continuous number.", low=-100, high=0.69, varies=True
+    )
+    entropy_share: float = setting(
+        0.2, "The same where actions are indices, as a share of random play's.", low=0, high=1, varies=True
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class SACSettings(OffPolicySettings, TemperatureSettings):
+    FROM_VECTORS: ClassVar = {
+        "batch_norm": True,
+        "batch_size": 128,
+        "critic_batches": 2,
+        "n_step": 3,
+        "entropy_per_control": -0.5,
+        "first_temperature": 0.2,
+        "warmup_steps": 5_000,
+    }
+
+    batch_norm: bool = setting(False, "Normalise the critics' layers over each batch, and hold their kernels' length.")
+    critic_batches: int = setting(1, "Batches that the critics learn from in each update of the actor.", low=1, high=16)
+
+    @classmethod
+    def _preset_values(cls, name: str, environment: EnvSpec | None) -> dict[str, Any]:
+        values = super()._preset_values(name, environment)
         if environment is None or environment.atari:
             return values
         # A body with many joints only topples if one is held, and the replay never forgets how to get on from there.
@@ -129,7 +155,7 @@ class SACSettings(SoftSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class REPPOSettings(SoftSettings):
+class REPPOSettings(ActorLearnerSettings, TemperatureSettings):
     UNUSED: ClassVar = tuple(NO_TORSO)
     FROM_PIXELS: ClassVar = {"batch_size": 64, "epochs": 2, "learning_rate": 5e-4, "hidden_units": 256}
 
@@ -140,8 +166,8 @@ class REPPOSettings(SoftSettings):
     epochs: int = redeclared(RolloutSettings, "epochs", 8)
     gae_lambda: float = redeclared(RolloutSettings, "gae_lambda", 0.9)
     annealing_steps: int = redeclared(RolloutSettings, "annealing_steps", 1_000_000)
-    temperature_rate: float = redeclared(SoftSettings, "temperature_rate", 3e-3)
-    entropy_per_control: float = redeclared(SoftSettings, "entropy_per_control", -0.5)
+    temperature_rate: float = redeclared(TemperatureSettings, "temperature_rate", 3e-3)
+    entropy_per_control: float = redeclared(TemperatureSettings, "entropy_per_control", -0.5)
 
     max_divergence: float = setting(
         0.1, "How far the policy may move in a state from the one that played, in nats.", low=1e-6, varies=True
@@ -157,9 +183,6 @@ class REPPOSettings(SoftSettings):
     def _preset_values(cls, name: str, environment: EnvSpec | None) -> dict[str, Any]:
         holds = {} if environment is None or environment.atari else FADING_HOLDS | {"hold_fading_steps": 20_000}
         return super()._preset_values(name, environment) | holds
-
-    def rate_share_at(self, step: Array) -> Array:
-        return annealed_share(step, self.annealing_steps)
 
     @classmethod
     def run_size(cls, usual: RunSize, preset: str, env_kind: str, changes: dict[str, Any]) -> RunSize:

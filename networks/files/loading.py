@@ -3,21 +3,22 @@
 from typing import Any
 
 from jaxcade.networks.async_cnn import AsyncA3CCNN
-from jaxcade.networks.blueprint import ACTOR, POLICY
 from jaxcade.networks.cnn import CNN
 from jaxcade.networks.files.stored import stored_architecture
 from jaxcade.networks.mixture import MixtureModel
 from jaxcade.networks.model import Model
 from jaxcade.networks.parts import name_of
-from jaxcade.networks.recurrent import ActorModel, CloningModel, PQNModel, RecurrentModel, SeatModel
+from jaxcade.networks.policy_models import ActorModel, CloningModel, PolicyModel, PPOModel, PQNModel, SeatModel
 from jaxcade.networks.types import File, Part
+
+_KINDS: list[type[Model]] = [CNN, AsyncA3CCNN, PQNModel, PPOModel, ActorModel, CloningModel, SeatModel, MixtureModel]
 
 
 def open_weights(
     file: File, network: Part = None, flip_kernels: bool = False, head: Part = None, torso: Part = None
 ) -> Any:
     """`network`, `head` and `torso` name a user's own parts, which a file cannot bring by itself."""
-    kind = _kind(file)
+    kind = _class_of(file)
     parts = {name: part for name, part in {"network": network, "head": head, "torso": torso}.items() if part}
     if head and kind is not CNN:
         raise ValueError("these weights have a built-in head; leave out --head")
@@ -27,19 +28,13 @@ def open_weights(
     return model
 
 
-def open_policy(file: File) -> RecurrentModel:
+def open_policy(file: File) -> PolicyModel:
     """Refuses the weights of a plain Q-network."""
-    kind: Any = _kind(file)
+    kind: Any = _class_of(file)
     return (AsyncA3CCNN if kind is CNN else kind).from_file(file)
 
 
-def _kind(file: File) -> type[Model]:
-    stored = stored_architecture(file)
-    if stored.get("outputs") == ACTOR:
-        return ActorModel
-    if "separate_weights" in stored:
-        return MixtureModel if "members" in stored else SeatModel
-    if stored.get("outputs") == POLICY:
-        return CloningModel if stored.get("offline") else AsyncA3CCNN
-    # Of the networks of action values, only PQN's has that setting.
-    return PQNModel if "lstm" in stored else CNN
+def _class_of(file: File) -> type[Model]:
+    """A damaged file counts as a Q-network's, whose reader then says what is wrong."""
+    stored = stored_architecture(file).get("kind")
+    return next((each for each in _KINDS if each.kind == stored), CNN)

@@ -25,7 +25,7 @@ def stored_architecture(file: File) -> dict[str, Any]:
     path = existing(file)
     if weights_file.is_native(path):
         return _architecture(weights_file.read_description(path))
-    return {"outputs": legacy_outputs(legacy_file.read(path))}
+    return {"kind": "a3c" if legacy_outputs(legacy_file.read(path)) == POLICY else "q"}
 
 
 def stored_environment(file: File) -> dict[str, Any] | None:

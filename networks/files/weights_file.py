@@ -12,6 +12,7 @@ import safetensors
 import safetensors.numpy
 
 from jaxcade.networks.files.atomic import write_atomically
+from jaxcade.networks.files.migrations import upgraded
 from jaxcade.networks.validation import too_new
 
 FORMAT_VERSION = 8
@@ -53,7 +54,9 @@ def _opened(path: Path) -> Iterator[tuple[Any, dict[str, Any]]]:
             raise ValueError(f"{path} is not a jaxcade weights file: its header is over the limit of 16 MiB")
     try:
         with safetensors.safe_open(path, "numpy") as file:
-            yield file, _description(path, (file.metadata() or {}).get(_KEY))
+            description, names = _description(path, (file.metadata() or {}).get(_KEY)), file.keys()
+            version = int(description["format_version"])
+            yield file, upgraded(description, version, lambda name: file.get_tensor(name) if name in names else None)
     except (safetensors.SafetensorError, TypeError) as error:
         raise ValueError(f"{path} is truncated or damaged ({error}); copy or train it again") from error
 

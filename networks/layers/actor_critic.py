@@ -4,10 +4,10 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from jaxcade.networks.algorithms.distributions import Categorical, Distribution, Factored
-from jaxcade.networks.algorithms.losses import chosen
 from jaxcade.networks.layers.memory import Cell
 from jaxcade.networks.layers.trunk import Seen, Trunk, masked
+from jaxcade.networks.losses.distributions import Categorical, Distribution, Factored
+from jaxcade.networks.losses.equations import chosen
 from jaxcade.networks.types import Array, Tree
 
 ADVANTAGES, VALUE, VALUE_UNITS = "advantages", "value", "value_units"

@@ -7,7 +7,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from jaxcade.networks.layers.torsos import TORSOS, PlainLSTM
+from jaxcade.networks.layers.torsos import TORSOS
 from jaxcade.networks.parts import is_users, name_of, resolve
 from jaxcade.networks.types import Array, Network, Tree
 
@@ -56,10 +56,14 @@ class Memory:
 
 def memory_for(settings: Any) -> Memory | None:
     if not (torso := settings.torso):
-        return Memory(PlainLSTM(settings.hidden_units, parent=None), 1, "lstm") if settings.remembers else None
+        return None
     if not is_users(torso):
         own = {"window": settings.attention_steps} if torso == "attention" else {}
-        return Memory(TORSOS[torso](settings.hidden_units, parent=None, **own), settings.torso_layers, torso)
+        return Memory(
+            TORSOS[torso](settings.hidden_units, parent=None, **own),
+            settings.torso_layers,
+            torso.removeprefix("plain-"),
+        )
     if not isinstance(built := resolve(torso, "torso", "blank"), nn.Module):
         raise ValueError(f"the torso {name_of(torso)} is not a flax.linen.Module")
     built = built.clone(units=settings.hidden_units) if getattr(built, "units", None) == 0 else built

@@ -41,7 +41,7 @@ class Torso(nn.Module):
 
 
 class PlainLSTM(Torso):
-    """Flax's own cell, by the same names, with its inputs multiplied all at once. The setting `lstm` gives it."""
+    """Flax's own cell, by the same names, with its inputs multiplied all at once."""
 
     def blank(self, rows: int) -> Tree:
         return (super().blank(rows),) * 2
@@ -158,7 +158,13 @@ class Attention(Torso):
         return carry, _read_out(inputs, recalled, present - recalled, self.units)
 
 
-TORSOS: dict[str, type[Torso]] = {"lstm": LSTM, "gru": GRU, "mingru": MinGRU, "attention": Attention}
+TORSOS: dict[str, type[Torso]] = {
+    "lstm": LSTM,
+    "gru": GRU,
+    "mingru": MinGRU,
+    "attention": Attention,
+    "plain-lstm": PlainLSTM,
+}
 
 
 def _selective(variance: float) -> Any:

@@ -5,8 +5,8 @@ import pytest
 from ale_py import roms
 
 from jaxcade import envs
-from jaxcade.envs.games import find_game, game_names
-from jaxcade.envs.screens import crop_early, crop_legacy, shrink
+from jaxcade.envs.atari.games import find_game, game_names
+from jaxcade.envs.observations.screens import crop_early, crop_legacy, shrink
 
 both_emulators = pytest.mark.parametrize("exact", [False, True], ids=["threaded", "exact"])
 

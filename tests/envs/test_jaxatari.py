@@ -85,7 +85,7 @@ def test_a_legacy_learner_plays_the_pixels_and_its_weights_name_the_sprites(no_s
     tester = DQNTester(4, 6, tmp_path / "weights")
     spec = envs.EnvSpec.from_json(tester.cnn.environment)
     assert "plain-1 sprites" in spec.protocol
-    tester.meet(replace(spec, sprites="installed"))
+    tester.check_env(replace(spec, sprites="installed"))
     assert "know plain-1 sprites" in caplog.records[-1].message
 
 

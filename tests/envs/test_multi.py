@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from jaxcade import envs
+from jaxcade.envs.ids import imports_a_module
 from jaxcade.envs.multi.jaxmarl_games import JaxMARL
 from jaxcade.envs.multi.players import RandomPlayer
-from jaxcade.envs.registry import imports_a_module
 from jaxcade.handlers import evaluate, play_matches
 from jaxcade.masks import mask_of
 from jaxcade.seats import is_acting, is_first_turn

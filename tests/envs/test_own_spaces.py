@@ -7,7 +7,7 @@ from gymnasium import spaces
 
 from jaxcade import envs
 from jaxcade.envs import EnvSpec
-from jaxcade.envs.own_spaces import OwnSpaces, box
+from jaxcade.envs.observations.own_spaces import OwnSpaces, box
 from tests.toys import Sampler
 
 ACTION = spaces.MultiDiscrete([3, 2], start=[-1, 5])

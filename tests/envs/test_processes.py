@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 from jaxcade import envs
-from jaxcade.envs import gym
 from jaxcade.envs.checks import BrokenEnvironment
+from jaxcade.envs.gym import environment as gym
 from tests.kill_drill import ROOT
 from tests.toys import Sluggish
 

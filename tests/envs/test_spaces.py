@@ -14,7 +14,7 @@ import jaxcade
 from jaxcade import envs
 from jaxcade.envs.functional import Info, JaxEnv
 from jaxcade.envs.functional.base import static
-from jaxcade.envs.spaces import leaves, map_leaves, pick
+from jaxcade.envs.observations.spaces import leaves, map_leaves, pick
 from jaxcade.handlers import HostLoop, evaluate
 from jaxcade.learners import DQNLearner, DQNTester
 from tests.toys import Sampler

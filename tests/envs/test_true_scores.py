@@ -29,7 +29,7 @@ pytestmark = pytest.mark.brief
 @pytest.fixture
 def a_cap_of_five(monkeypatch):
     monkeypatch.setattr(spec, "MAX_EPISODE_STEPS", 5)
-    monkeypatch.setattr("jaxcade.envs.gym.MAX_EPISODE_STEPS", 5)
+    monkeypatch.setattr("jaxcade.envs.gym.environment.MAX_EPISODE_STEPS", 5)
 
 
 class ByLength(gymnasium.RewardWrapper):

@@ -13,7 +13,7 @@ from gymnasium.vector import SyncVectorEnv
 
 from jaxcade import envs
 from jaxcade.envs import functional
-from jaxcade.envs.screens import crop_early, crop_legacy, shrink
+from jaxcade.envs.observations.screens import crop_early, crop_legacy, shrink
 from jaxcade.experiments.agent import Agent, load
 from jaxcade.experiments.algorithms import learner_class
 from jaxcade.handlers import HostLoop, evaluate
@@ -123,7 +123,7 @@ def test_a_saved_agent_sees_and_acts_as_in_evaluation(tmp_path, observation, act
 @pytest.mark.brief
 @pytest.mark.parametrize(
     ("learner", "settings"),
-    [(DQNLearner, {"frame_stack": 3}), (PQNLearner, {"lstm": True}), (PPOLearner, {"lstm": True})],
+    [(DQNLearner, {"frame_stack": 3}), (PQNLearner, {"torso": "plain-lstm"}), (PPOLearner, {"torso": "plain-lstm"})],
 )
 def test_memory_works_as_in_evaluation(learner, settings):
     game = Sampler(VECTOR, spaces.Discrete(9))
@@ -191,7 +191,7 @@ def test_a_wrong_observation_is_told_what_was_expected(space, observation, messa
 
 @pytest.fixture(scope="module")
 def mindful():
-    return untrained(envs.make(Sampler(VECTOR)), frame_stack=2, lstm=True)
+    return untrained(envs.make(Sampler(VECTOR)), frame_stack=2, torso="plain-lstm")
 
 
 @pytest.mark.brief

@@ -135,7 +135,6 @@ SHARED = pole()
         ({"discount": 2}, "discount must be from 0 to 1"),
         *(({"seed": seed}, "seeds=N") for seed in ([1, 2], (1,), range(3), np.arange(2))),
         ({"seeds": [1, 2], "loop": "compiled"}, "seeds must be a whole number"),
-        ({"seeds": 2}, "--seeds needs --loop compiled"),
         ({"env": None}, "name an algorithm and an environment"),
         ({"env": 1.5}, "not a float"),
         ({"env": dict}, "must build one"),

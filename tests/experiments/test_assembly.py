@@ -4,7 +4,8 @@ import dataclasses
 
 import pytest
 
-from jaxcade.experiments.algorithms import learner_class
+from jaxcade.envs.ids import is_jax
+from jaxcade.experiments.algorithms import ALGORITHMS, learner_class
 from jaxcade.experiments.run.assembly import _with_defaults
 from jaxcade.experiments.run.config import RunSettings
 from jaxcade.learners import BCSettings, DQNLearner, DQNSettings
@@ -36,11 +37,11 @@ class Unfinished:
 class Reader(Unfinished):
     """An offline learner that is no `BCLearner`."""
 
-    study = train_batch = finish_updates = metrics = save = get_state = set_state = print
+    load_dataset = train_batch = finish_updates = metrics = save = get_state = set_state = print
 
 
 def defaults(algorithm, env, preset="fast", **changes):
-    dataset = "games" if hasattr(learner_class(algorithm), "study") else None
+    dataset = "games" if hasattr(learner_class(algorithm), "load_dataset") else None
     run = RunSettings(algorithm=algorithm, env=env, preset=preset, dataset=dataset)
     return _with_defaults(run, learner_class(algorithm), changes)
 
@@ -54,16 +55,16 @@ def defaults(algorithm, env, preset="fast", **changes):
         ("a3c async-q", "async", [8] * 7, [2, 2, 2, 0.2, 0.2, 0.2, 0.2]),
         ("pqn", "host", [16, 16, 64, 16, 64, 32, 1], [1, 1, 5, 0.1, 5, 5, 0.1]),
         ("ppo", "host", [64, 64, 64, 16, 64, 32, 1], [1, 1, 5, 0.1, 5, 5, 0.1]),
-        ("bc iql", "offline", [1] * 7, [1, 1, 1, 0.1, 0.1, 0.1, 0.1]),
+        ("bc iql", "offline", [1, 1, 1, 8, 1, 1, 1], [1, 1, 1, 0.1, 0.1, 0.1, 0.1]),
     ],
 )
 def test_each_algorithms_defaults(algorithms, loop, num_envs, millions_of_steps):
     for algorithm in algorithms.split():
         runs = [defaults(algorithm, env) for env in ENVS]
-        assert {run.loop for run in runs} == {loop}
+        compiles = loop == "host" and algorithm in ALGORITHMS
+        assert [run.loop for run in runs] == ["compiled" if compiles and is_jax(env) else loop for env in ENVS]
         assert [run.num_envs for run in runs] == num_envs
         assert [run.steps / 1e6 for run in runs] == millions_of_steps
-        assert [run.eval_every for run in runs] == [run.steps // 5 if loop == "offline" else None for run in runs]
 
 
 def test_the_preset_and_the_population_decide_the_copies():

@@ -27,7 +27,7 @@ def latest(name):
 
 
 def test_a_killed_worker_is_replaced_and_ctrl_c_saves_a_run_that_resumes_and_evaluates(command, jaxcade):
-    training = command(f"{ENDLESS} --lstm")
+    training = command(f"{ENDLESS} --torso plain-lstm")
     training.wait_for(lambda: latest("staleness"))
     training.workers()[0].kill()
     training.wait_for(lambda: "starting another" in training.output and len(training.workers()) == 2)
@@ -88,7 +88,7 @@ def test_a_subclass_trains_in_workers_and_a_paper_preset_fine_tunes_it(jaxcade):
         ("a3c pong --loop host --address auto", "go together"),
         ("a3c pong --workers 0", "workers must be from 1"),
         ("a3c pong --preset nature", "Choose from fast, paper, legacy"),
-        ("async-q pong --lstm", "there is no setting --lstm"),
+        ("async-q pong --entropy-bonus 1", "there is no setting --entropy-bonus"),
         ("tests.toys:Soloist gym:CartPole-v1", "Soloist overrides run_episode"),
     ],
 )

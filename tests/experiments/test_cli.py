@@ -137,8 +137,8 @@ def test_runs_without_a_name_never_collide(jaxcade):
     [
         "--config ppo.toml --epochs 0",
         "--seed 1 ppo pong --epochs 0",
-        "--out dqn --lstm PPO pong --epochs 0",
-        "--seed 1 learners:PPOLearner pong --epochs 0",
+        "--out dqn --layer-norm PPO pong --epochs 0",
+        "--seed 1 jaxcade.learners:PPOLearner pong --epochs 0",
     ],
 )
 def test_the_learners_flags_are_known_wherever_its_name_is(jaxcade, line):
@@ -274,7 +274,7 @@ def test_a_version_1_run_folder_still_evaluates_and_repeats(jaxcade):
 def test_a_closed_pipe_ends_eval_quietly_and_the_video_is_still_written(pong, tmp_path):
     reader, writer = os.pipe()
     os.close(reader)
-    command = [sys.executable, "-um", "experiments", "eval", pong, "--episodes", "1", "--video", tmp_path / "a.mp4"]
+    command = [sys.executable, "-um", "jaxcade", "eval", pong, "--episodes", "1", "--video", tmp_path / "a.mp4"]
     done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, text=True, cwd=ROOT)
     os.close(writer)
     assert (done.returncode, done.stderr) == (141, "")

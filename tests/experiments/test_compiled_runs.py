@@ -17,7 +17,12 @@ pytestmark = [pytest.mark.slow, pytest.mark.brief]
 
 CATCH = "jax:tests.jax_toys:Catch"
 SMALL = f"{CATCH} --loop compiled --num-envs 8 --warmup-steps 200 --hidden-units 16 --chunk-steps 512"
-CASES = {"ppo": "--lstm --normalize --network mlp", "pqn": "", "dqn": "--network mlp", "evolve": "--network linear"}
+CASES = {
+    "ppo": "--torso plain-lstm --normalize --network mlp",
+    "pqn": "",
+    "dqn": "--network mlp",
+    "evolve": "--network linear",
+}
 CASES["prioritized"] = CASES["dqn"]
 
 
@@ -89,7 +94,7 @@ def test_processes_that_differ_are_told_so(tmp_path):
 
 def test_each_device_holds_its_own_share_of_the_games_and_the_replay():
     code = f"""if True:
-        import envs, handlers, learners
+        from jaxcade import envs, handlers, learners
         env = envs.make("{CATCH}", 8)
         play = handlers.CompiledLoop(env, learners.DQNLearner.for_env(env, replay_capacity=80))._play
         print([part.addressable_data(0).shape for part in (play.observation, play.replay.store.frames)])

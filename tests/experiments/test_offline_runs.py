@@ -10,7 +10,7 @@ import pytest
 
 from jaxcade import envs, train
 from jaxcade.experiments.run.config import read_config
-from jaxcade.handlers.offline.recording import Recording
+from jaxcade.handlers.loops.offline.recording import Recording
 from tests.every_learner import record
 from tests.kill_drill import logged
 from tests.toys import Counter, Scripted

@@ -11,7 +11,7 @@ from jaxcade.envs.meanings import action_names
 from jaxcade.envs.spec import ArenaProtocol, ArraySpec, EnvSpec
 from jaxcade.experiments.viewing.keyboard import Keyboard
 from jaxcade.experiments.viewing.panel import Choice, Panel
-from jaxcade.handlers.offline.recording import Recording
+from jaxcade.handlers.loops.offline.recording import Recording
 from jaxcade.learners import DQNSettings
 from jaxcade.networks import CNN
 

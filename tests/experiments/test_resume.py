@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from tensorboardX.proto.event_pb2 import Event
 
-from jaxcade.experiments import resume
+from jaxcade import resume
 from jaxcade.networks.files.loading import open_weights
 from jaxcade.networks.layers.actor_critic import ADVANTAGES
 from tests.kill_drill import ROOT, logged, start
@@ -145,7 +145,7 @@ def test_a_fine_tuned_run_resumes_elsewhere_without_its_source(jaxcade, run):
     jaxcade("train dqn gym:CartPole-v1 --load run --steps 80 --eval-every 80 --eval-episodes 2 --out tuned")
     shutil.rmtree(run)
     Path("tuned").rename("moved")
-    assert resume("moved", steps=160).settings.hidden_units == 16
+    assert resume("moved", steps=160).learner.settings.hidden_units == 16
     assert steps("moved") == [80, 160]
 
 
@@ -197,10 +197,10 @@ def test_a_stored_state_still_resumes(jaxcade, folder):
     shutil.copytree(folder, "run")
     shutil.copytree(folder.with_name("dataset-v1"), "dataset-v1")  # what the offline run learned from
     last = json.loads(Path("run/metrics.jsonl").read_text().splitlines()[-1])
-    learner = resume("run")
+    learner = resume("run").learner
     assert learner.metrics().items() <= last.items()
     stored = open_weights("run/weights.safetensors")
     restored, filed = (jax.device_get(cnn.get_variables()) for cnn in (learner.cnn, stored))
     restored["params"].pop(ADVANTAGES, None)  # IQL keeps them out of the file
     np.testing.assert_equal(restored, filed)
-    assert resume("run", steps=last["step"] + 400).metrics()["updates"] > last["updates"]
+    assert resume("run", steps=last["step"] + 400).learner.metrics()["updates"] > last["updates"]

@@ -5,8 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from jaxcade import envs
-from jaxcade.experiments import resume
+from jaxcade import envs, resume
 from tests.every_learner import record
 from tests.kill_drill import drill, finish, logged
 from tests.toys import Scripted
@@ -30,10 +29,10 @@ EXACT = [
     f"novelty breakout --exact --num-envs 2 --epsilon-end 0.5 {SMALL}",
     f"evolve ale-ram:breakout {POPULATION}",
     f"evolve ale-ram:breakout {POPULATION} --strategy ga --parents 1",
-    f"a3c ale-ram:breakout {ONE_PROCESS} --lstm --rollout-steps 7",
+    f"a3c ale-ram:breakout {ONE_PROCESS} --torso plain-lstm --rollout-steps 7",
     f"async-q ale-ram:breakout {ONE_PROCESS} --target-period-steps 130",
     f"pqn ale-ram:breakout {ROLLOUTS} --rollout-steps 7",
-    f"ppo {CATCH} {ROLLOUTS} --rollout-steps 7 --lstm --normalize --eval-every 200 --eval-episodes 2",
+    f"ppo {CATCH} {ROLLOUTS} --rollout-steps 7 --torso plain-lstm --normalize --eval-every 200 --eval-episodes 2",
     f"tests.jax_toys:Chatty {CATCH} --warmup-steps 100 --hidden-units 32 --rollout-steps 7",
     f"ppo {COMPILED} {ROLLOUTS} --rollout-steps 5",
     f"dqn {COMPILED} --num-envs 2 {SMALL}",
@@ -49,10 +48,10 @@ EXACT = [
 ]
 EXHAUSTIVE = [
     f"novelty ale-ram:breakout --num-envs 2 --epsilon-end 0.5 --bonus rnd {SMALL}",
-    f"pqn {COMPILED} {ROLLOUTS} --rollout-steps 5 --lstm --normalize",
+    f"pqn {COMPILED} {ROLLOUTS} --rollout-steps 5 --torso plain-lstm --normalize",
     f"prioritized {COMPILED} --num-envs 2 --noisy {SMALL}",
     f"async-q {COMPILED} {ROLLOUTS} --rollout-steps 5 --target-period-steps 130",
-    f"ppo ale-ram:breakout --loop pipeline --chunk-steps 100 {ROLLOUTS} --rollout-steps 5 --lstm",
+    f"ppo ale-ram:breakout --loop pipeline --chunk-steps 100 {ROLLOUTS} --rollout-steps 5 --torso plain-lstm",
     f"bc {OFFLINE}",
 ]
 """Each of these learners and loops is also in the list above."""
@@ -87,7 +86,7 @@ def test_only_the_unfinished_games_restart_and_they_are_cuts(jaxcade, case):
     train = f"train {case} {SMALL} --num-envs 2 --replay-capacity 2000 --log-every 100"
     jaxcade(f"{train} --steps 600 --out run")
     games, metrics = logged("run")
-    before, after = resume("run").exp_handler, resume("run", steps=1200)
+    before, after = resume("run").learner.exp_handler, resume("run", steps=1200).learner
     replay, old = after.exp_handler, slice(before.size)
 
     assert before.size >= 598 and replay.size >= 1198
@@ -105,7 +104,7 @@ def test_only_the_unfinished_games_restart_and_they_are_cuts(jaxcade, case):
 
 def test_a_member_whose_game_restarts_plays_again(jaxcade):
     jaxcade("train evolve gym:CartPole-v1 --population 4 --warmup-steps 20 --steps 600 --out run")
-    before, after = resume("run"), resume("run", steps=3000)
+    before, after = resume("run").learner, resume("run", steps=3000).learner
     assert after.generations.judged > before.generations.judged > 0
     assert after.generations.judged > before.generations.judged + 2  # those that were open have been finished
 

@@ -35,7 +35,7 @@ class Restless(JaxEnv):
 
 
 RESTLESS = f"jax:{__name__}:Restless"
-SMALL = {"num_envs": 8, "hidden_units": 8, "warmup_steps": 64}
+SMALL = {"loop": "host", "num_envs": 8, "hidden_units": 8, "warmup_steps": 64}
 RANDOM = "--num-envs 8 --hidden-units 8 --warmup-steps 64 --epsilon-start 1 --epsilon-end 1 --hold-steps 1"
 COMPILED = "--loop compiled --chunk-steps 512"
 
@@ -117,8 +117,8 @@ def test_an_evaluation_that_fails_costs_no_training(jaxcade, monkeypatch, caplog
 def test_the_first_releases_best_is_kept_but_not_believed(jaxcade, monkeypatch):
     shutil.copytree(ROOT / "tests" / "data" / "run-v1", "run")
     old, last = Path("run/best.safetensors").read_bytes(), logged("run")[1][-1]["step"]
-    set_state, flattered = Training.set_state, {"best_score": 500.0, "best_file": old}  # the stored run was too short
-    monkeypatch.setattr(Training, "set_state", lambda self, state: set_state(self, state | flattered))
+    upgrade, flattered = Training.upgrade_state, {"best_score": 500.0, "best_file": old}  # the stored run was too short
+    monkeypatch.setattr(Training, "upgrade_state", lambda self, state, at: upgrade(self, state | flattered, at))
     run = resume("run", steps=last + 400)
     assert evaluations(run) == {run.step: run.score}
     assert Path("run/best-by-training.safetensors").read_bytes() == old

@@ -8,7 +8,7 @@ import pytest
 
 from jaxcade import resume, train
 from jaxcade.experiments.run.config import read_config
-from jaxcade.handlers.compiled.seeds import MappedLoops
+from jaxcade.handlers.loops.compiled.seeds import MappedLoops
 from tests.kill_drill import logged
 
 pytestmark = [pytest.mark.slow, pytest.mark.brief]

@@ -14,7 +14,7 @@ from jaxcade.envs.arena.curriculum import curriculum
 from jaxcade.envs.arena.exam import Exam
 from jaxcade.experiments.run.config import read_config
 from jaxcade.experiments.testbed.baselines import Braitenberg
-from jaxcade.experiments.testbed.sitting import named_plans, sit
+from jaxcade.experiments.testbed.run_testbed import named_plans, play_all
 from jaxcade.learners import PolicyTester
 from tests.arenas import IDLE, SHARED, item, needs_shared, plan
 
@@ -89,7 +89,7 @@ def test_the_published_heuristic_catches_rolling_food_when_it_did_on_unity():
     for task in "01-18", "02-29", "07-24", "08-13", "08-14":
         for variant in "01", "02":
             plans |= named_plans(SHARED / "competition" / f"{task}-{variant}.yaml")
-    played = sit(plans, Braitenberg(0), replace(Braitenberg.protocol, time_rule="current"), 0)
+    played = play_all(plans, Braitenberg(0), replace(Braitenberg.protocol, time_rule="current"), 0)
     expected = {name: float(on_unity[Path(name).stem]) for name in plans}
     assert {each.name: each.score for each in played} == pytest.approx(expected, abs=0.06)
 

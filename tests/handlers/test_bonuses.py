@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from jaxcade.handlers.bonuses.base import novelty_of
 from jaxcade.handlers.bonuses.counts import CellCounts
 from jaxcade.handlers.bonuses.distillation import Distillation
 from jaxcade.handlers.bonuses.first_visit import FirstVisit
-from jaxcade.handlers.bonuses.holder import BonusHolder
-from jaxcade.networks.algorithms.draws import key_of
+from jaxcade.networks.keys import key_of
 
 
 def scene(*dots, size=84, shade=250, background=100):
@@ -19,8 +19,18 @@ def scene(*dots, size=84, shade=250, background=100):
     return frames
 
 
+class Visitor:
+    def __init__(self, bonus, frame):
+        self.bonus, self.state = bonus, bonus.init(frame, key_of(0))
+
+    def visit(self, frames):
+        valid = np.ones((1, len(jax.tree.leaves(frames)[0])), bool)
+        self.state, novelty = novelty_of(self.bonus, self.state, jax.tree.map(lambda x: x[None], frames), valid)
+        return novelty[0]
+
+
 def counts():
-    return BonusHolder(CellCounts(100_000, 21, 16, 0.5), None, key_of(0))
+    return Visitor(CellCounts(100_000, 21, 16, 0.5), None)
 
 
 def test_keys_are_the_same_in_every_process_and_release():
@@ -85,6 +95,6 @@ def test_any_kind_of_observation_shows_any_change_and_is_left_as_it_was(shape, d
 
 def test_distillation_tires_of_what_it_has_seen_and_not_of_the_rest():
     seen = np.concatenate([scene((0, column), size=6) for column in range(4)])
-    bonus = BonusHolder(Distillation("mlp", 128), seen[0], key_of(0))
+    bonus = Visitor(Distillation("mlp", 128), seen[0])
     early, *_, late = (bonus.visit(seen.repeat(8, 0)).mean() for _ in range(100))
     assert bonus.visit(scene((5, 5), size=6)) > early > 20 * late

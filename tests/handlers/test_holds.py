@@ -8,7 +8,7 @@ from jaxcade import envs
 from jaxcade.experiments.algorithms import learner_class
 from jaxcade.handlers import HostLoop
 from jaxcade.handlers.holds import blank_holds, hold, shares_of
-from jaxcade.networks.algorithms.draws import following, key_of
+from jaxcade.networks.keys import following, key_of
 
 pytestmark = pytest.mark.brief
 

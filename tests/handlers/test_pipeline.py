@@ -18,7 +18,7 @@ from jaxcade.envs.checks import BrokenEnvironment
 from jaxcade.envs.groups import Groups
 from jaxcade.handlers import HostLoop, PipelinedLoop, Rollout
 from jaxcade.handlers.algorithm import State
-from jaxcade.handlers.pipeline.roles import Roles
+from jaxcade.handlers.loops.pipeline.roles import Roles
 from jaxcade.learners import (
     DQNLearner,
     DQNSettings,
@@ -220,7 +220,7 @@ def test_a_large_run_says_where_its_replay_is_and_takes_the_host_where_there_is_
     with pytest.raises(ValueError, match="free some"):
         loop_of(loop="pipeline")
     assert "--preset large" not in capsys.readouterr().err
-    monkeypatch.setattr("jaxcade.experiments.run.remarks.platform", lambda: "gpu")
+    monkeypatch.setattr("jaxcade.experiments.run.startup_notes.platform", lambda: "gpu")
     assert loop_of() == "host" and "To use this GPU, add: --preset large" in capsys.readouterr().err
     assert loop_of(preset="fast") == "host" and "--preset large" not in capsys.readouterr().err
 

@@ -3,9 +3,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxcade.handlers.population import Population
-from jaxcade.networks.algorithms.draws import key_of
-from jaxcade.networks.algorithms.strategies import EvolutionStrategies, GeneticAlgorithm
+from jaxcade.handlers.evolution.population import Population
+from jaxcade.handlers.evolution.strategies import EvolutionStrategies, GeneticAlgorithm
+from jaxcade.networks.keys import key_of
 
 ES, GA = EvolutionStrategies(8, 0.1, 0.05), GeneticAlgorithm(8, 0.1, 2)
 

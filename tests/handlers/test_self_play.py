@@ -12,11 +12,11 @@ from scipy.optimize import linprog
 from jaxcade import envs
 from jaxcade.envs.multi.poker import plays_of
 from jaxcade.handlers import Rollout
-from jaxcade.handlers.decisions import own_decisions
-from jaxcade.handlers.exploitability import exploitability, reach_of
-from jaxcade.handlers.pool import Pool
+from jaxcade.handlers.self_play.decisions import own_decisions
+from jaxcade.handlers.self_play.equilibrium import nash_shares
+from jaxcade.handlers.self_play.exploitability import exploitability, reach_of
+from jaxcade.handlers.self_play.pool import Pool
 from jaxcade.masks import mask_of
-from jaxcade.networks.algorithms.equilibrium import nash_shares
 from jaxcade.networks.members import by_member
 from jaxcade.seats import is_acting
 

@@ -4,12 +4,13 @@ import functools
 import multiprocessing
 import threading
 
+import jax
 import numpy as np
 import pytest
 
 from jaxcade import envs
 from jaxcade.handlers import GameHandler, HostLoop, PipeCmds, evaluate
-from jaxcade.learners import AsyncA3CLearner, AsyncQSettings, AsyncTargetLearner, DQNTester, PolicyTester
+from jaxcade.learners import A3C, AsyncA3CLearner, AsyncQSettings, AsyncTargetLearner, DQNTester, PolicyTester
 from jaxcade.networks import AsyncA3CCNN, AsyncTargetCNN, AsyncTargetCNNNstep
 from tests.toys import Catch, CatchEmulator, Counter, CueRecall, Endless, Soloist, catch_score
 
@@ -50,7 +51,7 @@ def test_it_learns_to_catch(kind, changes):
 def test_only_an_lstm_recalls_a_cue_in_evaluation_from_a_file(tmp_path):
     scores = {}
     for lstm, steps in (True, 100_000), (False, 30_000):
-        trained(AsyncA3CLearner, CueRecall, steps, lstm=lstm).save(tmp_path / "weights")
+        trained(AsyncA3CLearner, CueRecall, steps, torso="plain-lstm" if lstm else None).save(tmp_path / "weights")
         tester = PolicyTester(1, 4, tmp_path / "weights")
         scores[lstm] = evaluate(envs.make(CueRecall, 50, seed=9), tester, 400).mean
         if lstm:
@@ -60,7 +61,7 @@ def test_only_an_lstm_recalls_a_cue_in_evaluation_from_a_file(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("kind", "changes"), [(AsyncA3CLearner, {"lstm": True}), (AsyncTargetLearner, {"target_period_steps": 50})]
+    ("kind", "changes"), [(AsyncA3CLearner, {"torso": "plain-lstm"}), (AsyncTargetLearner, {"target_period_steps": 50})]
 )
 def test_a_time_limit_is_no_death(kind, changes):
     options = {"discount": 0.9, "learning_rate": 0.01, "hidden_units": 16, "input_scaling": "none", "rollout_steps": 7}
@@ -72,20 +73,21 @@ def test_a_time_limit_is_no_death(kind, changes):
 def test_learning_replays_the_memory_that_acting_had():
     acted, replayed = [], []
 
+    class Replaying(A3C):
+        def gradients(self, state, segment, key):
+            inputs = segment.stacks().reshape(-1, 2, 3), segment.first, segment.memory[1]
+            jax.debug.callback(replayed.append, self.network.apply(state.network.variables, *inputs)[0])
+            return super().gradients(state, segment, key)
+
     class Watched(AsyncA3CLearner):
+        algorithm_class = Replaying
+
         def act(self, memory, observation, first):
             acted.append(self.cnn.observe(memory, observation, first)[0])
             return super().act(memory, observation, first)
 
-        def accumulate(self, segment):
-            stacks = segment.stacks().reshape(-1, 2, 3)
-            replayed.append(
-                self.cnn.module.apply(self.cnn.get_variables(), stacks, segment.first, segment.memory[1])[0]
-            )
-            return super().accumulate(segment)
-
     lengths = iter([4, 7])
-    options = {"preset": "legacy", "lstm": True, "hidden_units": 8, "frame_stack": 2, "rollout_steps": 3}
+    options = {"preset": "legacy", "torso": "plain-lstm", "hidden_units": 8, "frame_stack": 2, "rollout_steps": 3}
     trained(Watched, lambda: Counter(length=next(lengths)), 30, num_envs=2, **options)
     np.testing.assert_allclose(np.concatenate(replayed), np.concatenate(acted), atol=1e-5)
 
@@ -143,9 +145,9 @@ def test_settings_that_the_network_lacks_and_input_that_nobody_centred_are_refus
 
 
 def test_loaded_weights_bring_their_lstm_with_its_rollouts_and_take_frames_from_0_to_1(tmp_path):
-    AsyncA3CLearner.for_env(envs.make(Catch), lstm=True).save(tmp_path / "weights")
+    AsyncA3CLearner.for_env(envs.make(Catch), torso="plain-lstm").save(tmp_path / "weights")
     settings = AsyncA3CLearner.for_env(envs.make(Catch), load=tmp_path / "weights").settings
-    assert (settings.lstm, settings.rollout_steps) == (True, 20)
+    assert (settings.torso, settings.rollout_steps) == ("plain-lstm", 20)
     learner = trained(AsyncA3CLearner, Catch, 80, warmup_steps=40)
     frames = np.random.randint(256, size=(1, *BOARD[1:]), dtype=np.uint8)
     np.testing.assert_allclose(learner.get_action(frames / 255), learner.get_action(frames), atol=1e-5)

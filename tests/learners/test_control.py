@@ -12,7 +12,7 @@ from jaxcade import envs
 from jaxcade.experiments.algorithms import learner_class
 from jaxcade.handlers import CompiledLoop, HostLoop, OfflineLoop, PipelinedLoop, Recorder, StateFolder, evaluate
 from jaxcade.learners import GRPOLearner, PolicyTester
-from jaxcade.networks.algorithms.value_units import rescaled, value_unit
+from jaxcade.networks.losses.value_units import rescaled, value_unit
 from tests import control_toys
 from tests.control_toys import HIGH, LOW, Reach, ReachByEye, Switches
 from tests.toys import Counter

@@ -71,21 +71,18 @@ def test_periods_mean_the_same_for_any_number_of_environments():
     assert (metrics(1)["updates"], metrics(1)["target_copies"]) == (116, 11)
 
 
-def test_the_opening_and_the_shifts_last_as_long_as_they_are_told():
+def test_each_stage_of_a_schedule_lasts_as_long_as_it_is_told():
     def weights(steps, **changes):
         env = envs.make(Catch, 2)
         agent = DQNLearner.for_env(env, warmup_steps=20, hidden_units=8, batch_size=4, **changes)
         list(HostLoop(env, agent).run(steps))
         return np.concatenate([layer.ravel() for layer in agent.cnn.get_parameters()]).tolist()
 
-    phased = {"opening_steps": 100, "opening_n_step": 4, "n_step": 1, "action_gap": 0.5, "shift_pixels": 1}
-    assert weights(100, **phased) == pytest.approx(weights(100, n_step=4), abs=1e-6)
-    assert (
-        weights(200, **phased, shift_steps=100)
-        == weights(200, **phased)
-        != pytest.approx(weights(200, n_step=4), abs=1e-4)
-    )
-    assert weights(300, **phased, shift_steps=100) != weights(300, **phased)
+    staged = {"n_step": "from:0=4,104=1", "action_gap": "from:0=0,104=0.5", "shift_pixels": "from:0=0,104=1"}
+    ending = staged | {"shift_pixels": "from:0=0,104=1,204=0"}
+    assert weights(100, **staged) == pytest.approx(weights(100, n_step=4), abs=1e-6)
+    assert weights(200, **ending) == weights(200, **staged) != pytest.approx(weights(200, n_step=4), abs=1e-4)
+    assert weights(300, **ending) != weights(300, **staged)
 
 
 def test_a_camera_and_a_velocity_train_and_nothing_compiles_after_the_warm_up(tmp_path, caplog):

@@ -23,8 +23,9 @@ from jaxcade.learners import (
     PrioritizedExperienceLearner,
     PrioritizedSettings,
 )
-from jaxcade.networks.algorithms.heads import head_for
+from jaxcade.networks.losses.heads import head_for
 from tests.every_learner import exhaustive_but
+from tests.manual import first_releases_settings
 from tests.toys import Catch, catch_score
 
 DATA = Path(__file__).parents[1] / "data"
@@ -37,13 +38,13 @@ SHORT |= {"target_period_steps": 100, "update_period_steps": 8, "hidden_units": 
 @pytest.mark.parametrize("kind", [DQNSettings, PrioritizedSettings, NoveltySettings])
 def test_nothing_jumps(kind):
     settings = kind.preset("fast")
-    assert settings.values().items() >= FAST.items() and not settings.opening_steps
-    numbers = [settings.numbers_at(np.int32(step)) for step in range(0, 1_300_001, 10_000)]
+    assert settings.values().items() >= FAST.items()
+    numbers = [settings.hyperparameters_at(np.int32(step)) for step in range(0, 1_300_001, 10_000)]
     ends = {"n_step": (8, 3, 1), "discount": (0.97, 0.99, 0.002), "rate_share": (1, 0.1, 0.01)}
     for name, (first, last, largest_step) in ends.items():
         course = np.array([each[name] for each in numbers], float)
         assert course[[0, -1]] == pytest.approx([first, last]) and abs(np.diff(course)).max() <= largest_step
-    compiled = jax.jit(settings.numbers_at)(150_000)
+    compiled = jax.jit(settings.hyperparameters_at)(150_000)
     assert (compiled["n_step"], compiled["discount"]) == (5, pytest.approx(1 - math.sqrt(0.03 * 0.01)))
 
 
@@ -52,7 +53,10 @@ def test_what_a_user_gives_holds_from_the_first_step():
         DQNSettings.preset("fast", n_step=1, discount=0.999),
         DQNSettings.preset("fast").replace(n_step=1, discount=0.999),
     ):
-        assert (settings.numbers_at(0)["n_step"], settings.numbers_at(0)["discount"]) == (1, pytest.approx(0.999))
+        assert (settings.hyperparameters_at(0)["n_step"], settings.hyperparameters_at(0)["discount"]) == (
+            1,
+            pytest.approx(0.999),
+        )
     for change in {"atoms": 51}, {"quantiles": 8}, {"loss": "squared"}, {"head": "my:Head"}, {"clip_rewards": False}:
         assert DQNSettings.preset("fast", **change).bins == DQNSettings.preset("fast").replace(**change).bins == 0
     assert DQNSettings.preset("rainbow", bins=32).atoms == 0
@@ -62,7 +66,7 @@ def test_so_does_a_flag_over_a_runs_config_and_a_discount_that_is_set_by_hand():
     stored = {name: value for name, value in (RunSettings(env="pong").values() | FAST).items() if value is not None}
     changes = requested_settings({"n_step": "1", "loss": "squared"}, stored, "config.toml")[1]
     settings = DQNSettings.preset("fast", **changes)
-    assert (settings.bins, settings.numbers_at(0)["n_step"], settings.numbers_at(0)["discount"]) == (
+    assert (settings.bins, settings.hyperparameters_at(0)["n_step"], settings.hyperparameters_at(0)["discount"]) == (
         0,
         1,
         pytest.approx(0.97),
@@ -72,10 +76,10 @@ def test_so_does_a_flag_over_a_runs_config_and_a_discount_that_is_set_by_hand():
     assert learner.algorithm.now(learner.state).discount == pytest.approx(0.999)
 
 
-def test_a_scripts_state_from_the_first_release_brings_its_recipe_back(tmp_path):
+def test_a_scripts_state_from_the_first_release_opens_with_the_changelogs_settings(tmp_path):
     """That release built the same three objects, ran 60 steps and saved."""
     env = envs.make("ale-ram:breakout", 2)
-    learner = DQNLearner.for_env(env, hidden_units=2, warmup_steps=20)
+    learner = DQNLearner.for_env(env, hidden_units=2, warmup_steps=20, **first_releases_settings("dqn"))
     loop = HostLoop(env, learner)
     with StateFolder(shutil.copytree(DATA / "state-v1-script", tmp_path / "state")) as states:
         assert states.restore(learner=learner, loop=loop)
@@ -86,7 +90,7 @@ def test_a_scripts_state_from_the_first_release_brings_its_recipe_back(tmp_path)
 def test_a_run_of_the_first_release_keeps_its_own_recipe():
     run, changes = stored_settings(DATA / "run-v1")
     settings = DQNSettings.preset("fast", **changes)  # as for Atari
-    assert (settings.bins, settings.weight_decay, settings.numbers_at(0), run.layout) == (0, 0, {}, "version-1")
+    assert (settings.bins, settings.weight_decay, settings.hyperparameters_at(0), run.layout) == (0, 0, {}, "version-1")
 
 
 @pytest.mark.slow

@@ -10,7 +10,7 @@ from gymnasium import spaces
 from jaxcade import Agent, envs
 from jaxcade.experiments.algorithms import learner_class
 from jaxcade.handlers import HostLoop, OfflineLoop
-from jaxcade.networks.algorithms.heads import HistogramHead
+from jaxcade.networks.losses.heads import HistogramHead
 from tests.every_learner import ONLINE, record
 from tests.toys import Scripted
 

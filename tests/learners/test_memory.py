@@ -16,7 +16,7 @@ from jaxcade.learners import BCLearner, DQNLearner, IQLLearner, PPOLearner, PuPO
 from jaxcade.learners.pupo import corrected_advantages
 from jaxcade.networks import Pretrained
 from jaxcade.networks.layers.torsos import GRU
-from jaxcade.networks.schedules import Now
+from jaxcade.networks.schedules import ScheduledSettings
 from tests import jax_toys, toys
 from tests.every_learner import record
 from tests.manual import write_files
@@ -88,7 +88,7 @@ def test_a_clone_carries_its_memory_from_batch_to_batch_and_iql_refuses_its_weig
 def test_pupo_discounts_what_followed_an_action_that_has_become_unlikely():
     no, zeros = np.zeros((3, 1), bool), np.zeros((3, 1))
     segment = Rollout(zeros, no, zeros, zeros, no, no, zeros, no, ~no).segment()
-    now, errors = Now(PuPOSettings(discount=0.5, gae_lambda=0.8), {}), np.float32([[1], [2], [4]])
+    now, errors = ScheduledSettings(PuPOSettings(discount=0.5, gae_lambda=0.8), {}), np.float32([[1], [2], [4]])
     found = corrected_advantages(segment, errors, np.float32([[3], [0.5], [1]]), now)
     np.testing.assert_allclose(found[:, 0], [1 + 0.4 * 1.8, 0.5 * (2 + 0.4 * 4), 4], rtol=1e-6)
 
@@ -148,7 +148,6 @@ def test_the_last_action_and_reward_are_shown_and_are_blank_as_a_game_starts(gam
     ("algorithm", "changes", "complaint"),
     [
         ("ppo", {"torso": "transformer"}, "torso cannot be"),
-        ("ppo", {"torso": "gru", "lstm": True}, "leave out lstm"),
         ("ppo", {"torso_layers": 2}, "no effect without --torso"),
         ("dqn", {"torso": "gru", "shift_pixels": 2}, "single steps"),
         *((name, {"torso": "gru"}, "no setting 'torso'") for name in ("reppo", "iql", "async-q", "evolve")),

@@ -6,7 +6,9 @@ import pytest
 from benchmarks.maze import Maze, trial
 from jaxcade import envs
 from jaxcade.handlers import GameHandler, HostLoop
+from jaxcade.handlers.overrides import uses_callbacks
 from jaxcade.learners import DQNLearner, NoveltyLearner, PrioritizedExperienceLearner, learner
+from tests.handlers.test_bonuses import Visitor
 from tests.toys import Counter
 
 SWITCHBACKS = """
@@ -38,11 +40,12 @@ def test_a_first_visit_is_paid_well_and_the_tenth_far_less(bonus):
     """A smaller bonus is lost in the values' own noise, and one that fades slowly outweighs the goal."""
     maze = Maze()
     agent, known, paid = NoveltyLearner.for_env(envs.make(Maze), bonus=bonus), [], []
+    bonus = Visitor(agent.bonus, maze.reset()[0])
     for place in np.argwhere(maze.cells == ".")[:24]:
         maze.place = tuple(place)
         known.append(maze.observe())
         batches = [[*islice(cycle(known[:-1] or known), 31), known[-1]]] * 11
-        paid.append([agent.settings.bonus_scale * agent.bonus.visit(np.array(each))[-1] for each in batches])
+        paid.append([agent.settings.bonus_scale * bonus.visit(np.array(each))[-1] for each in batches])
     paid = np.median(paid[12:], axis=0)
     assert paid[0] > 0.1 and paid[10] < paid[0] / 8
 
@@ -88,6 +91,4 @@ def test_its_own_callbacks_do_not_hold_it_to_one_environment_but_a_users_do():
         def game_over(self):
             super().game_over()
 
-    assert DQNLearner.overridden_callbacks() == Both.overridden_callbacks() == []
-    assert Mine.overridden_callbacks() == ["game_over"]
-    assert not hasattr(learner, "overridden_callbacks")  # a class built on it has no adapter to be driven through
+    assert uses_callbacks(Mine) and not any(map(uses_callbacks, (DQNLearner, Both, learner)))

@@ -7,7 +7,7 @@ import pytest
 from jaxcade import envs
 from jaxcade.handlers import OfflineLoop, Rollout, evaluate
 from jaxcade.learners import BCLearner, DQNLearner, IQLLearner, PolicyTester, PPOLearner
-from jaxcade.networks.algorithms import losses
+from jaxcade.networks.losses import equations as losses
 from tests.every_learner import record
 from tests.toys import Catch, Counter, Scripted
 
@@ -67,7 +67,7 @@ def test_the_loop_refuses_another_learner_and_another_game(tmp_path):
     record(tmp_path, envs.make(Catch, 20), Scripted(), 1)
     with pytest.raises(TypeError, match="not a DQNLearner"):
         trained(DQNLearner, Catch, tmp_path, 1)
-    with pytest.raises(ValueError, match="holds 3 actions and observations of uint8 7x7"):
+    with pytest.raises(ValueError, match=r"holds observations of bytes of shape \(7, 7\)"):
         trained(BCLearner, Counter, tmp_path, 1)
 
 

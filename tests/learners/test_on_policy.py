@@ -34,7 +34,7 @@ def test_it_learns_catch_from_pixels_under_the_host_loop(kind, precision):
 @pytest.mark.parametrize("kind", [PPOLearner, pytest.param(PQNLearner, marks=pytest.mark.exhaustive)])
 def test_the_lstm_recalls_a_cue_from_its_weights_file(kind, tmp_path):
     env = envs.make(jax_toys.CueRecall(), 16)
-    train(kind, env, 60_000, CompiledLoop, lstm=True, annealing_steps=60_000).save(tmp_path / "weights")
+    train(kind, env, 60_000, CompiledLoop, torso="plain-lstm", annealing_steps=60_000).save(tmp_path / "weights")
     assert evaluate(env, PolicyTester(1, 4, tmp_path / "weights"), 96).mean > 0.9  # chance is 0.25
     with pytest.raises(ValueError, match="PolicyTester"):
         DQNTester(1, 4, tmp_path / "weights")
@@ -84,24 +84,10 @@ def test_a_batch_that_no_rollout_can_fill_is_named(caplog):
     assert "a rollout has only 32 steps" in caplog.text
 
 
-@pytest.mark.parametrize("ending", ["terminated", "truncated"])
-def test_the_callbacks_give_learn_the_steps_that_were_played(ending):
-    class Listener(PPOLearner):
-        def shape_rewards(self, rollout):
-            heard.append(rollout)
-            return rollout.reward
-
-    heard, env = [], envs.make(lambda: toys.Counter(ending=ending))
-    learner = Listener.for_env(env, rollout_steps=2)
-    handler = GameHandler(env, False, 1, learner)
-    for _ in range(4):
-        handler.run_one_game(learner, clip=False)
-        learner.game_over()
-    rollout = jax.tree.map(lambda *parts: np.concatenate(parts)[:, 0], *heard)
-    assert rollout.observation[:, 2].tolist() == rollout.reward.tolist() == [2, 3, 4] * 4
-    np.testing.assert_array_equal(rollout.extras["stacks"][:, -1], rollout.observation)
-    np.testing.assert_array_equal([rollout.first, getattr(rollout, ending)], [rollout.reward == 2, rollout.reward == 4])
-    assert not (rollout.terminated & rollout.truncated).any()
+def test_the_legacy_host_says_which_loop_a_modern_learner_needs():
+    env = envs.make(toys.Counter)
+    with pytest.raises(TypeError, match="PPOLearner has no legacy callbacks; give it to `HostLoop`"):
+        GameHandler(env, False, 1, PPOLearner.for_env(env))
 
 
 @pytest.mark.parametrize("bins", [0, 16])

@@ -27,7 +27,7 @@ from jaxcade.learners import (
 )
 from jaxcade.learners.dqn import DQN
 from jaxcade.networks import Head
-from jaxcade.networks.algorithms.heads import CategoricalHead
+from jaxcade.networks.losses.heads import CategoricalHead
 from tests.every_learner import exhaustive_but
 from tests.experiments.conftest import jaxcade as command_line  # noqa: F401
 from tests.jax_toys import Endless
@@ -217,7 +217,7 @@ def test_assigned_settings_overrule_an_attribute_only_if_they_name_it():
 
 def test_a_schedule_given_in_mid_run_replaces_the_presets_own():
     settings = DQNSettings.preset("fast").replace(n_step=optax.constant_schedule(2))
-    assert settings.numbers_at(0)["n_step"] == 2
+    assert settings.hyperparameters_at(0)["n_step"] == 2
 
 
 @pytest.mark.brief

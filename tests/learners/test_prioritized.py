@@ -59,7 +59,7 @@ def test_a_first_priority_is_the_error_that_an_update_would_find(ending):
     replay = agent.exp_handler
     numbers = np.flatnonzero(replay.tree.priorities[: replay._estimated])
     batch = replay._batch(numbers, 3, agent.discount)
-    errors = agent.cnn.weighted_update(batch, np.ones(len(numbers), np.float32))[1]
+    errors = agent.algorithm.update(agent.state, batch, 1.0, agent.cnn.key)[1]["errors"]
     is_unknown = (batch.next_states[:, 0, 2] == 8) & (ending == "truncated")  # nobody acts on a game's last frame
     assert len(numbers) > 200 and (replay.tree.priorities[numbers[is_unknown]] >= 1).all()
     np.testing.assert_allclose(replay.tree.priorities[numbers][~is_unknown], errors[~is_unknown], atol=1e-3)

@@ -14,6 +14,7 @@ from jaxcade.handlers import HostLoop, StateFolder
 from jaxcade.learners import PPOLearner, PPOSettings, PQNLearner, PQNSettings
 from jaxcade.learners.on_policy import LossBatch
 from jaxcade.learners.pqn import q_lambda_loss
+from tests.manual import first_releases_settings
 from tests.toys import Catch, catch_score
 
 DATA = Path(__file__).parents[1] / "data"
@@ -22,10 +23,10 @@ DATA = Path(__file__).parents[1] / "data"
 @pytest.mark.parametrize("kind", [PQNSettings, PPOSettings])
 def test_the_discount_rises_smoothly_unless_it_is_given(kind):
     settings = kind.preset("fast")
-    course = [settings.numbers_at(step)["discount"] for step in (0, 500_000, 1_000_000, 2_000_000)]
+    course = [settings.hyperparameters_at(step)["discount"] for step in (0, 500_000, 1_000_000, 2_000_000)]
     assert course == pytest.approx([0.97, 1 - math.sqrt(0.03 * 0.01), 0.99, 0.99])
     for given in kind.preset("fast", discount=0.999), settings.replace(discount=0.999):
-        assert given.numbers_at(0)["discount"] == pytest.approx(0.999)
+        assert given.hyperparameters_at(0)["discount"] == pytest.approx(0.999)
     assert kind.preset("large").network == "wide"
 
 
@@ -44,10 +45,10 @@ def test_the_action_gap_lowers_a_target_by_the_regret_that_it_was_played_with():
 
 
 @pytest.mark.parametrize(("name", "kind"), [("ppo", PPOLearner), ("pqn", PQNLearner)])
-def test_a_scripts_state_from_the_first_release_brings_its_recipe_back(name, kind, tmp_path):
+def test_a_scripts_state_from_the_first_release_opens_with_the_changelogs_settings(name, kind, tmp_path):
     """That release built the same three objects, and saved 20 steps into a rollout of 32."""
     env = envs.make("ale-ram:breakout", 1)
-    learner = kind.for_env(env, hidden_units=2, warmup_steps=20)
+    learner = kind.for_env(env, hidden_units=2, warmup_steps=20, **first_releases_settings(name))
     loop = HostLoop(env, learner)
     with StateFolder(shutil.copytree(DATA / f"state-v1-script-{name}", tmp_path / "state")) as states:
         assert states.restore(learner=learner, loop=loop)

@@ -86,4 +86,4 @@ def test_weights_for_other_actions_keep_their_body_and_get_a_new_head(algorithm,
 def test_a_pretrained_name_loads_wherever_weights_do():
     assert DQNTester(4, 6, "pretrained:pong").protocol.sticky == 0
     assert CNN.from_file("pretrained:breakout").outputNum == 4
-    assert PolicyTester(1, 9, "pretrained:arena").cnn.settings.lstm
+    assert PolicyTester(1, 9, "pretrained:arena").cnn.settings.torso == "plain-lstm"

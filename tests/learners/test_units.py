@@ -74,7 +74,7 @@ def small(algorithm, env):
 
 def trained_weights(algorithm, env, loop=HostLoop, *more):
     learner = small(algorithm, env)
-    before = jax.device_get(learner.cnn.get_variables()["params"])
+    before = jax.device_get(learner.state.network.variables["params"])
     list(loop(env, learner, *more).run(768))
     after = jax.device_get(learner.cnn.get_variables()["params"])
     assert not all(jax.tree.leaves(jax.tree.map(np.array_equal, before, after)))
@@ -137,8 +137,8 @@ def test_a_trained_policy_stays_as_it_is_while_the_means_move():
     learner = small("ppo", env)
     list(HostLoop(env, learner).run(512))
     before, frame = learner.cnn.train_state, np.float32([[[0.2, 0.7]]])
-    inputs = before.constants[INPUTS]
-    after = before.with_input_scaling(inputs | {"mean0": inputs["mean0"] + 1}, frame_stack=1)
+    moved = {INPUTS: before.constants[INPUTS] | {"mean0": before.constants[INPUTS]["mean0"] + 1}}
+    after = before.scaled_like(before._replace(constants=before.constants | moved), frame_stack=1)
     old, new = (learner.cnn.module.apply(each.variables, frame)[:2] for each in (before, after))
     np.testing.assert_allclose(np.hstack(list(map(np.ravel, new))), np.hstack(list(map(np.ravel, old))), atol=1e-4)
 

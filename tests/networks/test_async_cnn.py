@@ -63,15 +63,15 @@ def test_n_step_loss_has_one_term_for_each_step():
 
 def test_a3c_ascends_with_a_constant_advantage_and_a_separate_entropy_bonus():
     cnn, batch, actions, returns = AsyncA3CCNN(SHAPE, 3, 5), states(2), [2, 0], np.array([1.0, -2.0])
-    chances, values = cnn.get_policy_output(batch), cnn.get_value_output(batch)
-    assert (chances.shape, values.shape) == ((2, 3), (2, 1))
-    advantages, logs = returns - values[:, 0], np.log(chances)
-    entropy = -(chances * logs).sum(1)
+    probs, values = cnn.get_policy_output(batch), cnn.get_value_output(batch)
+    assert (probs.shape, values.shape) == ((2, 3), (2, 1))
+    advantages, logs = returns - values[:, 0], np.log(probs)
+    entropy = -(probs * logs).sum(1)
 
     losses = cnn.accumulate_gradients(batch, actions, returns)
     expected = -(logs[range(2), actions] * advantages).sum() - 0.01 * entropy.sum(), (advantages**2).sum()
     assert losses == pytest.approx(expected, rel=1e-4)
-    by_logit = (chances - np.eye(3)[actions]) * advantages[:, None] + 0.01 * chances * (logs + entropy[:, None])
+    by_logit = (probs - np.eye(3)[actions]) * advantages[:, None] + 0.01 * probs * (logs + entropy[:, None])
     assert_equal_lists(cnn.get_gradients()[7::2], [by_logit.sum(0), [-2 * advantages.sum()]])
 
 
@@ -88,7 +88,9 @@ def test_a_second_batch_needs_the_gradients_cleared(kind):
 
 
 def test_an_lstm_remembers_within_an_episode_and_each_environment_forgets_at_its_own_start():
-    cnn = AsyncA3CCNN((None, 1, 5), 3, 5, settings=ActorCriticSettings(lstm=True, hidden_units=8, initializer="glorot"))
+    cnn = AsyncA3CCNN(
+        (None, 1, 5), 3, 5, settings=ActorCriticSettings(torso="plain-lstm", hidden_units=8, initializer="glorot")
+    )
 
     def second_logits(earlier):
         memory = np.zeros((2, 1, 5), np.uint8), cnn.blank_cell(2)
@@ -98,7 +100,7 @@ def test_an_lstm_remembers_within_an_episode_and_each_environment_forgets_at_its
     dark, bright = second_logits(0), second_logits(255)
     assert np.abs(dark[0] - bright[0]).max() > 1e-3
     np.testing.assert_array_equal(dark[1], bright[1])
-    with pytest.raises(ValueError, match="has an LSTM"):
+    with pytest.raises(ValueError, match="has a torso"):
         cnn.get_policy_output(np.zeros((1, 1, 5)))
 
 

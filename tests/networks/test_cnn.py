@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from jaxcade.learners.dqn import q_step
 from jaxcade.networks import CNN, CNNSettings
 from tests.toys import TinyBody
 
@@ -65,6 +66,9 @@ def test_double_q_and_the_action_gap_enter_the_target():
     assert (chosen != target.argmax(1)).any()
     regret = values.max(1) - values[np.arange(5), ACTIONS]
     expected = np.mean((errors(cnn, target[np.arange(5), chosen]) + 0.5 * regret) ** 2) / 2
+    with pytest.raises(ValueError, match="need a DQNLearner"):
+        cnn.train(*BATCH)
+    cnn.step = q_step
     assert cnn.train(*BATCH) == pytest.approx(expected, rel=1e-4)
 
 

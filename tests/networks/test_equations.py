@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jaxcade.networks import CNNSettings
-from jaxcade.networks.algorithms import losses
-from jaxcade.networks.algorithms.descent import make_optimizer
-from jaxcade.networks.algorithms.heads import head_for
-from jaxcade.networks.algorithms.returns import n_step_return
-from jaxcade.networks.schedules import Now
+from jaxcade.networks.losses import equations
+from jaxcade.networks.losses.heads import head_for
+from jaxcade.networks.losses.returns import n_step_return
+from jaxcade.networks.optimizer import make_optimizer
+from jaxcade.networks.schedules import ScheduledSettings
 
 
 @given(st.lists(st.integers(-5, 5), min_size=1, max_size=6), st.integers(0, 6), st.booleans(), st.floats(0, 1))
@@ -24,13 +24,13 @@ def test_losses_by_hand():
     values, actions = jnp.array([[0.0, 3.0], [0.5, 9.0]]), jnp.array([1, 0])
     for kind, expected in ("squared", [4.5, 0.125]), ("huber", [2.5, 0.125]):
         head = head_for(CNNSettings(loss=kind))
-        assert head.loss(losses.chosen(values, actions), jnp.zeros(2), None).tolist() == expected
-    assert losses.bootstrap(jnp.ones(2), jnp.array([0.5, 0.0]), values).tolist() == [[1, 2.5], [1, 1]]
+        assert head.loss(equations.chosen(values, actions), jnp.zeros(2), None).tolist() == expected
+    assert equations.bootstrap(jnp.ones(2), jnp.array([0.5, 0.0]), values).tolist() == [[1, 2.5], [1, 1]]
 
 
 def test_a_projection_shares_each_chance_between_its_neighbours_and_clips_at_the_ends():
-    outcomes, chances = jnp.array([[-9.0, 0.5, 2.0], [0.0, 0.0, 7.0]]), jnp.array([[0.5, 0.4, 0.1]] * 2)
-    projected = losses.project(outcomes, chances, jnp.array([-2.0, 0.0, 2.0]))
+    outcomes, probs = jnp.array([[-9.0, 0.5, 2.0], [0.0, 0.0, 7.0]]), jnp.array([[0.5, 0.4, 0.1]] * 2)
+    projected = equations.project(outcomes, probs, jnp.array([-2.0, 0.0, 2.0]))
     np.testing.assert_allclose(projected, [[0.5, 0.3, 0.2], [0, 0.9, 0.1]], atol=1e-6)
 
 
@@ -45,7 +45,7 @@ def test_a_projection_shares_each_chance_between_its_neighbours_and_clips_at_the
 )
 def test_one_step_of_each_optimiser_by_hand(optimizer, step):
     settings = CNNSettings(optimizer=optimizer, learning_rate=0.1, optimizer_decay=0.9, optimizer_epsilon=0.5)
-    transform, weight = make_optimizer(Now(settings, {})), jnp.zeros((1, 1))
+    transform, weight = make_optimizer(ScheduledSettings(settings, {})), jnp.zeros((1, 1))
     update, _ = transform.update(weight + 2, transform.init(weight), weight)
     assert update.item() == pytest.approx(-0.1 * step, rel=1e-4)
 
@@ -53,7 +53,7 @@ def test_one_step_of_each_optimiser_by_hand(optimizer, step):
 @pytest.mark.parametrize(("cap", "size", "share"), [(1, 1, 0.2), (5, 1, 1), (9, 1, 1), (0, 1, 1), (1, 0, 0)])
 def test_a_gradient_is_scaled_down_to_the_cap_as_a_whole_and_never_up(cap, size, share):
     settings = CNNSettings(optimizer="sgd", learning_rate=1, max_gradient_norm=1)
-    transform = make_optimizer(Now(settings, {"max_gradient_norm": jnp.float32(cap)}))
+    transform = make_optimizer(ScheduledSettings(settings, {"max_gradient_norm": jnp.float32(cap)}))
     gradients = [jnp.float32(3 * size), jnp.float32(4 * size)]
     steps, _ = transform.update(gradients, transform.init(gradients))
     assert steps == pytest.approx([-3 * share, -4 * share])

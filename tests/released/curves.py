@@ -4,9 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-import envs
-import handlers
-import learners
+from jaxcade import envs, handlers, learners
 from tests import toys
 
 RECORD = Path(__file__).with_suffix(".json")

@@ -148,7 +148,7 @@ def test_a_forgotten_player_is_closed(executable):
 def test_the_player_and_its_children_die_with_a_killed_process(tmp_path):
     player = script(tmp_path / "player", f"trap '' TERM; sleep 600 & echo $$ $! > {tmp_path}/ids; wait")
     code = (
-        "import pathlib, sys, time; from envs.animalai.process import PlayerProcess\n"
+        "import pathlib, sys, time; from jaxcade.envs.animalai.process import PlayerProcess\n"
         f"player = PlayerProcess(pathlib.Path({str(player)!r}), [], False); time.sleep(600)"
     )
     with subprocess.Popen([sys.executable, "-c", code]) as owner:
@@ -161,7 +161,7 @@ def test_the_player_and_its_children_die_with_a_killed_process(tmp_path):
 
 def test_a_script_that_never_closes_its_player_still_ends(executable, worker_id):
     player = executable()
-    code = f"from envs.animalai import UnityEnvironment; env = UnityEnvironment({player.path!r}, {worker_id})"
+    code = f"from jaxcade.envs.animalai import UnityEnvironment; env = UnityEnvironment({player.path!r}, {worker_id})"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=120)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
     player.assert_gone()

@@ -11,7 +11,7 @@ from jaxcade.envs.arena import RGB, Arena
 from jaxcade.envs.arena.camera import photograph
 from jaxcade.envs.arena.curriculum import CURRICULA, MOST_PARTS, curriculum
 from jaxcade.envs.arena.kinds import KINDS
-from jaxcade.envs.functional.sparing import sparingly
+from jaxcade.envs.functional.masked_map import sparingly
 from tests.arenas import FORWARD, IDLE, history, item, spawned
 
 pytestmark = pytest.mark.brief

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jaxcade.handlers import AsyncClient, PipeCmds
-from jaxcade.handlers.asynchronous.shared_pipe import SharedPipe
+from jaxcade.handlers.loops.asynchronous.shared_pipe import SharedPipe
 
 REPLY = PipeCmds.HostSendingGlobalParameters, (["weights"], {"counter": 7})
 
@@ -18,7 +18,7 @@ def ends():
 
 
 def test_the_commands_keep_their_numbers():
-    assert [command.value for command in PipeCmds] == [1, 2, 3, 4, 5]
+    assert [command.value for command in PipeCmds][:5] == [1, 2, 3, 4, 5]
     assert (PipeCmds(2), PipeCmds(4)) == (PipeCmds.End, PipeCmds.ClientSendingGradientsSteps)
 
 

@@ -16,8 +16,8 @@ from jaxcade.learners import (
     PQNLearner,
     PrioritizedExperienceLearner,
 )
-from tests.jax_toys import Chatty, Counter, Endless, HostBound
-from tests.toys import Soloist, catch_score
+from tests.jax_toys import Counter, Endless, HostBound
+from tests.toys import Chatty, Soloist, catch_score
 
 pytestmark = pytest.mark.slow
 
@@ -72,7 +72,7 @@ def test_both_loops_play_and_learn_alike(kind):
 
 @pytest.mark.brief
 def test_dqn_keeps_the_host_loops_schedules_through_its_phases():
-    phases = {"opening_steps": 400, "opening_n_step": 2, "shift_steps": 400, "shift_pixels": 1, "action_gap": 0.1}
+    phases = {"n_step": "from:0=2,400=3", "shift_pixels": "from:0=0,400=1,800=0", "action_gap": 0.1}
     changes = phases | {"network": "linear", "atoms": 5, "noisy": True}
     compiled, host = (
         train(DQNLearner, CompiledLoop, 1200, **changes)[0],

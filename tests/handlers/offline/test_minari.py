@@ -9,7 +9,7 @@ from gymnasium import spaces
 import jaxcade
 from jaxcade import envs
 from jaxcade.envs.multi.players import RandomPlayer
-from jaxcade.handlers.offline.recording import Recording
+from jaxcade.handlers.loops.offline.recording import Recording
 from tests.every_learner import record
 from tests.toys import Sampler
 

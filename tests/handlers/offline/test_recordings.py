@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import gymnasium
 import h5py
 import jax
 import numpy as np
@@ -15,8 +16,8 @@ from hypothesis import strategies as st
 from jaxcade import envs
 from jaxcade.envs.spec import ArraySpec, EnvSpec
 from jaxcade.handlers import DataSet, Recorder, Rollout, evaluate
-from jaxcade.handlers.offline import recorder
-from jaxcade.handlers.offline.recording import Recording
+from jaxcade.handlers.loops.offline import recorder
+from jaxcade.handlers.loops.offline.recording import Recording
 from tests.toys import Catch, Counter, Scripted
 
 STORED = Path(__file__).parents[2] / "data" / "dataset-v1"
@@ -120,6 +121,14 @@ def test_we_read_minaris_and_import_nothing_that_it_names(tmp_path, monkeypatch,
     assert np.abs(game.observation[:, 0].astype(int) - frames[:-1]).mean() <= 2 * jpeg
     with pytest.raises(ValueError, match="another program's"):
         Recorder(tmp_path / "catch-v0", spec)
+
+
+def test_version_3_opens_and_its_environment_can_be_built_again():
+    recording = Recording(folder := STORED.with_name("dataset-v3"))
+    (game,) = recording.games()
+    assert game.action.ravel().tolist() == [0.5] * 4 and game.reward.sum() == pytest.approx(-4.27, abs=0.01)
+    stored = json.loads((folder / "data" / "metadata.json").read_text())["env_spec"]
+    assert gymnasium.make(gymnasium.envs.registration.EnvSpec.from_json(stored)).spec.max_episode_steps == 4
 
 
 def test_version_2_opens():

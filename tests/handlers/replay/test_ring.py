@@ -7,11 +7,13 @@ from hypothesis import strategies as st
 from jaxcade.handlers import Replay, Rollout
 from jaxcade.handlers.replay.ring import PrioritizedReplay
 from jaxcade.learners import PrioritizedSettings
-from jaxcade.networks.schedules import Now
+from jaxcade.networks.schedules import ScheduledSettings
 
 LANES, LENGTH, DEPTH, N_STEP, DISCOUNT = 2, 9, 3, 3, 0.5
 SIZES = {"replay_capacity": LANES * LENGTH, "frame_stack": DEPTH, "warmup_steps": 1, "batch_size": 300}
-NOW = Now(PrioritizedSettings(n_step=N_STEP, discount=DISCOUNT, priority_alpha=1, priority_beta=0.5, **SIZES), {})
+NOW = ScheduledSettings(
+    PrioritizedSettings(n_step=N_STEP, discount=DISCOUNT, priority_alpha=1, priority_beta=0.5, **SIZES), {}
+)
 add = jax.jit(lambda replay, ring, rollout: replay.add(ring, rollout, NOW), static_argnums=0)
 sample = jax.jit(lambda replay, ring, now=NOW: replay.sample(ring, np.uint32([0, 0]), now), static_argnums=0)
 events = st.sampled_from(["", "", "", "terminated", "truncated", "life_lost", "abandoned", "filler"])
@@ -66,7 +68,7 @@ def filled(ticks, now, values=None):
 
 
 def test_draws_follow_the_priorities_across_blocks_and_the_weights_undo_them():
-    now = Now(NOW.settings.replace(replay_capacity=700, batch_size=20_000), {})
+    now = ScheduledSettings(NOW.settings.replace(replay_capacity=700, batch_size=20_000), {})
     replay, ring = filled(600, now)
     errors = np.where(np.arange(600) % 100 == 0, np.arange(600) / 100 + 1, 1e-3)
     ring = replay.prioritize(ring, (np.zeros(600, int), np.arange(600)), errors, now)
@@ -77,7 +79,7 @@ def test_draws_follow_the_priorities_across_blocks_and_the_weights_undo_them():
 
 
 def test_a_first_priority_is_the_error_by_the_values_that_were_acted_on():
-    ring = filled(6, Now(NOW.settings.replace(first_priority="estimate"), {}), lambda t: [t, 2 * t])[1]
+    ring = filled(6, ScheduledSettings(NOW.settings.replace(first_priority="estimate"), {}), lambda t: [t, 2 * t])[1]
     errors = [1.75 + DISCOUNT**N_STEP * 2 * (t + N_STEP) - t for t in range(3)]
     np.testing.assert_allclose(ring.priorities[0, :3], errors, rtol=1e-5)
     assert ring.priorities[0, 6:].sum() == 0 < ring.priorities[0, 3:6].min()

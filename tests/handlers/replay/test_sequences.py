@@ -8,13 +8,13 @@ from jaxcade.handlers import Rollout
 from jaxcade.handlers.replay.sequences import SequenceReplay
 from jaxcade.learners import PrioritizedSettings
 from jaxcade.networks.layers.memory import memory_for
-from jaxcade.networks.schedules import Now
+from jaxcade.networks.schedules import ScheduledSettings
 
 pytestmark = pytest.mark.brief
 LANES, BURN_IN, STEPS = 2, 2, 4
 SIZES = {"sequence_steps": STEPS, "burn_in_steps": BURN_IN, "replay_capacity": 50, "batch_size": 256, "warmup_steps": 1}
 SETTINGS = PrioritizedSettings(torso="gru", hidden_units=3, frame_stack=2, n_step=2, discount=0.5, **SIZES)
-NOW, REPLAY = Now(SETTINGS, {}), SequenceReplay(memory_for(SETTINGS))
+NOW, REPLAY = ScheduledSettings(SETTINGS, {}), SequenceReplay(memory_for(SETTINGS))
 add, sample = (jax.jit(lambda ring, x, f=f: f(ring, x, NOW)) for f in (REPLAY.add, REPLAY.sample))
 
 

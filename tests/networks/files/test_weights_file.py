@@ -13,7 +13,7 @@ from jaxcade.networks import CNN, AsyncA3CCNN, CNNSettings
 from jaxcade.networks.blueprint import map_shapes
 from jaxcade.networks.files import weights_file
 from jaxcade.networks.files.loading import open_weights
-from jaxcade.networks.recurrent import PQNModel
+from jaxcade.networks.policy_models import PQNModel
 from jaxcade.networks.settings import RecurrentQSettings
 from tests.toys import TinyBody
 

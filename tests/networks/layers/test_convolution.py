@@ -2,10 +2,10 @@ import jax
 import numpy as np
 import pytest
 
-from jaxcade.networks.algorithms.q_learning import Head
 from jaxcade.networks.calibration import Calibration
 from jaxcade.networks.layers.convolution import Conv, convolve_by_patches, convolve_natively
 from jaxcade.networks.layers.q_network import QNetwork
+from jaxcade.networks.losses.q_learning import Head
 
 
 @pytest.mark.parametrize(("size", "stride"), [(8, 4), (4, 4), (4, 2), (3, 2), (3, 1)])

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
+from jaxcade.learners.dqn import q_step
 from jaxcade.networks import CNN, CNNSettings
-from jaxcade.networks.algorithms.returns import Batch
+from jaxcade.networks.losses.returns import Batch
 
 STATES = np.eye(2, dtype=np.float32)[:, None]
 
@@ -20,18 +21,22 @@ def batch(returns, discounts=(0, 0), rows=(0, 1)):
     return Batch(STATES[list(rows)], np.zeros(2, np.int32), np.float32(returns), np.float32(discounts), STATES[::-1])
 
 
+def loss_and_errors(cnn, batch, weights):
+    _, metrics = q_step(cnn.optimizer, cnn.train_state, batch, weights, cnn.key, {})
+    return float(metrics["loss"]), metrics["errors"].tolist()
+
+
 @pytest.mark.parametrize(("double_q", "following"), [(False, 10), (True, 4)])
 def test_double_q_chooses_with_one_network_and_values_with_the_other(double_q, following):
     cnn = table([[0, 0], [4, 10]], target_period=9, double_q=double_q)
     cnn.restart_from(cnn.get_variables())
     cnn.set_parameters([np.array([[0, 0], [1, 0]]), np.zeros(2)])
-    assert cnn.weighted_update(batch([1, 3], [0.5, 0]), 1.0)[1].tolist() == [1 + 0.5 * following, 2]
+    assert loss_and_errors(cnn, batch([1, 3], [0.5, 0]), 1.0)[1] == [1 + 0.5 * following, 2]
 
 
 def test_weights_enter_the_loss_and_not_the_errors():
     def update(weights):
-        loss, errors = table(np.zeros((2, 2))).weighted_update(batch([2, -4]), np.float32(weights))
-        return float(loss), errors.tolist()
+        return loss_and_errors(table(np.zeros((2, 2))), batch([2, -4]), np.float32(weights))
 
     assert update([1, 1]) == (table(np.zeros((2, 2))).update(batch([2, -4])), [2, 4])
     assert update([1, 0.25]) == ((2 + 8 / 4) / 2, [2, 4])

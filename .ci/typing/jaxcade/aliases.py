@@ -1,1 +1,0 @@
-../../../jaxcade/aliases.py

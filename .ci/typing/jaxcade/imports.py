@@ -1,0 +1,1 @@
+../../../jaxcade/imports.py

@@ -1,0 +1,1 @@
+"""The real Atari emulator, and what shows its games as training does."""

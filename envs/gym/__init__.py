@@ -1,0 +1,1 @@
+"""Gymnasium's environments, stepped in this process or in others."""

@@ -1,0 +1,1 @@
+"""Populations, and the strategies that evolve them."""

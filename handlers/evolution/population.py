@@ -1,0 +1,84 @@
+"""Deals the members of a population to environments, a game each, and collects their scores."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxcade.handlers.evolution.strategies import Strategy
+from jaxcade.networks.keys import fold_in
+from jaxcade.networks.types import Array, Key, Tree
+
+
+class Population(NamedTuple):
+    """A ring of open generations, one more than the environments can play at once, so few wait for a slow game.
+
+    An environment that finds them all dealt out plays a game that does not count.
+    """
+
+    strategy: Tree
+    """The strategy's own state."""
+    judged: Array
+    last_scores: Array
+    members: Array = None
+    """(generations, population, weights)."""
+    scores: Array = None
+    """(generations, population), NaN until known."""
+    oldest: Array = None
+    dealt: Array = None
+    """Members, counted from the oldest generation's first."""
+    tickets: Array = None
+    """Each environment's member, counted through the ring."""
+    is_counted: Array = None
+    """Whether each environment's game is one of a generation's."""
+
+    @classmethod
+    def of(cls, strategy: Strategy, weights: Array) -> "Population":
+        return cls(strategy.init(weights), np.int32(0), np.zeros(strategy.population, np.float32))
+
+    def opened(self, strategy: Strategy, num_envs: int) -> "Population":
+        """With nothing dealt. Until it is, an environment plays the champion."""
+        shape, none = (-(-num_envs // strategy.population) + 1, strategy.population), jnp.int32(0)
+        members, scores = jnp.tile(strategy.champion(self.strategy), (*shape, 1)), jnp.full(shape, np.float32("nan"))
+        tickets = jnp.zeros(num_envs, jnp.int32)
+        return Population(
+            self.strategy, self.judged, self.last_scores, members, scores, none, none, tickets, tickets > 0
+        )
+
+    def report(self, ended: Array, scores: Array) -> "Population":
+        places = jnp.where(ended & self.is_counted, self.tickets, self.scores.size)
+        return self._replace(scores=self.scores.ravel().at[places].set(scores, mode="drop").reshape(self.scores.shape))
+
+    def judge(self, strategy: Strategy) -> "Population":
+        """In order, and only once all of a generation's games have ended, so that short games are not favoured."""
+
+        def renew(ring: Population) -> Population:
+            scores = ring.scores[ring.oldest]
+            state = strategy.tell(ring.strategy, ring.members[ring.oldest], scores)
+            return ring._replace(
+                strategy=state,
+                judged=ring.judged + 1,
+                last_scores=scores,
+                scores=ring.scores.at[ring.oldest].set(jnp.nan),
+                oldest=(ring.oldest + 1) % len(ring.scores),
+                dealt=ring.dealt - len(scores),
+            )
+
+        return jax.lax.while_loop(lambda ring: ~jnp.isnan(ring.scores[ring.oldest]).any(), renew, self)
+
+    def deal(self, strategy: Strategy, starting: Array, key: Key) -> "Population":
+        """To the environments whose game is about to start. A generation is drawn when its first member is needed."""
+        places, (generations, size) = self.dealt + starting.cumsum() - 1, self.scores.shape
+        gets_one = starting & (places < generations * size)
+        dealt = self.dealt + gets_one.sum()
+
+        def draw(index: Array, members: Array) -> Array:
+            return members.at[(self.oldest + index) % generations].set(strategy.ask(self.strategy, fold_in(key, index)))
+
+        return self._replace(
+            members=jax.lax.fori_loop(-(-self.dealt // size), -(-dealt // size), draw, self.members),
+            dealt=dealt,
+            tickets=jnp.where(starting, (self.oldest * size + places) % (generations * size), self.tickets),
+            is_counted=jnp.where(starting, gets_one, self.is_counted),
+        )

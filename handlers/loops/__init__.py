@@ -1,0 +1,1 @@
+"""The training loops. Each calls the same functions of an algorithm."""

@@ -1,0 +1,74 @@
+"""Spreads environments over devices, which may belong to several processes."""
+
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental import multihost_utils
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from jaxcade.handlers.overrides import UnsuitableLoop
+from jaxcade.networks.types import Array, Tree
+
+
+class Devices:
+    """An array with a row for each environment is split by rows, and any other is whole on each device."""
+
+    def __init__(self, num_envs: int, devices: Sequence[Any] | None = None) -> None:
+        devices = devices or jax.devices()
+        if num_envs % len(devices):
+            raise UnsuitableLoop(f"num_envs ({num_envs}) must be a multiple of the number of devices ({len(devices)})")
+        mesh = Mesh(np.array(devices), "lanes")
+        self._num_envs, self.by_lane = num_envs, NamedSharding(mesh, PartitionSpec("lanes"))
+        self.whole = NamedSharding(mesh, PartitionSpec())
+        self._is_alone = self.whole.is_fully_addressable
+        self._make_whole = jax.jit(lambda tree: tree, out_shardings=self.whole)
+
+    def shardings(self, tree: Tree) -> Tree:
+        return jax.tree.map(lambda x: self.by_lane if np.shape(x)[:1] == (self._num_envs,) else self.whole, tree)
+
+    def place(self, tree: Tree, shardings: Tree) -> Tree:
+        """From arrays that every process has."""
+        if self._is_alone:
+            return jax.device_put(tree, shardings, may_alias=False)
+
+        def placed(x: Array, sharding: NamedSharding) -> jax.Array:
+            return jax.make_array_from_callback(np.shape(x), sharding, (x if np.ndim(x) else np.asarray(x)).__getitem__)
+
+        return jax.tree.map(placed, tree, jax.tree.broadcast(shardings, tree))
+
+    def fetch(self, tree: Tree) -> Tree:
+        """As whole NumPy arrays. All processes must ask together."""
+        if self._is_alone:
+            return jax.device_get(tree)
+        with self.together():
+            return jax.tree.map(lambda x: np.asarray(x.addressable_data(0)), self._make_whole(tree))
+
+    def from_leader(self, tree: Tree) -> Tree:
+        """What process 0 passes. All processes must ask together, with the same shapes."""
+        if self._is_alone:
+            return tree
+        tree = jax.tree.map(np.asarray, tree)
+        with self.together():
+            sent = multihost_utils.broadcast_one_to_all(tree)
+        return jax.tree.map(lambda new, old: new.astype(old.dtype), sent, tree)
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """For work that needs every process. JAX reports the loss of one as either of two errors."""
+        try:
+            yield
+        except (jax.errors.JaxRuntimeError, ValueError) as error:
+            if self._is_alone:
+                raise
+            raise ConnectionError(f"the processes could not go on together ({error})") from error
+
+    def check_agreement(self, description: str) -> None:
+        """Processes that differ would wait for each other for ever."""
+        if not self._is_alone and np.ptp(
+            multihost_utils.process_allgather(np.uint32(zlib.crc32(description.encode())))
+        ):
+            raise ValueError("the processes differ in their environment, seed or settings; give each the same")

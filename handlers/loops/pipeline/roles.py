@@ -1,0 +1,54 @@
+"""Which devices act and which learn, and whether a replay has room on those."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import psutil
+from jax.sharding import NamedSharding
+
+from jaxcade.handlers.loops.compiled.devices import Devices
+from jaxcade.handlers.replay.memory_limit import memory_limit
+from jaxcade.networks.losses.returns import Batch
+from jaxcade.networks.types import Array, Part, Tree
+
+
+class Roles:
+    """One device does both. Of several, up to one for each group acts, and as many as divide the groups learn."""
+
+    def __init__(self, group_sizes: Sequence[int], devices: Sequence[Any] | None = None) -> None:
+        devices = devices or jax.local_devices()
+        shared = math.gcd(*group_sizes)
+        count = max(each for each in range(1, max(len(devices), 2)) if not shared % each)
+        self.learning, others = devices[:count], devices[count:]
+        self.are_apart = bool(others)
+        self.acting = [(others or devices)[index % len(others or devices)] for index in range(len(group_sizes))]
+        """For each group."""
+        self.learners = Devices(sum(group_sizes), self.learning)
+
+    def free_bytes(self) -> int:
+        """On all the learning devices together."""
+        figures = [device.memory_stats() for device in self.learning]
+        if all(figures):
+            return len(figures) * min(each["bytes_limit"] - each["bytes_in_use"] for each in figures)
+        return min(psutil.virtual_memory().available, memory_limit())
+
+
+@dataclass(frozen=True)
+class ShardedBatches:
+    """A replay whose batches are split by rows among the devices."""
+
+    replay: Part
+    by_row: NamedSharding
+
+    def add(self, *arguments: Tree) -> Tree:
+        return self.replay.add(*arguments)
+
+    def sample(self, *arguments: Tree) -> tuple[Batch, Array, Tree]:
+        batch, weights, rows = self.replay.sample(*arguments)
+        return jax.lax.with_sharding_constraint(batch, self.by_row), weights, rows
+
+    def prioritize(self, *arguments: Tree) -> Tree:
+        return self.replay.prioritize(*arguments)

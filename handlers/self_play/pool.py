@@ -1,0 +1,96 @@
+"""Earlier policies to play against, with what each has won from each other."""
+
+from collections.abc import Callable
+from typing import Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+
+from jaxcade.handlers.self_play.equilibrium import nash_shares
+from jaxcade.networks.types import Array, Key, Tree
+
+LEARNER = 0
+"""The place of the weights that are being trained."""
+_FEWEST_GAMES = 100
+"""With each of the others, before a newcomer's payoffs count. With none it would seem unbeatable."""
+_LEARNERS_MEMORY = 0.9
+"""The share of its results that outlives an update."""
+
+
+class Pool(struct.PyTreeNode):
+    params: Tree
+    """With a leading axis of places."""
+    joined: Array
+    """The step at which each did, or -1 for an empty place and the learner's."""
+    won: Array
+    """The points that each has taken from each."""
+    games: Array
+    shares: Array
+    """Of the learner's opponents."""
+
+    @classmethod
+    def of(cls, params: Tree, size: int) -> Self:
+        """Its one member is the untrained network."""
+        is_first, blank = np.arange(size + 1) == 1, np.zeros((size + 1, size + 1), np.float32)
+        copies = jax.tree.map(lambda each: np.repeat(np.asarray(each)[None], size + 1, 0), params)
+        return jax.device_put(cls(copies, np.int32(is_first) - 1, blank, blank, np.float32(is_first)))
+
+    @property
+    def is_member(self) -> Array:
+        return self.joined >= 0
+
+    @property
+    def payoffs(self) -> Array:
+        """The mean return of the row's policy against the column's, over both seats."""
+        return (self.won - self.won.T) / self.games.clip(1)
+
+    def with_learner(self, params: Tree) -> Self:
+        is_learner = np.arange(len(self.joined)) == LEARNER
+        kept = np.where(is_learner | is_learner[:, None], np.float32(_LEARNERS_MEMORY), 1)
+        return self._holding(LEARNER, params).replace(won=self.won * kept, games=self.games * kept)
+
+    def with_member(self, params: Tree, step: Array) -> Self:
+        """In a full pool it takes the place of the oldest of those that are played least."""
+        is_idle = (self.shares < self.shares.min(where=self.is_member, initial=1) + 1e-4) | ~self.is_member
+        place = 1 + jnp.where(is_idle, self.joined, np.iinfo(np.int32).max)[1:].argmin()
+        won, games = (each.at[place].set(0).at[:, place].set(0) for each in (self.won, self.games))
+        return self._holding(place, params).replace(joined=self.joined.at[place].set(step), won=won, games=games)
+
+    def _holding(self, place: Array, params: Tree) -> Self:
+        return self.replace(params=jax.tree.map(lambda old, new: old.at[place].set(new), self.params, params))
+
+    def with_results(self, pairs: Array, rewards: Array, ended: Array) -> Self:
+        """`pairs` and `rewards` are (steps, 2): who sat in each seat, and what they got."""
+        lead, (one, other) = (rewards[:, 0] - rewards[:, 1]) / 2, pairs.T
+        # Summed apart, as a large total would round single points away.
+        won = jnp.zeros_like(self.won).at[one, other].add(lead.clip(0)).at[other, one].add((-lead).clip(0))
+        games = jnp.zeros_like(self.games).at[one, other].add(ended)
+        return self.replace(won=self.won + won, games=self.games + games + games.T)
+
+    def solved(self, solver: str, reward_unit: Array = 1.0) -> Self:
+        weights = SOLVERS[solver](self.replace(won=self.won / reward_unit)) * self.is_member
+        return self.replace(shares=weights / weights.sum())
+
+    def pairs_to_measure(self, key: Key, count: int) -> jax.Array:
+        """Mostly those that have met least, and those that the learner plays most."""
+        places, weights = len(self.joined), self.is_member * (self.shares + 1 / self.is_member.sum())
+        needs = jnp.outer(weights, weights) * (1 - np.eye(places)) / (1 + self.games) ** 2
+        needs = needs.at[1, 1].add(1e-30).ravel()  # a lone member plays itself
+        return jnp.stack(jnp.divmod(jax.random.choice(key, places**2, (count,), p=needs), places), 1)
+
+
+def _nash(pool: Pool) -> Array:
+    is_elder = pool.is_member & (pool.joined < pool.joined[:, None])
+    is_measured = pool.is_member & ~(is_elder & (pool.games < _FEWEST_GAMES)).any(1)
+    return nash_shares(pool.payoffs, is_measured)
+
+
+def _by_win_rate(pool: Pool) -> Array:
+    """The more often one beats the learner, the more often it is played, as in AlphaStar."""
+    won, lost = pool.won[LEARNER], pool.won[:, LEARNER]
+    return ((lost + 1) / (won + lost + 2)) ** 2
+
+
+SOLVERS: dict[str, Callable[[Pool], Array]] = {"uniform": lambda pool: 1.0, "nash": _nash, "win-rate": _by_win_rate}

@@ -1,5 +1,0 @@
-"""Installed at the top level, as the short name of `jaxcade.networks`."""
-
-from jaxcade.aliases import alias_unless_taken
-
-alias_unless_taken(__name__, __file__)

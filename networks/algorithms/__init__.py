@@ -1,1 +1,0 @@
-"""Learning as pure functions: returns, losses, and each algorithm over a `TrainState`."""

@@ -1,0 +1,116 @@
+"""The parts that Q-learning is built from: the tables of action values, a further target rule, and the heads."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+
+from jaxcade.networks.keys import fold_in
+from jaxcade.networks.layers.trunk import masked
+from jaxcade.networks.losses.equations import bootstrap, chosen, entropy
+from jaxcade.networks.losses.returns import Batch
+from jaxcade.networks.optimizer import TrainState
+from jaxcade.networks.schedules import ScheduledSettings
+from jaxcade.networks.types import Array, Key, Network, Tree
+
+
+class ActionValues(NamedTuple):
+    """What a target rule may use, each (batch, actions). A pass that it leaves unused is never run.
+
+    An action that a mask forbids has the value `FORBIDDEN`, which is -1e9.
+    """
+
+    online: jax.Array
+    """The trained weights' values of the batch's states."""
+    online_next: jax.Array
+    target: jax.Array
+    """The target network's."""
+    target_next: jax.Array
+
+
+@dataclass(frozen=True)
+class Munchausen:
+    """A soft target, and a bonus of the taken action's log-chance (Vieillard, Pietquin and Geist, 2020)."""
+
+    alpha: float = 0.9
+    tau: float = 0.03
+
+    def __call__(self, batch: Batch, q: ActionValues, settings: ScheduledSettings) -> tuple[jax.Array, jax.Array]:
+        taken = chosen(jax.nn.log_softmax(q.target / self.tau), batch.actions)
+        bonus, next_logits = self.alpha * (self.tau * taken).clip(-1, 0), q.target_next / self.tau
+        rewards = bootstrap(batch.returns + bonus, batch.discounts, self.tau * entropy(next_logits))
+        return rewards, jax.nn.softmax(next_logits)
+
+
+class Head:
+    """What a network says of each action, and the loss that trains it. A subclass writes `values` and `loss`."""
+
+    shape: tuple[int, ...] = ()
+    """Of one action's outputs."""
+
+    def values(self, outputs: jax.Array) -> jax.Array:
+        """The expected return, with the axes of `shape` gone."""
+        return outputs
+
+    def loss(self, outputs: jax.Array, targets: jax.Array, next_outputs: jax.Array) -> jax.Array:
+        """Each row's. `outputs` are the taken action's, and `targets` are the next `outcomes` after a Bellman step."""
+        raise NotImplementedError(f"the head {type(self).__name__} needs a `loss`")
+
+    def outcomes(self, outputs: jax.Array) -> jax.Array:
+        """The returns that one action's outputs allow for."""
+        return outputs
+
+    def mix(self, outputs: jax.Array, probs: jax.Array) -> jax.Array:
+        """The outputs of a choice among the actions, from theirs."""
+        return jnp.einsum("ba,ba...->b...", probs, outputs, precision="highest")
+
+    def errors(self, outputs: jax.Array, targets: jax.Array, losses: jax.Array) -> jax.Array:
+        """Each row's, for its priority."""
+        return losses
+
+
+TD_LOSSES = {"squared": optax.l2_loss, "huber": optax.huber_loss}
+
+
+@dataclass(frozen=True)
+class ValueHead(Head):
+    """The usual head: an action's output is its value. The setting `loss` picks one of `TD_LOSSES`, or a user's."""
+
+    td_loss: Callable[[jax.Array, jax.Array], jax.Array]
+
+    def loss(self, outputs: jax.Array, targets: jax.Array, next_outputs: jax.Array) -> jax.Array:
+        return self.td_loss(outputs, targets)
+
+    def errors(self, outputs: jax.Array, targets: jax.Array, losses: jax.Array) -> jax.Array:
+        return jnp.abs(outputs - targets)
+
+
+class Passes:
+    """The passes of a Q-network over a batch, beside the one that trains. Those that go unused are never run."""
+
+    def __init__(self, network: Network, state: TrainState, batch: Batch, key: Key) -> None:
+        @functools.partial(jax.jit, inline=True)  # traced once for its three passes
+        def outputs_of(params: Tree, key: Key, *inputs: Tree) -> jax.Array:
+            return network.apply(state.variables_with(params), *inputs, rngs={"noise": key}, method="outputs")
+
+        target, self._batch, self._head = state.params if state.target is None else state.target, batch, network.head
+        self._target = outputs_of(target, fold_in(key, 4), *batch.inputs(network, state.variables_with(target)))
+        self._online_of = functools.partial(outputs_of, state.params, fold_in(key, 3))
+        self.target_next = batch.ahead(self._target, functools.partial(outputs_of, target, fold_in(key, 5)))
+        """The target network's outputs for the next states."""
+
+    def action_values(self, online: jax.Array) -> ActionValues:
+        """Returns the four tables, given the outputs of the pass that trains."""
+        batch, known = self._batch, jax.lax.stop_gradient(online)
+        outputs = batch.here(known), batch.ahead(known, self._online_of), batch.here(self._target), self.target_next
+        return ActionValues(*map(masked, map(self._head.values, outputs), (batch.states, batch.next_states) * 2))
+
+
+def check_shape(name: str, array: Array, shape: tuple[int, ...]) -> None:
+    """Broadcasting would let a user's part train on nonsense."""
+    if jnp.shape(array) != shape:
+        raise ValueError(f"{name} must have the shape {shape}, a row for each step, not {jnp.shape(array)}")

@@ -1,0 +1,72 @@
+"""Returns: what a value is trained toward."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxcade.networks.losses.equations import bootstrap
+from jaxcade.networks.types import Array, Network, Tree
+
+
+class Batch(NamedTuple):
+    """A row for each of some steps, and for the window of rewards that it opens."""
+
+    states: Tree
+    actions: Array
+    returns: Array
+    """The discounted rewards between each state and its next state."""
+    discounts: Array
+    """The weight of the next state's value: 0 after a terminal state."""
+    next_states: Tree
+
+    def inputs(self, network: Network, variables: Tree) -> tuple[Tree, ...]:
+        """For one pass of that network."""
+        return (self.states,)
+
+    def here(self, outputs: Tree) -> Tree:
+        """That pass's outputs for each row's state."""
+        return outputs
+
+    def ahead(self, outputs: Tree, run: Callable) -> Tree:
+        """Those for each row's next state. `run` makes another pass."""
+        return run(self.next_states)
+
+    def in_units(self, reward_unit: Array) -> "Batch":
+        return self._replace(returns=self.returns / reward_unit)
+
+    def without_memory(self) -> "Batch":
+        """For another network than the one that played."""
+        return self
+
+
+def n_step_return(rewards: Array, used: Array, terminal: Array, discount: Array) -> tuple[Array, Array]:
+    """The discounted sum of a window of rewards, and the weight of the value that follows it.
+
+    It is plain array arithmetic, so that the same lines serve NumPy on the host and JAX on a device.
+
+    Args:
+        rewards: (..., n).
+        used: (..., n), true for the leading steps that belong to the window.
+        terminal: (...), whether the window ends in a terminal state. One that was merely cut bootstraps.
+    """
+    return (rewards * used * discount ** np.arange(used.shape[-1])).sum(-1), ~terminal * discount ** used.sum(-1)
+
+
+def lambda_return(rewards: Array, discounts: Array, next_values: Array, mix: Array) -> jax.Array:
+    """The return from each of T steps. Less the step's own value, it is the generalised advantage (GAE).
+
+    Args:
+        rewards, discounts: (T, N). A discount is 0 after a terminal state.
+        next_values: (T, N), of the state that each step led to.
+        mix: (T, N), the share of the next step's return in what is bootstrapped. 0 stops a return.
+    """
+
+    def earlier(later: jax.Array, step: tuple[jax.Array, ...]) -> tuple[jax.Array, jax.Array]:
+        reward, discount, value, share = step
+        total = bootstrap(reward, discount, (1 - share) * value + share * later)
+        return total, total
+
+    return jax.lax.scan(earlier, jnp.zeros(rewards.shape[1:]), (rewards, discounts, next_values, mix), reverse=True)[1]

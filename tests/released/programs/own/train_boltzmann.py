@@ -1,4 +1,0 @@
-from experiments import main
-
-if __name__ == "__main__":
-    main("train", "boltzmann:BoltzmannLearner")
