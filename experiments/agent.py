@@ -25,7 +25,7 @@ from jaxcade.networks.layers.memory import Cell
 from jaxcade.networks.mixture import MixtureModel
 from jaxcade.networks.model import Model
 from jaxcade.networks.policy import push
-from jaxcade.networks.types import Part, Tree
+from jaxcade.networks.types import Array, Part, Tree
 from jaxcade.networks.units import in_points
 
 EPSILON = 0.05
@@ -171,7 +171,7 @@ class Agent:
         first: jax.Array,
         key: Any,
         wanted: str,
-    ) -> tuple[jax.Array, Observation, Cell]:
+    ) -> tuple[Array, Observation, Cell]:
         frames = masks.with_mask(self._reader.on_device(masks.without_mask(batch)), masks.mask_of(batch))
         stacks = push(stacks, frames, first)
         if wanted == "features":

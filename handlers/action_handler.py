@@ -12,7 +12,7 @@ from jaxcade.handlers.holds import is_held, shares_of
 from jaxcade.handlers.overrides import users_own
 from jaxcade.handlers.random_streams import new_stream, stream_state
 from jaxcade.masks import is_forbidden
-from jaxcade.networks.types import Array, Key
+from jaxcade.networks.types import Array, Key, Numeric
 
 
 class ActionPolicy(Enum):
@@ -102,9 +102,9 @@ class ActionHandler:
         if draws is None:
             draws = np.column_stack([self.rng.random_sample(len(values)), self._guesses(values)])
         self.rand_count += int((draws[:, 0] < self.curr_rand_val).sum())
-        return epsilon_greedy(values, self.curr_rand_val, draws)
+        return np.asarray(epsilon_greedy(values, self.curr_rand_val, draws))
 
-    def __call__(self, values: Array, step: Array, key: Key) -> np.ndarray:
+    def __call__(self, values: Array, step: Numeric, key: Key) -> np.ndarray:
         """Is an algorithm's exploration under the host loop. It draws by itself, unless the key is a held one."""
         if is_held(key) and not users_own(self, ["get_actions"]):
             return self.get_actions(values, draws=shares_of(np.asarray(key)))

@@ -18,7 +18,7 @@ from jaxcade.networks.calibration import Calibration
 from jaxcade.networks.optimizer import Optimizer, TrainState, when
 from jaxcade.networks.policy import observe_with_cell
 from jaxcade.networks.schedules import ScheduledSettings
-from jaxcade.networks.types import LAST_SCHEDULED_STEP, Array, Key, Metrics, Network, Tree
+from jaxcade.networks.types import LAST_SCHEDULED_STEP, Array, Key, Metrics, Network, Numeric, Tree
 
 RECENT_UPDATES = 100
 _LAST_STEP = np.int32(LAST_SCHEDULED_STEP)
@@ -28,12 +28,12 @@ class RecentMetrics(struct.PyTreeNode):
     """A ring of what the last updates reported."""
 
     names: tuple[str, ...] = struct.field(pytree_node=False)
-    added: Array
+    added: Numeric
     ring: Array
 
     def add(self, metrics: Metrics) -> Self:
         row = jnp.stack([metrics[name] for name in self.names])
-        return self.replace(added=self.added + 1, ring=self.ring.at[self.added % RECENT_UPDATES].set(row))
+        return self.replace(added=self.added + 1, ring=jnp.asarray(self.ring).at[self.added % RECENT_UPDATES].set(row))
 
     def rows(self) -> list[dict[str, float]]:
         ring, added = np.asarray(self.ring), int(np.asarray(self.added))
@@ -45,7 +45,7 @@ class State(struct.PyTreeNode):
     """All that changes as an algorithm learns. One that needs more derives its own."""
 
     network: TrainState
-    steps: Array
+    steps: Numeric
     """What schedules count. It stays at the end of all of them, and so cannot overflow."""
     calibration: Calibration
     metrics: RecentMetrics
@@ -66,7 +66,7 @@ class Policy(NamedTuple):
     """What acting needs of the state."""
 
     variables: Tree
-    steps: Array
+    steps: Numeric
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -184,6 +184,6 @@ class Algorithm:
         return self.watch(when(~state.calibration.is_on, train, state), rollout, rewards=False)
 
 
-def at_most(count: Array, limit: Array = _LAST_STEP) -> Array:
+def at_most(count: Numeric, limit: Numeric = _LAST_STEP) -> Numeric:
     """A count that the host loop keeps stays off the device."""
     return jnp.minimum(count, limit) if isinstance(count, jax.Array) else min(count, limit)

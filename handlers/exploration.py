@@ -14,9 +14,9 @@ from jaxcade.masks import is_forbidden, nth_legal
 from jaxcade.networks.losses.distributions import Distribution
 from jaxcade.networks.losses.equations import chosen
 from jaxcade.networks.parts import is_users, resolve
-from jaxcade.networks.types import Array, Key, Schedule
+from jaxcade.networks.types import Array, Key, Numeric, Schedule
 
-Exploration = Callable[[Array, Array, Key], Array]
+Exploration = Callable[[Array, Numeric, Key], Array]
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,11 @@ class Line:
     steps: float
     delay: int = 0
 
-    def __call__(self, step: Array) -> Array:
+    def __call__(self, step: Numeric) -> Numeric:
         return optax.linear_schedule(self.start, self.end, self.steps, self.delay)(step)
 
 
-def epsilon_greedy(values: Array, epsilon: Array, draws: Array) -> Array:
+def epsilon_greedy(values: Array, epsilon: Numeric, draws: Array) -> Array:
     """Returns each row's best action, or with the chance `epsilon` a random legal one.
 
     `draws` are (N, 2) numbers from 0 to 1, which say whether a row explores, and by which action.
@@ -46,7 +46,7 @@ class EpsilonGreedy:
 
     epsilon: Schedule
 
-    def __call__(self, values: Array, step: Array, key: Key) -> jax.Array:
+    def __call__(self, values: Array, step: Numeric, key: Key) -> Array:
         draws = shares_of(key) if is_held(key) else jax.random.uniform(key, (len(values), 2))
         return epsilon_greedy(jnp.asarray(values), self.epsilon(step), draws)
 
@@ -56,7 +56,7 @@ class Sampling:
     distribution: Distribution
 
     @functools.partial(jax.jit, static_argnames="self", inline=True)
-    def __call__(self, outputs: Array, step: Array, key: Key) -> jax.Array:
+    def __call__(self, outputs: Array, step: Numeric, key: Key) -> jax.Array:
         """Of a vector, a hold keeps the noise of one number. With all of them held, a body would only thrash."""
         if not is_held(key):
             return self.distribution.sample(outputs, key)
@@ -73,13 +73,15 @@ class Checked:
     exploration: Exploration
 
     @functools.partial(jax.jit, static_argnames="self", inline=True)
-    def __call__(self, outputs: Array, step: Array, key: Key) -> jax.Array:
+    def __call__(self, outputs: Array, step: Numeric, key: Key) -> jax.Array:
         actions = self.exploration(outputs, step, key)
         if jnp.shape(actions) != (len(outputs),) or not jnp.issubdtype(actions.dtype, jnp.integer):
-            raise ValueError(f"the exploration must give an index for each of {len(outputs)} rows, not {actions.aval}")
+            raise ValueError(
+                f"the exploration must give an index for each of {len(outputs)} rows, not {jax.typeof(actions)}"
+            )
         return jnp.where(is_forbidden(chosen(outputs, actions)), outputs.argmax(1), actions)
 
-    def metrics(self, step: Array) -> dict[str, float | None]:
+    def metrics(self, step: Numeric) -> dict[str, float | None]:
         is_greedy = isinstance(self.exploration, EpsilonGreedy)
         return {"epsilon": float(self.exploration.epsilon(jnp.asarray(step)))} if is_greedy else {}  # type: ignore[attr-defined]
 

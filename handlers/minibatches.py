@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxcade.networks.losses.segment import merge_time
-from jaxcade.networks.types import Array, Key, Tree
+from jaxcade.networks.types import Array, Key, Numeric, Tree
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Minibatches:
         shape = self.count, self.size
         return jnp.resize(times, shape), jnp.asarray(np.resize(np.arange(self.lanes), shape), jnp.int32)
 
-    def take(self, tree: Tree, drawn: tuple[Array, Array]) -> tuple[Tree, Array]:
+    def take(self, tree: Tree, drawn: tuple[Array, Array]) -> tuple[Tree, Numeric]:
         """From (T, N) arrays to a batch's, which have two such axes too. Also says which of its steps count."""
         times, lanes = drawn
         if self.in_sequences:

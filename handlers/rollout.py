@@ -1,7 +1,8 @@
 """Where loops and learners meet: the rollout, and what a loop asks of whoever plays."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from operator import itemgetter
+from types import ModuleType
 from typing import NamedTuple, Protocol, Self
 
 import jax
@@ -10,7 +11,7 @@ import numpy as np
 from jaxcade.envs.base import Step
 from jaxcade.envs.spec import EnvSpec, Observation
 from jaxcade.networks.losses.segment import Segment
-from jaxcade.networks.types import Array, Tree
+from jaxcade.networks.types import Array, Numeric, Tree
 from jaxcade.networks.units import Sample, vectors_in
 
 
@@ -19,22 +20,22 @@ class Rollout(NamedTuple):
 
     observation: Observation
     """The single frame that each action was chosen on."""
-    first: np.ndarray
+    first: Array
     """Whether that frame opens an episode. If the one before it had not ended, it was cut."""
-    action: np.ndarray
+    action: Array
     """Indices, not the game's own codes; or vectors, as `Controls` describes them."""
-    reward: np.ndarray
+    reward: Array
     """Points, after any step penalty and reward scale. Clipping and bonuses are the learner's business."""
-    terminated: np.ndarray
-    truncated: np.ndarray
+    terminated: Array
+    truncated: Array
     successor: Observation
     """The frame that the action led to: where an episode ended, its true last one."""
-    life_lost: np.ndarray
-    valid: np.ndarray
+    life_lost: Array
+    valid: Array
     """False for filler, which is no step at all."""
     extras: Tree = None
     """Whatever the algorithm noted as it acted."""
-    info: dict[str, np.ndarray] | None = None
+    info: Mapping[str, Array] | None = None
     """The entries of the environment's `info` that the learner names in its `info_keys`."""
 
     @classmethod
@@ -44,12 +45,14 @@ class Rollout(NamedTuple):
         return cls(*steps)
 
     @classmethod
-    def of_one(cls, frame: Observation, action: Array, reward: float, successor: Observation, **flags: bool) -> Self:
+    def of_one(
+        cls, frame: Observation, action: Numeric | np.integer, reward: float, successor: Observation, **flags: bool
+    ) -> Self:
         """One step of one environment. It is valid, and other flags are false unless given."""
         fields: dict[str, Tree] = dict.fromkeys(("first", "terminated", "truncated", "life_lost"), False) | flags
         step = cls(
             observation=frame,
-            action=action,
+            action=np.asarray(action),
             reward=np.asarray(reward),
             successor=successor,
             valid=np.asarray(True),
@@ -71,7 +74,7 @@ class Rollout(NamedTuple):
 
     def segment(self, memory: Tree = None) -> Segment:
         """In the terms of returns. `memory` is the policy's, from before the first step."""
-        xp: Array = self.first.__array_namespace__()
+        xp: ModuleType = self.first.__array_namespace__()
         terminal = self.terminated | self.life_lost
         is_cut = xp.concat([self.first[1:] | ~self.valid[1:], xp.ones_like(terminal[:1])])
         outcomes = xp.asarray(self.reward, dtype=np.float32), terminal, terminal | self.truncated | is_cut

@@ -18,7 +18,7 @@ from jaxcade.networks.async_cnn import UNHALVED, AsyncTargetCNN, AsyncTargetCNNN
 from jaxcade.networks.losses.segment import Segment, merge_time
 from jaxcade.networks.optimizer import Gradients
 from jaxcade.networks.policy import observe
-from jaxcade.networks.types import Array, Key, Metrics, Part, Saved, Tree
+from jaxcade.networks.types import Array, Key, Metrics, Numeric, Part, Saved, Tree
 
 _FINAL_EPSILON_CHANCES = 0.4, 0.3, 0.3
 _LEGACY_EPSILON_FRAMES = 4_000_000
@@ -40,7 +40,7 @@ class AsyncQ(AsyncAlgorithm):
         gradients, metrics = td_gradients(self.optimizer, state.network, batch, weights, key, now.hyperparameters)
         return gradients, {"loss": metrics["loss"]}
 
-    def after_steps(self, state: State, before: Array) -> State:
+    def after_steps(self, state: State, before: Numeric) -> State:
         period = self.settings.target_period_steps
         return state.changed(network=state.network.with_target_if(state.steps // period > before // period))
 

@@ -27,7 +27,7 @@ from jaxcade.networks.keys import key_of
 from jaxcade.networks.losses.segment import Segment
 from jaxcade.networks.model import NOT_FINITE, Model
 from jaxcade.networks.optimizer import Gradients
-from jaxcade.networks.types import LAST_SCHEDULED_STEP, Array, File, Key, Metrics, Saved, Tree
+from jaxcade.networks.types import LAST_SCHEDULED_STEP, Array, File, Key, Metrics, Numeric, Saved, Tree
 from jaxcade.networks.validation import Settings
 
 
@@ -45,7 +45,7 @@ class AsyncAlgorithm(Algorithm):
     def apply(self, state: State, gradients: Gradients) -> State:
         return state.changed(network=self.optimizer.apply(state.network, gradients, self.now(state).hyperparameters))
 
-    def after_steps(self, state: State, before: Array) -> State:
+    def after_steps(self, state: State, before: Numeric) -> State:
         """Returns the state with whatever has become due since the step count was `before`."""
         return state
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from jaxcade.envs.spec import EnvSpec, Observation
 from jaxcade.handlers import DataSet, Rollout
-from jaxcade.handlers.algorithm import Algorithm, State
+from jaxcade.handlers.algorithm import Algorithm, State, at_most
 from jaxcade.handlers.loops.offline.walks import walk
 from jaxcade.handlers.random_streams import stream_state
 from jaxcade.learners.base import Learner
@@ -26,14 +26,14 @@ from jaxcade.networks.model import Model
 from jaxcade.networks.optimizer import Gradients, TrainState
 from jaxcade.networks.policy_models import CloningModel
 from jaxcade.networks.schedules import ScheduledSettings
-from jaxcade.networks.types import LAST_SCHEDULED_STEP, Array, Key, Metrics, Saved, Tree
+from jaxcade.networks.types import Array, Key, Metrics, Numeric, Saved, Tree
 from jaxcade.networks.units import Sample
 
 _NEAR = 0.2
 
 
 def cloning_loss(
-    policy: Distribution, outputs: jax.Array, actions: Array, weights: Array = 1.0
+    policy: Distribution, outputs: jax.Array, actions: Array, weights: Numeric = 1.0
 ) -> tuple[jax.Array, Metrics]:
     """`agreement` is how often the policy's likeliest action is the recorded one, or for a number near it."""
     agreement = (jnp.abs(policy.mode(outputs) - actions) < _NEAR).mean()
@@ -53,7 +53,7 @@ class Cloning(Algorithm):
 
     @functools.partial(jax.jit, static_argnames="self")
     def learn(self, state: State, batch: Batch, key: Key) -> State:
-        now, steps = self.now(state), (state.steps + len(batch.actions)).clip(max=LAST_SCHEDULED_STEP)
+        now, steps = self.now(state), at_most(state.steps + len(batch.actions))
         gradients, metrics = self.gradients(*shifted(state.network, batch, fold_in(key, 2), now), key, now)
         network = self.optimizer.apply(state.network, gradients, now.hyperparameters)
         walks = state.replay and state.replay | {"cell": metrics["cell"]}

@@ -39,7 +39,7 @@ from jaxcade.networks.optimizer import Gradients, Optimizer, TrainState
 from jaxcade.networks.parts import resolve
 from jaxcade.networks.policy import observe
 from jaxcade.networks.schedules import ScheduledSettings
-from jaxcade.networks.types import Array, File, Hyperparameters, Key, Metrics, Part, Saved, Tree
+from jaxcade.networks.types import Array, File, Hyperparameters, Key, Metrics, Numeric, Part, Saved, Tree
 from jaxcade.networks.units import in_points
 
 
@@ -54,7 +54,12 @@ TARGET_RULES: dict[Part, Part] = {None: greedy_target, "greedy": greedy_target, 
 
 
 def td_gradients(
-    optimizer: Optimizer, network: TrainState, batch: Batch, weights: Array, key: Key, hyperparameters: Hyperparameters
+    optimizer: Optimizer,
+    network: TrainState,
+    batch: Batch,
+    weights: Numeric,
+    key: Key,
+    hyperparameters: Hyperparameters,
 ) -> tuple[Gradients, Metrics]:
     """Returns the gradients of the rows' mean weighted loss. The metrics have that `loss`, and the rows' `errors`."""
     now, head = ScheduledSettings(optimizer.settings, hyperparameters), optimizer.network.head
@@ -78,7 +83,12 @@ def td_gradients(
 
 @functools.partial(jax.jit, static_argnames="optimizer", donate_argnames="network", inline=True)
 def q_step(
-    optimizer: Optimizer, network: TrainState, batch: Batch, weights: Array, key: Key, hyperparameters: Hyperparameters
+    optimizer: Optimizer,
+    network: TrainState,
+    batch: Batch,
+    weights: Numeric,
+    key: Key,
+    hyperparameters: Hyperparameters,
 ) -> tuple[TrainState, Metrics]:
     """Makes one step of the optimiser down that loss."""
     gradients, metrics = td_gradients(optimizer, network, batch, weights, key, hyperparameters)
@@ -93,7 +103,7 @@ class DQN(OffPolicy):
     target_period: int
     """Updates between copies to the target network; 0 where there is none."""
 
-    def update(self, state: ReplayState, batch: Batch, weights: Array, key: Key) -> tuple[ReplayState, Metrics]:
+    def update(self, state: ReplayState, batch: Batch, weights: Numeric, key: Key) -> tuple[ReplayState, Metrics]:
         updates = state.network.updates + 1  # counted out here, so that the host need not wait for the step
         network, metrics = q_step(self.optimizer, state.network, batch, weights, key, self.now(state).hyperparameters)
         return state.changed(network=network._replace(updates=updates).with_target_every(self.target_period)), metrics

@@ -27,7 +27,7 @@ from jaxcade.networks.model import Model
 from jaxcade.networks.optimizer import TrainState, when
 from jaxcade.networks.policy_models import ActorModel
 from jaxcade.networks.schedules import ScheduledSettings
-from jaxcade.networks.types import Array, Key, Saved, Tree
+from jaxcade.networks.types import UNSET, Array, Key, Saved, Tree
 
 _COPIES_OF_A_GENERATION = 8
 """About how many are in memory at once: those being played, and the temporaries of drawing one."""
@@ -37,9 +37,9 @@ class EvolutionState(State):
     """Its network is the champion."""
 
     population: Tree = None
-    points: Array = None
+    points: Array = UNSET
     """Of each environment's game so far."""
-    is_sound: Array = True
+    is_sound: Array | np.bool_ = np.True_
     """Whether all rewards have been finite."""
 
 
@@ -218,7 +218,7 @@ class EvolutionLearner(Learner, evolvedLearner):
         super().set_state(state)
         self._frame = state["frame"]
 
-    def _open_lanes(self, starting: np.ndarray) -> None:
+    def _open_lanes(self, starting: Array) -> None:
         if len(starting) != len(self.state.points):
             self._check_fits("num_envs", len(starting))
             self.state = self.algorithm.open_lanes(self.state, starting, self.cnn.next_key())

@@ -64,7 +64,7 @@ class GRPO(PPO):
 
     def rollout_metrics(self, rollout: Rollout) -> Metrics:
         """`cut_after` is the rollout's length if a game has outlasted it, and else 0."""
-        return {"cut_after": ~(rollout.terminated | rollout.truncated).any(0).all() * float(len(rollout.first))}
+        return {"cut_after": jnp.where((rollout.terminated | rollout.truncated).any(0).all(), 0.0, len(rollout.first))}
 
     def with_other_weights(self, state: Any, change: Callable[[Tree], Tree]) -> Any:
         return state.changed(reference=state.reference and change(state.reference))

@@ -15,7 +15,7 @@ from jaxcade.handlers.holds import blank_holds
 from jaxcade.handlers.loops.compiled.chunk import Play
 from jaxcade.handlers.replay.ring import Ring
 from jaxcade.networks.calibration import Calibration
-from jaxcade.networks.types import LAST_SCHEDULED_STEP, Array, Saved, Tree
+from jaxcade.networks.types import LAST_SCHEDULED_STEP, Array, Numeric, Saved, Tree
 
 
 def upgraded_learner(learner: Any, saved: Saved, version: int) -> Saved:
@@ -38,8 +38,6 @@ def _from_version_2(learner: Any, saved: Saved) -> Saved:
     blank, state = to_state_dict(learner.state.changed(network=None, metrics=None)), dict(saved["state"])
     later = {"holds": blank_holds(0), "replay_envs": 0, "rollout_steps": learner.rollout_steps, "frame": None}
     saved = later | saved | {"extras": [] if saved.get("lane") else saved["extras"]}
-    if "target_statistics" in blank:
-        state["target_statistics"] = {}
     if "shared_steps" in saved:
         state["steps"] = np.int32(min(saved["shared_steps"], LAST_SCHEDULED_STEP))
     if "visits" in blank:
@@ -121,7 +119,7 @@ def _without_stale_heads(ring: Ring, first: Array) -> Ring:
     return ring.replace(age=age)
 
 
-def _having_seen(state: Any, frames: Tree, seen: Array) -> Any:
+def _having_seen(state: Any, frames: Tree, seen: Numeric) -> Any:
     blank = Calibration.blank(jax.tree.map(lambda part: part[0], frames))
     calibration, _ = blank.watch({"inputs": None}, jax.tree.map(lambda part: part[:, None], frames), 0)
     return state.changed(calibration=calibration._replace(seen=np.int32(seen)))

@@ -19,7 +19,7 @@ from jaxcade.learners.settings.presets import fitting_network
 from jaxcade.networks.blueprint import map_shapes
 from jaxcade.networks.optimizer import TrainState
 from jaxcade.networks.parts import is_users, resolve
-from jaxcade.networks.types import Array, File, Key, Part, Saved, Tree
+from jaxcade.networks.types import UNSET, Array, File, Key, Numeric, Part, Saved, Tree
 
 _LOGGED_STEPS = 2_000
 _IN_PASSING = "novelty_in_passing"
@@ -29,11 +29,11 @@ _IN_PASSING = "novelty_in_passing"
 class NoveltyState(ReplayState):
     visits: Tree = None
     """The bonus's own state."""
-    recent_bonus: Array = None
+    recent_bonus: Numeric = UNSET
     """The mean for a step, over about the last 2,000."""
-    largest_reward: Array = None
+    largest_reward: Numeric | None = None
     """What a bonus of 1 is worth. Without scaled rewards it is None, and a bonus of 1 is worth a point."""
-    novel_frames: Array = None
+    novel_frames: Numeric = UNSET
     """The wholly new ones since a game last ended."""
 
 
@@ -55,7 +55,7 @@ class Novelty(DQN):
             bonus *= rollout.reward == 0
         rewards, largest, steps = rollout.reward, state.largest_reward, rollout.valid.sum()
         if largest is not None:
-            largest = abs(rewards).max(initial=largest).astype(np.float32)
+            largest = (xp := rewards.__array_namespace__()).maximum(xp.abs(rewards).max(), largest).astype(np.float32)
             rewards = rewards / (largest + (largest == 0))
         change = (bonus.sum() - state.recent_bonus * steps) / (state.steps + steps).clip(1, _LOGGED_STEPS).clip(steps)
         novel = (state.novel_frames + (novelty == 1).sum()) * ~(rollout.terminated | rollout.truncated).any()
@@ -74,7 +74,7 @@ class NoveltyLearner(DQNLearner):
 
     settings_class = NoveltySettings
     algorithm_class = Novelty
-    _in_passing: Array = None
+    _in_passing: Array | None = None
 
     def __init__(
         self,

@@ -17,7 +17,7 @@ from jaxcade.networks.losses.returns import Batch
 from jaxcade.networks.optimizer import TrainState
 from jaxcade.networks.parts import resolve
 from jaxcade.networks.schedules import ScheduledSettings
-from jaxcade.networks.types import Array, Key, Metrics, Part, Tree
+from jaxcade.networks.types import Array, Key, Metrics, Numeric, Part, Tree
 
 _ZERO = np.int32(0)
 
@@ -25,7 +25,7 @@ _ZERO = np.int32(0)
 class Experience(NamedTuple):
     store: Tree = None
     """The replay's arrays. None where `exp_handler` has them."""
-    steps: Array = _ZERO
+    steps: Numeric = _ZERO
     """The steps that have gone into it."""
 
 
@@ -33,7 +33,7 @@ class ReplayState(State):
     """The state of an `OffPolicy` algorithm."""
 
     replay: Experience = Experience()
-    steps_owed: Array = _ZERO
+    steps_owed: Numeric = _ZERO
     """Steps past the warm-up that no update has answered yet."""
 
 
@@ -52,7 +52,7 @@ class OffPolicy(Algorithm):
             named = self.settings.replay or self.usual_replay
             object.__setattr__(self, "replay", resolve(named, "replay", "init", "add", "sample", "prioritize"))
 
-    def update(self, state: Any, batch: Batch, weights: Array, key: Key) -> tuple[Any, Metrics]:
+    def update(self, state: Any, batch: Batch, weights: Numeric, key: Key) -> tuple[Any, Metrics]:
         """Learns from one batch, whose rows have these `weights`. It returns the new state and its metrics.
 
         If those have each row's `errors`, a prioritised replay goes by them.
@@ -60,7 +60,7 @@ class OffPolicy(Algorithm):
         raise NotImplementedError
 
     def learn(self, state: Any, rollout: Rollout, key: Key) -> Any:
-        def train(index: Array, state: ReplayState) -> ReplayState:
+        def train(index: Numeric, state: ReplayState) -> ReplayState:
             state, metrics = self.train_batch(state, fold_in(key, index))
             return state.changed(metrics=state.metrics.add(metrics))
 

@@ -19,7 +19,7 @@ from jaxcade.networks.losses.distributions import Categorical, Distribution
 from jaxcade.networks.losses.segment import merge_time
 from jaxcade.networks.optimizer import TrainState
 from jaxcade.networks.schedules import ScheduledSettings
-from jaxcade.networks.types import Array, File, Key, Metrics, Tree
+from jaxcade.networks.types import UNSET, Array, File, Key, Metrics, Numeric, Tree
 from jaxcade.networks.units import in_points
 
 
@@ -36,15 +36,15 @@ class LossBatch(NamedTuple):
     """They sum to 1, and filler has none."""
     distribution: Distribution = Categorical()
     """What the outputs of a policy mean."""
-    value_unit: Array = 1.0
+    value_unit: Numeric = 1.0
     """What a value's error should be divided by."""
-    reference_output: Array = None
+    reference_output: Array | None = None
     """The outputs of a policy to stay near, if there is one."""
 
     def reference_kl(self, outputs: Array) -> Array:
         """The mean divergence from that policy."""
         if self.reference_output is None:
-            return 0.0
+            return jnp.zeros(())
         return self.weight @ self.distribution.divergence(outputs, self.reference_output)
 
 
@@ -91,7 +91,7 @@ class OnPolicy(Algorithm):
 
     def update(
         self, network: TrainState, inputs: Tree, rows: LossBatch, key: Key, now: ScheduledSettings
-    ) -> tuple[TrainState, jax.Array, Metrics]:
+    ) -> tuple[TrainState, Array, Metrics]:
         """Learns from one batch. It also returns the outputs for each action, from before the update."""
         raise NotImplementedError
 
@@ -128,16 +128,16 @@ class OnPolicy(Algorithm):
 
     def steps(self, rollout: Rollout, rows: LossBatch) -> Tree:
         """The (T, N) arrays that batches are cut from."""
-        return rollout.extras["stacks"], rollout.first, rows._replace(value_unit=None)
+        return rollout.extras["stacks"], rollout.first, rows._replace(value_unit=UNSET)
 
-    def batch(self, played: Tree, lanes: Array, steps: Tree, counts: Array = True) -> tuple[Tree, LossBatch]:
+    def batch(self, played: Tree, lanes: Array, steps: Tree, counts: Numeric = True) -> tuple[Tree, LossBatch]:
         """The network's inputs and the loss's rows, from some `steps`. Any torso starts as it did in those lanes."""
         stacks, first, rows = steps
         rows = merge_time(rows._replace(weight=rows.weight * counts / (rows.weight * counts).sum().clip(1)))
         return (merge_time(stacks), first, jax.tree.map(lambda each: each[0][lanes], played["before"])), rows
 
 
-def standardized(numbers: jax.Array, weights: Array) -> jax.Array:
+def standardized(numbers: Array, weights: Numeric) -> Array:
     centred = numbers - (weights * numbers).sum()
     return centred / (jnp.sqrt((weights * centred**2).sum()) + 1e-6)
 

@@ -103,7 +103,7 @@ def choose(cnn: Model, outputs: np.ndarray, greedy: bool, epsilon: float, rng: n
     if cnn.module.controls or not epsilon:
         return actions
     preferred = np.where(np.arange(outputs.shape[1]) == actions[:, None], np.inf, outputs)
-    return epsilon_greedy(preferred, epsilon, rng.random_sample((len(outputs), 2)))
+    return np.asarray(epsilon_greedy(preferred, epsilon, rng.random_sample((len(outputs), 2))))
 
 
 @functools.partial(jax.jit, static_argnames="distribution")

@@ -20,7 +20,7 @@ from jaxcade.networks.losses.value_units import rescaled, value_unit
 from jaxcade.networks.optimizer import TrainState
 from jaxcade.networks.parts import resolve
 from jaxcade.networks.schedules import ScheduledSettings
-from jaxcade.networks.types import Array, Key, Metrics, Network, Part, Tree
+from jaxcade.networks.types import Array, Key, Metrics, Network, Numeric, Part, Tree
 
 _UNIT_RATE = 0.1
 _FEWEST_TO_STANDARDIZE = 16
@@ -29,13 +29,13 @@ _LARGEST_LOG_RATIO = 20.0
 """The densities of many continuous numbers multiply, and could overflow."""
 
 
-def ratios_of(outputs: jax.Array, rows: LossBatch) -> jax.Array:
+def ratios_of(outputs: Array, rows: LossBatch) -> jax.Array:
     """Of each action's chance to the one that it was played with."""
     new, old = (rows.distribution.log_prob(each, rows.action) for each in (outputs, rows.played_output))
     return jnp.exp(jnp.minimum(new - old, _LARGEST_LOG_RATIO))
 
 
-def clipped_gain(outputs: jax.Array, rows: LossBatch, clip_range: Array) -> jax.Array:
+def clipped_gain(outputs: jax.Array, rows: LossBatch, clip_range: Numeric) -> jax.Array:
     """Each row's. Nothing more is gained once an action's chance has changed by `clip_range` since it was played."""
     ratio = ratios_of(outputs, rows)
     return jnp.minimum(ratio * rows.advantage, ratio.clip(1 - clip_range, 1 + clip_range) * rows.advantage)
@@ -88,18 +88,18 @@ class PPO(OnPolicy):
 
     def update(
         self, network: TrainState, inputs: Tree, rows: LossBatch, key: Key, now: ScheduledSettings
-    ) -> tuple[TrainState, jax.Array, Metrics]:
+    ) -> tuple[TrainState, Array, Metrics]:
         def loss(heads: Tree) -> tuple[Array, Metrics]:
             value, metrics = self.loss(heads, rows._replace(value_unit=value_unit(network)), now)
-            return value, {"outputs": heads[0], "own": metrics}
+            return value, metrics | {"outputs": heads[0]}
 
         key, hyperparameters = fold_in(key, network.updates), now.hyperparameters
-        gradients, found = self.optimizer.gradients(network, loss, key, *inputs, method=self.forward)
+        gradients, metrics = self.optimizer.gradients(network, loss, key, *inputs, method=self.forward)
         if network.average is not None and not self._has_action_values:
             last_tenth = network.updates / (network.updates + 10.0)  # so that a short run's average does not lag
             hyperparameters = hyperparameters | {"weight_averaging": jnp.minimum(now.weight_averaging, last_tenth)}
         network = self.optimizer.apply(network, gradients, hyperparameters)
-        return network, found["outputs"], found["own"] | {"loss": found["loss"]}
+        return network, metrics.pop("outputs"), metrics
 
     def metric_names(self) -> tuple[str, ...]:
         column, outputs = np.ones(2, np.float32), np.ones((2, self.network.num_actions), np.float32)

@@ -37,7 +37,7 @@ class PuPO(PPO):
         ticks, lanes = errors.shape
         count = min(-(-now.batch_size // ticks), lanes)
 
-        def update(carry: tuple[TrainState, Array], key: Key) -> tuple[tuple[TrainState, Array], Metrics]:
+        def update(carry: tuple[TrainState, jax.Array], key: Key) -> tuple[tuple[TrainState, jax.Array], Metrics]:
             network, ratios = carry
             advantages = corrected_advantages(segment, errors, ratios, now)
             priorities = (jnp.abs(advantages).sum(0) + 1e-6) ** now.priority_alpha

@@ -44,11 +44,11 @@ class Steps(NamedTuple):
     stacks: Tree
     action: Array
     played_output: Array
-    returns: Array
+    returns: jax.Array
     next_features: Array
     """The critic's, of the next state and an action there. It learns to foresee them."""
     goes_on: Array
-    weight: Array
+    weight: jax.Array
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,7 +118,7 @@ class REPPO(Algorithm):
 
     def update_critic(
         self, state: REPPOState, batch: Steps, key: Key, now: ScheduledSettings
-    ) -> tuple[REPPOState, jax.Array]:
+    ) -> tuple[REPPOState, Array]:
         def loss(heads: Tree) -> tuple[jax.Array, Metrics]:
             (logits,), _, foreseen = heads
             if not self.critic.network.controls:
@@ -155,10 +155,10 @@ class REPPO(Algorithm):
             divergence_weight=state.divergence_weight.after(excess, now.temperature_rate),
         ), metrics | {"temperature": temperature}
 
-    def soft_parts(self, critic: Tree, stacks: Tree, outputs: Array, key: Key) -> tuple[jax.Array, jax.Array]:
+    def soft_parts(self, critic: Tree, stacks: Tree, outputs: Array, key: Key) -> tuple[Array, Array]:
         """What the critic thinks of the policy, and the policy's entropy."""
 
-        def values_of(actions: Array) -> jax.Array:
+        def values_of(actions: Array | None) -> jax.Array:
             return self.head.values(self.critic.network.apply(critic, stacks, actions)[0][0])
 
         return expected(self.network.distribution, outputs, values_of, key)

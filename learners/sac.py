@@ -25,18 +25,16 @@ from jaxcade.networks.losses.equations import bootstrap, chosen
 from jaxcade.networks.losses.returns import Batch
 from jaxcade.networks.losses.sequences import forward
 from jaxcade.networks.losses.soft import Multiplier, expected, target_entropy
-from jaxcade.networks.optimizer import STATISTICS, TrainState, snapshot
+from jaxcade.networks.optimizer import STATISTICS, TrainState
 from jaxcade.networks.schedules import ScheduledSettings
-from jaxcade.networks.types import Array, Key, Metrics, Network, Tree
+from jaxcade.networks.types import UNSET, Array, Key, Metrics, Network, Numeric, Tree
 
 
 class SACState(ReplayState):
     """Its network is the actor."""
 
-    critic: TrainState = None  # type: ignore[assignment]
-    temperature: Multiplier = None  # type: ignore[assignment]
-    target_statistics: Tree = None
-    """The collection of batch norm's statistics for the target critics, or no collection."""
+    critic: TrainState = UNSET
+    temperature: Multiplier = UNSET
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,11 +47,8 @@ class SAC(OffPolicy):
         return "entropy", "loss", "temperature", "value"
 
     def init(self, network: TrainState, frame: Observation, key: Key) -> SACState:
-        critic = self.critic.start(network, frame, key)
-        temperature = Multiplier.of(self.settings.first_temperature)
-        statistics = {STATISTICS: snapshot(critic.constants[STATISTICS])} if self.settings.batch_norm else {}
-        own = {"critic": critic, "temperature": temperature, "target_statistics": statistics}
-        return SACState(**vars(super().init(network, frame, key)), **own)
+        critic, temperature = self.critic.start(network, frame, key), Multiplier.of(self.settings.first_temperature)
+        return SACState(**vars(super().init(network, frame, key)), critic=critic, temperature=temperature)
 
     def act(self, policy: Policy, memory: Tree, observation: Observation, first: Array, key: Key) -> tuple[Tree, ...]:
         outputs, _, after = self.observe(policy, memory, observation, first)
@@ -67,7 +62,7 @@ class SAC(OffPolicy):
             state, _ = self.update_critics(state, batch, _shares(batch, weights), fold_in(own_key, 0), self.now(state))
         return super().train_batch(state, key)
 
-    def update(self, state: SACState, batch: Batch, weights: Array, key: Key) -> tuple[SACState, Metrics]:
+    def update(self, state: SACState, batch: Batch, weights: Numeric, key: Key) -> tuple[SACState, Metrics]:
         now, shares = self.now(state), _shares(batch, weights)
         state, of_critics = self.update_critics(state, batch, shares, key, now)
         state, of_actor = self.update_actor(state, batch, shares, fold_in(key, 1), now)
@@ -79,17 +74,29 @@ class SAC(OffPolicy):
         """The critics were not there as the steps were played, so any torso of theirs starts blank."""
         critic, network, unremembered = state.critic, self.critic.network, batch.without_memory()
         outputs = forward(batch, self.network, state.network.variables, "outputs")[1]
-        target = critic.target_variables | state.target_statistics
-        ahead = forward(unremembered, network, target, "encoded")[1]
-        values, entropy = self.soft_parts(target, ahead, outputs, key)
+        here, ahead = forward(unremembered, network, critic.target_variables, "encoded")
+
+        def both(network: Network, here: Array, next_actions: Array | None) -> tuple[jax.Array, jax.Array]:
+            """Values the steps and their successors. Batch norm must see the two as one batch, in the target too.
+
+            A rare state damps its own value in a batch. By running statistics it would not, and would feed on itself.
+            """
+            if not network.batch_norm:
+                return network.valued(here, batch.actions)[0], network.valued(ahead, next_actions)[0]
+            actions = None if next_actions is None else jnp.concatenate([batch.actions, next_actions])
+            heads = network.valued(jnp.concatenate([here, ahead]), actions)[0]
+            return heads[:, : len(here)], heads[:, len(here) :]
+
+        def target_values(next_actions: Array | None) -> jax.Array:
+            as_in_training = {"rngs": {"dropout": key}, "mutable": STATISTICS, "method": both}
+            return network.apply(critic.target_variables, here, next_actions, **as_in_training)[0][1].min(0)
+
+        values, entropy = expected(self.network.distribution, outputs, target_values, key)
         targets = bootstrap(batch.returns, batch.discounts, values + state.temperature.value * entropy)
 
         def valued(network: Network, *inputs: Tree) -> jax.Array:
-            encoded, actions = batch.here(network.encoded(*inputs)), batch.actions
-            if network.batch_norm and network.controls:  # its statistics must also suit the policy's own actions
-                next_actions = self.network.distribution.sample(outputs, key)
-                encoded, actions = jnp.concatenate([encoded, ahead]), jnp.concatenate([actions, next_actions])
-            return network.valued(encoded, actions)[0][:, : len(targets)]
+            next_actions = self.network.distribution.sample(outputs, key) if network.controls else None
+            return both(network, batch.here(network.encoded(*inputs)), next_actions)[0]
 
         def loss(heads: jax.Array) -> tuple[jax.Array, Metrics]:
             taken = heads if network.controls else jax.vmap(chosen, (0, None))(heads, batch.actions)
@@ -100,12 +107,7 @@ class SAC(OffPolicy):
         critic = self.critic.apply(critic, gradients, now.hyperparameters)
         if network.batch_norm:
             critic = critic._replace(params=with_unit_kernels(critic.params))
-        target, statistics = optax.incremental_update(
-            (critic.params, {name: critic.constants[name] for name in state.target_statistics}),
-            (critic.target, state.target_statistics),
-            now.target_rate,
-        )
-        return state.changed(critic=critic._replace(target=target), target_statistics=statistics), metrics
+        return state.changed(critic=critic.with_target_moved(now.target_rate)), metrics
 
     def update_actor(
         self, state: SACState, batch: Batch, shares: Array, key: Key, now: ScheduledSettings
@@ -113,9 +115,12 @@ class SAC(OffPolicy):
         temperature, actor = state.temperature, self.network
         encoded = forward(batch.without_memory(), self.critic.network, state.critic.variables, "encoded")[0]
 
-        def loss(outputs: jax.Array) -> tuple[jax.Array, Metrics]:
+        def cautious_values(actions: Array | None) -> jax.Array:
+            return self.critic.network.apply(state.critic.variables, encoded, actions, method="valued")[0].min(0)
+
+        def loss(outputs: jax.Array) -> tuple[Array, Metrics]:
             outputs = batch.here(outputs)
-            values, entropy = self.soft_parts(state.critic.variables, encoded, outputs, key)
+            values, entropy = expected(actor.distribution, outputs, cautious_values, key)
             lack = shares @ (target_entropy(actor.distribution, outputs, now) - entropy)
             metrics = {"value": shares @ values, "entropy": shares @ entropy, "lack": lack}
             return -shares @ (values + temperature.value * entropy), metrics
@@ -126,16 +131,8 @@ class SAC(OffPolicy):
         state = state.changed(network=network, temperature=temperature.after(metrics["lack"], now.temperature_rate))
         return state, {"value": metrics["value"], "entropy": metrics["entropy"], "temperature": temperature.value}
 
-    def soft_parts(self, critics: Tree, encoded: Array, outputs: Array, key: Key) -> tuple[jax.Array, jax.Array]:
-        """What the more cautious critic thinks of the policy, and the policy's entropy."""
 
-        def values_of(actions: Array) -> jax.Array:
-            return self.critic.network.apply(critics, encoded, actions, method="valued")[0].min(0)
-
-        return expected(self.network.distribution, outputs, values_of, key)
-
-
-def _shares(batch: Batch, weights: Array) -> jax.Array:
+def _shares(batch: Batch, weights: Numeric) -> jax.Array:
     weights = jnp.broadcast_to(weights, len(batch.actions))
     return weights / weights.sum().clip(1)
 

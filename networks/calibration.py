@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxcade.masks import without_mask
 from jaxcade.networks.optimizer import when
-from jaxcade.networks.types import Array, Tree
+from jaxcade.networks.types import Array, Numeric, Tree
 from jaxcade.networks.units import INPUTS, VECTORS
 
 SAMPLE_FRAMES = 4_000
@@ -17,8 +17,8 @@ _FEWEST_STEPS_OF_EACH = 64
 
 
 class Calibration(NamedTuple):
-    is_on: Array
-    seen: Array
+    is_on: Array | np.bool_
+    seen: Numeric
     extents: list[tuple[Array, Array, Array]]
     """The mean, the low and the high of each part of a frame."""
 
@@ -63,6 +63,6 @@ def _inputs(extents: list[tuple[Array, Array, Array]]) -> dict[str, Array]:
         spread = (high.max() - low.min() if mean.ndim > 1 else high - low).astype(np.float32)
         inputs[f"mean{index}"] = mean
         inputs[f"gain{index}"] = 4 / xp.where(
-            spread > 1e-6 * abs(mean if mean.ndim == 1 else mean.max()), spread, xp.maximum(spread.max(), 1)
+            spread > 1e-6 * xp.abs(mean if mean.ndim == 1 else mean.max()), spread, xp.maximum(spread.max(), 1)
         )
     return inputs

@@ -11,7 +11,7 @@ from jaxcade.networks.losses.legacy import plain_q_step, regression_step
 from jaxcade.networks.losses.returns import Batch
 from jaxcade.networks.model import EARLY_FRAME, Model, Shapes
 from jaxcade.networks.settings import EARLY, LATE, CNNSettings
-from jaxcade.networks.types import Array, Metrics, Tree
+from jaxcade.networks.types import Array, Key, Metrics, Numeric, Tree
 
 _TRAIN_FORMS = {2: ("truth", "mask"), 4: ("actions", "rewards", "state_tp1s", "terminal")}
 
@@ -22,7 +22,7 @@ class QModel(Model):
     _defaults = LATE
     kind = "q"
 
-    def get_output(self, state: Tree, *, noise: int | None = None) -> np.ndarray:
+    def get_output(self, state: Tree, *, noise: int | Key | None = None) -> np.ndarray:
         """(batch, actions) values. Noisy layers draw from the seed `noise`, and without one use their means."""
         return self.in_points(policy.outputs_of(self.module, self.train_state.variables, self._input(state), noise))
 
@@ -119,7 +119,7 @@ class CNN(QModel):
         metrics = self._update(regression_step, (states, truth, mask))
         return [float(metrics["loss"]), self.in_points(metrics["values"])]
 
-    def update(self, batch: Batch, weights: Array = 1.0) -> jax.Array:
+    def update(self, batch: Batch, weights: Numeric = 1.0) -> Array:
         """Starts one update, with a weight for each row's loss, and returns at once. Reading the loss waits for it."""
         return self._update(self.step, batch.in_units(self.train_state.reward_unit), weights)["loss"]
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jaxcade.networks.types import Array, Key
+from jaxcade.networks.types import Array, Key, Numeric
 
 _NEXT, _SCRAMBLE, _ASIDE = np.array([[0, 1], [0x9E3779B1, 1], [1, 0]], np.uint32)
 
@@ -15,7 +15,7 @@ def following(key: Key) -> Key:
     return key + _NEXT
 
 
-def fold_in(key: Key, index: Array) -> Key:
+def fold_in(key: Key, index: Numeric) -> Key:
     """A key for each index, none of which `key` or its followers will ever be."""
     return key * _SCRAMBLE + _ASIDE * (index + np.int32(1)).astype(np.uint32)
 

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 
 from jaxcade.networks import units
 from jaxcade.networks.keys import fold_in
 from jaxcade.networks.parts import is_users, name_of, resolve
 from jaxcade.networks.schedules import ScheduledSettings
-from jaxcade.networks.types import Array, Hyperparameters, Key, Metrics, Network, Tree
+from jaxcade.networks.types import Array, Hyperparameters, Key, Metrics, Network, Numeric, Tree
 
 Value = TypeVar("Value")
 STATISTICS = "batch_stats"
@@ -30,7 +31,7 @@ class TrainState(NamedTuple):
     """None bootstraps from `params`, as the legacy library did."""
     constants: Tree
     """The collections that no gradient changes, such as the mean frame and BatchNorm's statistics."""
-    updates: Array
+    updates: Numeric
 
     @property
     def acting(self) -> Tree:
@@ -51,7 +52,7 @@ class TrainState(NamedTuple):
         return {name: weights for name in ("params", "average", "target") if (weights := getattr(self, name))}
 
     @property
-    def reward_unit(self) -> Array:
+    def reward_unit(self) -> Numeric:
         """What rewards are divided by before they are learned from."""
         return units.reward_unit(self.constants)
 
@@ -66,14 +67,14 @@ class TrainState(NamedTuple):
         """Returns the state with its weights copied to the target, if its updates are a multiple of `period`."""
         return self.with_target_if(period and self.updates % period == 0)
 
-    def with_target_if(self, is_due: Array) -> "TrainState":
+    def with_target_if(self, is_due: Numeric | np.bool_) -> "TrainState":
         return self._replace(target=when(is_due, lambda _: snapshot(self.acting), self.target))
 
-    def with_target_moved(self, rate: Array) -> "TrainState":
+    def with_target_moved(self, rate: Numeric) -> "TrainState":
         """Returns the state with its target moved by this share of the way to the trained weights."""
         return self._replace(target=optax.incremental_update(self.params, self.target, rate))
 
-    def following(self, sample: units.Sample, discount: Array = 1.0, frame_stack: int = 1) -> "TrainState":
+    def following(self, sample: units.Sample, discount: Numeric = 1.0, frame_stack: int = 1) -> "TrainState":
         """Returns the state with a sample taken into its running statistics, if it keeps any."""
         if not (statistics := units.statistics_in(self.constants)):
             return self
@@ -99,7 +100,7 @@ class TrainState(NamedTuple):
 
 @functools.partial(jax.jit, static_argnames="frame_stack", inline=True)
 def _follow(
-    statistics: Tree, layers: Tree, sample: units.Sample, discount: Array, updates: Array, frame_stack: int
+    statistics: Tree, layers: Tree, sample: units.Sample, discount: Numeric, updates: Numeric, frame_stack: int
 ) -> tuple[Tree, Tree]:
     new = units.followed(statistics, sample, discount)
     if layers and sample.vectors is not None:
@@ -193,7 +194,7 @@ def _capped(gradients: Tree, cap: Array) -> Tree:
     return optax.tree.scale(jnp.minimum(1, cap / optax.tree.norm(gradients)), gradients)
 
 
-def when(condition: Array, function: Callable[[Value], Value], value: Value) -> Value:
+def when(condition: Numeric | np.bool_, function: Callable[[Value], Value], value: Value) -> Value:
     """`function(value)` or else `value`: by a plain `if` on the host, and by a branch inside compiled code."""
     if isinstance(condition, jax.core.Tracer):
         return jax.lax.cond(condition, function, lambda same: same, value)

@@ -5,7 +5,7 @@ import functools
 import pkgutil
 from collections.abc import Hashable
 
-from jaxcade.networks.types import Array, Part
+from jaxcade.networks.types import Numeric, Part
 
 _FIELDS = "__dataclass_fields__"
 STAGES = "from:"
@@ -25,8 +25,8 @@ class Stages:
         except ValueError:
             raise ValueError(f"a schedule in stages is written as from:0=8,400000=3, not as {text}") from None
 
-    def __call__(self, step: Array) -> Array:
-        value = self.stages[0][1]
+    def __call__(self, step: Numeric) -> Numeric:
+        value: Numeric = self.stages[0][1]
         for start, later in self.stages[1:]:
             value = value * (step < start) + later * (step >= start)
         return value

@@ -5,10 +5,10 @@ import functools
 import jax
 import jax.numpy as jnp
 
-from jaxcade.networks.types import Array, Network, Tree
+from jaxcade.networks.types import Array, Key, Network, Tree
 
 
-def push(stacks: Tree, observation: Tree, first: Array) -> Tree:
+def push(stacks: Tree, observation: Tree, first: Array | bool) -> Tree:
     """Adds each environment's newest frame to its stack, which is blanked first where an episode starts."""
 
     def pushed(stack: jax.Array, frame: jax.Array) -> jax.Array:
@@ -21,14 +21,14 @@ def push(stacks: Tree, observation: Tree, first: Array) -> Tree:
 
 
 @functools.partial(jax.jit, static_argnames="network")
-def outputs_of(network: Network, variables: Tree, stacks: Tree, noise: Array = None) -> Tree:
+def outputs_of(network: Network, variables: Tree, stacks: Tree, noise: Array | None = None) -> Tree:
     """`noise`, a seed or a key, makes any noisy layers draw. Without it they use their means."""
     return network.apply(variables, stacks, rngs=_keys(noise))
 
 
 @functools.partial(jax.jit, static_argnames="network", inline=True)
 def observe(
-    network: Network, variables: Tree, stacks: Tree, observation: Tree, first: Array, noise: Array = None
+    network: Network, variables: Tree, stacks: Tree, observation: Tree, first: Array, noise: Array | None = None
 ) -> tuple[jax.Array, Tree]:
     """The action values, and the stacks with the observation pushed on."""
     stacks = push(stacks, observation, first)
@@ -37,7 +37,7 @@ def observe(
 
 @functools.partial(jax.jit, static_argnames="network", inline=True)
 def observe_with_cell(
-    network: Network, variables: Tree, memory: Tree, observation: Tree, first: Array, noise: Array = None
+    network: Network, variables: Tree, memory: Tree, observation: Tree, first: Array, noise: Array | None = None
 ) -> tuple[jax.Array, jax.Array, Tree]:
     """An output for each action, the state's value, and the new memory: the stacks, and any torso's cell."""
     stacks = push(memory[0], observation, first)
@@ -47,5 +47,5 @@ def observe_with_cell(
     return outputs, values, (stacks, cell)
 
 
-def _keys(noise: Array) -> Tree:
+def _keys(noise: Key | int | None) -> Tree:
     return {} if noise is None else {"noise": noise if jnp.ndim(noise) else jax.random.key(noise)}

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxcade.networks.parts import name_of, resolve
-from jaxcade.networks.types import LAST_SCHEDULED_STEP, Array, Hyperparameters, Part
+from jaxcade.networks.types import LAST_SCHEDULED_STEP, Array, Hyperparameters, Numeric, Part
 
 _PROBES = np.append(0, np.geomspace(1, LAST_SCHEDULED_STEP, 1_000)).astype(np.int32)
 _ROUNDING = 1e-6
@@ -29,7 +29,7 @@ class ScheduledSettings:
         return self.hyperparameters[name] if name in self.hyperparameters else getattr(self.settings, name)
 
 
-def value_at(schedule: Part, name: str, kind: type, step: Array) -> Array:
+def value_at(schedule: Part, name: str, kind: type, step: Numeric) -> Array:
     """Returns the value of the setting `name`, which is a schedule. A whole number is rounded."""
     return _evaluate(resolve(schedule, name), kind, jnp.int32(step))
 
@@ -49,7 +49,7 @@ def largest(value: Part, name: str, kind: type, declared: Field) -> Array:
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
-def _evaluate(schedule: Any, kind: type, step: Array) -> jax.Array:
+def _evaluate(schedule: Any, kind: type, step: Numeric) -> jax.Array:
     value = jnp.asarray(schedule(step), jnp.float32).reshape(())
     return value.round().astype(jnp.int32) if kind is int else value
 

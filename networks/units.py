@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxcade.masks import FORBIDDEN, is_forbidden, without_mask
-from jaxcade.networks.types import Array, Tree
+from jaxcade.networks.types import UNSET, Array, Numeric, Tree
 
 REWARDS, VECTORS, INPUTS = "reward_statistics", "input_statistics", "inputs"
 RETURN_SIZE = 30
@@ -29,8 +29,8 @@ class Sample(NamedTuple):
 
     valid: Array
     vectors: list[Array] | None = None
-    reward: Array = None
-    ended: Array = None
+    reward: Array | None = None
+    ended: Array = UNSET
 
 
 def vectors_in(frames: Tree) -> list[Array] | None:
@@ -55,16 +55,16 @@ def statistics_in(constants: Tree) -> Tree:
     return {name: constants[name] for name in names if name in constants}
 
 
-def followed(statistics: Tree, sample: Sample, discount: Array) -> Tree:
+def followed(statistics: Tree, sample: Sample, discount: Numeric) -> Tree:
     """Returns the statistics with a sample taken in."""
     if REWARDS in statistics and sample.reward is not None:
-        statistics = statistics | {REWARDS: _followed_rewards(statistics[REWARDS], sample, discount)}
+        statistics = statistics | {REWARDS: _followed_rewards(statistics[REWARDS], sample, sample.reward, discount)}
     if VECTORS in statistics and sample.vectors is not None:
         statistics = statistics | _followed_vectors(statistics[VECTORS], sample.vectors, sample.valid)
     return statistics
 
 
-def reward_unit(constants: Tree) -> Array:
+def reward_unit(constants: Tree) -> Numeric:
     """Returns what rewards are divided by before they are learned from."""
     return constants[REWARDS]["unit"] if REWARDS in constants else 1.0
 
@@ -75,7 +75,7 @@ def in_points(values: Array, constants: Tree) -> Array:
 
 
 @jax.jit
-def _in_points(values: Array, unit: Array) -> jax.Array:
+def _in_points(values: Array, unit: Numeric) -> jax.Array:
     return jnp.where(is_forbidden(values), FORBIDDEN * jnp.maximum(unit, 1), values * unit)
 
 
@@ -85,7 +85,7 @@ def first_layers(params: Tree) -> Tree:
     return {name: params[name] for name in params if name.endswith(ending)}
 
 
-def recentred(params: Tree, old: Tree, new: Tree, updates: Array, frame_stack: int) -> Tree:
+def recentred(params: Tree, old: Tree, new: Tree, updates: Numeric, frame_stack: int) -> Tree:
     """Returns the weights with biases that undo the move from the `old` means of the inputs to the `new` ones.
 
     Otherwise a policy would drift as the means follow its own play, and that can wreck it. Weights that have had no
@@ -105,20 +105,20 @@ def recentred(params: Tree, old: Tree, new: Tree, updates: Array, frame_stack: i
     return params | {name: undone(layer) for name, layer in first_layers(params).items()}
 
 
-def _weights(steps: Array, valid: Array) -> tuple[jax.Array, jax.Array]:
+def _weights(steps: Numeric, valid: Array) -> tuple[Array, Array]:
     """Returns the new count of steps, and the weight of each step of a sample in a running mean."""
     new = valid.sum()
     steps = steps + new
     return steps, valid * jnp.minimum(1 / new.clip(1), _RECENCY / steps.clip(1))
 
 
-def _moved(mean: Array, numbers: Array, weights: Array) -> jax.Array:
+def _moved(mean: Array, numbers: Array, weights: Array) -> Array:
     return mean + jnp.where(weights > 0, weights * (numbers - mean), 0).sum((0, 1))
 
 
-def _followed_rewards(old: Tree, sample: Sample, discount: Array) -> Tree:
+def _followed_rewards(old: Tree, sample: Sample, rewards: Array, discount: Numeric) -> Tree:
     """The unit keeps every reward within 1, and the return of a steady stream of them within `RETURN_SIZE`."""
-    (steps, weights), sizes = _weights(old["steps"], sample.valid), jnp.abs(sample.reward)
+    (steps, weights), sizes = _weights(old["steps"], sample.valid), jnp.abs(rewards)
     size, endings = _moved(old["size"], sizes, weights), _moved(old["endings"], sample.ended, weights)
     largest = sizes.max(where=sample.valid, initial=old["largest"])
     horizon = 1 / jnp.maximum(1 - discount * (1 - endings), 1 / steps.clip(1))

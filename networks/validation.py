@@ -12,7 +12,7 @@ from dataclasses import Field, dataclass, field, fields, replace
 from typing import Any, ClassVar, Self
 
 from jaxcade.networks.parts import hashable, is_users
-from jaxcade.networks.types import LAST_SCHEDULED_STEP, Array, Hyperparameters
+from jaxcade.networks.types import LAST_SCHEDULED_STEP, Hyperparameters, Numeric
 
 
 def setting(
@@ -39,7 +39,7 @@ def redeclared(settings: type["Settings"], name: str, default: Any) -> Any:
     return field(default=default, metadata=settings.declared()[name][1].metadata)
 
 
-def progress(step: Array, steps: float) -> Array:
+def progress(step: Numeric, steps: float) -> Numeric:
     """From 0 at the start to 1 after `steps`, in arithmetic that suits plain numbers and arrays alike."""
     steps = min(max(steps, 1e-9), LAST_SCHEDULED_STEP)
     return (step >= steps) + (step < steps) * step / steps
@@ -118,18 +118,18 @@ class Settings:
         vars(changed).update(changes)
         return changed
 
-    def hyperparameters_at(self, step: Array) -> Hyperparameters:
+    def hyperparameters_at(self, step: Numeric) -> Hyperparameters:
         """The values of all that varies: schedules, and the numbers that a user's subclass declares."""
         return {name: self.value_at(name, step) for name in self._varying}
 
-    def value_at(self, name: str, step: Array) -> Array:
+    def value_at(self, name: str, step: Numeric) -> Any:
         return (
             _schedules().value_at(value, name, self.declared()[name][0], step)
             if is_users(value := getattr(self, name))
             else value
         )
 
-    def largest(self, name: str) -> Array:
+    def largest(self, name: str) -> Any:
         value = getattr(self, name)
         return _schedules().largest(value, name, *self.declared()[name]) if is_users(value) else value
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from jaxcade.handlers import Rollout
 from jaxcade.handlers.scores import spell_score
+from jaxcade.networks.types import Array
 
 _FEWEST_ACTIONS = 20
 _MOST_OTHER_ACTIONS = 0.01
@@ -23,7 +24,7 @@ class ActionLog:
     """Notes the actions of an evaluation, as its `record`."""
 
     def __init__(self) -> None:
-        self._actions: list[np.ndarray] = []
+        self._actions: list[Array] = []
 
     def __call__(self, step: Rollout) -> None:
         self._actions.append(step.action[step.valid])

@@ -1,7 +1,9 @@
 """A count bonus on a coarse code of the frame."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
+from types import ModuleType
 
 import jax
 import numpy as np
@@ -36,13 +38,13 @@ class CellCounts:
         looks = xp.concatenate([self._looks(part, xp) for part in jax.tree.leaves(frames)], 2).view(np.uint32)
         places = np.arange(looks.shape[2], dtype=np.uint64) * _MIX
         slots: Array = (_slots if xp is np else _slots_by_words)(looks, places, self.size)
-        if xp is np:
+        if isinstance(counts, np.ndarray):
             np.add.at(counts, slots.ravel(), np.float32(1))
         else:
             counts = counts.at[slots].add(1)
         return counts, counts[slots].min(1) ** -self.power
 
-    def _looks(self, frames: Array, xp: Array) -> Array:
+    def _looks(self, frames: Array, xp: ModuleType) -> Array:
         """(2, N, cells), the darkest and brightest shades. Each number of a vector is a cell, as is each colour's."""
         extremes = [self._pooled(pick, frames, xp).reshape(len(frames), -1) for pick in (xp.minimum, xp.maximum)]
         looks = xp.stack(extremes, dtype=np.float32)
@@ -51,7 +53,7 @@ class CellCounts:
         looks = xp.floor(looks / shade) * shade
         return xp.where(looks == 0, 0, looks)  # -0 has other bits
 
-    def _pooled(self, pick: Array, frames: Array, xp: Array) -> Array:
+    def _pooled(self, pick: Callable, frames: Array, xp: ModuleType) -> Array:
         for axis in (1, 2) if frames.ndim > 2 else ():
             lines = frames.swapaxes(0, axis)
             size = -(-len(lines) // self.cells)
@@ -69,17 +71,17 @@ def _slots(looks: np.ndarray, places: np.ndarray, size: int) -> np.ndarray:
     return (keys >> 32) * size >> 32
 
 
-def _slots_by_words(looks: Array, places: np.ndarray, size: int) -> jax.Array:
+def _slots_by_words(looks: Array, places: np.ndarray, size: int) -> Array:
     """The same for JAX, which has no 64-bit numbers."""
     (low, high), mix = _words(places), _words(_MIX)
     low, high = looks[0] + low, looks[1] + high + (looks[0] + low < low)
     for _ in range(2):
         low ^= high
         low, high = low * mix[0], _high_word_of_product(low, mix[0]) + low * mix[1] + high * mix[0]
-    return _high_word_of_product(high, np.uint32(size))
+    return _high_word_of_product(high, np.array(size, np.uint32))
 
 
-def _words(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _words(numbers: np.ndarray) -> tuple[Array, Array]:
     return numbers.astype(np.uint32), (numbers >> 32).astype(np.uint32)
 
 

@@ -13,7 +13,7 @@ from jaxcade.networks.keys import key_of
 from jaxcade.networks.losses.legacy import regression_step
 from jaxcade.networks.optimizer import Optimizer, TrainState
 from jaxcade.networks.settings import CNNSettings
-from jaxcade.networks.types import Array, Key, Tree
+from jaxcade.networks.types import Array, Key, Numeric, Tree
 
 _FEATURES, _MAX_HIDDEN_UNITS, _BATCH = 64, 128, 32
 _MAX_DEVIATIONS = 5
@@ -34,13 +34,13 @@ _SETTINGS = CNNSettings(
 class Distilled(NamedTuple):
     target: Tree
     predictor: TrainState
-    seen: Array
+    seen: Numeric
     mean: Observation
     variance: Observation
-    mean_error: Array
+    mean_error: Numeric
     unlearned: tuple[Observation, Array]
     """Room for a batch of inputs and their truths, of which the first `waiting` are real."""
-    waiting: Array
+    waiting: Numeric
 
 
 @dataclass(frozen=True)
@@ -91,10 +91,10 @@ def _learn(optimizer: Optimizer, state: Distilled, examples: tuple[Observation, 
     queue = jax.tree.map(queued, state.unlearned, examples)
     batches, waiting = jnp.divmod(state.waiting + len(examples[1]), _BATCH)
 
-    def batch(index: Array) -> Tree:
+    def batch(index: Numeric) -> Tree:
         return jax.tree.map(lambda x: x.take(index * _BATCH + jnp.arange(_BATCH), 0, mode="clip"), queue)
 
-    def step(index: Array, predictor: TrainState) -> TrainState:
+    def step(index: Numeric, predictor: TrainState) -> TrainState:
         key = key_of(0)  # these networks draw nothing
         return regression_step(optimizer, predictor, (*batch(index // _PASSES), 1.0), key, {})[0]
 

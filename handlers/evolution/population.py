@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxcade.handlers.evolution.strategies import Strategy
 from jaxcade.networks.keys import fold_in
-from jaxcade.networks.types import Array, Key, Tree
+from jaxcade.networks.types import UNSET, Array, Key, Numeric, Tree
 
 
 class Population(NamedTuple):
@@ -19,22 +19,22 @@ class Population(NamedTuple):
 
     strategy: Tree
     """The strategy's own state."""
-    judged: Array
+    judged: Numeric
     last_scores: Array
-    members: Array = None
+    members: jax.Array = UNSET
     """(generations, population, weights)."""
-    scores: Array = None
+    scores: jax.Array = UNSET
     """(generations, population), NaN until known."""
-    oldest: Array = None
-    dealt: Array = None
+    oldest: Numeric = UNSET
+    dealt: Numeric = UNSET
     """Members, counted from the oldest generation's first."""
-    tickets: Array = None
+    tickets: Array = UNSET
     """Each environment's member, counted through the ring."""
-    is_counted: Array = None
+    is_counted: Array = UNSET
     """Whether each environment's game is one of a generation's."""
 
     @classmethod
-    def of(cls, strategy: Strategy, weights: Array) -> "Population":
+    def of(cls, strategy: Strategy, weights: jax.Array) -> "Population":
         return cls(strategy.init(weights), np.int32(0), np.zeros(strategy.population, np.float32))
 
     def opened(self, strategy: Strategy, num_envs: int) -> "Population":
@@ -73,7 +73,7 @@ class Population(NamedTuple):
         gets_one = starting & (places < generations * size)
         dealt = self.dealt + gets_one.sum()
 
-        def draw(index: Array, members: Array) -> Array:
+        def draw(index: Numeric, members: jax.Array) -> jax.Array:
             return members.at[(self.oldest + index) % generations].set(strategy.ask(self.strategy, fold_in(key, index)))
 
         return self._replace(

@@ -16,7 +16,7 @@ from jaxcade.handlers.replay.memory_limit import memory_limit
 from jaxcade.handlers.rollout import Rollout
 from jaxcade.handlers.state.bulk import Bulk
 from jaxcade.networks.losses.returns import Batch, n_step_return
-from jaxcade.networks.types import Array, Saved, Tree
+from jaxcade.networks.types import Array, Numeric, Saved, Tree
 
 _COLUMNS = {
     "actions": np.int32,
@@ -117,7 +117,9 @@ class DataSet:
         slots = (self._written + np.arange(steps + 1)) % self.max_steps
         frames = jax.tree.map(lambda old, new: np.concatenate([old[:, 0], new[-1]]), game.observation, game.successor)
         outcomes = game.action, game.reward, game.terminated | game.life_lost
-        self._store(slots, frames, *(np.append(column[:, 0], np.zeros_like(column[0]), 0) for column in outcomes))
+        self._store(
+            slots, frames, *(np.append(np.asarray(column)[:, 0], np.zeros_like(column[0]), 0) for column in outcomes)
+        )
         self._back[slots], self._ahead[slots] = np.arange(steps + 1) > 0, np.arange(steps + 1) < steps
         self._written += steps + 1
 
@@ -144,7 +146,12 @@ class DataSet:
         self._tails[0] = _NONE
 
     def _append(
-        self, lanes: np.ndarray, frames: Observation, action: Array = 0, reward: Array = 0, terminal: Array = False
+        self,
+        lanes: np.ndarray,
+        frames: Observation,
+        action: Numeric = 0,
+        reward: Numeric = 0,
+        terminal: Numeric = False,
     ) -> None:
         numbers, tails = self._written + np.arange(len(lanes)), self._tails[lanes]
         slots = numbers % self.max_steps
@@ -156,7 +163,9 @@ class DataSet:
         self._ahead[tails[kept] % self.max_steps] = gaps[kept]
         self._tails[lanes] = numbers
 
-    def _store(self, slots: np.ndarray, frames: Observation, action: Array, reward: Array, terminal: Array) -> None:
+    def _store(
+        self, slots: np.ndarray, frames: Observation, action: Numeric, reward: Numeric, terminal: Numeric
+    ) -> None:
         frames = _to_bytes(frames) if self.bursts else frames
         for store, part in zip(jax.tree.leaves(self.imgs), jax.tree.leaves(frames), strict=True):
             store[slots] = part
@@ -206,7 +215,7 @@ class DataSet:
         used = self._has_outcome(slots)
         used[:, 1:] &= (walk[1:-1] > walk[:-2]).T
         returns, discounts = n_step_return(self.rewards[slots], used, self.terminal[slots[:, -1]], discount)
-        return returns.astype(np.float32), discounts.astype(np.float32), walk[-1]
+        return np.asarray(returns, np.float32), np.asarray(discounts, np.float32), walk[-1]
 
     def random_batch(self, batch_size: int) -> tuple[Tree, np.ndarray, np.ndarray, Tree, np.ndarray]:
         """The legacy sampler: (states, actions, rewards, next_states, terminal), from full stacks only."""
@@ -312,7 +321,7 @@ class DataSet:
         return {name: _rows(getattr(self, name), slice(self.size)) for name in ("imgs", *_COLUMNS)}
 
 
-def _rows(arrays: Tree, index: Array) -> Tree:
+def _rows(arrays: Tree, index: Numeric | slice | tuple) -> Tree:
     return jax.tree.map(lambda array: array[index], arrays)
 
 

@@ -7,7 +7,7 @@ from jaxcade.handlers.replay.prioritized_dataset import PrioritizedDataSet
 from jaxcade.handlers.rollout import Rollout
 from jaxcade.networks.losses.returns import Batch
 from jaxcade.networks.schedules import ScheduledSettings
-from jaxcade.networks.types import Array, Key
+from jaxcade.networks.types import Array, Key, Numeric
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class HostReplay:
     def add(self, store: None, rollout: Rollout, now: ScheduledSettings) -> None:
         self.dataset.add_rollout(rollout)
 
-    def sample(self, store: None, key: Key, now: ScheduledSettings) -> tuple[Batch, Array, Array]:
+    def sample(self, store: None, key: Key, now: ScheduledSettings) -> tuple[Batch, Numeric, Array | None]:
         return self.dataset.sample(now.batch_size, int(now.n_step), float(now.discount)), 1.0, None
 
     def prioritize(self, store: None, rows: Array, errors: Array, now: ScheduledSettings) -> None:
@@ -38,7 +38,7 @@ class PrioritizedHostReplay(HostReplay):
             self.dataset.note_values(rollout, rollout.extras[-1])
             self.dataset.estimate_errors(int(now.n_step), float(now.discount), float(now.reward_unit))
 
-    def sample(self, store: None, key: Key, now: ScheduledSettings) -> tuple[Batch, Array, Array]:
+    def sample(self, store: None, key: Key, now: ScheduledSettings) -> tuple[Batch, Numeric, Array | None]:
         window = int(now.n_step), float(now.discount)
         return self.dataset.sample_by_priority(now.batch_size, *window, float(now.priority_beta))
 

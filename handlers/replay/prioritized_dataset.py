@@ -57,7 +57,7 @@ class PrioritizedDataSet(DataSet, PrioritizedExperienceHandler):
     def note_values(self, rollout: Rollout, values: np.ndarray) -> None:
         """Takes the (N, A) action values behind the last step of the rollout that was just added."""
         valid, actions = rollout.valid[-1], rollout.action[-1]
-        numbers = self._written - rollout.truncated[-1].sum() - np.arange(valid.sum(), 0, -1)
+        numbers = self._written - rollout.truncated[-1].sum() - np.arange(int(valid.sum()), 0, -1)
         self._values[numbers % self.max_steps] = np.stack([values[valid, actions[valid]], values[valid].max(1)], 1)
 
     def estimate_errors(self, n_step: int, discount: float, reward_unit: float = 1.0) -> None:

@@ -10,7 +10,7 @@ from jaxcade.handlers.rollout import Rollout
 from jaxcade.networks.losses.equations import bootstrap, chosen
 from jaxcade.networks.losses.returns import Batch, n_step_return
 from jaxcade.networks.schedules import ScheduledSettings
-from jaxcade.networks.types import Array, Key, Tree
+from jaxcade.networks.types import Array, Key, Numeric, Tree
 
 ERROR_FLOOR = 1e-6
 """Keeps an entry with no error among those that are drawn."""
@@ -40,7 +40,7 @@ class Ring(struct.PyTreeNode):
         columns = (np.zeros((num_envs, length), dtype) for dtype in (np.int32, np.float32, bool, bool, np.int32))
         return cls(frames, *columns, *np.zeros((2, num_envs), np.int32))
 
-    def window(self, lanes: Array, slots: Array, now: ScheduledSettings) -> tuple[jax.Array, jax.Array, jax.Array]:
+    def window(self, lanes: Array, slots: Array, now: ScheduledSettings) -> tuple[Array, Array, Array]:
         """The return from each entry, the weight of the value at its window's end, and the slot there."""
         ahead = jnp.arange(now.settings.longest_window)
         entries = lanes[:, None], (slots[:, None] + ahead) % self.age.shape[1]
@@ -74,7 +74,7 @@ class Replay:
         was_cut = step.first & (age > 0)  # its last frame stays
         age, start = age * ~step.first, ring.heads + was_cut
 
-        def write(column: Array, now: Array, then: Array = 0) -> jax.Array:
+        def write(column: Array, now: Array, then: Numeric = 0) -> jax.Array:
             return _write(column, start, jnp.stack(jnp.broadcast_arrays(now, then), 1), step.valid)
 
         return ring.replace(
@@ -88,7 +88,7 @@ class Replay:
             filled=jnp.minimum(ring.filled + (1 + was_cut) * step.valid, ring.age.shape[1]),
         )
 
-    def draw(self, ring: Tree, key: Key, settings: ScheduledSettings) -> tuple[Array, Array, Array]:
+    def draw(self, ring: Tree, key: Key, settings: ScheduledSettings) -> tuple[Array, Array, Numeric]:
         """For each row of a batch: an environment, how far its step is behind the newest, and its weight."""
         lane, back = jax.random.bits(key, (2, settings.batch_size))
         lanes = (lane % len(ring.heads)).astype(jnp.int32)
@@ -98,7 +98,7 @@ class Replay:
         """How many of each environment's newest entries still have their whole stacks."""
         return jnp.minimum(ring.filled, ring.age.shape[1] - settings.frame_stack)
 
-    def sample(self, ring: Tree, key: Key, settings: ScheduledSettings) -> tuple[Tree, Array, Tree]:
+    def sample(self, ring: Tree, key: Key, settings: ScheduledSettings) -> tuple[Tree, Numeric, Tree]:
         """A batch, each row's weight, and whatever `prioritize` needs to find the rows again."""
         lanes, back, weights = self.draw(ring, key, settings)
         slots = (ring.heads[lanes] - 1 - back) % ring.age.shape[1]
@@ -117,7 +117,7 @@ class PrioritizedRing(Ring):
     """0 where an entry cannot be sampled."""
     values: Array
     """What acting thought of each entry's action, and of its best one. NaN where that is unknown."""
-    highest: Array
+    highest: Numeric
 
 
 class PrioritizedReplay(Replay):
@@ -146,7 +146,7 @@ class PrioritizedReplay(Replay):
         errors = bootstrap(returns, discounts, ring.values[lanes, ends, 1]) - ring.values[lanes, slots, 0]
         return self.prioritize(ring, (lanes, slots), errors, settings)
 
-    def draw(self, ring: PrioritizedRing, key: Key, settings: ScheduledSettings) -> tuple[Array, Array, Array]:
+    def draw(self, ring: PrioritizedRing, key: Key, settings: ScheduledSettings) -> tuple[Array, Array, Numeric]:
         """Each row from its own equal share of the total: first a block of entries, and then one of those."""
         flat, size = ring.priorities.ravel(), settings.batch_size
         blocks = jnp.pad(flat, (0, -len(flat) % _BLOCK)).reshape(-1, _BLOCK)
@@ -161,10 +161,12 @@ class PrioritizedReplay(Replay):
     ) -> PrioritizedRing:
         old, new = ring.priorities[rows], priority_of(errors, settings.priority_alpha)
         new = jnp.where((old > 0) & jnp.isfinite(new), new, old)
-        return ring.replace(priorities=ring.priorities.at[rows].set(new), highest=jnp.maximum(ring.highest, new.max()))
+        return ring.replace(
+            priorities=jnp.asarray(ring.priorities).at[rows].set(new), highest=jnp.maximum(ring.highest, new.max())
+        )
 
 
-def locate(rows: jax.Array, shares: jax.Array) -> tuple[jax.Array, jax.Array]:
+def locate(rows: Array, shares: Array) -> tuple[jax.Array, jax.Array]:
     """The item of each row that a share of the row's sum falls in, never an empty one, and how far into that item."""
     ends = rows.cumsum(1)
     masses = shares.clip(0, 1 - 1e-5)[:, None] * ends[:, -1:]
@@ -188,6 +190,6 @@ def priority_of(errors: Array, alpha: Array) -> jax.Array:
     return (jnp.abs(errors) + ERROR_FLOOR) ** alpha
 
 
-def importance_weights(priorities: Array, beta: Array) -> jax.Array:
+def importance_weights(priorities: Array, beta: Numeric) -> Array:
     """Of a batch, in which the largest is 1."""
     return (priorities / priorities.min()) ** -beta

@@ -12,7 +12,7 @@ from jaxcade.handlers.rollout import Rollout
 from jaxcade.networks.layers.memory import Memory
 from jaxcade.networks.losses.sequences import Sequences
 from jaxcade.networks.schedules import ScheduledSettings
-from jaxcade.networks.types import Array, Key, Tree
+from jaxcade.networks.types import Array, Key, Numeric, Tree
 
 _SHARE_OF_LARGEST_ERROR = 0.9
 
@@ -23,7 +23,7 @@ class SequenceRing(Ring):
     cells: Tree
     """What the torso remembered as it came to that step."""
     priorities: Array
-    highest: Array
+    highest: Numeric
 
 
 def stride(settings: ScheduledSettings) -> int:
@@ -108,5 +108,5 @@ class SequenceReplay(Replay):
         mean = errors.sum(0) / counts.sum(0).clip(1)
         new = priority_of(mean + _SHARE_OF_LARGEST_ERROR * (errors.max(0) - mean), settings.priority_alpha)
         new = jnp.where(counts.any(0) & jnp.isfinite(new), new, ring.priorities[lanes, starts])
-        priorities = ring.priorities.at[lanes, starts].set(new)
+        priorities = jnp.asarray(ring.priorities).at[lanes, starts].set(new)
         return ring.replace(priorities=priorities, highest=jnp.maximum(ring.highest, new.max()))

@@ -9,7 +9,7 @@ import numpy as np
 from flax import struct
 
 from jaxcade.handlers.self_play.equilibrium import nash_shares
-from jaxcade.networks.types import Array, Key, Tree
+from jaxcade.networks.types import Array, Key, Numeric, Tree
 
 LEARNER = 0
 """The place of the weights that are being trained."""
@@ -22,11 +22,11 @@ _LEARNERS_MEMORY = 0.9
 class Pool(struct.PyTreeNode):
     params: Tree
     """With a leading axis of places."""
-    joined: Array
+    joined: jax.Array
     """The step at which each did, or -1 for an empty place and the learner's."""
-    won: Array
+    won: jax.Array
     """The points that each has taken from each."""
-    games: Array
+    games: jax.Array
     shares: Array
     """Of the learner's opponents."""
 
@@ -35,7 +35,7 @@ class Pool(struct.PyTreeNode):
         """Its one member is the untrained network."""
         is_first, blank = np.arange(size + 1) == 1, np.zeros((size + 1, size + 1), np.float32)
         copies = jax.tree.map(lambda each: np.repeat(np.asarray(each)[None], size + 1, 0), params)
-        return jax.device_put(cls(copies, np.int32(is_first) - 1, blank, blank, np.float32(is_first)))
+        return cls(*jax.device_put((copies, is_first.astype(np.int32) - 1, blank, blank, is_first.astype(np.float32))))
 
     @property
     def is_member(self) -> Array:
@@ -51,14 +51,14 @@ class Pool(struct.PyTreeNode):
         kept = np.where(is_learner | is_learner[:, None], np.float32(_LEARNERS_MEMORY), 1)
         return self._holding(LEARNER, params).replace(won=self.won * kept, games=self.games * kept)
 
-    def with_member(self, params: Tree, step: Array) -> Self:
+    def with_member(self, params: Tree, step: Numeric) -> Self:
         """In a full pool it takes the place of the oldest of those that are played least."""
         is_idle = (self.shares < self.shares.min(where=self.is_member, initial=1) + 1e-4) | ~self.is_member
         place = 1 + jnp.where(is_idle, self.joined, np.iinfo(np.int32).max)[1:].argmin()
         won, games = (each.at[place].set(0).at[:, place].set(0) for each in (self.won, self.games))
         return self._holding(place, params).replace(joined=self.joined.at[place].set(step), won=won, games=games)
 
-    def _holding(self, place: Array, params: Tree) -> Self:
+    def _holding(self, place: Numeric, params: Tree) -> Self:
         return self.replace(params=jax.tree.map(lambda old, new: old.at[place].set(new), self.params, params))
 
     def with_results(self, pairs: Array, rewards: Array, ended: Array) -> Self:
@@ -69,14 +69,14 @@ class Pool(struct.PyTreeNode):
         games = jnp.zeros_like(self.games).at[one, other].add(ended)
         return self.replace(won=self.won + won, games=self.games + games + games.T)
 
-    def solved(self, solver: str, reward_unit: Array = 1.0) -> Self:
+    def solved(self, solver: str, reward_unit: Numeric = 1.0) -> Self:
         weights = SOLVERS[solver](self.replace(won=self.won / reward_unit)) * self.is_member
         return self.replace(shares=weights / weights.sum())
 
     def pairs_to_measure(self, key: Key, count: int) -> jax.Array:
         """Mostly those that have met least, and those that the learner plays most."""
         places, weights = len(self.joined), self.is_member * (self.shares + 1 / self.is_member.sum())
-        needs = jnp.outer(weights, weights) * (1 - np.eye(places)) / (1 + self.games) ** 2
+        needs = weights[:, None] * weights * (1 - np.eye(places)) / (1 + self.games) ** 2
         needs = needs.at[1, 1].add(1e-30).ravel()  # a lone member plays itself
         return jnp.stack(jnp.divmod(jax.random.choice(key, places**2, (count,), p=needs), places), 1)
 
@@ -93,4 +93,4 @@ def _by_win_rate(pool: Pool) -> Array:
     return ((lost + 1) / (won + lost + 2)) ** 2
 
 
-SOLVERS: dict[str, Callable[[Pool], Array]] = {"uniform": lambda pool: 1.0, "nash": _nash, "win-rate": _by_win_rate}
+SOLVERS: dict[str, Callable[[Pool], Numeric]] = {"uniform": lambda pool: 1.0, "nash": _nash, "win-rate": _by_win_rate}

@@ -19,7 +19,7 @@ from jaxcade.learners.settings.presets import (
     step_bytes,
 )
 from jaxcade.networks.settings import CNNSettings
-from jaxcade.networks.types import Array, Hyperparameters, Part
+from jaxcade.networks.types import Hyperparameters, Numeric, Part
 from jaxcade.networks.validation import setting
 
 _NATURE_AGENT = {
@@ -203,7 +203,7 @@ class DQNSettings(LearnerSettings, CNNSettings):
     def estimates_priorities(self) -> bool:
         return False
 
-    def hyperparameters_at(self, step: Array) -> Hyperparameters:
+    def hyperparameters_at(self, step: Numeric) -> Hyperparameters:
         if not self.horizon_steps:
             return super().hyperparameters_at(step)
         last = self.value_at("n_step", step)

@@ -4,17 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from jaxcade.networks.types import Array
+from jaxcade.networks.types import Array, Numeric
 from jaxcade.networks.validation import progress
 
 
-def on_the_way(first: Array, last: Array, step: Array, steps: int) -> Array:
+def on_the_way(first: Numeric, last: Numeric, step: Numeric, steps: int) -> Array | np.float32:
     """By equal factors in equal times."""
     share = np.float32(1) * progress(step, steps)
     return first ** (1 - share) * last**share
 
 
-def discount_at(settings: Any, step: Array) -> Array:
+def discount_at(settings: Any, step: Numeric) -> Numeric:
     """It rises from `first_discount`, if that is the smaller, over `horizon_steps`."""
     last = settings.value_at("discount", step)
     first = last + (settings.first_discount - last) * (settings.first_discount < last)

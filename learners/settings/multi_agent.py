@@ -8,7 +8,7 @@ from jaxcade.learners.settings.on_policy import PPOSettings
 from jaxcade.learners.settings.presets import RunSize, fitting_network
 from jaxcade.networks.parts import is_users
 from jaxcade.networks.settings import MOST_MEMBERS, SeatSettings
-from jaxcade.networks.types import LAST_SCHEDULED_STEP, Array, Hyperparameters
+from jaxcade.networks.types import LAST_SCHEDULED_STEP, Hyperparameters, Numeric
 from jaxcade.networks.validation import redeclared, setting
 from jaxcade.seats import without_world
 
@@ -87,7 +87,7 @@ class LeagueSettings(IPPOSettings):
     RUN: ClassVar = RunSize(256, 50_000_000)
     OWN: ClassVar = {"entropy_bonus": 0.5}
 
-    def hyperparameters_at(self, step: Array) -> Hyperparameters:
+    def hyperparameters_at(self, step: Numeric) -> Hyperparameters:
         """The entropy bonus falls with the step size. Play must long stay varied, or rare positions are never met."""
         values, bonus = super().hyperparameters_at(step), self.entropy_bonus
         return values if is_users(bonus) else values | {"entropy_bonus": bonus * values.get("rate_share", 1.0)}

@@ -11,7 +11,7 @@ from jaxcade.envs.spec import EnvSpec
 from jaxcade.learners.settings.horizon import discount_at
 from jaxcade.networks.parts import is_users
 from jaxcade.networks.settings import CNNSettings
-from jaxcade.networks.types import Array, Hyperparameters
+from jaxcade.networks.types import Hyperparameters, Numeric
 from jaxcade.networks.validation import Settings, progress, suggestion
 from jaxcade.networks.validation import setting as setting
 
@@ -86,14 +86,14 @@ class LearnerSettings(Settings):
         scheduled = [name for name in _PRESETS_SCHEDULES if is_users(changes.get(name))]
         return off | {each: 0 for name in scheduled for each in _PRESETS_SCHEDULES[name] if each in cls.declared()}
 
-    def hyperparameters_at(self, step: Array) -> Hyperparameters:
+    def hyperparameters_at(self, step: Numeric) -> Hyperparameters:
         """Adds the preset's own schedules: `rate_share`, by which the learning rate is annealed, and the discount."""
         values = super().hyperparameters_at(step)
         if annealing_steps := getattr(self, "annealing_steps", 0):
             values["rate_share"] = 1 - (1 - _FINAL_RATE_SHARE) * progress(step, annealing_steps)
         return values | ({"discount": discount_at(self, step)} if getattr(self, "horizon_steps", 0) else {})
 
-    def longest_hold_at(self, step: Array) -> Array:
+    def longest_hold_at(self, step: Numeric) -> Numeric:
         longest, fading_steps = getattr(self, "hold_steps", 1), getattr(self, "hold_fading_steps", 0)
         return longest - (longest - 1) * progress(step, fading_steps) if fading_steps else longest
 

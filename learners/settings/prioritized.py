@@ -6,7 +6,7 @@ from typing import Any
 from jaxcade.envs.spec import EnvSpec
 from jaxcade.learners.settings.dqn import DQNSettings
 from jaxcade.networks.settings import EARLY
-from jaxcade.networks.types import Array, Hyperparameters
+from jaxcade.networks.types import Hyperparameters, Numeric
 from jaxcade.networks.validation import progress, redeclared, setting
 
 
@@ -41,11 +41,11 @@ class PrioritizedSettings(DQNSettings):
     def estimates_priorities(self) -> bool:
         return self.first_priority == "estimate" and not (self.atoms or self.quantiles or self.head)
 
-    def beta_at(self, step: Array) -> Array:
+    def beta_at(self, step: Numeric) -> Numeric:
         first = self.value_at("priority_beta", step)
         return first + (1 - first) * (self.priority_beta_steps and progress(step, self.priority_beta_steps))
 
-    def hyperparameters_at(self, step: Array) -> Hyperparameters:
+    def hyperparameters_at(self, step: Numeric) -> Hyperparameters:
         return super().hyperparameters_at(step) | {"priority_beta": self.beta_at(step)}
 
     @classmethod

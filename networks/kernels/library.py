@@ -16,6 +16,7 @@ import jax.numpy as jnp
 from platformdirs import user_cache_path
 
 from jaxcade.networks.layers.backend import on_cpu
+from jaxcade.networks.types import Array
 
 LANES = 16
 """The floats in the widest vector. A kernel's columns are a multiple of it."""
@@ -34,7 +35,7 @@ def has_kernels() -> bool:
     return on_cpu() and jax.device_count() == 1 and os.environ.get("JAXCADE_KERNELS") != "0" and _register()
 
 
-def call(handler: str, shape: tuple[int, ...], *arrays: jax.Array, **attributes: Any) -> jax.Array:
+def call(handler: str, shape: tuple[int, ...], *arrays: Array, **attributes: Any) -> jax.Array:
     result = jax.ShapeDtypeStruct(shape, jnp.float32)
     return jax.ffi.ffi_call(f"jaxcade_{handler}", result, vmap_method="sequential")(*arrays, **attributes)
 

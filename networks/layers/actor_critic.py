@@ -21,7 +21,9 @@ class ActorCritic(Trunk):
         return Factored(self.controls) if self.controls else Categorical()
 
     @nn.compact
-    def __call__(self, stacks: Tree, first: Array = None, cell: Cell = None) -> tuple[jax.Array, jax.Array, Cell]:
+    def __call__(
+        self, stacks: Tree, first: Array | None = None, cell: Cell = None
+    ) -> tuple[jax.Array, jax.Array, Cell]:
         """Outputs (T * N, num_actions), values (T * N,), and the new cell. The arguments are as for `Memory`."""
         features, cell = self._remember(self._features(stacks), first, cell)
         return self._policy(features, stacks), self._value(features), cell
@@ -44,12 +46,14 @@ class VectorActorCritic(ActorCritic):
     """Its value has dense layers of its own, and units that can follow the returns; see `value_units.py`."""
 
     @nn.compact
-    def __call__(self, stacks: Tree, first: Array = None, cell: Cell = None) -> tuple[jax.Array, jax.Array, Cell]:
+    def __call__(
+        self, stacks: Tree, first: Array | None = None, cell: Cell = None
+    ) -> tuple[jax.Array, jax.Array, Cell]:
         seen = self._seen(stacks)
         return self._outputs(stacks, seen, seen, first, cell)
 
     def _outputs(
-        self, stacks: Tree, seen: Seen, known: Seen, first: Array, cell: Cell
+        self, stacks: Tree, seen: Seen, known: Seen, first: Array | None, cell: Cell
     ) -> tuple[jax.Array, jax.Array, Cell]:
         """The policy goes by what is `seen`, and the value by what is `known`."""
         own = self._dense_layers(seen)
@@ -90,7 +94,7 @@ class Actor(Trunk):
         return Factored(self.controls, squashed=True) if self.controls else Categorical()
 
     @nn.compact
-    def __call__(self, stacks: Tree, first: Array = None, cell: Cell = None) -> tuple[jax.Array, None, Cell]:
+    def __call__(self, stacks: Tree, first: Array | None = None, cell: Cell = None) -> tuple[jax.Array, None, Cell]:
         features, cell = self._remember(self._features(stacks), first, cell)
         outputs = masked(self._output(self.num_actions, "policy")(features), stacks)
         if not self.controls:

@@ -25,29 +25,29 @@ class Critic(Trunk):
     batch_norm: bool = False
     """Whether the heads normalise each feature over the batch, in the pass that trains them."""
 
-    def __call__(self, stacks: Tree, actions: Array) -> tuple[jax.Array, jax.Array, Array]:
+    def __call__(self, stacks: Tree, actions: Array | None) -> tuple[jax.Array, jax.Array, Array | None]:
         return self.valued(self.encoded(stacks), actions)
 
-    def encoded(self, stacks: Tree, first: Array = None, cell: Cell = None) -> jax.Array:
+    def encoded(self, stacks: Tree, first: Array | None = None, cell: Cell = None) -> jax.Array:
         """All that does not depend on the action."""
         return self.remembered(stacks, first, cell)[0]
 
     @nn.compact
-    def remembered(self, stacks: Tree, first: Array = None, cell: Cell = None) -> tuple[jax.Array, Cell]:
+    def remembered(self, stacks: Tree, first: Array | None = None, cell: Cell = None) -> tuple[jax.Array, Cell]:
         seen = self._seen(stacks)
         if not self.memory:
             return seen.features, None
         return self.memory(self._dense_layers(seen, "shared_"), first, cell)
 
     @nn.compact
-    def valued(self, encoded: jax.Array, actions: Array) -> tuple[jax.Array, jax.Array, Array]:
+    def valued(self, encoded: jax.Array, actions: Array | None) -> tuple[jax.Array, jax.Array, Array | None]:
         """The heads' outputs, the first head's features, and any guess of the next ones.
 
         For vectors the outputs are (heads, B, *each_action), of those `actions`. For indices they have an axis of
         all actions after B.
         """
         shape = self.each_action if self.controls else (self.num_actions, *self.each_action)
-        seen = Seen(jnp.concatenate([encoded, actions], 1) if self.controls else encoded, {})
+        seen = Seen(jnp.concatenate([encoded, actions], 1) if self.controls and actions is not None else encoded, {})
         features = [self._head_layers(seen, f"head{index}_") for index in range(self.heads)]
         size = math.prod(shape)
         outputs = [self._output(size, f"head{index}_output")(each) for index, each in enumerate(features)]

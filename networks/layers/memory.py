@@ -25,7 +25,7 @@ class Memory:
     def blank(self, rows: int) -> Cell:
         return self._joined([self.torso.blank(rows)] * self.layers)
 
-    def __call__(self, features: jax.Array, first: Array, cell: Cell) -> tuple[jax.Array, Cell]:
+    def __call__(self, features: jax.Array, first: Array | None, cell: Cell) -> tuple[jax.Array, Cell]:
         """The features with the torsos' outputs, and the cell after the last step. Call it in a compact method.
 
         Args:

@@ -26,12 +26,14 @@ class QNetwork(Trunk):
     def __call__(self, stacks: Tree) -> jax.Array:
         return self.unrolled(stacks)[0]
 
-    def unrolled(self, stacks: Tree, first: Array = None, cell: Cell = None) -> tuple[jax.Array, jax.Array, Cell]:
+    def unrolled(
+        self, stacks: Tree, first: Array | None = None, cell: Cell = None
+    ) -> tuple[jax.Array, jax.Array, Cell]:
         features, cell = self.remembered(stacks, first, cell)
         values = masked(self._values(self.from_features(features)), stacks)
         return values, values.max(-1), cell
 
-    def outputs(self, stacks: Tree, first: Array = None, cell: Cell = None) -> jax.Array:
+    def outputs(self, stacks: Tree, first: Array | None = None, cell: Cell = None) -> jax.Array:
         """(B, num_actions, *head.shape)."""
         return self.from_features(self.remembered(stacks, first, cell)[0])
 
@@ -71,5 +73,5 @@ class ImplicitQuantileNetwork(QNetwork):
 class RecurrentQNetwork(QNetwork):
     """With the face of `ActorCritic`, and the weights of a `QNetwork`."""
 
-    def __call__(self, stacks: Tree, first: Array = None, cell: Cell = None) -> Tree:
+    def __call__(self, stacks: Tree, first: Array | None = None, cell: Cell = None) -> Tree:
         return self.unrolled(stacks, first, cell)

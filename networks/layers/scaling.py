@@ -8,7 +8,7 @@ import jax.numpy as jnp
 
 from jaxcade.networks.kernels.convolution import Frames
 from jaxcade.networks.layers.fusion import materialize
-from jaxcade.networks.types import Array
+from jaxcade.networks.types import Array, Numeric
 
 _MAX_CENTRED_VECTOR = 20.0
 
@@ -16,9 +16,9 @@ _MAX_CENTRED_VECTOR = 20.0
 class Scaling(NamedTuple):
     """Either takes a mean away and multiplies by a gain, or divides."""
 
-    mean: Array = None
+    mean: Array | None = None
     """One frame for all rows, unless each row has been shifted."""
-    gain: Array = None
+    gain: Numeric = 1.0
     divisor: int = 1
 
     def __call__(self, stacks: jax.Array, arrange: Callable[[jax.Array], jax.Array] = lambda x: x) -> jax.Array:

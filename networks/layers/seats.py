@@ -22,7 +22,9 @@ class SeatActorCritic(VectorActorCritic):
     separate_weights: bool = False
 
     @nn.compact
-    def __call__(self, stacks: Tree, first: Array = None, cell: Cell = None) -> tuple[jax.Array, jax.Array, Cell]:
+    def __call__(
+        self, stacks: Tree, first: Array | None = None, cell: Cell = None
+    ) -> tuple[jax.Array, jax.Array, Cell]:
         if not self.separate_weights:
             return self._one(stacks, first, cell)
         seats = stacks[SEAT][:, -1]
@@ -34,7 +36,7 @@ class SeatActorCritic(VectorActorCritic):
             raise ValueError("these weights hold several networks, and so have no one trunk")
         return self._features(without_world(stacks))
 
-    def _one(self, stacks: Tree, first: Array, cell: Cell) -> tuple[jax.Array, jax.Array, Cell]:
+    def _one(self, stacks: Tree, first: Array | None, cell: Cell) -> tuple[jax.Array, jax.Array, Cell]:
         seen = known = self._seen(without_world(stacks))
         if (world := stacks.get(WORLD)) is not None:
             scaling = self._scaling(len(without_mask(stacks)) - 1, world)
@@ -54,7 +56,9 @@ class Mixture(SeatActorCritic):
     members: int = 1
 
     @nn.compact
-    def __call__(self, stacks: Tree, first: Array = None, cell: Cell = None) -> tuple[jax.Array, jax.Array, Cell]:
+    def __call__(
+        self, stacks: Tree, first: Array | None = None, cell: Cell = None
+    ) -> tuple[jax.Array, jax.Array, Cell]:
         shares, rows = self.variable(MIXTURE, "shares", jnp.ones, self.members).value, len(stacks[SEAT])
         drawn = jnp.full(rows, shares.argmax())
         if self.has_rng("noise"):

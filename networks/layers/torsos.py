@@ -84,7 +84,7 @@ class _Gate(nn.Module):
     variance: float = 1
 
     @nn.compact
-    def __call__(self, first_bias: Array = None) -> Any:
+    def __call__(self, first_bias: Array | None = None) -> Any:
         """A kernel for the inputs, or else a kernel and a bias for the last outputs."""
         if first_bias is None:
             return self.param(

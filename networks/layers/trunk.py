@@ -60,23 +60,23 @@ class Trunk(nn.Module):
         return self._features(stacks)
 
     @nn.compact
-    def remembered(self, stacks: Tree, first: Array = None, cell: Cell = None) -> tuple[jax.Array, Cell]:
+    def remembered(self, stacks: Tree, first: Array | None = None, cell: Cell = None) -> tuple[jax.Array, Cell]:
         """What the outputs are made from, and the new cell. The arguments are as for `Memory`."""
         return self._remember(self._features(stacks), first, cell)
 
     @nn.compact
-    def remember(self, features: jax.Array, first: Array, cell: Cell) -> tuple[jax.Array, Cell]:
+    def remember(self, features: jax.Array, first: Array | None, cell: Cell) -> tuple[jax.Array, Cell]:
         """The same, from the `features`."""
         return self._remember(features, first, cell)
 
-    def unrolled(self, stacks: Tree, first: Array = None, cell: Cell = None) -> tuple[jax.Array, Array, Cell]:
+    def unrolled(self, stacks: Tree, first: Array | None = None, cell: Cell = None) -> tuple[jax.Array, Array, Cell]:
         """What acting goes by for each action, each state's value if there is one, and the new cell."""
         return self(stacks, first, cell)
 
-    def outputs(self, stacks: Tree, first: Array = None, cell: Cell = None) -> jax.Array:
+    def outputs(self, stacks: Tree, first: Array | None = None, cell: Cell = None) -> jax.Array:
         return self(stacks, first, cell)[0]
 
-    def _remember(self, features: jax.Array, first: Array, cell: Cell) -> tuple[jax.Array, Cell]:
+    def _remember(self, features: jax.Array, first: Array | None, cell: Cell) -> tuple[jax.Array, Cell]:
         return self.memory(features, first, cell) if self.memory else (features, None)
 
     def _features(self, stacks: Tree) -> jax.Array:
@@ -165,8 +165,9 @@ def _body_dtype(precision: str) -> Any:
 def _board_product(stacks: jax.Array, scaled: Scaling) -> Callable:
     """Most of a board is empty, but no longer zero once it is centred. So the mean is multiplied apart."""
     # A mean that is large beside the range stays where it is, as the two products would cancel each other's digits.
-    kept = jnp.where(jnp.abs(scaled.mean) * scaled.gain > _LARGEST_MEAN_APART, scaled.mean, 0)
-    rest = scaled._replace(mean=scaled.mean - kept)(jnp.zeros_like(stacks[:1]))
+    mean = jnp.asarray(scaled.mean)
+    kept = jnp.where(jnp.abs(mean) * scaled.gain > _LARGEST_MEAN_APART, mean, 0)
+    rest = scaled._replace(mean=mean - kept)(jnp.zeros_like(stacks[:1]))
     apart = [flatten(_merge_stack(x)) for x in (scaled._replace(mean=kept)(stacks), rest)]
     return functools.partial(matmul.dot_general, apart=apart)
 

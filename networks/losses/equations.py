@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from jaxcade.networks.types import Array
+from jaxcade.networks.types import Array, Numeric
 
 
 def chosen(outputs: Array, actions: Array) -> jax.Array:
@@ -38,12 +38,12 @@ def divergence(logits: jax.Array, probs: jax.Array) -> jax.Array:
     return optax.losses.kl_divergence(jax.nn.log_softmax(logits), probs)
 
 
-def policy_loss(log_probs: jax.Array, advantages: Array) -> jax.Array:
+def policy_loss(log_probs: jax.Array, advantages: Numeric) -> jax.Array:
     """Descending on it makes actions with an advantage more likely. The advantage counts as a constant."""
     return -log_probs * jax.lax.stop_gradient(advantages)
 
 
-def entropy(logits: jax.Array) -> jax.Array:
+def entropy(logits: Array) -> jax.Array:
     """In nats."""
     return -(jax.nn.softmax(logits) * jax.nn.log_softmax(logits)).sum(-1)
 
@@ -53,5 +53,5 @@ def masked_squared_error(values: jax.Array, truth: jax.Array, mask: jax.Array) -
     return (mask * (values - truth) ** 2).mean()
 
 
-def _per_row(column: jax.Array, like: jax.Array) -> jax.Array:
+def _per_row(column: Array, like: Array) -> Array:
     return column.reshape(-1, *[1] * (like.ndim - 1))

@@ -13,14 +13,14 @@ from jaxcade.networks.losses.q_learning import Passes
 from jaxcade.networks.losses.returns import Batch
 from jaxcade.networks.optimizer import Gradients, Optimizer, TrainState
 from jaxcade.networks.schedules import ScheduledSettings
-from jaxcade.networks.types import Array, Hyperparameters, Key, Metrics, Tree
+from jaxcade.networks.types import Hyperparameters, Key, Metrics, Numeric, Tree
 
 _compiled = functools.partial(jax.jit, static_argnames="optimizer")
 
 
 @_compiled
 def q_gradients(
-    optimizer: Optimizer, state: TrainState, batch: Batch, weights: Array, key: Key, _: Hyperparameters
+    optimizer: Optimizer, state: TrainState, batch: Batch, weights: Numeric, key: Key, _: Hyperparameters
 ) -> tuple[Gradients, Metrics]:
     """Regresses each taken action on its reward and the target network's best next value."""
     head, next_outputs = optimizer.network.head, Passes(optimizer.network, state, batch, fold_in(key, 2)).target_next
@@ -36,7 +36,7 @@ def q_gradients(
 
 @functools.partial(_compiled, donate_argnames="state")
 def plain_q_step(
-    optimizer: Optimizer, state: TrainState, batch: Batch, weights: Array, key: Key, hyperparameters: Hyperparameters
+    optimizer: Optimizer, state: TrainState, batch: Batch, weights: Numeric, key: Key, hyperparameters: Hyperparameters
 ) -> tuple[TrainState, Metrics]:
     if any(getattr(optimizer.settings, name) for name in ("double_q", "action_gap", "target", "shift_pixels")):
         raise ValueError("double_q, action_gap, target and shift_pixels need a DQNLearner; train the `cnn` of one")

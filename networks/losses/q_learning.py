@@ -39,7 +39,7 @@ class Munchausen:
     alpha: float = 0.9
     tau: float = 0.03
 
-    def __call__(self, batch: Batch, q: ActionValues, settings: ScheduledSettings) -> tuple[jax.Array, jax.Array]:
+    def __call__(self, batch: Batch, q: ActionValues, settings: ScheduledSettings) -> tuple[Array, Array]:
         taken = chosen(jax.nn.log_softmax(q.target / self.tau), batch.actions)
         bonus, next_logits = self.alpha * (self.tau * taken).clip(-1, 0), q.target_next / self.tau
         rewards = bootstrap(batch.returns + bonus, batch.discounts, self.tau * entropy(next_logits))

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxcade.networks.losses.equations import bootstrap
-from jaxcade.networks.types import Array, Network, Tree
+from jaxcade.networks.types import Array, Network, Numeric, Tree
 
 
 class Batch(NamedTuple):
@@ -34,7 +34,7 @@ class Batch(NamedTuple):
         """Those for each row's next state. `run` makes another pass."""
         return run(self.next_states)
 
-    def in_units(self, reward_unit: Array) -> "Batch":
+    def in_units(self, reward_unit: Numeric) -> "Batch":
         return self._replace(returns=self.returns / reward_unit)
 
     def without_memory(self) -> "Batch":
@@ -42,7 +42,7 @@ class Batch(NamedTuple):
         return self
 
 
-def n_step_return(rewards: Array, used: Array, terminal: Array, discount: Array) -> tuple[Array, Array]:
+def n_step_return(rewards: Array, used: Array, terminal: Array, discount: Numeric) -> tuple[Array, Array]:
     """The discounted sum of a window of rewards, and the weight of the value that follows it.
 
     It is plain array arithmetic, so that the same lines serve NumPy on the host and JAX on a device.
@@ -64,9 +64,9 @@ def lambda_return(rewards: Array, discounts: Array, next_values: Array, mix: Arr
         mix: (T, N), the share of the next step's return in what is bootstrapped. 0 stops a return.
     """
 
-    def earlier(later: jax.Array, step: tuple[jax.Array, ...]) -> tuple[jax.Array, jax.Array]:
+    def earlier(later: jax.Array, step: tuple[Array, ...]) -> tuple[jax.Array, jax.Array]:
         reward, discount, value, share = step
-        total = bootstrap(reward, discount, (1 - share) * value + share * later)
+        total = jnp.asarray(bootstrap(reward, discount, (1 - share) * value + share * later))
         return total, total
 
     return jax.lax.scan(earlier, jnp.zeros(rewards.shape[1:]), (rewards, discounts, next_values, mix), reverse=True)[1]

@@ -9,7 +9,7 @@ from jaxcade.networks.losses.returns import Batch, lambda_return, n_step_return
 from jaxcade.networks.optimizer import when
 from jaxcade.networks.policy import push
 from jaxcade.networks.schedules import ScheduledSettings
-from jaxcade.networks.types import Array, Network, Tree
+from jaxcade.networks.types import Array, Network, Numeric, Tree
 
 
 class Segment(NamedTuple):
@@ -49,7 +49,7 @@ class Segment(NamedTuple):
         features = network.apply(variables, merge_time(stacks), method="features").reshape(*self.first.shape, -1)
         return jax.lax.scan(step, self.memory[1], (features, self.first))[1]
 
-    def in_units(self, reward_unit: Array) -> "Segment":
+    def in_units(self, reward_unit: Numeric) -> "Segment":
         return self._replace(reward=self.reward / reward_unit)
 
     def lambda_returns(self, next_values: Array, now: ScheduledSettings) -> jax.Array:
@@ -74,7 +74,7 @@ class Segment(NamedTuple):
         steps = after, self.successor, self.stop & ~self.terminal, jnp.roll(values, -1, 0)
         return jax.lax.map(next_value, steps)
 
-    def n_step_batch(self, n_step: Array, discount: Array) -> Batch:
+    def n_step_batch(self, n_step: Array, discount: Numeric) -> Batch:
         """A row for each step. Its window ends after `n_step` rewards, or where the segment stops a return."""
         steps, lanes = self.first.shape
         ahead = (jnp.arange(steps)[:, None] + jnp.arange(steps)).clip(max=steps - 1)

@@ -7,7 +7,7 @@ from flax import struct
 
 from jaxcade.networks.losses.returns import Batch
 from jaxcade.networks.losses.segment import merge_time
-from jaxcade.networks.types import Array, Network, Tree
+from jaxcade.networks.types import UNSET, Array, Network, Numeric, Tree
 
 
 class Sequences(struct.PyTreeNode):
@@ -23,9 +23,9 @@ class Sequences(struct.PyTreeNode):
     cell: Tree
     """From before the first step. None is a blank one."""
     actions: Array
-    returns: Array = None
-    discounts: Array = None
-    ends: Array = None
+    returns: Array = UNSET
+    discounts: Array = UNSET
+    ends: Array = UNSET
     """For each row, the row of its next state."""
     burn_in: int = struct.field(pytree_node=False, default=0)
 
@@ -49,7 +49,7 @@ class Sequences(struct.PyTreeNode):
     def ahead(self, outputs: Tree, run: Callable | None) -> Tree:
         return jax.tree.map(lambda rows: rows[self.ends], outputs)
 
-    def in_units(self, reward_unit: Array) -> "Sequences":
+    def in_units(self, reward_unit: Numeric) -> "Sequences":
         return self.replace(returns=self.returns / reward_unit)
 
     def without_memory(self) -> "Sequences":

@@ -10,15 +10,15 @@ import optax
 from jaxcade.masks import is_forbidden
 from jaxcade.networks.losses.distributions import Categorical, Distribution
 from jaxcade.networks.schedules import ScheduledSettings
-from jaxcade.networks.types import Array, Key, Tree
+from jaxcade.networks.types import Array, Key, Numeric, Tree
 
 _ADAM = optax.scale_by_adam()
 _LOG_LIMITS = -14.0, 9.0
 
 
 def expected(
-    policy: Distribution, outputs: Array, values_of: Callable[[Array], Array], key: Key
-) -> tuple[jax.Array, jax.Array]:
+    policy: Distribution, outputs: Array, values_of: Callable[[Array | None], Array], key: Key
+) -> tuple[Array, Array]:
     """Each row's value under the policy, and the policy's entropy: exactly for indices, and by one draw for vectors.
 
     `values_of` takes the drawn vectors, or None to give a value for each index.
@@ -49,7 +49,7 @@ class Multiplier(NamedTuple):
     def value(self) -> jax.Array:
         return jnp.exp(self.logarithm)
 
-    def after(self, violation: Array, rate: Array) -> Self:
+    def after(self, violation: Array, rate: Numeric) -> Self:
         """It grows while the violation is above 0, and shrinks while that is below."""
         step, optimizer = _ADAM.update(violation, self.optimizer)
         return type(self)((self.logarithm + rate * step).clip(*_LOG_LIMITS), optimizer)

@@ -5,12 +5,12 @@ import jax.numpy as jnp
 
 from jaxcade.networks.layers.actor_critic import VALUE, VALUE_UNITS
 from jaxcade.networks.optimizer import TrainState
-from jaxcade.networks.types import Array, Tree
+from jaxcade.networks.types import Array, Numeric, Tree
 
 _SMALLEST_DEVIATION = 0.01
 
 
-def rescaled(state: TrainState, returns: Array, weights: Array, rate: float) -> TrainState:
+def rescaled(state: TrainState, returns: Array, weights: Numeric, rate: float) -> TrainState:
     """Moves the units that share of the way to those of `returns`. The values themselves stay as they are."""
     if not (old := state.constants.get(VALUE_UNITS)):
         return state

@@ -297,9 +297,9 @@ def test_compiled_programs_are_kept_privately_and_damaged_ones_do_no_harm(tmp_pa
     weights = train("first")
     (folder,) = tmp_path.glob("jaxcade/compiled-*")
     assert folder.stat().st_mode & 0o077 == 0
-    next(folder.glob("jit_descend-*-cache")).write_bytes(b"torn")
+    next(folder.glob("jit_q_step-*-cache")).write_bytes(b"torn")
     assert train("second") == weights
-    (unfinished,) = folder.glob("jit_descend-*-atime")
+    (unfinished,) = folder.glob("jit_q_step-*-atime")
     unfinished.unlink()
     assert train("third") == weights and unfinished.exists()
-    assert next(folder.glob("jit_descend-*-cache")).read_bytes() != b"torn"
+    assert next(folder.glob("jit_q_step-*-cache")).read_bytes() != b"torn"

@@ -12,6 +12,7 @@ from jaxcade import envs
 from jaxcade.experiments.algorithms import learner_class
 from jaxcade.handlers import CompiledLoop, HostLoop, OfflineLoop, PipelinedLoop, Recorder, StateFolder, evaluate
 from jaxcade.learners import GRPOLearner, PolicyTester
+from jaxcade.networks.losses.returns import Batch
 from jaxcade.networks.losses.value_units import rescaled, value_unit
 from tests import control_toys
 from tests.control_toys import HIGH, LOW, Reach, ReachByEye, Switches
@@ -189,3 +190,21 @@ def test_a_run_is_evaluated_filmed_and_loaded_with_the_environments_own_actions(
         agent.values(targets)
     count = run.learner.cnn.environment["normalization"]["count"]
     assert jaxcade.resume(run, steps=2_080).learner.cnn.environment["normalization"]["count"] > count
+
+
+@pytest.mark.slow
+def test_the_values_of_rare_states_do_not_feed_on_themselves_under_batch_norm():
+    """One row in 64 is far out, and leads to itself. A target that went by running statistics gave losses of 5,000."""
+    fixed = {"input_scaling": "none", "scale_rewards": False, "first_temperature": 1e-6, "temperature_rate": 0}
+    learner = SACLearner.for_env(envs.make("gym:Pendulum-v1"), hidden_units=32, target_rate=0.05, **fixed)
+
+    def update(state, key):
+        frames, actions, luck = jax.random.split(key, 3)
+        is_rare = (np.arange(32) == 0) & jax.random.bernoulli(luck)
+        states = jax.random.normal(frames, (32, 1, 3)) * (1 + 9 * is_rare[:, None, None])
+        batch = Batch(states, jax.random.uniform(actions, (32, 1), minval=-1), -0.1 * is_rare, 0.97 * is_rare, states)
+        state, metrics = learner.algorithm.update(state, batch, 1.0, key)
+        return state, metrics["loss"]
+
+    _, losses = jax.lax.scan(update, learner.state, jax.random.split(jax.random.PRNGKey(0), 4_000))
+    assert learner.settings.batch_norm and losses[-1_000:].mean() < 0.01

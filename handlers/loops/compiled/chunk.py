@@ -16,7 +16,7 @@ from jaxcade.envs.spec import Observation
 from jaxcade.handlers.algorithm import Algorithm, State
 from jaxcade.handlers.rollout import Rollout
 from jaxcade.networks.keys import fold_in, following
-from jaxcade.networks.types import Array, Key, Tree
+from jaxcade.networks.types import Array, Key, Numeric, Tree
 
 FAULTS = (
     BrokenReward(NOT_FINITE_REWARD),
@@ -62,7 +62,7 @@ class Chunk:
         play, state, key, endings = jax.lax.fori_loop(0, rounds, self._round, start)
         return play._replace(replay=state.replay), state.changed(replay=None), key, endings
 
-    def _round(self, index: Array, carry: tuple[Play, State, Key, Tree]) -> tuple[Play, State, Key, Tree]:
+    def _round(self, index: Numeric, carry: tuple[Play, State, Key, Tree]) -> tuple[Play, State, Key, Tree]:
         play, state, key, endings = carry
         algorithm, policy, wants_values = self.algorithm, self.algorithm.policy(state), self.env.wants_values
         if self.group_size:

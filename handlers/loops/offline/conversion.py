@@ -18,6 +18,7 @@ from jaxcade.handlers.loops.offline.storage import Place, StoredGame
 from jaxcade.handlers.rollout import Rollout
 from jaxcade.handlers.scaling import Scaling
 from jaxcade.masks import mask_of, with_mask, without_mask
+from jaxcade.networks.types import Array
 
 LIFE_LOST, LEGAL = ("infos", "life_lost"), ("infos", "legal")
 
@@ -116,7 +117,7 @@ class Writing:
         self._metadata, self._spec, self._scaling = metadata, metadata.spec, Scaling(metadata.spec)
         self._interface: Any = interface_for(self._spec, 1) if metadata.own_actions else None
 
-    def arrays(self, game: Rollout) -> Iterator[tuple[Place, np.ndarray]]:
+    def arrays(self, game: Rollout) -> Iterator[tuple[Place, Array]]:
         """Takes a rollout with only the axis of time, and only the first of its observations."""
         game = game if self._metadata.own_observations else self._scaling.apply(game)
         frames = jax.tree.map(lambda *parts: np.concatenate(parts), game.observation, game.successor)
@@ -152,7 +153,7 @@ def _read(stored: StoredGame, column: str, space: spaces.Space, rows: int) -> An
     return map_leaves(lambda path, leaf: stored.read(_place(column, space, path), (rows, *leaf.shape)), space)
 
 
-def _arrays(column: str, space: spaces.Space, batch: Any) -> list[tuple[Place, np.ndarray]]:
+def _arrays(column: str, space: spaces.Space, batch: Any) -> list[tuple[Place, Array]]:
     return [(_place(column, space, path), pick(batch, path)) for path, _ in leaves(space)]
 
 

@@ -47,7 +47,7 @@ class Programs:
         """`seen` is by step and group, and `outcomes` is from `outcomes_of`, with the axes (T, 5, N)."""
         steps = [jax.tree.map(lambda *groups: jnp.concatenate(groups), *each) for each in seen]
         joined = jax.tree.map(lambda *each: jnp.stack(each), *steps)
-        flags = {name: outcomes[:, 1 + index] > 0 for index, name in enumerate(_FLAGS)}
+        flags: Tree = {name: outcomes[:, 1 + index] > 0 for index, name in enumerate(_FLAGS)}
         rollout = Rollout(**joined._asdict(), reward=outcomes[:, 0], **flags)
         state = self.algorithm.learn(state.changed(replay=replay), self._as_learned(rollout), key)
         return state.changed(replay=None), state.replay, following(key)
