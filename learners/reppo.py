@@ -48,7 +48,7 @@ class Steps(NamedTuple):
     next_features: Array
     """The critic's, of the next state and an action there. It learns to foresee them."""
     goes_on: Array
-    weight: jax.Array
+    weight: Array
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,7 +119,7 @@ class REPPO(Algorithm):
     def update_critic(
         self, state: REPPOState, batch: Steps, key: Key, now: ScheduledSettings
     ) -> tuple[REPPOState, Array]:
-        def loss(heads: Tree) -> tuple[jax.Array, Metrics]:
+        def loss(heads: Tree) -> tuple[Array, Metrics]:
             (logits,), _, foreseen = heads
             if not self.critic.network.controls:
                 return batch.weight @ self.head.loss(chosen(logits, batch.action), batch.returns, logits), {}

@@ -11,7 +11,7 @@ import jaxcade
 from jaxcade import envs
 from jaxcade.experiments.algorithms import learner_class
 from jaxcade.handlers import CompiledLoop, HostLoop, OfflineLoop, PipelinedLoop, Recorder, StateFolder, evaluate
-from jaxcade.learners import GRPOLearner, PolicyTester
+from jaxcade.learners import GRPOLearner, PolicyTester, SACLearner
 from jaxcade.networks.losses.returns import Batch
 from jaxcade.networks.losses.value_units import rescaled, value_unit
 from tests import control_toys
