@@ -90,9 +90,9 @@ def test_workers_have_their_own_cores_and_seeds_wait_for_no_other_and_are_replac
 
 def test_a_loss_that_is_not_finite_in_a_worker_stops_the_loop_and_spares_the_weights():
     env = envs.make(Overpaying)
-    learner = AsyncTargetLearner.for_env(env, **SMALL)
+    learner = AsyncTargetLearner.for_env(env, scale_rewards=False, **SMALL)
     with pytest.raises(WorkerError, match="FloatingPointError: the loss turned NaN"):
-        list(AsyncLoop(env, learner, workers=1).run())
+        list(AsyncLoop(env, learner, workers=1).run(5_000))
     assert all(np.isfinite(each).all() for each in learner.cnn.get_parameters())
     assert learner.cnn.updates and not multiprocessing.active_children()
 
