@@ -17,18 +17,18 @@ from jaxcade.networks.types import Array, Key, Numeric
 
 class ActionPolicy(Enum):
     eGreedy = 1
-    """A random action, with the current value as its chance."""
+    """This policy takes a random action, with the current value as its chance."""
     randVals = 2
-    """Gaussian noise on the action values, with the current value as its deviation."""
+    """This policy adds Gaussian noise to the action values, with the current value as its deviation."""
 
 
 def alias(name: str) -> Any:
-    """An attribute's older name."""
+    """Returns a property that reads and writes the attribute `name`, to serve as its older name."""
     return property(lambda self: getattr(self, name), lambda self, value: setattr(self, name, value))
 
 
 class ActionHandler:
-    """Chooses actions from their values, with randomness that falls along a line.
+    """An action handler chooses actions from their values, with randomness that falls along a line.
 
     Args:
         random_values: The line's start, end and steps. Fewer than two steps mean the end value from the start.
@@ -73,7 +73,7 @@ class ActionHandler:
 
     @classmethod
     def constant(cls, rand_val: float, seed: int | None = None) -> Self:
-        """With a chance of a random action that never changes."""
+        """Builds a handler whose chance of a random action never changes."""
         if not 0 <= rand_val <= 1:
             raise ValueError(f"rand_val is a probability from 0 to 1, not {rand_val}")
         return cls((rand_val, rand_val, 2), rng=None if seed is None else np.random.RandomState(seed))
@@ -85,7 +85,7 @@ class ActionHandler:
         self.numActions = len(self.actions)
 
     def get_actions(self, action_values: ArrayLike, random: bool = True, *, draws: Any = None) -> np.ndarray:
-        """Returns an index for each row of (N, A) values. Each row has its own draw.
+        """Returns an action index for each row of (N, A) values. Each row has its own draw.
 
         `draws` may give those, as (N, 2) numbers from 0 to 1 that say whether to explore, and by which action.
         """
@@ -105,13 +105,19 @@ class ActionHandler:
         return np.asarray(epsilon_greedy(values, self.curr_rand_val, draws))
 
     def __call__(self, values: Array, step: Numeric, key: Key) -> np.ndarray:
-        """Is an algorithm's exploration under the host loop. It draws by itself, unless the key is a held one."""
+        """Chooses actions as an algorithm's exploration under the host loop.
+
+        It draws by itself, unless the key is held.
+        """
         if is_held(key) and not users_own(self, ["get_actions"]):
             return self.get_actions(values, draws=shares_of(np.asarray(key)))
         return self.get_actions(values)
 
     def as_pure(self, count: int, delay: int = 0, counts_per_step: int = 1) -> EpsilonGreedy:
-        """Returns its line as a function of the step. It has been annealed `count` times, and perhaps set by hand."""
+        """Returns this handler's exploration as a pure function of the step.
+
+        The handler has been annealed `count` times, and perhaps set by hand.
+        """
         start, now, end = self.highest_rand_val, self.curr_rand_val, self.lowest_rand_val
         if self.action_policy is not ActionPolicy.eGreedy or not self.diff or (now <= end < self.value_at(count)):
             return EpsilonGreedy(Line(now, now, 0))
@@ -120,7 +126,7 @@ class ActionHandler:
         return EpsilonGreedy(Line(start, end, (start - end) / self.diff / counts_per_step, delay))
 
     def jitter(self, logits: np.ndarray) -> np.ndarray:
-        """With Gumbel noise, so that the largest is a draw from the policy."""
+        """Returns the logits with Gumbel noise added, so that the largest is a draw from the policy."""
         return logits + self.rng.gumbel(size=np.shape(logits))
 
     def get_action(self, action_values: ArrayLike, random: bool = True) -> np.integer:
@@ -138,7 +144,10 @@ class ActionHandler:
         return indices[0]
 
     def get_random(self) -> tuple[bool, np.integer | None]:
-        """The eGreedy draw alone, so that a caller can skip the network when it explores."""
+        """Makes the eGreedy draw alone, so that a caller can skip the network when it explores.
+
+        It returns whether to explore, and the random game action if so.
+        """
         self._require_actions()
         if self.action_policy is not ActionPolicy.eGreedy or self.rng.random_sample() >= self.curr_rand_val:
             return False, None
@@ -152,7 +161,7 @@ class ActionHandler:
         self.curr_rand_val = self.value_at(anneal_count)
 
     def anneal_between(self, before: int, after: int) -> None:
-        """Anneals it as far as its pure form has gone. On its own line, no rounding adds up."""
+        """Anneals the randomness as far as its pure form has gone. While it is on its own line, no rounding adds up."""
         if self.curr_rand_val == self.value_at(before):
             self.anneal_to(after)
         else:
@@ -170,7 +179,7 @@ class ActionHandler:
         vars(self).update({name: state[name] for name in _CHANGING})
 
     def _guesses(self, values: np.ndarray) -> np.ndarray:
-        """Returns a share of the way through each row's legal actions."""
+        """Draws a random action for each row, as a share of the way through the row's legal actions."""
         indices = self.rng.randint(self.numActions, size=len(values))
         return self.rng.random_sample(len(values)) if is_forbidden(values).any() else (indices + 0.5) / self.numActions
 

@@ -25,7 +25,7 @@ _LAST_STEP = np.int32(LAST_SCHEDULED_STEP)
 
 
 class RecentMetrics(struct.PyTreeNode):
-    """A ring of what the last updates reported."""
+    """This ring buffer holds the metrics that the last updates reported."""
 
     names: tuple[str, ...] = struct.field(pytree_node=False)
     added: Numeric
@@ -42,15 +42,15 @@ class RecentMetrics(struct.PyTreeNode):
 
 
 class State(struct.PyTreeNode):
-    """All that changes as an algorithm learns. One that needs more derives its own."""
+    """A state holds all that changes as an algorithm learns. An algorithm that needs more derives its own."""
 
     network: TrainState
     steps: Numeric
-    """What schedules count. It stays at the end of all of them, and so cannot overflow."""
+    """Schedules go by this count of steps. It stops at the end of all of them, and so cannot overflow."""
     calibration: Calibration
     metrics: RecentMetrics
     replay: Tree = None
-    """Its arrays with a row for each environment are sharded along with those."""
+    """The replay's arrays that have a row for each environment are sharded along with the environments."""
 
     def changed(self, **changes: Tree) -> Self:
         """Returns a copy with some fields changed. It is quicker than `replace`, which checks them."""
@@ -63,7 +63,7 @@ OwnState = TypeVar("OwnState", bound=State)
 
 
 class Policy(NamedTuple):
-    """What acting needs of the state."""
+    """A policy holds what acting needs of the state."""
 
     variables: Tree
     steps: Numeric
@@ -71,18 +71,18 @@ class Policy(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Algorithm:
-    """A frozen set of parts, and pure functions over one state. A subclass writes `act` and `learn`.
+    """An algorithm is a frozen set of parts, and pure functions over one state. A subclass writes `act` and `learn`.
 
     Equal algorithms share their compiled code.
     """
 
     settings: Any
     optimizer: Optimizer
-    """The network, and the pure functions that train it."""
+    """The optimiser holds the network, and the pure functions that train it."""
 
     @property
     def network(self) -> Network:
-        """The Flax module whose weights are `state.network`."""
+        """Returns the Flax module whose weights are `state.network`."""
         return self.optimizer.network
 
     @functools.cached_property
@@ -90,7 +90,7 @@ class Algorithm:
         return any(getattr(getattr(self, each.name), "is_on_host", False) for each in fields(self))
 
     def check(self, spec: EnvSpec, num_envs: int) -> None:
-        """Raises ValueError if it cannot learn from so many copies of this environment."""
+        """Raises ValueError if the algorithm cannot learn from so many copies of this environment."""
 
     def metric_names(self) -> tuple[str, ...]:
         """Returns the names of the metrics that each update reports for the log."""
@@ -103,7 +103,7 @@ class Algorithm:
         return State(network, np.int32(0), Calibration.blank(frame), jax.device_put(metrics))
 
     def new_replay(self, frame: Observation, num_envs: int) -> Tree:
-        """Returns an empty replay, if it keeps one."""
+        """Returns an empty replay, if the algorithm keeps one."""
         return None
 
     def policy(self, state: Any) -> Tree:
@@ -130,7 +130,7 @@ class Algorithm:
         return *self.act(policy, memory, observation, first, key), holds
 
     def values(self, policy: Tree, extras: Tree) -> Array:
-        """Returns what it thought each state was worth as it acted, in points, for level replay."""
+        """Returns what the algorithm thought each state was worth as it acted, in points, for level replay."""
         raise NotImplementedError
 
     def learn(self, state: Any, rollout: Any, key: Key) -> State:
@@ -185,5 +185,5 @@ class Algorithm:
 
 
 def at_most(count: Numeric, limit: Numeric = _LAST_STEP) -> Numeric:
-    """A count that the host loop keeps stays off the device."""
+    """Returns the smaller of a count and a limit. A count that the host loop keeps stays off the device."""
     return jnp.minimum(count, limit) if isinstance(count, jax.Array) else min(count, limit)

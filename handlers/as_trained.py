@@ -9,20 +9,23 @@ from jaxcade.envs.spec import EnvSpec
 
 
 def note_statistics(learner: Any, env: Environment) -> None:
-    """Has the weights that are saved from now on carry the statistics that they have learned with."""
+    """Makes the weights that are saved from now on carry the environment's statistics that they learned with."""
     if (statistics := env.spec.statistics) and (description := _description(learner)):
         learner.cnn.environment = description | statistics
 
 
 def read_as_trained(env: Environment, player: Any) -> None:
-    """Has the environment give its observations as the player's weights know them."""
+    """Makes the environment give its observations as the player's weights know them."""
     if env.observer and (description := _description(player)):
         env.read_like(EnvSpec.from_json(description))
 
 
 @contextmanager
 def as_trained(env: Environment, player: Any) -> Iterator[None]:
-    """Within it, the environment also scales observations by the statistics in those weights, and learns no others."""
+    """Makes the environment give observations as the player's weights know them, within a `with` block.
+
+    There it also scales them by the statistics in those weights, and learns no others.
+    """
     before, had_masks = env.observer, bool(env.spec.masks)
     read_as_trained(env, player)
     try:

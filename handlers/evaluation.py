@@ -22,10 +22,10 @@ class Evaluation:
     scores: list[float]
     lengths: list[int]
     capped: list[bool]
-    """For each game, whether a time limit ended it."""
+    """This says, for each game, whether a time limit ended it."""
     protocol: str
     infos: list[dict[str, float]] = field(default_factory=list)
-    """For each game, the numbers in its last `info`."""
+    """This holds, for each game, the numbers in its last `info`."""
 
     @property
     def info_means(self) -> dict[str, float]:
@@ -37,7 +37,7 @@ class Evaluation:
 
     @property
     def interval(self) -> tuple[float, float] | None:
-        """Student's 95% interval for the mean, which takes at least two games."""
+        """Returns Student's 95% interval for the mean score, or None if there are fewer than two games."""
         if (games := len(self.scores)) < 2:
             return None
         margin = float(scipy.special.stdtrit(games - 1, 0.975)) * stdev(self.scores) / games**0.5
@@ -58,7 +58,7 @@ def evaluate(
     film: Callable[[np.ndarray], Any] | None = None,
     record: Callable[[Rollout], Any] | None = None,
 ) -> Evaluation:
-    """Plays rounds of one game in each copy. Taking the first games to end would favour short ones.
+    """Scores a player by rounds of one game in each copy. Taking the first games to end would favour short ones.
 
     `film` gets each picture of the first game, from an environment made with `render=True`.
     `record` gets each step of the games that are scored, as a `Recorder`'s `add` takes them: without `normalize`.

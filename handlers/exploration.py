@@ -21,7 +21,7 @@ Exploration = Callable[[Array, Numeric, Key], Array]
 
 @dataclass(frozen=True)
 class Line:
-    """A schedule that goes from `start` to `end` in `steps`, after a `delay`."""
+    """This schedule goes linearly from `start` to `end` in `steps`, after a `delay`."""
 
     start: float
     end: float
@@ -42,7 +42,7 @@ def epsilon_greedy(values: Array, epsilon: Numeric, draws: Array) -> Array:
 
 @dataclass(frozen=True)
 class EpsilonGreedy:
-    """`epsilon_greedy`, with a schedule for its chance."""
+    """This exploration is `epsilon_greedy`, with a schedule for its chance."""
 
     epsilon: Schedule
 
@@ -57,7 +57,10 @@ class Sampling:
 
     @functools.partial(jax.jit, static_argnames="self", inline=True)
     def __call__(self, outputs: Array, step: Numeric, key: Key) -> jax.Array:
-        """Of a vector, a hold keeps the noise of one number. With all of them held, a body would only thrash."""
+        """Draws an action for each row from the policy's distribution.
+
+        Where an action is a vector, a hold keeps the noise of one number. With all held, a body would only thrash.
+        """
         if not is_held(key):
             return self.distribution.sample(outputs, key)
         held, fresh = (jax.vmap(self.distribution.sample)(outputs, keys) for keys in (key[:, :2], key[:, 2:]))
@@ -68,7 +71,7 @@ class Sampling:
 
 @dataclass(frozen=True)
 class Checked:
-    """An exploration that may be a user's. Where it picks a forbidden action, the best one is taken."""
+    """This wraps an exploration that may be a user's. Where that picks a forbidden action, the best one is taken."""
 
     exploration: Exploration
 
@@ -87,7 +90,7 @@ class Checked:
 
 
 def own_exploration(settings: Any) -> Checked | None:
-    """What the settings `exploration` and `epsilon` ask for, if anything."""
+    """Returns the exploration that the settings `exploration` and `epsilon` ask for, if any."""
     if settings.exploration:
         return Checked(resolve(settings.exploration, "exploration", "__call__"))
     if (epsilon := settings.epsilon) is None:

@@ -12,13 +12,16 @@ from jaxcade.networks.types import Array, Key, Numeric, Tree
 
 @dataclass(frozen=True)
 class Minibatches:
-    """A pass takes each step once. Where they do not come out even, its last batch is filled up from its first."""
+    """This class cuts a rollout into batches of one size, so that a pass takes each step once.
+
+    Where the steps do not come out even, a pass's last batch is filled up from its first.
+    """
 
     ticks: int
     lanes: int
     batch_size: int
     in_sequences: bool
-    """Whether steps must come with those before them in their environment, as memory needs."""
+    """This says whether steps must come with those before them in their environment, as memory needs."""
 
     @property
     def size(self) -> int:
@@ -29,11 +32,11 @@ class Minibatches:
         return -(-self.ticks * self.lanes // self.size)
 
     def epochs(self, key: Key, count: int) -> tuple[jax.Array, jax.Array]:
-        """For each batch of so many passes, what `take` needs."""
+        """Draws `count` passes over the rollout, and returns what `take` needs for each of their batches."""
         return merge_time(jax.vmap(self.draw)(jax.random.split(key, count)))
 
     def draw(self, key: Key) -> tuple[jax.Array, jax.Array]:
-        """One pass: for each batch, what `take` needs."""
+        """Draws one pass over the rollout, and returns what `take` needs for each of its batches."""
         order_key, offset_key = jax.random.split(key)
         if self.in_sequences:  # the environments that a run of steps lies in, and where in the first it starts
             starts = jnp.arange(self.count)[:, None] * self.size
@@ -46,7 +49,7 @@ class Minibatches:
         return jnp.resize(times, shape), jnp.asarray(np.resize(np.arange(self.lanes), shape), jnp.int32)
 
     def take(self, tree: Tree, drawn: tuple[Array, Array]) -> tuple[Tree, Numeric]:
-        """From (T, N) arrays to a batch's, which have two such axes too. Also says which of its steps count."""
+        """Returns one batch of (T, N) arrays, which has two such axes too, and which of its steps count."""
         times, lanes = drawn
         if self.in_sequences:
             places = jnp.arange(len(lanes)) * self.ticks + jnp.arange(self.ticks)[:, None] - times

@@ -17,7 +17,7 @@ CALLBACKS = (
 )
 STEPS = "act", "learn"
 HOOKS = (*CALLBACKS, *STEPS, "train_batch", "accumulate", "update_global_vars", "check_update_target", "run_episode")
-"""The methods that some loops call and others do not. Every loop calls `shape_rewards`."""
+"""Some loops call these methods and others do not. Every loop calls `shape_rewards`."""
 _OBJECTS = "cnn", "exp_handler", "action_handler"
 
 
@@ -38,7 +38,7 @@ def users_own(learner: object, names: Iterable[str] = HOOKS) -> list[str]:
 
 
 def uses_callbacks(learner: object) -> bool:
-    """Returns whether the host loop must drive it through its legacy callbacks, as it overrides one of them."""
+    """Returns whether the host loop must drive a learner through its legacy callbacks, as it overrides one of them."""
     return bool(getattr(learner, "has_callbacks", False) and users_own(learner, CALLBACKS))
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 
 def new_seed(parent: np.random.RandomState | None = None) -> int:
-    """Drawn from `parent`, or else from NumPy's global generator, so that `np.random.seed` repeats a script."""
+    """Draws a seed from `parent`, or else from NumPy's global generator, so that `np.random.seed` repeats a script."""
     return int((parent or np.random).randint(2**31))
 
 
@@ -15,5 +15,5 @@ def new_stream(parent: np.random.RandomState | None = None) -> np.random.RandomS
 
 
 def stream_state(stream: np.random.RandomState) -> Any:
-    """In the form of plain values and arrays, which `stream.set_state` takes back."""
+    """Returns a random stream's state as plain values and arrays, which `stream.set_state` takes back."""
     return stream.get_state(legacy=False)

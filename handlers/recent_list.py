@@ -6,7 +6,7 @@ from statistics import fmean
 
 
 class RecentList(list):
-    """On outgrowing `limit`, which may be changed, it drops its oldest tenth."""
+    """This list drops its oldest tenth on outgrowing `limit`, which may be changed."""
 
     limit = 1_000_000
 
@@ -17,7 +17,7 @@ class RecentList(list):
 
 
 class RecentMeans:
-    """What the last `size` updates reported, by name."""
+    """This class keeps the metrics that the last `size` updates reported, by name, and gives their means."""
 
     def __init__(self, size: int, state: Iterable[dict[str, float]] = ()) -> None:
         self._updates = deque(state, size)

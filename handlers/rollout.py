@@ -16,27 +16,27 @@ from jaxcade.networks.units import Sample, vectors_in
 
 
 class Rollout(NamedTuple):
-    """T steps of N environments. Every array starts with the axes (T, N)."""
+    """A rollout holds T steps of N environments. Every array starts with the axes (T, N)."""
 
     observation: Observation
-    """The single frame that each action was chosen on."""
+    """An observation is the single frame that an action was chosen on."""
     first: Array
-    """Whether that frame opens an episode. If the one before it had not ended, it was cut."""
+    """This says whether the observation opens an episode. If the episode before it had not ended, it was cut."""
     action: Array
-    """Indices, not the game's own codes; or vectors, as `Controls` describes them."""
+    """Actions are indices, not the game's own codes; or they are vectors, as `Controls` describes them."""
     reward: Array
-    """Points, after any step penalty and reward scale. Clipping and bonuses are the learner's business."""
+    """Rewards are points, after any step penalty and reward scale. Clipping and bonuses are the learner's business."""
     terminated: Array
     truncated: Array
     successor: Observation
-    """The frame that the action led to: where an episode ended, its true last one."""
+    """The successor is the frame that the action led to: where an episode ended, its true last one."""
     life_lost: Array
     valid: Array
-    """False for filler, which is no step at all."""
+    """This flag is False for filler, which is no step at all."""
     extras: Tree = None
-    """Whatever the algorithm noted as it acted."""
+    """The extras are whatever the algorithm noted as it acted."""
     info: Mapping[str, Array] | None = None
-    """The entries of the environment's `info` that the learner names in its `info_keys`."""
+    """These are the entries of the environment's `info` that the learner names in its `info_keys`."""
 
     @classmethod
     def of_step(cls, observation: Observation, first: np.ndarray, action: np.ndarray, outcome: Step) -> Self:
@@ -48,7 +48,7 @@ class Rollout(NamedTuple):
     def of_one(
         cls, frame: Observation, action: Numeric | np.integer, reward: float, successor: Observation, **flags: bool
     ) -> Self:
-        """One step of one environment. It is valid, and other flags are false unless given."""
+        """Builds a rollout of one step of one environment. It is valid, and other flags are false unless given."""
         fields: dict[str, Tree] = dict.fromkeys(("first", "terminated", "truncated", "life_lost"), False) | flags
         step = cls(
             observation=frame,
@@ -65,7 +65,7 @@ class Rollout(NamedTuple):
         return rollouts[0] if len(rollouts) == 1 else jax.tree.map(lambda *parts: np.concatenate(parts), *rollouts)
 
     def steps(self) -> list[Self]:
-        """A rollout for each of its steps."""
+        """Splits the rollout into one for each of its steps."""
         return [jax.tree.map(itemgetter(slice(t, t + 1)), self) for t in range(len(self.action))]
 
     def sample(self) -> Sample:
@@ -73,7 +73,10 @@ class Rollout(NamedTuple):
         return Sample(self.valid, vectors_in(self.observation), self.reward, self.terminated | self.truncated)
 
     def segment(self, memory: Tree = None) -> Segment:
-        """In the terms of returns. `memory` is the policy's, from before the first step."""
+        """Returns the rollout as a `Segment`, to compute returns.
+
+        `memory` is the policy's, from before the first step.
+        """
         xp: ModuleType = self.first.__array_namespace__()
         terminal = self.terminated | self.life_lost
         is_cut = xp.concat([self.first[1:] | ~self.valid[1:], xp.ones_like(terminal[:1])])
@@ -84,15 +87,15 @@ class Rollout(NamedTuple):
 
 class Player(Protocol):
     def prepare(self, spec: EnvSpec, num_envs: int) -> Tree:
-        """Refuses an environment that it cannot play. Returns blank memory for that many copies."""
+        """Returns blank memory for that many copies of an environment, or refuses one that the player cannot play."""
 
     def act(self, memory: Tree, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, Tree]:
-        """An action for each environment, and the new memory."""
+        """Returns an action for each environment, and the new memory."""
 
 
 class HostLearner(Player, Protocol):
     rollout_steps: int
-    """The T of the rollouts that it wants."""
+    """The learner wants rollouts of this many steps, which is their T."""
 
     def learn(self, rollout: Rollout) -> None: ...
 

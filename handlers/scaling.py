@@ -12,7 +12,10 @@ from jaxcade.masks import mask_of, with_mask, without_mask
 
 
 class Scaling:
-    """Goes by the statistics in `spec`, and changes nothing if that has none."""
+    """A scaling normalises a rollout's observations by the statistics in `spec`, or undoes that.
+
+    It changes nothing if `spec` has no statistics.
+    """
 
     def __init__(self, spec: EnvSpec) -> None:
         self._statistics = spec.normalization and Statistics.described(spec.normalization, without_mask(spec.blank()))

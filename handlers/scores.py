@@ -9,13 +9,13 @@ _DIGITS_OF_FLOAT32 = 6
 
 
 def means_of(infos: Collection[Mapping[str, float]]) -> dict[str, float]:
-    """Of each name, over the games that have it."""
+    """Returns the mean of each named number, over the games that have it."""
     names = dict.fromkeys(name for info in infos for name in info)
     return {name: fmean(info[name] for info in infos if name in info) for name in names}
 
 
 def spell_score(score: float, decimals: int = 1, separator: str = "", is_bound: bool = False) -> str:
-    """With at least so many decimals, and as many more as it takes to show three digits, and not to seem whole.
+    """Formats a score with at least `decimals` decimals, and more if needed to show three digits and not seem whole.
 
     The bound of an interval is no score that was earned, and may seem whole.
     """
@@ -28,6 +28,6 @@ def spell_score(score: float, decimals: int = 1, separator: str = "", is_bound: 
 
 
 def spell_points(score: float) -> str:
-    """One game's score, with every whole point, and without the noise of rewards that were summed as float32."""
+    """Formats one game's score with every whole point, and without the noise of rewards summed as float32."""
     whole_digits = len(f"{abs(score):.0f}")
     return f"{score:.{max(whole_digits, _DIGITS_OF_FLOAT32)}g}"

@@ -19,11 +19,13 @@ from jaxcade.networks.settings import ASYNCHRONOUS, ActorCriticSettings, CNNSett
 from jaxcade.networks.types import Array, Tree
 
 UNHALVED = 2
-"""Asynchronous Q-learning descends on the whole squared error."""
+"""This factor undoes the halving of the loss, as asynchronous Q-learning descends on the whole squared error."""
 
 
 class AsyncModel(Model):
-    """The legacy methods take frames as bytes, or as floats from 0 to 1 as the legacy clients gave them.
+    """An asynchronous model is a network that accumulates gradients, and applies them in a separate call.
+
+    Its legacy methods take frames as bytes, or as floats from 0 to 1 as the legacy clients gave them.
 
     Args:
         inp_shape: (None, stack, height, width).
@@ -55,12 +57,12 @@ class AsyncModel(Model):
 
     @property
     def white(self) -> int:
-        """What the layers take for a legacy frame's 1: 255, unless they were not made for bytes."""
+        """Returns what the layers take for a legacy frame's 1: that is 255, unless they were not made for bytes."""
         plays_bytes = (self.environment or {}).get("observation", {}).get("dtype") == "uint8"
         return 255 if self.settings.input_scaling == "255" or (self.settings.centres_input and plays_bytes) else 1
 
     def get_gradients(self) -> list[np.ndarray] | None:
-        """In the order and the layout of `get_parameters`."""
+        """Returns the accumulated gradients, if there are any, in the order and the layout of `get_parameters`."""
         return self.accumulated_grads
 
     def clear_gradients(self) -> None:
@@ -90,7 +92,10 @@ class AsyncModel(Model):
 
 
 class AsyncQModel(AsyncModel, QModel):
-    """Its target starts as a copy of the weights, and changes only through `set_target_parameters`."""
+    """This asynchronous Q-network has a target network, which starts as a copy of the weights.
+
+    The target changes only through `set_target_parameters`.
+    """
 
     _defaults = CNNSettings().replace(**ASYNCHRONOUS)
     _has_target = True
@@ -110,7 +115,7 @@ class AsyncQModel(AsyncModel, QModel):
 
 
 class AsyncTargetCNN(AsyncQModel):
-    """Learns from single transitions, with the given `discount`."""
+    """This asynchronous Q-network learns from single transitions, with the given `discount`."""
 
     def __init__(
         self,
@@ -138,46 +143,46 @@ class AsyncTargetCNN(AsyncQModel):
 
 
 class AsyncTargetCNNSarsa(AsyncTargetCNN):
-    """Its target is the value of the action that was taken next."""
+    """This asynchronous Q-network learns by Sarsa: its target is the value of the action that was taken next."""
 
     def accumulate_gradients(  # type: ignore[override]
         self, state: Tree, action: Array, reward: Array, action_tp1: Array, state_tp1: Tree, terminal: Array
     ) -> float:
-        """Adds the gradients of the squared error against that target, and returns that error."""
+        """Adds the gradients of the squared error against the Sarsa target, and returns that error."""
         step = self._transitions(state_tp1, action_tp1, reward, state_tp1, terminal)
         returns = bootstrap(step.returns, step.discounts, chosen(self.get_target_output(state_tp1), step.actions))
         return self._accumulate_transitions(state, action, returns, state, np.ones(len(returns), bool))
 
 
 class AsyncTargetCNNNstep(AsyncQModel):
-    """Learns from n-step returns."""
+    """This asynchronous Q-network learns from n-step returns."""
 
     def accumulate_gradients(self, states: Tree, actions: Array, rewards: Array) -> float:
-        """`rewards` are finished returns. Keeps the gradients of the summed squared error, and returns it."""
+        """Keeps the gradients of the summed squared error, and returns that error. `rewards` are finished returns."""
         self._require_no_gradients()
         return self._accumulate_transitions(states, actions, rewards, states, np.ones(np.shape(rewards), bool))
 
 
 class AsyncA3CCNN(AsyncModel, PolicyModel):
-    """A policy and a value."""
+    """This asynchronous network outputs a policy and a state's value, for A3C."""
 
     _defaults = ActorCriticSettings().replace(**ASYNCHRONOUS)
     kind = "a3c"
 
     def get_policy_output(self, state: Tree) -> np.ndarray:
-        """(batch, actions) probabilities."""
+        """Returns the policy's probabilities, with the shape (batch, actions)."""
         return scipy.special.softmax(
             policy.outputs_of(self.module, self.train_state.variables, self._input(state))[0], -1
         )
 
     def get_value_output(self, state: Tree) -> np.ndarray:
-        """(batch, 1)."""
+        """Returns each state's value, with the shape (batch, 1)."""
         return self.in_points(policy.outputs_of(self.module, self.train_state.variables, self._input(state))[1])[
             :, None
         ]
 
     def accumulate_gradients(self, states: Tree, actions: Array, rewards: Array) -> tuple[float, float]:
-        """`rewards` are finished returns. Keeps the gradients, and returns the policy's loss and the value's."""
+        """Keeps the gradients, and returns the policy's loss and the value's. `rewards` are finished returns."""
         self._require_no_gradients()
         states = self._input(states)
         figures = self._accumulate(policy_gradients, states, self._columns(states, actions, rewards))

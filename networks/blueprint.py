@@ -36,17 +36,17 @@ from jaxcade.networks.types import Part, Saved, Tree
 
 Shape = tuple[int, ...]
 VALUES, POLICY, ACTOR = "values", "policy", "actor"
-"""What a network may output: action values, a policy and a state's value, or a policy alone."""
+"""A network may output action values, a policy and a state's value, or a policy alone."""
 _PARTS = "network", "torso", "head"
-"""Those that weights cannot be played without."""
+"""These settings may name a user's own parts, without which the weights cannot be played."""
 _UNSAID = PLAIN_HEAD | NO_TORSO
-"""What a network without a torso, or one of PQN, does not write."""
+"""A network without a torso, or one of PQN, leaves these settings out of its file, and they take these values."""
 
 
 @dataclass(frozen=True)
 class Blueprint:
     input_shape: Shape | dict[str, Shape]
-    """(stack, *frame), without the batch."""
+    """The input's shape is (stack, *frame), without the batch axis."""
     num_actions: int
     settings: Any
     strides: tuple[int, int] = (4, 2)
@@ -96,7 +96,7 @@ class Blueprint:
         return statistics
 
     def checked_variables(self, arrays: dict[str, np.ndarray]) -> Tree:
-        """A file's arrays as this network's variables."""
+        """Returns a file's arrays as this network's variables, and raises ValueError if they do not fit it."""
         shapes = jax.eval_shape(self.network.init, jax.random.key(0), self.example())
         expected = flatten_dict(shapes | self.blank_statistics(), sep="/")
         for name in sorted(expected.keys() | arrays.keys()):
@@ -122,7 +122,10 @@ class Blueprint:
 
     @classmethod
     def from_json(cls, data: Tree, settings: Any) -> Self:
-        """The stored architecture, with the rest from `settings`, which must bring a user's parts itself."""
+        """Builds a blueprint from the stored architecture, and takes the rest from `settings`.
+
+        Any parts of a user's own must come from `settings` too.
+        """
         try:
             stored = {name: (_UNSAID | data)[name] for name in settings.ARCHITECTURE}
             shape, (first, second) = data["input_shape"], map(int, data["strides"])
@@ -170,7 +173,10 @@ def _module_for(settings: Any, controls: Controls | None) -> type[Trunk]:
 
 
 def _head(settings: Any) -> Part:
-    """A learner from rollouts brings its own loss, and needs a head only to read values from a histogram."""
+    """Returns the head that a network of action values needs, if any.
+
+    A learner from rollouts brings its own loss, and needs a head only to read values from a histogram.
+    """
     if isinstance(settings, CNNSettings):
         return head_for(settings)
     return HistogramHead((settings.bins,)) if settings.bins else None
@@ -188,7 +194,7 @@ def _initialize(network: Trunk, seed: int, example: Tree) -> Tree:
 
 @functools.cache
 def _probe(head: Part) -> float:
-    """The value of some fixed outputs, which tells a head from another of the same shape."""
+    """Returns the head's value for some fixed outputs, which tells it from another head of the same shape."""
     outputs = np.sin(np.arange(1, 1 + np.prod(head.shape, dtype=int), dtype=np.float32))
     return head.values(outputs.reshape(1, 1, *head.shape)).item()
 

@@ -11,16 +11,19 @@ from jaxcade.networks.types import Array, Numeric, Tree
 from jaxcade.networks.units import INPUTS, VECTORS
 
 SAMPLE_FRAMES = 4_000
-"""Those that are drawn to calibrate from a replay that is full already."""
+"""This many frames are drawn to calibrate from a replay that is full already."""
 _FEWEST_STEPS_OF_EACH = 64
-"""Hundreds of environments would otherwise end the warm-up before anything in them had moved."""
+"""The warm-up sees this many steps of each environment, unless it is shorter than that in all.
+
+Hundreds of environments would otherwise end the warm-up before anything in them had moved.
+"""
 
 
 class Calibration(NamedTuple):
     is_on: Array | np.bool_
     seen: Numeric
     extents: list[tuple[Array, Array, Array]]
-    """The mean, the low and the high of each part of a frame."""
+    """The extents are the mean, the low and the high of each part of a frame."""
 
     @classmethod
     def blank(cls, frame: Tree) -> Self:
@@ -30,9 +33,9 @@ class Calibration(NamedTuple):
         return cls(np.True_, np.int32(0), [extents(part.shape) for part in jax.tree.leaves(without_mask(frame))])
 
     def watch(self, variables: Tree, frames: Tree, steps: int) -> tuple["Calibration", Tree]:
-        """While it is on, takes in (T, N) more frames of the `steps` that it needs, and refits the `inputs`.
+        """Takes in (T, N) more frames of the `steps` that it needs, and refits the `inputs`, while calibration is on.
 
-        Where running statistics decide those, it only says when the warm-up is over.
+        Where running statistics decide the `inputs`, it only says when the warm-up is over.
         """
         if INPUTS not in variables:
             return self, variables
@@ -52,7 +55,7 @@ class Calibration(NamedTuple):
 
 
 def _inputs(extents: list[tuple[Array, Array, Array]]) -> dict[str, Array]:
-    """Centres each part, and gives it a range of 4.
+    """Returns the means and the gains that centre each part of a frame, and give it a range of 4.
 
     Taking the mean frame away blanks a game's background, so that the network sees only what moves.
     """

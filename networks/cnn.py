@@ -17,13 +17,13 @@ _TRAIN_FORMS = {2: ("truth", "mask"), 4: ("actions", "rewards", "state_tp1s", "t
 
 
 class QModel(Model):
-    """Values for each action, from stacks of frames."""
+    """A Q-model is a network that gives a value for each action, from stacks of frames."""
 
     _defaults = LATE
     kind = "q"
 
     def get_output(self, state: Tree, *, noise: int | Key | None = None) -> np.ndarray:
-        """(batch, actions) values. Noisy layers draw from the seed `noise`, and without one use their means."""
+        """Returns (batch, actions) values. Noisy layers draw from the seed `noise`, and without one use their means."""
         return self.in_points(policy.outputs_of(self.module, self.train_state.variables, self._input(state), noise))
 
     def observe(
@@ -41,7 +41,7 @@ class QModel(Model):
         return self.in_points(values), stacks
 
     def as_cnn(self) -> "CNN":
-        """An independent `CNN` with these weights."""
+        """Returns an independent `CNN` with these weights."""
         stride, untied = self._blueprint.strides, self._blueprint.untied_bias
         cnn = CNN(self.inpShape, self.outputNum, None, stride, untied, settings=self.settings, seed=0)
         description = {"environment": self.environment, "needs_calibration": self.needs_calibration}
@@ -56,7 +56,7 @@ class QModel(Model):
 
 
 class CNN(QModel):
-    """Values for each action, from stacks of frames.
+    """A `CNN` is a trainable Q-network, which gives a value for each action from stacks of frames.
 
     Args:
         inpShape: (None, stack, height, width). A frame may also be a vector or have a last axis of colours,
@@ -90,7 +90,7 @@ class CNN(QModel):
             settings = settings.replace(max_gradient_norm=clip)
         self.target_period = target_period
         self.step: Callable = plain_q_step
-        """Makes an update from a batch. A learner puts its own here."""
+        """This function makes an update from a batch. A learner puts its own here."""
         self._has_target = bool(target_period)
         self._build(inpShape, outputNum, settings, stride, untie_biases or early, seed)
 
@@ -102,7 +102,7 @@ class CNN(QModel):
         return self.copy()
 
     def train(self, states: Tree, *arguments: Any, **keywords: Any) -> Any:
-        """One update, in either legacy form.
+        """Makes one update, in either legacy form.
 
         `train(states, actions, rewards, state_tp1s, terminal)` returns the TD loss.
         `train(states, truth, mask)` returns `[loss, values]`, both from before the update.

@@ -16,7 +16,7 @@ def following(key: Key) -> Key:
 
 
 def fold_in(key: Key, index: Numeric) -> Key:
-    """A key for each index, none of which `key` or its followers will ever be."""
+    """Derives a key for each index, none of which `key` or its followers will ever be."""
     return key * _SCRAMBLE + _ASIDE * (index + np.int32(1)).astype(np.uint32)
 
 
@@ -26,7 +26,7 @@ def random_words(key: Key, count: int) -> Array:
 
 
 def _mixed(words: Array) -> Array:
-    """The last step of MurmurHash3, after which each bit depends on all others."""
+    """Applies the last step of MurmurHash3, after which each bit depends on all others."""
     for shift, factor in (16, 0x85EBCA6B), (13, 0xC2B2AE35):
         words = (words ^ (words >> shift)) * np.uint32(factor)
     return words ^ (words >> 16)

@@ -11,7 +11,7 @@ _ROWS_AT_ONCE = 32
 
 
 def by_member(function: Callable, params: Tree, members: Array, wanted: Array, inputs: Tree) -> Tree:
-    """`function(params, inputs)` for the `wanted` rows, each with its member's weights, and zeros for the others.
+    """Returns `function(params, inputs)` for the `wanted` rows, each with its member's weights, and zeros elsewhere.
 
     It takes some rows of one member at a time. Weights for each row would be several times as slow.
     """

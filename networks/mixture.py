@@ -30,7 +30,7 @@ class MixtureModel(PlainModel):
         return np.asarray(outputs), memory
 
     def members(self) -> Iterator[tuple[float, Self]]:
-        """Each one's share, and a mixture of it alone."""
+        """Yields each member's share, and a mixture of that member alone."""
         shares = np.asarray(self.train_state.constants[MIXTURE]["shares"])
         for place in np.flatnonzero(shares):
             alone, own = copy.copy(self), {"shares": np.float32(np.arange(len(shares)) == place)}
@@ -39,7 +39,7 @@ class MixtureModel(PlainModel):
 
 
 def mixture_of(like: Model, params: Tree, shares: Any) -> MixtureModel:
-    """From stacked weights of that network. It leaves out those that are as good as never played."""
+    """Builds a mixture from stacked weights of the network `like`, without those that are as good as never played."""
     shares = np.where(np.asarray(shares) > _LEAST_SHARE, shares, 0)
     # A power of two, so that few sizes are ever compiled.
     kept = (-shares).argsort()[: 1 << (np.count_nonzero(shares).item() - 1).bit_length()]

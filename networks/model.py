@@ -28,26 +28,26 @@ Shapes = Sequence[Any] | dict[str, Sequence[Any]]
 
 EARLY_FRAME = (86, 80)
 _UNSAVED = "auxiliary", ADVANTAGES
-"""How the names of those weights begin that only training needs."""
+"""The weights that only training needs have names that begin with one of these, and are not saved."""
 _HEADS = ("output", "policy", "value", "log_deviations")
 NOT_FINITE = "Lower learning_rate, or look for NaN in the environment's rewards and observations."
 
 
 @dataclasses.dataclass
 class StateHolder:
-    """The one place of a learner's settings and state. Its `cnn` reads and writes the network there."""
+    """A holder is the one place of a learner's settings and state. The learner's `cnn` keeps its network there."""
 
     settings: Any
     state: Any = None
 
 
 class Model:
-    """A subclass says what its outputs are for."""
+    """A model is a network that owns its weights and its optimiser. A subclass says what its outputs are for."""
 
     kind: ClassVar[str]
-    """What its files call it."""
+    """Weights files call this kind of model by this name."""
     holder: StateHolder | None = None
-    """That of the learner whose network it is a view of. Without one it keeps its own."""
+    """The holder is that of the learner whose network this model views. Without one the model keeps its own state."""
     _defaults: ClassVar[NetworkSettings]
     _has_target = False
     _first_variables: Tree
@@ -64,19 +64,19 @@ class Model:
         )
         self._discount = settings.discount
         self.environment: dict[str, Any] | None = None
-        """A description of what these weights play, which is saved with them."""
+        """This describes the environment that these weights play, and is saved with them."""
         self.has_values = True
-        """Whether any values that it gives have been trained as such."""
+        """This says whether any values that the network gives have been trained as such."""
         self.was_loaded = False
         self.needs_calibration = settings.centres_input
         seed = np.random.randint(2**31) if seed is None else seed
         self.key = key_of(seed)
-        """What noise, dropout, shifts and compiled code draw from next."""
+        """Noise, dropout, shifts and compiled code draw from this random key next."""
         self.restart_from(vars(self).pop("_first_variables", None) or self._blueprint.initial_variables(seed))
 
     @classmethod
     def of_shape(cls, shapes: Shapes, num_actions: Any, *more: Any, variables: Tree = None, **options: Any) -> Self:
-        """The constructor, without the arguments that only some subclasses have, which they add.
+        """Builds a model as the constructor does, without the arguments that only some subclasses have, which they add.
 
         Given `variables`, it draws none, and so saves a second of compiling.
         """
@@ -111,7 +111,7 @@ class Model:
 
     @property
     def module(self) -> Any:
-        """The Flax module, which `get_variables` has the variables for."""
+        """Returns the Flax module, which `get_variables` has the variables for."""
         return self._blueprint.network
 
     @property
@@ -125,7 +125,7 @@ class Model:
         self._discount = float(discount)
 
     def configure(self, **changes: Any) -> None:
-        """Changes how it learns, with the weights and the optimiser's state as they are."""
+        """Changes how the model learns, and leaves the weights and the optimiser's state as they are."""
         blueprint = dataclasses.replace(self._blueprint, settings=self.settings.replace(**changes))
         optimizer = Optimizer(blueprint.network, blueprint.settings)
         fresh = jax.eval_shape(lambda: optimizer.init(self.train_state.variables, False))
@@ -137,7 +137,7 @@ class Model:
         self._blueprint, self._discount = blueprint, changes.get("discount", self._discount)
 
     def blank_cell(self, num_envs: int) -> Tree:
-        """The torso's part of the memory, or None."""
+        """Returns the torso's part of a blank memory, or None if there is no torso."""
         return self.module.memory and self.module.memory.blank(num_envs)
 
     def next_key(self) -> Key:
@@ -145,7 +145,7 @@ class Model:
         return key
 
     def _hyperparameters(self) -> Hyperparameters:
-        """Without a learner, schedules count updates."""
+        """Returns the present values of the settings that vary. Without a learner, schedules count updates."""
         if self.holder:
             return self.holder.settings.hyperparameters_at(self.holder.state.steps)
         return self.settings.hyperparameters_at(self.updates)
@@ -154,7 +154,7 @@ class Model:
 
     @property
     def train_state(self) -> TrainState:
-        """The weights and the state of their optimiser."""
+        """Returns the weights and the state of their optimiser."""
         return self.holder.state.network if self.holder else self._train_state
 
     @train_state.setter
@@ -166,7 +166,7 @@ class Model:
 
     @property
     def needs_calibration(self) -> bool:
-        """Whether centred input scaling has yet to see its warm-up."""
+        """Returns whether centred input scaling has yet to see its warm-up."""
         return bool(np.asarray(self.holder.state.calibration.is_on)) if self.holder else self._needs_calibration
 
     @needs_calibration.setter
@@ -181,7 +181,7 @@ class Model:
         return 0 if self.train_state is None else int(np.asarray(self.train_state.updates))
 
     def view(self, holder: StateHolder | None) -> None:
-        """Moves its network into a learner's state, or with None keeps it by itself from now on."""
+        """Moves the network into a learner's state or, given None, has the model keep it by itself from now on."""
         state, needs_calibration = self.train_state._replace(updates=np.int32(self.updates)), self.needs_calibration
         self.holder, self._train_state = holder, None
         self.train_state, self.needs_calibration = state, needs_calibration
@@ -216,7 +216,7 @@ class Model:
         return state
 
     def _columns(self, states: Tree, actions: Array, *numbers: Array) -> tuple[np.ndarray, ...]:
-        """A script's action indices and other figures, as flat arrays with an entry for each state."""
+        """Returns a script's action indices and other figures, as flat arrays with an entry for each state."""
         size = len(jax.tree.leaves(states)[0])
         actions = np.reshape(actions, size)
         if not 0 <= actions.min() <= actions.max() < self.outputNum:
@@ -226,18 +226,18 @@ class Model:
     # Weights
 
     def get_variables(self) -> Tree:
-        """A copy of all that acting needs, as Flax collections."""
+        """Returns a copy of all that acting needs, as Flax collections."""
         return snapshot(self.train_state.variables)
 
     def restart_from(self, variables: Tree) -> None:
         """Takes these weights, for the target too, and starts the optimiser afresh."""
         self.optimizer = Optimizer(self.module, self.settings)
-        """The pure functions that train it."""
+        """The optimiser holds the pure functions that train the network."""
         state = self.optimizer.init(variables, with_target=self._has_target)
         self.train_state = state._replace(updates=np.int32(self.updates))
 
     def renew_head(self, num_actions: int | Controls, seed: int) -> None:
-        """For another game: the body stays, the outputs start afresh, and centred input is fitted again."""
+        """Adapts the network to another game: the body stays, the outputs start afresh, centred input is refitted."""
         variables = self.get_variables()
         self._blueprint = dataclasses.replace(self._blueprint, **_giving(num_actions))
         fresh = self._blueprint.initial_variables(seed)
@@ -261,7 +261,7 @@ class Model:
         return np.array(units.in_points(values, self.train_state.constants))
 
     def get_parameters(self) -> list[np.ndarray]:
-        """Copies of each layer's weights and then its biases, laid out as in a legacy file."""
+        """Returns copies of each layer's weights and then its biases, laid out as in a legacy file."""
         return legacy_layout.to_list(self.train_state.acting)
 
     def set_parameters(self, new_parms: Sequence[Any]) -> None:
@@ -300,7 +300,7 @@ class Model:
     # Files
 
     def save(self, file: File) -> None:
-        """Writes the native format, whatever the file is called."""
+        """Saves the weights in the native format, whatever the file is called."""
         description = {
             "architecture": self._blueprint.to_json() | {"kind": self.kind},
             "needs_calibration": self.needs_calibration,
@@ -337,7 +337,7 @@ class Model:
     def from_file(
         cls, file: File, *, settings: NetworkSettings | None = None, flip_kernels: bool = False, **options: Any
     ) -> Self:
-        """The network in a file. The file decides the architecture, and `settings` how it learns on."""
+        """Builds the network in a file. The file decides the architecture, and `settings` how it goes on learning."""
         path, options = stored.existing(file), {"seed": 0} | options
         if weights_file.is_native(path):
             blueprint, variables, description = stored.read_native(path, cls._own(settings), flip_kernels)

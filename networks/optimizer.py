@@ -21,16 +21,16 @@ STATISTICS = "batch_stats"
 
 
 class TrainState(NamedTuple):
-    """A network's weights, with the state of their optimiser."""
+    """A train state holds a network's weights, with the state of their optimiser."""
 
     params: Tree
     optimizer: Tree
     average: Tree | None
-    """The moving average of `params`, where the settings ask for one."""
+    """This is the moving average of `params`, where the settings ask for one."""
     target: Tree | None
-    """None bootstraps from `params`, as the legacy library did."""
+    """These are the target network's weights. None bootstraps from `params`, as the legacy library did."""
     constants: Tree
-    """The collections that no gradient changes, such as the mean frame and BatchNorm's statistics."""
+    """These are the collections that no gradient changes, such as the mean frame and BatchNorm's statistics."""
     updates: Numeric
 
     @property
@@ -39,7 +39,7 @@ class TrainState(NamedTuple):
 
     @property
     def variables(self) -> Tree:
-        """All that acting needs, and all that a weights file holds."""
+        """Returns the variables that acting needs, which are all that a weights file holds."""
         return self.variables_with(self.acting)
 
     @property
@@ -48,12 +48,12 @@ class TrainState(NamedTuple):
 
     @property
     def copies(self) -> dict[str, Tree]:
-        """Each set of weights that it holds, by the name of its field."""
+        """Returns each set of weights that the state holds, by the name of its field."""
         return {name: weights for name in ("params", "average", "target") if (weights := getattr(self, name))}
 
     @property
     def reward_unit(self) -> Numeric:
-        """What rewards are divided by before they are learned from."""
+        """Returns what rewards are divided by before they are learned from."""
         return units.reward_unit(self.constants)
 
     def variables_with(self, params: Tree) -> Tree:
@@ -112,12 +112,12 @@ def _follow(
 class Gradients(NamedTuple):
     params: Tree
     statistics: Tree
-    """The collections that the pass has changed."""
+    """The statistics are the collections that the training pass has changed."""
 
 
 @dataclass(frozen=True)
 class Optimizer:
-    """A network, and the pure functions that train it. Equal ones share their compiled code."""
+    """An optimiser holds a network, and the pure functions that train it. Equal ones share their compiled code."""
 
     network: Network
     settings: Any
@@ -135,9 +135,10 @@ class Optimizer:
     def gradients(
         self, state: TrainState, loss: Callable, key: Key, *inputs: Tree, method: str | Callable | None = None
     ) -> tuple[Gradients, Metrics]:
-        """`loss` turns the network's outputs into a number and metrics, which come back with that number as `loss`.
+        """Returns the gradients of a loss, and its metrics.
 
-        This is the one pass that trains: dropout draws, and BatchNorm measures the batch.
+        `loss` turns the network's outputs into a number and metrics, which come back with that number as `loss`. This
+        is the one pass that trains: dropout draws, and BatchNorm measures the batch.
         """
 
         def total(params: Tree) -> tuple[jax.Array, tuple[Tree, Metrics]]:
@@ -190,12 +191,18 @@ def make_optimizer(now: ScheduledSettings) -> optax.GradientTransformation:
 
 
 def _capped(gradients: Tree, cap: Array) -> Tree:
-    """One product, which XLA fuses into the optimiser. `optax.clip_by_global_norm` divides, in a pass of its own."""
+    """Caps the gradients' global norm by one product, which XLA fuses into the optimiser.
+
+    `optax.clip_by_global_norm` divides, in a pass of its own.
+    """
     return optax.tree.scale(jnp.minimum(1, cap / optax.tree.norm(gradients)), gradients)
 
 
 def when(condition: Numeric | np.bool_, function: Callable[[Value], Value], value: Value) -> Value:
-    """`function(value)` or else `value`: by a plain `if` on the host, and by a branch inside compiled code."""
+    """Returns `function(value)` if the condition holds, and else `value`.
+
+    It decides by a plain `if` on the host, and by a branch inside compiled code.
+    """
     if isinstance(condition, jax.core.Tracer):
         return jax.lax.cond(condition, function, lambda same: same, value)
     return function(value) if condition else value
@@ -208,5 +215,5 @@ def is_finite(tree: Tree) -> jax.Array:
 
 @jax.jit
 def snapshot(tree: Tree) -> Tree:
-    """A copy that outlives the original, which the next update overwrites in place."""
+    """Returns a copy that outlives the original, which the next update overwrites in place."""
     return jax.tree.map(jnp.copy, tree)

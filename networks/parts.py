@@ -13,7 +13,7 @@ STAGES = "from:"
 
 @dataclasses.dataclass(frozen=True)
 class Stages:
-    """A schedule that holds each value from a step on. It is written as `from:0=8,400000=3`."""
+    """This schedule holds each value from a step on. It is written as `from:0=8,400000=3`."""
 
     stages: tuple[tuple[float, float], ...]
 
@@ -33,7 +33,7 @@ class Stages:
 
 
 def is_users(part: Part) -> bool:
-    """As opposed to nothing, a number, or the name of one of ours."""
+    """Returns whether a part is a user's own, as opposed to nothing, a number, or the name of one of ours."""
     return ":" in part if isinstance(part, str) else not isinstance(part, int | float | None)
 
 
@@ -45,7 +45,10 @@ def name_of(part: Part) -> str:
 
 
 def resolve(part: Part, setting: str, *needs: str) -> Part:
-    """The object itself, which must have the attributes in `needs`. A class is built, once, with no arguments."""
+    """Returns the object that a part stands for, which must have the attributes in `needs`.
+
+    A class is built, once, with no arguments.
+    """
     try:
         found = _built(hashable(part, setting))
     except (AttributeError, ImportError, TypeError) as error:
@@ -56,7 +59,10 @@ def resolve(part: Part, setting: str, *needs: str) -> Part:
 
 
 def hashable(part: Part, setting: str) -> Part:
-    """Compiled code is looked up by the parts that it was made for."""
+    """Returns the part, or raises ValueError if it cannot be hashed or told from others of its class.
+
+    Compiled code is looked up by the parts that it was made for.
+    """
     try:
         hash(part)
     except TypeError as error:
@@ -77,7 +83,7 @@ def hashable(part: Part, setting: str) -> Part:
 
 @functools.cache
 def _built(part: Hashable) -> Part:
-    """Cached, so that all who ask get one object and share the code that is compiled for it."""
+    """Imports and builds a part once, so that all who ask get one object and share the code compiled for it."""
     if isinstance(part, str) and part.startswith(STAGES):
         return Stages.of(part)
     found = pkgutil.resolve_name(part) if isinstance(part, str) else part

@@ -22,7 +22,10 @@ def push(stacks: Tree, observation: Tree, first: Array | bool) -> Tree:
 
 @functools.partial(jax.jit, static_argnames="network")
 def outputs_of(network: Network, variables: Tree, stacks: Tree, noise: Array | None = None) -> Tree:
-    """`noise`, a seed or a key, makes any noisy layers draw. Without it they use their means."""
+    """Returns the network's outputs for some stacks.
+
+    `noise`, a seed or a key, makes any noisy layers draw. Without it they use their means.
+    """
     return network.apply(variables, stacks, rngs=_keys(noise))
 
 
@@ -30,7 +33,7 @@ def outputs_of(network: Network, variables: Tree, stacks: Tree, noise: Array | N
 def observe(
     network: Network, variables: Tree, stacks: Tree, observation: Tree, first: Array, noise: Array | None = None
 ) -> tuple[jax.Array, Tree]:
-    """The action values, and the stacks with the observation pushed on."""
+    """Returns the action values, and the stacks with the observation pushed on."""
     stacks = push(stacks, observation, first)
     return outputs_of(network, variables, stacks, noise), stacks
 
@@ -39,7 +42,7 @@ def observe(
 def observe_with_cell(
     network: Network, variables: Tree, memory: Tree, observation: Tree, first: Array, noise: Array | None = None
 ) -> tuple[jax.Array, jax.Array, Tree]:
-    """An output for each action, the state's value, and the new memory: the stacks, and any torso's cell."""
+    """Returns an output for each action, the state's value, and the new memory: the stacks and any torso's cell."""
     stacks = push(memory[0], observation, first)
     outputs, values, cell = network.apply(
         variables, stacks, first[None], memory[1], rngs=_keys(noise), method="unrolled"

@@ -19,7 +19,7 @@ from jaxcade.networks.types import Tree
 
 class PolicyModel(Model):
     def observe(self, memory: Tree, observation: Tree, first: np.ndarray) -> tuple[np.ndarray, Tree]:
-        """The logits or the action values, and the new memory, which is the frame stacks and any torso's cell."""
+        """Returns the logits or the action values, and the new memory: the frame stacks and any torso's cell."""
         outputs, _, memory = policy.observe_with_cell(
             self.module, self.train_state.variables, memory, observation, first
         )
@@ -27,7 +27,7 @@ class PolicyModel(Model):
 
 
 class PlainModel(PolicyModel):
-    """Has no legacy methods: its learner's algorithm does all the learning."""
+    """A plain model has no legacy methods: its learner's algorithm does all the learning."""
 
     def __init__(
         self,

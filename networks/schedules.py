@@ -18,7 +18,10 @@ _ROUNDING = 1e-6
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class ScheduledSettings:
-    """Reads like the settings. Only the `hyperparameters` enter a compiled call, so their changes compile nothing."""
+    """Scheduled settings read like the settings, with each schedule's present value in its place.
+
+    Only the `hyperparameters` enter a compiled call, so their changes compile nothing.
+    """
 
     settings: Any = field(metadata={"static": True})
     hyperparameters: Hyperparameters

@@ -10,22 +10,22 @@ from jaxcade.networks.validation import Settings, redeclared, setting
 HEAD_SIZES = "atoms", "bins", "quantiles"
 """Each of these settings switches one of the built-in heads on."""
 PLAIN_HEAD = {**dict.fromkeys(HEAD_SIZES, 0), "value_min": -10.0, "value_max": 10.0, "noisy": False, "head": None}
-"""What a weights file of PQN leaves unsaid."""
+"""A weights file of PQN leaves out these settings of the head, which then have these values."""
 NO_TORSO = {"torso": None, "torso_layers": 1, "attention_steps": 64}
-"""What a weights file with no torso may leave unsaid."""
+"""A weights file with no torso may leave out these settings, which then have these values."""
 _FEWEST_BINS = 16
 MOST_MEMBERS = 256
 
 
 @dataclass(frozen=True, kw_only=True)
 class NetworkSettings(Settings):
-    """The trunk and the optimiser, whatever the network's outputs."""
+    """These settings describe the trunk and the optimiser, whatever the network's outputs."""
 
     ARCHITECTURE: ClassVar[tuple[str, ...]] = (
         *("network", "hidden_units", "layer_norm", "input_scaling", "scale_rewards"),
         *NO_TORSO,
     )
-    """The settings that weights depend on, and that a weights file therefore dictates."""
+    """These are the settings that weights depend on, and that a weights file therefore dictates."""
 
     network: str | Part = setting(
         "legacy",
@@ -96,13 +96,16 @@ class NetworkSettings(Settings):
 
     @classmethod
     def part_of(cls, settings: Settings) -> Self:
-        """Without the fields that a learner adds, which would keep equal networks from sharing compiled code."""
+        """Returns the settings of this class that are among `settings`.
+
+        It leaves out the fields that a learner adds, which would keep equal networks from sharing compiled code.
+        """
         return cls(**{name: getattr(settings, name) for name in cls.declared() if hasattr(settings, name)})
 
 
 @dataclass(frozen=True, kw_only=True)
 class CNNSettings(NetworkSettings):
-    """A network of action values."""
+    """These settings describe a network of action values."""
 
     ARCHITECTURE = (*NetworkSettings.ARCHITECTURE, "dueling", *PLAIN_HEAD)
 
@@ -157,7 +160,7 @@ class CNNSettings(NetworkSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class ActorCriticSettings(NetworkSettings):
-    """A network with a policy and a value."""
+    """These settings describe a network with a policy and a value."""
 
     ARCHITECTURE = (*NetworkSettings.ARCHITECTURE, "separate_value")
 
@@ -180,7 +183,7 @@ class ActorCriticSettings(NetworkSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class SeatSettings(ActorCriticSettings):
-    """A policy and a value for the seats of a game of several agents."""
+    """These settings describe a policy and a value for the seats of a game of several agents."""
 
     ARCHITECTURE = (*ActorCriticSettings.ARCHITECTURE, "separate_weights")
 
@@ -196,7 +199,7 @@ class MixtureSettings(SeatSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class ModernSettings(NetworkSettings):
-    """The defaults of the learners that have no legacy form."""
+    """These settings have the defaults of the learners that have no legacy form."""
 
     network: str | Part = redeclared(NetworkSettings, "network", "fast")
     layer_norm: bool = redeclared(NetworkSettings, "layer_norm", True)
@@ -210,7 +213,7 @@ class ModernSettings(NetworkSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class RecurrentQSettings(NetworkSettings):
-    """A network of action values that learns from rollouts."""
+    """These settings describe a network of action values that learns from rollouts."""
 
     ARCHITECTURE = (*NetworkSettings.ARCHITECTURE, "dueling", "bins")
 
@@ -221,7 +224,7 @@ class RecurrentQSettings(NetworkSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class CloningSettings(ModernSettings):
-    """A policy that learns from recorded batches."""
+    """These settings describe a policy that learns from recorded batches."""
 
     ARCHITECTURE = (*NetworkSettings.ARCHITECTURE, "separate_value")
 
@@ -233,11 +236,11 @@ class CloningSettings(ModernSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class ActorSettings(ModernSettings):
-    """A policy alone."""
+    """These settings describe a network that has a policy and no value."""
 
 
 LATE = CNNSettings()
 EARLY = CNNSettings(input_scaling="none", initializer="glorot", learning_rate=0.0025, optimizer_epsilon=0.01)
-"""The legacy library's first network, for 86x80 frames from 0 to 1."""
+"""These settings describe the legacy library's first network, for 86x80 frames from 0 to 1."""
 ASYNCHRONOUS = {"initializer": "glorot", "learning_rate": 1e-4, "optimizer_decay": 0.9}
-"""How its asynchronous networks differed from the late one."""
+"""The legacy library's asynchronous networks differed from its late one in these settings."""

@@ -10,29 +10,29 @@ if TYPE_CHECKING:
     import jax
 
 LAST_SCHEDULED_STEP = 2_000_000_000
-"""Counts of steps stay here, where every schedule has ended, and so cannot overflow."""
+"""Counts of steps stop at this one, where every schedule has ended, and so cannot overflow."""
 
 Array: TypeAlias = Union["jax.Array", np.ndarray]
-"""NumPy's or JAX's. Code that takes either runs on the host as it does inside a compiled call."""
+"""An array is NumPy's or JAX's. Code that takes either runs on the host as it does inside a compiled call."""
 Numeric: TypeAlias = Array | np.int32 | np.float32 | float
-"""An array, or one number, such as a counter or a schedule's value."""
+"""A numeric value is an array, or one number, such as a counter or a schedule's value."""
 Tree = Any
-"""Arrays, nested in dicts, lists and tuples."""
+"""A tree holds arrays, nested in dicts, lists and tuples."""
 Key: TypeAlias = Array
-"""A raw JAX random key: two unsigned 32-bit words."""
+"""A key is a raw JAX random key: two unsigned 32-bit words."""
 Network = Any
-"""A Flax module. Flax's own types say too little of what `apply` returns."""
+"""A network is a Flax module. Flax's own types say too little of what `apply` returns."""
 Part = Any
-"""A user's own object, its class, or its name as MODULE:NAME."""
+"""A part is a user's own object, its class, or its name as MODULE:NAME."""
 
 UNSET: Any = None
-"""The default of a field that has its value before it is first read."""
+"""This is the default of a field that has its value before it is first read."""
 
 Schedule = Callable[[Numeric], Numeric]
-"""A number as a function of the step."""
+"""A schedule gives a number as a function of the step."""
 Hyperparameters = dict[str, Numeric]
-"""The present values of the settings that vary, by name."""
+"""Hyperparameters are the present values of the settings that vary, by name."""
 Metrics = dict[str, Array]
 Saved = dict[str, Any]
-"""What `get_state` returns: plain values and arrays."""
+"""A saved state is what `get_state` returns: plain values and arrays."""
 File = str | bytes | os.PathLike

@@ -15,17 +15,17 @@ from jaxcade.networks.types import UNSET, Array, Numeric, Tree
 
 REWARDS, VECTORS, INPUTS = "reward_statistics", "input_statistics", "inputs"
 RETURN_SIZE = 30
-"""About how large the returns of a steady stream of rewards are once they are scaled."""
+"""The returns of a steady stream of rewards are about this large once they are scaled."""
 _RECENCY = 3
 """A step's weight grows with its number to this power less one, so the first tenth of a run counts for a thousandth."""
 _MOMENTS = "mean", "distance", "spread"
 _ROUNDING = 1e-6
 _NORMAL_SPREAD = np.sqrt(np.pi / 2)
-"""The spread of a normal distribution with a deviation of 1."""
+"""This is the spread of a normal distribution with a deviation of 1."""
 
 
 class Sample(NamedTuple):
-    """What the statistics need of (T, N) steps. They pass over a field that is None."""
+    """A sample holds what the running statistics need of (T, N) steps. They pass over a field that is None."""
 
     valid: Array
     vectors: list[Array] | None = None
@@ -117,7 +117,10 @@ def _moved(mean: Array, numbers: Array, weights: Array) -> Array:
 
 
 def _followed_rewards(old: Tree, sample: Sample, rewards: Array, discount: Numeric) -> Tree:
-    """The unit keeps every reward within 1, and the return of a steady stream of them within `RETURN_SIZE`."""
+    """Returns the statistics of rewards with a sample taken in, and the unit that they give.
+
+    The unit keeps every reward within 1, and the return of a steady stream of them within `RETURN_SIZE`.
+    """
     (steps, weights), sizes = _weights(old["steps"], sample.valid), jnp.abs(rewards)
     size, endings = _moved(old["size"], sizes, weights), _moved(old["endings"], sample.ended, weights)
     largest = sizes.max(where=sample.valid, initial=old["largest"])
@@ -127,7 +130,7 @@ def _followed_rewards(old: Tree, sample: Sample, rewards: Array, discount: Numer
 
 
 def _followed_vectors(old: Tree, parts: list[Array], valid: Array) -> Tree:
-    """Returns the statistics, and the scaling that they give.
+    """Returns the statistics of vectors with a sample taken in, and the scaling that they give.
 
     A feature's spread is its mean squared distance from its mean, over its mean distance. Unlike the deviation, that
     does not shrink as a flag grows rare, so a rare flag never drowns the other features.

@@ -35,12 +35,12 @@ def setting(
 
 
 def redeclared(settings: type["Settings"], name: str, default: Any) -> Any:
-    """Another class's field, with a default of its own."""
+    """Declares another class's field, with a default of its own."""
     return field(default=default, metadata=settings.declared()[name][1].metadata)
 
 
 def progress(step: Numeric, steps: float) -> Numeric:
-    """From 0 at the start to 1 after `steps`, in arithmetic that suits plain numbers and arrays alike."""
+    """Returns a share that goes from 0 at the start to 1 after `steps`, for plain numbers and arrays alike."""
     steps = min(max(steps, 1e-9), LAST_SCHEDULED_STEP)
     return (step >= steps) + (step < steps) * step / steps
 
@@ -58,11 +58,11 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     UNUSED: ClassVar[tuple[str, ...]] = ()
-    """Inherited settings that would have no effect, and so cannot be given."""
+    """These inherited settings would have no effect, and so cannot be given."""
     is_from_a_preset: ClassVar[bool] = False
     _varying: ClassVar[tuple[str, ...]] = ()
     _replaced: ClassVar[Counter[str]] = Counter()
-    """How often `replace` has been given each name, on the way to these settings."""
+    """This counts how often `replace` has been given each name, on the way to these settings."""
 
     def __post_init__(self) -> None:
         for name, (kind, declared) in self.declared().items():
@@ -80,7 +80,7 @@ class Settings:
     @classmethod
     @functools.cache
     def declared(cls) -> dict[str, tuple[type, Field]]:
-        """The type and declaration of each setting that a user may give as a flag or in a file."""
+        """Returns the type and declaration of each setting that a user may give as a flag or in a file."""
         hints = typing.get_type_hints(cls)
         given = [each for each in fields(cls) if "help" in each.metadata and each.name not in cls.UNUSED]
         return {each.name: (_kind_of(hints[each.name]), each) for each in given}
@@ -100,7 +100,7 @@ class Settings:
         return {name: getattr(self, name) for name in self.declared()}
 
     def replace(self, **changes: Any) -> Self:
-        """A copy with some settings changed."""
+        """Returns a copy with some settings changed."""
         names = [each.name for each in fields(self) if each.name not in self.UNUSED]
         for name in changes:
             if name not in names:
@@ -109,17 +109,17 @@ class Settings:
         return replace(self, **changes).unchecked(**history)
 
     def replaced_since(self, earlier: "Settings") -> Collection[str]:
-        """The names that were given to `replace`, even with the values that they had."""
+        """Returns the names that were given to `replace` since `earlier`, even with the values that they had."""
         return self._replaced - earlier._replaced
 
     def unchecked(self, **changes: Any) -> Self:
-        """`replace` for values that a script has set by hand."""
+        """Returns a changed copy as `replace` does, but without checks, for values that a script has set by hand."""
         changed = copy.copy(self)
         vars(changed).update(changes)
         return changed
 
     def hyperparameters_at(self, step: Numeric) -> Hyperparameters:
-        """The values of all that varies: schedules, and the numbers that a user's subclass declares."""
+        """Returns the values at a step of all that varies: schedules, and the numbers of a user's subclass."""
         return {name: self.value_at(name, step) for name in self._varying}
 
     def value_at(self, name: str, step: Numeric) -> Any:
@@ -135,7 +135,7 @@ class Settings:
 
 
 def _kind_of(hint: Any) -> type:
-    """The first of a union."""
+    """Returns the type that a setting's hint names, which for a union is its first."""
     return tuple if typing.get_origin(hint) is tuple else (typing.get_args(hint) or [hint])[0]
 
 

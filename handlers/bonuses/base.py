@@ -12,10 +12,10 @@ from jaxcade.networks.types import Array, Key, Tree
 
 
 class Bonus(Protocol):
-    """Pure functions, so that every loop can run them."""
+    """A bonus measures how new a frame is. Its methods are pure functions, so that every loop can run them."""
 
     def init(self, frame: Observation, key: Key) -> Tree:
-        """Returns the state, from an example of one frame."""
+        """Returns the bonus's first state, from an example of one frame."""
 
     def visit(self, state: Tree, frames: Observation) -> tuple[Tree, Array]:
         """Returns the new state, and the novelty of each of (N, ...) frames."""
@@ -23,7 +23,7 @@ class Bonus(Protocol):
 
 @dataclass(frozen=True)
 class InPython:
-    """Makes a `Bonus` of an object that keeps its own state, and so runs only under the host loop."""
+    """This adapter makes a `Bonus` of an object that keeps its own state, and so runs only under the host loop."""
 
     bonus: Any
     is_on_host = takes_numpy = True

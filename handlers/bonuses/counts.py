@@ -12,12 +12,12 @@ from jaxcade.envs.spec import Observation
 from jaxcade.networks.types import Array, Key
 
 _MIX = np.array([0x9E3779B97F4A7C15], np.uint64)
-"""2**64 over the golden ratio: multiplying by it spreads nearby numbers far apart."""
+"""This multiplier is 2**64 over the golden ratio, and spreads nearby numbers far apart."""
 
 
 @dataclass(frozen=True)
 class CellCounts:
-    """A frame is as new as its rarest cell: how often that cell has looked like this, to the `-power`.
+    """This bonus rates a frame by its rarest cell: how often that cell has looked like this, to the `-power`.
 
     Counting whole frames would make each one new wherever traffic or a clock moves by itself. The state is
     `size` counters that looks are hashed to, so it never grows; looks that collide seem more familiar.
@@ -28,7 +28,7 @@ class CellCounts:
     shades: int
     power: float
     takes_numpy = True
-    """On the host that is quicker than a compiled call."""
+    """This bonus takes NumPy arrays on the host, where that is quicker than a compiled call."""
 
     def init(self, frame: Observation, key: Key) -> Array:
         return np.zeros(self.size, np.float32)  # a float stops counting at 2**24, where an integer would wrap
@@ -45,7 +45,10 @@ class CellCounts:
         return counts, counts[slots].min(1) ** -self.power
 
     def _looks(self, frames: Array, xp: ModuleType) -> Array:
-        """(2, N, cells), the darkest and brightest shades. Each number of a vector is a cell, as is each colour's."""
+        """Returns the darkest and the brightest shade of each cell, as (2, N, cells).
+
+        Each number of a vector is a cell, and each colour has cells of its own.
+        """
         extremes = [self._pooled(pick, frames, xp).reshape(len(frames), -1) for pick in (xp.minimum, xp.maximum)]
         looks = xp.stack(extremes, dtype=np.float32)
         # The range is the frame's own, up to a power of two: some boards go to 1, and some screens to 255.
@@ -64,7 +67,7 @@ class CellCounts:
 
 
 def _slots(looks: np.ndarray, places: np.ndarray, size: int) -> np.ndarray:
-    """A hash of each cell's look and place. No process's salt enters it."""
+    """Returns each cell's counter slot, which is a hash of its look and place. No process's salt enters it."""
     keys = looks[0] + (looks[1].astype(np.uint64) << 32) + places
     for _ in range(2):
         keys = (keys ^ keys >> 32) * _MIX
@@ -72,7 +75,7 @@ def _slots(looks: np.ndarray, places: np.ndarray, size: int) -> np.ndarray:
 
 
 def _slots_by_words(looks: Array, places: np.ndarray, size: int) -> Array:
-    """The same for JAX, which has no 64-bit numbers."""
+    """Returns the same slots as `_slots`, in 32-bit words for JAX, which has no 64-bit numbers."""
     (low, high), mix = _words(places), _words(_MIX)
     low, high = looks[0] + low, looks[1] + high + (looks[0] + low < low)
     for _ in range(2):

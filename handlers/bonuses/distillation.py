@@ -18,7 +18,10 @@ from jaxcade.networks.types import Array, Key, Numeric, Tree
 _FEATURES, _MAX_HIDDEN_UNITS, _BATCH = 64, 128, 32
 _MAX_DEVIATIONS = 5
 _PASSES = 4
-"""Over each batch, as in the paper. With one, a frame seen ten times still has half the error of an unseen one."""
+"""The predictor makes this many passes over each batch, as in the paper.
+
+With one, a frame seen ten times still has half the error of an unseen one.
+"""
 _NEW_ERROR = 30
 """An error this many times the mean of all so far counts as wholly new."""
 _SETTINGS = CNNSettings(
@@ -39,13 +42,13 @@ class Distilled(NamedTuple):
     variance: Observation
     mean_error: Numeric
     unlearned: tuple[Observation, Array]
-    """Room for a batch of inputs and their truths, of which the first `waiting` are real."""
+    """This is room for a batch of inputs and their truths, of which the first `waiting` are real."""
     waiting: Numeric
 
 
 @dataclass(frozen=True)
 class Distillation:
-    """A frame is as new as a trained network is wrong about what a fixed, random one makes of it."""
+    """This bonus rates a frame by how wrong a trained network is about what a fixed, random one makes of it."""
 
     body: str
     hidden_units: int
@@ -78,12 +81,12 @@ class Distillation:
 
 
 def _whitened(frames: Array, mean: Array, variance: Array) -> jax.Array:
-    """As stacks of one."""
+    """Returns the frames standardised and clipped, as stacks of one."""
     return ((frames - mean)[:, None] / (jnp.sqrt(variance.clip(0)) + 1e-6)).clip(-_MAX_DEVIATIONS, _MAX_DEVIATIONS)
 
 
 def _learn(optimizer: Optimizer, state: Distilled, examples: tuple[Observation, Array]) -> Distilled:
-    """From each frame as it comes, in batches of one size for any number of environments."""
+    """Trains the predictor on each frame as it comes, in batches of one size for any number of environments."""
 
     def queued(old: Array, new: Array) -> jax.Array:
         return jax.lax.dynamic_update_slice_in_dim(jnp.concatenate([old, new]), new, state.waiting, 0)

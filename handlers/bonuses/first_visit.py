@@ -12,9 +12,10 @@ from jaxcade.envs.spec import Observation
 
 
 class FirstVisit:
-    """Knows a frame by which of its pixels are not 0, so on a lit background all frames look alike.
+    """This bonus counts a frame as new on its first visit only.
 
-    On outgrowing `limit` keys, `table` forgets the tenth that were seen longest ago.
+    It knows a frame by which of its pixels are not 0, so on a lit background all frames look alike. On outgrowing
+    `limit` keys, `table` forgets the tenth that were seen longest ago.
     """
 
     def __init__(self, limit: int) -> None:

@@ -12,33 +12,37 @@ from jaxcade.networks.types import UNSET, Array, Key, Numeric, Tree
 
 
 class Population(NamedTuple):
-    """A ring of open generations, one more than the environments can play at once, so few wait for a slow game.
+    """A population is a ring of open generations, one more than the environments can play at once.
 
-    An environment that finds them all dealt out plays a game that does not count.
+    That way few environments wait for a slow game. One that finds all members dealt out plays a game that does not
+    count.
     """
 
     strategy: Tree
-    """The strategy's own state."""
+    """This is the strategy's own state."""
     judged: Numeric
     last_scores: Array
     members: jax.Array = UNSET
-    """(generations, population, weights)."""
+    """The members' weights have the shape (generations, population, weights)."""
     scores: jax.Array = UNSET
-    """(generations, population), NaN until known."""
+    """The scores have the shape (generations, population), and are NaN until they are known."""
     oldest: Numeric = UNSET
     dealt: Numeric = UNSET
-    """Members, counted from the oldest generation's first."""
+    """This many members have been dealt, counted from the oldest generation's first."""
     tickets: Array = UNSET
-    """Each environment's member, counted through the ring."""
+    """A ticket is the place of an environment's member, counted through the ring."""
     is_counted: Array = UNSET
-    """Whether each environment's game is one of a generation's."""
+    """This says whether each environment's game is one of a generation's."""
 
     @classmethod
     def of(cls, strategy: Strategy, weights: jax.Array) -> "Population":
         return cls(strategy.init(weights), np.int32(0), np.zeros(strategy.population, np.float32))
 
     def opened(self, strategy: Strategy, num_envs: int) -> "Population":
-        """With nothing dealt. Until it is, an environment plays the champion."""
+        """Returns the population with a new ring and nothing dealt.
+
+        An environment plays the champion until its deal.
+        """
         shape, none = (-(-num_envs // strategy.population) + 1, strategy.population), jnp.int32(0)
         members, scores = jnp.tile(strategy.champion(self.strategy), (*shape, 1)), jnp.full(shape, np.float32("nan"))
         tickets = jnp.zeros(num_envs, jnp.int32)
@@ -51,7 +55,10 @@ class Population(NamedTuple):
         return self._replace(scores=self.scores.ravel().at[places].set(scores, mode="drop").reshape(self.scores.shape))
 
     def judge(self, strategy: Strategy) -> "Population":
-        """In order, and only once all of a generation's games have ended, so that short games are not favoured."""
+        """Tells the strategy the scores of finished generations, in order.
+
+        It waits until all of a generation's games have ended, so that short games are not favoured.
+        """
 
         def renew(ring: Population) -> Population:
             scores = ring.scores[ring.oldest]
@@ -68,7 +75,10 @@ class Population(NamedTuple):
         return jax.lax.while_loop(lambda ring: ~jnp.isnan(ring.scores[ring.oldest]).any(), renew, self)
 
     def deal(self, strategy: Strategy, starting: Array, key: Key) -> "Population":
-        """To the environments whose game is about to start. A generation is drawn when its first member is needed."""
+        """Deals members to the environments whose game is about to start.
+
+        A generation is drawn when its first member is needed.
+        """
         places, (generations, size) = self.dealt + starting.cumsum() - 1, self.scores.shape
         gets_one = starting & (places < generations * size)
         dealt = self.dealt + gets_one.sum()

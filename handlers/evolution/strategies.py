@@ -33,13 +33,13 @@ class Centre(NamedTuple):
 
 @dataclass(frozen=True)
 class EvolutionStrategies:
-    """Climbs the gradient that mirrored pairs of noise estimate (Salimans et al., 2017)."""
+    """This strategy climbs the gradient that mirrored pairs of noise estimate (Salimans et al., 2017)."""
 
     population: int
     sigma: float
     learning_rate: float
     by_rank: bool = False
-    """Whether only the order of the scores counts. That withstands outliers, but never takes a gamble."""
+    """This says whether only the order of the scores counts. That withstands outliers, but never takes a gamble."""
 
     @property
     def _optimizer(self) -> optax.GradientTransformation:
@@ -52,12 +52,12 @@ class EvolutionStrategies:
         return state.weights
 
     def ask(self, state: Centre, key: Key) -> jax.Array:
-        """(population, weights)."""
+        """Draws a generation in mirrored pairs around the centre, with the shape (population, weights)."""
         noise = self.sigma * jax.random.normal(key, (self.population // 2, len(state.weights)))
         return state.weights + jnp.stack([noise, -noise], 1).reshape(self.population, -1)
 
     def tell(self, state: Centre, members: jax.Array, fitness: jax.Array) -> Centre:
-        """`members` may come from an earlier centre."""
+        """Moves the centre one step up the gradient of the fitness. `members` may come from an earlier centre."""
         gains = (
             (rankdata(fitness) - (self.population + 1) / 2) / self.population if self.by_rank else fitness - fitness[0]
         )
@@ -69,13 +69,13 @@ class EvolutionStrategies:
 class Parents(NamedTuple):
     weights: jax.Array
     totals: jax.Array
-    """The sum of each one's scores."""
+    """A total is the sum of one parent's scores."""
     games: jax.Array
 
 
 @dataclass(frozen=True)
 class GeneticAlgorithm:
-    """The best few have mutated children (Such et al., 2017).
+    """In this strategy the best few members have mutated children (Such et al., 2017).
 
     Parents play again in every generation and are judged by their mean, so a lucky game does not last.
     """
@@ -85,20 +85,23 @@ class GeneticAlgorithm:
     parents: int
 
     def init(self, weights: jax.Array) -> Parents:
-        """One ancestor, and empty places."""
+        """Returns the first parents: one ancestor, and empty places."""
         return Parents(jnp.tile(weights, (self.parents, 1)), jnp.zeros(self.parents), jnp.zeros(self.parents))
 
     def champion(self, state: Parents) -> jax.Array:
-        """The best parent that has played a few games. They are in the order of their means."""
+        """Returns the best parent that has played a few games. The parents are in the order of their mean scores."""
         return state.weights[jnp.minimum(state.games, _GAMES_OF_A_CHAMPION).argmax()]
 
     def ask(self, state: Parents, key: Key) -> jax.Array:
-        """(population, weights): the parents, and then their children."""
+        """Returns a generation of the shape (population, weights): the parents, and then their children."""
         copies = state.weights[jnp.arange(self.population - self.parents) % self.parents]
         return jnp.concatenate([state.weights, copies + self.sigma * jax.random.normal(key, copies.shape)])
 
     def tell(self, state: Parents, members: jax.Array, fitness: jax.Array) -> Parents:
-        """`members` may come from earlier parents. Those that have been dropped since then stay out."""
+        """Returns the best of the parents and the children as the new parents.
+
+        `members` may come from earlier parents. Those that have been dropped since then stay out.
+        """
         is_same = (state.weights[:, None] == members[: self.parents]).all(-1)
         is_same &= is_same.cumsum(0) == 1  # the ancestor's empty places stay empty
         weights = jnp.concatenate([state.weights, members[self.parents :]])

@@ -13,7 +13,10 @@ from jaxcade.handlers.replay.priority_plot import plot_priorities
 
 
 class BinaryTree:
-    """Pairs of a value and anything else, in order of their values. Of equal values, the later one counts as larger."""
+    """This container keeps pairs of a value and anything else, in order of their values.
+
+    Of equal values, the later one counts as larger.
+    """
 
     def __init__(self) -> None:
         self._pairs: list[tuple[float, Any]] = []

@@ -18,7 +18,7 @@ def tell(learner: Any, event: str) -> None:
 
 
 def takes_game_input(learner: Any) -> bool:
-    """Whether `get_game_action` has the early form, which requires the step's frames."""
+    """Returns whether `get_game_action` has the early form, which requires the step's frames."""
     try:
         inspect.signature(learner.get_game_action).bind()
     except TypeError:
@@ -33,18 +33,21 @@ def ask_action(learner: Any, frames: Observation, with_input: bool) -> Any:
 
 
 def step_frames(spec: EnvSpec, observation: Observation, skip: int) -> Observation:
-    """The callbacks expect a frame for each that was skipped. Unless all are known, the last stands for them."""
+    """Returns a step's frames as the callbacks expect them, with one for each frame that was skipped.
+
+    Unless all are known, the last stands for them.
+    """
     return observation[0] if spec.gives_bursts else jax.tree.map(lambda part: part.repeat(skip, 0), observation)
 
 
 def batched(learner: Any) -> Any:
-    """The learner itself, unless acting and learning in batches would bypass a callback of its own."""
+    """Returns the learner, in a `CallbackDriver` if acting and learning in batches would bypass its own callbacks."""
     check_overrides(learner, "host")
     return CallbackDriver(learner, users_own(learner, CALLBACKS)) if uses_callbacks(learner) else learner
 
 
 class CallbackDriver:
-    """Looks like a batched learner to a loop, and like `GameHandler` and a script to the learner."""
+    """This adapter looks like a batched learner to a loop, and like `GameHandler` and a script to the learner."""
 
     rollout_steps = 1
     overlaps = False  # callbacks come in a strict order

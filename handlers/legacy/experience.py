@@ -10,13 +10,16 @@ from jaxcade.handlers.replay.ring import ERROR_FLOOR
 from jaxcade.handlers.replay.sum_tree import SumTree
 
 Experience = tuple[Any, Any, Any, Any, Any, Any]
-"""(states, actions, rewards, states_tp1, terminal, inds)."""
+"""An experience is the tuple (states, actions, rewards, states_tp1, terminal, inds)."""
 
 _NOTHING = (None,) * 6
 
 
 class ExperienceHandler:
-    """With a `frame_skip` it has its later form, in which `states`, `size` and both limits count single frames."""
+    """This legacy replay keeps whole stacks, and grows until it is trimmed.
+
+    With a `frame_skip` it has its later form, in which `states`, `size` and both limits count single frames.
+    """
 
     frame_skip: int | None = None
 
@@ -31,7 +34,7 @@ class ExperienceHandler:
         self.rewards: Any = []
         self.term_states: set[int] = set()
         self._successors: list[Any] = []
-        """The same objects as in `states`, so that trimming cannot join unrelated neighbours."""
+        """The successors are the same objects as in `states`, so that trimming cannot join unrelated neighbours."""
 
     @property
     def size(self) -> int:
@@ -56,7 +59,10 @@ class ExperienceHandler:
             self.term_states.add(len(self.actions) - 1)
 
     def get_random_experience(self, mini_batch: int, dtype: DTypeLike = np.float32) -> Experience:
-        """Uniform over all but the newest entry. Six Nones up to a `size` of `mini_batch` or `replay_start_size`."""
+        """Draws a batch uniformly from all but the newest entry.
+
+        It returns six Nones up to a `size` of `mini_batch` or, with a `frame_skip`, of `replay_start_size`.
+        """
         least = max(self.replay_start_size, self.frame_skip) if self.frame_skip else mini_batch
         return _NOTHING if self.size <= least else self._experience(self._random_inds(mini_batch), dtype)
 
@@ -82,7 +88,7 @@ class ExperienceHandler:
         return states, [self.actions[i] for i in inds], [self.rewards[i] for i in inds], successors, terminal
 
     def _entries(self, index: int) -> list[Any]:
-        """What one step has put into `states`."""
+        """Returns the entries that one step has put into `states`."""
         count = self.frame_skip or 1
         return self.states[index * count : (index + 1) * count]
 
@@ -94,7 +100,10 @@ class ExperienceHandler:
 
 
 class PrioritizedExperienceHandler(ExperienceHandler):
-    """Gives out the entries with the highest priorities. An entry is in `tree` once its outcome is known."""
+    """This replay gives out the entries with the highest priorities.
+
+    An entry is in `tree` once its outcome is known.
+    """
 
     alpha = 1.0
     """A priority is the size of an error to this power."""

@@ -19,7 +19,7 @@ _CONSOLE_ACTIONS = 18
 
 
 class GameHandler:
-    """Plays games for a learner.
+    """A game handler plays games for a learner.
 
     Args:
         rom: A ROM's path, a game's name, an `Environment`, or anything else that `envs.make` takes.
@@ -131,7 +131,7 @@ def _screen_for(learner: Any) -> tuple[str, tuple[int, ...]]:
 
 
 class MinimalGameHandler:
-    """A bare Atari game that skips frames by itself."""
+    """This handler is a bare Atari game that skips frames by itself."""
 
     def __init__(self, rom: Any, frame_skip: int = 4, show_rom: bool = False, *, seed: int | None = None) -> None:
         seed = new_seed() if seed is None else seed

@@ -22,7 +22,7 @@ _CLOSING_SECONDS = 5
 
 
 class ThreadedGameHandler:
-    """A `GameHandler` and a thread for each emulator. One learner still plays only one game at a time."""
+    """This handler has a `GameHandler` and a thread for each emulator. A learner still plays one game at a time."""
 
     def __init__(self, rom: Any, show_rom: bool, skip_frame: int, num_emulators: int) -> None:
         if num_emulators < 1:
@@ -55,7 +55,7 @@ class ThreadedGameHandler:
 
 
 class MultiprocLearningHandler:
-    """A process and an emulator for each of some learners.
+    """This handler has a process and an emulator for each of some learners.
 
     Args:
         learners: What builds each. It is given `skip_frame` and `num_actions` if it requires arguments of those names.

@@ -18,7 +18,7 @@ from jaxcade.handlers.rollout import learns
 
 
 class Outcome(NamedTuple):
-    """What holding one action led to."""
+    """An outcome is what holding one action led to."""
 
     frames: Observation
     rewards: list[float]
@@ -34,7 +34,7 @@ class ConsoleGame:
         self.fit_frames(4, "legacy")
 
     def fit_frames(self, skip: int, screen: str, shape: tuple[int, ...] | None = None) -> None:
-        """The screens that can be made in any size are made in `shape`."""
+        """Sets the screen and the frame skip. The screens that can be made in any size are made in `shape`."""
         protocol = self._game.protocol(AtariProtocol(frame_skip=skip, screen=screen, noop_max=0))
         self._screen = protocol.screen
         frame = screen_spec(self._screen, skip)
@@ -64,7 +64,7 @@ class ConsoleGame:
 
 
 class EnvironmentGame:
-    """An environment skips its own frames, so a decision is one step."""
+    """This game is played in an environment, which skips its own frames, so a decision is one step."""
 
     ale: Any = None
 
@@ -79,7 +79,10 @@ class EnvironmentGame:
 
     @contextmanager
     def observed_by(self, learner: Any) -> Iterator[None]:
-        """Normalisation goes on for a learner, and is frozen for a tester."""
+        """Makes the environment give observations as the learner knows them, within a `with` block.
+
+        Normalisation goes on for a learner, and is frozen for a tester.
+        """
         read_as_trained(self._env, learner)
         with nullcontext() if learns(learner) else as_trained(self._env, learner):
             yield

@@ -12,7 +12,10 @@ from jaxcade.networks.losses.equations import bootstrap
 
 
 class TrainHandler:
-    """Each method makes one update through `train(states, truth, mask)`, or none while the replay is too small."""
+    """A train handler makes the legacy library's first kind of update, with targets from the host.
+
+    Each method makes one update through `train(states, truth, mask)`, or none while the replay is too small.
+    """
 
     def __init__(self, mini_batch: int, num_actions: int, dtype: DTypeLike = np.float32) -> None:
         self.mini_batch, self.num_actions, self.dtype = int(mini_batch), int(num_actions), dtype
@@ -30,13 +33,16 @@ class TrainHandler:
     def train_qlearn(
         self, get_experience_fn: Callable[[int], Experience], q_fn: Callable[[Any, Any], Any], learner: Any
     ) -> None:
-        """`q_fn(state_tp1s, terminal)` gives what follows each reward, discounted. `learner` is the network."""
+        """Makes one update of Q-learning on a batch from `get_experience_fn`.
+
+        `q_fn(state_tp1s, terminal)` gives what follows each reward, discounted. `learner` is the network.
+        """
         states, actions, rewards, successors, terminal, *_ = get_experience_fn(self.mini_batch)
         if states is not None:
             self._train(learner, states, actions, np.ravel(rewards) + np.ravel(q_fn(successors, terminal)))
 
     def _train(self, cnn: Any, states: Any, actions: np.ndarray, targets: Any) -> np.ndarray:
-        """Returns the sizes of the errors from before the update."""
+        """Makes one update toward the targets, and returns the sizes of the errors from before it."""
         mask = np.eye(self.num_actions, dtype=self.dtype)[actions]
         loss, values = cnn.train(states, mask * np.asarray(targets, self.dtype)[:, None], mask)
         self.costList.append(loss)

@@ -17,23 +17,23 @@ RECENT_GAMES = 20
 
 class Episode(NamedTuple):
     step: int
-    """The loop's step count when it ended."""
+    """This is the loop's step count when the episode ended."""
     score: float
-    """The raw points of the whole game."""
+    """The score is the raw points of the whole game."""
     length: int
 
 
 class Progress(NamedTuple):
     step: int
-    """Decisions so far, summed over environments."""
+    """The step counts the decisions so far, summed over environments."""
     episodes: list[Episode]
-    """The games that have just ended."""
+    """These are the games that have just ended."""
     recent_score: float | None
-    """The mean of the last 20 games, once there are 20."""
+    """This is the mean score of the last 20 games, or None until there are 20."""
 
 
 class Tally(NamedTuple):
-    """The points and the steps so far of each environment's game."""
+    """A tally holds the points and the steps so far of each environment's game."""
 
     scores: np.ndarray
     lengths: np.ndarray
@@ -43,7 +43,7 @@ class Tally(NamedTuple):
         return cls(np.zeros(num_envs), np.zeros(num_envs, int))
 
     def add(self, step: Step, env: Environment, count: int) -> list[Episode]:
-        """Gives the games that this step has ended. `count` is the loop's, with this step."""
+        """Adds a step, and returns the games that it has ended. `count` is the loop's step count, with this step."""
         scores, lengths = self
         scores += step.reward * step.valid
         lengths += step.valid
@@ -57,20 +57,23 @@ class Tally(NamedTuple):
 
 class Loop(ABC):
     outlives_a_broken_step = False
-    """Whether its state is still worth saving after a `BrokenEnvironment`."""
+    """This says whether the loop's state is still worth saving after a `BrokenEnvironment`."""
     scores_its_games = True
-    """If not, its scores are those that it is given to `adopt`. Play against oneself would only average zero."""
+    """This says whether the loop's own games give its scores.
+
+    If not, its scores are those that it is given to `adopt`. Play against oneself would only average zero.
+    """
 
     def __init__(self, env: Environment) -> None:
         self.env = env
         self.step = 0
         self.recent_scores: deque[float] = deque(maxlen=RECENT_GAMES)
         self.recent_infos: deque[dict[str, float]] = deque(maxlen=RECENT_GAMES)
-        """The numbers in the last `info` of those games."""
+        """These are the numbers in the last `info` of each recent game."""
 
     @property
     def recent_score(self) -> float | None:
-        """The mean of the last 20 games, once there are 20."""
+        """Returns the mean score of the last 20 games, or None until there are 20."""
         return fmean(self.recent_scores) if len(self.recent_scores) == RECENT_GAMES else None
 
     @abstractmethod
@@ -78,7 +81,7 @@ class Loop(ABC):
         """Trains for `steps` more steps, or for ever."""
 
     def metrics(self) -> dict[str, float | None]:
-        """The loop's own figures for a log."""
+        """Returns the loop's own figures for a log."""
         return {}
 
     def adopt(self, evaluation: Any) -> Progress:
@@ -88,7 +91,7 @@ class Loop(ABC):
         return Progress(self.step, [Episode(self.step, score, length) for score, length in games], self.recent_score)
 
     def close(self) -> None:  # noqa: B027
-        """Lets go of any other processes that wait on it."""
+        """Lets go of any other processes that wait on the loop."""
 
     def get_state(self) -> dict[str, Any]:
         recent = {"recent_scores": list(self.recent_scores), "recent_infos": list(self.recent_infos)}

@@ -16,7 +16,7 @@ from jaxcade.handlers.rollout import HostLearner, Rollout
 
 
 class HostLoop(Loop):
-    """Trains a learner on an environment.
+    """This loop trains a learner on an environment that Python steps.
 
     The learner gets each rollout while the environments run their next step, so that emulation and
     learning share the cores. That lag is always one step: timing never changes a result. A learner
@@ -94,7 +94,7 @@ class HostLoop(Loop):
         self._scores, self._lengths = Tally.blank(self.env.num_envs)
 
     def get_state(self) -> dict[str, Any]:
-        """The loop's and its environment's. The learner gives its own."""
+        """Returns the state of the loop and of its environment. The learner gives its own."""
         return super().get_state() | {
             "unlearned": [rollout._asdict() for rollout in self._unlearned],
             "games": jax.tree.map(np.array, {name: getattr(self, f"_{name}") for name in _GAMES_IN_FLIGHT}),
@@ -102,12 +102,15 @@ class HostLoop(Loop):
         }
 
     def upgrade_state(self, state: dict[str, Any], version: int) -> dict[str, Any]:
-        """The games restart if they were played through callbacks that the learner no longer has."""
+        """Returns a state of an earlier format version in the present one.
+
+        The games restart if they were played through callbacks that the learner no longer has.
+        """
         was_driven = "games" in state and state["games"]["memory"] is None and self._memory is not None
         return super().upgrade_state(state, version) | ({"env": None} if was_driven else {})
 
     def set_state(self, state: dict[str, Any]) -> None:
-        """Where the environment's games could not be saved, they restart, and the learner sees a cut."""
+        """Restores the loop's state. Games that could not be saved restart, and the learner sees a cut."""
         super().set_state(state)
         self._unlearned = [Rollout(**fields) for fields in state["unlearned"]]
         if state["env"] is None:

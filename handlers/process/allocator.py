@@ -7,7 +7,10 @@ _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 
 
 def keep_freed_memory() -> None:
-    """By default glibc hands an update's large temporaries back to the system, and faults them in again."""
+    """Makes glibc keep the memory that is freed.
+
+    By default glibc hands an update's large temporaries back to the system, and faults them in again.
+    """
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_THRESHOLD, 32 << 20)  # the most that some versions accept

@@ -6,7 +6,10 @@ import filelock
 
 
 def acquire(path: Path, refusal: str) -> filelock.AcquireReturnProxy:
-    """Never waits. Use the result in a `with`, or release its `lock`."""
+    """Takes a file lock without waiting, or raises BlockingIOError with the message `refusal`.
+
+    Use the result in a `with`, or release its `lock`.
+    """
     try:
         return filelock.FileLock(path, thread_local=False).acquire(blocking=False)
     except filelock.Timeout:

@@ -18,7 +18,7 @@ _CALLERS_OF_GAMES = "jaxcade.envs.gym.environment", "jaxcade.envs.multi.zoo"
 
 
 class StopRequest:
-    """Notes Ctrl-C, SIGTERM or a closed terminal, so that training can stop between steps.
+    """A stop request notes Ctrl-C, SIGTERM or a closed terminal, so that training can stop between steps.
 
     An environment that then does not answer is given up as broken. Another Ctrl-C acts at once, unless it comes so
     soon that a wrapper may have passed the first one on. So does another SIGTERM, after more patience.

@@ -30,7 +30,7 @@ _ROUNDS_BEFORE_SEARCH = 100
 
 
 class DataSet:
-    """A ring of `max_steps` entries, whose memory is committed as it fills.
+    """This replay is a ring of `max_steps` entries, whose memory is committed as it fills.
 
     Args:
         rng: Draws the batches.
@@ -44,9 +44,9 @@ class DataSet:
     rewards: np.ndarray
     terminal: np.ndarray
     _back: np.ndarray
-    """How many slots back the episode's previous entry is; 0 at its start."""
+    """This says how many slots back the episode's previous entry is; 0 at its start."""
     _ahead: np.ndarray
-    """How many slots ahead its next entry is; 0 where there is none, or none yet."""
+    """This says how many slots ahead the episode's next entry is; 0 where there is none, or none yet."""
 
     def __init__(
         self,
@@ -75,7 +75,7 @@ class DataSet:
             self.actions = np.zeros((self.max_steps, *action.shape), action.dtype)
         self._written = 0
         self._tails = np.full(1, _NONE)
-        """For each environment, the number of the newest entry of its open episode."""
+        """This holds, for each environment, the number of the newest entry of its open episode."""
 
     @property
     def size(self) -> int:
@@ -83,12 +83,12 @@ class DataSet:
 
     @property
     def top(self) -> int:
-        """The next slot to write."""
+        """Returns the next slot to write."""
         return self._written % self.max_steps
 
     @property
     def bottom(self) -> int:
-        """The oldest slot."""
+        """Returns the slot of the oldest entry."""
         return (self._written - self.size) % self.max_steps
 
     def __len__(self) -> int:
@@ -97,7 +97,10 @@ class DataSet:
     # Writing
 
     def add_rollout(self, rollout: Rollout) -> None:
-        """A lost life ends the return but not the stack. A truncated episode's last frame takes an entry."""
+        """Stores a rollout's steps.
+
+        A lost life ends the return but not the stack. A truncated episode's last frame takes an entry.
+        """
         lanes = np.arange(rollout.action.shape[1])
         if len(lanes) != len(self._tails):
             self._tails = np.full(len(lanes), _NONE)
@@ -112,7 +115,7 @@ class DataSet:
             self._tails[rollout.terminated[t] | cut] = _NONE
 
     def add_game(self, game: Rollout) -> None:
-        """A whole episode of one environment at once. Its last frame takes an entry."""
+        """Stores a whole episode of one environment at once. Its last frame takes an entry."""
         steps = len(game.action)
         slots = (self._written + np.arange(steps + 1)) % self.max_steps
         frames = jax.tree.map(lambda old, new: np.concatenate([old[:, 0], new[-1]]), game.observation, game.successor)
@@ -182,7 +185,7 @@ class DataSet:
     # Reading. An entry's *number* counts all entries ever written; its slot is that modulo `max_steps`.
 
     def phi(self, img: Observation) -> Observation:
-        """The stack to act on: the open episode's newest frames, then `img`. Stores nothing."""
+        """Returns the stack to act on: the open episode's newest frames, then `img`. Stores nothing."""
         if self.bursts:
             return self._one(img)[0]
         history = self._stacks(self._history(self._tails[:1]))
@@ -191,11 +194,14 @@ class DataSet:
         )
 
     def last_phi(self) -> Observation:
-        """The stack of the newest entry."""
+        """Returns the stack of the newest entry."""
         return _rows(self._stacks(self._history(np.array([self._written - 1]))), 0)
 
     def sample(self, batch_size: int, n_step: int = 1, discount: float = 0.99) -> Batch:
-        """Uniform over all steps whose outcome is known. A window stops early where its episode does."""
+        """Draws a batch uniformly from all steps whose outcome is known.
+
+        A window stops early where its episode does.
+        """
         return self._batch(self._draw(batch_size, self._oldest, self._written, self._is_usable), n_step, discount)
 
     def _batch(self, numbers: np.ndarray, n_step: int, discount: float) -> Batch:
@@ -204,7 +210,7 @@ class DataSet:
         return Batch(states, self.actions[numbers % self.max_steps], returns, discounts, next_states)
 
     def _windows(self, numbers: np.ndarray, n_step: int, discount: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each window's return, the weight of the value at its end, and the entry there."""
+        """Returns each window's return, the weight of the value at its end, and the entry there."""
         walk = np.empty((n_step + 1, len(numbers)), int)
         walk[0] = numbers
         for step in range(n_step):
@@ -218,7 +224,7 @@ class DataSet:
         return np.asarray(returns, np.float32), np.asarray(discounts, np.float32), walk[-1]
 
     def random_batch(self, batch_size: int) -> tuple[Tree, np.ndarray, np.ndarray, Tree, np.ndarray]:
-        """The legacy sampler: (states, actions, rewards, next_states, terminal), from full stacks only."""
+        """Draws a legacy batch of (states, actions, rewards, next_states, terminal), from full stacks only."""
 
         def is_full(numbers: np.ndarray) -> np.ndarray:
             history = self._history(numbers)
@@ -232,7 +238,7 @@ class DataSet:
         return states, self.actions[slots], self.rewards[slots], next_states, self.terminal[slots]
 
     def games(self) -> tuple[np.ndarray, np.ndarray]:
-        """The slots where games start, and for each slot whether it is a step that has an outcome."""
+        """Returns the slots where games start, and for each slot whether it is a step that has an outcome."""
         is_step = self._has_outcome(np.arange(self.size))
         return np.flatnonzero(is_step & (self._back[: self.size] == 0)), is_step
 
@@ -244,12 +250,12 @@ class DataSet:
         return bool(self._is_usable(recent).any() or self._is_usable(np.arange(self._oldest, self._written)).any())
 
     def frames(self, most: int) -> Observation:
-        """Up to `most` single frames, spread over the ring."""
+        """Returns up to `most` single frames, spread over the ring."""
         frames = _rows(self.imgs, np.linspace(0, self.size - 1, min(most, self.size), dtype=int))
         return _to_floats(frames[:, -1]) if self.bursts else frames
 
     def blank(self) -> Observation:
-        """An observation of zeros."""
+        """Returns an observation of zeros."""
         return jax.tree.map(np.zeros_like, self._frame)
 
     @property
@@ -278,7 +284,7 @@ class DataSet:
         return intact & self._has_outcome(numbers % self.max_steps)
 
     def _history(self, numbers: np.ndarray) -> np.ndarray:
-        """(B, phi_length): the entries of each stack, oldest first; none before the episode's start."""
+        """Returns the entries of each stack as (B, phi_length), oldest first, with none before the episode's start."""
         history = np.empty((len(numbers), self.phi_length), int)
         history[:, -1] = numbers
         for depth in range(self.phi_length - 1, 0, -1):
@@ -300,7 +306,7 @@ class DataSet:
     # State
 
     def get_state(self) -> Saved:
-        """Views of the filled part, not copies: use them before adding more."""
+        """Returns the replay's state with views of the filled part, not copies: use them before adding more."""
         return {
             **jax.tree.map(Bulk, self._filled()),
             "max_steps": self.max_steps,

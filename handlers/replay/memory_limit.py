@@ -8,6 +8,6 @@ _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.
 
 
 def memory_limit() -> int:
-    """The machine's bytes of memory, or the container's where that is less."""
+    """Returns the machine's bytes of memory, or the container's where that is less."""
     texts = [path.read_text().strip() for path in map(Path, _CONTAINER_LIMITS) if path.exists()]
     return min([psutil.virtual_memory().total, *(int(text) for text in texts if text.isdigit())])

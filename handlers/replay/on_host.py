@@ -29,7 +29,7 @@ class HostReplay:
 class PrioritizedHostReplay(HostReplay):
     dataset: PrioritizedDataSet
     pending: list[tuple[Array, Array]]
-    """Each update's errors and their slots. They wait here, as reading them would wait for the update."""
+    """Each update's errors and their slots wait here, as reading them would wait for the update."""
 
     def add(self, store: None, rollout: Rollout, now: ScheduledSettings) -> None:
         self.dataset.alpha = float(now.hyperparameters.get("priority_alpha", self.dataset.alpha))

@@ -19,9 +19,10 @@ _ESTIMATES_AT_ONCE = 32
 
 
 class PrioritizedDataSet(DataSet, PrioritizedExperienceHandler):
-    """`tree` holds just the entries that `DataSet` could sample. Each enters at the highest priority so far.
+    """This replay samples by priority, and each entry starts at the highest priority so far.
 
-    It takes `DataSet`'s arguments, and `alpha`: 0 samples uniformly, and 1 in proportion to the errors.
+    `tree` holds just the entries that `DataSet` could sample. It takes `DataSet`'s arguments, and `alpha`: 0 samples
+    uniformly, and 1 in proportion to the errors.
     """
 
     def __init__(self, *arguments: Any, alpha: float = 0.6, **options: Any) -> None:
@@ -30,14 +31,14 @@ class PrioritizedDataSet(DataSet, PrioritizedExperienceHandler):
         self.tree = SumTree(self.max_steps)
         self._highest = 1.0
         self._values = np.zeros((self.max_steps, 2), np.float32)
-        """What acting thought of each entry's action, and of its best one. NaN where that is unknown."""
+        """These are the values that acting gave each entry's action and its best one, or NaN where they are unknown."""
         self._estimated = 0
-        """The number of the first entry that `estimate_errors` has not looked at."""
+        """This is the number of the first entry that `estimate_errors` has not looked at."""
 
     def sample_by_priority(
         self, batch_size: int, n_step: int = 1, discount: float = 0.99, beta: float = 1.0
     ) -> tuple[Batch, np.ndarray, np.ndarray]:
-        """A batch, its importance weights, and its slots for `set_new_td_errors`.
+        """Returns a batch, its importance weights, and its slots for `set_new_td_errors`.
 
         Each row is drawn from its own equal share of the total priority. A weight is (N * P) ** -beta over
         the batch's largest, so N and the total cancel.
@@ -50,7 +51,10 @@ class PrioritizedDataSet(DataSet, PrioritizedExperienceHandler):
         return self._batch(self._numbers(slots), n_step, discount), weights, slots
 
     def set_new_td_errors(self, td_errors: ArrayLike, state_inds: ArrayLike) -> None:
-        """Call it before adding more, which could give those slots to other entries."""
+        """Sets the priorities of some slots from their TD errors.
+
+        Call it before adding more, which could give those slots to other entries.
+        """
         super().set_new_td_errors(td_errors, state_inds)
         self._highest = float(self.tree.priorities[np.asarray(state_inds, int)].max(initial=self._highest))
 
@@ -87,7 +91,10 @@ class PrioritizedDataSet(DataSet, PrioritizedExperienceHandler):
         self._admit(np.concatenate([tails, numbers]))
 
     def _make_room(self, count: int) -> np.ndarray:
-        """The next entries' numbers. Those that they overwrite leave the tree, as do those whose stacks hold them."""
+        """Makes room for the next entries, and returns their numbers.
+
+        The entries that they overwrite leave the tree, as do those whose stacks hold an overwritten one.
+        """
         numbers = self._written + np.arange(count)
         lost = [numbers[numbers >= self.max_steps] % self.max_steps]
         for _ in range(self.phi_length - 1):
@@ -121,7 +128,7 @@ class PrioritizedDataSet(DataSet, PrioritizedExperienceHandler):
         self.add_sample(state if self.bursts else state[-1], action, reward, False)
 
     def trim(self) -> None:
-        """The ring never outgrows its capacity."""
+        """Does nothing, as the ring never outgrows its capacity."""
 
     def _random_inds(self, count: int) -> np.ndarray:
         return self._draw(count, self._oldest, self._written, self._is_usable) % self.max_steps

@@ -13,14 +13,15 @@ from jaxcade.networks.schedules import ScheduledSettings
 from jaxcade.networks.types import Array, Key, Numeric, Tree
 
 ERROR_FLOOR = 1e-6
-"""Keeps an entry with no error among those that are drawn."""
+"""This floor is added to each error, which keeps an entry with no error among those that are drawn."""
 _BLOCK = 256
 
 
 class Ring(struct.PyTreeNode):
-    """Its columns are (N, length). As in `DataSet`, an entry with no outcome is only bootstrapped from.
+    """A ring stores a replay in columns of (N, length).
 
-    A step writes its successor as such an entry. The next step overwrites that, unless the episode was cut.
+    As in `DataSet`, an entry with no outcome is only bootstrapped from. A step writes its successor as such an entry.
+    The next step overwrites that, unless the episode was cut.
     """
 
     frames: Observation
@@ -29,9 +30,9 @@ class Ring(struct.PyTreeNode):
     terminal: Array
     has_outcome: Array
     age: Array
-    """The entries before it in its episode."""
+    """An entry's age is the number of entries before it in its episode."""
     heads: Array
-    """(N,), the slots to write next."""
+    """The heads are the slots to write next, with the shape (N,)."""
     filled: Array
 
     @classmethod
@@ -41,7 +42,7 @@ class Ring(struct.PyTreeNode):
         return cls(frames, *columns, *np.zeros((2, num_envs), np.int32))
 
     def window(self, lanes: Array, slots: Array, now: ScheduledSettings) -> tuple[Array, Array, Array]:
-        """The return from each entry, the weight of the value at its window's end, and the slot there."""
+        """Computes the return from each entry, the weight of the value at its window's end, and the slot there."""
         ahead = jnp.arange(now.settings.longest_window)
         entries = lanes[:, None], (slots[:, None] + ahead) % self.age.shape[1]
         terminal = self.terminal[entries]
@@ -58,7 +59,10 @@ class Ring(struct.PyTreeNode):
 
 
 class Replay:
-    """Uniform. A replay of your own overrides `draw`, or writes `init`, `add`, `sample` and `prioritize`."""
+    """This replay samples uniformly.
+
+    A replay of your own overrides `draw`, or writes `init`, `add`, `sample` and `prioritize`.
+    """
 
     def init(self, frame: Observation, num_envs: int, settings: ScheduledSettings) -> Ring:
         return Ring.blank(frame, num_envs, settings.replay_capacity // num_envs)
@@ -69,7 +73,7 @@ class Replay:
         return ring
 
     def _add(self, ring: Tree, step: Rollout, settings: ScheduledSettings) -> Tree:
-        """Takes one step, without the axis of time. A lost life ends the return but not the stack."""
+        """Stores one step, which has no axis of time. A lost life ends the return but not the stack."""
         age = _read(ring.age, ring.heads)
         was_cut = step.first & (age > 0)  # its last frame stays
         age, start = age * ~step.first, ring.heads + was_cut
@@ -89,17 +93,17 @@ class Replay:
         )
 
     def draw(self, ring: Tree, key: Key, settings: ScheduledSettings) -> tuple[Array, Array, Numeric]:
-        """For each row of a batch: an environment, how far its step is behind the newest, and its weight."""
+        """Draws, for each row of a batch, an environment, how far its step is behind the newest, and its weight."""
         lane, back = jax.random.bits(key, (2, settings.batch_size))
         lanes = (lane % len(ring.heads)).astype(jnp.int32)
         return lanes, (back % self.reach(ring, settings)[lanes].astype(jnp.uint32)).astype(jnp.int32), 1.0
 
     def reach(self, ring: Ring, settings: ScheduledSettings) -> jax.Array:
-        """How many of each environment's newest entries still have their whole stacks."""
+        """Returns how many of each environment's newest entries still have their whole stacks."""
         return jnp.minimum(ring.filled, ring.age.shape[1] - settings.frame_stack)
 
     def sample(self, ring: Tree, key: Key, settings: ScheduledSettings) -> tuple[Tree, Numeric, Tree]:
-        """A batch, each row's weight, and whatever `prioritize` needs to find the rows again."""
+        """Returns a batch, each row's weight, and whatever `prioritize` needs to find the rows again."""
         lanes, back, weights = self.draw(ring, key, settings)
         slots = (ring.heads[lanes] - 1 - back) % ring.age.shape[1]
         returns, discounts, ends = ring.window(lanes, slots, settings)
@@ -114,14 +118,14 @@ class Replay:
 
 class PrioritizedRing(Ring):
     priorities: Array
-    """0 where an entry cannot be sampled."""
+    """An entry's priority is 0 if it cannot be sampled."""
     values: Array
-    """What acting thought of each entry's action, and of its best one. NaN where that is unknown."""
+    """These are the values that acting gave each entry's action and its best one, or NaN where they are unknown."""
     highest: Numeric
 
 
 class PrioritizedReplay(Replay):
-    """By the rules of `PrioritizedDataSet`."""
+    """This replay samples by priority, by the rules of `PrioritizedDataSet`."""
 
     def init(self, frame: Observation, num_envs: int, settings: ScheduledSettings) -> PrioritizedRing:
         ring = super().init(frame, num_envs, settings)
@@ -147,7 +151,7 @@ class PrioritizedReplay(Replay):
         return self.prioritize(ring, (lanes, slots), errors, settings)
 
     def draw(self, ring: PrioritizedRing, key: Key, settings: ScheduledSettings) -> tuple[Array, Array, Numeric]:
-        """Each row from its own equal share of the total: first a block of entries, and then one of those."""
+        """Draws each row from its own equal share of the total priority: first a block, and then an entry in it."""
         flat, size = ring.priorities.ravel(), settings.batch_size
         blocks = jnp.pad(flat, (0, -len(flat) % _BLOCK)).reshape(-1, _BLOCK)
         block, share = locate(blocks.sum(1)[None], (jnp.arange(size) + jax.random.uniform(key, (size,))) / size)
@@ -167,7 +171,10 @@ class PrioritizedReplay(Replay):
 
 
 def locate(rows: Array, shares: Array) -> tuple[jax.Array, jax.Array]:
-    """The item of each row that a share of the row's sum falls in, never an empty one, and how far into that item."""
+    """Returns the item of each row that a share of the row's sum falls in, and how far into that item it falls.
+
+    The item is never an empty one.
+    """
     ends = rows.cumsum(1)
     masses = shares.clip(0, 1 - 1e-5)[:, None] * ends[:, -1:]
     index = ((ends > masses) & (rows > 0)).argmax(1)
@@ -180,7 +187,7 @@ def _read(column: Array, slots: Array) -> jax.Array:
 
 
 def _write(column: Array, start: Array, run: jax.Array, valid: Array) -> jax.Array:
-    """A run of entries into each environment's ring, but for filler."""
+    """Writes a run of entries into each environment's ring, except where the step is filler."""
     length = column.shape[1]
     slots = jnp.where(valid[:, None], (start[:, None] + jnp.arange(run.shape[1])) % length, length)
     return jax.vmap(lambda ring, at, new: ring.at[at].set(new, mode="drop"))(column, slots, run.astype(column.dtype))
@@ -191,5 +198,5 @@ def priority_of(errors: Array, alpha: Array) -> jax.Array:
 
 
 def importance_weights(priorities: Array, beta: Numeric) -> Array:
-    """Of a batch, in which the largest is 1."""
+    """Returns the importance weights of a batch, scaled so that the largest is 1."""
     return (priorities / priorities.min()) ** -beta

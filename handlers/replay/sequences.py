@@ -18,16 +18,19 @@ _SHARE_OF_LARGEST_ERROR = 0.9
 
 
 class SequenceRing(Ring):
-    """A sequence may start at every `stride`-th slot, and these columns have an entry for each such start."""
+    """This ring adds columns with an entry for each start of a sequence, which is every `stride`-th slot."""
 
     cells: Tree
-    """What the torso remembered as it came to that step."""
+    """A cell is what the torso remembered as it came to a sequence's first step."""
     priorities: Array
     highest: Numeric
 
 
 def stride(settings: ScheduledSettings) -> int:
-    """Sequences overlap by half, so that a step is learned from both early and late in one."""
+    """Returns the number of steps between the starts of sequences.
+
+    Sequences overlap by half, so that a step is learned from both early and late in one.
+    """
     return max(1, settings.sequence_steps // 2)
 
 
@@ -37,9 +40,10 @@ def span(settings: ScheduledSettings) -> int:
 
 @dataclass(frozen=True)
 class SequenceReplay(Replay):
-    """It is prioritized if the settings have a `priority_alpha`. A rollout's extras must have each step's `cell`.
+    """This replay draws sequences of steps, by priority if the settings have a `priority_alpha`.
 
-    A sequence runs on over the ends of episodes, where the torso forgets and returns stop.
+    A rollout's extras must have each step's `cell`. A sequence runs on over the ends of episodes, where the torso
+    forgets and returns stop.
     """
 
     memory: Memory
@@ -57,7 +61,10 @@ class SequenceReplay(Replay):
         return SequenceRing(**vars(ring), cells=cells, priorities=np.ones(shape, np.float32), highest=np.float32(1))
 
     def _add(self, ring: SequenceRing, step: Rollout, settings: ScheduledSettings) -> SequenceRing:
-        """A start on a cut episode's last frame keeps a stale cell. That frame is not learned from, and ends it."""
+        """Stores one step, with its cell and the highest priority if a sequence may start there.
+
+        A start on a cut episode's last frame keeps a stale cell. That frame is not learned from, and ends it.
+        """
         before, ring = ring.heads, super()._add(ring, step, settings)
         newest, starts = (ring.heads - 1) % ring.age.shape[1], ring.priorities.shape[1]
 
@@ -92,7 +99,10 @@ class SequenceReplay(Replay):
         return batch, (weights * counts).ravel(), (lanes, starts, counts)
 
     def _draw_starts(self, ring: SequenceRing, key: Key, settings: ScheduledSettings) -> tuple[Array, Array, Array]:
-        """Among those with a whole sequence before the write head. Until there is one, all weights are 0."""
+        """Draws starts among those with a whole sequence before the write head.
+
+        Until there is one, all weights are 0.
+        """
         back = (ring.heads[:, None] - 1 - np.arange(0, ring.age.shape[1], stride(settings))) % ring.age.shape[1]
         is_whole = (back >= span(settings) - 1) & (back < self.reach(ring, settings)[:, None])
         chances, count = (ring.priorities * is_whole).ravel(), -(-settings.batch_size // settings.sequence_steps)

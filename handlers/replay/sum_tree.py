@@ -9,15 +9,18 @@ from jaxcade.handlers.replay.priority_plot import plot_priorities
 from jaxcade.handlers.state.bulk import Bulk
 
 _FAN_OUT = 32
-"""Each level costs a few NumPy calls, however wide its nodes are. This takes 4 levels for a million slots."""
+"""Each node has this many children, which takes 4 levels for a million slots.
+
+Each level costs a few NumPy calls, however wide its nodes are.
+"""
 
 
 class SumTree:
-    """A priority for each slot. A slot with priority 0 is not in the tree."""
+    """A sum tree holds a priority for each slot. A slot with priority 0 is not in the tree."""
 
     def __init__(self, capacity: int) -> None:
         self._levels: list[np.ndarray] = []
-        """From the leaves up. A level has a row of children for each node of the next."""
+        """The levels go from the leaves up. A level has a row of children for each node of the next."""
         nodes = max(capacity, 2)
         while nodes > 1:
             nodes = -(-nodes // _FAN_OUT)
@@ -27,7 +30,7 @@ class SumTree:
 
     @property
     def priorities(self) -> np.ndarray:
-        """To read. Only `set` keeps the sums right."""
+        """Returns each slot's priority, only to be read: nothing but `set` keeps the sums right."""
         return self._levels[0].reshape(-1)
 
     @property
@@ -38,7 +41,10 @@ class SumTree:
         return int(np.count_nonzero(self.priorities))
 
     def set(self, slots: np.ndarray, priorities: Any) -> None:
-        """Sums are made anew from their children, so rounding errors never add up."""
+        """Sets the priorities of some slots.
+
+        Sums are made anew from their children, so rounding errors never add up.
+        """
         self.priorities[slots] = priorities
         self._set_at[slots] = self._clock + np.arange(len(slots))
         self._clock += len(slots)
@@ -47,7 +53,7 @@ class SumTree:
             parents.reshape(-1)[slots] = children[slots].sum(1)
 
     def find(self, masses: np.ndarray) -> np.ndarray:
-        """The slot that each mass falls in, with all priorities laid end to end. It is never an empty one."""
+        """Returns the slot that each mass falls in, with all priorities laid end to end. It is never an empty one."""
         rows, nodes = np.arange(len(masses)), np.zeros(len(masses), int)
         for level in reversed(self._levels):
             ends = level[nodes].cumsum(1)
@@ -58,20 +64,20 @@ class SumTree:
         return nodes
 
     def ranked(self, count: int) -> np.ndarray:
-        """The slots of the `count` highest priorities, highest first. Of equal ones, the latest to be set leads."""
+        """Returns the slots of the `count` highest priorities, highest first. Of equal ones, the latest set leads."""
         slots = np.flatnonzero(self.priorities)
         if 0 < count < len(slots):
             slots = slots[self.priorities[slots] >= np.partition(self.priorities[slots], -count)[-count]]
         return slots[np.lexsort((self._set_at[slots], self.priorities[slots]))[::-1][:count]]
 
     def moved(self, slots: np.ndarray, capacity: int) -> "SumTree":
-        """A new tree that has these slots' priorities in its first slots."""
+        """Returns a new tree that has these slots' priorities in its first slots."""
         tree, order = SumTree(capacity), np.argsort(self._set_at[slots])
         tree.set(order, self.priorities[slots[order]])
         return tree
 
     def plot(self, file: str | os.PathLike | None = None) -> None:
-        """In a window, or else to `file`, which without a display is `priorities.png`."""
+        """Draws the priorities in a window, or else to `file`, which without a display is `priorities.png`."""
         plot_priorities(self.priorities, file)
 
     def get_state(self) -> dict[str, Any]:

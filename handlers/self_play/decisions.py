@@ -9,7 +9,7 @@ from jaxcade.seats import has_left, is_acting, is_first_turn
 
 
 def own_decisions(rollout: Rollout, count: int) -> Rollout:
-    """Each row's first `count` decisions, and filler if it has fewer.
+    """Returns each row's first `count` decisions, and filler if it has fewer.
 
     A decision gets all rewards up to the seat's next one, so a loss on another's move counts. One whose outcome lies
     beyond the rollout is filler too, unless the seat has left: otherwise only survivors would be learned from.

@@ -9,7 +9,10 @@ _ITERATIONS = 1_000
 
 
 def nash_shares(payoffs: Array, allowed: Array) -> jax.Array:
-    """How often to play each of the `allowed` strategies, by predictive regret matching (Farina and others, 2021)."""
+    """Returns how often to play each of the `allowed` strategies in a Nash equilibrium.
+
+    It approximates that by predictive regret matching (Farina and others, 2021).
+    """
 
     def mixed(regrets: jax.Array) -> jax.Array:
         weights = (jnp.maximum(regrets, 0) + 1e-12) * allowed

@@ -15,7 +15,10 @@ from jaxcade.trees import select_rows
 
 
 class _Match:
-    """Our player moves on by one seat with each game. With no opponent it has them all."""
+    """A match seats our player against an opponent, and moves it on by one seat with each game.
+
+    With no opponent our player has all seats.
+    """
 
     def __init__(self, player: Player, opponent: Player | None, seats: int, first_seat: int) -> None:
         self.players = [Seated(each) for each in (player, opponent) if each is not None]
@@ -43,10 +46,11 @@ def play_matches(
     film: Callable[[np.ndarray], Any] | None = None,
     record: Callable[[Rollout], Any] | None = None,
 ) -> Evaluation:
-    """Against an opponent, the player takes each seat in turn, and a game's score is its own return.
+    """Scores a player in a game of several agents.
 
-    Each game's `info` then says whether it was a win, a draw or a loss. Without an opponent the player takes all seats,
-    and the score is the mean return of an agent. `film` and `record` are as for `evaluate`.
+    Against an opponent, the player takes each seat in turn, and a game's score is its own return. Each game's `info`
+    then says whether it was a win, a draw or a loss. Without an opponent the player takes all seats, and the score is
+    the mean return of an agent. `film` and `record` are as for `evaluate`.
     """
     if not env.spec.seats:
         raise ValueError(f"{env.spec.id or 'this'} is not a game of several agents; use `evaluate`")

@@ -12,27 +12,30 @@ from jaxcade.handlers.self_play.equilibrium import nash_shares
 from jaxcade.networks.types import Array, Key, Numeric, Tree
 
 LEARNER = 0
-"""The place of the weights that are being trained."""
+"""This place in the pool holds the weights that are being trained."""
 _FEWEST_GAMES = 100
-"""With each of the others, before a newcomer's payoffs count. With none it would seem unbeatable."""
+"""A newcomer needs this many games with each older member before its payoffs count.
+
+With none it would seem unbeatable.
+"""
 _LEARNERS_MEMORY = 0.9
-"""The share of its results that outlives an update."""
+"""This share of the learner's results outlives an update."""
 
 
 class Pool(struct.PyTreeNode):
     params: Tree
-    """With a leading axis of places."""
+    """The policies' weights are stacked along a leading axis of places."""
     joined: jax.Array
-    """The step at which each did, or -1 for an empty place and the learner's."""
+    """This is the step at which each member joined, or -1 for an empty place and the learner's."""
     won: jax.Array
-    """The points that each has taken from each."""
+    """This matrix holds the points that each policy has taken from each other."""
     games: jax.Array
     shares: Array
-    """Of the learner's opponents."""
+    """The shares say how often each member is the learner's opponent."""
 
     @classmethod
     def of(cls, params: Tree, size: int) -> Self:
-        """Its one member is the untrained network."""
+        """Builds a pool whose one member is the untrained network."""
         is_first, blank = np.arange(size + 1) == 1, np.zeros((size + 1, size + 1), np.float32)
         copies = jax.tree.map(lambda each: np.repeat(np.asarray(each)[None], size + 1, 0), params)
         return cls(*jax.device_put((copies, is_first.astype(np.int32) - 1, blank, blank, is_first.astype(np.float32))))
@@ -43,7 +46,7 @@ class Pool(struct.PyTreeNode):
 
     @property
     def payoffs(self) -> Array:
-        """The mean return of the row's policy against the column's, over both seats."""
+        """Returns the mean return of the row's policy against the column's, over both seats."""
         return (self.won - self.won.T) / self.games.clip(1)
 
     def with_learner(self, params: Tree) -> Self:
@@ -52,7 +55,7 @@ class Pool(struct.PyTreeNode):
         return self._holding(LEARNER, params).replace(won=self.won * kept, games=self.games * kept)
 
     def with_member(self, params: Tree, step: Numeric) -> Self:
-        """In a full pool it takes the place of the oldest of those that are played least."""
+        """Returns the pool with a new member. In a full pool it replaces the oldest of those played least."""
         is_idle = (self.shares < self.shares.min(where=self.is_member, initial=1) + 1e-4) | ~self.is_member
         place = 1 + jnp.where(is_idle, self.joined, np.iinfo(np.int32).max)[1:].argmin()
         won, games = (each.at[place].set(0).at[:, place].set(0) for each in (self.won, self.games))
@@ -62,7 +65,10 @@ class Pool(struct.PyTreeNode):
         return self.replace(params=jax.tree.map(lambda old, new: old.at[place].set(new), self.params, params))
 
     def with_results(self, pairs: Array, rewards: Array, ended: Array) -> Self:
-        """`pairs` and `rewards` are (steps, 2): who sat in each seat, and what they got."""
+        """Returns the pool with some results added.
+
+        `pairs` and `rewards` are (steps, 2): who sat in each seat, and what they got.
+        """
         lead, (one, other) = (rewards[:, 0] - rewards[:, 1]) / 2, pairs.T
         # Summed apart, as a large total would round single points away.
         won = jnp.zeros_like(self.won).at[one, other].add(lead.clip(0)).at[other, one].add((-lead).clip(0))
@@ -74,7 +80,7 @@ class Pool(struct.PyTreeNode):
         return self.replace(shares=weights / weights.sum())
 
     def pairs_to_measure(self, key: Key, count: int) -> jax.Array:
-        """Mostly those that have met least, and those that the learner plays most."""
+        """Draws pairs of members to play: mostly those that have met least, and those that the learner plays most."""
         places, weights = len(self.joined), self.is_member * (self.shares + 1 / self.is_member.sum())
         needs = weights[:, None] * weights * (1 - np.eye(places)) / (1 + self.games) ** 2
         needs = needs.at[1, 1].add(1e-30).ravel()  # a lone member plays itself
@@ -88,7 +94,7 @@ def _nash(pool: Pool) -> Array:
 
 
 def _by_win_rate(pool: Pool) -> Array:
-    """The more often one beats the learner, the more often it is played, as in AlphaStar."""
+    """Returns a weight for each member that grows with how often it beats the learner, as in AlphaStar."""
     won, lost = pool.won[LEARNER], pool.won[:, LEARNER]
     return ((lost + 1) / (won + lost + 2)) ** 2
 

@@ -8,7 +8,10 @@ from jaxcade.handlers.state.chunks import Chunks
 
 
 class Bulk:
-    """Wraps such an array in `get_state`. `set_state` then gets an object with the same `copy_to`."""
+    """`Bulk` wraps an array in `get_state` that is too large to be in memory twice.
+
+    `set_state` then gets an object with the same `copy_to`.
+    """
 
     def __init__(self, array: np.ndarray) -> None:
         self.array = array
@@ -19,7 +22,7 @@ class Bulk:
 
 
 class StoredBulk:
-    """Goes from the disk straight into its owner's memory."""
+    """A stored bulk array goes from the disk straight into its owner's memory."""
 
     def __init__(self, dtype: np.dtype, shape: tuple[int, ...], chunks: Chunks, names: list[str]) -> None:
         self._dtype, self._shape, self._chunks, self._names = dtype, shape, chunks, names

@@ -24,10 +24,10 @@ class Chunks:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._sound: set[str] = set()
-        """Those that this process wrote or verified. Any other file may be damaged, and is never reused."""
+        """This process wrote or verified these chunks. Any other file may be damaged, and is never reused."""
 
     def write(self, array: np.ndarray) -> list[str]:
-        """Returns the names of the array's chunks."""
+        """Writes those of an array's chunks that are not stored yet, and returns the names of all of them."""
         pieces = _pieces(np.ascontiguousarray(array))
         names = _in_threads(fingerprint, pieces)
         new = {name: piece for name, piece in zip(names, pieces, strict=True) if name not in self._sound}
@@ -36,7 +36,7 @@ class Chunks:
         return names
 
     def read(self, names: list[str], out: np.ndarray) -> None:
-        """Fills the contiguous array `out`."""
+        """Fills the contiguous array `out` from the chunks with these names."""
         pairs = zip(names, _pieces(out), strict=True)
         _in_threads(lambda pair: np.copyto(pair[1], self._read_one(pair[0])), pairs)
 
@@ -74,12 +74,12 @@ class Chunks:
 
 
 def _pieces(array: np.ndarray) -> list[np.ndarray]:
-    """Views of its bytes."""
+    """Splits an array into views of its bytes, one for each chunk."""
     flat = array.reshape(-1, copy=False).view(np.uint8)
     return [flat[start : start + CHUNK_BYTES] for start in range(0, len(flat), CHUNK_BYTES)]
 
 
 def _in_threads(function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
-    """Hashing, compressing and writing all release the GIL."""
+    """Maps a function over the items in threads, as hashing, compressing and writing all release the GIL."""
     with ThreadPoolExecutor(_MAX_THREADS) as pool:
         return list(pool.map(function, items))

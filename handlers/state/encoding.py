@@ -13,11 +13,14 @@ MAX_DEPTH = 64
 _INLINE_BYTES = 64 << 10
 _NUMBERS = "biufc"
 _CONTAINERS = (list, tuple, dict)
-"""A subclass, such as a Counter, would come back as its base, and fail only after a resume."""
+"""Only these very container types can be saved.
+
+A subclass, such as a Counter, would come back as its base, and fail only after a resume.
+"""
 
 
 class Encoder:
-    """Writes large arrays to `chunks` as it meets them."""
+    """An encoder turns a state into JSON values, and writes large arrays to `chunks` as it meets them."""
 
     def __init__(self, chunks: Chunks) -> None:
         self._chunks = chunks

@@ -22,7 +22,7 @@ class Stateful(Protocol):
 
 
 class StateFolder:
-    """Saves and restores learners, loops and any other objects with `get_state` and `set_state`.
+    """A state folder saves and restores learners, loops and any other objects with `get_state` and `set_state`.
 
     A save adds its chunks first and its manifest last, and changes no file that an earlier state needs.
     So a crash at any moment leaves the last complete state. One process at a time may have the folder open.
@@ -35,7 +35,7 @@ class StateFolder:
         self._lock = locks.acquire(self.path / "lock", refusal).lock
         self._chunks = Chunks(self.path / "chunks")
         self._kept: dict[Path, list[str]] = {}
-        """The chunks of each manifest that is to stay, oldest first."""
+        """This lists the chunks of each manifest that is to stay, oldest first."""
 
     def has_state(self) -> bool:
         return bool(self._manifests())

@@ -15,13 +15,13 @@ MAX_BYTES = 256 << 20
 
 class Manifest(NamedTuple):
     chunks: list[str]
-    """The names of all the chunks that `state` refers to."""
+    """These are the names of all the chunks that `state` refers to."""
     state: Any
     version: int = FORMAT_VERSION
 
 
 class NewerFormat(ValueError):
-    """Not damage: an older state must not stand in for it."""
+    """A state is of a newer format version. That is not damage, so an older state must not stand in for it."""
 
 
 def write(path: Path, manifest: Manifest) -> None:

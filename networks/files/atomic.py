@@ -16,7 +16,7 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A file to write, which then takes the place of `path`."""
+    """Yields a temporary file to write, which then takes the place of `path`."""
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         yield partial
@@ -30,7 +30,10 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def _replace(partial: Path, path: Path) -> None:
-    """Windows refuses while another process has `path` open, as a report or a virus scanner may for a moment."""
+    """Moves the finished file to `path`, and tries again for a while if permission is refused.
+
+    Windows refuses while another process has `path` open, as a report or a virus scanner may for a moment.
+    """
     for _ in range(_TRIES):
         with suppress(PermissionError):
             return os.replace(partial, path)
@@ -39,13 +42,13 @@ def _replace(partial: Path, path: Path) -> None:
 
 
 def remove_partial_files(folder: Path) -> None:
-    """Those that a killed process left."""
+    """Removes the partial files that a killed process left in the folder."""
     for path in folder.glob(".*.partial"):
         path.unlink()
 
 
 def sync_folder(folder: Path) -> None:
-    """Makes its files' names outlast a power cut, where the system offers that."""
+    """Makes the names of a folder's files outlast a power cut, where the system offers that."""
     with suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)
         try:

@@ -15,11 +15,11 @@ import numpy as np
 
 MAX_BYTES = 1 << 30
 MAX_OPCODES = 2_000
-"""Ten arrays take about 300. This also bounds nesting."""
+"""A pickle may have this many instructions, and ten arrays take about 300. The limit also bounds nesting."""
 
 
 class _Recorded:
-    """Keeps what a pickle says of an array or a dtype."""
+    """This inert stand-in keeps what a pickle says of an array or a dtype."""
 
     def __init__(self, *arguments: Any) -> None:
         self.arguments = arguments

@@ -7,7 +7,7 @@ import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
 _TO_LEGACY_AXES = {4: (3, 2, 0, 1), 3: (2, 0, 1)}
-"""By rank: kernels become (out, in, row, column), and untied biases (channel, row, column)."""
+"""These are the legacy axes by rank: kernels become (out, in, row, column), untied biases (channel, row, column)."""
 A3C_ARRAYS = 10
 _FRAME_BY_DENSE_ROWS = {2592: (84, 84), 2304: (86, 80)}
 
@@ -17,7 +17,7 @@ def to_list(params: Any) -> list[np.ndarray]:
 
 
 def from_list(arrays: Sequence[Any], like: Any, flip_kernels: bool = False) -> Any:
-    """Parameters with the structure and shapes of `like`."""
+    """Converts a legacy list of arrays into parameters with the structure and shapes of `like`."""
     slots = _in_order(like)
     if len(arrays) != len(slots):
         raise ValueError(f"this network has {len(slots)} arrays of weights and biases, not {len(arrays)}")
@@ -36,7 +36,7 @@ def from_list(arrays: Sequence[Any], like: Any, flip_kernels: bool = False) -> A
 
 
 def infer_network(arrays: Sequence[np.ndarray]) -> tuple[tuple[Any, ...], int, bool]:
-    """The input shape, the number of actions and whether biases are untied, which a legacy file does not state."""
+    """Infers the input shape, the number of actions and whether biases are untied, which a legacy file omits."""
     if len(arrays) not in (8, A3C_ARRAYS):
         raise ValueError(f"a legacy network has 8 arrays of weights and biases, or 10 for A3C, not {len(arrays)}")
     kernel, bias, dense, output = arrays[0], arrays[1], arrays[4], arrays[6]

@@ -17,7 +17,10 @@ _KINDS: list[type[Model]] = [CNN, AsyncA3CCNN, PQNModel, PPOModel, ActorModel, C
 def open_weights(
     file: File, network: Part = None, flip_kernels: bool = False, head: Part = None, torso: Part = None
 ) -> Any:
-    """`network`, `head` and `torso` name a user's own parts, which a file cannot bring by itself."""
+    """Returns the model in a weights file of any kind.
+
+    `network`, `head` and `torso` name a user's own parts, which a file cannot bring by itself.
+    """
     kind = _class_of(file)
     parts = {name: part for name, part in {"network": network, "head": head, "torso": torso}.items() if part}
     if head and kind is not CNN:
@@ -29,12 +32,15 @@ def open_weights(
 
 
 def open_policy(file: File) -> PolicyModel:
-    """Refuses the weights of a plain Q-network."""
+    """Returns the policy model in a weights file, and refuses the weights of a plain Q-network."""
     kind: Any = _class_of(file)
     return (AsyncA3CCNN if kind is CNN else kind).from_file(file)
 
 
 def _class_of(file: File) -> type[Model]:
-    """A damaged file counts as a Q-network's, whose reader then says what is wrong."""
+    """Returns the model class that reads a weights file.
+
+    A damaged file counts as a Q-network's, whose reader then says what is wrong.
+    """
     stored = stored_architecture(file).get("kind")
     return next((each for each in _KINDS if each.kind == stored), CNN)

@@ -10,7 +10,10 @@ WEIGHTS, BEST = "weights.safetensors", "best.safetensors"
 
 
 def find_weights(source: File) -> Path:
-    """A run folder stands for its best weights, or for its latest while it has no best."""
+    """Returns the path of the weights file that `source` names.
+
+    A run folder stands for its best weights, or for its latest while it has no best.
+    """
     if (text := os.fsdecode(source)).lower().startswith("pretrained:"):
         return _pretrained(text.partition(":")[2].lower())
     path = Path(os.path.expanduser(text))

@@ -14,7 +14,7 @@ _ADDED_IN: dict[int, Saved] = {
     7: {"bins": 0, "quantiles": 0},
     8: {"scale_rewards": False, "separate_value": False},
 }
-"""The settings that each version brought, with the values that earlier networks had."""
+"""These are the settings that each version brought, with the values that earlier networks had."""
 
 
 def upgraded(description: Saved, version: int, read: Callable[[str], np.ndarray | None]) -> Saved:
@@ -34,7 +34,7 @@ def upgraded(description: Saved, version: int, read: Callable[[str], np.ndarray 
 
 
 def _kind(stored: Saved, version: int) -> str:
-    """These files did not say, but each kind of network had some settings of its own."""
+    """Infers the kind of network in an older file, which does not state it, from the settings peculiar to each kind."""
     if "separate_weights" in stored:
         return "mixture" if "members" in stored else "seats"
     if stored.get("outputs") == "policy":

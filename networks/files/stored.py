@@ -21,7 +21,7 @@ _MISMATCHES = {
 
 
 def stored_architecture(file: File) -> dict[str, Any]:
-    """As much as the file says, unchecked."""
+    """Returns as much of the architecture as the file states, without checking it."""
     path = existing(file)
     if weights_file.is_native(path):
         return _architecture(weights_file.read_description(path))

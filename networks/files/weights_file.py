@@ -42,7 +42,7 @@ def read(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
 
 
 def read_description(path: Path) -> dict[str, Any]:
-    """From the header alone, so the numbers are not checked."""
+    """Returns a file's description from its header alone, so the numbers are not checked."""
     with _opened(path) as (_, description):
         return description
 

@@ -15,12 +15,12 @@ _IMAGES_IN_A_SHARE, _MOST_SHARES = 16, 32
 
 
 class Frames(NamedTuple):
-    """Stacks of bytes, which the kernel scales as it reads them."""
+    """`Frames` holds stacks of bytes, which the kernel scales as it reads them."""
 
     values: jax.Array
-    """(B, stack, H, W, C)."""
+    """The pixels have the shape (B, stack, H, W, C)."""
     mean: Array
-    """(1, H, W, C), or one for each stack."""
+    """The mean frame has the shape (1, H, W, C), unless there is one for each stack."""
     gain: Array
 
 
@@ -32,7 +32,7 @@ class Options(NamedTuple):
     left: int
     right: int
     shares: int
-    """Of the batch, each for one thread."""
+    """The batch is split into this many shares, each for one thread."""
     rectified: bool
 
 
@@ -45,12 +45,12 @@ def fits(images: Any, kernel: jax.Array) -> bool:
 
 
 def shares_of(batch: int) -> int:
-    """Each share's first image is multiplied whole, so they are few."""
+    """Returns how many shares a batch is split into. They are few, as each share's first image is multiplied whole."""
     return min(max(batch // _IMAGES_IN_A_SHARE, 1 + (batch >= 8)), _MOST_SHARES)
 
 
 def convolve_plainly(options: Options, images: Any, kernel: jax.Array, bias: jax.Array) -> jax.Array:
-    """What the kernel computes."""
+    """Computes the same convolution as the kernel, with XLA's own operations."""
     if isinstance(images, Frames):
         stacks = (images.values - images.mean[:, None]) * images.gain
         images = jnp.moveaxis(stacks, 1, 3).reshape(len(stacks), *stacks.shape[2:4], -1)
@@ -60,7 +60,7 @@ def convolve_plainly(options: Options, images: Any, kernel: jax.Array, bias: jax
 
 
 def convolve(options: Options, images: Any, kernel: jax.Array, bias: jax.Array) -> jax.Array:
-    """Computes in float32, as the plain layers do even in JAX's 64-bit mode."""
+    """Runs the convolution kernel in float32, as the plain layers compute even in JAX's 64-bit mode."""
     return _convolve(options, images, kernel.astype(jnp.float32), bias.astype(jnp.float32))
 
 

@@ -19,7 +19,7 @@ from jaxcade.networks.layers.backend import on_cpu
 from jaxcade.networks.types import Array
 
 LANES = 16
-"""The floats in the widest vector. A kernel's columns are a multiple of it."""
+"""The widest vector holds this many floats. A kernel's columns are a multiple of it."""
 _SOURCES = Path(__file__).parent
 _HANDLERS = (
     *("convolve_frames", "frames_weight_gradient"),
@@ -31,7 +31,10 @@ _MOST_SECONDS = 120
 
 
 def has_kernels() -> bool:
-    """XLA cannot split a kernel's batch among devices, so with several the plain form is the faster."""
+    """Returns whether the C++ kernels are to be used, which takes a single CPU device.
+
+    XLA cannot split a kernel's batch among devices, so with several the plain form is the faster.
+    """
     return on_cpu() and jax.device_count() == 1 and os.environ.get("JAXCADE_KERNELS") != "0" and _register()
 
 
@@ -41,7 +44,7 @@ def call(handler: str, shape: tuple[int, ...], *arrays: Array, **attributes: Any
 
 
 def differentiated_as(plain: Callable, kernel: Callable) -> Callable:
-    """`kernel`, with the derivatives of its plain form. A gradient of a gradient needs them."""
+    """Returns `kernel` with the derivatives of its plain form, which a gradient of a gradient needs."""
     function = jax.custom_jvp(kernel)
     function.defjvp(functools.partial(jax.jvp, plain))
     return function
@@ -61,7 +64,10 @@ def _register() -> bool:
 
 
 def _compiled() -> Path:
-    """The compiler's macros name both itself and the processor, so machines that share a home get a file each."""
+    """Returns the path of the kernels' library, which it compiles unless the cache has a sound copy.
+
+    The compiler's macros name both itself and the processor, so machines that share a home get a file each.
+    """
     macros = _compile("-dM", "-E", "-x", "c++", _SOURCES / "vectors.h")
     sources = [path.read_bytes() for path in sorted(_SOURCES.iterdir()) if path.suffix in (".h", ".cc")]
     digest = hashlib.sha256(b"".join([macros, jax.__version__.encode(), *sources])).hexdigest()
@@ -78,7 +84,7 @@ def _compiled() -> Path:
 
 
 def _name_of(library: Path, recipe: str) -> str:
-    """It ends in a checksum, as loading a damaged library can kill the process."""
+    """Returns a library's file name, which ends in a checksum, as loading a damaged library can kill the process."""
     return f"{recipe}-{hashlib.sha256(library.read_bytes()).hexdigest()[:16]}.so"
 
 

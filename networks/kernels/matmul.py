@@ -15,7 +15,7 @@ _DEPTH_OF_A_SHARE = 768
 
 
 def dot_general(x: jax.Array, weights: jax.Array, *arguments: Any, apart: Any = None, **options: Any) -> jax.Array:
-    """For `nn.Dense`. For small weights or a large batch, XLA's own is as fast.
+    """Multiplies for `nn.Dense`, by the kernel where that pays. For small weights or a large batch, XLA is as fast.
 
     `apart` may give x as a sum: of something that is mostly zeros, and of one row for all.
     """

@@ -24,13 +24,13 @@ class ActorCritic(Trunk):
     def __call__(
         self, stacks: Tree, first: Array | None = None, cell: Cell = None
     ) -> tuple[jax.Array, jax.Array, Cell]:
-        """Outputs (T * N, num_actions), values (T * N,), and the new cell. The arguments are as for `Memory`."""
+        """Returns outputs (T * N, num_actions), values (T * N,) and the new cell. The arguments are as for `Memory`."""
         features, cell = self._remember(self._features(stacks), first, cell)
         return self._policy(features, stacks), self._value(features), cell
 
     @nn.compact
     def with_advantages(self, stacks: Tree, actions: Array) -> tuple[jax.Array, jax.Array, jax.Array]:
-        """For weights that have a third head: the policy's outputs, the values, and the advantages of `actions`."""
+        """Returns the policy's outputs, the values and the advantages of `actions`, for weights with a third head."""
         features = self._features(stacks)
         advantages = chosen(self._output(self.num_actions, ADVANTAGES)(features), actions)
         return self._policy(features, stacks), self._value(features), advantages
@@ -43,7 +43,10 @@ class ActorCritic(Trunk):
 
 
 class VectorActorCritic(ActorCritic):
-    """Its value has dense layers of its own, and units that can follow the returns; see `value_units.py`."""
+    """This actor-critic gives its value separate dense layers, and units that can follow the returns.
+
+    See `value_units.py` for those units.
+    """
 
     @nn.compact
     def __call__(
@@ -55,7 +58,7 @@ class VectorActorCritic(ActorCritic):
     def _outputs(
         self, stacks: Tree, seen: Seen, known: Seen, first: Array | None, cell: Cell
     ) -> tuple[jax.Array, jax.Array, Cell]:
-        """The policy goes by what is `seen`, and the value by what is `known`."""
+        """Returns the policy's outputs from what is `seen`, the values from what is `known`, and the new cell."""
         own = self._dense_layers(seen)
         features, cell = self._remember(own, first, cell)
         critic = jnp.concatenate([self._dense_layers(known, "value_"), features[:, own.shape[1] :]], 1)
@@ -73,7 +76,7 @@ class VectorActorCritic(ActorCritic):
         return self._policy(self._dense_layers(seen), stacks), self._value(critic), advantages
 
     def _policy(self, features: jax.Array, stacks: Tree) -> jax.Array:
-        """The deviations are the same in every state."""
+        """Returns the policy's outputs, with log deviations that are the same in every state."""
         count = len(self.controls.bounded) if self.controls else 0
         outputs = masked(self._output(self.num_actions - count, "policy")(features), stacks)
         if not count:
@@ -87,7 +90,10 @@ class VectorActorCritic(ActorCritic):
 
 
 class Actor(Trunk):
-    """A policy alone, with the face of `ActorCritic`. Its critics are the learner's, so it has no values to give."""
+    """An actor is a policy alone, with the interface of `ActorCritic`.
+
+    Its critics are the learner's, so it has no values to give.
+    """
 
     @property
     def distribution(self) -> Distribution:

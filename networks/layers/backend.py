@@ -8,5 +8,5 @@ def platform() -> str:
 
 
 def on_cpu() -> bool:
-    """Accelerators run XLA's own operations well, and a CPU needs other forms of some."""
+    """Returns whether JAX runs on a CPU, which needs other forms of some operations that accelerators run well."""
     return platform() == "cpu"

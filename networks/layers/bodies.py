@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jaxcade.networks.layers.convolution import Conv
 
 Layer = Callable[..., Conv]
-"""`Conv` with the chosen initialisers filled in."""
+"""A layer is `Conv` with the chosen initialisers filled in."""
 
 
 def legacy(x: jax.Array, conv: Layer, strides: tuple[int, int] = (4, 2), untied_bias: bool = False) -> jax.Array:
@@ -26,14 +26,17 @@ def nature(x: jax.Array, conv: Layer) -> jax.Array:
 
 
 def fast(x: jax.Array, conv: Layer) -> jax.Array:
-    """A sixth of the Nature network's arithmetic."""
+    """Applies three small convolutions, which take a sixth of the Nature network's arithmetic."""
     for features, size, stride in (16, 4, 4), (32, 3, 2), (32, 4, 2):
         x = conv(features, size, stride, "cover", rectified=True)(x)
     return _with_peaks(x)
 
 
 def pooled(x: jax.Array, conv: Layer, width: int = 16) -> jax.Array:
-    """`fast` with a pool and a residual layer for its last stride, so that what it learns holds in other places too."""
+    """Applies `fast` with a pool and a residual layer in place of its last stride.
+
+    What it learns in one place of the image then holds in other places too.
+    """
     for features, size, stride in (width, 4, 4), (2 * width, 3, 2), (2 * width, 3, 1):
         x = conv(features, size, stride, "cover", rectified=True)(x)
     x = _max_pool(x)
@@ -41,7 +44,7 @@ def pooled(x: jax.Array, conv: Layer, width: int = 16) -> jax.Array:
 
 
 def wide(x: jax.Array, conv: Layer) -> jax.Array:
-    """`pooled` with twice the filters, for an accelerator."""
+    """Applies `pooled` with twice the filters, for an accelerator."""
     return pooled(x, conv, 32)
 
 
@@ -55,7 +58,7 @@ def impala(x: jax.Array, conv: Layer) -> jax.Array:
 
 
 def grid(x: jax.Array, conv: Layer) -> jax.Array:
-    """For boards and small images, where every cell counts."""
+    """Applies a body for boards and small images, where every cell counts."""
     x = conv(16, 3, 1, "same", rectified=True)(x)
     while x.shape[1] * x.shape[2] > 100:
         x = conv(32, 3, 2, "same", rectified=True)(x)
@@ -69,9 +72,9 @@ def mlp(x: jax.Array, conv: Layer) -> jax.Array:
 BODIES: dict[str, Any] = {body.__name__: body for body in (legacy, nature, fast, pooled, wide, impala, grid, mlp)}
 BODIES |= {"linear": mlp, "fourier": mlp}
 FIRST_STRIDES = {"nature": 4, "fast": 4, "pooled": 4, "wide": 4}
-"""Of the bodies that may be given `Tiles`. The legacy one is told its own."""
+"""These are the first strides of the bodies that may be given `Tiles`. The legacy body is told its own."""
 DENSE_LAYERS = {"mlp": 2, "fourier": 2, "linear": 0}
-"""After the body. All others have one."""
+"""These bodies are followed by so many dense layers. All others have one."""
 
 
 def flatten(x: jax.Array) -> jax.Array:
@@ -79,7 +82,7 @@ def flatten(x: jax.Array) -> jax.Array:
 
 
 def _max_pool(x: jax.Array) -> jax.Array:
-    """Of rectified maps, over 2x2 cells. On a CPU the gradient of `nn.max_pool` is far slower."""
+    """Max-pools rectified maps over 2x2 cells. On a CPU the gradient of `nn.max_pool` is far slower."""
     x = jnp.pad(x, [(0, 0), *((0, side % 2) for side in x.shape[1:3]), (0, 0)])
     batch, height, width, channels = x.shape
     x = jnp.maximum(*jnp.split(x.reshape(-1, 2 * width * channels), 2, 1))
@@ -88,5 +91,5 @@ def _max_pool(x: jax.Array) -> jax.Array:
 
 
 def _with_peaks(x: jax.Array) -> jax.Array:
-    """Each filter's strongest response, which says what is on the screen wherever it is, and then its map."""
+    """Returns each filter's strongest response, which says what is on the screen wherever it is, and then its map."""
     return jnp.concatenate([x.max((1, 2)), flatten(x)], -1)

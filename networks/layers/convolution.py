@@ -20,13 +20,13 @@ from jaxcade.networks.layers.tiles import TILE, Tiles
 
 
 class Conv(nn.Module):
-    """Correlates (B, H, W, C) input with a square (size, size, C, features) kernel, in the input's precision."""
+    """This layer correlates (B, H, W, C) input with a (size, size, C, features) kernel, in the input's precision."""
 
     features: int
     size: int
     stride: int = 1
     padding: str = "valid"
-    """`valid` drops edge pixels that no window fits, `cover` pads just enough to see them, `same` centres."""
+    """The padding `valid` drops edge pixels that no window fits, `cover` pads just enough for them, `same` centres."""
     untied_bias: bool = False
     kernel_init: Callable[..., jax.Array] = nn.initializers.lecun_normal()
     bias_init: Callable[..., jax.Array] = nn.initializers.zeros
@@ -34,7 +34,7 @@ class Conv(nn.Module):
 
     @nn.compact
     def __call__(self, images: jax.Array | Tiles | kernels.Frames) -> jax.Array:
-        """Over tiles, the size and the stride still count pixels, and must be whole tiles."""
+        """Convolves the images. Over tiles, the size and the stride still count pixels, and must be whole tiles."""
         x = images.values if isinstance(images, Tiles | kernels.Frames) else images
         tile = TILE if isinstance(images, Tiles) else 1
         sides = [side * tile for side in x.shape[-3:-1]]
@@ -79,7 +79,7 @@ def convolve_by_patches(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Arr
 
 
 def _patches(x: jax.Array, size: int, stride: int) -> jax.Array:
-    """(B, rows, columns, size * size * C): the pixels under the kernel at each of its positions."""
+    """Returns the pixels under the kernel at each of its positions, as (B, rows, columns, size * size * C)."""
     batch, height, width, channels = x.shape
     rows, columns = (height - size) // stride + 1, (width - size) // stride + 1
     if size == stride:

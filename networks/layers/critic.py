@@ -15,21 +15,21 @@ _STATISTICS_KEPT = 0.95
 
 
 class Critic(Trunk):
-    """Several heads of dense layers, which share any convolutions and any torso."""
+    """A critic has several heads of dense layers, which share any convolutions and any torso."""
 
     heads: int = 1
     each_action: tuple[int, ...] = ()
-    """The shape of what a head says of an action."""
+    """This is the shape of a head's output for one action."""
     predicts_features: bool = False
-    """Whether it also guesses its own features in the next step."""
+    """This says whether the critic also predicts its own features in the next step."""
     batch_norm: bool = False
-    """Whether the heads normalise each feature over the batch, in the pass that trains them."""
+    """This says whether the heads normalise each feature over the batch, in the pass that trains them."""
 
     def __call__(self, stacks: Tree, actions: Array | None) -> tuple[jax.Array, jax.Array, Array | None]:
         return self.valued(self.encoded(stacks), actions)
 
     def encoded(self, stacks: Tree, first: Array | None = None, cell: Cell = None) -> jax.Array:
-        """All that does not depend on the action."""
+        """Returns the encoding of the states, which is all that does not depend on the action."""
         return self.remembered(stacks, first, cell)[0]
 
     @nn.compact
@@ -41,7 +41,7 @@ class Critic(Trunk):
 
     @nn.compact
     def valued(self, encoded: jax.Array, actions: Array | None) -> tuple[jax.Array, jax.Array, Array | None]:
-        """The heads' outputs, the first head's features, and any guess of the next ones.
+        """Returns the heads' outputs, the first head's features, and any prediction of the next features.
 
         For vectors the outputs are (heads, B, *each_action), of those `actions`. For indices they have an axis of
         all actions after B.

@@ -8,7 +8,7 @@ from jaxcade.networks.layers.backend import on_cpu
 
 @jax.custom_jvp
 def materialize(x: jax.Array) -> jax.Array:
-    """`x`, written out to memory first.
+    """Returns `x`, after making XLA write it out to memory on a CPU.
 
     XLA would otherwise fuse the step before a gather or a slice into it, and compute that step pixel by
     pixel, many times slower. It fuses through an optimisation barrier, but not through a branch that it

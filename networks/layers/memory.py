@@ -12,7 +12,7 @@ from jaxcade.networks.parts import is_users, name_of, resolve
 from jaxcade.networks.types import Array, Network, Tree
 
 Cell = Tree
-"""The torsos' carries, with a row for each environment. None where there is no torso."""
+"""A cell holds the torsos' carries, with a row for each environment. It is None where there is no torso."""
 
 
 @dataclass(frozen=True)
@@ -20,13 +20,15 @@ class Memory:
     torso: Network
     layers: int
     name: str
-    """What the first layer's weights are called."""
+    """The first layer's weights are stored under this name."""
 
     def blank(self, rows: int) -> Cell:
         return self._joined([self.torso.blank(rows)] * self.layers)
 
     def __call__(self, features: jax.Array, first: Array | None, cell: Cell) -> tuple[jax.Array, Cell]:
-        """The features with the torsos' outputs, and the cell after the last step. Call it in a compact method.
+        """Returns the features joined with the torsos' outputs, and the cell after the last step.
+
+        Call it in a compact method.
 
         Args:
             features: (T * N, F), step after step.

@@ -12,7 +12,7 @@ _ROWS_BY_COLUMNS = ((1,), (0,)), ((), ())
 
 
 class NoisyDense(nn.Module):
-    """Each weight has a mean and a learned deviation. Without a `noise` key it is a plain layer of the means.
+    """This dense layer has a mean and a learned deviation for each weight. Without a `noise` key it uses the means.
 
     The noise is factorised, so each row of a batch can have a draw of its own for one more matrix product.
     """
@@ -22,7 +22,10 @@ class NoisyDense(nn.Module):
     kernel_init: Callable[..., jax.Array]
     bias_init: Callable[..., jax.Array]
     dot_general: Callable[..., jax.Array] | None = None
-    """As in `nn.Dense`. It is given where most inputs are zero, and it may know the input's values already."""
+    """This is the matrix product, as in `nn.Dense`.
+
+    It is given where most inputs are zero, and it may know the input's values already.
+    """
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:

@@ -12,12 +12,15 @@ from jaxcade.networks.types import Network, Tree
 
 
 class Pretrained(nn.Module):
-    """A subclass writes `load`. The weights are then part of the network, and of its files."""
+    """This module wraps pretrained weights, which become part of the network and of its files.
+
+    A subclass writes `load`.
+    """
 
     rate_share: ClassVar[float] = 0.0
-    """Its share of the learning rate. With 0 it is frozen, and no gradient is taken through its weights."""
+    """The module learns at this share of the learning rate. With 0 it is frozen, and its weights get no gradient."""
     dtype: ClassVar[str] = "float32"
-    """What it computes in. Its weights are kept in float32."""
+    """The module computes in this type. Its weights are kept in float32."""
 
     def __post_init__(self) -> None:
         _loaded(type(self).load)  # now, as inside a network's call the module would become a layer of that
@@ -25,7 +28,7 @@ class Pretrained(nn.Module):
 
     @staticmethod
     def load() -> tuple[Network, Tree]:
-        """The module, and its variables as its `apply` takes them."""
+        """Returns the pretrained module, and its variables as its `apply` takes them."""
         raise NotImplementedError("a Pretrained module needs a `load` that returns a module and its variables")
 
     def blank(self, rows: int) -> Tree:
@@ -41,7 +44,10 @@ class Pretrained(nn.Module):
         return _cast(module.apply(*_cast((variables, *inputs), self.dtype)), "float32")
 
     def _moved(self, weights: jax.Array, change: jax.Array) -> jax.Array:
-        """The optimiser sees the weights' own gradient, and they follow that share of its steps, whatever it is."""
+        """Returns the pretrained weights, moved by `rate_share` of the trained change.
+
+        The optimiser sees the weights' own gradient, and they follow that share of its steps, whatever it is.
+        """
         fixed = jax.lax.stop_gradient(change)
         return weights + self.rate_share * fixed + (change - fixed)
 

@@ -16,7 +16,7 @@ _COSINES = 64
 
 
 class QNetwork(Trunk):
-    """From stacks of frames to (B, num_actions) values. The fields are those of `CNNSettings`."""
+    """A Q-network maps stacks of frames to (B, num_actions) values. The fields are those of `CNNSettings`."""
 
     dueling: bool = False
     head: Part = None
@@ -34,7 +34,7 @@ class QNetwork(Trunk):
         return values, values.max(-1), cell
 
     def outputs(self, stacks: Tree, first: Array | None = None, cell: Cell = None) -> jax.Array:
-        """(B, num_actions, *head.shape)."""
+        """Returns the head's raw outputs, with the shape (B, num_actions, *head.shape)."""
         return self.from_features(self.remembered(stacks, first, cell)[0])
 
     @nn.compact
@@ -57,7 +57,7 @@ class QNetwork(Trunk):
 
 
 class ImplicitQuantileNetwork(QNetwork):
-    """Gives the quantiles at some levels: random ones in training, and else evenly spaced ones."""
+    """This Q-network gives quantiles of the return: at random levels in training, and else at evenly spaced ones."""
 
     @nn.compact
     def from_features(self, features: jax.Array) -> jax.Array:
@@ -71,7 +71,7 @@ class ImplicitQuantileNetwork(QNetwork):
 
 
 class RecurrentQNetwork(QNetwork):
-    """With the face of `ActorCritic`, and the weights of a `QNetwork`."""
+    """This network has the interface of `ActorCritic`, and the weights of a `QNetwork`."""
 
     def __call__(self, stacks: Tree, first: Array | None = None, cell: Cell = None) -> Tree:
         return self.unrolled(stacks, first, cell)

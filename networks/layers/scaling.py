@@ -14,15 +14,15 @@ _MAX_CENTRED_VECTOR = 20.0
 
 
 class Scaling(NamedTuple):
-    """Either takes a mean away and multiplies by a gain, or divides."""
+    """A scaling either subtracts a mean from the input and multiplies by a gain, or divides the input."""
 
     mean: Array | None = None
-    """One frame for all rows, unless each row has been shifted."""
+    """The mean is one frame for all rows, unless each row has been shifted."""
     gain: Numeric = 1.0
     divisor: int = 1
 
     def __call__(self, stacks: jax.Array, arrange: Callable[[jax.Array], jax.Array] = lambda x: x) -> jax.Array:
-        """`arrange` puts the pixels in another order first."""
+        """Returns the stacks as scaled floats. `arrange` puts the pixels in another order first."""
         x = arrange(stacks).astype(jnp.float32)
         if self.mean is None:
             return x / self.divisor
@@ -32,7 +32,7 @@ class Scaling(NamedTuple):
         return x.clip(-_MAX_CENTRED_VECTOR, _MAX_CENTRED_VECTOR) if stacks.ndim == 3 else x
 
     def frames(self, stacks: jax.Array) -> Frames:
-        """Pictures of bytes, for a kernel to scale as it reads them."""
+        """Returns the stacks as pictures of bytes, with a mean and a gain, for a kernel to scale as it reads them."""
         values = materialize(stacks).reshape(*stacks.shape[:4], -1)
         mean, gain = (jnp.zeros(values.shape[2:]), 1 / self.divisor) if self.mean is None else (self.mean, self.gain)
         return Frames(values, jnp.float32(mean).reshape(-1, *values.shape[2:]), jnp.float32(gain))

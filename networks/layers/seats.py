@@ -17,7 +17,7 @@ MIXTURE = "mixture"
 
 
 class SeatActorCritic(VectorActorCritic):
-    """Where observations have a global state, the value sees it, and the policy never does."""
+    """This actor-critic plays the seats of a game. Its value sees any global state, and its policy never does."""
 
     separate_weights: bool = False
 
@@ -51,7 +51,7 @@ class SeatActorCritic(VectorActorCritic):
 
 
 class Mixture(SeatActorCritic):
-    """Draws one of several policies as each game starts. Without noise to draw by, it takes the likeliest."""
+    """A mixture draws one of several policies as each game starts. Without noise to draw by, it takes the likeliest."""
 
     members: int = 1
 

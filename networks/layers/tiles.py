@@ -17,12 +17,12 @@ TILE = 4
 
 class Tiles(NamedTuple):
     values: jax.Array
-    """What `tiles_of` gives, as floats."""
+    """The values are what `tiles_of` gives, as floats."""
     depth: int
-    """Frames in a stack."""
+    """A stack holds this many frames."""
 
     def arrange_kernel(self, kernel: jax.Array) -> jax.Array:
-        """From (size, size, depth * C, features) over pixels to the same kernel over these tiles."""
+        """Converts a (size, size, depth * C, features) kernel over pixels to the same kernel over these tiles."""
         size, features = len(kernel) // TILE, kernel.shape[-1]
         split = kernel.reshape(size, TILE, size, TILE, self.depth, -1, features)
         return split.transpose(0, 2, 4, 1, 3, 5, 6).reshape(size, size, -1, features)
@@ -34,7 +34,10 @@ def can_tile(stacks: jax.Array) -> bool:
 
 
 def tiles_of(stacks: jax.Array) -> jax.Array:
-    """From (B, stack, H, W) or (B, stack, H, W, C) to (B, H / 4, W / 4, values), by stack, line, pixel and colour."""
+    """Cuts stacks of (B, stack, H, W) or (B, stack, H, W, C) into tiles of (B, H / 4, W / 4, values).
+
+    A tile's values are ordered by stack, line, pixel and colour.
+    """
     batch, depth, height, width = stacks.shape[:4]
 
     def arranged(x: jax.Array) -> jax.Array:

@@ -14,25 +14,34 @@ _LONGEST_FIRST_MEMORY = 200
 _MAGNIFICATION, _SELECTIVITY = 10, 8
 _HEADS, _HEAD_UNITS = 4, 16
 _FIRST_SLOPES = np.array([2, 1 / 2, 1 / 16, 0], np.float32)
-"""Of each attention head's preference for recent steps: the first reads the last step, and the last all alike."""
+"""Each attention head starts with one of these slopes as its preference for recent steps.
+
+The first head reads the last step, and the last head reads all steps alike.
+"""
 
 
 class Torso(nn.Module):
-    """A subclass writes `blank` and either `step` or, if it can take a sequence at once, `__call__`."""
+    """A torso is a layer that remembers an episode.
+
+    A subclass writes `blank` and either `step` or, if it can take a sequence at once, `__call__`.
+    """
 
     units: int = 0
-    """How wide to be. If it is left at 0, the network sets it to `hidden_units`."""
+    """The torso has this many units. If it is left at 0, the network sets it to `hidden_units`."""
 
     def blank(self, rows: int) -> Tree:
-        """The carry at an episode's start: arrays with a row for each environment."""
+        """Returns the carry at an episode's start: arrays with a row for each environment."""
         return np.zeros((rows, self.units), np.float32)
 
     def step(self, carry: Tree, inputs: jax.Array) -> tuple[Tree, jax.Array]:
-        """The next carry, and the (N, units) outputs."""
+        """Takes one step, and returns the next carry and the (N, units) outputs."""
         raise NotImplementedError(f"the torso {type(self).__name__} needs a `step` or a `__call__`")
 
     def __call__(self, carry: Tree, inputs: jax.Array, first: Array) -> tuple[Tree, jax.Array]:
-        """The last carry and (T, N, units) outputs, from (T, N, F) inputs. It forgets all before a `first` step."""
+        """Returns the last carry and (T, N, units) outputs for (T, N, F) inputs.
+
+        It forgets all before a `first` step.
+        """
 
         def step(torso: Torso, carry: Tree, seen: Tree) -> tuple[Tree, jax.Array]:
             return torso.step(select_rows(seen[1], self.blank(first.shape[1]), carry), seen[0])
@@ -41,7 +50,7 @@ class Torso(nn.Module):
 
 
 class PlainLSTM(Torso):
-    """Flax's own cell, by the same names, with its inputs multiplied all at once."""
+    """This torso is Flax's own LSTM cell, with the same names of weights and its inputs multiplied all at once."""
 
     def blank(self, rows: int) -> Tree:
         return (super().blank(rows),) * 2
@@ -70,7 +79,7 @@ class PlainLSTM(Torso):
 
 
 class LSTM(PlainLSTM):
-    """Hochreiter and Schmidhuber (1997)."""
+    """This torso is the long short-term memory of Hochreiter and Schmidhuber (1997)."""
 
     @nn.compact
     def __call__(self, carry: Tree, inputs: jax.Array, first: Array) -> tuple[Tree, jax.Array]:
@@ -85,7 +94,7 @@ class _Gate(nn.Module):
 
     @nn.compact
     def __call__(self, first_bias: Array | None = None) -> Any:
-        """A kernel for the inputs, or else a kernel and a bias for the last outputs."""
+        """Returns a kernel for the inputs or, given `first_bias`, a kernel and a bias for the last outputs."""
         if first_bias is None:
             return self.param(
                 "kernel",
@@ -97,7 +106,7 @@ class _Gate(nn.Module):
 
 
 class GRU(Torso):
-    """Cho and others (2014)."""
+    """This torso is the gated recurrent unit of Cho and others (2014)."""
 
     @nn.compact
     def __call__(self, carry: Tree, inputs: jax.Array, first: Array) -> tuple[Tree, jax.Array]:
@@ -116,7 +125,10 @@ class GRU(Torso):
 
 
 class MinGRU(Torso):
-    """Feng and others (2024). Its gates see only the input, so a sequence is one parallel scan."""
+    """This torso is the minimal GRU of Feng and others (2024).
+
+    Its gates see only the input, so a sequence is one parallel scan.
+    """
 
     @nn.compact
     def __call__(self, carry: Tree, inputs: jax.Array, first: Array) -> tuple[Tree, jax.Array]:
@@ -134,7 +146,10 @@ class MinGRU(Torso):
 
 
 class Attention(Torso):
-    """Attends to the last `window` steps. Its carry is their keys and values, and how many are of this episode."""
+    """This torso attends to the last `window` steps.
+
+    Its carry is their keys and values, and how many of them are of this episode.
+    """
 
     window: int = 64
 
@@ -168,12 +183,15 @@ TORSOS: dict[str, type[Torso]] = {
 
 
 def _selective(variance: float) -> Any:
-    """With the usual first weights a gate or a key treats all steps alike, and a rare one is averaged away."""
+    """Returns an initialiser whose weights have `variance` times the usual variance.
+
+    With the usual first weights a gate or a key treats all steps alike, and a rare one is averaged away.
+    """
     return nn.initializers.variance_scaling(variance, "fan_in", "normal")
 
 
 def _log_spans(units: int) -> np.ndarray:
-    """Gates' biases with which half of the units keep things for up to 200 steps (Tallec and Ollivier, 2018).
+    """Returns gate biases with which half of the units keep things for up to 200 steps (Tallec and Ollivier, 2018).
 
     With the usual zeros all would halve in each step, and no gradient would reach an old cue.
     """
@@ -192,6 +210,9 @@ def _changes(start: jax.Array, states: jax.Array, first: Array) -> jax.Array:
 
 
 def _read_out(inputs: jax.Array, states: jax.Array, changes: jax.Array, units: int) -> jax.Array:
-    """A speed is a faint change between two large states, and would take long to learn unless it were magnified."""
+    """Returns a torso's outputs, from its inputs, its states and their magnified changes.
+
+    A speed is a faint change between two large states, and would take long to learn unless it were magnified.
+    """
     parts = inputs, nn.LayerNorm(name="states_norm")(states), jnp.tanh(_MAGNIFICATION * changes)
     return nn.relu(nn.Dense(units, name="read_out")(jnp.concatenate(parts, -1)))

@@ -29,17 +29,20 @@ _INITIALIZERS: dict[str, dict[str, Any]] = {
 _LARGEST_MEAN_APART = 4
 _WAVES_PER_RANGE = 1, 2, 4
 _IN_TRAINING = {"train": True, "training": True, "deterministic": False, "use_running_average": False}
-"""The arguments by which Flax modules usually hear of their mode."""
+"""Flax modules are usually told their mode by these arguments, which have these values in training."""
 
 
 class Seen(NamedTuple):
     features: jax.Array
     first_layer: dict[str, Any]
-    """Options for the dense layer that takes them."""
+    """These options are for the first dense layer, which takes the features."""
 
 
 class Trunk(nn.Module):
-    """The fields are those of `NetworkSettings`. The names of the layers sort in the order of the layers."""
+    """A trunk is what every network begins with: input scaling, a body, dense layers and any torso.
+
+    The fields are those of `NetworkSettings`. The names of the layers sort in the order of the layers.
+    """
 
     num_actions: int
     network: Part = "legacy"
@@ -51,26 +54,26 @@ class Trunk(nn.Module):
     strides: tuple[int, int] = (4, 2)
     untied_bias: bool = False
     controls: Any = None
-    """Where an action is a vector. `num_actions` then counts a policy's outputs."""
+    """The controls describe an action that is a vector. `num_actions` then counts a policy's outputs."""
     memory: Memory | None = None
 
     @nn.compact
     def features(self, stacks: Tree) -> jax.Array:
-        """From stacks of frames, (B, stack, *frame) or a dict of them, to (B, features)."""
+        """Maps stacks of frames, (B, stack, *frame) or a dict of them, to (B, features)."""
         return self._features(stacks)
 
     @nn.compact
     def remembered(self, stacks: Tree, first: Array | None = None, cell: Cell = None) -> tuple[jax.Array, Cell]:
-        """What the outputs are made from, and the new cell. The arguments are as for `Memory`."""
+        """Returns the features that the outputs are made from, and the new cell. The arguments are as for `Memory`."""
         return self._remember(self._features(stacks), first, cell)
 
     @nn.compact
     def remember(self, features: jax.Array, first: Array | None, cell: Cell) -> tuple[jax.Array, Cell]:
-        """The same, from the `features`."""
+        """Returns the same as `remembered`, from `features` that have been computed already."""
         return self._remember(features, first, cell)
 
     def unrolled(self, stacks: Tree, first: Array | None = None, cell: Cell = None) -> tuple[jax.Array, Array, Cell]:
-        """What acting goes by for each action, each state's value if there is one, and the new cell."""
+        """Returns the outputs that actions are chosen by, each state's value if there is one, and the new cell."""
         return self(stacks, first, cell)
 
     def outputs(self, stacks: Tree, first: Array | None = None, cell: Cell = None) -> jax.Array:
@@ -83,7 +86,7 @@ class Trunk(nn.Module):
         return self._dense_layers(self._seen(stacks))
 
     def _seen(self, stacks: Tree) -> Seen:
-        """The body's features."""
+        """Scales the stacks, and returns the body's features of them."""
         parts, structure = jax.tree.flatten(without_mask(stacks))
         scalings = [self._scaling(index, x) for index, x in enumerate(parts)]
         if not isinstance(self.network, str):
@@ -146,7 +149,7 @@ class Trunk(nn.Module):
 
 
 def masked(outputs: jax.Array, stacks: Tree) -> jax.Array:
-    """(B, A) values or logits, with `FORBIDDEN` wherever the newest observation's mask forbids the action."""
+    """Returns (B, A) values or logits, with `FORBIDDEN` wherever the newest observation's mask forbids the action."""
     if (masks := mask_of(stacks)) is None:
         return outputs
     forbids = (masks[:, -1] == 0) & masks[:, -1].any(1, keepdims=True)  # the blank frame after an ending has no mask
@@ -154,7 +157,10 @@ def masked(outputs: jax.Array, stacks: Tree) -> jax.Array:
 
 
 def _body_dtype(precision: str) -> Any:
-    """`auto` takes bfloat16 where there are matrix units for it: on a TPU, and on NVIDIA's GPUs since Ampere."""
+    """Returns the type that the body computes in.
+
+    `auto` takes bfloat16 where there are matrix units for it: on a TPU, and on NVIDIA's GPUs since Ampere.
+    """
     if precision != "auto":
         return precision
     device = jax.local_devices()[0]
@@ -163,7 +169,10 @@ def _body_dtype(precision: str) -> Any:
 
 
 def _board_product(stacks: jax.Array, scaled: Scaling) -> Callable:
-    """Most of a board is empty, but no longer zero once it is centred. So the mean is multiplied apart."""
+    """Returns a matrix product for the first dense layer, which multiplies a board and its mean apart.
+
+    Most of a board is empty, but no longer zero once it is centred.
+    """
     # A mean that is large beside the range stays where it is, as the two products would cancel each other's digits.
     mean = jnp.asarray(scaled.mean)
     kept = jnp.where(jnp.abs(mean) * scaled.gain > _LARGEST_MEAN_APART, mean, 0)
@@ -173,7 +182,7 @@ def _board_product(stacks: jax.Array, scaled: Scaling) -> Callable:
 
 
 def _with_waves(x: jax.Array) -> jax.Array:
-    """A stack of vectors, and sines and cosines of its newest, from which a dense layer can tell nearby places apart.
+    """Returns a stack of vectors with sines and cosines of its newest, by which a layer tells nearby places apart.
 
     The slowest wave spans a centred feature's range. A feature that stays at 0 adds only zeros.
     """
@@ -182,7 +191,7 @@ def _with_waves(x: jax.Array) -> jax.Array:
 
 
 def _merge_stack(x: jax.Array) -> jax.Array:
-    """(B, stack * D) from vectors, and (B, H, W, stack * C) from images, oldest first."""
+    """Merges a stack's frames, oldest first: vectors into (B, stack * D), and images into (B, H, W, stack * C)."""
     if x.ndim == 3:
         return flatten(x)
     return jnp.moveaxis(x, 1, 3).reshape(len(x), *x.shape[2:4], -1)

@@ -17,7 +17,7 @@ def actor_critic_loss(
     weights: Array,
     now: ScheduledSettings,
 ) -> tuple[jax.Array, Metrics]:
-    """Returns the weighted sum over the rows, and metrics."""
+    """Returns the actor-critic loss as a weighted sum over the rows, and its metrics."""
     advantages, entropy = returns - values, weights @ policy.entropy(outputs)
     of_policy = weights @ policy_loss(policy.log_prob(outputs, actions), advantages) - now.entropy_bonus * entropy
     of_value = weights @ advantages**2

@@ -14,7 +14,10 @@ from jaxcade.networks.types import Array, Key, Tree
 
 
 def shifted(state: TrainState, batch: Batch, key: Key, now: ScheduledSettings) -> tuple[TrainState, Batch]:
-    """Each row by its own offset. The mean frame moves along with each, so that it still blanks the background."""
+    """Returns the state and the batch with each row's images shifted by a random offset of its own.
+
+    The mean frame moves along with each, so that it still blanks the background.
+    """
     if not (reach := now.settings.largest("shift_pixels")):
         return state, batch
     offsets = jax.random.randint(key, (len(batch.actions), 2), -now.shift_pixels, now.shift_pixels + 1)

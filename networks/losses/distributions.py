@@ -12,13 +12,13 @@ from jaxcade.networks.losses import equations
 from jaxcade.networks.types import Array, Key
 
 _INSIDE = 1 - 1e-6
-"""A squashed action at a bound would have no density."""
+"""Squashed actions are clipped to this size, as one at a bound would have no density."""
 
 
 @jax.tree_util.register_static
 @dataclass(frozen=True)
 class Categorical:
-    """The outputs are (B, actions) logits, and an action is an index."""
+    """This distribution takes (B, actions) logits as its outputs, and its actions are indices."""
 
     def sample(self, outputs: Array, key: Key) -> jax.Array:
         return jax.random.categorical(key, outputs)
@@ -33,24 +33,24 @@ class Categorical:
         return equations.entropy(outputs)
 
     def divergence(self, outputs: Array, others: Array) -> jax.Array:
-        """Kullback and Leibler's, under the distribution of `outputs`."""
+        """Returns the Kullback-Leibler divergence from `others`, under the distribution of `outputs`."""
         return _between_logits(outputs, others)
 
 
 @jax.tree_util.register_static
 @dataclass(frozen=True)
 class Factored:
-    """Independent parts of a vector: a categorical for each branch, and a Gaussian for each continuous number.
+    """This distribution has independent parts: a categorical for each branch, a Gaussian for each continuous number.
 
     The outputs are the branches' logits, then the means, and then the logarithms of the deviations.
     """
 
     controls: Controls
     squashed: bool = False
-    """Whether bounded numbers pass through tanh. Otherwise the environment clips them."""
+    """This says whether bounded numbers pass through tanh. Otherwise the environment clips them."""
 
     def sample(self, outputs: Array, key: Key) -> jax.Array:
-        """Gradients pass through the continuous numbers."""
+        """Draws an action for each row. Gradients pass through the continuous numbers."""
         return self.sample_with_log_prob(outputs, key)[0]
 
     def sample_with_log_prob(self, outputs: Array, key: Key) -> tuple[jax.Array, jax.Array]:
@@ -70,19 +70,25 @@ class Factored:
         return self._log_prob(outputs, picks.astype(jnp.int32), unsquashed)
 
     def entropy(self, outputs: Array) -> jax.Array:
-        """From before any squashing."""
+        """Returns the distribution's entropy from before any squashing."""
         logits, _, log_deviations = self.parts(outputs)
         return equations.entropy(logits).sum(-1) + (log_deviations + np.log(2 * np.pi * np.e) / 2).sum(-1)
 
     def divergence(self, outputs: Array, others: Array) -> jax.Array:
-        """Kullback and Leibler's, under the distribution of `outputs`. Squashing does not change it."""
+        """Returns the Kullback-Leibler divergence from `others`, under the distribution of `outputs`.
+
+        Squashing does not change it.
+        """
         (logits, means, logs), (other_logits, other_means, other_logs) = self.parts(outputs), self.parts(others)
         squares = jnp.exp(2 * (logs - other_logs)) + ((means - other_means) * jnp.exp(-other_logs)) ** 2
         of_numbers = other_logs - logs + (squares - 1) / 2
         return _between_logits(logits, other_logits).sum(-1) + of_numbers.sum(-1)
 
     def parts(self, outputs: Array) -> tuple[jax.Array, jax.Array, jax.Array]:
-        """The logits as (B, branches, choices), with short branches padded; the means; the log deviations."""
+        """Splits the outputs into logits, means and log deviations.
+
+        The logits are (B, branches, choices), with short branches padded.
+        """
         sizes = np.array(self.controls.choices, int)
         within = np.arange(sizes.max(initial=1))
         places = np.where(within < sizes[:, None], (sizes.cumsum() - sizes)[:, None] + within, -1)
@@ -104,7 +110,7 @@ class Factored:
 
 
 def _between_logits(logits: Array, others: Array) -> jax.Array:
-    """In logarithms, where a chance of exactly 0 still has a gradient."""
+    """Returns the Kullback-Leibler divergence, computed in logarithms so that a chance of 0 still has a gradient."""
     return (jax.nn.softmax(logits) * (jax.nn.log_softmax(logits) - jax.nn.log_softmax(others))).sum(-1)
 
 

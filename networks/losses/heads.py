@@ -15,7 +15,7 @@ from jaxcade.networks.settings import CNNSettings
 
 @dataclass(frozen=True)
 class CategoricalHead(Head):
-    """An action's outputs are the logits of evenly spaced returns (C51; Bellemare, Dabney and Munos, 2017)."""
+    """This head's outputs are the logits of evenly spaced returns (C51; Bellemare, Dabney and Munos, 2017)."""
 
     shape: tuple[int]
     low: float = -10.0
@@ -40,7 +40,7 @@ class CategoricalHead(Head):
 
 @dataclass(frozen=True)
 class HistogramHead(Head):
-    """An action's outputs are the logits of bins, trained toward a Gaussian bump around the target.
+    """This head's outputs for an action are the logits of bins, trained toward a Gaussian bump around the target.
 
     This is HL-Gauss (Farebrother and others, 2024). The bins are evenly spaced in the inverse hyperbolic sine of the
     value, so that one range suits sparse and dense rewards alike.
@@ -49,7 +49,7 @@ class HistogramHead(Head):
     shape: tuple[int]
     reach: float = 1000.0
     deviation: float = 0.75
-    """Of the bump, in bins."""
+    """This is the standard deviation of the bump, in bins."""
 
     @property
     def centres(self) -> jax.Array:
@@ -59,7 +59,7 @@ class HistogramHead(Head):
         return jnp.sinh(jax.nn.softmax(outputs) @ self.centres)
 
     def mix(self, outputs: jax.Array, probs: jax.Array) -> jax.Array:
-        """As plain values, which is all that a target takes from the next state."""
+        """Mixes the actions as plain values, which is all that a target takes from the next state."""
         return super().mix(self.values(outputs), probs)
 
     def loss(self, outputs: jax.Array, targets: jax.Array, next_outputs: jax.Array) -> jax.Array:
@@ -84,7 +84,7 @@ def _fair_weight(present: jax.Array, target: jax.Array) -> jax.Array:
 
 @dataclass(frozen=True, kw_only=True)
 class HistogramMeanHead(HistogramHead):
-    """Trains only each histogram's value, by a loss that was written for plain values."""
+    """This head trains only each histogram's value, by a loss that was written for plain values."""
 
     td_loss: Callable[[jax.Array, jax.Array], jax.Array]
 
@@ -94,7 +94,7 @@ class HistogramMeanHead(HistogramHead):
 
 @dataclass(frozen=True)
 class ImplicitQuantileHead(Head):
-    """An action's outputs are pairs of a quantile of its return and that quantile's level (Dabney and others, 2018).
+    """This head's outputs are pairs of a quantile of an action's return and its level (Dabney and others, 2018).
 
     `ImplicitQuantileNetwork` draws the levels.
     """

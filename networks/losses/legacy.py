@@ -22,7 +22,7 @@ _compiled = functools.partial(jax.jit, static_argnames="optimizer")
 def q_gradients(
     optimizer: Optimizer, state: TrainState, batch: Batch, weights: Numeric, key: Key, _: Hyperparameters
 ) -> tuple[Gradients, Metrics]:
-    """Regresses each taken action on its reward and the target network's best next value."""
+    """Returns the gradients that regress each taken action on its reward and the target network's best next value."""
     head, next_outputs = optimizer.network.head, Passes(optimizer.network, state, batch, fold_in(key, 2)).target_next
     values = masked(head.values(next_outputs), batch.next_states)
     ahead = head.mix(next_outputs, jax.nn.one_hot(values.argmax(1), values.shape[1]))
@@ -48,7 +48,10 @@ def plain_q_step(
 def regression_step(
     optimizer: Optimizer, state: TrainState, rows: Tree, key: Key, hyperparameters: Hyperparameters
 ) -> tuple[TrainState, Metrics]:
-    """Takes stacks, their true values and a mask. The metrics have the `loss` and the `values` from before the step."""
+    """Makes one step of regression, given `rows` of stacks, their true values and a mask.
+
+    The metrics have the `loss` and the `values` from before the step.
+    """
     stacks, truth, mask = rows
 
     def loss(values: jax.Array) -> tuple[jax.Array, Metrics]:
@@ -62,7 +65,10 @@ def regression_step(
 def policy_gradients(
     optimizer: Optimizer, state: TrainState, stacks: Tree, rows: Tree, key: Key, hyperparameters: Hyperparameters
 ) -> tuple[Gradients, Metrics]:
-    """`rows` are the actions and their finished returns."""
+    """Returns the gradients of the actor-critic loss, and metrics.
+
+    `rows` are the actions and their finished returns.
+    """
     (actions, returns), now = rows, ScheduledSettings(optimizer.settings, hyperparameters)
 
     def loss(heads: Tree) -> tuple[jax.Array, Metrics]:

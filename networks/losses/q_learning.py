@@ -19,22 +19,25 @@ from jaxcade.networks.types import Array, Key, Network, Tree
 
 
 class ActionValues(NamedTuple):
-    """What a target rule may use, each (batch, actions). A pass that it leaves unused is never run.
+    """A target rule may use these tables of values, each (batch, actions). A pass that it leaves unused is never run.
 
     An action that a mask forbids has the value `FORBIDDEN`, which is -1e9.
     """
 
     online: jax.Array
-    """The trained weights' values of the batch's states."""
+    """These are the trained weights' values of the batch's states."""
     online_next: jax.Array
     target: jax.Array
-    """The target network's."""
+    """These are the target network's values of the batch's states."""
     target_next: jax.Array
 
 
 @dataclass(frozen=True)
 class Munchausen:
-    """A soft target, and a bonus of the taken action's log-chance (Vieillard, Pietquin and Geist, 2020)."""
+    """This target rule gives a soft target, and a bonus of the taken action's log-probability.
+
+    It is Munchausen DQN's (Vieillard, Pietquin and Geist, 2020).
+    """
 
     alpha: float = 0.9
     tau: float = 0.03
@@ -47,29 +50,32 @@ class Munchausen:
 
 
 class Head:
-    """What a network says of each action, and the loss that trains it. A subclass writes `values` and `loss`."""
+    """A head defines a network's outputs for each action, and their loss. A subclass writes `values` and `loss`."""
 
     shape: tuple[int, ...] = ()
-    """Of one action's outputs."""
+    """This is the shape of one action's outputs."""
 
     def values(self, outputs: jax.Array) -> jax.Array:
-        """The expected return, with the axes of `shape` gone."""
+        """Returns the expected return, with the axes of `shape` gone."""
         return outputs
 
     def loss(self, outputs: jax.Array, targets: jax.Array, next_outputs: jax.Array) -> jax.Array:
-        """Each row's. `outputs` are the taken action's, and `targets` are the next `outcomes` after a Bellman step."""
+        """Returns each row's loss.
+
+        `outputs` are the taken action's, and `targets` are the next `outcomes` after a Bellman step.
+        """
         raise NotImplementedError(f"the head {type(self).__name__} needs a `loss`")
 
     def outcomes(self, outputs: jax.Array) -> jax.Array:
-        """The returns that one action's outputs allow for."""
+        """Returns the possible returns that one action's outputs allow for."""
         return outputs
 
     def mix(self, outputs: jax.Array, probs: jax.Array) -> jax.Array:
-        """The outputs of a choice among the actions, from theirs."""
+        """Returns the outputs of a choice among the actions, by mixing their outputs with the weights `probs`."""
         return jnp.einsum("ba,ba...->b...", probs, outputs, precision="highest")
 
     def errors(self, outputs: jax.Array, targets: jax.Array, losses: jax.Array) -> jax.Array:
-        """Each row's, for its priority."""
+        """Returns each row's error, which decides its priority."""
         return losses
 
 
@@ -78,7 +84,10 @@ TD_LOSSES = {"squared": optax.l2_loss, "huber": optax.huber_loss}
 
 @dataclass(frozen=True)
 class ValueHead(Head):
-    """The usual head: an action's output is its value. The setting `loss` picks one of `TD_LOSSES`, or a user's."""
+    """This is the usual head, in which an action's output is its value.
+
+    The setting `loss` picks one of `TD_LOSSES`, or a user's.
+    """
 
     td_loss: Callable[[jax.Array, jax.Array], jax.Array]
 
@@ -90,7 +99,7 @@ class ValueHead(Head):
 
 
 class Passes:
-    """The passes of a Q-network over a batch, beside the one that trains. Those that go unused are never run."""
+    """This holds a Q-network's passes over a batch, beside the one that trains. Those that go unused are never run."""
 
     def __init__(self, network: Network, state: TrainState, batch: Batch, key: Key) -> None:
         @functools.partial(jax.jit, inline=True)  # traced once for its three passes
@@ -101,16 +110,16 @@ class Passes:
         self._target = outputs_of(target, fold_in(key, 4), *batch.inputs(network, state.variables_with(target)))
         self._online_of = functools.partial(outputs_of, state.params, fold_in(key, 3))
         self.target_next = batch.ahead(self._target, functools.partial(outputs_of, target, fold_in(key, 5)))
-        """The target network's outputs for the next states."""
+        """These are the target network's outputs for the next states."""
 
     def action_values(self, online: jax.Array) -> ActionValues:
-        """Returns the four tables, given the outputs of the pass that trains."""
+        """Returns the four tables of action values, given the outputs of the pass that trains."""
         batch, known = self._batch, jax.lax.stop_gradient(online)
         outputs = batch.here(known), batch.ahead(known, self._online_of), batch.here(self._target), self.target_next
         return ActionValues(*map(masked, map(self._head.values, outputs), (batch.states, batch.next_states) * 2))
 
 
 def check_shape(name: str, array: Array, shape: tuple[int, ...]) -> None:
-    """Broadcasting would let a user's part train on nonsense."""
+    """Raises ValueError unless the array has that shape, as broadcasting would let a user's part train on nonsense."""
     if jnp.shape(array) != shape:
         raise ValueError(f"{name} must have the shape {shape}, a row for each step, not {jnp.shape(array)}")

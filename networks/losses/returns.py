@@ -12,38 +12,38 @@ from jaxcade.networks.types import Array, Network, Numeric, Tree
 
 
 class Batch(NamedTuple):
-    """A row for each of some steps, and for the window of rewards that it opens."""
+    """A batch has a row for each of some steps, and for the window of rewards that the step opens."""
 
     states: Tree
     actions: Array
     returns: Array
-    """The discounted rewards between each state and its next state."""
+    """A return is the discounted sum of the rewards between a state and its next state."""
     discounts: Array
-    """The weight of the next state's value: 0 after a terminal state."""
+    """A discount is the weight of the next state's value, and is 0 after a terminal state."""
     next_states: Tree
 
     def inputs(self, network: Network, variables: Tree) -> tuple[Tree, ...]:
-        """For one pass of that network."""
+        """Returns the inputs for one pass of that network over the batch."""
         return (self.states,)
 
     def here(self, outputs: Tree) -> Tree:
-        """That pass's outputs for each row's state."""
+        """Returns the outputs for each row's state, given those of a pass over `inputs`."""
         return outputs
 
     def ahead(self, outputs: Tree, run: Callable) -> Tree:
-        """Those for each row's next state. `run` makes another pass."""
+        """Returns the outputs for each row's next state. `run` makes another pass."""
         return run(self.next_states)
 
     def in_units(self, reward_unit: Numeric) -> "Batch":
         return self._replace(returns=self.returns / reward_unit)
 
     def without_memory(self) -> "Batch":
-        """For another network than the one that played."""
+        """Returns the batch without any stored memory, for another network than the one that played."""
         return self
 
 
 def n_step_return(rewards: Array, used: Array, terminal: Array, discount: Numeric) -> tuple[Array, Array]:
-    """The discounted sum of a window of rewards, and the weight of the value that follows it.
+    """Returns the discounted sum of a window of rewards, and the weight of the value that follows it.
 
     It is plain array arithmetic, so that the same lines serve NumPy on the host and JAX on a device.
 
@@ -56,7 +56,7 @@ def n_step_return(rewards: Array, used: Array, terminal: Array, discount: Numeri
 
 
 def lambda_return(rewards: Array, discounts: Array, next_values: Array, mix: Array) -> jax.Array:
-    """The return from each of T steps. Less the step's own value, it is the generalised advantage (GAE).
+    """Computes the lambda return of each of T steps. Less the step's value, it is the generalised advantage (GAE).
 
     Args:
         rewards, discounts: (T, N). A discount is 0 after a terminal state.

@@ -13,23 +13,23 @@ from jaxcade.networks.types import Array, Network, Numeric, Tree
 
 
 class Segment(NamedTuple):
-    """T steps of N environments. Every array but those of `memory` starts with the axes (T, N)."""
+    """A segment holds T steps of N environments. Every array but those of `memory` starts with the axes (T, N)."""
 
     memory: Tree
-    """The frame stacks and any torso's cell, from before the first step."""
+    """The memory is the frame stacks and any torso's cell, from before the first step."""
     observation: Tree
     first: Array
     action: Array
     reward: Array
     terminal: Array
-    """Whether the step leads to a state that is worth nothing."""
+    """This says whether the step leads to a state that is worth nothing."""
     stop: Array
-    """Whether returns end with the step, as they do with the last. Unless it is terminal, they bootstrap."""
+    """This says whether returns end with the step, as they do with the last. Unless it is terminal, they bootstrap."""
     successor: Tree
     valid: Array
 
     def stacks(self) -> Tree:
-        """What the policy saw at each step."""
+        """Returns the frame stacks that the policy saw at each step."""
 
         def step(stacks: Tree, seen: tuple[Tree, Array]) -> tuple[Tree, Tree]:
             stacks = push(stacks, *seen)
@@ -38,7 +38,7 @@ class Segment(NamedTuple):
         return jax.lax.scan(step, self.memory[0], (self.observation, self.first))[1]
 
     def cells(self, network: Network, variables: Tree, stacks: Tree) -> Tree:
-        """Any torso's, after each step."""
+        """Returns the torso's cell after each step, or None if there is no torso."""
         if self.memory[1] is None:
             return None
 
@@ -57,7 +57,7 @@ class Segment(NamedTuple):
         return lambda_return(self.reward, ~self.terminal * now.discount, next_values, mix)
 
     def next_values(self, network: Network, variables: Tree, after: Tree, values: Array) -> jax.Array:
-        """From each step's value, and the memory `after` it had seen its frame.
+        """Returns the value of each step's next state, from the `values` and the memory `after` each step's frame.
 
         A step's next value is that of the step after it. Only where a return stops and bootstraps is a pass needed.
         """
@@ -75,7 +75,7 @@ class Segment(NamedTuple):
         return jax.lax.map(next_value, steps)
 
     def n_step_batch(self, n_step: Array, discount: Numeric) -> Batch:
-        """A row for each step. Its window ends after `n_step` rewards, or where the segment stops a return."""
+        """Builds a batch with a row for each step, whose window ends after `n_step` rewards or where a return stops."""
         steps, lanes = self.first.shape
         ahead = (jnp.arange(steps)[:, None] + jnp.arange(steps)).clip(max=steps - 1)
         rewards, stops = (jnp.moveaxis(jnp.asarray(each)[ahead], 1, -1) for each in (self.reward, self.stop))
@@ -89,5 +89,5 @@ class Segment(NamedTuple):
 
 
 def merge_time(tree: Tree) -> Tree:
-    """From (T, N, ...) to (T * N, ...)."""
+    """Reshapes each array from (T, N, ...) to (T * N, ...)."""
     return jax.tree.map(lambda part: part.reshape(-1, *part.shape[2:]), tree)

@@ -11,22 +11,22 @@ from jaxcade.networks.types import UNSET, Array, Network, Numeric, Tree
 
 
 class Sequences(struct.PyTreeNode):
-    """Reads like a `Batch`, whose rows are the steps that are learned from, time by time.
+    """A batch of sequences reads like a `Batch`, whose rows are the steps that are learned from, time by time.
 
     Before those a sequence has `burn_in` steps that only bring its memory up to date. After them it has the steps that
     their returns bootstrap from.
     """
 
     stacks: Tree
-    """(T, N, ...), as `first` is."""
+    """The stacks start with the axes (T, N), as `first` does."""
     first: Array
     cell: Tree
-    """From before the first step. None is a blank one."""
+    """This is the torso's cell from before the first step. None is a blank one."""
     actions: Array
     returns: Array = UNSET
     discounts: Array = UNSET
     ends: Array = UNSET
-    """For each row, the row of its next state."""
+    """This holds, for each row, the row of its next state."""
     burn_in: int = struct.field(pytree_node=False, default=0)
 
     @property
@@ -60,7 +60,7 @@ class Sequences(struct.PyTreeNode):
 
 
 def forward(batch: Batch | Sequences, network: Network, variables: Tree, method: str | Callable) -> tuple[Tree, Tree]:
-    """A method's outputs for each row's state and for its next state. Those that go unused are never computed."""
+    """Returns a method's outputs for each row's state and its next state. Those that go unused are never computed."""
 
     def run(*inputs: Tree) -> Tree:
         return network.apply(variables, *inputs, method=method)

@@ -19,7 +19,7 @@ _LOG_LIMITS = -14.0, 9.0
 def expected(
     policy: Distribution, outputs: Array, values_of: Callable[[Array | None], Array], key: Key
 ) -> tuple[Array, Array]:
-    """Each row's value under the policy, and the policy's entropy: exactly for indices, and by one draw for vectors.
+    """Returns each row's value under the policy, and the entropy: exactly for indices, and by one draw for vectors.
 
     `values_of` takes the drawn vectors, or None to give a value for each index.
     """
@@ -36,7 +36,7 @@ def target_entropy(policy: Distribution, outputs: Array, now: ScheduledSettings)
 
 
 class Multiplier(NamedTuple):
-    """Lagrange's, for one constraint."""
+    """This is the Lagrange multiplier of one constraint, with the state of its optimiser."""
 
     logarithm: Array
     optimizer: Tree
@@ -50,6 +50,6 @@ class Multiplier(NamedTuple):
         return jnp.exp(self.logarithm)
 
     def after(self, violation: Array, rate: Numeric) -> Self:
-        """It grows while the violation is above 0, and shrinks while that is below."""
+        """Returns the multiplier after one step: it grows while the violation is above 0, and shrinks while below."""
         step, optimizer = _ADAM.update(violation, self.optimizer)
         return type(self)((self.logarithm + rate * step).clip(*_LOG_LIMITS), optimizer)

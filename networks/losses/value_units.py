@@ -11,7 +11,7 @@ _SMALLEST_DEVIATION = 0.01
 
 
 def rescaled(state: TrainState, returns: Array, weights: Numeric, rate: float) -> TrainState:
-    """Moves the units that share of the way to those of `returns`. The values themselves stay as they are."""
+    """Moves the value's units by the share `rate` of the way to those of `returns`. The values stay as they are."""
     if not (old := state.constants.get(VALUE_UNITS)):
         return state
     mean = old["mean"] + rate * ((weights * returns).sum() - old["mean"])

@@ -33,7 +33,10 @@ _CLOSING_SECONDS = 5
 
 
 class AsyncClientProcess(SpawnProcess, multiprocessing.Process):  # type: ignore[misc]
-    """Takes `args=(pipe, learner_partial, emulator_partial, additional_process_args)`, and is always spawned."""
+    """This process runs one asynchronous client, and is always spawned.
+
+    It takes `args=(pipe, learner_partial, emulator_partial, additional_process_args)`.
+    """
 
     _args: tuple[Any, ...]
 
@@ -58,7 +61,7 @@ class AsyncClientProcess(SpawnProcess, multiprocessing.Process):  # type: ignore
 
 
 class AsyncLearnerHost:
-    """Applies its clients' gradients to `host_cnn`.
+    """This host applies its clients' gradients to `host_cnn`.
 
     Args:
         learners: A (learner partial, process class) pair for each client. They start at once, and wait for `run`.
@@ -84,7 +87,7 @@ class AsyncLearnerHost:
             stats.limit = _KEPT_GAMES
         self.best_score = 0
         self._earlier_frames = list(self.learner_frames)
-        """Those of clients that have been replaced."""
+        """These counts are the frames that were played by clients that have since been replaced."""
         self._waiting: set[int] = set()
         array_bytes = sum(np.asarray(each).nbytes for each in host_cnn.get_parameters())
         host = weakref.proxy(self)  # a host that is dropped takes its clients with it
@@ -134,7 +137,7 @@ class AsyncLearnerHost:
             self.best_score = max(self.best_score, payload["score"])
 
     def print_status(self, st: float) -> None:
-        """`st` is the `time.time()` at which the run began."""
+        """Prints the frames, the games and the best score so far. `st` is the `time.time()` at which the run began."""
         seconds, games = max(time.time() - st, 1e-9), sum(map(len, self.learner_stats))
         best = spell_points(self.best_score)
         print(f"{self._frames:,} frames in {seconds:,.0f} s; {games:,} games, the best with {best} points")
@@ -178,6 +181,9 @@ class AsyncLearnerHost:
 
 
 def _work(process_class: Any, arguments: tuple[Any, ...], seed: int, pipe: Any) -> None:
-    """The pool has spawned the process, so a class that would fork is safe too: only its `run` is used."""
+    """Runs a client in a worker's process.
+
+    The pool has spawned the process, so a class that would fork is safe too: only its `run` is used.
+    """
     np.random.seed(seed)
     process_class(args=(pipe, *arguments)).run()

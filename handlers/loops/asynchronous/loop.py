@@ -26,7 +26,7 @@ _RECENT_UPDATES = 100
 
 
 class AsyncLoop(Loop):
-    """Trains an asynchronous learner, which holds the shared weights and the one optimiser.
+    """This loop trains an asynchronous learner, which holds the shared weights and the one optimiser.
 
     Args:
         env: From `envs.make`. Each worker builds its own, with as many copies and another seed.
@@ -77,7 +77,7 @@ class AsyncLoop(Loop):
                 pool.close(_CLOSING_SECONDS)
 
     def metrics(self) -> dict[str, float | None]:
-        """`staleness`: the updates between a worker's pull and its push, as a mean of the last 100."""
+        """Returns the `staleness`: the updates between a worker's pull and its push, as a mean of the last 100."""
         return {"staleness": round(fmean(self._staleness), 2) if self._staleness else None}
 
     def _settings(self) -> object:
@@ -92,7 +92,7 @@ class AsyncLoop(Loop):
             return self._advance(0)
 
     def _answer(self, worker: Worker, command: PipeCmds, payload: Any) -> int:
-        """Returns the number of steps behind the message."""
+        """Handles a worker's message, and returns the number of steps behind it."""
         learner, index = self._learner, worker.index
         if command is PipeCmds.ClientSendingWrapperStatistics:
             self.env.teach_wrappers(payload, frozen=False)
@@ -114,7 +114,10 @@ class AsyncLoop(Loop):
         return steps
 
     def _advance(self, steps: int) -> Progress:
-        """Games wait for the next steps, so that no step count is ever reported with two sets of them."""
+        """Counts some more steps, and returns the progress.
+
+        Finished games wait for the next steps, so that no step count is ever reported with two sets of them.
+        """
         if not steps:
             return self._progress([])
         self.step += steps
@@ -133,7 +136,7 @@ class AsyncLoop(Loop):
         return functools.partial(_work, self._make_env, self._learner, new_seed(self._learner.rng))
 
     def set_state(self, state: dict[str, Any]) -> None:
-        """The workers' games are not saved, so they restart."""
+        """Restores the loop's state. The workers' games are not saved, so they restart."""
         super().set_state(state)
         self.env.reseed(self.step)
         self.env.reset()

@@ -17,7 +17,7 @@ from jaxcade.handlers.process.allocator import keep_freed_memory
 
 
 class ProcessWorkerPool(WorkerPool):
-    """`array_bytes` is the size of the weights."""
+    """This pool runs its workers as processes on this machine. `array_bytes` is the size of the weights."""
 
     def __init__(self, size: int, new_job: Callable[[int], Job], array_bytes: int) -> None:
         self._array_bytes = array_bytes
@@ -70,7 +70,7 @@ def _main(job: Any, pipe: SharedPipe, cores: int) -> None:
 
 
 def become_a_worker(cores: int | None = None) -> None:
-    """Settles what is process-wide. It must come before JAX's first computation."""
+    """Makes a worker's process-wide settings. It must come before JAX's first computation."""
     if cores:
         os.environ["NPROC"] = str(cores)
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # workers share a GPU, if there is one

@@ -6,18 +6,21 @@ from typing import Any
 
 
 class PipeCmds(Enum):
-    """`Start` is sent bare. Every other message is `(command, payload)`."""
+    """These commands pass between a host and its workers.
+
+    `Start` is sent bare. Every other message is `(command, payload)`.
+    """
 
     Start = 1
     End = 2
     HostSendingGlobalParameters = 3
-    """`(parameters, {"counter": all workers' frames})`, the reply to gradients."""
+    """The host replies to gradients with `(parameters, {"counter": all workers' frames})`."""
     ClientSendingGradientsSteps = 4
-    """`(gradients, this worker's frames so far, extra_parms)`."""
+    """A worker sends `(gradients, this worker's frames so far, extra_parms)`."""
     ClientSendingStats = 5
-    """`{"score", "frames", "loss"}` of a finished game, and its `"info"` if that has numbers."""
+    """A worker sends `{"score", "frames", "loss"}` of a finished game, and its `"info"` if that has numbers."""
     ClientSendingWrapperStatistics = 6
-    """What the wrappers of a worker's environment have learned."""
+    """A worker sends the statistics that the wrappers of its environment have learned."""
 
 
 END = PipeCmds.End, None
@@ -28,17 +31,17 @@ def command_of(message: Any) -> PipeCmds:
 
 
 class AsyncClient:
-    """Talks to a host over `pipe`, which may be an end of a plain `multiprocessing.Pipe`."""
+    """A client talks to a host over `pipe`, which may be an end of a plain `multiprocessing.Pipe`."""
 
     default_loop = "async"
     latest_info: dict[str, float] | None = None
-    """The numbers that `send_stats` sends along."""
+    """`send_stats` sends these numbers along with a game's score."""
 
     def __init__(self, pipe: Any) -> None:
         self.pipe = pipe
         self.thread_steps = 0
         self.done = False
-        """Whether the host has said `End`, or is gone."""
+        """This says whether the host has said `End`, or is gone."""
         self._last_reply: tuple[Any, dict[str, Any]] = None, {"counter": 0}
 
     def run(self, emulator: Any) -> None:

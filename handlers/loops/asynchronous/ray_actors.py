@@ -43,7 +43,7 @@ def connect(address: str) -> int:
 
 
 def _knock(address: str) -> None:
-    """Ray itself would go on trying for minutes."""
+    """Raises an error at once if nothing listens at the address, as Ray itself would go on trying for minutes."""
     try:
         parts = urlsplit(address if "://" in address else f"//{address}")
         host, port = parts.hostname, parts.port
@@ -72,7 +72,7 @@ class RayWorkerPool(WorkerPool):
 
 
 class _RayWorker(Worker):
-    """An actor takes calls in order, so a reply must be sent before the host listens again."""
+    """This worker is a Ray actor, which takes calls in order, so a reply must be sent before the host listens again."""
 
     def __init__(self, index: int, actor: Any) -> None:
         super().__init__(index)
@@ -107,7 +107,7 @@ class _RayWorker(Worker):
 
 
 class _Actor:
-    """Runs a job in a thread, and carries its messages."""
+    """This actor runs a job in a thread, and carries its messages."""
 
     def __init__(self, job: bytes) -> None:
         become_a_worker(cores=1)

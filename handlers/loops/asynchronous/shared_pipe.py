@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 _HEADER_BYTES = 64
-"""The first is 1 while an area holds arrays that have not been read."""
+"""An area starts with a header of this many bytes. The first is 1 while the area holds unread arrays."""
 
 
 class SharedPipe:
@@ -21,7 +21,7 @@ class SharedPipe:
 
     @classmethod
     def pair(cls, array_bytes: int) -> tuple["SharedPipe", "SharedPipe"]:
-        """Both ends. Arrays that do not fit into `array_bytes` go through the pipe itself."""
+        """Returns both ends of a new pipe. Arrays that do not fit into `array_bytes` go through the pipe itself."""
         near, far = multiprocessing.Pipe()
         there, back = (multiprocessing.RawArray("B", _HEADER_BYTES + array_bytes) for _ in range(2))
         return cls(near, there, back), cls(far, back, there)

@@ -15,7 +15,7 @@ from jaxcade.envs.checks import BrokenEnvironment
 from jaxcade.handlers.loops.asynchronous.protocol import END
 
 Job = Callable[[Any], None]
-"""All that a worker does, given its end of the pipe."""
+"""A job is all that a worker does, given its end of the pipe."""
 
 MAX_WORKERS = 1024
 _MAX_FALSE_STARTS = 3
@@ -27,13 +27,13 @@ class WorkerError(RuntimeError):
 
 
 class _Farewell(NamedTuple):
-    """A worker's last message, unless it is killed."""
+    """A farewell is a worker's last message, unless it is killed."""
 
     traceback: str | None = None
 
 
 def run_job(job: bytes, pipe: Any) -> None:
-    """The life of a worker."""
+    """Runs a pickled job in a worker, and then sends the host a farewell with any error."""
     try:
         pickle.loads(job)(pipe)
         farewell = _Farewell()
@@ -46,14 +46,14 @@ def run_job(job: bytes, pipe: Any) -> None:
 
 
 class Worker(ABC):
-    """The host's end of a worker's pipe."""
+    """A `Worker` is the host's end of a worker's pipe."""
 
     def __init__(self, index: int) -> None:
         self.index = index
         self.has_spoken = self.is_lost = self.is_finished = False
 
     def recv(self) -> Any:
-        """Raises EOFError if the worker has ended, and WorkerError if it has failed."""
+        """Returns the worker's next message. Raises EOFError if it has ended, and WorkerError if it has failed."""
         try:
             message = self._read()
         except (EOFError, OSError):
@@ -69,18 +69,21 @@ class Worker(ABC):
 
     @abstractmethod
     def send(self, message: Any) -> None:
-        """Never waits, and never fails for a worker that has ended."""
+        """Sends the worker a message. It never waits, and never fails for a worker that has ended."""
 
     @abstractmethod
     def stop(self, seconds: float) -> str:
-        """Waits so long for it to end, and then kills it. Says how it ended."""
+        """Waits up to `seconds` for the worker to end, and then kills it. Returns how it ended, in words."""
 
     @abstractmethod
     def _read(self) -> Any: ...
 
 
 class WorkerPool(ABC):
-    """`new_job(index)` is asked each time that a worker starts, so a replacement begins from the present."""
+    """A pool keeps `size` workers running, and replaces those that die.
+
+    `new_job(index)` is asked each time that a worker starts, so a replacement begins from the present.
+    """
 
     def __init__(self, size: int, new_job: Callable[[int], Job]) -> None:
         self.size, self._new_job = size, new_job
@@ -98,7 +101,7 @@ class WorkerPool(ABC):
         return all(worker.is_finished for worker in self.workers)
 
     def ready(self, seconds: float) -> list[Worker]:
-        """Waits so long for workers that have something to say."""
+        """Replaces lost workers, waits up to `seconds`, and returns the workers that have a message."""
         for worker in self.workers:
             if worker.is_lost:
                 self._replace(worker)
@@ -109,7 +112,7 @@ class WorkerPool(ABC):
             worker.send(END)
 
     def close(self, seconds: float) -> None:
-        """Gives the workers so long, in all, to end by themselves."""
+        """Stops the workers, after giving them `seconds` in all to end by themselves."""
         deadline = time.monotonic() + seconds
         self.dismiss()
         for worker in self.workers:

@@ -23,11 +23,11 @@ FAULTS = (
     STRAY,
     "its observation holds NaN or infinity, and must hold finite numbers",
 )
-"""What a negative length stands for, as an index from the end."""
+"""A negative episode length stands for one of these faults, as an index from the end."""
 
 
 class Play(NamedTuple):
-    """What stays on the devices between chunks."""
+    """`Play` holds what stays on the devices between chunks."""
 
     games: Tree
     memory: Tree
@@ -45,15 +45,16 @@ class Chunk:
     rollout_steps: int
     most_rounds: int
     sources: Hashable
-    """Of the learner. Chunks with equal sources compute the same."""
+    """The sources are all of the learner that compiled code depends on. Chunks with equal sources compute the same."""
     group_size: int = 0
-    """If there is one, each rollout has new games, of which so many in a row begin alike."""
+    """With a group size, each rollout has new games, of which so many in a row begin alike."""
     info_keys: tuple[str, ...] = ()
 
     def __call__(self, play: Play, state: State, key: Key, rounds: Array) -> tuple[Play, State, Key, Tree]:
-        """Also gives `Endings` for each step. The length is 0 unless an episode ended there.
+        """Plays and learns for some rounds, and returns the new play, state and key, with `Endings` for each step.
 
-        It is negative where a user's environment had one of `FAULTS`.
+        A step's length is 0 unless an episode ended there. It is negative where a user's environment had one of
+        `FAULTS`.
         """
         shape = self.most_rounds, self.rollout_steps, len(play.first)
         numbers = {name: jnp.zeros(shape) for name in self.env.games.number_names}

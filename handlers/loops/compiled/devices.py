@@ -15,7 +15,10 @@ from jaxcade.networks.types import Array, Tree
 
 
 class Devices:
-    """An array with a row for each environment is split by rows, and any other is whole on each device."""
+    """`Devices` places arrays on the devices, which may belong to several processes.
+
+    An array with a row for each environment is split by rows, and any other is whole on each device.
+    """
 
     def __init__(self, num_envs: int, devices: Sequence[Any] | None = None) -> None:
         devices = devices or jax.devices()
@@ -31,7 +34,7 @@ class Devices:
         return jax.tree.map(lambda x: self.by_lane if np.shape(x)[:1] == (self._num_envs,) else self.whole, tree)
 
     def place(self, tree: Tree, shardings: Tree) -> Tree:
-        """From arrays that every process has."""
+        """Puts arrays that every process has on the devices, with the given shardings."""
         if self._is_alone:
             return jax.device_put(tree, shardings, may_alias=False)
 
@@ -41,14 +44,14 @@ class Devices:
         return jax.tree.map(placed, tree, jax.tree.broadcast(shardings, tree))
 
     def fetch(self, tree: Tree) -> Tree:
-        """As whole NumPy arrays. All processes must ask together."""
+        """Returns the tree as whole NumPy arrays. All processes must ask together."""
         if self._is_alone:
             return jax.device_get(tree)
         with self.together():
             return jax.tree.map(lambda x: np.asarray(x.addressable_data(0)), self._make_whole(tree))
 
     def from_leader(self, tree: Tree) -> Tree:
-        """What process 0 passes. All processes must ask together, with the same shapes."""
+        """Returns the tree that process 0 passes. All processes must ask together, with the same shapes."""
         if self._is_alone:
             return tree
         tree = jax.tree.map(np.asarray, tree)
@@ -58,7 +61,10 @@ class Devices:
 
     @contextmanager
     def together(self) -> Iterator[None]:
-        """For work that needs every process. JAX reports the loss of one as either of two errors."""
+        """Wraps work that needs every process, and raises ConnectionError if one is lost.
+
+        JAX reports such a loss as either of two errors.
+        """
         try:
             yield
         except (jax.errors.JaxRuntimeError, ValueError) as error:
@@ -67,7 +73,7 @@ class Devices:
             raise ConnectionError(f"the processes could not go on together ({error})") from error
 
     def check_agreement(self, description: str) -> None:
-        """Processes that differ would wait for each other for ever."""
+        """Raises ValueError if the processes' descriptions differ, as they would then wait for each other for ever."""
         if not self._is_alone and np.ptp(
             multihost_utils.process_allgather(np.uint32(zlib.crc32(description.encode())))
         ):

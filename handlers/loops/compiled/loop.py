@@ -30,13 +30,13 @@ FAILURES = FloatingPointError, BrokenEnvironment
 
 
 class _Order(IntEnum):
-    """What process 0 is about to do, in which the others must take part."""
+    """An order says what process 0 is about to do, in which the others must take part."""
 
     STOP, ADVANCE, SHARE_AND_ADVANCE, GATHER, SCATTER = range(5)
 
 
 class CompiledLoop(Loop):
-    """Trains a learner on a JAX environment, whose copies are sharded over the devices.
+    """This loop trains a learner on a JAX environment, whose copies are sharded over the devices.
 
     Args:
         chunk_steps: Steps between yields, in whole rollouts. It never changes what is played or learned.
@@ -48,7 +48,7 @@ class CompiledLoop(Loop):
     _program: Chunk | None = None
     _compiled: Callable | None = None
     _adopted: Sequence[Any] = ()
-    """The learner's arrays as the last chunk left them, which is how every process has them."""
+    """These are the learner's arrays as the last chunk left them, which is how every process has them."""
 
     def __init__(
         self, env: Environment, learner: Any, chunk_steps: int | None = None, *, devices: Sequence[Any] | None = None
@@ -80,7 +80,10 @@ class CompiledLoop(Loop):
             yield self._advance(*self._announce(order, self.rounds_due(end)))
 
     def _is_as_adopted(self) -> bool:
-        """A script may have changed the learner since."""
+        """Returns whether the learner's arrays are as the last chunk left them.
+
+        A script may have changed them since.
+        """
         arrays = jax.tree.leaves(self.start_chunk()[1:])
         return len(arrays) == len(self._adopted) and all(
             new is old or (not np.ndim(new) and new == old) for new, old in zip(arrays, self._adopted, strict=True)
@@ -104,7 +107,7 @@ class CompiledLoop(Loop):
 
     @property
     def program(self) -> Chunk:
-        """For the learner as it is now: a change of its settings compiles another."""
+        """Returns the chunk's program for the learner as it is now: a change of its settings compiles another."""
         learner, old = self._learner, self._program
         sources = sources_of(learner, self.env.spec)
         if old is None or old.sources != sources:
@@ -128,7 +131,7 @@ class CompiledLoop(Loop):
         return self._play, self._learner.state.changed(replay=None), self._learner.cnn.key
 
     def finish_chunk(self, outputs: Tree, rounds: int) -> Progress:
-        """Raises one of `FAILURES` if it went wrong."""
+        """Takes in a chunk's outputs, and returns the progress. Raises one of `FAILURES` if the chunk went wrong."""
         self._play = outputs[0]
         scores, lengths, numbers, _ = self._devices.fetch(outputs[3])
         if len(broken := np.flatnonzero(lengths < 0)):
@@ -148,7 +151,10 @@ class CompiledLoop(Loop):
     # Several processes
 
     def follow(self) -> None:
-        """For every process but 0: takes part in whatever that one does with its loop, until it calls `close`."""
+        """Takes part in whatever process 0 does with its loop, until that calls `close`.
+
+        Every other process calls it.
+        """
         while (order := self._announce(_Order.STOP))[0] != _Order.STOP:
             if order[0] in (_Order.ADVANCE, _Order.SHARE_AND_ADVANCE):
                 with suppress(*FAILURES):  # process 0 reports it
@@ -171,7 +177,10 @@ class CompiledLoop(Loop):
     # State
 
     def get_state(self) -> Saved:
-        """The loop's, with the games and any replay. It suits any number of devices. The learner gives its own."""
+        """Returns the loop's state, with the games and any replay, in a form that suits any number of devices.
+
+        The learner gives its own state.
+        """
         self._announce(_Order.GATHER)
         play = serialization.to_state_dict(self._devices.fetch(self._play))
         return super().get_state() | {"play": play, "env": self.env.get_state()}
@@ -193,7 +202,10 @@ class CompiledLoop(Loop):
 
 
 def usual_chunk_steps(spec: EnvSpec) -> int:
-    """Few enough to answer Ctrl-C within seconds, and enough that Python's part does not show."""
+    """Returns the default number of steps in a chunk.
+
+    They are few enough to answer Ctrl-C within seconds, and enough that Python's part does not show.
+    """
     size = sum(math.prod(part.shape) for part in spec.parts)
     on_cpu = 2_048 if size > 2_000 else 8_192 if size > 16 else 32_768
     return on_cpu if jax.default_backend() == "cpu" else 32 * on_cpu

@@ -14,19 +14,22 @@ from jaxcade.networks.types import Tree
 
 
 class MappedLoops:
-    """Advances compiled loops that differ only in their seeds. Each stays an ordinary loop, with a state of its own."""
+    """This class advances compiled loops that differ only in their seeds, in one program.
+
+    Each stays an ordinary loop, with a state of its own.
+    """
 
     def __init__(self, loops: Sequence[CompiledLoop]) -> None:
         self._loops = loops
         self._programs: dict[Hashable, Callable] = {}
         self._sizes: dict[Hashable, int] = {}
-        """The seeds in each call of a program."""
+        """Each call of a program takes so many seeds."""
         # XLA runs such small operations on one core, so on a CPU each core gets some of the seeds.
         self._is_on_cpu = jax.default_backend() == "cpu"
         self._most_in_a_call = -(-len(loops) // (core_count() if self._is_on_cpu else 1))
 
     def advance(self, active: Sequence[int], end: int | None) -> list[Progress | Exception]:
-        """One chunk, up to the step `end` at most, for the loops at these indices. They must be at the same step."""
+        """Runs one chunk, up to the step `end` at most, for the `active` loops. They must be at the same step."""
         rounds = self._loops[active[0]].rounds_due(end)
         alike: dict[Hashable, list[int]] = {}
         for index in active:  # a seed may draw a setting, and a callback may change one

@@ -24,7 +24,7 @@ LIFE_LOST, LEGAL = ("infos", "life_lost"), ("infos", "legal")
 
 
 class Reading:
-    """Turns a dataset's games into rollouts for the environment `spec`, without any scaling by `normalize`.
+    """A `Reading` turns a dataset's games into rollouts for the environment `spec`, without any scaling by `normalize`.
 
     It refuses an environment whose observations or actions are of another kind.
     """
@@ -54,7 +54,7 @@ class Reading:
         self._recorded_actions = interface_for(recorded, 1).actions if recorded and has_other_bounds else None
 
     def game(self, stored: StoredGame) -> Rollout:
-        """Returns it as a rollout of one environment."""
+        """Returns a stored game as a rollout of one environment."""
         length, is_ours = stored.length, bool(self._metadata.spec)
         seen = _read(stored, "observations", self._observation_space, length + 1)
         chosen = _read(stored, "actions", self._action_space, length)
@@ -100,7 +100,10 @@ class Reading:
         return batch.astype(spec.blank_action().dtype)
 
     def _masks(self, stored: StoredGame, seen: Any) -> np.ndarray | None:
-        """Where the games were recorded with no masks of this kind, every action counts as legal."""
+        """Returns a game's action masks, if the environment has any.
+
+        Where the games were recorded with no masks of this kind, every action counts as legal.
+        """
         if not (part := mask_of(self._spec.observation)):
             return None
         shape, recorded = (stored.length + 1, *part.shape), self._metadata.spec
@@ -110,7 +113,7 @@ class Reading:
 
 
 class Writing:
-    """Turns games, without any scaling by `normalize`, into the arrays of one of our datasets."""
+    """A `Writing` turns games, without any scaling by `normalize`, into the arrays of one of our datasets."""
 
     def __init__(self, metadata: Metadata) -> None:
         assert metadata.spec
@@ -118,7 +121,10 @@ class Writing:
         self._interface: Any = interface_for(self._spec, 1) if metadata.own_actions else None
 
     def arrays(self, game: Rollout) -> Iterator[tuple[Place, Array]]:
-        """Takes a rollout with only the axis of time, and only the first of its observations."""
+        """Yields each array of a game, with its place in the dataset.
+
+        The game is a rollout with only the axis of time, and only the first of its observations.
+        """
         game = game if self._metadata.own_observations else self._scaling.apply(game)
         frames = jax.tree.map(lambda *parts: np.concatenate(parts), game.observation, game.successor)
         if self._metadata.own_observations:
@@ -141,7 +147,7 @@ _OUTCOMES = "rewards", "terminations", "truncations"
 
 
 def _place(column: str, space: spaces.Space, path: tuple[Any, ...]) -> Place:
-    """A dict's keys are stored as text."""
+    """Returns the place in a dataset of one part of a space. A dict's keys are stored as text."""
     keys = []
     for key in path:
         keys.append(key if isinstance(space, spaces.Tuple) else str(key))
@@ -162,7 +168,7 @@ def _picture_shape(metadata: Metadata) -> tuple[int, ...]:
 
 
 def _frames_in_words(spec: EnvSpec) -> dict[str, str]:
-    """Without their types, as `normalize` makes all of them floats."""
+    """Describes the shape of each part of a frame, without its type, as `normalize` makes all of them floats."""
     seen = without_mask(spec.observation)
     parts = seen if isinstance(seen, dict) else {"": seen}
     return {name: f"the shape {part.shape}" for name, part in parts.items()}

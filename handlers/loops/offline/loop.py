@@ -23,11 +23,11 @@ class OfflineLearner(Protocol):
         """Takes in a dataset's games, which have that many frames in all."""
 
     def train_batch(self) -> int:
-        """One update. Returns how many recorded steps it learned from."""
+        """Makes one update, and returns how many recorded steps it learned from."""
 
 
 class OfflineLoop(Loop):
-    """Trains a learner on the dataset in a folder. A step is one recorded step in one batch."""
+    """This loop trains a learner on the dataset in a folder. A step is one recorded step in one batch."""
 
     scores_its_games = False
 
@@ -55,7 +55,7 @@ class OfflineLoop(Loop):
             yield self._progress([])
 
     def get_state(self) -> dict[str, Any]:
-        """Without the dataset, which is read again."""
+        """Returns the loop's state with a digest in place of the dataset, which is read again."""
         return super().get_state() | {"dataset": self._digest.hexdigest()}
 
     def set_state(self, state: dict[str, Any]) -> None:

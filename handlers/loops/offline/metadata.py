@@ -27,20 +27,20 @@ from jaxcade.networks.validation import too_new
 
 FORMAT_VERSION = 3
 MAX_BYTES = 64 * 2**20
-"""Minari spells out the bounds of every pixel."""
+"""A metadata file may be this large, as Minari spells out the bounds of every pixel."""
 DATA_FORMATS = "hdf5", "arrow", "parquet"
 _MINARI_VERSION = "0.5.3"
 
 
 class Metadata(NamedTuple):
     spec: EnvSpec | None
-    """None for another program's dataset."""
+    """The spec describes the recorded environment, and is None for another program's dataset."""
     observation_space: Description
     action_space: Description
     own_observations: bool = True
-    """Whether they are the environment's own, as opposed to the frames that a network sees."""
+    """This says whether the observations are the environment's own, as opposed to the frames that a network sees."""
     own_actions: bool = True
-    """Whether they are the environment's own, as opposed to a learner's indices or vectors."""
+    """This says whether the actions are the environment's own, as opposed to a learner's indices or vectors."""
     data_format: str = "hdf5"
 
     @classmethod
@@ -107,7 +107,7 @@ def _upgraded(ours: Description, version: int) -> Description:
 
 
 def _with_true_bounds(space: Any) -> spaces.Space:
-    """An `EnvSpec` does not keep the bounds of a large array."""
+    """Returns the space, with the widest bounds if it is a large array, whose bounds an `EnvSpec` does not keep."""
     is_unknown = isinstance(space, spaces.Box) and space.low.size > MOST_BOUNDS
     return widest_box(space.shape, space.dtype) if is_unknown else space
 

@@ -35,7 +35,7 @@ _CHUNK_BYTES = 2**20
 
 
 class Recorder:
-    """Adds the games in the rollouts that it is given to the dataset in `folder`, or to a new one.
+    """A recorder adds the games in the rollouts that it is given to the dataset in `folder`, or to a new one.
 
     Use it in a `with`. Finished games are saved every half minute; on leaving, unfinished ones are saved as cut.
     """
@@ -49,7 +49,7 @@ class Recorder:
         self._lock = locks.acquire(self.path / ".lock", f"another process is recording in {self.path}").lock
         try:
             self.lengths = self._earlier_lengths()
-            """The steps of each game in the dataset."""
+            """This lists the number of steps of each game in the dataset."""
         except BaseException:
             self._lock.release()
             raise
@@ -100,7 +100,7 @@ class Recorder:
         return earlier.lengths
 
     def _start_batch(self) -> None:
-        """Finished games wait in memory, compressed."""
+        """Starts a new batch, in which finished games wait in memory, compressed."""
         self._batch, self._saved_at = h5py.File(io.BytesIO(), "w"), time.monotonic()
 
     def _finish(self, lane: int) -> None:
@@ -109,7 +109,7 @@ class Recorder:
             self.lengths.append(len(steps))
 
     def _save(self) -> None:
-        """HDF5 cannot be appended to atomically, so a copy is."""
+        """Adds the waiting games to a copy that replaces the file, as HDF5 cannot be appended to atomically."""
         games = self._data / GAMES
         if len(self._batch):
             if not games.exists():
@@ -136,7 +136,7 @@ def _game(spec: EnvSpec) -> str:
 
 
 def _view(spec: EnvSpec) -> Any:
-    """What gives observations and actions their meaning. Other arenas, or other sticky actions, may be mixed in."""
+    """Returns what gives observations and actions their meaning. Other arenas or sticky actions may be mixed in."""
     atari = spec.atari and (spec.id, spec.atari.screen, spec.atari.frame_skip)
     arena, bounds = spec.arena and replace(spec.arena, time_rule="2019"), spec.controls and spec.spaces
     scaling = spec.wrapper_statistics if needs_normalizer(spec.wrapper_statistics or {}) else None

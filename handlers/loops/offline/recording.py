@@ -25,14 +25,17 @@ class Recording:
             )
         self.metadata = Metadata.read(self._data / METADATA)
         self.spec = self.metadata.spec
-        """Of the environment that it was recorded in, or None for another program's dataset."""
+        """The spec describes the recorded environment, and is None for another program's dataset."""
         with stored_games(self._data, self.metadata.data_format) as games:
             self.lengths = [game.length for game in games]
-            """The steps of each game."""
+            """This lists the number of steps of each game."""
 
     @property
     def atari(self) -> AtariProtocol | None:
-        """How an Atari game must be shown to look like these games. Gymnasium shows only a step's last picture."""
+        """Returns how an Atari game must be shown to look like these games, or None if they are not Atari's.
+
+        Gymnasium shows only a step's last picture.
+        """
         if self.spec:
             return self.spec.atari
         shows_pictures = self.metadata.observation_space.get("shape", [])[1:2] == [_CONSOLE_WIDTH]
@@ -43,7 +46,7 @@ class Recording:
         self._reading(spec)
 
     def games(self, spec: EnvSpec | None = None) -> Iterator[Rollout]:
-        """Yields each as a rollout for the environment `spec`, or else for its own. They are never normalised."""
+        """Yields each game as a rollout for the environment `spec`, or else for its own. They are never normalised."""
         if not (spec := spec or self.spec):
             raise ValueError(f"{self.path} is another program's dataset, so its games need an environment's spec")
         reading = self._reading(spec)

@@ -21,20 +21,20 @@ else:
 
 GAMES = "main_data.hdf5"
 Place = tuple[Any, ...]
-"""A column's name, and then the keys of a nested part. A tuple's keys are whole numbers."""
+"""A place is a column's name, and then the keys of a nested part. A tuple's keys are whole numbers."""
 
 
 class StoredGame(Protocol):
     name: str
     length: int
-    """Its steps."""
+    """The game has this many steps."""
 
     def read(self, place: Place, shape: tuple[int, ...]) -> np.ndarray: ...
 
 
 @contextmanager
 def stored_games(folder: Path, data_format: str) -> Iterator[Iterator[StoredGame]]:
-    """Within it, any fault in the files is raised as a ValueError that names them."""
+    """Opens a dataset's games for a `with` block, in which any fault in the files is a ValueError that names them."""
     source = folder / GAMES if data_format == "hdf5" else folder
     try:
         if data_format == "hdf5":
@@ -72,7 +72,7 @@ class _Hdf5Game:
 
 
 def _member(group: h5py.Group, path: str) -> Any:
-    """HDF5 can point into any other file, and a dataset has no business there."""
+    """Returns the member at a path, and refuses links: HDF5 can point into any other file, and a dataset must not."""
     for name in path.split("/"):
         if not isinstance(group, h5py.Group) or not isinstance(group.get(name, getlink=True), h5py.HardLink):
             raise ValueError(f"{group.name} has no {name} of its own")
@@ -81,7 +81,7 @@ def _member(group: h5py.Group, path: str) -> Any:
 
 
 class _ArrowGame:
-    """Each column has a row for each observation, so most end in a row of padding."""
+    """This game is an Arrow table. Each column has a row for each observation, so most end in a row of padding."""
 
     def __init__(self, folder: Path, data_format: str) -> None:
         self._types = import_extra("pyarrow", "arrow").types
@@ -102,7 +102,7 @@ class _ArrowGame:
 
 
 def _from_jpeg(pictures: list[bytes], shape: tuple[int, ...]) -> np.ndarray:
-    """Minari stores images as JPEG unless it is told otherwise."""
+    """Decodes pictures from JPEG, in which Minari stores images unless it is told otherwise."""
     import imageio.v3 as imageio
 
     return np.reshape([imageio.imread(each, extension=".jpg", plugin="pillow") for each in pictures], shape)

@@ -8,7 +8,7 @@ from jaxcade.networks.losses.sequences import Sequences
 
 
 def walk(dataset: DataSet, places: np.ndarray, steps: int) -> tuple[Sequences, np.ndarray]:
-    """The next steps from each place, and the places after those. The dataset must hold whole games.
+    """Returns the next steps from each place, and the places after those. The dataset must hold whole games.
 
     A walk goes through a game from its start to its end, so its memory can be carried from batch to batch.
     It then takes a game at random, as it does from the place -1.

@@ -19,12 +19,12 @@ class Group:
         self.env, self._device = env, device
         self._memory, self._holds, self._key = jax.device_put((memory, blank_holds(env.num_envs), key), device)
         self._acted: Seen | None = None
-        """The step that is being played."""
+        """This is the step that is being played."""
         self._arrived: Step | None = None
-        """What that has led to, if it has been waited for already."""
+        """This is the outcome of the step that is being played, if it has been waited for already."""
 
     def start(self, observation: Observation) -> None:
-        """With new games. A step that was being played is dropped."""
+        """Starts the group on new games. A step that was being played is dropped."""
         no = np.zeros(self.env.num_envs, bool)
         self._acted, self._arrived = None, Step(observation, np.zeros(len(no)), no, no, observation, no, no)
 
@@ -38,7 +38,7 @@ class Group:
         return self._arrived
 
     def turn(self, act: Callable, policy: Tree) -> Any:
-        """Ends the step that was being played, if there was one, and gives it. Before that it starts the next."""
+        """Starts the next step, and returns the step that was being played, if there was one."""
         step, ending = self.wait(), self._acted
         observation, first = jax.device_put((step.observation, step.ended | ~step.valid), self._device)
         seen = self._memory, self._holds, observation, first
@@ -48,7 +48,7 @@ class Group:
         return ending and ending._replace(successor=self._successor(step, observation))
 
     def _successor(self, step: Step, observation: Observation) -> Observation:
-        """It is the next observation, but for the last frames of games."""
+        """Returns the frames that a step led to: the next observation, but with the last frames of games that ended."""
         if not len(rows := np.flatnonzero(step.ended).astype(np.int32)):
             return observation
         rows = np.resize(rows, min(8 ** math.ceil(math.log2(len(rows)) / 3), len(step.ended)))  # few sizes to compile

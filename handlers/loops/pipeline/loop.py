@@ -23,11 +23,11 @@ from jaxcade.networks.optimizer import snapshot
 from jaxcade.networks.types import Saved, Tree
 
 _ACTING_KEYS = np.int32(2**30)
-"""Beyond the branches that any algorithm takes."""
+"""The groups' acting keys are folded in from this index on, beyond those that any algorithm takes."""
 
 
 class PipelinedLoop(Loop):
-    """Trains a learner on any environment, with its state and its replay on the devices.
+    """This loop trains a learner on any environment, with its state and its replay on the devices.
 
     The environment's groups take turns: one plays while the other is acted on, and both play while the learner learns.
     A step is chosen by weights that have learned from all whole rollouts but the step before it. With several devices
@@ -42,7 +42,7 @@ class PipelinedLoop(Loop):
     outlives_a_broken_step = True
     _programs: Programs | None = None
     _resets: int | None
-    """The environment's count as the present games began. None once those are broken."""
+    """This is the environment's count of resets as the present games began. It is None once those are broken."""
 
     def __init__(
         self,
@@ -81,9 +81,9 @@ class PipelinedLoop(Loop):
         self._shardings = self.roles.learners.shardings(replay)
         self._replay = self.roles.learners.place(replay, self._shardings)
         self._policies: list[Tree] = []
-        """Each group's copy, where acting has devices of its own."""
+        """Each group has its copy of the policy here, where acting has devices of its own."""
         self._episodes: list[Episode] = []
-        """Not yet reported. After a broken step they wait for the next chunk."""
+        """These episodes have not been reported yet. After a broken step they wait for the next chunk."""
         self._restart_games()
 
     def run(self, steps: int | None = None) -> Generator[Progress, None, None]:
@@ -153,7 +153,7 @@ class PipelinedLoop(Loop):
 
     @property
     def programs(self) -> Programs:
-        """For the learner as it is now: a change of its settings compiles others."""
+        """Returns the programs for the learner as it is now: a change of its settings compiles others."""
         sources = sources_of(self._learner, self.env.spec)
         if self._programs is None or self._programs.sources != sources:
             self._programs = Programs(self._learner, self.roles, self._shardings, sources)
@@ -168,7 +168,10 @@ class PipelinedLoop(Loop):
     # State
 
     def get_state(self) -> Saved:
-        """The loop's, with the replay and the games. It suits any number of devices. The learner gives its own."""
+        """Returns the loop's state, with the replay and the games, in a form that suits any number of devices.
+
+        The learner gives its own state.
+        """
         is_whole = self._resets == self.env.resets
         arrays = {"replay": self._replay, "policy": self._policies[0] if self._policies else None}
         return super().get_state() | {
@@ -187,7 +190,7 @@ class PipelinedLoop(Loop):
         return super().upgrade_state(state, version) | {"groups": groups}
 
     def set_state(self, state: Saved) -> None:
-        """Where the environment's games could not be saved, they restart, and the learner sees a cut."""
+        """Restores the loop's state. Games that could not be saved restart, and the learner sees a cut."""
         shapes = [
             jax.tree.map(np.shape, each) for each in (state.get("replay"), serialization.to_state_dict(self._replay))
         ]
@@ -222,5 +225,8 @@ def _check_pipelines(env: Environment, learner: Any) -> None:
 
 
 def usual_chunk_steps(env: Environment) -> int:
-    """Few enough to answer Ctrl-C within seconds, and enough that the pause between chunks does not show."""
+    """Returns the default number of steps in a chunk.
+
+    They are few enough to answer Ctrl-C within seconds, and enough that the pause between chunks does not show.
+    """
     return env.num_envs * (512 if env.spec.atari and jax.default_backend() != "cpu" else 64)

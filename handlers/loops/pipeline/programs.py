@@ -17,7 +17,7 @@ from jaxcade.networks.types import Array, Key, Tree
 
 
 class Seen(NamedTuple):
-    """The part of a group's step that is on the device already."""
+    """`Seen` is the part of a group's step that is on the device already."""
 
     observation: Observation
     first: Array
@@ -44,7 +44,10 @@ class Programs:
     def _learn(
         self, state: State, replay: Tree, key: Key, seen: Sequence[Sequence[Seen]], outcomes: Array
     ) -> tuple[State, Tree, Key]:
-        """`seen` is by step and group, and `outcomes` is from `outcomes_of`, with the axes (T, 5, N)."""
+        """Joins the groups' steps into a rollout and learns from it. Returns the new state, replay and key.
+
+        `seen` is by step and group, and `outcomes` is from `outcomes_of`, with the axes (T, 5, N).
+        """
         steps = [jax.tree.map(lambda *groups: jnp.concatenate(groups), *each) for each in seen]
         joined = jax.tree.map(lambda *each: jnp.stack(each), *steps)
         flags: Tree = {name: outcomes[:, 1 + index] > 0 for index, name in enumerate(_FLAGS)}
@@ -57,5 +60,5 @@ _FLAGS = "terminated", "truncated", "life_lost", "valid"
 
 
 def outcomes_of(step: Any, reward: np.ndarray) -> np.ndarray:
-    """The rest of a step in one array, as each copy to a device has a cost of its own."""
+    """Returns a step's reward and flags in one array, as each copy to a device has a cost of its own."""
     return np.array([reward, *(getattr(step, name) for name in _FLAGS)], np.float32)

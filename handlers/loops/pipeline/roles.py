@@ -16,7 +16,10 @@ from jaxcade.networks.types import Array, Part, Tree
 
 
 class Roles:
-    """One device does both. Of several, up to one for each group acts, and as many as divide the groups learn."""
+    """The roles say which devices act and which learn.
+
+    A single device does both. Of several, up to one for each group acts, and as many as divide the groups learn.
+    """
 
     def __init__(self, group_sizes: Sequence[int], devices: Sequence[Any] | None = None) -> None:
         devices = devices or jax.local_devices()
@@ -25,11 +28,11 @@ class Roles:
         self.learning, others = devices[:count], devices[count:]
         self.are_apart = bool(others)
         self.acting = [(others or devices)[index % len(others or devices)] for index in range(len(group_sizes))]
-        """For each group."""
+        """This lists the device that acts for each group."""
         self.learners = Devices(sum(group_sizes), self.learning)
 
     def free_bytes(self) -> int:
-        """On all the learning devices together."""
+        """Returns the bytes of memory that are free on all the learning devices together."""
         figures = [device.memory_stats() for device in self.learning]
         if all(figures):
             return len(figures) * min(each["bytes_limit"] - each["bytes_in_use"] for each in figures)
@@ -38,7 +41,7 @@ class Roles:
 
 @dataclass(frozen=True)
 class ShardedBatches:
-    """A replay whose batches are split by rows among the devices."""
+    """This wraps a replay whose batches are split by rows among the devices."""
 
     replay: Part
     by_row: NamedSharding
