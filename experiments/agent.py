@@ -32,14 +32,14 @@ EPSILON = 0.05
 
 
 class State(NamedTuple):
-    """What an agent remembers of each environment's episode."""
+    """A state holds what an agent remembers of each environment's episode."""
 
     stacks: Observation
     cell: Cell
 
 
 class Agent:
-    """Takes an environment's own observations, one or a batch, and gives its own actions. It never learns.
+    """An agent maps an environment's own observations, one or a batch, to its own actions. It never learns.
 
     Args:
         cnn: A learner's `cnn`. The agent keeps its weights as they are now.
@@ -55,7 +55,7 @@ class Agent:
         if not 0 <= epsilon <= 1:
             raise ValueError(f"epsilon is a probability from 0 to 1, not {epsilon}")
         self.spec = _spec_of(cnn)
-        """What the weights were trained on."""
+        """The spec describes the environment that the weights were trained on."""
         self.is_policy = outputs_for(cnn.settings) != VALUES
         self.epsilon = epsilon
         self._cnn, self._variables = cnn.copy(), cnn.get_variables()
@@ -66,16 +66,19 @@ class Agent:
 
     @property
     def cnn(self) -> Model:
-        """The weights, by which `evaluate` has an environment read its observations as they were in training."""
+        """Returns the weights, by which `evaluate` has an environment read its observations as it did in training."""
         return self._cnn
 
     def prepare(self, spec: EnvSpec, num_envs: int) -> Tree:
-        """With `act`, makes the agent a player for `evaluate` and `play_matches`."""
+        """Returns blank memory. With `act`, this makes the agent a player for `evaluate` and `play_matches`."""
         self._tester = tester_of(self._cnn, spec.frame_skip, 0.0, int(self._rng.randint(2**31)), None)
         return self._tester.prepare(spec, num_envs)
 
     def act(self, memory: Tree, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, Tree]:
-        """Takes the frames that `envs.make` gives, where `predict` takes an environment's own observations."""
+        """Returns actions and the new memory for the frames that `envs.make` gives.
+
+        `predict` takes an environment's own observations instead.
+        """
         return self._tester.act(memory, observation, first)
 
     def predict(
@@ -86,7 +89,7 @@ class Agent:
         deterministic: bool | None = None,
         action_masks: ArrayLike | None = None,
     ) -> tuple[Any, State | None]:
-        """The action, or a batch of them, and the state for the next call.
+        """Returns the action, or a batch of them, and the state for the next call.
 
         Args:
             state: What the last call returned. None starts an episode in every environment.
@@ -107,7 +110,10 @@ class Agent:
     def values(
         self, observation: Observation, state: State | None = None, episode_start: ArrayLike | None = None
     ) -> np.ndarray:
-        """Each action's value, legal or not, or for a policy the state's. Give it the same `state` as `predict`."""
+        """Returns each action's value, legal or not, or for a policy the state's value.
+
+        Give it the same `state` as `predict`.
+        """
         if not self._cnn.has_values:
             raise ValueError("these weights hold a policy alone, and no values")
         values, _, is_batch = self._ask("values", observation, state, episode_start)
@@ -116,7 +122,7 @@ class Agent:
     def features(
         self, observation: Observation, state: State | None = None, episode_start: ArrayLike | None = None
     ) -> np.ndarray:
-        """The trunk's output, from before any torso. Give it the `state` that `predict` is given."""
+        """Returns the trunk's output, from before any torso. Give it the `state` that `predict` is given."""
         features, _, is_batch = self._ask("features", observation, state, episode_start)
         return features if is_batch else features[0]
 
@@ -139,7 +145,7 @@ class Agent:
     def _ask(
         self, wanted: str, observation: Observation, state: State | None, episode_start: Any, action_masks: Any = None
     ) -> tuple[np.ndarray, State | None, bool]:
-        """The `wanted` part of `_forward`'s answer, the next state, and whether the observation is a batch."""
+        """Returns the network's `wanted` answer, the next state, and whether the observation is a batch."""
         if not isinstance(state, State | None):
             raise TypeError(f"state must be None or what predict last returned, not a {type(state).__name__}")
         starts = np.asarray(False if episode_start is None else episode_start, bool)
@@ -187,7 +193,10 @@ class Agent:
         return State(stacks, self._cnn.blank_cell(count))
 
     def _watch_for_lost_state(self, wanted: str, is_missing: bool) -> None:
-        """One call without a state starts an episode. Two in a row come from a loop that drops it."""
+        """Warns at the second call in a row without a state.
+
+        One such call starts an episode, but two come from a loop that drops the state.
+        """
         self._calls_without_state[wanted] = self._calls_without_state[wanted] + 1 if is_missing else 0
         if self._calls_without_state[wanted] == 2:
             warnings.warn(
@@ -210,7 +219,7 @@ def load(
     epsilon: float = EPSILON,
     seed: int | None = None,
 ) -> Agent:
-    """The agent in a run folder, in a weights file or at `pretrained:NAME`.
+    """Loads the agent from a run folder, a weights file or `pretrained:NAME`.
 
     Args:
         network, head, torso: Your own classes, or `MODULE:CLASS`, if the weights need them. A file never imports code.
@@ -223,14 +232,17 @@ def load(
 def _forward(
     cnn: Model, variables: Tree, stacks: Observation, first: jax.Array, cell: Cell, key: Any
 ) -> tuple[dict[str, jax.Array], Cell]:
-    """The `outputs` for each action, the state's `value`, and the next cell."""
+    """Returns the network's `outputs` for each action, the state's `value`, and the next cell."""
     noise = {} if key is None else {"noise": key}
     outputs, value, cell = cnn.module.apply(variables, stacks, first[None], cell, rngs=noise, method="unrolled")
     return {"outputs": outputs, "value": value}, cell
 
 
 def _spec_of(cnn: Model) -> EnvSpec:
-    """Weights that never met an environment, as a legacy file's, tell only their shapes."""
+    """Returns the spec of the weights' environment.
+
+    Weights that never met an environment, such as a legacy file's, tell only their shapes.
+    """
     if cnn.environment:
         return EnvSpec.from_json(cnn.environment)
     actions = tuple(range(cnn.outputNum))

@@ -38,7 +38,7 @@ def settings_class(algorithm: str | type) -> Any:
 
 
 def name_of(learner_class: object) -> str:
-    """What a config calls it."""
+    """Returns the name by which a config refers to a learner class."""
     if not isinstance(learner_class, type):
         raise ValueError(f"algorithm must be a name or a learner class, not a {type(learner_class).__name__} object")
     for name, (known, _) in ALGORITHMS.items():
@@ -95,7 +95,10 @@ def overrides_callbacks(learner_class: Any) -> bool:
 
 
 def _lacking(learner_class: Any) -> list[str]:
-    """Of what a class can show: its instances may set the rest."""
+    """Returns the needed attributes that a learner class lacks, of those that a class can show.
+
+    Its instances may set the rest.
+    """
     needed = ["settings_class", *(name for name in vars(Trainable) if not name.startswith("_"))]
     if default_loop(learner_class) == "offline":
         needed += ["load_dataset", "train_batch"]

@@ -23,7 +23,7 @@ _CHANGEABLE = ("steps", "minutes", "stop_at_score", "save_seconds", "workers", "
 
 
 class Run(os.PathLike[str]):
-    """A run, while it trains and afterwards. It stands for its folder wherever a path may."""
+    """A `Run` is a training run, both while it trains and afterwards. It can be used as the path of its folder."""
 
     def __init__(self, training: Training) -> None:
         self._training = training
@@ -38,7 +38,7 @@ class Run(os.PathLike[str]):
 
     @property
     def learner(self) -> Any:
-        """With the latest weights. `jaxcade.load(run)` gives the best."""
+        """Returns the learner, which has the latest weights. `jaxcade.load(run)` gives the best ones."""
         return self._training.learner
 
     @property
@@ -47,17 +47,17 @@ class Run(os.PathLike[str]):
 
     @property
     def reason(self) -> Reason | None:
-        """Why it stopped, or None while it trains."""
+        """Returns the reason why the run stopped, or None while it trains."""
         return self._training.reason
 
     @property
     def score(self) -> float | None:
-        """The mean that the best weights scored in their evaluation, or None if no weights have had one."""
+        """Returns the best weights' mean score in their evaluation, or None if no weights have been evaluated."""
         best = self._training.evaluator.best
         return best.mean if best else None
 
     def stop(self) -> None:
-        """For a callback: ends the run at this step, with the usual evaluation and save."""
+        """Ends the run at this step, with the usual evaluation and save. It is meant to be called from a callback."""
         self._training.reason = self._training.reason or "callback"
 
     def __fspath__(self) -> str:

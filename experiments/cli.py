@@ -8,7 +8,7 @@ from jaxcade.experiments.commands.interrupts import INTERRUPTED, heeding_ctrl_c
 
 
 def main(*leading: str) -> NoReturn:
-    """Runs the process's arguments, after any that a script puts first."""
+    """Runs the command in the process's arguments, after any `leading` ones that a script puts first."""
     process.is_a_command = True
     try:
         with heeding_ctrl_c():

@@ -8,12 +8,15 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Controls:
-    """An action that is a vector of floats: first a whole number for each branch, and then the continuous ones."""
+    """`Controls` describes an action that is a vector of floats.
+
+    The vector has first a whole number for each branch, and then the continuous numbers.
+    """
 
     choices: tuple[int, ...] = ()
-    """How many values each branch has. They count from 0."""
+    """This says how many values each branch has. The values count from 0."""
     bounded: tuple[bool, ...] = ()
-    """For each continuous number, whether it has two bounds, which are then at -1 and 1."""
+    """This says for each continuous number whether it has two bounds, which are then at -1 and 1."""
 
     @property
     def size(self) -> int:
@@ -21,7 +24,10 @@ class Controls:
 
     @property
     def outputs(self) -> int:
-        """A policy has a logit for each choice, and a mean and a log deviation for each continuous number."""
+        """Returns the number of a policy's outputs.
+
+        It has a logit for each choice, and a mean and a log deviation for each continuous number.
+        """
         return sum(self.choices) + 2 * len(self.bounded)
 
     def allows(self, actions: np.ndarray) -> bool:

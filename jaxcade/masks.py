@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 
 NAME = "action_mask"
-"""What environments call theirs, in `info` or in an observation."""
+"""Environments give their mask under this name, in `info` or in an observation."""
 INFO, METHOD, OBSERVATION = 'info["action_mask"]', "action_masks()", 'the observation\'s "action_mask"'
 _LEGAL, _SEEN = "~legal", "~seen"
 
 FORBIDDEN = -1e9
-"""What a network gives as the value or the logit of an action that its mask forbids."""
+"""A network gives this as the value or the logit of an action that its mask forbids."""
 
 
 def flat(mask: Any) -> np.ndarray:
-    """One environment's. It may be a tuple or a list, with a mask for each branch."""
+    """Returns one environment's mask as a flat array. It may come as a tuple or a list, with a mask for each branch."""
     has_branches = isinstance(mask, tuple | list) and len(mask) and not np.isscalar(mask[0])
     return np.concatenate(list(map(flat, mask))) if has_branches else np.asarray(mask, bool).ravel()
 
@@ -40,6 +40,6 @@ def is_forbidden(outputs: Any) -> Any:
 
 
 def nth_legal(outputs: Any, shares: Any) -> Any:
-    """For each row, the action that lies that share of the way through its legal ones."""
+    """Returns for each row the action that lies its share of the way through the legal ones."""
     counts = (~is_forbidden(outputs)).cumsum(1)
     return (counts > (shares * counts[:, -1]).astype(counts.dtype)[:, None]).argmax(1)

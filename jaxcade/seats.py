@@ -3,7 +3,10 @@
 from typing import Any
 
 SEEN, SEAT, TURN, WORLD = "seen", "seat", "turn", "world"
-"""The seat's own view; its number, one-hot; two flags; and the global state. Networks need that to sort last."""
+"""These keys name a seat's own view, its one-hot number, two flags about its turn, and the global state.
+
+Networks need the global state's key to sort last.
+"""
 
 
 def is_acting(observation: Any) -> Any:
@@ -11,12 +14,12 @@ def is_acting(observation: Any) -> Any:
 
 
 def is_first_turn(observation: Any) -> Any:
-    """Whether this is the seat's first decision in its game, which is where its memory starts."""
+    """Returns whether this is the seat's first decision in its game, which is where its memory starts."""
     return is_acting(observation) & (observation[TURN][..., 1] != 0)
 
 
 def has_left(observation: Any) -> Any:
-    """For a seat that is not acting, the second flag says that it never will again in this game."""
+    """Returns whether the seat will never act again in this game, which the second flag says while it is not acting."""
     return ~is_acting(observation) & (observation[TURN][..., 1] != 0)
 
 

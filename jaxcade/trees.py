@@ -7,7 +7,7 @@ import numpy as np
 
 
 def select_rows(condition: Any, some: Any, others: Any) -> Any:
-    """Each row comes from `some` where the condition holds, and otherwise from `others`."""
+    """Returns a tree whose rows come from `some` where the condition holds, and otherwise from `others`."""
 
     def where(new: Any, old: Any) -> Any:
         is_traced = any(isinstance(each, jax.Array) for each in (condition, new, old))

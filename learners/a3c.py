@@ -19,7 +19,7 @@ from jaxcade.networks.types import Array, Key, Metrics, Tree
 
 @dataclass(frozen=True, kw_only=True)
 class A3C(AsyncAlgorithm):
-    """Samples its policy, and follows the policy gradient. Its loss is summed over time."""
+    """A3C samples its policy, and follows the policy gradient. Its loss is summed over time."""
 
     def metric_names(self) -> tuple[str, ...]:
         return "entropy", "loss", "policy_loss", "value_loss"
@@ -43,7 +43,7 @@ class A3C(AsyncAlgorithm):
 
 
 class AsyncA3CLearner(AsyncLearner):
-    """Samples its policy, and follows the policy gradient. `cnn_partial` builds an `AsyncA3CCNN`."""
+    """This learner samples its policy, and follows the policy gradient. `cnn_partial` builds an `AsyncA3CCNN`."""
 
     settings_class = A3CSettings
     model_class = AsyncA3CCNN

@@ -26,7 +26,7 @@ _LEGACY_EPSILON_FRAMES = 4_000_000
 
 @dataclass(frozen=True, kw_only=True)
 class AsyncQ(AsyncAlgorithm):
-    """Regresses action values on n-step returns, by DQN's loss. That is summed over time."""
+    """Asynchronous Q-learning regresses action values on n-step returns, by DQN's loss summed over time."""
 
     exploration: Exploration
 
@@ -46,7 +46,7 @@ class AsyncQ(AsyncAlgorithm):
 
 
 class AsyncTargetLearner(AsyncLearner):
-    """Explores with a final epsilon of its own, and bootstraps from a target that all workers refresh together.
+    """This learner explores with its own final epsilon, and bootstraps from a target that workers refresh together.
 
     With no `settings`, an `AsyncTargetCNN` learns from one step, and an `AsyncTargetCNNNstep` from
     `async_update_step`.
@@ -87,20 +87,20 @@ class AsyncTargetLearner(AsyncLearner):
         return super()._reported(metrics) | {"epsilon": float(self.action_handler.curr_rand_val)}
 
     def _follow(self, global_vars: Saved) -> None:
-        """Has the legacy counters follow the algorithm."""
+        """Brings the legacy epsilon and the count of target copies up to the algorithm's step."""
         self.action_handler.anneal_to(global_vars["counter"])
         self.check_update_target(global_vars["counter"])
         super()._follow(global_vars)
 
     def check_update_target(self, total_frames_count: int) -> bool:
-        """Whether a period has begun since this was last true. It copies nothing."""
+        """Returns whether a new target period has begun since this last returned true. It copies no weights."""
         if total_frames_count < self.target_update_count * self.target_update_frames:
             return False
         self.target_update_count = int(total_frames_count // self.target_update_frames) + 1
         return True
 
     def get_action(self, frame_buffer: np.ndarray) -> np.ndarray:
-        """The value of each action."""
+        """Returns the value of each action."""
         return self.cnn.get_output(frame_buffer)[0]
 
     def get_game_action(self, frame_buffer: np.ndarray) -> np.integer | None:
@@ -130,7 +130,7 @@ class AsyncTargetLearner(AsyncLearner):
         return ActionHandler((1, end, self.settings.epsilon_steps * self.skip_frame), rng=new_stream(rng))
 
     def metrics(self) -> dict[str, float | None]:
-        """`epsilon` is a mean over the workers."""
+        """Returns metrics for a log, in which `epsilon` is a mean over the workers."""
         return (
             {"epsilon": float(self.action_handler.curr_rand_val)}
             | super().metrics()

@@ -33,7 +33,7 @@ from jaxcade.networks.validation import Settings
 
 @dataclass(frozen=True, kw_only=True)
 class AsyncAlgorithm(Algorithm):
-    """An update in two halves, so that a worker can find the gradients and the host apply them.
+    """This algorithm updates in two halves, so that a worker can find the gradients and the host apply them.
 
     A subclass writes `gradients`, and an `act` whose extras are the memory from before the step.
     """
@@ -50,7 +50,7 @@ class AsyncAlgorithm(Algorithm):
         return state
 
     def learn(self, state: State, rollout: Rollout, key: Key) -> State:
-        """Makes both halves at once, where there are no workers."""
+        """Finds the gradients and applies them in one call, for use where there are no workers."""
 
         def update(state: State) -> State:
             gradients, metrics = self.gradients(state, self.segment(state, rollout), key)
@@ -69,8 +69,10 @@ def _gradients(algorithm: AsyncAlgorithm, state: State, rollout: Rollout, key: K
 
 
 class AsyncLearner(AsyncClient, Learner):
-    """With a `pipe` it is a worker, which sends its gradients to a host. With none it applies gradients itself:
-    its workers' under `AsyncLoop`, and its own under `HostLoop`.
+    """An asynchronous learner is either a worker or the one that applies gradients.
+
+    With a `pipe` it is a worker, which sends its gradients to a host. With none it applies gradients itself: its
+    workers' under `AsyncLoop`, and its own under `HostLoop`.
 
     Args:
         num_actions: Unused; the network knows.
@@ -115,7 +117,7 @@ class AsyncLearner(AsyncClient, Learner):
         self.loss_list = RecentList()
         self._last_reply = cnn.get_parameters(), {"counter": 0}
         self.starting_memory: Tree = None
-        """The policy's memory before the steps that `learn` will get next."""
+        """This is the policy's memory from before the steps that `learn` will get next."""
         self._take_stream(new_stream())
 
     @classmethod
@@ -164,7 +166,7 @@ class AsyncLearner(AsyncClient, Learner):
         self._follow(self.global_vars())
 
     def update_global_vars(self, global_vars: Saved) -> None:
-        """Follows each new set of weights, with the `counter` of all workers' frames."""
+        """Receives the `counter` of all workers' frames after each new set of weights. A subclass may override it."""
 
     def _reach(self, global_vars: Saved) -> None:
         """Moves on to the step that all workers have reached together."""
@@ -182,7 +184,7 @@ class AsyncLearner(AsyncClient, Learner):
         self.starting_memory = memory if self.starting_memory is None else self.starting_memory
 
     def _as_played(self, rollout: Rollout) -> Rollout:
-        """Only the first step's memory is needed."""
+        """Returns the rollout shaped, with the first step's memory as its extras, since no later memory is needed."""
         memory, self.starting_memory = self.starting_memory, None
         return self.shaped(rollout._replace(extras=jax.tree.map(lambda part: np.asarray(part)[None], memory)))
 
@@ -190,12 +192,15 @@ class AsyncLearner(AsyncClient, Learner):
 
     @property
     def shared_steps(self) -> int:
-        """The steps of all workers."""
+        """Returns the number of steps that all workers have taken together."""
         return int(self.state.steps)
 
     @property
     def is_warming_up(self) -> bool:
-        """Workers must all centre their input alike, so they start only after the host has seen some play."""
+        """Returns whether the host is still fitting the input scaling.
+
+        Workers must all centre their input alike, so they start only after the host has seen some play.
+        """
         return self.cnn.needs_calibration and self.pipe is None
 
     def apply_gradients(self, gradients: Sequence[Array], steps: int, metrics: dict[str, float]) -> None:
@@ -213,7 +218,7 @@ class AsyncLearner(AsyncClient, Learner):
         return {"counter": self.shared_steps * self.skip_frame}
 
     def become_worker(self, pipe: Any, seed: int) -> None:
-        """Is called on a copy of the host's learner, in the worker's process."""
+        """Turns a copy of the host's learner into a worker. It is called in the worker's process."""
         seed_globals(seed)  # for a subclass or an environment that draws from them
         self.pipe, self.thread_steps, self.cnn.key = pipe, 0, key_of(seed)
         self._take_stream(np.random.RandomState(seed))
@@ -258,13 +263,13 @@ class AsyncLearner(AsyncClient, Learner):
 
 
 def _frame_shape(cnn: object) -> tuple[int, ...]:
-    """A script's own network need not say."""
+    """Returns the shape of the network's frames, or 84x84 for a script's own network that does not say."""
     shape = getattr(cnn, "inpShape", None)
     return shape[2:] if isinstance(shape, tuple) else (84, 84)
 
 
 def _check_agreement(settings: AsyncSettings, networks: Settings) -> None:
-    """What is asked of the learner's network would otherwise be ignored."""
+    """Refuses settings that differ from the network's own, since they would otherwise be ignored."""
     for name, (_, declared) in settings.declared().items():
         asked = getattr(settings, name)
         if asked not in (declared.default, found := getattr(networks, name, asked)):

@@ -31,7 +31,7 @@ from jaxcade.networks.types import Array, File, Key, Part, Saved, Tree
 
 
 class Learner:
-    """Trains by an `Algorithm`. A subclass names its `algorithm_class` and its `settings_class`.
+    """A learner trains by an `Algorithm`. A subclass names its `algorithm_class` and its `settings_class`.
 
     Args:
         environment: The `env.spec` of what it will play.
@@ -44,24 +44,24 @@ class Learner:
     algorithm_class: ClassVar[type[Algorithm]]
     default_loop = "host"
     host_hooks: tuple[str, ...] = STEPS
-    """The methods that the host loop calls, of those that a subclass may override."""
+    """The host loop calls these methods, of those that a subclass may override."""
     overlaps = False
-    """Whether the host loop may act on weights that have not yet learned from the step before."""
+    """This says whether the host loop may act on weights that have not yet learned from the step before."""
     tolerates_lag = False
-    """Whether its algorithm may act for groups of the environments, and learn a step behind them."""
+    """This says whether the algorithm may act for groups of the environments, and learn a step behind them."""
     trains_values = True
-    """Whether any values in its weights mean anything."""
+    """This says whether the learner trains any values in its weights, so that they mean something."""
     has_values = False
-    """Whether its algorithm has `values`."""
+    """This says whether the learner's algorithm implements `values`."""
     info_keys: tuple[str, ...] = ()
-    """The entries of a Gymnasium environment's `info`, or of a JAX one's `numbers`, that it wants in each rollout."""
+    """Each rollout gets these entries of a Gymnasium environment's `info`, or of a JAX one's `numbers`."""
     group_size = 0
-    """If there is one, each rollout has new games, of which so many in a row begin alike."""
+    """If the group size is not 0, each rollout has new games, of which this many in a row begin alike."""
     _averaged_updates = RECENT_UPDATES
     _replay_envs = 0
-    """The environments that a replay in its state has been opened for."""
+    """The replay in the learner's state has been opened for this many environments."""
     _holds = blank_holds(0)
-    """Those of the host loop's environments. The other loops keep their own."""
+    """These are the held exploration draws of the host loop's environments. The other loops keep their own."""
     _host: tuple[object, Any] = None, None
 
     def __init__(
@@ -117,13 +117,13 @@ class Learner:
             raise ValueError(f"this network has a torso, which {type(self).__name__} cannot train")
         self.cnn, self._holder, self._recent = cnn, StateHolder(settings), RecentMeans(self._averaged_updates)
         self._extras: deque[Tree] = deque()
-        """What `act` has noted of each step that `learn` has not had yet."""
+        """This queue holds what `act` has noted of each step that `learn` has not had yet."""
 
     # Settings
 
     @property
     def settings(self) -> Any:
-        """Its settings. Assigning others takes effect at the next step, or raises if it cannot."""
+        """Returns the learner's settings. Assigning others takes effect at the next step, or raises if it cannot."""
         return self._holder.settings
 
     @settings.setter
@@ -151,7 +151,7 @@ class Learner:
 
     @property
     def algorithm(self) -> Any:
-        """The pure functions, for the settings as they are now."""
+        """Builds the algorithm, which has the pure functions, for the settings as they are now."""
         settings = self.settings.unchecked(environment=None, **self._set_by_hand())
         return self.algorithm_class(settings=settings, optimizer=self.cnn.optimizer, **self.parts())
 
@@ -168,7 +168,10 @@ class Learner:
         return {}
 
     def _on_host(self) -> Any:
-        """Returns `algorithm` with those parts. It is kept for as long as all that it was built from is the same."""
+        """Returns `algorithm` with the parts from `_host_parts`.
+
+        It is rebuilt only when what it was built from changes.
+        """
         parts = self._host_parts()
         if self._host[0] != (sources := (self.settings, self._set_by_hand(), self.cnn.optimizer, parts)):
             self._host = sources, dataclasses.replace(self.algorithm, **parts)
@@ -176,7 +179,10 @@ class Learner:
 
     @property
     def state(self) -> Any:
-        """All that the algorithm changes, as one pytree. The next update reuses its arrays, so copy any to keep."""
+        """Returns all that the algorithm changes, as one pytree.
+
+        The next update reuses its arrays, so copy any that you want to keep.
+        """
         holder, cnn = self._holder, self.cnn
         if cnn.holder is not holder:  # at first, and when a script has put another network in
             if holder.state is None:
@@ -206,7 +212,7 @@ class Learner:
 
     @property
     def protocol(self) -> AtariProtocol | None:
-        """How Atari was set up for these weights, if they have played it."""
+        """Returns how Atari was set up for these weights, if they have played it."""
         return protocol_of(self.cnn)
 
     def check_env(self, spec: EnvSpec) -> None:
@@ -238,7 +244,7 @@ class Learner:
         return values, float(algorithm.now(self.state).discount)
 
     def learn(self, rollout: Rollout) -> None:
-        """Takes the steps that `act` chose, in their order."""
+        """Learns from a rollout of the steps that `act` chose, in their order."""
         self._open_replay(rollout.first.shape[1])
         algorithm, state, key = self._on_host(), self.state, self.cnn.next_key()
         self.accept(_learn(algorithm, state.changed(replay=None), state.replay, self._as_played(rollout), key))
@@ -259,7 +265,7 @@ class Learner:
         return rollout._replace(reward=self.shape_rewards(seen), life_lost=life_lost)
 
     def forget_last_act(self) -> None:
-        """The action that `act` last chose will not be played."""
+        """Discards what `act` noted of its last action, because that action will not be played."""
         if self._extras:
             self._extras.pop()
 
@@ -273,7 +279,7 @@ class Learner:
             self._extras.append(extras)
 
     def _as_played(self, rollout: Rollout) -> Rollout:
-        """Returns it shaped, and with what `act` noted of its steps."""
+        """Returns the rollout shaped, and with what `act` noted of its steps."""
         if rollout.extras is None and len(self._extras) >= len(rollout.action):
             noted = [self._extras.popleft() for _ in rollout.action]
             rollout = rollout._replace(extras=jax.tree.map(lambda *steps: np.stack(steps), *noted))
@@ -321,5 +327,8 @@ def _act(algorithm: Algorithm, *inputs: Tree) -> tuple[Tree, ...]:
 
 @functools.partial(jax.jit, static_argnames="algorithm", donate_argnames="replay")
 def _learn(algorithm: Algorithm, state: State, replay: Tree, rollout: Rollout, key: Key) -> State:
-    """Only the replay is written in place, so that the last sound weights outlive an update that fails."""
+    """Runs the algorithm's `learn`, compiled.
+
+    Only the replay is written in place, so that the last sound weights outlive an update that fails.
+    """
     return algorithm.learn(state.changed(replay=replay), rollout, key)

@@ -35,7 +35,10 @@ _NEAR = 0.2
 def cloning_loss(
     policy: Distribution, outputs: jax.Array, actions: Array, weights: Numeric = 1.0
 ) -> tuple[jax.Array, Metrics]:
-    """`agreement` is how often the policy's likeliest action is the recorded one, or for a number near it."""
+    """Returns the weighted negative log-likelihood of the recorded actions, and the metric `agreement`.
+
+    That is how often the policy's likeliest action is the recorded one, or for a continuous number is near it.
+    """
     agreement = (jnp.abs(policy.mode(outputs) - actions) < _NEAR).mean()
     return policy_loss(policy.log_prob(outputs, actions), weights).mean(), {"agreement": agreement}
 
@@ -46,7 +49,10 @@ class Cloning(Algorithm):
         return "agreement", "loss"
 
     def init(self, network: TrainState, frame: Observation, key: Key) -> State:
-        """With a torso, its `replay` is where each walk through the games has got to, and what it remembers."""
+        """Returns the first state.
+
+        With a torso, its `replay` holds where each walk through the games has got to, and what that walk remembers.
+        """
         state, memory = super().init(network, frame, key), self.network.memory
         count = -(-self.settings.batch_size // self.settings.sequence_steps)
         return state.changed(replay={"places": np.full(count, -1), "cell": memory.blank(count)}) if memory else state
@@ -70,7 +76,10 @@ class Cloning(Algorithm):
 
 
 class BCLearner(Learner):
-    """Learns under `OfflineLoop`, and `PolicyTester` plays its `cnn`. A variant overrides `as_learned` or `sample`."""
+    """This learner clones recorded play under `OfflineLoop`, and `PolicyTester` plays its `cnn`.
+
+    A variant overrides `as_learned` or `sample`.
+    """
 
     settings_class: ClassVar[Any] = BCSettings
     algorithm_class = Cloning
@@ -81,7 +90,7 @@ class BCLearner(Learner):
         return CloningModel
 
     def load_dataset(self, games: Iterable[Rollout], frames: int) -> None:
-        """Takes in a dataset's games, which have that many frames in all."""
+        """Stores a dataset's games, which have `frames` frames in all, and fits the network's scaling to them."""
         bursts = (spec := EnvSpec.from_json(self.cnn.environment)).gives_bursts
         kinds = {"frame": spec.blank(), "action": spec.blank_action()}
         stack = 1 if bursts else self.cnn.frame_stack
@@ -101,7 +110,7 @@ class BCLearner(Learner):
             self.cnn.calibrate(self.exp_handler.frames(SAMPLE_FRAMES))
 
     def as_learned(self, game: Rollout) -> Rollout:
-        """What to keep of one recorded game."""
+        """Returns what to keep of one recorded game."""
         return game
 
     def sample(self) -> Any:
@@ -112,13 +121,13 @@ class BCLearner(Learner):
         return batch.replace(cell=walks["cell"])
 
     def train_batch(self) -> int:
-        """One update. Returns how many recorded steps it learned from."""
+        """Makes one update, and returns how many recorded steps it learned from."""
         batch = self.sample()
         self.accept(self._on_host().learn(self.state, batch, self.cnn.next_key()))
         return len(batch.actions)
 
     def get_state(self) -> Saved:
-        """All but the dataset."""
+        """Returns all that the next update depends on, except for the dataset."""
         return super().get_state() | {"rng": stream_state(self._rng)}
 
     def set_state(self, state: Saved) -> None:

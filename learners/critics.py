@@ -17,19 +17,19 @@ from jaxcade.networks.types import Array, Key, Part, Tree
 
 @dataclass(frozen=True)
 class Critics(Optimizer):
-    """Networks that value an action, and their optimiser. They scale their input as the actor does."""
+    """Critics are networks that value an action, with their optimiser. They scale their input as the actor does."""
 
     frame_stack: int
 
     @classmethod
     def beside(cls, algorithm: Algorithm, heads: int = 2, **options: Part) -> Self:
-        """Returns so many critics, with the actor's kind of body and of optimiser. `options` are fields of `Critic`."""
+        """Returns `heads` critics, with the actor's kind of body and optimiser. `options` are fields of `Critic`."""
         trunk = {name: getattr(algorithm.network, name) for name in Trunk.__dataclass_fields__ if name != "parent"}
         return cls(Critic(heads=heads, **trunk | options), algorithm.optimizer.settings, algorithm.settings.frame_stack)
 
     @functools.partial(jax.jit, static_argnames=("self", "with_target"))
     def start(self, actor: TrainState, frame: Observation, key: Key, with_target: bool = True) -> TrainState:
-        """Returns their first weights, with the state of their optimiser."""
+        """Returns the critics' first weights, with the state of their optimiser."""
         stacks, controls = (
             jax.tree.map(lambda x: x[None, None].repeat(self.frame_stack, 1), frame),
             self.network.controls,

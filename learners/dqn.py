@@ -44,7 +44,10 @@ from jaxcade.networks.units import in_points
 
 
 def greedy_target(batch: Batch, q: ActionValues, settings: ScheduledSettings) -> tuple[jax.Array, jax.Array]:
-    """The usual target rule. A rule returns each row's reward, and the probability of each action in its next state."""
+    """Returns each row's reward, and the probability of each action in its next state, as every target rule does.
+
+    This is the usual rule, which gives all the probability to the best next action.
+    """
     best = (q.online_next if settings.double_q else q.target_next).argmax(-1)
     rewards = batch.returns - settings.action_gap * regret(q.online, batch.actions)
     return rewards, jax.nn.one_hot(best, q.online.shape[-1])
@@ -61,7 +64,7 @@ def td_gradients(
     key: Key,
     hyperparameters: Hyperparameters,
 ) -> tuple[Gradients, Metrics]:
-    """Returns the gradients of the rows' mean weighted loss. The metrics have that `loss`, and the rows' `errors`."""
+    """Returns the gradients of the mean weighted TD loss, and metrics with that `loss` and each row's `errors`."""
     now, head = ScheduledSettings(optimizer.settings, hyperparameters), optimizer.network.head
     target_rule = resolve(TARGET_RULES.get(now.target, now.target), "target", "__call__")
     network, batch = shifted(network, batch, fold_in(key, 2), now)
@@ -90,18 +93,18 @@ def q_step(
     key: Key,
     hyperparameters: Hyperparameters,
 ) -> tuple[TrainState, Metrics]:
-    """Makes one step of the optimiser down that loss."""
+    """Makes one step of the optimiser down the TD loss, and returns the new network and the metrics."""
     gradients, metrics = td_gradients(optimizer, network, batch, weights, key, hyperparameters)
     return optimizer.apply(network, gradients, hyperparameters), metrics
 
 
 @dataclass(frozen=True, kw_only=True)
 class DQN(OffPolicy):
-    """Explores by its action values, and regresses them on targets from a copy of the network."""
+    """DQN explores by its action values, and regresses them on targets from a copy of the network."""
 
     exploration: Exploration
     target_period: int
-    """Updates between copies to the target network; 0 where there is none."""
+    """The target network is refreshed once in this many updates. It is 0 where there is no target network."""
 
     def update(self, state: ReplayState, batch: Batch, weights: Numeric, key: Key) -> tuple[ReplayState, Metrics]:
         updates = state.network.updates + 1  # counted out here, so that the host need not wait for the step
@@ -120,7 +123,7 @@ class DQN(OffPolicy):
         return in_points(_action_values(extras).max(-1), policy.variables)
 
     def check(self, spec: EnvSpec, num_envs: int) -> None:
-        """The learner checks its `exp_handler`, which a script may have replaced."""
+        """Checks nothing, since the learner checks its `exp_handler`, which a script may have replaced."""
 
 
 def _action_values(extras: Tree) -> Array:
@@ -128,7 +131,7 @@ def _action_values(extras: Tree) -> Array:
 
 
 class DQNLearner(Learner, learner):
-    """Learns action values from rollouts, or from the legacy callbacks.
+    """This learner learns action values from rollouts, or from the legacy callbacks.
 
     Args:
         skip_frame: Frames per decision. Also the depth of the frame stack, unless `settings` gives one.
@@ -141,7 +144,7 @@ class DQNLearner(Learner, learner):
     algorithm_class: ClassVar[type[DQN]] = DQN
     has_values = overlaps = tolerates_lag = True
     latest_outputs: np.ndarray
-    """The values behind the last `act`."""
+    """These are the action values behind the last `act`."""
     _played_frame: Observation = None
 
     def __init__(
@@ -171,7 +174,7 @@ class DQNLearner(Learner, learner):
         self._extras = deque(maxlen=2)  # a loop lags by one step, so any older were abandoned
         self._running_losses: list[jax.Array] = []
         self._snapshots: deque[Tree] = deque(maxlen=2)
-        """The older weights are known to be sound, as later losses have turned out finite."""
+        """This holds two snapshots of the weights. The older is known to be sound, as later losses were finite."""
 
     @classmethod
     def _built(cls, spec: EnvSpec, load: File | None, rng: np.random.RandomState, settings: DQNSettings) -> Self:
@@ -229,7 +232,7 @@ class DQNLearner(Learner, learner):
 
     @functools.cached_property
     def uses_exp_handler(self) -> bool:
-        """Whether the host loop fills `exp_handler`. Otherwise all of `learn` is compiled, with its replay."""
+        """Returns whether the host loop fills `exp_handler`. Otherwise all of `learn` is compiled, with its replay."""
         return not (self.settings.replay or self.settings.torso or users_own(self.algorithm_class, ["learn"]))
 
     @property

@@ -30,17 +30,17 @@ from jaxcade.networks.schedules import ScheduledSettings
 from jaxcade.networks.types import UNSET, Array, Key, Saved, Tree
 
 _COPIES_OF_A_GENERATION = 8
-"""About how many are in memory at once: those being played, and the temporaries of drawing one."""
+"""About this many copies of a generation are in memory at once: those being played, and a draw's temporaries."""
 
 
 class EvolutionState(State):
-    """Its network is the champion."""
+    """This is the state of an evolution, whose `network` is the champion."""
 
     population: Tree = None
     points: Array = UNSET
-    """Of each environment's game so far."""
+    """These are the points of each environment's game so far."""
     is_sound: Array | np.bool_ = np.True_
-    """Whether all rewards have been finite."""
+    """This says whether all rewards have been finite."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +56,7 @@ class Evolution(Algorithm):
         return EvolutionState(**vars(state), population=population, points=np.zeros(0, np.float32), is_sound=np.True_)
 
     def open_lanes(self, state: EvolutionState, starting: Array, key: Key) -> EvolutionState:
-        """For another number of environments. The members of open generations are drawn again."""
+        """Returns the state for another number of environments. The members of open generations are drawn again."""
         population = self._open(state.population, starting & ~state.calibration.is_on, key, self.now(state))
         return state.changed(population=population, points=np.zeros(len(starting), np.float32))
 
@@ -65,7 +65,7 @@ class Evolution(Algorithm):
         return state.network.variables, population.members, population.tickets, state.calibration.is_on
 
     def act(self, policy: Tree, memory: Tree, observation: Observation, first: Array, key: Key) -> tuple[Tree, ...]:
-        """At random in the warm-up."""
+        """Returns the action of each environment's member, or random actions in the warm-up."""
         variables, members, tickets, is_warming_up = policy
         unravel = ravel_pytree(variables["params"])[1]
 
@@ -84,7 +84,7 @@ class Evolution(Algorithm):
         )
 
     def learn(self, state: EvolutionState, rollout: Rollout, key: Key) -> EvolutionState:
-        """Takes one step. A member whose game was abandoned plays again."""
+        """Takes in one step, and deals new members where games ended. A member whose game was abandoned plays again."""
         state, ended = self.watch(state, rollout), (rollout.terminated | rollout.truncated)[0]
         points = (state.points * ~rollout.first[0] + rollout.reward[0] * rollout.valid[0]).astype(np.float32)
         endings = ended, points, ~state.calibration.is_on, key, self.now(state)
@@ -115,7 +115,7 @@ class Evolution(Algorithm):
 
 
 class Generations(NamedTuple):
-    """Where the evolution stands."""
+    """`Generations` says where the evolution stands."""
 
     strategy: Strategy
     state: Tree
@@ -125,9 +125,10 @@ class Generations(NamedTuple):
 
 
 class EvolutionLearner(Learner, evolvedLearner):
-    """A member's fitness is the sum of its game's rewards: the score, unless there is a step penalty or a scale.
+    """This learner evolves weights, by a fitness that is the sum of a member's rewards in one game.
 
-    `output_fn` and `cnn` are the champion, which is what `save` writes.
+    That is the score, unless there is a step penalty or a scale. `output_fn` and `cnn` are the champion, which is what
+    `save` writes.
     """
 
     settings_class = EvolutionSettings
@@ -135,7 +136,7 @@ class EvolutionLearner(Learner, evolvedLearner):
     learns, trains_values = True, False
     host_hooks = (*STEPS, *CALLBACKS)
     _frame: Observation = None
-    """The latest that the callbacks have given of a game."""
+    """This is the latest frame that the callbacks have given of a game."""
 
     def _model_class(self, environment: EnvSpec) -> type[Model]:
         return ActorModel if environment.controls else CNN
@@ -177,7 +178,10 @@ class EvolutionLearner(Learner, evolvedLearner):
             self.accept(self._on_host().learn(self.state, self.shaped(step), self.cnn.next_key()))
 
     def accept(self, state: Any) -> None:
-        """Finite scores make finite weights, so it need not wait for them."""
+        """Takes the new state, or raises if a reward was not finite.
+
+        Finite scores make finite weights, so it need not wait for the weights.
+        """
         if not state.is_sound:
             raise FloatingPointError("the environment gave a reward that is NaN or infinite; the weights are kept.")
         self.state = state
@@ -206,7 +210,7 @@ class EvolutionLearner(Learner, evolvedLearner):
         self.last_img = self._frame = None
 
     def metrics(self) -> dict[str, float | None]:
-        """An update is a generation. `top_score` is the best fitness in the last one."""
+        """Returns metrics for a log. An update is a generation, and `top_score` is the best fitness in the last one."""
         judged, scores = int(self.state.population.judged), self.state.population.last_scores.tolist()
         return {"updates": judged, "top_score": max(scores) if judged else None}
 

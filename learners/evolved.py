@@ -18,7 +18,7 @@ _EPSILON = 0.05
 
 
 class NetworkFunction:
-    """A network that sees single frames, as an `output_fn`."""
+    """This class wraps a network that sees single frames as an `output_fn`."""
 
     def __init__(self, cnn: CNN) -> None:
         if cnn.frame_stack != 1:
@@ -30,7 +30,10 @@ class NetworkFunction:
 
 
 class evolvedLearner(learner):
-    """Learns nothing. `output_fn` takes the latest observation over 255, and returns a value for each action."""
+    """This player acts by `output_fn`, and learns nothing.
+
+    `output_fn` takes the latest observation divided by 255, and returns a value for each action.
+    """
 
     rollout_steps = skip_frame = 1
     learns = False
@@ -47,12 +50,12 @@ class evolvedLearner(learner):
 
     @staticmethod
     def from_file(file: File) -> "evolvedLearner":
-        """Plays what `jaxcade train evolve` or an `EvolutionLearner` saved."""
+        """Returns a player for the weights that `jaxcade train evolve` or an `EvolutionLearner` saved."""
         return evolvedLearner(NetworkFunction(CNN.from_file(file)))
 
     @property
     def protocol(self) -> AtariProtocol | None:
-        """How Atari was set up for a network's weights."""
+        """Returns how Atari was set up for the weights, if `output_fn` is a network."""
         return protocol_of(self.output_fn.cnn) if isinstance(self.output_fn, NetworkFunction) else None
 
     def save(self, file: File) -> None:
@@ -92,7 +95,7 @@ class evolvedLearner(learner):
         self.last_img = jax.tree.map(lambda part: part / 255, newest_frame(frames))
 
     def get_game_action(self, game_input: Any = None) -> np.integer:
-        """At random, before any frame."""
+        """Returns the next game action, which is random before any frame has been seen."""
         take_input(self, game_input, self.last_img, self.last_img is not self._played_img)
         handler, self._played_img = self.action_handler, self.last_img
         values = (

@@ -19,7 +19,7 @@ from jaxcade.networks.types import File, Tree
 
 
 def protocol_of(cnn: Model) -> AtariProtocol | None:
-    """How Atari must be set up for these weights. A legacy file does not say, but its input shape does."""
+    """Returns how Atari must be set up for these weights. A legacy file does not say, but its input shape does."""
     if cnn.environment:
         return EnvSpec.from_json(cnn.environment).atari
     if not cnn.was_loaded or isinstance(cnn.inpShape, dict):
@@ -33,12 +33,15 @@ def arena_protocol_of(cnn: Model) -> ArenaProtocol | None:
 
 
 def normalization_of(cnn: Model) -> dict[str, Any] | None:
-    """The statistics that these weights' observations were scaled by, if they were."""
+    """Returns the statistics that these weights' observations were scaled by, or None if they were not scaled."""
     return EnvSpec.from_json(cnn.environment).normalization if cnn.environment else None
 
 
 def note_bursts(cnn: Model, spec: EnvSpec | None) -> None:
-    """A legacy file cannot say that its stack is the frames of one step, so the environment says it."""
+    """Notes an environment that gives bursts on weights that record none.
+
+    A legacy file cannot say that its stack is the frames of one step, so the environment says it.
+    """
     if spec and spec.gives_bursts and not cnn.environment:
         cnn.environment = spec.to_json()
 
@@ -60,7 +63,7 @@ def _require_indices(spec: EnvSpec) -> None:
 
 
 def check_fit(cnn: Model, spec: EnvSpec, protocol: AtariProtocol | None, frame_shape: object) -> None:
-    """`protocol` and `frame_shape` are what the network knows."""
+    """Refuses an environment that does not fit the network, which knows this `protocol` and `frame_shape`."""
     name = spec.id or "this environment"
     check_actions(cnn, spec.action_form, name)
     if protocol and spec.atari and protocol.screen != spec.atari.screen:
@@ -107,7 +110,7 @@ def note_environment(
 def network_for(
     spec: EnvSpec, kind: Any, load: File | None, settings: Any, rng: np.random.RandomState, **options: Any
 ) -> Any:
-    """A new network of that class, or a loaded one, which gets a new head if the number of actions differs."""
+    """Builds a network of the class `kind`, or loads one, which gets a new head if the number of actions differs."""
     seed, actions = new_seed(rng), spec.action_form
     if outputs_for(kind._defaults) == VALUES:
         _require_indices(spec)
@@ -130,14 +133,17 @@ def network_for(
 
 
 def _needs_new_reward_unit(cnn: Model, spec: EnvSpec, settings: Any) -> bool:
-    """Another game may pay in other units. Action values that were learned in points go on in points."""
+    """Returns whether loaded weights must measure the unit of rewards afresh.
+
+    Another game may pay in other units. Action values that were learned in points go on in points.
+    """
     if cnn.settings.scale_rewards:
         return (cnn.environment or {}).get("id") != spec.id
     return settings.scale_rewards and outputs_for(cnn.settings) != VALUES
 
 
 def frame_of(cnn: Model) -> Observation:
-    """A blank one, of those that the network's stacks are made of."""
+    """Returns a blank frame of the kind that the network's stacks are made of."""
     if not cnn.environment:
         is_bytes = cnn.settings.input_scaling != "none" and not isinstance(cnn.inpShape, dict) and len(cnn.inpShape) > 3
         return map_shapes(lambda shape: np.zeros(shape[2:], np.uint8 if is_bytes else np.float32), cnn.inpShape)
@@ -158,5 +164,5 @@ def blank_q_memory(cnn: Model, num_envs: int) -> Tree:
 
 
 def _stack_axes(spec: EnvSpec, frame_stack: int) -> tuple[int, ...]:
-    """What a stack has before the axes of an observation. A burst is a stack already."""
+    """Returns the axes that a stack has before those of an observation. A burst is a stack already, so it gets none."""
     return () if spec.gives_bursts else (frame_stack,)

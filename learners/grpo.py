@@ -25,16 +25,19 @@ from jaxcade.networks.schedules import ScheduledSettings
 from jaxcade.networks.types import Array, File, Key, Metrics, Part, Saved, Tree
 
 _COPIES_OF_A_ROLLOUT = 6
-"""About how many are in memory as it is joined and shuffled, with room to spare."""
+"""About this many copies of a rollout are in memory as it is joined and shuffled, with room to spare."""
 
 
 class GRPOState(State):
     reference: Tree = None
-    """The weights that it began with, if it is to stay near them."""
+    """The reference holds the weights that training began with, if the policy is to stay near them."""
 
 
 def group_advantages(returns: Array, group_size: int) -> jax.Array:
-    """All groups share one deviation. With its own, a group with no luck would outvote one with a rare prize."""
+    """Returns each return less its group's mean, over one deviation that all groups share.
+
+    With its own deviation, a group with no luck would outvote one with a rare prize.
+    """
     groups = returns.reshape(-1, group_size)
     advantages = (groups - groups.mean(1, keepdims=True)).ravel()
     return advantages / (advantages.std() + 1e-6)
@@ -63,14 +66,17 @@ class GRPO(PPO):
         return *super().metric_names(), "cut_after"
 
     def rollout_metrics(self, rollout: Rollout) -> Metrics:
-        """`cut_after` is the rollout's length if a game has outlasted it, and else 0."""
+        """Returns the metric `cut_after`, which is the rollout's length if a game has outlasted it, and else 0."""
         return {"cut_after": jnp.where((rollout.terminated | rollout.truncated).any(0).all(), 0.0, len(rollout.first))}
 
     def with_other_weights(self, state: Any, change: Callable[[Tree], Tree]) -> Any:
         return state.changed(reference=state.reference and change(state.reference))
 
     def estimate_returns(self, state: Any, rollout: Rollout, now: ScheduledSettings) -> tuple[TrainState, LossBatch]:
-        """Only each environment's first game counts, as the later ones did not begin alike."""
+        """Returns the network, and rows in which each step has its game's return and group advantage.
+
+        Only each environment's first game counts, as the later ones did not begin alike.
+        """
         ended, played = rollout.terminated | rollout.truncated, rollout.extras
         counts = rollout.valid & (ended.cumsum(0) == ended)
         returns = (rollout.reward * counts).sum(0) / state.network.reward_unit
@@ -82,7 +88,10 @@ class GRPO(PPO):
 
 
 class GRPOLearner(OnPolicyLearner):
-    """Its weights are those of any other policy, so it can start from BC's or PPO's. It never trains their value."""
+    """This learner trains a policy by GRPO, and never trains its value.
+
+    Its weights are those of any other policy, so it can start from BC's or PPO's.
+    """
 
     settings_class = GRPOSettings
     algorithm_class = GRPO
@@ -92,7 +101,7 @@ class GRPOLearner(OnPolicyLearner):
     def for_env(
         cls, env: Environment, preset: str = "fast", *, seed: int = 0, load: File | None = None, **changes: Any
     ) -> Self:
-        """A rollout is as long as the environment's time limit, where that is known and short."""
+        """Returns a learner for `env`, with rollouts as long as its time limit where that is known and short."""
         if env.time_limit and env.time_limit <= MAX_ROLLOUT_STEPS and "rollout_steps" not in changes:
             changes = {"rollout_steps": env.time_limit, "whole_games": True} | changes
         return super().for_env(env, preset, seed=seed, load=load, **changes)
@@ -114,7 +123,7 @@ class GRPOLearner(OnPolicyLearner):
         return super().prepare(spec, num_envs)
 
     def _record(self, metrics: dict[str, float]) -> None:
-        """Doubles the rollouts once a game has outlasted one."""
+        """Records the metrics, and doubles the length of the rollouts once a game has outlasted one."""
         super()._record(metrics)
         if not ((steps := int(metrics["cut_after"])) and self.settings.whole_games):
             return

@@ -23,7 +23,7 @@ class IPPO(PPO):
     seats: Seats
 
     def act(self, policy: Policy, memory: Tree, observation: Observation, first: Array, key: Key) -> tuple[Tree, ...]:
-        """A seat's memory stands still while it waits."""
+        """Acts for every seat, and leaves a seat's memory unchanged while it waits."""
         actions, after, extras = super().act(policy, memory, observation, is_first_turn(observation), key)
         return actions, select_rows(is_acting(observation), after, memory), extras
 
@@ -33,7 +33,7 @@ class IPPO(PPO):
 
 
 class IPPOLearner(PPOLearner):
-    """Plays every seat of a game of several agents."""
+    """This learner plays every seat of a game of several agents."""
 
     settings_class = IPPOSettings
     algorithm_class = IPPO
@@ -42,7 +42,7 @@ class IPPOLearner(PPOLearner):
 
     @classmethod
     def for_env(cls, env: Environment, preset: str = "fast", **changes: Any) -> Self:
-        """Also has `env` put the global state into its observations, or leave it out."""
+        """Returns a learner for `env`, and has `env` put the global state into its observations or leave it out."""
         if isinstance(env, SeatedEnvironment):
             env.show_world(cls.sees_world)
         learner = super().for_env(env, preset, **changes)

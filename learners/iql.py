@@ -21,7 +21,7 @@ from jaxcade.networks.types import Key, Metrics, Tree
 
 @dataclass(frozen=True, kw_only=True)
 class ImplicitQ(Cloning):
-    """On one trunk, with Q as the value plus an advantage.
+    """This is implicit Q-learning on one trunk, with Q as the value plus an advantage.
 
     The averaged weights give the next state's value, where the paper's give Q. That saves a pass.
     """
@@ -58,7 +58,7 @@ class ImplicitQ(Cloning):
 
 
 class IQLLearner(BCLearner):
-    """`BCLearner` with a weight on each recorded action, which grows with that action's advantage."""
+    """This learner is `BCLearner` with a weight on each recorded action, which grows with that action's advantage."""
 
     settings_class = IQLSettings
     algorithm_class = ImplicitQ

@@ -43,7 +43,7 @@ class League(IPPO):
         return state.pool, state.network.constants, state.steps
 
     def act(self, policy: Tree, memory: Tree, observation: Observation, first: Array, key: Key) -> tuple[Tree, ...]:
-        """The memory also says who sits in each seat."""
+        """Acts for each seat by the pool's member that sits in it. The memory also says who sits in each seat."""
         (pool, constants, steps), (before, members), acting = policy, memory, is_acting(observation)
         members = jnp.where(first, self.seating(pool, len(first) // 2, fold_in(key, 0)), members)
 
@@ -56,7 +56,10 @@ class League(IPPO):
         return self.exploration(outputs, steps, key), (select_rows(acting, after, before), members), extras
 
     def learners_rows(self, games: int) -> np.ndarray:
-        """It has the first seat of one game and the second of the next. The last games are for measuring."""
+        """Returns the rows that the learner plays: the first seat of one game, the second of the next, and so on.
+
+        The last games are left for measuring payoffs.
+        """
         own = np.arange(games - max(round(games * self.settings.measuring_share), 1))
         return 2 * own + own % 2
 
@@ -80,7 +83,7 @@ class League(IPPO):
 
 
 class LeagueLearner(IPPOLearner):
-    """For games of two in which one's gain is the other's loss. Its weights are those of the latest policy."""
+    """This learner trains a league for zero-sum games of two players. Its weights are those of the latest policy."""
 
     settings_class = LeagueSettings
     algorithm_class = League
@@ -98,7 +101,10 @@ class LeagueLearner(IPPOLearner):
         return super().metrics() | own
 
     def payoff_table(self) -> np.ndarray:
-        """A row for each member, oldest first: the step at which it joined, its share, and its payoff against each."""
+        """Returns a row for each member of the pool, oldest first.
+
+        A row has the step at which the member joined, its share, and its payoff against each member.
+        """
         pool = jax.device_get(self.state.pool.replace(params=None))
         order = pool.joined.argsort()[-pool.is_member.sum() :]
         payoffs = np.where((pool.games > 0) | np.eye(len(pool.games), dtype=bool), pool.payoffs, np.nan)

@@ -4,6 +4,6 @@ from jaxcade.learners.ippo import IPPOLearner
 
 
 class MAPPOLearner(IPPOLearner):
-    """Each policy still acts on its own observation alone."""
+    """This learner is IPPO whose critic sees the global state. Each policy still acts on its own observation alone."""
 
     sees_world = True

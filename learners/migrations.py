@@ -19,12 +19,12 @@ from jaxcade.networks.types import LAST_SCHEDULED_STEP, Array, Numeric, Saved, T
 
 
 def upgraded_learner(learner: Any, saved: Saved, version: int) -> Saved:
-    """Returns a state of that version in the present form."""
+    """Returns a learner's saved state of an earlier `version` in the present form."""
     return _from_version_2(learner, _from_version_1(learner, saved) if version == 1 else saved)
 
 
 def upgraded_play(learner: Any, play: Any, like: Play, version: int) -> Saved:
-    """Returns the same for what the compiled loop keeps on the devices. The learner must have been restored."""
+    """Returns what the compiled loop kept on the devices in the present form. The learner must have been restored."""
     if version == 1:
         play = to_state_dict(_play_from_version_1(learner, play, like))
     games = play.get("games", {})
@@ -34,7 +34,10 @@ def upgraded_play(learner: Any, play: Any, like: Play, version: int) -> Saved:
 
 
 def _from_version_2(learner: Any, saved: Saved) -> Saved:
-    """Version 3 has holds, and keeps in the algorithm's state what some learners had kept beside it."""
+    """Upgrades a saved state from version 2 to version 3.
+
+    Version 3 has holds, and keeps in the algorithm's state what some learners had kept beside it.
+    """
     blank, state = to_state_dict(learner.state.changed(network=None, metrics=None)), dict(saved["state"])
     later = {"holds": blank_holds(0), "replay_envs": 0, "rollout_steps": learner.rollout_steps, "frame": None}
     saved = later | saved | {"extras": [] if saved.get("lane") else saved["extras"]}
@@ -48,7 +51,7 @@ def _from_version_2(learner: Any, saved: Saved) -> Saved:
 
 
 def _from_version_1(learner: Any, saved: Saved) -> Saved:
-    """In version 1 each learner had fields of its own."""
+    """Upgrades a saved state from version 1, in which each learner had fields of its own, to version 2."""
     saved = saved | {"cnn": {"key": learner.cnn.key} | saved["cnn"]}
     learner.state  # noqa: B018 (it may add weights to the network)
     learner.cnn.set_state(saved["cnn"])
@@ -90,7 +93,10 @@ def _bonus(saved: Saved, like: Tree) -> Saved:
 
 
 def _play_from_version_1(learner: Any, arrays: list[Array], like: Play) -> Play:
-    """A compiled loop kept its arrays by position, and among them some that are now the learner's."""
+    """Rebuilds a compiled loop's `Play` from version 1.
+
+    That kept its arrays by position, and among them some that are now the learner's.
+    """
     stream, state, replay = iter(arrays), learner.state, like.replay
     games, memory = _next_like(stream, like.games), _next_like(stream, like.memory)
     if evolves := hasattr(state, "population"):
@@ -113,7 +119,7 @@ def _next_like(stream: Iterator[Array], tree: Tree) -> Tree:
 
 
 def _without_stale_heads(ring: Ring, first: Array) -> Ring:
-    """An age at the head now says that an episode is open."""
+    """Clears the age at the ring's head where an episode is starting, as an age there now says that one is open."""
     age = ring.age.copy()
     age[first, ring.heads[first]] = 0
     return ring.replace(age=age)
@@ -126,7 +132,10 @@ def _having_seen(state: Any, frames: Tree, seen: Numeric) -> Any:
 
 
 def _evolution(learner: Any, state: Any, saved: Saved, tickets: list[Tree], points: Array) -> Any:
-    """The open generations, of which there could be any number, take the first places of the ring."""
+    """Returns an evolution's state from its saved form in version 1.
+
+    The open generations, of which there could be any number, take the first places of the ring.
+    """
     size = learner.settings.population
     population = state.population._replace(
         strategy=from_state_dict(state.population.strategy, saved["strategy"]),

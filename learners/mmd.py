@@ -53,7 +53,7 @@ class MMD(IPPO):
 
 
 class MMDLearner(IPPOLearner):
-    """Its policy is meant to be sampled. Its likeliest actions alone are easy to exploit."""
+    """This learner trains by MMD. Its policy is meant to be sampled, as its likeliest actions are easy to exploit."""
 
     settings_class = MMDSettings
     algorithm_class = MMD

@@ -23,23 +23,23 @@ from jaxcade.networks.types import UNSET, Array, File, Key, Numeric, Part, Saved
 
 _LOGGED_STEPS = 2_000
 _IN_PASSING = "novelty_in_passing"
-"""Names the novelty of a step's earlier frames in a rollout's `info`."""
+"""This key names the novelty of a step's earlier frames in a rollout's `info`."""
 
 
 class NoveltyState(ReplayState):
     visits: Tree = None
-    """The bonus's own state."""
+    """`visits` is the bonus's own state."""
     recent_bonus: Numeric = UNSET
-    """The mean for a step, over about the last 2,000."""
+    """This is the mean bonus for a step, over about the last 2,000 steps."""
     largest_reward: Numeric | None = None
-    """What a bonus of 1 is worth. Without scaled rewards it is None, and a bonus of 1 is worth a point."""
+    """A bonus of 1 is worth the largest reward so far. Without scaled rewards this is None, and 1 is worth a point."""
     novel_frames: Numeric = UNSET
-    """The wholly new ones since a game last ended."""
+    """This counts the wholly new frames since a game last ended."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Novelty(DQN):
-    """Adds a bonus to each reward as it is stored."""
+    """This algorithm is DQN that adds a novelty bonus to each reward as it is stored."""
 
     bonus: Bonus
 
@@ -67,9 +67,10 @@ class Novelty(DQN):
 
 
 class NoveltyLearner(DQNLearner):
-    """Takes `DQNLearner`'s arguments. The bonus goes into the replay's rewards, and never into a score.
+    """This learner is `DQNLearner` with a novelty bonus, and takes the same arguments.
 
-    Under the host loop, `bonus` may be replaced by any object with `visit`, `get_state` and `set_state`.
+    The bonus goes into the replay's rewards, and never into a score. Under the host loop, `bonus` may be replaced by
+    any object with `visit`, `get_state` and `set_state`.
     """
 
     settings_class = NoveltySettings
@@ -117,7 +118,7 @@ class NoveltyLearner(DQNLearner):
         return own or super().host_only_part()
 
     def metrics(self) -> dict[str, float | None]:
-        """Adds `bonus`, the mean for a step over about the last 2,000."""
+        """Returns DQN's metrics and `bonus`, the mean bonus for a step over about the last 2,000."""
         return super().metrics() | {"bonus": float(self.state.recent_bonus)}
 
     def get_state(self) -> Saved:
@@ -132,7 +133,7 @@ class NoveltyLearner(DQNLearner):
 
     @property
     def frame_table(self) -> dict[int, int]:
-        """The first-visit bonus's count for each frame's key."""
+        """Returns the first-visit bonus's count for each frame's key."""
         return getattr(self.bonus, "table", {})
 
     @frame_table.setter
@@ -141,7 +142,7 @@ class NoveltyLearner(DQNLearner):
 
     @property
     def new_novel_states(self) -> int:
-        """The wholly new frames since a game last ended."""
+        """Returns the number of wholly new frames since a game last ended."""
         return int(self.state.novel_frames)
 
     @new_novel_states.setter
@@ -153,7 +154,7 @@ class NoveltyLearner(DQNLearner):
         self.num_actions = len(legal_actions)
 
     def frames_processed(self, frames: Any, action_performed: int, reward: float) -> None:
-        """The first-visit bonus looks at every frame of the step, where the others get only the last."""
+        """Receives a step's frames. The first-visit bonus looks at all of them, where the others get only the last."""
         if isinstance(self.bonus, FirstVisit):
             passing = slice(None if self.state_tm1 is None else -1)  # a game's first call ends no step
             novelty = self.bonus.visit(map_shapes(lambda part: np.asarray(part)[passing], frames))

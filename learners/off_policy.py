@@ -24,25 +24,25 @@ _ZERO = np.int32(0)
 
 class Experience(NamedTuple):
     store: Tree = None
-    """The replay's arrays. None where `exp_handler` has them."""
+    """The store holds the replay's arrays. It is None where `exp_handler` has them."""
     steps: Numeric = _ZERO
-    """The steps that have gone into it."""
+    """This counts the steps that have gone into the replay."""
 
 
 class ReplayState(State):
-    """The state of an `OffPolicy` algorithm."""
+    """This is the state of an `OffPolicy` algorithm."""
 
     replay: Experience = Experience()
     steps_owed: Numeric = _ZERO
-    """Steps past the warm-up that no update has answered yet."""
+    """This counts the steps past the warm-up for which no update has been made yet."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class OffPolicy(Algorithm):
-    """An algorithm that learns from replay. A subclass writes `act` and `update`."""
+    """An off-policy algorithm learns from replay. A subclass writes `act` and `update`."""
 
     replay: Part = None
-    """If None, a user's from the settings, or else the one that suits the network."""
+    """If the replay is None, it becomes a user's from the settings, or else the one that suits the network."""
     usual_replay = Replay
 
     def __post_init__(self) -> None:

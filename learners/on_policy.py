@@ -24,25 +24,25 @@ from jaxcade.networks.units import in_points
 
 
 class LossBatch(NamedTuple):
-    """What a loss is given about each step of a batch."""
+    """A `LossBatch` holds what a loss is given about each step of a batch."""
 
     action: Array
     played_output: Array
-    """The logits or the action values that it was played by."""
+    """These are the logits or the action values that the step was played by."""
     returns: Array
     advantage: Array
-    """The return less the value that it was played by, over the deviation of the whole rollout's."""
+    """The advantage is the return less the value at the time of play, standardised over the whole rollout."""
     weight: Array
-    """They sum to 1, and filler has none."""
+    """The steps' weights sum to 1, and a filler step has none."""
     distribution: Distribution = Categorical()
-    """What the outputs of a policy mean."""
+    """The distribution says what the outputs of a policy mean."""
     value_unit: Numeric = 1.0
-    """What a value's error should be divided by."""
+    """A value's error should be divided by this unit."""
     reference_output: Array | None = None
-    """The outputs of a policy to stay near, if there is one."""
+    """These are the outputs of a reference policy to stay near, if there is one."""
 
     def reference_kl(self, outputs: Array) -> Array:
-        """The mean divergence from that policy."""
+        """Returns the mean KL divergence from the reference policy, or 0 if there is none."""
         if self.reference_output is None:
             return jnp.zeros(())
         return self.weight @ self.distribution.divergence(outputs, self.reference_output)
@@ -50,7 +50,10 @@ class LossBatch(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class OnPolicy(Algorithm):
-    """Plays a rollout, and makes a few passes over it. `ppo.py` has what is learned from each batch."""
+    """An on-policy algorithm plays a rollout, and makes a few passes over it.
+
+    `ppo.py` has what is learned from each batch.
+    """
 
     exploration: Exploration
 
@@ -62,7 +65,10 @@ class OnPolicy(Algorithm):
         return Policy(self.played_variables(state.network), state.steps)
 
     def played_variables(self, network: TrainState) -> Tree:
-        """A policy must learn from its own play, so any average of its weights is only for saving."""
+        """Returns the variables to play by.
+
+        A policy must learn from its own play, so any average of its weights is only for saving.
+        """
         return network.variables if self._has_action_values else network.variables_with(network.params)
 
     @property
@@ -77,7 +83,7 @@ class OnPolicy(Algorithm):
         return {"stacks": after[0], "before": before[1], "after": after[1], "output": outputs, "value": values}
 
     def learn(self, state: State, rollout: Rollout, key: Key) -> State:
-        """In the warm-up it only fits the input scaling."""
+        """Trains on a rollout for a few epochs. In the warm-up it only fits the input scaling."""
         if rollout.extras is None:
             raise ValueError("an on-policy learner learns only from its own play, and has not chosen these actions")
         return self.learn_on_policy(state, rollout, lambda state: self.train_epochs(state, rollout, key))
@@ -101,7 +107,7 @@ class OnPolicy(Algorithm):
         return rollout.segment().next_values(self.network, variables, after, played["value"])
 
     def outputs_by(self, params: Tree, state: State, rollout: Rollout) -> jax.Array:
-        """What other weights would have given at each step, from the memory that the rollout began with."""
+        """Returns what other weights would have output at each step, from the memory that the rollout began with."""
         played = rollout.extras
         inputs = merge_time(played["stacks"]), rollout.first, jax.tree.map(lambda each: each[0], played["before"])
         outputs = self.network.apply(state.network.variables_with(params), *inputs)[0]
@@ -127,11 +133,11 @@ class OnPolicy(Algorithm):
         return {}
 
     def steps(self, rollout: Rollout, rows: LossBatch) -> Tree:
-        """The (T, N) arrays that batches are cut from."""
+        """Returns the (T, N) arrays that batches are cut from."""
         return rollout.extras["stacks"], rollout.first, rows._replace(value_unit=UNSET)
 
     def batch(self, played: Tree, lanes: Array, steps: Tree, counts: Numeric = True) -> tuple[Tree, LossBatch]:
-        """The network's inputs and the loss's rows, from some `steps`. Any torso starts as it did in those lanes."""
+        """Returns the network's inputs and the loss's rows for some `steps`. Any torso starts as it did in `lanes`."""
         stacks, first, rows = steps
         rows = merge_time(rows._replace(weight=rows.weight * counts / (rows.weight * counts).sum().clip(1)))
         return (merge_time(stacks), first, jax.tree.map(lambda each: each[0][lanes], played["before"])), rows
@@ -150,7 +156,7 @@ class OnPolicyLearner(Learner):
     def for_env(
         cls, env: Environment, preset: str = "fast", *, seed: int = 0, load: File | None = None, **changes: Any
     ) -> Self:
-        """A learner with a preset that is fitted to `env`. Any setting may be changed by name."""
+        """Returns a learner with a preset that is fitted to `env`. Any setting may be changed by name."""
         learner = super().for_env(env, preset, seed=seed, load=load, **changes)
         asked, steps = learner.settings.batch_size, learner.rollout_steps * env.num_envs
         if asked > steps and "batch_size" not in changes:
@@ -161,5 +167,5 @@ class OnPolicyLearner(Learner):
         return learner
 
     def metrics(self) -> dict[str, float | None]:
-        """Figures for a log, as means over the last rollout's updates."""
+        """Returns metrics for a log, as means over the last rollout's updates."""
         return {"updates": None, **dict.fromkeys(self.state.metrics.names)} | super().metrics()

@@ -22,7 +22,9 @@ from jaxcade.networks.types import Array, File, Key, Tree
 
 
 class PolicyTester(learner):
-    """Samples the policy as training did, or with `greedy` takes its likeliest action. A torso keeps its memory.
+    """This player samples a policy as training did, or with `greedy` takes its likeliest action.
+
+    A torso keeps its memory.
 
     `num_actions` is a count, or the `env.spec.controls` of an action that is a vector. `load` is a native or a legacy
     weights file, or the `cnn` of any learner but DQN's kin. `plays_greedily` has the default of `greedy`. `rand_val`
@@ -52,7 +54,7 @@ class PolicyTester(learner):
 
     @property
     def protocol(self) -> AtariProtocol | None:
-        """How Atari was set up for these weights, if they have played it."""
+        """Returns how Atari was set up for these weights, if they have played it."""
         return protocol_of(self.cnn)
 
     def check_env(self, spec: EnvSpec) -> None:

@@ -24,19 +24,22 @@ from jaxcade.networks.types import Array, Key, Metrics, Network, Numeric, Part, 
 
 _UNIT_RATE = 0.1
 _FEWEST_TO_STANDARDIZE = 16
-"""Fewer advantages than this say too little of their own mean: one alone would always be 0."""
+"""Fewer advantages than this are not standardised, as they say too little of their mean: one alone would be 0."""
 _LARGEST_LOG_RATIO = 20.0
-"""The densities of many continuous numbers multiply, and could overflow."""
+"""The log ratio is capped here, as the densities of many continuous numbers multiply, and could overflow."""
 
 
 def ratios_of(outputs: Array, rows: LossBatch) -> jax.Array:
-    """Of each action's chance to the one that it was played with."""
+    """Returns the ratio of each action's probability now to the probability that it was played with."""
     new, old = (rows.distribution.log_prob(each, rows.action) for each in (outputs, rows.played_output))
     return jnp.exp(jnp.minimum(new - old, _LARGEST_LOG_RATIO))
 
 
 def clipped_gain(outputs: jax.Array, rows: LossBatch, clip_range: Numeric) -> jax.Array:
-    """Each row's. Nothing more is gained once an action's chance has changed by `clip_range` since it was played."""
+    """Returns PPO's clipped surrogate objective for each row.
+
+    Nothing more is gained once an action's probability has changed by `clip_range` since it was played.
+    """
     ratio = ratios_of(outputs, rows)
     return jnp.minimum(ratio * rows.advantage, ratio.clip(1 - clip_range, 1 + clip_range) * rows.advantage)
 
@@ -63,12 +66,12 @@ def clipped_terms(
 
 
 Objective = Callable[[Array, Array, LossBatch, ScheduledSettings], tuple[Array, Metrics]]
-"""From the network's outputs for each action and its values, to a loss and any other metrics."""
+"""An objective maps the network's outputs for each action, and its values, to a loss and any other metrics."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class PPO(OnPolicy):
-    """Finds generalised advantages, and descends on its `objective` in each batch."""
+    """PPO estimates generalised advantages, and descends on its `objective` in each batch."""
 
     objective: Objective
 
@@ -80,7 +83,7 @@ class PPO(OnPolicy):
         return rescaled(network, returns, shares, _UNIT_RATE), rows
 
     def forward(self, network: Network, stacks: Tree, first: Array, cell: Tree) -> tuple[Tree, ...]:
-        """Is the pass that trains. It returns the heads that `loss` gets: first the outputs, and then the values."""
+        """Runs the forward pass that trains, and returns the heads for `loss`: first the outputs, then the values."""
         return network(stacks, first, cell)[:2]
 
     def loss(self, heads: tuple[Tree, ...], rows: LossBatch, now: ScheduledSettings) -> tuple[Array, Metrics]:
@@ -110,7 +113,7 @@ class PPO(OnPolicy):
 
 
 class PPOLearner(OnPolicyLearner):
-    """Samples its policy, and improves it in steps that stay near the policy that played."""
+    """This learner samples its policy, and improves it in steps that stay near the policy that played."""
 
     settings_class: ClassVar[Any] = PPOSettings
     algorithm_class: ClassVar[type[OnPolicy]] = PPO

@@ -22,13 +22,16 @@ from jaxcade.networks.types import Metrics, Part
 def q_lambda_loss(
     q: jax.Array, values: jax.Array, rows: LossBatch, settings: ScheduledSettings
 ) -> tuple[jax.Array, Metrics]:
-    """A state's value is that of its best action, so the lambda returns are Q(lambda)'s."""
+    """Returns half the mean squared error of the taken actions' values against their targets.
+
+    A state's value is that of its best action, so the lambda returns are Q(lambda)'s.
+    """
     targets = rows.returns - settings.action_gap * regret(rows.played_output, rows.action)
     return rows.weight @ optax.l2_loss(chosen(q, rows.action), targets), {}
 
 
 class PQNLearner(OnPolicyLearner):
-    """It needs neither replay nor a target network: layer normalisation and Q(lambda) returns keep it steady."""
+    """This learner needs no replay or target network: layer normalisation and Q(lambda) returns keep it steady."""
 
     settings_class = PQNSettings
     algorithm_class = PPO

@@ -29,7 +29,7 @@ class PrioritizedDQN(DQN):
 
 
 class PrioritizedExperienceLearner(DQNLearner):
-    """Takes `DQNLearner`'s arguments.
+    """This learner is `DQNLearner` with prioritised replay, and takes the same arguments.
 
     Without an environment it has the legacy library's first network, whose stack is the 86x80 frames of one step.
     """

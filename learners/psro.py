@@ -20,21 +20,21 @@ from jaxcade.networks.types import File
 @dataclass(frozen=True, kw_only=True)
 class PSRO(League):
     def snapshot(self, state: Any) -> State:
-        """The next response keeps the features, and starts again from random play."""
+        """Adds the response to the pool, and starts the next, which keeps the features but begins from random play."""
         params = state.network.params
         params = params | {"policy": jax.tree.map(jnp.zeros_like, params["policy"])}
         return super().snapshot(state).changed(network=state.network._replace(params=params))
 
 
 class PSROLearner(LeagueLearner):
-    """Its `cnn` is the response that is being trained, and its weights files hold the mixture."""
+    """This learner trains by PSRO. Its `cnn` is the response in training, and its weights files hold the mixture."""
 
     settings_class = PSROSettings
     algorithm_class = PSRO
 
     @property
     def result(self) -> MixtureModel:
-        """Until the first response has joined the pool, that response stands in for the mixture."""
+        """Returns the pool's mixture. Until the first response has joined the pool, that response stands in for it."""
         pool = self.state.pool
         shares = pool.shares if pool.is_member.sum() > 1 else jax.nn.one_hot(LEARNER, len(pool.shares))
         return mixture_of(self.cnn, pool.params, shares)

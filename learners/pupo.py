@@ -21,7 +21,10 @@ from jaxcade.networks.types import Array, Key, Metrics
 
 
 def corrected_advantages(segment: Segment, errors: Array, ratios: Array, now: ScheduledSettings) -> jax.Array:
-    """An action that has become less likely since it was played counts for less, and so does all that followed it."""
+    """Returns V-trace advantages, from each step's TD error and probability ratio.
+
+    An action that has become less likely since it was played counts for less, and so does all that followed it.
+    """
     shares = jnp.minimum(ratios, 1)
     mix = jnp.where(segment.stop, 0.0, now.gae_lambda * shares)
     return lambda_return(shares * errors, ~segment.terminal * now.discount, jnp.zeros_like(errors), mix)
@@ -56,7 +59,7 @@ class PuPO(PPO):
 
 
 class PuPOLearner(PPOLearner):
-    """Its weights are those of any other policy."""
+    """This learner trains by PuPO. Its weights are those of any other policy."""
 
     settings_class = PuPOSettings
     algorithm_class = PuPO

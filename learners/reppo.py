@@ -33,7 +33,7 @@ _BINS = (151,)
 
 
 class REPPOState(State):
-    """Its network is the actor."""
+    """This is REPPO's state, whose `network` is the actor."""
 
     critic: TrainState = None  # type: ignore[assignment]
     temperature: Multiplier = None  # type: ignore[assignment]
@@ -46,7 +46,7 @@ class Steps(NamedTuple):
     played_output: Array
     returns: jax.Array
     next_features: Array
-    """The critic's, of the next state and an action there. It learns to foresee them."""
+    """These are the critic's features of the next state and an action there, which it learns to predict."""
     goes_on: Array
     weight: Array
 
@@ -76,7 +76,7 @@ class REPPO(Algorithm):
         return actions, memory, {"stacks": memory[0], "output": outputs}
 
     def learn(self, state: REPPOState, rollout: Rollout, key: Key) -> REPPOState:
-        """In the warm-up it only fits the input scaling."""
+        """Trains on a rollout for a few epochs. In the warm-up it only fits the input scaling."""
         return self.learn_on_policy(state, rollout, lambda state: self.train_epochs(state, rollout, key))
 
     def train_epochs(self, state: REPPOState, rollout: Rollout, key: Key) -> REPPOState:
@@ -96,7 +96,7 @@ class REPPO(Algorithm):
         return state.changed(metrics=state.metrics.add(jax.tree.map(jnp.mean, metrics)))
 
     def estimate_returns(self, state: REPPOState, rollout: Rollout, key: Key, now: ScheduledSettings) -> Steps:
-        """The entropy in the next state counts as a reward."""
+        """Returns the steps with their soft lambda returns, in which the next state's entropy counts as a reward."""
 
         def ahead(step: Tree) -> Tree:
             stacks, key = push(step[0], step[1], False), step[2]
@@ -133,7 +133,7 @@ class REPPO(Algorithm):
     def update_actor(
         self, state: REPPOState, batch: Steps, key: Key, now: ScheduledSettings
     ) -> tuple[REPPOState, Metrics]:
-        """Where it has moved too far already, it only moves back."""
+        """Updates the actor and its two multipliers. Where the policy has moved too far already, it only moves back."""
         policy, mean, temperature = self.network.distribution, batch.weight.dot, state.temperature.value
 
         def loss(heads: Tree) -> tuple[jax.Array, Metrics]:
@@ -156,7 +156,7 @@ class REPPO(Algorithm):
         ), metrics | {"temperature": temperature}
 
     def soft_parts(self, critic: Tree, stacks: Tree, outputs: Array, key: Key) -> tuple[Array, Array]:
-        """What the critic thinks of the policy, and the policy's entropy."""
+        """Returns the critic's expected value under the policy, and the policy's entropy."""
 
         def values_of(actions: Array | None) -> jax.Array:
             return self.head.values(self.critic.network.apply(critic, stacks, actions)[0][0])
@@ -165,7 +165,7 @@ class REPPO(Algorithm):
 
 
 class REPPOLearner(Learner):
-    """Its weights files hold the actor. The critic is in its `state`."""
+    """This learner trains by REPPO. Its weights files hold the actor, and the critic is in its `state`."""
 
     settings_class = REPPOSettings
     algorithm_class = REPPO

@@ -31,7 +31,7 @@ from jaxcade.networks.types import UNSET, Array, Key, Metrics, Network, Numeric,
 
 
 class SACState(ReplayState):
-    """Its network is the actor."""
+    """This is SAC's state, whose `network` is the actor."""
 
     critic: TrainState = UNSET
     temperature: Multiplier = UNSET
@@ -56,7 +56,7 @@ class SAC(OffPolicy):
         return actions, after, None if after[1] is None else {"cell": memory[1]}
 
     def train_batch(self, state: SACState, key: Key) -> tuple[SACState, Metrics]:
-        """Trains the critics alone on all but the last of `critic_batches` batches."""
+        """Draws `critic_batches` batches, and trains the critics on each and the actor on the last alone."""
         for index in range(1, self.settings.critic_batches):
             batch, weights, _ = self.draw(state, own_key := fold_in(key, 1 + index))
             state, _ = self.update_critics(state, batch, _shares(batch, weights), fold_in(own_key, 0), self.now(state))
@@ -71,7 +71,10 @@ class SAC(OffPolicy):
     def update_critics(
         self, state: SACState, batch: Batch, shares: Array, key: Key, now: ScheduledSettings
     ) -> tuple[SACState, Metrics]:
-        """The critics were not there as the steps were played, so any torso of theirs starts blank."""
+        """Makes one update of the critics, and moves their target.
+
+        The critics were not there as the steps were played, so any torso of theirs starts blank.
+        """
         critic, network, unremembered = state.critic, self.critic.network, batch.without_memory()
         outputs = forward(batch, self.network, state.network.variables, "outputs")[1]
         here, ahead = forward(unremembered, network, critic.target_variables, "encoded")
@@ -138,7 +141,7 @@ def _shares(batch: Batch, weights: Numeric) -> jax.Array:
 
 
 class SACLearner(Learner):
-    """Its weights files hold the actor. The critics and the replay are in its `state`."""
+    """This learner trains by SAC. Its weights files hold the actor; the critics and the replay are in its `state`."""
 
     settings_class = SACSettings
     algorithm_class = SAC

@@ -14,7 +14,7 @@ from jaxcade.networks.types import File, Tree
 
 
 class DQNTester(learner):
-    """Acts greedily but for a constant chance, `rand_val`, of a random action.
+    """This player acts greedily but for a constant chance, `rand_val`, of a random action.
 
     `load` is a native or a legacy weights file, or a Q-network. It decides the network and the frame stack.
     """
@@ -36,12 +36,12 @@ class DQNTester(learner):
         self.action_handler = ActionHandler.constant(rand_val, seed)
         self.exp_handler = q_callbacks.new_dataset(self, self.action_handler.rng, 1000)
         self.q_vals = RecentList()
-        """The action values behind each `get_game_action`."""
+        """This list holds the action values behind each `get_game_action`."""
         self._forget_frame()
 
     @property
     def protocol(self) -> AtariProtocol | None:
-        """How Atari was set up for these weights, if they have played it."""
+        """Returns how Atari was set up for these weights, if they have played it."""
         return protocol_of(self.cnn)
 
     def prepare(self, spec: EnvSpec, num_envs: int) -> Tree:

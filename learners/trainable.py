@@ -7,17 +7,17 @@ from jaxcade.networks.types import File, Part, Saved
 
 
 class Trainable(Protocol):
-    """What `jaxcade train` needs of any learner.
+    """This protocol is what `jaxcade train` needs of any learner.
 
     Each loop needs more: the host loop a `handlers.rollout.HostLearner`, and the offline one a
     `handlers.loops.offline.loop.OfflineLearner`. A class attribute `default_loop` may name the one to use.
     """
 
     settings_class: Part
-    """Declares the flags."""
+    """The settings class declares the learner's flags."""
     settings: Part
     cnn: Part
-    """What evaluation plays."""
+    """Evaluation plays this network."""
 
     @classmethod
     def for_env(cls, env: Environment, preset: str, *, seed: int, load: File | None, **changes: object) -> Self: ...

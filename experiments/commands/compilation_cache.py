@@ -18,7 +18,10 @@ _LOCK_SECONDS = 2
 
 
 def keep_compiled_programs() -> None:
-    """It counts only before JAX is imported. A user's own JAX_COMPILATION_CACHE_DIR stands; an empty one means none."""
+    """Turns on JAX's compilation cache, which works only before JAX is imported.
+
+    A user's own JAX_COMPILATION_CACHE_DIR stands, and an empty one means no cache.
+    """
     if "JAX_COMPILATION_CACHE_DIR" in os.environ:
         return
     folder = user_cache_path("jaxcade") / f"compiled-{_processor()}"
@@ -32,7 +35,10 @@ def keep_compiled_programs() -> None:
 
 
 def _remove_unfinished_entries(folder: Path) -> None:
-    """JAX writes an entry and then its time. After a kill between the two, it would fail to write any other."""
+    """Removes the cache entries that have no access time.
+
+    JAX writes an entry and then its time. After a kill between the two, it would fail to write any other.
+    """
     with filelock.FileLock(folder / ".lockfile", timeout=_LOCK_SECONDS):
         names = set(os.listdir(folder))
         for name in names:
@@ -41,7 +47,10 @@ def _remove_unfinished_entries(folder: Path) -> None:
 
 
 def _report_trouble_once(folder: Path) -> None:
-    """JAX warns for each program that it cannot read or write there, and compiles it as usual."""
+    """Reduces JAX's warnings about the cache to one.
+
+    JAX warns for each program that it cannot read or write there, and compiles it as usual.
+    """
     show, has_warned = warnings.showwarning, False
 
     def show_briefly(message: Any, *place: Any, **options: Any) -> None:
@@ -56,7 +65,10 @@ def _report_trouble_once(folder: Path) -> None:
 
 
 def _processor() -> str:
-    """A cluster's machines share a home, and one's programs may use instructions that another lacks."""
+    """Returns a hash of the processor's features.
+
+    A cluster's machines share a home folder, and one's programs may use instructions that another lacks.
+    """
     features = platform.machine()
     with suppress(OSError), Path("/proc/cpuinfo").open() as lines:
         features += next((line for line in lines if line.startswith(("flags", "Features"))), "")

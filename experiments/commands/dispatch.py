@@ -24,7 +24,7 @@ COMMANDS = {
 
 
 def run_command(arguments: list[str]) -> int:
-    """Returns the exit status."""
+    """Runs the command that the arguments name, and returns its exit status."""
     sys.path.append(os.getcwd())  # where a user's own modules are; last, so that they shadow nothing
     if os.path.basename(sys.path[0]) == "experiments":  # a script's folder, whose ppo.py would hide the user's
         sys.path.append(sys.path.pop(0))

@@ -106,7 +106,7 @@ def run(options: dict[str, Any]) -> int:
 
 
 def _traced(file: str, env_id: str, cnn: Any) -> tuple[Any, Any]:
-    """Where the steps go, and the arena that reports them."""
+    """Returns the `Trajectories` that collect the steps, and the traced arena that reports them."""
     from jaxcade.envs.arena.sources import arena_in
     from jaxcade.experiments.testbed.trajectories import Trajectories
     from jaxcade.learners.fitting import arena_protocol_of

@@ -31,7 +31,10 @@ class Parser(argparse.ArgumentParser):
         return options, unknown
 
     def respelled(self, arguments: list[str]) -> list[str]:
-        """In the forms that argparse knows: it takes `-1e2` for a flag, and no `true` or `false` after a switch."""
+        """Returns the arguments in the forms that argparse knows.
+
+        On its own, argparse takes `-1e2` for a flag, and accepts no `true` or `false` after a switch.
+        """
         words: list[str] = []
         for word in arguments:
             flag, _, value = word.partition("=")
@@ -56,7 +59,10 @@ def _switched(flag: str, truth: str) -> str:
 
 
 def add_flags(group: Any, settings: type[Settings], *, defaults: bool, skip: tuple[str, ...] = ()) -> None:
-    """A flag that is not given stays out of the result, so that files and presets can fill it in."""
+    """Adds a flag for each setting.
+
+    A flag that is not given stays out of the result, so that files and presets can fill it in.
+    """
     for name, (kind, declared) in settings.declared().items():
         if name in skip:
             continue
@@ -75,13 +81,13 @@ def add_flags(group: Any, settings: type[Settings], *, defaults: bool, skip: tup
 
 
 def typed(given: Mapping[str, Any], settings: type[Settings]) -> dict[str, Any]:
-    """Those of the given values that belong to `settings`, with text read as the type that it stands for."""
+    """Returns the given values that belong to `settings`, with text read as the type that it stands for."""
     declared = settings.declared()
     return {name: _read(value, declared[name][0]) for name, value in given.items() if name in declared}
 
 
 def _read(value: Any, kind: type) -> Any:
-    """What cannot be read is left for the settings to refuse by name."""
+    """Converts a value to its setting's type. What cannot be read is left for the settings to refuse by name."""
     if kind is str:
         return str(value) if type(value) is int else value
     if kind is tuple or not isinstance(value, str):

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def follow(run: RunSettings, changes: dict[str, Any]) -> int:
-    """For a process that lends its devices to process 0's loop. That one answers signals, and ends them all."""
+    """Lends this process's devices to the loop of process 0, which answers signals and ends all the processes."""
     from jaxcade.experiments.run.assembly import assemble
     from jaxcade.handlers.process.allocator import keep_freed_memory
     from jaxcade.handlers.process.stop_request import StopRequest
@@ -29,7 +29,7 @@ def follow(run: RunSettings, changes: dict[str, Any]) -> int:
 
 
 def train_and_report(opening: AbstractContextManager[list["Training"]], as_seeds: bool) -> int:
-    """Returns the exit status."""
+    """Trains the runs until they stop, prints their summary, and returns the exit status."""
     from jaxcade.envs.checks import BrokenEnvironment
     from jaxcade.experiments.run.opening import train_all
     from jaxcade.experiments.run.summary import summary, summary_of_seeds

@@ -15,7 +15,10 @@ _RETRY_SECONDS = 0.05
 
 @contextmanager
 def heeding_ctrl_c() -> Iterator[None]:
-    """A process that was told to ignore it, as a shell's background job is, still does."""
+    """Makes Ctrl-C reliably end the code in this context.
+
+    A process that was told to ignore Ctrl-C, as a shell's background job is, still ignores it.
+    """
     is_main = threading.current_thread() is threading.main_thread()
     if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
         yield
@@ -23,7 +26,7 @@ def heeding_ctrl_c() -> Iterator[None]:
     report = sys.unraisablehook
 
     def raise_again(unraisable: Any) -> None:
-        """It was raised in a finaliser or in a callback of the garbage collector, from where nothing gets out."""
+        """Repeats a Ctrl-C that was lost in a finaliser or a garbage collector's callback, which nothing escapes."""
         if unraisable.exc_type is KeyboardInterrupt:
             threading.Timer(_RETRY_SECONDS, signal.raise_signal, [signal.SIGINT]).start()
         else:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NoReturn
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-"""Nobody's mistake."""
+"""These errors mean that there is no room to write, which is not the user's mistake."""
 
 
 def fail(message: object, status: int = 2) -> NoReturn:
@@ -28,7 +28,10 @@ def check_destination(flag: str, path: Path) -> None:
 
 @contextmanager
 def reporting_mistakes() -> Iterator[None]:
-    """For the code that reads input. Set JAXCADE_TRACEBACK to see where an error came from."""
+    """Turns errors in the code that reads input into one message and an exit.
+
+    Set JAXCADE_TRACEBACK to see where an error came from.
+    """
     try:
         yield
     except BrokenPipeError:

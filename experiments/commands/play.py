@@ -86,7 +86,7 @@ def _in_the_terminal(env_id: str | None, settings: PlaySettings) -> int:
 
 
 Playing = tuple[envs.Environment, envs.EnvSpec, Callable[[Any], Any]]
-"""The environment, how it is seen, and what plays and records one game."""
+"""A `Playing` holds the environment, its spec as the player sees it, and a function that plays and records a game."""
 
 
 def _by_keyboard(env_id: str, settings: PlaySettings, window: Any) -> Playing:

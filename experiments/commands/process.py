@@ -6,4 +6,7 @@ import time
 STARTED = time.monotonic() - time.process_time()
 
 is_a_command = False
-"""As opposed to a script, which may have set things in its modules that another process would lack."""
+"""This is true for the `jaxcade` command, and false for a script.
+
+A script may have set things in its modules that another process would lack.
+"""

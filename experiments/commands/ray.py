@@ -14,7 +14,7 @@ from jaxcade.experiments.commands.mistakes import reporting_mistakes
 from jaxcade.networks.validation import Settings, setting
 
 NO_REPORTS = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_USAGE_STATS_REPORT_URL": ""}
-"""Without the second, Ray would report that its reports are off."""
+"""These variables turn off Ray's usage reports. Without the second, Ray would report that its reports are off."""
 _LOOPBACK = "127.0.0.1"
 _CLUSTER_FILE = "~/ray_bootstrap_config.yaml"
 

@@ -60,7 +60,7 @@ def run(options: dict[str, Any]) -> int:
 
 
 def _train(jobs: list[Job], settings: SweepSettings, stop: "StopRequest") -> dict[str, str]:
-    """Why each run that failed did so."""
+    """Trains the unfinished jobs, and returns the reason for each failure, by the name of the run's folder."""
     due = [job for job in jobs if not job.is_finished]
     print(f"{len(due)} of {len(jobs)} runs to train; each prints to its {OUTPUT}", file=sys.stderr)
     if settings.address:

@@ -93,7 +93,7 @@ def _chart_path(given: str | None, agent: Path) -> Path:
 
 
 def _candidate(agent: str, settings: TestbedSettings) -> tuple[Any, ArenaProtocol, dict[str, Any] | None]:
-    """Who plays, with what senses, and the statistics that its observations are scaled by."""
+    """Returns the player, the protocol that gives its senses, and the statistics that scale its observations."""
     from jaxcade.experiments.run.scorer import tester_of
     from jaxcade.experiments.testbed.baselines import BASELINES
     from jaxcade.learners.fitting import arena_protocol_of, normalization_of

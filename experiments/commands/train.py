@@ -42,7 +42,10 @@ def _add_run_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def _named_algorithm(words: list[str]) -> str | None:
-    """After one of the learner's flags, only a known name can be told from that flag's value."""
+    """Returns the algorithm that the arguments name, if any.
+
+    After one of the learner's flags, only a known name can be told from that flag's value.
+    """
     if words and not words[0].startswith("-"):
         return words[0]
     return next((word for word in words if word.lower() in algorithms.ALGORITHMS), None)

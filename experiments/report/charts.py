@@ -25,7 +25,7 @@ _FILES = {"svg": {"Date": None, "Creator": None}, "pdf": {"CreationDate": None}}
 
 
 class Charts:
-    """Gives each method one look in all figures."""
+    """`Charts` draws a report's figures, and gives each method the same look in all of them."""
 
     def __init__(self, methods: Sequence[str]) -> None:
         self._looks = {
@@ -34,7 +34,10 @@ class Charts:
         }
 
     def curves(self, title: str, methods: Mapping[str, list[np.ndarray]], clock: Clock, score: str) -> Figure:
-        """Each seed, and their mean for as long as all of them ran. A curve's rows are (step, seconds, score)."""
+        """Draws each seed's curve, and their mean for as long as all of them ran.
+
+        A curve's rows are (step, seconds, score).
+        """
         axes = self._axes(title, list(methods))
         clock.label(axes)
         for method, seeds in methods.items():
@@ -59,7 +62,7 @@ class Charts:
         return _figure_of(axes)
 
     def estimates(self, title: str, methods: Mapping[str, Estimate], measure: str) -> Figure:
-        """A dot and its interval for each method."""
+        """Draws a dot and its interval for each method."""
         axes = self._axes(title, list(methods))
         for place, (method, (value, interval)) in enumerate(methods.items()):
             axes.plot(place, value, "o", color=self._looks[method]["color"])
@@ -97,7 +100,7 @@ def draw_payoffs(title: str, joined: np.ndarray, payoffs: np.ndarray) -> Figure:
 
 
 def encoded(figure: Figure, kind: str) -> bytes:
-    """As `svg` or `pdf`. Text stays text, which can be searched and edited."""
+    """Returns the figure as an `svg` or a `pdf` file. Text stays text, which can be searched and edited."""
     file = io.BytesIO()
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "", "pdf.fonttype": 42}):
         figure.savefig(file, format=kind, metadata=_FILES[kind])
@@ -123,5 +126,5 @@ def _wrapped(text: str) -> str:
 
 
 def _at(x: np.ndarray, times: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """Where many games fall between two points, they are averaged and not skipped."""
+    """Interpolates the scores at `x`. Where many games fall between two points, they are averaged and not skipped."""
     return np.interp(x, times, uniform_filter1d(scores, 1 + len(scores) // _POINTS))

@@ -20,7 +20,10 @@ _STEPS = 225
 # Gymnasium draws with pygame, which would complain at length of a server's missing screen and sound.
 @mock.patch.dict(os.environ, SDL_VIDEODRIVER="dummy", SDL_AUDIODRIVER="dummy")
 def film_clip(run: Path, trusted_envs: frozenset[str]) -> bytes:
-    """A GIF. An environment that imports a user's module is built only if it is among `trusted_envs`."""
+    """Returns a GIF of the run's best weights at play.
+
+    An environment that imports a user's module is built only if it is among `trusted_envs`.
+    """
     weights = find_weights(str(run))
     cnn = open_weights(weights)
     named = (cnn.environment or {}).get("id")

@@ -23,7 +23,7 @@ _LATEX = str.maketrans(
 
 
 def export(blocks: Iterable[Block], folder: Path) -> int:
-    """Returns the number of files, which are named after their section and their title."""
+    """Writes the charts and tables as files named after their section and title, and returns how many it wrote."""
     folder.mkdir(parents=True, exist_ok=True)
     section, seen = "", Counter[str]()
     for block in blocks:
@@ -51,7 +51,7 @@ def _slug(text: str) -> str:
 
 
 def _csv(table: Table) -> str:
-    """An estimate takes three columns, of plain numbers."""
+    """Returns the table as CSV, in which an estimate takes three columns of plain numbers."""
     has_bounds = [any(isinstance(cell, Estimate) for cell in cells) for cells in zip(*table.rows, strict=True)]
     headings = [(name, f"{name}, low", f"{name}, high") for name in table.headings]
     text = io.StringIO()
@@ -68,7 +68,7 @@ def _with_bounds(cell: Any) -> tuple[Any, ...]:
 
 
 def _inert(cell: Any) -> Any:
-    """A spreadsheet would run text that begins like a formula."""
+    """Escapes text that begins like a formula, which a spreadsheet would otherwise run."""
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 

@@ -10,14 +10,17 @@ from jaxcade.experiments.report.results import Result
 
 
 class Method(NamedTuple):
-    """Its seeds in one environment."""
+    """A method has a label, and the results of its seeds in one environment."""
 
     label: str
     results: list[Result]
 
 
 def grouped(results: Sequence[Result]) -> dict[str, list[Method]]:
-    """By environment. A label is the algorithm, and the settings in which its runs differ in some environment."""
+    """Groups the results into methods, by environment.
+
+    A method's label is its algorithm, and the settings in which that algorithm's runs differ in some environment.
+    """
     seeds: dict[tuple[str, str], list[Result]] = defaultdict(list)
     rivals: dict[tuple[str, str], list[Result]] = defaultdict(list)
     for result in results:
@@ -39,7 +42,7 @@ def grouped(results: Sequence[Result]) -> dict[str, list[Method]]:
 
 
 def relabelled(by_env: dict[str, list[Method]], labels: Sequence[str]) -> dict[str, list[Method]]:
-    """Each label is `OLD=NEW`, where OLD is a method's name, or a folder whose runs are of one method."""
+    """Renames methods by labels `OLD=NEW`, where OLD is a method's name or a folder whose runs are of one method."""
     names = dict(_renaming(label, [each for methods in by_env.values() for each in methods]) for label in labels)
     renamed = {env: [Method(names.get(label, label), runs) for label, runs in each] for env, each in by_env.items()}
     for env, methods in renamed.items():
@@ -49,7 +52,7 @@ def relabelled(by_env: dict[str, list[Method]], labels: Sequence[str]) -> dict[s
 
 
 def _renaming(label: str, methods: list[Method]) -> tuple[str, str]:
-    """Either side may hold an `=` of its own."""
+    """Returns the old and the new name from a label `OLD=NEW`. Either side may hold an `=` of its own."""
     for place in reversed([place for place, letter in enumerate(label) if letter == "="]):
         old, new = label[:place].strip(), label[place + 1 :].strip()
         found = {each.label for each in methods if each.label.casefold() == old.casefold()}

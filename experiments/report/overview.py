@@ -21,11 +21,11 @@ _IMPROVEMENT = (
 )
 
 Scores = dict[str, dict[str, list[float]]]
-"""By method and by game, the score of each seed."""
+"""`Scores` holds the score of each seed, by method and by game."""
 
 
 def about_all_games(by_env: dict[str, list[Method]], charts: Charts, kind: str) -> Iterator[Block]:
-    """`kind` names the final scores."""
+    """Yields the report's section that compares methods across games. `kind` names the final scores."""
     normalised = _scores(by_env, lambda result: result.normalised)
     blocks = [*_normalised(normalised, charts, kind)] if normalised else []
     if len(by_env) > 1:

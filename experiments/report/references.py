@@ -65,7 +65,10 @@ RANDOM_AND_HUMAN = {
 
 
 def human_normalised(env_id: str, score: float) -> float | None:
-    """0 is random play and 1 the human tester. Only ALE's own games have such references."""
+    """Returns the score on a scale where random play is 0 and the human tester is 1.
+
+    Only ALE's own games have such references, so any other gives None.
+    """
     kind, _, game = env_id.partition(":")
     if kind not in ("ale", "ale-ram") or game not in RANDOM_AND_HUMAN:
         return None

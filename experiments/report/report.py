@@ -29,7 +29,7 @@ def write_report(
     trusted_envs: frozenset[str] = frozenset(),
     labels: Sequence[str] = (),
 ) -> list[Block]:
-    """Returns what the page shows."""
+    """Writes the report on the runs to `out`, and returns the blocks that its page shows."""
     results = read_results(runs)
     by_env = relabelled(grouped(results), labels)
     charts = Charts(sorted({method.label for methods in by_env.values() for method in methods}))

@@ -23,7 +23,7 @@ from jaxcade.handlers.loops.base import RECENT_GAMES
 MAX_RUNS = 2_000
 TRAINING, EVALUATION = "Training score", "Evaluation score"
 _INCIDENTAL = {"env", "seed", "out", "log_every", "save_seconds", "address", "player"}
-"""Runs that differ only in these are one method."""
+"""Runs that differ only in these settings count as one method."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Result:
     settings: dict[str, Any]
     scores: Scores
     by_evaluation: bool = False
-    """Whether its final score is its last evaluation's."""
+    """This says whether the run's final score is that of its last evaluation."""
 
     @classmethod
     def read(cls, path: Path) -> "Result":
@@ -48,20 +48,20 @@ class Result:
         return cls(path, env, config.get("seed", 0), settings, read_scores(path, check=True))
 
     def repeats(self, other: "Result") -> bool:
-        """Whether they are one run, as a folder and its backup are, though either may have gone further."""
+        """Returns whether two results are one run, as a folder and its backup are, even if one has gone further."""
         if (self.env, self.seed, self.settings) != (other.env, other.seed, other.settings):
             return False
         count = min(len(self.scores.games), len(other.scores.games), RECENT_GAMES)
         return all(map(np.array_equal, self._opening(count), other._opening(count)))
 
     def _opening(self, count: int) -> list[np.ndarray]:
-        """The steps and scores of its first games, and of any evaluations among them."""
+        """Returns the steps and scores of the run's first games, and of any evaluations among them."""
         games, evaluations = self.scores.games[:count, ::2], self.scores.evaluations[:, ::2]
         return [games, evaluations[evaluations[:, 0] <= games[:, 0].max(initial=0)]]
 
     @cached_property
     def training_curve(self) -> np.ndarray:
-        """Empty where the run's logged games are those of its evaluations."""
+        """Returns the running mean of the training scores, which is empty if the logged games are evaluations."""
         return self.scores.recent_means()[: 0 if scores_by_evaluation(self.settings) else None]
 
     @property
@@ -70,7 +70,10 @@ class Result:
 
     @property
     def evaluation_score(self) -> float | None:
-        """Of the last weights. A run with no training games has no other score, so there the latest one counts."""
+        """Returns the evaluation score of the last weights, if they have one.
+
+        A run with no training games has no other score, so there the latest evaluation counts.
+        """
         if not len(evaluations := self.scores.evaluations):
             return None
         is_final = evaluations[-1, 0] == self.scores.reached[0] or scores_by_evaluation(self.settings)
@@ -78,7 +81,7 @@ class Result:
 
     @property
     def final(self) -> float | None:
-        """The score by which it is compared with other runs."""
+        """Returns the score by which the run is compared with others."""
         return self.evaluation_score if self.by_evaluation else self.training_score
 
     @property
@@ -91,20 +94,23 @@ class Result:
 
     @cached_property
     def final_info(self) -> dict[str, float]:
-        """The means of the numbers in the last `info` of the games behind the final score."""
+        """Returns the means of the numbers in the last `info` of the games behind the final score."""
         prefix, last = EVAL_INFO if self.by_evaluation else INFO, [{}, *read_metrics(self.path / METRICS)][-1]
         return {name.removeprefix(prefix): value for name, value in last.items() if name.startswith(prefix)}
 
 
 def read_results(runs: Iterable[Path]) -> list[Result]:
-    """All with one kind of final score: evaluations if each run that has a score ends in one, or else games."""
+    """Reads the runs' results, all with one kind of final score.
+
+    That is the evaluation score if each run that has a score ends in an evaluation, or else the training score.
+    """
     results = _without_copies([Result.read(path) for path in runs])
     by_evaluation = all(each.evaluation_score is not None for each in results if len(each.scores.games))
     return [replace(each, by_evaluation=by_evaluation) for each in results]
 
 
 def _without_copies(results: list[Result]) -> list[Result]:
-    """Of each run, the folder that has gone furthest."""
+    """Returns the results without duplicates, keeping for each run the folder that has gone furthest."""
     kept: list[Result] = []
     for result in sorted(results, key=lambda each: -each.scores.reached[0]):
         if original := next((each for each in kept if each.repeats(result)), None):
@@ -116,7 +122,7 @@ def _without_copies(results: list[Result]) -> list[Result]:
 
 
 def find_runs(sources: Iterable[str | os.PathLike]) -> list[Path]:
-    """A folder of runs, such as a sweep's, stands for them all, at any depth."""
+    """Returns the run folders in `sources`. A folder of runs, such as a sweep's, stands for them all, at any depth."""
     runs: dict[Path, Path] = {}
     for source in sources:
         path = Path(os.path.expanduser(source))
@@ -130,7 +136,10 @@ def find_runs(sources: Iterable[str | os.PathLike]) -> list[Path]:
 
 
 def _runs_in(top: Path) -> Iterator[Path]:
-    """Other programs have a config of that name too, so a folder deep down must also have a run's log."""
+    """Yields the run folders in and under `top`.
+
+    Other programs have a config of the same name, so a folder deep down must also have a run's log.
+    """
     visited = set[Path]()
     for name, folders, files in os.walk(top, followlinks=True):
         path = Path(name)

@@ -39,7 +39,7 @@ def clip_of_the_best(methods: list[Method], trusted_envs: frozenset[str]) -> Blo
 
 
 def _curves(env: str, methods: list[Method], charts: Charts) -> Iterator[Chart]:
-    """An evaluation at the very end is no curve."""
+    """Yields the charts of training and evaluation scores. A lone evaluation at the very end makes no curve."""
     training = {label: [each.training_curve for each in results] for label, results in methods}
     evaluations = {label: [each.scores.evaluations for each in results] for label, results in methods}
     kinds = (TRAINING, "training score (last 20 games)", training, 1), (EVALUATION, "evaluation score", evaluations, 2)
@@ -64,7 +64,7 @@ def _scores(methods: list[Method]) -> Table:
 
 
 def _mean(scores: Sequence[float | None]) -> Estimate | None:
-    """Of all seeds or of none, since those that lack a score may be the worst."""
+    """Returns the mean over the seeds, or None if any lacks a score, since those may be the worst."""
     return None if None in scores else mean_of(np.array(scores))
 
 
@@ -79,7 +79,7 @@ def _infos(methods: list[Method]) -> Iterator[Table]:
 
 
 def _payoffs(methods: list[Method]) -> Iterator[Block]:
-    """Of each method's first seed."""
+    """Yields a chart and a table of the pool's payoffs, for the first seed of each method that has a pool."""
     pools = {label: table for label, results in methods if (table := read_payoffs(results[0].path)) is not None}
     for label, table in pools.items():
         yield Chart(f"Payoffs of {label}", draw_payoffs(f"The pool of {label}", table[:, 0], table[:, 2:]))

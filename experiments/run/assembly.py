@@ -31,13 +31,13 @@ from jaxcade.networks.model import Model
 
 _ON_ATARI, _ELSEWHERE = RunSize(16, 1_000_000), RunSize(8, 100_000)
 _OFFLINE_EVALUATIONS = 5
-"""In a run of the default length."""
+"""An offline run of the default length has this many evaluations."""
 _SELF_PLAY_PERIODS = {True: 1_000_000, False: 50_000}
-"""Steps between evaluations, by whether the game is in JAX."""
+"""Self-play has this many steps between evaluations, by whether the game is in JAX."""
 _TICKS_PER_CHUNK = 128
-"""About how many steps Python takes in an evaluation while the compiled loop trains for a usual chunk."""
+"""An evaluation takes about this many steps in Python while the compiled loop trains for a usual chunk."""
 _UNASKED_MEMORY_SHARE = 0.5
-"""Of what is free on the device, for a replay. The run should also resume on a busier day."""
+"""A replay may take this share of the device's free memory unasked, so that the run also resumes on a busier day."""
 _RULES = (
     "sticky",
     "exact",
@@ -54,7 +54,7 @@ _RULES = (
 
 class Parts(NamedTuple):
     run: RunSettings
-    """With every default filled in."""
+    """The run's settings have every default filled in."""
     learner: Trainable
     loop: Loop
     evaluator: Evaluator
@@ -150,12 +150,15 @@ def _evaluator(run: RunSettings, learner: Trainable, env: envs.Environment) -> E
 
 
 def _may_be_a_simulator(run: RunSettings) -> bool:
-    """Whether evaluations would open a second copy of something that may allow only one."""
+    """Returns whether evaluations would open a second copy of an environment that may allow only one."""
     return not (run.eval_env or run.opponent or is_atari(run.given("env")) or is_jax(run.given("env")))
 
 
 def _environment(run: RunSettings, loaded: Model | None) -> envs.Environment:
-    """Loaded weights, or else a dataset, decide how observations are made. The game's rules are this run's own."""
+    """Builds the run's environment.
+
+    Loaded weights, or else a dataset, decide how observations are made. The game's rules are this run's own.
+    """
     known, arena, normalization, spec = None, None, None, None
     if loaded:
         known, arena, normalization = protocol_of(loaded), arena_protocol_of(loaded), normalization_of(loaded)
@@ -261,13 +264,13 @@ def _loop(run: RunSettings, learner_class: Any) -> str:
 
 
 def _compiles(run: RunSettings, learner_class: Any) -> bool:
-    """Returns whether the compiled loop seems to suit. It has the last word, as it is built."""
+    """Returns whether the compiled loop seems to suit the run. The loop itself has the last word, as it is built."""
     has_algorithm = hasattr(learner_class, "algorithm") and not users_own(learner_class)
     return is_jax(run.given("env")) and not run.opponent and has_algorithm
 
 
 def _from_anywhere(env: str) -> str:
-    """A ROM's or an arena's path as one that holds in any working folder."""
+    """Returns the environment's id, with any ROM's or arena's path spelled to hold in any working folder."""
     if is_arena(env):
         from jaxcade.envs.arena.sources import from_anywhere
 

@@ -16,7 +16,10 @@ _JOIN_SECONDS = 300
 
 @dataclass(frozen=True, kw_only=True)
 class Cluster(Settings):
-    """Not part of a run's config, as a run may resume on any number of processes."""
+    """These settings place a process in a cluster.
+
+    They are not part of a run's config, as a run may resume on any number of processes.
+    """
 
     coordinator: str | None = setting(None, "HOST:PORT at which process 0 listens for the others.")
     processes: int = setting(1, "How many share the compiled loop. Give each the same command.", low=1)
@@ -64,7 +67,7 @@ def join_processes(coordinator: str, processes: int, process_id: int) -> None:
 
 
 def loopback_of(address: str) -> str | None:
-    """The loopback address of its kind, if HOST:PORT is on loopback, however that is spelled."""
+    """Returns the loopback address of the same IP version if HOST:PORT is on loopback, however that is spelled."""
     host = address.rpartition(":")[0].strip("[]")
     found = ipaddress.ip_address(socket.getaddrinfo(host, None)[0][4][0])
     found = getattr(found, "ipv4_mapped", None) or found

@@ -24,7 +24,7 @@ from jaxcade.networks.validation import Settings, setting, suggestion, too_new
 FORMAT_VERSION = 3
 MAX_SEED = 2**32 - 1
 MAX_SEEDS = 200
-"""Each keeps four files open, and 1,024 is a usual limit."""
+"""Seeds are limited because each keeps four files open, and 1,024 open files is a usual limit."""
 MAX_EVAL_ENVS = 16
 EVAL_EPSILON = 0.001
 _PLURALS = {"env_arg": "env_args", "wrapper": "wrappers"}
@@ -145,7 +145,7 @@ class RunSettings(Settings):
     log_every: int = setting(2_000, "Steps between lines of metrics.", low=1)
     save_seconds: float = setting(60.0, "Seconds between saves of the weights and the state.", low=0)
     objects: Mapping[str, object] = field(default_factory=dict, compare=False)
-    """What `algorithm`, `env` and `eval_env` stand for, where they were given as Python objects."""
+    """This holds what `algorithm`, `env` and `eval_env` stand for, where they were given as Python objects."""
     names_its_preset: bool = field(default=True, compare=False)
 
     def __post_init__(self) -> None:
@@ -181,21 +181,24 @@ class RunSettings(Settings):
 
     @property
     def keeps_its_latest(self) -> bool:
-        """Whether its latest weights count as its best, whatever they score.
+        """Returns whether the run's latest weights count as its best, whatever they score.
 
         To beat a weak opponent by more is no sign of better play. An offline run must not choose by playing unasked.
         """
         return self.is_self_play or bool(self.dataset and not self.eval_every)
 
     def given(self, name: str) -> Any:
-        """The object behind a setting, or else its value."""
+        """Returns the Python object behind a setting, or else the setting's value."""
         return self.objects.get(name, getattr(self, name))
 
 
 def requested_settings(
     given: Mapping[str, object], in_config: Mapping[str, object], config: object
 ) -> tuple[RunSettings, dict[str, Any]]:
-    """From flags or keywords, which override those in the file `config`. None counts as not given."""
+    """Returns the run's settings and the changes to the learner's preset, from flags or keywords.
+
+    Those override the values in the file `config`. None counts as not given.
+    """
     given = {_PLURALS.get(name, name): value for name, value in given.items() if value is not None}
     if "preset" in in_config and given.get("preset", in_config["preset"]) != in_config["preset"]:
         raise ValueError(f"{config} is written for the {in_config['preset']} preset; leave out --preset, or --config")
@@ -210,12 +213,15 @@ def requested_settings(
 
 
 def _is_a_runs_own(values: Mapping[str, object]) -> bool:
-    """As opposed to a config that a user wrote, which has only some settings."""
+    """Returns whether a run wrote this config, as opposed to a user, whose config has only some settings."""
     return values.keys() >= {"save_seconds", "log_every", "flip_kernels"}
 
 
 def split_settings(given: dict[str, Any], source: object) -> tuple[RunSettings, dict[str, Any]]:
-    """The run's settings, and the changes to the learner's preset. `source` is the file to blame, if there is one."""
+    """Splits the values into the run's settings and the changes to the learner's preset.
+
+    `source` is the file to blame for a mistake, if there is one.
+    """
     refuse_unnamed(given, source)
     given = {name: os.fspath(value) if isinstance(value, os.PathLike) else value for name, value in given.items()}
     objects = {}
@@ -245,7 +251,7 @@ def refuse_unnamed(given: Mapping[str, object], source: object) -> None:
 def stored_settings(
     run_folder: Path, objects: Mapping[str, object] | None = None
 ) -> tuple[RunSettings, dict[str, Any]]:
-    """`objects` stand in for the config's records of them."""
+    """Reads the run's and the learner's settings from a run folder. `objects` replace the config's records of them."""
     stored = read_config(run_folder / CONFIG)
     for name, value in (objects or {}).items():
         if name not in stored:
@@ -260,7 +266,7 @@ def stored_settings(
 
 
 def _identified(name: str, value: object) -> tuple[object, object]:
-    """What a config holds for a setting, and what a run is built from."""
+    """Returns what a config records for a setting, and the value that a run is built from."""
     if name == "algorithm" and not isinstance(value, str):
         return algorithms.name_of(value), value
     if name in ("env", "eval_env") and not isinstance(value, str):
@@ -269,18 +275,18 @@ def _identified(name: str, value: object) -> tuple[object, object]:
 
 
 def from_origin(run: RunSettings, run_folder: Path) -> RunSettings:
-    """With the folder's own copy of any weights that the run fine-tunes."""
+    """Returns the settings with `load` pointing at the folder's own copy of any weights that the run fine-tunes."""
     return run.replace(load=str(run_folder / ORIGIN), flip_kernels=False) if run.load else run
 
 
 def dump_config(run: RunSettings, learner: Settings) -> bytes:
-    """Without `out`, so that the file can repeat the run somewhere else."""
+    """Returns the run's config as TOML, without `out`, so that the file can repeat the run somewhere else."""
     values = {"format_version": FORMAT_VERSION} | run.values() | learner.values() | {"out": None}
     return tomli_w.dumps({name: recorded(value) for name, value in values.items() if value not in (None, ())}).encode()
 
 
 def read_config(path: Path) -> dict[str, Any]:
-    """A flat table, but for the environment's arguments and wrappers."""
+    """Reads a config file, which must be a flat table but for the environment's arguments and wrappers."""
     table = read_toml(path)
     for key, value in table.items():
         if isinstance(value, dict | list) and setting_name(key) not in _PLURALS.values():
@@ -291,7 +297,7 @@ def read_config(path: Path) -> dict[str, Any]:
 
 
 def setting_name(key: str) -> str:
-    """Keys may have any letter case, and hyphens for underscores."""
+    """Returns the setting that a key names. Keys may have any letter case, and hyphens for underscores."""
     name = key.strip().lower().replace("-", "_")
     return _PLURALS.get(name, name)
 
@@ -308,7 +314,7 @@ def by_name(
 
 
 def check_version(values: dict[str, Any], path: Path) -> int:
-    """Takes it out of `values`."""
+    """Removes the format version from `values` and returns it. An unknown version is refused."""
     version = values.pop("format_version", FORMAT_VERSION)
     if str(version) not in map(str, range(1, FORMAT_VERSION + 1)):
         raise ValueError(too_new(path, version, FORMAT_VERSION))
@@ -316,7 +322,7 @@ def check_version(values: dict[str, Any], path: Path) -> int:
 
 
 def scores_by_evaluation(config: Mapping[str, Any]) -> bool:
-    """Whether a run has no training games whose scores mean anything, so that it logs those of its evaluations."""
+    """Returns whether a run logs its evaluations' games, as it has no training games whose scores mean anything."""
     return bool(config.get("dataset")) or _is_self_play(config)
 
 

@@ -19,11 +19,11 @@ _TITLE_LETTERS = 120
 
 
 class Clock(NamedTuple):
-    """What a curve is drawn against."""
+    """A clock is the horizontal axis that a curve is drawn against."""
 
     name: str
     column: int
-    """Of the arrays in `Scores`."""
+    """The clock's readings are in this column of the arrays in `Scores`."""
     unit: int
 
     def label(self, axes: Axes) -> None:

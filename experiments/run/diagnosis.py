@@ -13,15 +13,15 @@ from jaxcade.networks.types import Array
 
 _FEWEST_ACTIONS = 20
 _MOST_OTHER_ACTIONS = 0.01
-"""As a share. An evaluation makes a few random moves."""
+"""Play counts as constant if at most this share of its actions differ, as an evaluation makes a few random moves."""
 _SAME_NUMBER = 0.02
 _DIVERGED_LOSS = 10_000
-"""For returns of up to a few dozen, as scaled or clipped rewards give."""
+"""A loss above this has diverged, for returns of up to a few dozen, as scaled or clipped rewards give."""
 _FEWEST_GAMES = 2
 
 
 class ActionLog:
-    """Notes the actions of an evaluation, as its `record`."""
+    """An `ActionLog` notes the actions of an evaluation, to which it is passed as `record`."""
 
     def __init__(self) -> None:
         self._actions: list[Array] = []
@@ -31,7 +31,7 @@ class ActionLog:
 
     @property
     def is_constant(self) -> bool:
-        """Whether nearly all of them were the same index, or the same vector."""
+        """Returns whether nearly all the actions were the same index, or the same vector."""
         if sum(map(len, self._actions)) < _FEWEST_ACTIONS:
             return False
         actions = np.concatenate(self._actions)
@@ -41,14 +41,14 @@ class ActionLog:
 
 @dataclass(frozen=True, kw_only=True)
 class Findings:
-    """What a run has seen by its end."""
+    """The findings are what a run has seen by its end."""
 
     algorithm: str
     settings: Any
     has_vector_actions: bool
     training_scores: Sequence[float]
     scores: Sequence[float] = ()
-    """Of the last weights' evaluation, if they had one."""
+    """These scores are from the last weights' evaluation, if they had one."""
     random_scores: Sequence[float] = ()
     always_one_action: bool = False
     has_seen_reward: bool = True
@@ -56,7 +56,10 @@ class Findings:
 
     @property
     def comparison(self) -> tuple[Sequence[float], Sequence[float], str]:
-        """The last scores, those to beat, and what the latter are. Without an evaluation, training games stand in."""
+        """Returns the last scores, those to beat, and a name for the latter.
+
+        Without an evaluation, training games stand in.
+        """
         if self.scores and self.random_scores:
             return self.scores, self.random_scores, "random play"
         count = min(len(self.training_scores) // 2, 20)
@@ -90,7 +93,7 @@ def diagnosis(findings: Findings, longer_run: str) -> Iterator[str]:
 
 
 def is_clearly_above(scores: Sequence[float], baseline: Sequence[float]) -> bool:
-    """Returns whether the mean is higher by more than two standard errors."""
+    """Returns whether the scores' mean is above the baseline's by more than two standard errors."""
     error = sum(variance(each) / len(each) for each in (scores, baseline)) ** 0.5
     return fmean(scores) - fmean(baseline) > 2 * error
 

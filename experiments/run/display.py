@@ -62,7 +62,7 @@ class Display:
             self.say(text)
 
     def say(self, text: str) -> None:
-        """rich moves what is printed while the bar is up to above it."""
+        """Prints a line to standard error. While the bar is up, rich moves the line above it."""
         with _unheard():
             print(text, file=sys.stderr, flush=True)
 
@@ -90,7 +90,7 @@ class Display:
 
 
 def _unheard() -> suppress:
-    """A closed pipe or terminal must not keep a run from saving."""
+    """Returns a context that ignores OSError, as a closed pipe or terminal must not keep a run from saving."""
     return suppress(OSError)
 
 

@@ -16,14 +16,14 @@ from jaxcade.handlers.process.stop_request import StopRequest
 from jaxcade.networks.model import Model
 
 _TRAINING_PER_EVALUATION = 20
-"""So evaluations that nobody asked for take at most 5% of a run."""
+"""Training gets this many times the evaluations' cost, so those that nobody asked for take at most 5% of a run."""
 _SETUP_TICKS = 200
 _MIN_CLOSING_TICKS = 500
-"""The last evaluation may play as many steps as the run did, and always a whole game of CartPole."""
+"""The last evaluation may play as many steps as the run did, and at least this many: a whole game of CartPole."""
 
 
 class Score(NamedTuple):
-    """What the weights of one step scored while they were frozen."""
+    """A `Score` is what the weights of one step scored while they were frozen."""
 
     step: int
     mean: float
@@ -31,7 +31,9 @@ class Score(NamedTuple):
 
 
 class Evaluator:
-    """Decides by steps alone, so that a run repeats. A *tick* is one step of all the scorer's environments.
+    """An evaluator decides when to evaluate by steps alone, so that a run repeats.
+
+    A *tick* is one step of all the scorer's environments.
 
     Args:
         new_scorer: Called when games are first needed. None if the environment cannot be built again.
@@ -59,10 +61,10 @@ class Evaluator:
         self.latest: Score | None = None
         self.best: Score | None = None
         self.actions = ActionLog()
-        """Those of the latest evaluation."""
+        """This log holds the actions of the latest evaluation."""
         self.last_scores: list[float] = []
         self.random_scores: list[float] = []
-        """These two are from the close of the run."""
+        """`last_scores` and `random_scores` are from the evaluations at the close of the run."""
         self._lengths: deque[int] = deque(maxlen=RECENT_GAMES)
         self._tried_step = self._retry_step = self._misses = 0
         self._latest_ticks = self._total_ticks = 0
@@ -84,7 +86,10 @@ class Evaluator:
     def evaluate_if_due(
         self, cnn: Callable[[], Model], progress: Progress, target: float | None, final: bool, stop: StopRequest
     ) -> Evaluation | None:
-        """`target` is the score to stop at, and `final` says that the run ends here in any case."""
+        """Evaluates the weights if that is due, and returns the evaluation or None.
+
+        `target` is the score to stop at, and `final` says that the run ends here in any case.
+        """
         step, recent = progress.step, progress.recent_score
         self._lengths.extend(episode.length for episode in progress.episodes[-RECENT_GAMES:])
         if stop.signal or not self.can_evaluate or self.score_at(step) is not None:
@@ -112,7 +117,7 @@ class Evaluator:
         return None
 
     def _spare_ticks(self, step: int) -> int:
-        """What is left of the evaluations' share of the run, once that should be enough for whole games."""
+        """Returns the ticks left in the evaluations' share of the run, or 0 until they should cover whole games."""
         spare = step // (_TRAINING_PER_EVALUATION * self._tick_cost) - self._total_ticks - _SETUP_TICKS
         if spare <= 0 or not self._lengths:
             return 0
@@ -120,7 +125,10 @@ class Evaluator:
         return spare if spare >= 2 * expected else 0
 
     def _put_off_retry(self, step: int) -> None:
-        """A near miss is soon tried again. Weights that keep missing get no more than the usual share."""
+        """Schedules the next try at the target score.
+
+        A near miss is soon tried again. Weights that keep missing get no more than the usual share.
+        """
         self._misses += 1
         self._retry_step = step + min(2**self._misses, _TRAINING_PER_EVALUATION) * self._latest_ticks * self._tick_cost
 
@@ -151,7 +159,10 @@ class Evaluator:
         return evaluation
 
     def _play(self, cnn: Model, step: int, stop: StopRequest, max_ticks: int | None) -> Evaluation | None:
-        """Only evaluations that nobody asked for have `max_ticks`. None after that many, or after a signal."""
+        """Plays an evaluation, and returns None if it outlasts `max_ticks` or a signal comes.
+
+        Only evaluations that nobody asked for have `max_ticks`.
+        """
         try:
             self.actions, scorer = ActionLog(), self.scorer()
             record = None if scorer.env.spec.seats else self.actions

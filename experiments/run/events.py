@@ -17,11 +17,11 @@ _NAME = "events.out.tfevents.{}.jaxcade"
 _STEP_BYTES = 8
 
 Game = tuple[float, float, float, float]
-"""Its step, seconds, score and length."""
+"""A game is logged as its step, seconds, score and length."""
 
 
 class Events:
-    """Starts the folder's event file anew, at that many `seconds` into the run."""
+    """`Events` writes the folder's event file, which it starts anew at `seconds` into the run."""
 
     def __init__(self, folder: Path, seconds: float) -> None:
         with _hidden("torch"):  # tensorboardX imports it wherever it is installed, which takes seconds and 500 MB
@@ -39,7 +39,7 @@ class Events:
         self._write(wall_time=self._origin, session_log={"status": "START"})
 
     def add_games(self, games: list[Game]) -> None:
-        """They are written with the next metrics."""
+        """Queues games, to be written with the next metrics."""
         self._games += games
 
     def add_metrics(self, row: Mapping[str, float | None]) -> None:
@@ -62,7 +62,10 @@ class Events:
         return length + struct.pack("<I", self._checksum(length))
 
     def _write_games(self) -> None:
-        """Each is an `Event` of one size, as a varint may be padded. So they are the rows of an array of bytes."""
+        """Writes the queued games, as the rows of one array of bytes.
+
+        Each is an `Event` of the same size, as a varint may be padded.
+        """
         if not self._games:
             return
         (step, seconds, score, length), self._games = np.array(self._games).T, []
@@ -74,7 +77,7 @@ class Events:
         self._file.write(_joined(self._header(events.shape[1]), events, self._checksums(events)).tobytes())
 
     def _checksums(self, rows: np.ndarray) -> np.ndarray:
-        """`masked_crc32c` of each."""
+        """Returns the `masked_crc32c` of each row."""
         crc = np.full(len(rows), 0xFFFFFFFF, np.uint32)
         for column in rows.T:
             crc = self._crc_table[crc.astype(np.uint8) ^ column] ^ crc >> 8
@@ -82,12 +85,12 @@ class Events:
 
 
 def _scalar(tag: bytes, values: np.ndarray) -> tuple[bytes, np.ndarray]:
-    """A `Summary.Value` with its `tag` and `simple_value`."""
+    """Returns the columns that encode a `Summary.Value` with its `tag` and `simple_value`."""
     return bytes([0x0A, len(tag) + 7, 0x0A, len(tag), *tag, 0x15]), values.astype("<f4")
 
 
 def _joined(*columns: bytes | np.ndarray) -> np.ndarray:
-    """A row of bytes for each of the arrays' rows. Plain bytes are the same in all."""
+    """Joins the columns into a row of bytes for each of the arrays' rows. Plain bytes are the same in every row."""
     count = next(len(each) for each in columns if isinstance(each, np.ndarray))
     data = (each * count if isinstance(each, bytes) else each.tobytes() for each in columns)
     return np.hstack([np.frombuffer(each, np.uint8).reshape(count, -1) for each in data])
@@ -95,7 +98,7 @@ def _joined(*columns: bytes | np.ndarray) -> np.ndarray:
 
 @contextmanager
 def _hidden(module: str) -> Iterator[None]:
-    """Importing the module fails meanwhile, unless it is loaded already."""
+    """Makes importing the module fail within this context, unless it is loaded already."""
     sys.modules.setdefault(module, None)  # type: ignore[arg-type]
     try:
         yield

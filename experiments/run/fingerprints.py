@@ -22,7 +22,10 @@ _DEEPEST = 24
 
 
 def fingerprint(value: object, reads_lists: bool = True) -> str:
-    """Without `reads_lists`, a list or a NumPy array is taken for a log that the object keeps."""
+    """Returns a short hash of what makes an object.
+
+    Without `reads_lists`, a list or a NumPy array is taken for a log that the object keeps, and is not read.
+    """
     return hashlib.sha256(repr(_Outline(reads_lists).of(value)).encode()).hexdigest()[:8]
 
 
@@ -68,7 +71,10 @@ class _Outline:
 
 
 def _makings(function: FunctionType) -> Iterator[object]:
-    """Its code counts only if it is a user's and cannot be imported, so that upgrades and mended modules pass."""
+    """Yields what a function is made of: its code, variables and defaults.
+
+    Its code counts only if it is a user's and cannot be imported, so that upgrades and mended modules pass.
+    """
     code = function.__code__
     if "<" not in function.__qualname__ and function.__module__ != "__main__":
         return
@@ -93,7 +99,7 @@ def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
 
 
 def _words(code: CodeType) -> Iterator[object]:
-    """Its constants, names and operators in order, which do not depend on where it stands in a file."""
+    """Yields the code's constants, names and operators in order, which do not depend on where it stands in a file."""
     for each in dis.get_instructions(code):
         if each.opcode in dis.hasconst:
             yield code.co_consts[each.arg or 0]

@@ -14,18 +14,18 @@ CONFIG, CURVE = "config.toml", "curve.png"
 PAYOFFS = "payoffs.csv"
 EPISODES, METRICS = "episodes.csv", "metrics.jsonl"
 RESULTS = (EPISODES, METRICS, WEIGHTS, BEST, CURVE)
-"""None of these exists before the first state does."""
+"""None of these files exists before the first saved state does."""
 OLD_BEST = "best-by-training.safetensors"
-"""What the first release chose as best by training games, once such a run has resumed."""
+"""Once a run of the first release has resumed, this file holds the weights that it chose by training games."""
 STATE = "state"
 ORIGIN = f"{STATE}/origin.safetensors"
-"""A copy of the weights that a run fine-tunes, which say what its network and its frames are."""
+"""This file is a copy of the weights that a run fine-tunes, which say what its network and its frames are."""
 OPPONENTS = {"opponent": f"{STATE}/opponent.safetensors", "eval_opponent": f"{STATE}/eval-opponent.safetensors"}
-"""By setting, a copy of the weights that a run plays against."""
+"""These files, by setting, are copies of the weights that a run plays against."""
 UNTRAINED = f"{STATE}/untrained"
-"""Marks a run that has neither learned anything nor been stopped in order, whose place another may take."""
+"""This file marks a run that has neither learned anything nor been stopped in order, whose place another may take."""
 SEEDS_TO_COME = ".seeds-to-come"
-"""Marks a folder of seeds until each has its own."""
+"""This file marks a folder of seeds until each seed has its own folder."""
 _RUNS_OWN = (*RESULTS, f"{STATE}/*.json", CONFIG)
 _MAX_NAME = 200
 
@@ -42,7 +42,7 @@ def seed_folder(parent: Path, seed: int) -> Path:
 
 
 def find_seeds(source: str | os.PathLike) -> list[Path]:
-    """The runs that `--seeds` made in a folder, in order. There are none if it is a run folder itself."""
+    """Returns the runs that `--seeds` made in a folder, in order. There are none if it is a run folder itself."""
     path = Path(os.path.expanduser(source))
     if (path / SEEDS_TO_COME).exists():
         raise FileNotFoundError(f"{path} lacks some seeds, whose folders were still to be made; train it again")
@@ -51,7 +51,7 @@ def find_seeds(source: str | os.PathLike) -> list[Path]:
 
 
 def new_folder(label: str) -> Path:
-    """Creates it, so that runs started together get one each."""
+    """Creates and returns a new numbered folder under runs/, so that runs started together get one each."""
     name = re.sub(r"[^\w.]+", "-", label)[:_MAX_NAME].strip("-").lower()
     Path("runs").mkdir(exist_ok=True)
     for number in itertools.count(1):
@@ -62,7 +62,7 @@ def new_folder(label: str) -> Path:
 
 
 def free_folder(out: str | os.PathLike) -> Path:
-    """`out`, unless that would overwrite a run."""
+    """Returns `out` as a path, or raises if using it would overwrite a run."""
     path = Path(os.path.expanduser(out))
     if path.exists() and not path.is_dir():
         raise NotADirectoryError(f"--out {path} is a file; name a folder")

@@ -12,17 +12,17 @@ from jaxcade.envs.text import decode
 
 COLUMNS = ("step", "seconds", "score", "length")
 INFO, EVAL_INFO = "info/", "eval_info/"
-"""What comes before the name of a number from the games' last `info`, in a line of metrics."""
+"""In a line of metrics, these prefixes come before the name of a number from the games' last `info`."""
 
 Row = dict[str, Any]
 
 
 class _Grouped(ValueError):
-    """Its scores could not be told from decimals."""
+    """This error says that a log has thousands separators, so its scores could not be told from decimals."""
 
 
 def read_games(path: Path) -> list[Row]:
-    """Columns are found by their names. Any others are the user's own, and come as text."""
+    """Reads a log of games, finding the columns by name. Any other columns are the user's own, and come as text."""
     lines = [line for line in _lines(path) if not re.fullmatch(r'(?i)"?sep=."?|[,;\s]*', line)]
     separator = max(",;\t", key=lines[0].count) if lines else ","
 
@@ -54,7 +54,7 @@ def _lines(path: Path) -> list[str]:
 
 
 def _in_order(path: Path, lines: list[str], parse: Callable[[str], Row]) -> list[Row]:
-    """Only the last line can be torn; another that cannot be read is damage."""
+    """Parses the lines into rows in order of step. Only the last line can be torn; another unreadable one is damage."""
     rows = []
     for index, line in enumerate(lines):
         try:

@@ -16,15 +16,15 @@ _STRETCHES, _STRETCH_BYTES = 500, 2_048
 
 
 class Scores(NamedTuple):
-    """Each array's rows are (step, seconds, score)."""
+    """`Scores` holds a run's games and evaluations, as arrays whose rows are (step, seconds, score)."""
 
     games: np.ndarray
     evaluations: np.ndarray
     reached: tuple[float, float]
-    """The last step and second that were logged."""
+    """This pair is the last step and second that were logged."""
 
     def recent_means(self) -> np.ndarray:
-        """The mean of the last 20 games, at each step at which some ended."""
+        """Returns the mean score of the last 20 games, at each step at which some ended."""
         totals = np.concatenate([[0], self.games[:, 2].cumsum()])
         ends = 1 + np.flatnonzero(np.diff(self.games[:, 0], append=np.inf))
         starts = np.maximum(ends - RECENT_GAMES, 0)
@@ -32,7 +32,7 @@ class Scores(NamedTuple):
 
 
 def read_scores(run: Path, check: bool = False) -> Scores:
-    """The run may be going on. With `check`, a warning says if games are missing."""
+    """Reads the scores of a run, which may still be going on. With `check`, a warning says if games are missing."""
     metrics, games = read_metrics(run / METRICS), read_games(run / EPISODES)  # the games are written first
     if check and metrics and not _agree(games, metrics[-1]):
         message = "%s does not end in the games that %s averages; if rows were lost, its scores are off"
@@ -42,7 +42,7 @@ def read_scores(run: Path, check: bool = False) -> Scores:
 
 
 def sample_scores(run: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Games, their recent means, and evaluations, for a curve of logs that a run is writing.
+    """Returns games, their recent means, and evaluations, for a curve of logs that a run is writing.
 
     Of a long log it reads only stretches that are evenly spread, so that the cost does not grow with the run.
     """
@@ -60,7 +60,7 @@ def sample_scores(run: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def _games_at(file: BinaryIO, start: int) -> np.ndarray:
-    """The last 20 whole rows in a stretch."""
+    """Returns the last 20 whole rows in the stretch of the log that begins at byte `start`."""
     file.seek(start)
     rows = []
     for line in file.read(_STRETCH_BYTES).split(b"\n")[1:-1][-RECENT_GAMES:]:

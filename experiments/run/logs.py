@@ -18,7 +18,7 @@ _TICK = 1e-6
 
 
 class Logs:
-    """Opens a folder's logs with only the rows up to `step`, which a saved state vouches for.
+    """`Logs` opens a folder's logs with only the rows up to `step`, which a saved state vouches for.
 
     `least_rows` says how many each file had by then.
     """
@@ -43,7 +43,10 @@ class Logs:
             self._events.add_metrics(row)
 
     def add_episodes(self, episodes: Sequence[tuple[int, float, int]], seconds: float) -> None:
-        """Each is a step, a score and a length. No two get the same time, so that no sort can lose their order."""
+        """Logs episodes, each of which is a step, a score and a length.
+
+        No two get the same time, so that no sort can lose their order.
+        """
         if episodes:
             start = max(seconds, self._last_seconds + 2 * _TICK)
             games: list[Game] = [
@@ -60,7 +63,7 @@ class Logs:
         self.rows[METRICS] += 1
 
     def sync(self) -> None:
-        """Comes before each saved state, so that no state is ahead of its logs after a power cut."""
+        """Flushes the logs to disk before each saved state, so that no state is ahead of its logs after a power cut."""
         for log in self._episodes, self._metrics:
             os.fsync(log.file.fileno())
 
@@ -88,7 +91,7 @@ class _TextLog:
         self.file = path.open("ab", buffering=0)
 
     def append(self, rows: str) -> None:
-        """Writes them whole or not at all."""
+        """Appends the rows to the file, either whole or not at all."""
         data, size = rows.encode(), self.file.tell()
         try:
             while data:

@@ -12,7 +12,10 @@ _MOVED = "jaxcade.networks.algorithms.", "jaxcade.networks.losses."
 
 
 def upgraded(values: Saved, version: int) -> Saved:
-    """Returns a run's own config in the present format. Its other settings tell which of the later its learner has."""
+    """Returns a run's own config in the present format.
+
+    The settings that it has tell which of the later ones its learner takes.
+    """
     for last_version, unsaid in (1, _unsaid_in_version_1), (2, _unsaid_in_version_2):
         values = unsaid(values) | values if version <= last_version else values
     return _respelled(values, values.get("env")) if version <= 2 else values
@@ -89,7 +92,7 @@ def _unsaid_in_version_2(values: Saved) -> Saved:
 
 
 def _is_foreign(dataset: str) -> bool:
-    """Another program's dataset used to be read by the first layouts."""
+    """Returns whether another program made the dataset. Such a dataset used to be read by the first layouts."""
     from jaxcade.handlers.loops.offline.recording import Recording  # it loads JAX, which `--help` must not wait for
 
     with suppress(OSError, ValueError):

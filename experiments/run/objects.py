@@ -14,7 +14,7 @@ _PLAIN = (bool, int, float, str, type(None))
 
 
 def import_name(value: object) -> str | None:
-    """MODULE:NAME, if that gives another process this very object."""
+    """Returns the object's MODULE:NAME if that gives another process this very object, or else None."""
     module, name = getattr(value, "__module__", None), getattr(value, "__qualname__", None)
     if module and name and module not in ("__main__", "__mp_main__"):
         with suppress(AttributeError, ImportError, ValueError):
@@ -24,7 +24,7 @@ def import_name(value: object) -> str | None:
 
 
 def recorded(value: object) -> object:
-    """As `described`, with a fingerprint for a function or an instance that cannot be imported."""
+    """Returns what `described` does, with a fingerprint for a function or an instance that cannot be imported."""
     text = described(value)
     return marked(str(text), fingerprint(value)) if is_unnamed(text) and not isinstance(value, str | type) else text
 
@@ -34,7 +34,7 @@ def marked(text: str, mark: str) -> str:
 
 
 def described(value: object) -> object:
-    """A plain value as it is, and an object as text."""
+    """Returns a plain value as it is, and any other object as text."""
     if isinstance(value, tuple | list) and all(isinstance(each, str) for each in value):
         return list(value)
     return value if isinstance(value, _PLAIN) else import_name(value) or unnamed(value)
@@ -52,7 +52,10 @@ def is_unnamed(value: object) -> bool:
 
 
 def agree(one: object, other: object) -> bool:
-    """Whether two records may be of one setting. What could not be imported may since have moved to another module."""
+    """Returns whether two records may be of one setting.
+
+    What could not be imported may since have moved to another module.
+    """
     if is_unnamed(one) or is_unnamed(other):
         marks = {found[0] for each in (one, other) if (found := _MARK.search(str(each)))}  # an older record has none
         return _without_module(one) == _without_module(other) and len(marks) < 2
@@ -64,7 +67,7 @@ def _without_module(record: object) -> str:
 
 
 def _arguments(value: object) -> str:
-    """An immutable dataclass's plain fields, which tell it from others of its class."""
+    """Returns an immutable dataclass's plain fields as text, which tells it from others of its class."""
     if not (dataclasses.is_dataclass(value) and isinstance(value, Hashable)):
         return ""
     values = {each.name: getattr(value, each.name, None) for each in dataclasses.fields(value)}

@@ -50,7 +50,10 @@ def created(run: RunSettings, changes: dict[str, Any], started: float) -> Iterat
 def reopened(
     paths: Sequence[Path], changes: dict[str, Any], started: float, objects: Mapping[str, object] | None = None
 ) -> Iterator[list[Training]]:
-    """Changes nothing in a folder unless every state is restored, and that run has more to do."""
+    """Restores the runs in these folders, and yields a `Training` for each.
+
+    It changes nothing in a folder unless every state is restored, and that run has more to do.
+    """
     changes = RunSettings.check_each(changes)
     with ExitStack() as stack:
         trainings = [stack.enter_context(_restored(path, changes, started, objects or {})) for path in paths]
@@ -65,7 +68,7 @@ def reopened(
 
 
 def train_all(trainings: Sequence[Training], stop: StopRequest, as_seeds: bool) -> None:
-    """Afterwards each has its `reason`. Only one of several seeds may diverge without raising."""
+    """Trains each run until it has a `reason` to stop. Only one of several seeds may diverge without raising."""
     for each in trainings:
         each.reason = next(iter(each.limits_spent()), None)
         if each.reason and not each.is_finished:
@@ -93,7 +96,10 @@ def _assembled(run: RunSettings, changes: dict[str, Any]) -> Iterator[Parts]:
 
 @contextmanager
 def _making_folders(out: Path, has_seeds: bool) -> Iterator[None]:
-    """A signal waits until all are there. After any other ending, the seeds that are there do not pass for all."""
+    """Guards the making of a run's folders, so that a signal waits until all are there.
+
+    After any other ending, the seeds that are there do not pass for all.
+    """
     with StopRequest() as stop:
         for earlier in find_seed_folders(out) + [out] * (has_seeds and (out / CONFIG).exists()):
             with StateFolder(earlier / STATE):
@@ -147,7 +153,7 @@ def _restored(path: Path, changes: dict[str, Any], started: float, objects: Mapp
 
 
 def _check_alike(trainings: Sequence[Training]) -> None:
-    """Seeds share one compiled program."""
+    """Refuses seeds whose settings differ, since they share one compiled program."""
 
     def program_of(each: Training) -> dict[str, object]:
         return each.fixed_settings() | {"seed": None, "env": each.run.env, "chunk_steps": each.run.chunk_steps}

@@ -10,7 +10,10 @@ from jaxcade.networks.files.locating import find_weights
 
 
 def with_opponents(run: RunSettings) -> RunSettings:
-    """Reads any weights that it names and does not hold yet, and spells their paths to hold in any working folder."""
+    """Returns the settings with any opponents' weights that they name and do not hold yet.
+
+    The paths of those weights are spelled to hold in any working folder.
+    """
     for setting in OPPONENTS:
         if (name := getattr(run, setting)) and name.lower() == RANDOM:
             run = run.replace(**{setting: RANDOM})

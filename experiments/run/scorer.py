@@ -31,7 +31,7 @@ RANDOM = "random"
 
 
 class _Watched:
-    """A tester that gives up at a signal or after `max_ticks`, and tells what it last chose in the first game."""
+    """This wrapper stops a tester at a signal or after `max_ticks`, and tells its last choice in the first game."""
 
     def __init__(self, tester: Any, stop: StopRequest | None, max_ticks: int | None) -> None:
         self._ticks_left = math.inf if max_ticks is None else max_ticks
@@ -50,7 +50,7 @@ class _Watched:
 
 
 class Scorer:
-    """Plays weights in environments of its own, under the rules that they were trained with."""
+    """A scorer plays weights in environments of its own, under the rules that they were trained with."""
 
     def __init__(
         self,
@@ -68,9 +68,10 @@ class Scorer:
         opponents_cnn: Any = None,
         borrowed: envs.Environment | None = None,
     ) -> None:
-        """Arguments in `options` join those that the weights record, and wrappers take the place of theirs.
+        """Builds the environments to play in, unless it is given a `borrowed` one.
 
-        `opponents_cnn` stands for the file that `opponent` names. With a `borrowed` environment, it builds none.
+        Arguments in `options` join those that the weights record, and wrappers take the place of theirs.
+        `opponents_cnn` stands for the file that `opponent` names.
         """
         protocol = protocol_of(cnn)
         if protocol and protocol.screen == "early" and not cnn.environment:
@@ -91,7 +92,7 @@ class Scorer:
             self.env.read_like(EnvSpec.from_json(cnn.environment))
         note_bursts(cnn, self.env.spec)
         self.spec = replace(self.env.spec, **EnvSpec.from_json(cnn.environment).statistics if cnn.environment else {})
-        """Of the games as the weights see them."""
+        """The spec describes the games as the weights see them."""
         self._seeds = np.random.default_rng(env_seed)
         seats = self.env.spec.seats
         self._opponent = opponent or (RANDOM if seats and not seats.is_cooperative else None)
@@ -112,7 +113,10 @@ class Scorer:
         record: Callable[[Rollout], Any] | None = None,
         max_ticks: int | None = None,
     ) -> Evaluation:
-        """Raises InterruptedError once `stop` has a signal, or the environments have stepped `max_ticks` times."""
+        """Plays `episodes` games with the weights, and returns their evaluation.
+
+        It raises InterruptedError once `stop` has a signal, or the environments have stepped `max_ticks` times.
+        """
         tester = _Watched(self._tester(cnn, epsilon, greedy), stop, max_ticks)
         filming = (lambda picture: film(picture, tester.choice())) if film else None
         with seeded_globals(self._env_seed, self.env.resets):
@@ -125,13 +129,13 @@ class Scorer:
         return replace(result, infos=[each | exact for each in result.infos])
 
     def score_random_play(self, episodes: int, stop: StopRequest, max_ticks: int | None) -> Evaluation:
-        """Raises InterruptedError as `score` does."""
+        """Returns an evaluation of random play. It raises InterruptedError as `score` does."""
         player = _Watched(RandomPlayer(self._env_seed), stop, max_ticks)
         with seeded_globals(self._env_seed, self.env.resets):
             return self._matches(player, episodes) if self.env.spec.seats else evaluate(self.env, player, episodes)
 
     def _matches(self, tester: Any, games: int, film: Callable | None = None) -> Evaluation:
-        """Against an opponent there are as many games in each seat."""
+        """Plays games of several agents. Against an opponent, the tester has equally many games in each seat."""
         assert self.env.spec.seats
         if not self._opponent:
             return play_matches(self.env, tester, games=games, film=film)
@@ -161,14 +165,17 @@ class Scorer:
 
 
 def _options(cnn: Model, env_id: object, given: Options) -> Options:
-    """Another environment gets the wrappers that the weights record, but not the arguments."""
+    """Returns the options that the weights record, followed by the given ones.
+
+    Another environment gets the wrappers that the weights record, but not the arguments.
+    """
     known = EnvSpec.from_json(cnn.environment) if cnn.environment else EnvSpec("", {}, ())
     is_other = isinstance(env_id, str) and known.id and env_id.lower() != known.id.lower()
     return (Options(wrappers=known.options.wrappers) if is_other else known.options).then(given)
 
 
 def trained_on(weights: Path, cnn: Model, named_after: str = "--env") -> str:
-    """The id of the environment that the weights name, if it is safe to build. Else the user must name it."""
+    """Returns the id of the environment that the weights name, if it is safe to build. Else the user must name it."""
     env_id = EnvSpec.from_json(cnn.environment).id if cnn.environment else ""
     if not env_id:
         raise ValueError(f"{weights} does not say what it plays; name that: {named_after} ENV")
@@ -181,7 +188,7 @@ def trained_on(weights: Path, cnn: Model, named_after: str = "--env") -> str:
 
 
 def needs_naming(env_id: str) -> bool:
-    """Whether building it runs a user's code, which a weights file alone must never cause."""
+    """Returns whether building the environment runs a user's code, which a weights file alone must never cause."""
     return imports_a_module(env_id) or user_envs.is_factory_id(env_id)
 
 

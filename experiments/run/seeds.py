@@ -15,7 +15,7 @@ from jaxcade.handlers.process.stop_request import StopRequest
 
 
 def train_together(trainings: Sequence[Training], stop: StopRequest) -> None:
-    """Until each has a `reason` to stop. Those that are behind go first, and so join the others."""
+    """Trains the seeds until each has a `reason` to stop. Those that are behind go first, and so join the others."""
     loops = MappedLoops([cast(CompiledLoop, each.loop) for each in trainings])
     with Display(trainings[0].run) as display, ExitStack() as stack:
         for each in trainings:
@@ -47,7 +47,7 @@ def _record(trainings: list[Training], outcomes: list[Progress | Exception], dis
 
 
 def _show(display: Display, trainings: Sequence[Training], final: bool = False) -> None:
-    """The score is the mean of the seeds' own."""
+    """Shows the seeds' joint progress, with the mean of their own scores as the score."""
     going = [each for each in trainings if not each.reason]
     step = min(each.loop.step for each in going) if going else max(each.loop.step for each in trainings)
     scores = [fmean(each.loop.recent_scores) for each in trainings if each.loop.recent_scores]

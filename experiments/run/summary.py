@@ -70,7 +70,7 @@ def summary_of_seeds(trainings: Sequence[Training]) -> Iterator[str]:
 
 
 def _diagnosis(training: Training, path: Path) -> Iterator[str]:
-    """Only a run that has used up its steps or its time is judged."""
+    """Yields the diagnosis of a run, but only if it has used up its steps or its time."""
     if training.reason not in ("steps", "minutes"):
         return
     learner, loop, evaluator = training.learner, training.loop, training.evaluator

@@ -10,7 +10,7 @@ from jaxcade.envs.text import decode
 
 MAX_CONFIG_BYTES = 64 * 1024
 MAX_KEY_PARTS = 16
-"""The parser's time and memory grow with the square of this."""
+"""A dotted key's parts are limited, as the parser's time and memory grow with the square of their number."""
 _SHOWN_CHARACTERS = 100
 # Each closing quote is optional, so that no failed match is tried again from the next character.
 _STRINGS_AND_COMMENTS = re.compile(

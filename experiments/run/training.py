@@ -33,19 +33,22 @@ Reason = Literal["stop_at_score", "steps", "minutes", "callback", "interrupted",
 
 
 class Training:
-    """`started` is the `time.monotonic()` from which this process's share of the run's seconds counts."""
+    """A `Training` drives one run's loop, and logs, evaluates and saves it.
+
+    `started` is the `time.monotonic()` from which this process's share of the run's seconds counts.
+    """
 
     def __init__(self, parts: Parts, states: StateFolder, started: float) -> None:
         self.run, self.learner, self.loop, self.evaluator = parts
         self.path: Path = states.path.parent
         self.first_settings = self.learner.settings
-        """The learner's, before any callback changed them."""
+        """These are the learner's settings from before any callback changed them."""
         self.callback: Callable[[Progress], object] | None = None
         self.reason: Reason | None = None
-        """Why it stopped. Whoever sets this ends the run at the present step."""
+        """The reason says why the run stopped. Whoever sets it ends the run at the present step."""
         self.error: Exception | None = None
         self.earlier_seconds = 0.0
-        """The run's time when this process took it over."""
+        """The run had lasted this many seconds when this process took it over."""
         self._states, self._started = states, started
         self._best_file: bytes | None = None
         self._old_best_file: bytes | None = None
@@ -53,7 +56,7 @@ class Training:
         self._logged_rows: dict[str, int] | None = None
         self._had_callback = self._stops_unevaluated = False
         self._owes_evaluation = False
-        """Whether it has reached a limit, and has not got through the evaluation that closes it."""
+        """This says whether the run has reached a limit, and has not got through the evaluation that closes it."""
 
     def seconds(self) -> float:
         return self.earlier_seconds + time.monotonic() - self._started
@@ -78,12 +81,12 @@ class Training:
 
     @property
     def is_finished(self) -> bool:
-        """Whether the restored state is already at a limit, with nothing left to do there."""
+        """Returns whether the restored state is already at a limit, with nothing left to do there."""
         return bool(self.limits_spent()) and not self._owes_evaluation
 
     @property
     def present_score(self) -> float | None:
-        """What the present weights scored, if they have been evaluated."""
+        """Returns what the present weights scored, or None if they have not been evaluated."""
         return self.evaluator.score_at(self.loop.step)
 
     def _reaches_target(self, score: float | None) -> bool:
@@ -108,7 +111,7 @@ class Training:
         self.learner.save(self.path / WEIGHTS)
 
     def train(self, stop: StopRequest) -> None:
-        """Until there is a `reason` to stop."""
+        """Trains until there is a `reason` to stop."""
         steps = self.loop.run(self.run.steps and self.run.steps - self.loop.step)
         with Display(self.run) as display, self.running(stop, display.say), closing(steps):
             for progress in steps:
@@ -121,7 +124,10 @@ class Training:
 
     @contextmanager
     def running(self, stop: StopRequest, say: Callable[[str], None]) -> Iterator[None]:
-        """Within it, whoever advances the loop gives each result to `record`."""
+        """Opens the context for training, which saves what it can after an error.
+
+        Within it, whoever advances the loop gives each result to `record`.
+        """
         if self._had_callback and not self.callback:
             _log.warning("%s had a callback, and goes on without one; jaxcade.resume takes it again", self.path)
         self._stop, self._say = stop, say
@@ -215,7 +221,7 @@ class Training:
     # Files
 
     def save(self, final: bool) -> None:
-        """The state comes last: once it is there, so is all else."""
+        """Saves the weights, the curve and the state. The state comes last: once it is there, so is all else."""
         self.learner.finish_updates()
         self._claim_folder()
         with _unless_in_use():
@@ -232,7 +238,7 @@ class Training:
         self._saved_at = self.seconds()
 
     def save_weights_only(self) -> None:
-        """After a step that is half done, whose state is of no use."""
+        """Saves the weights and the curve after a step that is half done, whose state is of no use."""
         with suppress(FloatingPointError, OSError):
             self.learner.save(self.path / WEIGHTS)
             self._draw()
@@ -240,7 +246,10 @@ class Training:
             self._claim_folder()
 
     def _claim_folder(self) -> None:
-        """Until a run has learned something or has stopped in order, a mended command may take its place."""
+        """Marks the folder as taken once the run has learned something or has stopped in order.
+
+        Until then, a mended command may take its place.
+        """
         marker = self.path / UNTRAINED
         with suppress(FloatingPointError):  # which only an update can have caused
             if not (marker.exists() and (self.reason or self.learner.metrics().get("updates", self.loop.step))):
@@ -297,7 +306,7 @@ class Training:
         self._change_settings(state["changed_settings"])
 
     def _change_settings(self, changes: dict[str, object]) -> None:
-        """As a callback did before the save."""
+        """Changes the learner's settings as a callback did before the save."""
         for name in [name for name in changes if is_unnamed(changes[name])]:
             _log.warning("a callback had set %s to %s, and must do so again", name, changes.pop(name))
         if changes:
@@ -310,7 +319,10 @@ class Training:
 
 @contextmanager
 def _unless_in_use() -> Iterator[None]:
-    """Windows cannot replace a file that a viewer holds open, and that must not cost a run its state."""
+    """Turns a PermissionError into a warning.
+
+    Windows cannot replace a file that a viewer holds open, and that must not cost a run its state.
+    """
     try:
         yield
     except PermissionError as error:
@@ -335,4 +347,7 @@ _FREE_SETTINGS = (
     "eval_opponent",
     "env",
 )
-"""A state does not depend on them. The last seven may be paths, which move; the loop checks its own game and data."""
+"""A saved state does not depend on these settings.
+
+The last seven may be paths, which move; the loop checks its own game and data.
+"""

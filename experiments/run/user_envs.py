@@ -13,7 +13,7 @@ _FACTORY = "python:"
 
 
 def identify(env: object) -> tuple[str, object]:
-    """Its id, and what `envs.make` takes for it."""
+    """Returns the id of an environment that was given as an object, and what `envs.make` takes for it."""
     import gymnasium
 
     if not callable(env):
@@ -41,7 +41,7 @@ def _record(given: object, built: object) -> str:
 
 
 def _layers(env: Any) -> Iterator[object]:
-    """What Gymnasium knows of how each wrapper and the game were made."""
+    """Yields what Gymnasium knows of how each wrapper and the game were made."""
     if is_jax(env):
         yield env
     elif env.unwrapped is not env:
@@ -52,7 +52,10 @@ def _layers(env: Any) -> Iterator[object]:
 
 
 def resolve(env: object) -> object:
-    """What `envs.make` takes. `python:MODULE:NAME` names a function that builds a Gymnasium environment."""
+    """Returns what `envs.make` takes for an environment.
+
+    `python:MODULE:NAME` names a function that builds a Gymnasium environment.
+    """
     if not (isinstance(env := canonical(env), str) and is_factory_id(env)):
         return env
     try:
@@ -69,5 +72,5 @@ def is_factory_id(env_id: str) -> bool:
 
 
 def is_single(env: object) -> bool:
-    """Whether it is one live environment, of which no other can be built."""
+    """Returns whether `env` is one live environment, of which no other copy can be built."""
     return not (isinstance(env, str) or callable(env) or is_jax(env))

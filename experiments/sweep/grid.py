@@ -32,11 +32,14 @@ Table = dict[str, Any]
 
 
 class Cell(NamedTuple):
-    """One run of the grid."""
+    """A cell is one run of the grid."""
 
     label: str
     digest: str
-    """Of all that it sets but a shared limit, so that it is found again when the grid or that limit grows."""
+    """The digest hashes all that the cell sets but a shared limit.
+
+    So the run is found again when the grid or that limit grows.
+    """
     settings: Table
 
 
@@ -46,7 +49,7 @@ class Grid(NamedTuple):
 
 
 def read_grid(path: Path) -> Grid:
-    """Checks every run's settings, so that a mistake is found before the first starts."""
+    """Reads a sweep's file, and checks every run's settings, so that a mistake is found before the first starts."""
     shared, tables = _split(read_toml(path), path)
     check_version(shared, path)
     out = shared.pop("out", None)
@@ -64,7 +67,7 @@ def read_grid(path: Path) -> Grid:
 
 
 def _split(document: Table, path: Path) -> tuple[Table, dict[str, Table]]:
-    """The shared settings, and each algorithm's."""
+    """Splits a sweep's file into the shared settings and each algorithm's own."""
     shared = [(key, value) for key, value in document.items() if not _is_a_table(key, value)]
     tables = {}
     for table in document, *(each for each in document.values() if isinstance(each, dict)):
@@ -80,7 +83,7 @@ def _split(document: Table, path: Path) -> tuple[Table, dict[str, Table]]:
 
 
 def _is_a_table(key: str, value: Any) -> bool:
-    """Of settings."""
+    """Returns whether an entry is a table of settings, as opposed to a value or the environment's arguments."""
     return isinstance(value, dict) and setting_name(key) != "env_args"
 
 

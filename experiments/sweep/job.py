@@ -19,7 +19,7 @@ from jaxcade.experiments.sweep.grid import Cell
 from jaxcade.networks.files.atomic import write_atomically
 
 ASKED, OUTPUT, FINISHED = "sweep.toml", "output.log", "finished.toml"
-"""In the run's folder: the grid's settings for it, what it printed, and the settings under which it ended."""
+"""These files of a run hold the grid's settings for it, what it printed, and the settings under which it ended."""
 SAVING_SECONDS = 120
 _PROMPT = "$ jaxcade "
 _CAUSE = re.compile(r"^jaxcade: error: (.*)|Traceback \(most recent call last\):\n(?:[ \t].*\n)+(.*)", re.MULTILINE)
@@ -29,7 +29,7 @@ class Job(NamedTuple):
     folder: Path
     settings: dict[str, Any]
     working_folder: Path
-    """Where the user's modules and relative paths are."""
+    """The working folder is where the user's modules and relative paths are."""
 
     @classmethod
     def of(cls, cell: Cell, sweep: Path) -> Self:
@@ -66,7 +66,7 @@ class Job(NamedTuple):
             )
 
     def conclude(self, status: int) -> str:
-        """Why it failed, if it did."""
+        """Returns why the job failed, given its exit status, or an empty string if it finished."""
         if status == 0:
             return "" if self.is_finished else "something in it ended the process early, with status 0"
         if status < 0:
@@ -76,7 +76,7 @@ class Job(NamedTuple):
         return "".join(causes[-1]) if causes else f"it ended with status {status}"
 
     def _wait_for_an_earlier_process(self) -> None:
-        """One whose sweep was killed is saving."""
+        """Waits for any earlier process of this run, which may still be saving after its sweep was killed."""
         if (lock := self.folder / STATE / "lock").exists():
             with suppress(filelock.Timeout), filelock.FileLock(lock, timeout=SAVING_SECONDS):
                 pass
@@ -90,7 +90,7 @@ def mark_finished(folder: Path) -> None:
 
 
 def stop_all(processes: Collection[subprocess.Popen]) -> None:
-    """Has them save, and waits until they have ended."""
+    """Tells the processes to save and stop, and waits until they have ended."""
     for process in processes:
         if process.stdin:
             process.stdin.close()

@@ -13,7 +13,10 @@ from jaxcade.handlers.process.stop_request import StopRequest
 def run_on_ray(
     jobs: Sequence[Job], cores_per_run: int | None, stop: StopRequest, address: str
 ) -> Generator[tuple[Job, str], None, None]:
-    """As `run_here`. Ray starts a job again if its machine is lost, and the job then resumes."""
+    """Yields each job as it ends, with why it failed, as `run_here` does.
+
+    Ray starts a job again if its machine is lost, and the job then resumes.
+    """
     cpus = connect(address)
     largest = max(int(node["Resources"].get("CPU", 0)) for node in ray.nodes() if node["Alive"])
     cores = cores_per_run or max(1, min(cpus // max(len(jobs), 1), largest))

@@ -14,7 +14,7 @@ _FORWARD, _BACK, _RIGHT, _LEFT = 3, 6, 1, 2
 
 
 class RandomWalker:
-    """Holds each random action for about five steps, as Animal-AI's own random agent can."""
+    """A random walker holds each random action for about five steps, as Animal-AI's own random agent can."""
 
     protocol = ArenaProtocol(resolution=0)
 
@@ -32,7 +32,10 @@ class RandomWalker:
 
 
 class Forager:
-    """By rays: drives at the nearest food, turns from what is close ahead, and otherwise looks round and moves on."""
+    """A forager steers by rays.
+
+    It drives at the nearest food, turns from what is close ahead, and otherwise looks round and moves on.
+    """
 
     protocol = ArenaProtocol(resolution=0, rays=10)
     _LOOK_STEPS, _CYCLE_STEPS, _TOO_CLOSE = 45, 85, 3.0
@@ -44,7 +47,7 @@ class Forager:
         return np.zeros(num_envs, int)
 
     def act(self, memory: Any, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, Any]:
-        """The memory is the number of steps without food in sight."""
+        """Returns the actions, and as the memory the number of steps without food in sight."""
         seen = observation["rays"].reshape(len(first), -1, rays.WIDTH)
         distance = seen[..., -1] * rays.LENGTH
         is_yellow, is_green = (seen[..., TAGS.index(tag)] > 0 for tag in ("yellow", "green"))
@@ -57,7 +60,7 @@ class Forager:
 
 
 class Braitenberg:
-    """The published heuristic (Voudouris and others, arXiv 2312.11414), whose results on Unity are known."""
+    """This player is the published heuristic (Voudouris and others, arXiv 2312.11414), with known results on Unity."""
 
     protocol = ArenaProtocol(resolution=0, rays=7, ray_degrees=30)
 
@@ -69,7 +72,7 @@ class Braitenberg:
         return np.zeros(num_envs, int)
 
     def act(self, memory: Any, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, Any]:
-        """The memory is the last action. The first of the rules that holds decides the next."""
+        """Returns the actions, which are also the memory. The first of the rules that holds decides each."""
         seen = observation["rays"].reshape(len(first), -1, rays.WIDTH)
         rules = [seen[:, side, TAGS.index(tag)].any(1) for tag in ("yellow", "green", "red") for side in self._sides]
         answers = [_FORWARD, _LEFT, _RIGHT] * 2 + [_BACK, _BACK + _LEFT, _BACK + _RIGHT]

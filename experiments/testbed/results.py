@@ -27,7 +27,7 @@ class Result:
 
 
 def category_of(name: str) -> str:
-    """The Olympics name their files CATEGORY-TASK-VARIANT."""
+    """Returns an arena's category from its name, as the Olympics name their files CATEGORY-TASK-VARIANT."""
     number = int(match[1]) if (match := re.match(r"(\d\d?)-\d+-\d+\b", name)) else 0
     return f"{number:02} {_CATEGORIES[number - 1]}" if 1 <= number <= len(_CATEGORIES) else "other"
 
@@ -45,7 +45,7 @@ def summary(results: list[Result]) -> dict[str, Any]:
 
 
 def rows(summary: dict[str, Any]) -> list[tuple[str, float, str]]:
-    """A name, a percentage and a count for each category, and then for all."""
+    """Returns a name, a percentage and a count of passes for each category, and then for all."""
     tallies = summary["categories"] | {"all": summary}
     return [(name, 100 * each["pass_rate"], f"{each['passes']}/{each['arenas']}") for name, each in tallies.items()]
 

@@ -26,7 +26,7 @@ _FILMED_STEP, _MOST_PICTURES = 3, 150
 
 
 def named_plans(path: str) -> dict[str, ArenaPlan]:
-    """By file name, with the id where a file holds several. All are checked before any is played."""
+    """Returns the arenas by file name, with the id where a file holds several. All are checked before any is played."""
     plans = {}
     for file in files_in(path):
         arenas = ArenaConfig(file).arenas
@@ -46,7 +46,10 @@ def play_all(
     films: dict[str, list[np.ndarray]] | None = None,
     trajectories: Trajectories | None = None,
 ) -> Iterator[Result]:
-    """Adds pictures to `films` for each name in it. An arena's spawns depend on the seed and its name alone."""
+    """Plays each arena once and yields its result, adding pictures to `films` for each name in it.
+
+    An arena's spawns depend on the seed and its name alone.
+    """
     order = sorted(plans, key=lambda name: (_size_class(plans[name]), plans[name].t))
     for parts, group in itertools.groupby(order, lambda name: _size_class(plans[name])):
         alike = list(group)
@@ -71,7 +74,7 @@ def first_of_each_category(plans: dict[str, ArenaPlan]) -> list[str]:
 
 
 def _size_class(plan: ArenaPlan) -> int:
-    """A power of four, as each size is compiled apart."""
+    """Returns the room that an arena needs, rounded up to a power of four, as each size is compiled apart."""
     return 4 ** math.ceil(math.log2(room_for(plan)) / 2)
 
 

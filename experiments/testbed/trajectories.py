@@ -26,7 +26,10 @@ _from_above = jax.jit(from_above, static_argnames="side")
 
 
 class Trajectories:
-    """`drawn` names the episodes for the picture. Without it, that has the first ones."""
+    """`Trajectories` collects each step of the agent, and writes a table and a picture of its paths.
+
+    `drawn` names the episodes for the picture. Without it, the picture has the first ones.
+    """
 
     def __init__(self, file: str, drawn: Collection[str] | None = None) -> None:
         self._path, self._drawn = Path(file).expanduser(), drawn
@@ -37,7 +40,10 @@ class Trajectories:
         self._maps: dict[str, np.ndarray] = {}
 
     def recorder(self, env: Environment, names: Sequence[str] = (), also: Any = None) -> Callable[[Rollout], None]:
-        """For `evaluate`, on a traced arena. Without `names` for its copies, the episodes are numbered."""
+        """Returns a `record` function for `evaluate` on a traced arena.
+
+        Without `names` for the arena's copies, the episodes are numbered.
+        """
         playing: dict[int, str] = {}
 
         def record(step: Rollout) -> None:

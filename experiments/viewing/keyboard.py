@@ -21,7 +21,10 @@ _WORDS = {
 
 
 class Keyboard:
-    """`held` gives the names of the keys. A digit chooses the action with that index, in any game."""
+    """This player acts by the keys whose names `held` gives.
+
+    A digit chooses the action with that index, in any game.
+    """
 
     def __init__(self, held: Callable[[], Set[str]]) -> None:
         self._held = held

@@ -18,10 +18,10 @@ _BACKGROUND, _TEXT, _OTHER, _CHOSEN = (24, 24, 28), (230, 230, 230), (90, 130, 1
 
 class Choice(NamedTuple):
     action: Any
-    """An index, or a vector."""
+    """The action is an index or a vector."""
     outputs: np.ndarray
     is_policy: bool
-    """Whether the outputs are logits, and not values."""
+    """This says whether the outputs are logits, and not values."""
 
 
 class Panel:
@@ -51,7 +51,7 @@ class Panel:
         return np.asarray(canvas)
 
     def _of_index(self, choice: Choice) -> tuple[str, np.ndarray, np.ndarray, list[int]]:
-        """A title, each row's number or NaN to hide it, the length of its bar, and the rows that were chosen.
+        """Returns a title, each row's number or NaN to hide it, the length of its bar, and the chosen rows.
 
         Values are drawn from the worst to the best of this step, as they differ by little.
         """
@@ -62,7 +62,10 @@ class Panel:
         return title, numbers, (numbers - low) / ((high - low) or 1), [int(choice.action)]
 
     def _of_vector(self, choice: Choice) -> tuple[str, np.ndarray, np.ndarray, list[int]]:
-        """Each choice's probability, and then each continuous number as it was played, from -1 to 1."""
+        """Returns the title, numbers, bars and chosen rows for an action that is a vector.
+
+        The rows have each choice's probability, and then each continuous number as it was played, from -1 to 1.
+        """
         sizes = self._controls.choices if self._controls else ()
         starts = np.cumsum([0, *sizes])
         chances = [scipy.special.softmax(each) for each in np.split(choice.outputs, starts[1:])[:-1]]

@@ -11,7 +11,7 @@ from jaxcade.networks.files.atomic import write_atomically
 
 
 def draw_sheet(path: Path, panels: Mapping[str, Callable[[Any], Any]], inches: tuple[float, float]) -> None:
-    """Each panel draws on Matplotlib's axes, which are about that large."""
+    """Writes the panels to one PNG file. Each draws on its own Matplotlib axes, of about the size `inches`."""
     from matplotlib.figure import Figure
 
     columns = math.ceil(math.sqrt(len(panels) * inches[1] / inches[0]) - 0.1) or 1

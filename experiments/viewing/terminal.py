@@ -16,13 +16,16 @@ _BETS = {"kuhn_poker": ("bet", "pass"), "leduc_holdem": ("call", "raise", "fold"
 
 
 class Person:
-    """Moves count from 1. It raises InterruptedError at `q`, or when the input ends."""
+    """This player asks a person for each move, counting from 1.
+
+    It raises InterruptedError at `q`, or when the input ends.
+    """
 
     def __init__(self, seats: int) -> None:
         self._seat, self._seats = -1, seats
 
     def prepare(self, spec: EnvSpec, num_envs: int) -> None:
-        """Each game moves the person on by one seat, as `play_matches` does."""
+        """Moves the person on by one seat for each new game, as `play_matches` does."""
         self._game, self._seat = spec.id.removeprefix("pgx:"), (self._seat + 1) % self._seats
         self._count = len(spec.actions)
 
@@ -66,7 +69,10 @@ class Person:
 
 
 def board_lines(planes: np.ndarray, game: str) -> Iterator[str]:
-    """The viewer's pieces are X. An empty place shows the move that takes it, unless moves are columns."""
+    """Yields a board's lines of text, in which the viewer's pieces are X.
+
+    An empty place shows the move that takes it, unless moves are columns.
+    """
     names_columns = game == "connect_four"
     numbers = 1 + np.arange(planes[..., 0].size).reshape(planes.shape[:2])
     cells = np.select(

@@ -12,7 +12,7 @@ from jaxcade.experiments.commands.mistakes import check_destination
 from jaxcade.networks.files.atomic import write_atomically
 
 MAX_BYTES = 600_000_000
-"""Of pictures held in memory: about 6,000 Atari steps."""
+"""A video holds at most this many bytes of pictures in memory, which is about 6,000 Atari steps."""
 _STEPS_PER_SECOND = 15
 _SMALLEST_SIDE = 160
 _FORMATS: dict[str, dict[str, Any]] = {

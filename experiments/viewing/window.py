@@ -18,7 +18,7 @@ _UNSEEN_DRIVERS = "dummy", "offscreen"
 
 
 class Window:
-    """`show` raises InterruptedError once the window is closed, or Escape pressed."""
+    """A window shows pictures and reads keys. `show` raises InterruptedError once it is closed, or Escape pressed."""
 
     def __init__(self, title: str, pictures_per_second: float) -> None:
         self._title, self._pace = title, pictures_per_second
@@ -51,7 +51,7 @@ class Window:
             self._draw(image, self._screen)
 
     def held(self) -> set[str]:
-        """With those that were pressed and let go again since the last picture."""
+        """Returns the keys that are held, with those that were pressed and let go again since the last picture."""
         return self._down | self._tapped
 
     def _draw(self, image: pygame.Surface, screen: pygame.Surface) -> None:

@@ -11,7 +11,10 @@ _LEGACY_REWARDS = 0, 1
 
 
 def play_episode(learner: Any, emulator: Any) -> None:
-    """Learns every `async_update_step` steps and at game over. A game that the host ends is not reported."""
+    """Plays one game, and learns every `async_update_step` steps and at game over.
+
+    A game that the host ends is not reported.
+    """
     if learner.cnn.needs_calibration:
         raise ValueError("workers cannot centre their input by themselves; use input_scaling='255', or AsyncLoop")
     emulator.reset()

@@ -14,7 +14,10 @@ _ADVICE = "for an action from an environment's own observation, use jaxcade.load
 
 
 class learner:
-    """What `GameHandler` calls. Each method does nothing here, so a subclass writes only those it needs."""
+    """This base class has the callbacks that `GameHandler` calls.
+
+    Each method does nothing here, so a subclass writes only those it needs.
+    """
 
     has_callbacks = True
 
@@ -28,13 +31,13 @@ class learner:
         """Returns the next game action. An override that requires `game_input` gets the step's frames."""
 
     def episode_started(self) -> None:
-        """A new game begins, whatever became of the last."""
+        """Receives notice that a new game begins, whatever became of the last."""
 
     def life_lost(self) -> None:
-        """The step just processed cost a life."""
+        """Receives notice that the step just processed cost a life."""
 
     def episode_cut(self) -> None:
-        """The game has stopped at a time limit, not at its end."""
+        """Receives notice that the game has stopped at a time limit, and not at its end."""
 
     def save(self, file: File) -> None:
         pass
@@ -63,7 +66,7 @@ def take_input(player: Any, game_input: Observation, current: Observation, is_un
 
 
 def _newest_in(game_input: Observation, shapes: Any) -> Observation:
-    """Takes one observation, or a step's frames."""
+    """Returns the newest frame in `game_input`, which is one observation or a step's frames."""
     if not shapes:
         return game_input if isinstance(game_input, dict) else np.asarray(game_input)
     try:

@@ -17,7 +17,7 @@ from jaxcade.networks.types import Key
 class QPlayer(Protocol):
     action_handler: ActionHandler
     state_tm1: Observation
-    """The frame that the next action is chosen on. It is stored once that action's reward is known."""
+    """The next action is chosen on this frame. It is stored once that action's reward is known."""
     _played_frame: Observation
 
     @property
@@ -89,7 +89,7 @@ def episode_started(self: QPlayer) -> None:
 
 
 def new_dataset(player: QPlayer, rng: np.random.RandomState, capacity: int, kind: Callable = DataSet) -> DataSet:
-    """Returns an empty one, for the frames and the stack that the player's network takes."""
+    """Returns an empty replay, for the frames and the stack that the player's network takes."""
     if player.protocol and player.protocol.screen == "burst":
         frame = np.zeros(player.cnn.inpShape[1:], np.float32)
         return kind(*frame.shape[:0:-1], rng, capacity, 1, frame=frame, bursts=True)

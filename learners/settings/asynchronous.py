@@ -41,7 +41,10 @@ _FAST = _AGENT | {
 
 @dataclass(frozen=True, kw_only=True)
 class AsyncSettings(LearnerSettings, NetworkSettings):
-    """The defaults are the `legacy` preset. A step is one decision, summed over all workers' environments."""
+    """The asynchronous learners' settings default to the `legacy` preset.
+
+    A step is one decision, summed over all workers' environments.
+    """
 
     FAST_BEYOND_ATARI: ClassVar[dict[str, Any]]
     ENVS_PER_WORKER: ClassVar[dict[str, int]] = {"fast": 8, "paper": 1, "legacy": 1}

@@ -32,7 +32,7 @@ _NATURE_AGENT = {
     "discount": 0.99,
     "update_period_steps": 4,
 }
-"""What Rainbow keeps of the Nature paper's DQN."""
+"""These values are what Rainbow keeps of the Nature paper's DQN."""
 _RAINBOW_PARTS = {"dueling": True, "double_q": True, "atoms": 51, "noisy": True, "epsilon_start": 0, "epsilon_end": 0}
 
 _FAST: dict[str, Any] = {
@@ -90,7 +90,10 @@ _ON_VECTORS = {
     "weight_averaging": 0.99,
     "target_period_steps": 64,
 }
-"""A small network can afford a larger batch, and a score often hangs on small gaps between noisy values."""
+"""These values suit vector observations.
+
+A small network can afford a larger batch, and a score often hangs on small gaps between noisy values.
+"""
 _PRESETS: dict[str, dict[str, Any]] = {
     "fast": _FAST,
     "large": _FAST | _LARGE,
@@ -125,7 +128,7 @@ _REPLAY_BYTES = 2e9
 
 @dataclass(frozen=True, kw_only=True)
 class DQNSettings(LearnerSettings, CNNSettings):
-    """The defaults are the `legacy` preset. A step is one decision, summed over environments."""
+    """DQN's settings default to the `legacy` preset. A step is one decision, summed over environments."""
 
     PRESETS: ClassVar = _PRESETS
     FIXED: ClassVar = (
@@ -138,7 +141,7 @@ class DQNSettings(LearnerSettings, CNNSettings):
     )
 
     environment: EnvSpec | None = None
-    """What the learner will play. None means the legacy host's 84x84 frames."""
+    """The environment is what the learner will play. None means the legacy host's 84x84 frames."""
 
     frame_stack: int | None = setting(None, "Frames that the network sees at once.", low=1, high=64)
     clip_rewards: bool = setting(False, "Learn from rewards limited to between -1 and 1.")
@@ -213,7 +216,10 @@ class DQNSettings(LearnerSettings, CNNSettings):
 
     @classmethod
     def superseded(cls, changes: dict[str, Any]) -> dict[str, Any]:
-        """A user's head or loss takes the place of the bins, and unclipped returns may lie beyond them."""
+        """Returns the settings that the changes switch off, which may include the bins.
+
+        A user's head or loss takes the place of the bins, and unclipped returns may lie beyond them.
+        """
         has_own = any(changes.get(name) for name in ("atoms", "quantiles", "head", "loss"))
         return super().superseded(changes) | ({"bins": 0} if has_own or changes.get("clip_rewards") is False else {})
 
@@ -234,7 +240,7 @@ class DQNSettings(LearnerSettings, CNNSettings):
 
     @classmethod
     def _values_for_a_torso(cls, values: dict[str, Any]) -> dict[str, Any]:
-        """The steps of a sequence are alike, so a batch needs more of them. It comes half as often."""
+        """Returns a larger batch that comes half as often, as the steps of a sequence are alike and more are needed."""
         values = cls().values() | values
         return {"batch_size": 4 * values["batch_size"], "update_period_steps": 2 * values["update_period_steps"]}
 
@@ -261,7 +267,10 @@ def _scaled_up(fast: dict[str, Any]) -> dict[str, Any]:
 
 
 def _fast_beyond_atari(environment: EnvSpec) -> dict[str, Any]:
-    """A user's rewards mean what they say, and their episodes are shorter than Atari's."""
+    """Returns the `fast` preset's values for an environment other than Atari.
+
+    A user's rewards mean what they say, and their episodes are shorter than Atari's.
+    """
     images = [part.shape for part in environment.parts if len(part.shape) > 1]
     network = fitting_network(environment)
     fitted = {

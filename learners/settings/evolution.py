@@ -50,5 +50,8 @@ class EvolutionSettings(LearnerSettings):
 
     @classmethod
     def run_size(cls, usual: RunSize, preset: str, env_kind: str, changes: dict[str, Any]) -> RunSize:
-        """All of a generation plays at once, and a whole game tells evolution only one number."""
+        """Returns a run with an environment for each member, and five times the usual steps.
+
+        All of a generation plays at once, and a whole game tells evolution only one number.
+        """
         return RunSize(min(int(changes.get("population", cls.population)), _MAX_POPULATION_ENVS), usual.steps * 5)

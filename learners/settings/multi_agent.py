@@ -19,13 +19,13 @@ _HOST_RUN = RunSize(16, 1_000_000)
 
 @dataclass(frozen=True, kw_only=True)
 class IPPOSettings(PPOSettings, SeatSettings):
-    """A step is one move of a game for one seat, whether that seat acts or waits."""
+    """In IPPO's settings, a step is one move of a game for one seat, whether that seat acts or waits."""
 
     FIXED: ClassVar = (*PPOSettings.FIXED, "separate_weights")
     PRESETS: ClassVar = {"fast": {}}
     UNUSED: ClassVar = "hold_steps", "hold_fading_steps", "hold_power", "separate_value", "weight_averaging"
     OWN: ClassVar[dict[str, Any]] = {}
-    """What a learner changes in that preset."""
+    """These values are what a learner changes in IPPO's `fast` preset."""
     RUN: ClassVar = RunSize(64, 20_000_000)
 
     @classmethod
@@ -88,7 +88,10 @@ class LeagueSettings(IPPOSettings):
     OWN: ClassVar = {"entropy_bonus": 0.5}
 
     def hyperparameters_at(self, step: Numeric) -> Hyperparameters:
-        """The entropy bonus falls with the step size. Play must long stay varied, or rare positions are never met."""
+        """Returns the hyperparameters at a step, with an entropy bonus that falls with the learning rate.
+
+        Play must long stay varied, or rare positions are never met.
+        """
         values, bonus = super().hyperparameters_at(step), self.entropy_bonus
         return values if is_users(bonus) else values | {"entropy_bonus": bonus * values.get("rate_share", 1.0)}
 

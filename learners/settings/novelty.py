@@ -11,7 +11,7 @@ from jaxcade.networks.validation import setting
 
 @dataclass(frozen=True, kw_only=True)
 class NoveltySettings(DQNSettings):
-    """The defaults are the `legacy` preset."""
+    """The novelty learner's settings default to the `legacy` preset."""
 
     FIXED: ClassVar = (*DQNSettings.FIXED, "bonus", "table_size", "count_power", "code_cells", "code_shades")
 
@@ -44,7 +44,10 @@ _ON_ATARI = {"bonus": "count", "bonus_scale": 0.1, "count_power": 0.5}
 
 
 def _exploring(fitted: dict[str, Any]) -> dict[str, Any]:
-    """A bonus is stored as it was paid, so the replay is short. Random actions take the step past the frontier."""
+    """Returns the changes that suit a preset to exploring by a bonus.
+
+    A bonus is stored as it was paid, so the replay is short. Random actions take the step past the frontier.
+    """
     return {
         "replay_capacity": min(fitted["replay_capacity"], 10_000),
         "batch_size": fitted["batch_size"] // 2,

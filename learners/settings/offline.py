@@ -12,7 +12,7 @@ from jaxcade.networks.validation import redeclared, setting
 
 @dataclass(frozen=True, kw_only=True)
 class BCSettings(LearnerSettings, CloningSettings):
-    """The defaults are for Atari's frames."""
+    """The settings of behavioural cloning have defaults for Atari's frames."""
 
     BEYOND_ATARI: ClassVar[dict[str, Any]] = {"learning_rate": 1e-3}
 

@@ -39,26 +39,26 @@ _ON_ATARI = {
     "first_discount": 0.97,
 }
 FADING_HOLDS = {"hold_steps": 32, "hold_fading_steps": 30_000}
-"""Held noise finds distant rewards, but it biases a policy's gradient, so it must not last."""
+"""These holds fade: held noise finds distant rewards, but it biases a policy's gradient, so it must not last."""
 _PPO_ON_VECTORS = FADING_HOLDS | {"weight_averaging": 0.999}
 _ARENA_DISCOUNT = 0.993
-"""For each of the arena's steps, of which a decision may last several."""
+"""This discount applies to each of the arena's steps, of which a decision may last several."""
 _LONG_RUNS = {"cheap": RunSize(64, 5_000_000), "arena": RunSize(32, 5_000_000)}
 
 
 def _shows_atari(environment: EnvSpec | None) -> bool:
-    """Its frames or its RAM, as opposed to a list of its objects."""
+    """Returns whether the environment shows Atari's frames or its RAM, as opposed to a list of its objects."""
     return environment is None or bool(environment.atari and environment.atari.screen != "objects")
 
 
 @dataclass(frozen=True, kw_only=True)
 class RolloutSettings(LearnerSettings, ModernSettings):
-    """The defaults are for Atari's frames. A step is one decision, summed over environments."""
+    """The on-policy settings have defaults for Atari's frames. A step is one decision, summed over environments."""
 
     FIXED: ClassVar = (*LearnerSettings.FIXED, "loss")  # it names the figures in the state
     PRESETS: ClassVar = {"fast": {}, "large": {}}
     FAST: ClassVar[dict[str, dict[str, Any]]]
-    """The `fast` preset's own values for each kind of observation. Those for "atari" come on top of "frames"."""
+    """These are the `fast` preset's own values for each kind of observation. "atari" comes on top of "frames"."""
     ENVS_ON_ATARI: ClassVar = 16
 
     gae_lambda: float = redeclared(ActorCriticSettings, "gae_lambda", 0.9)
@@ -112,7 +112,10 @@ class RolloutSettings(LearnerSettings, ModernSettings):
 
     @classmethod
     def _values_for_a_torso(cls, values: dict[str, Any]) -> dict[str, Any]:
-        """A torso learns to keep only what it needs again within a rollout, and a batch should have several."""
+        """Returns longer rollouts, larger batches, more epochs and slower annealing, for a torso.
+
+        A torso learns to keep only what it needs again within a rollout, and a batch should have several rollouts.
+        """
         values = cls().values() | values
         least = {"rollout_steps": _TORSO_ROLLOUT_STEPS, "batch_size": 4 * _TORSO_ROLLOUT_STEPS, "epochs": 4}
         return {name: max(values[name], least[name]) for name in least} | {
@@ -159,7 +162,7 @@ class PQNSettings(RolloutSettings, RecurrentQSettings):
 
     @classmethod
     def _values_for_a_torso(cls, values: dict[str, Any]) -> dict[str, Any]:
-        """A torso's errors feed on each other unless its returns are long and its steps small."""
+        """Returns the values for a torso, whose errors feed on each other unless returns are long and steps small."""
         steadier = {"gae_lambda": 0.95, "learning_rate": 7e-4, "weight_averaging": 0.99}
         return super()._values_for_a_torso(values) | (steadier if values.get("network") == "mlp" else {})
 
@@ -206,7 +209,7 @@ class PuPOSettings(PPOSettings):
 
     @classmethod
     def _values_to_suit(cls, name: str, environment: EnvSpec | None, changes: dict[str, Any]) -> dict[str, Any]:
-        """It learns from whole rollouts, with a torso or without."""
+        """Returns the preset's values, with those for a torso even without one, as PuPO learns from whole rollouts."""
         values = cls._preset_values(name, environment)
         return values if changes.get("torso") else values | cls._values_for_a_torso(values)
 
@@ -248,7 +251,10 @@ class GRPOSettings(PPOSettings):
 
     @classmethod
     def superseded(cls, changes: dict[str, Any]) -> dict[str, Any]:
-        """Whoever gives the length of a rollout asks for games to be cut there."""
+        """Returns the settings that the changes switch off.
+
+        Giving a rollout's length asks for games to be cut there.
+        """
         return super().superseded(changes) | ({"whole_games": False} if "rollout_steps" in changes else {})
 
     @classmethod

@@ -22,7 +22,7 @@ _PRESETS_SCHEDULES = {
     "learning_rate": ["annealing_steps"],
     "priority_beta": ["priority_beta_steps"],
 }
-"""The settings by which a preset varies a number. A user's schedule for that number takes their place."""
+"""A preset varies each of these numbers by the listed settings. A user's schedule for the number replaces them."""
 _SCHEDULE_LENGTHS = "annealing_steps", "horizon_steps", "epsilon_steps", "hold_fading_steps", "priority_beta_steps"
 
 
@@ -32,12 +32,12 @@ class RunSize(NamedTuple):
 
 
 def large_run(steps: int) -> RunSize:
-    """Eight games for each core, so that each of two groups keeps all the emulator's threads busy."""
+    """Returns a run of eight games for each core, so that each of two groups keeps all the emulator's threads busy."""
     return RunSize(min(max(8 * core_count(), 32), 256), steps)
 
 
 class LearnerSettings(Settings):
-    """A family of learners overrides `PRESETS` and `_preset_values`."""
+    """This is the base of all learners' settings. A family of learners overrides `PRESETS` and `_preset_values`."""
 
     PRESETS: ClassVar[dict[str, dict[str, Any]]] = {"fast": {}}
     FIXED: ClassVar[tuple[str, ...]] = (
@@ -46,13 +46,13 @@ class LearnerSettings(Settings):
         "separate_value",
         *("sequence_steps", "burn_in_steps"),
     )
-    """The settings that cannot change once a learner is built."""
+    """These settings cannot change once a learner is built."""
     hold_power: float = 1.0
-    """For the learners that have no such setting."""
+    """This default serves the learners that have no `hold_power` setting."""
 
     @classmethod
     def preset(cls, name: str, environment: EnvSpec | None = None, **changes: Any) -> Self:
-        """One of `PRESETS`, fitted to an environment, with any changes."""
+        """Returns one of `PRESETS`, fitted to an environment, with any changes."""
         if name not in cls.PRESETS:
             if len(cls.PRESETS) == 1:
                 raise ValueError(f"this learner has only the preset {next(iter(cls.PRESETS))}, not {name!r}")
@@ -65,7 +65,10 @@ class LearnerSettings(Settings):
 
     @classmethod
     def _free_of_units(cls, values: dict[str, Any], environment: EnvSpec | None) -> dict[str, Any]:
-        """Atari's units are known, and its rewards are usually clipped. Any other game's are measured."""
+        """Returns the values that make learning independent of the units of rewards and inputs.
+
+        Atari's units are known, and its rewards are usually clipped. Any other game's are measured.
+        """
         values, is_atari = cls().values() | values, environment is None or bool(environment.atari)
         free: dict[str, Any] = {"scale_rewards": not (is_atari and values.get("clip_rewards", True))}
         sees_vectors = not is_atari and environment and fitting_network(environment) == values["network"] == "mlp"
@@ -78,7 +81,7 @@ class LearnerSettings(Settings):
 
     @classmethod
     def superseded(cls, changes: dict[str, Any]) -> dict[str, Any]:
-        """The settings that these changes switch off, unless they are among them."""
+        """Returns the settings that these changes switch off. Any that is itself among the changes keeps its value."""
         firsts = [f"first_{name}" for name in changes if f"first_{name}" in cls.declared()]
         off: dict[str, Any] = dict.fromkeys(firsts, 1)  # what is given holds from the start
         off |= {"hold_steps": 1} if changes.get("exploration") else {}
@@ -87,7 +90,10 @@ class LearnerSettings(Settings):
         return off | {each: 0 for name in scheduled for each in _PRESETS_SCHEDULES[name] if each in cls.declared()}
 
     def hyperparameters_at(self, step: Numeric) -> Hyperparameters:
-        """Adds the preset's own schedules: `rate_share`, by which the learning rate is annealed, and the discount."""
+        """Returns the hyperparameters at a step, with the preset's own schedules.
+
+        Those are the discount, and `rate_share`, the factor by which the learning rate is annealed.
+        """
         values = super().hyperparameters_at(step)
         if annealing_steps := getattr(self, "annealing_steps", 0):
             values["rate_share"] = 1 - (1 - _FINAL_RATE_SHARE) * progress(step, annealing_steps)
@@ -99,14 +105,14 @@ class LearnerSettings(Settings):
 
     @property
     def scheduled_steps(self) -> int:
-        """The steps until the last of its schedules has ended."""
+        """Returns the number of steps until the last of the schedules has ended."""
         return max(getattr(self, name) if name in self.declared() else 0 for name in _SCHEDULE_LENGTHS)
 
     def for_network(self) -> Settings:
         return self
 
     def fitted_to(self, cnn: Any) -> Self:
-        """Saying what the network is, which loaded weights may have decided."""
+        """Returns the settings with the network's actual architecture, which loaded weights may have decided."""
         stored = cnn.settings.architecture() | {"frame_stack": cnn.frame_stack}
         if stored.get("bins") and not getattr(self, "bins", 0):
             message = "these weights keep their %s bins: values stay within ±%s"
@@ -120,17 +126,20 @@ class LearnerSettings(Settings):
 
     @classmethod
     def _values_to_suit(cls, name: str, environment: EnvSpec | None, changes: dict[str, Any]) -> dict[str, Any]:
-        """For a preset whose values depend on what the user changes."""
+        """Returns a preset's values. A subclass overrides this where they depend on what the user changes."""
         return cls._preset_values(name, environment)
 
     @classmethod
     def _values_for_a_torso(cls, values: dict[str, Any]) -> dict[str, Any]:
-        """In place of some of a preset's."""
+        """Returns the values that replace some of a preset's when the network has a torso."""
         return {}
 
     @classmethod
     def run_size(cls, usual: RunSize, preset: str, env_kind: str, changes: dict[str, Any]) -> RunSize:
-        """For a run that does not say. `env_kind` is "arena", "cheap" (JAX, with no drawing), "atari" or "other"."""
+        """Returns the number of environments and of steps for a run that does not give them.
+
+        `env_kind` is "arena", "cheap" (JAX, with no drawing), "atari" or "other".
+        """
         return usual
 
 
@@ -150,16 +159,19 @@ def fitting_network(spec: EnvSpec) -> str:
 
 
 def fitting_stack(spec: EnvSpec) -> int:
-    """A picture shows no speed; an arena's velocity does, as a vector or a board of several planes usually does."""
+    """Returns how many frames to stack for an environment.
+
+    A picture shows no speed; an arena's velocity does, as a vector or a board of several planes usually does.
+    """
     images = [part.shape for part in spec.parts if len(part.shape) > 1 and not spec.arena]
     return 4 if any(len(shape) == 2 or shape[2] == 1 for shape in images) else 2 if images else 1
 
 
 def step_bytes(spec: EnvSpec) -> int:
-    """Of one observation in a replay."""
+    """Returns the bytes that one observation takes in a replay."""
     return sum(math.prod(part.shape) * np.dtype(part.dtype).itemsize for part in spec.parts)
 
 
 def fitting_scaling(spec: EnvSpec) -> dict[str, str]:
-    """For the presets that divide by 255, which suits only bytes."""
+    """Turns input scaling off unless observations are bytes, for the presets that divide by 255."""
     return {"input_scaling": "none"} if any(part.dtype != "uint8" for part in spec.parts) else {}

@@ -12,7 +12,7 @@ from jaxcade.networks.validation import progress, redeclared, setting
 
 @dataclass(frozen=True, kw_only=True)
 class PrioritizedSettings(DQNSettings):
-    """The defaults are the `legacy` preset, for four frames to a step."""
+    """The prioritised learner's settings default to the `legacy` preset, for four frames to a step."""
 
     priority_alpha: float = setting(
         0.6, "Sample by each step's error to this power; 0 is uniform.", low=0, high=1, varies=True

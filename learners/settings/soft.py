@@ -26,7 +26,7 @@ _REPLAY_BYTES = 1e9
 
 @dataclass(frozen=True, kw_only=True)
 class ActorLearnerSettings(LearnerSettings, ActorSettings):
-    """These serve a learner whose weights hold a policy alone. The defaults are for vectors."""
+    """These settings serve a learner whose weights hold a policy alone. The defaults are for vectors."""
 
     FIXED: ClassVar = (*LearnerSettings.FIXED, "first_temperature", "replay", "replay_capacity", "batch_norm")
     FROM_VECTORS: ClassVar[dict[str, Any]] = {}
@@ -61,7 +61,7 @@ class ActorLearnerSettings(LearnerSettings, ActorSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class OffPolicySettings(ActorLearnerSettings):
-    """For an actor and its critics that learn from replay."""
+    """These settings serve an actor and its critics that learn from replay."""
 
     FROM_PIXELS: ClassVar = {
         "hidden_units": 256,
@@ -102,7 +102,7 @@ class OffPolicySettings(ActorLearnerSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class TemperatureSettings(Settings):
-    """For a learner that counts its policy's entropy as a reward."""
+    """These settings serve a learner that counts its policy's entropy as a reward."""
 
     first_temperature: float = setting(
         0.1, "What a nat of entropy is worth at first, in the reward that is learned from.", low=1e-6, high=1e3
@@ -142,7 +142,7 @@ class SACSettings(OffPolicySettings, TemperatureSettings):
 
     @classmethod
     def _values_for_a_torso(cls, values: dict[str, Any]) -> dict[str, Any]:
-        """Three torsos are unrolled for each update."""
+        """Returns the values for a torso, with half as many updates, since three torsos are unrolled for each."""
         values = cls().values() | values
         period = 2 * values["update_period_steps"]
         plain = {"batch_norm": False, "critic_batches": 1, "warmup_steps": cls.warmup_steps}
@@ -150,7 +150,10 @@ class SACSettings(OffPolicySettings, TemperatureSettings):
 
     @classmethod
     def run_size(cls, usual: RunSize, preset: str, env_kind: str, changes: dict[str, Any]) -> RunSize:
-        """With fewer copies more games end within the same steps, so it sees their starts more often."""
+        """Returns the usual size of a run, but with four copies of an environment of the kind "other".
+
+        With fewer copies more games end within the same steps, so the learner sees their starts more often.
+        """
         return usual._replace(num_envs=4) if env_kind == "other" else usual
 
 
