@@ -113,7 +113,8 @@ class AsyncTargetLearner(AsyncLearner):
         frames = int(self._holder.state.steps) * self.skip_frame if self._holder.state else 0
         return {"exploration": self.action_handler.as_pure(frames, counts_per_step=self.skip_frame)}
 
-    _host_parts = parts
+    def _host_parts(self) -> dict[str, Part]:
+        return self.parts()
 
     def _change(self, settings: AsyncQSettings, changes: dict[str, Any]) -> None:
         super()._change(settings, changes)

@@ -233,7 +233,8 @@ class DQNLearner(Learner, learner):
     @functools.cached_property
     def uses_exp_handler(self) -> bool:
         """Returns whether the host loop fills `exp_handler`. Otherwise all of `learn` is compiled, with its replay."""
-        return not (self.settings.replay or self.settings.torso or users_own(self.algorithm_class, ["learn"]))
+        is_users = users_own(self.algorithm_class, ["learn"]) or users_own(self, ["parts"])
+        return not (self.settings.replay or self.settings.torso or is_users)
 
     @property
     def host_hooks(self) -> tuple[str, ...]:  # type: ignore[override]

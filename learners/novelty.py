@@ -108,10 +108,13 @@ class NoveltyLearner(DQNLearner):
         return hasattr(self.bonus, "get_state")
 
     def parts(self) -> dict[str, Part]:
-        return super().parts() | {"bonus": InPython(self.bonus) if self._keeps_its_own_state else self.bonus}
+        return super().parts() | self._bonus_part()
 
     def _host_parts(self) -> dict[str, Part]:
-        return super()._host_parts() | {"bonus": InPython(self.bonus) if self._keeps_its_own_state else self.bonus}
+        return self._bonus_part() | super()._host_parts()
+
+    def _bonus_part(self) -> dict[str, Part]:
+        return {"bonus": InPython(self.bonus) if self._keeps_its_own_state else self.bonus}
 
     def host_only_part(self) -> str:
         own = f"the {type(self.bonus).__name__} bonus keeps its state in Python" * self._keeps_its_own_state

@@ -55,7 +55,8 @@ class PuPO(PPO):
 
         keys = jax.random.split(key, now.epochs * -(-lanes // count))
         (network, _), metrics = jax.lax.scan(update, (start, jnp.ones_like(errors)), keys)
-        return state.changed(network=network, metrics=state.metrics.add(jax.tree.map(jnp.mean, metrics)))
+        metrics = jax.tree.map(jnp.mean, metrics) | self.rollout_metrics(rollout)
+        return state.changed(network=network, metrics=state.metrics.add(metrics))
 
 
 class PuPOLearner(PPOLearner):

@@ -30,7 +30,7 @@ class DQNTester(learner):
     ) -> None:
         self.skip_frame = int(skip_frame)
         if isinstance(load, PolicyModel):
-            raise TypeError("PolicyTester plays the `cnn` of an A3C, PPO or PQN learner")
+            raise TypeError("DQNTester plays only the `cnn` of DQN and its kin; give this one to PolicyTester")
         self.cnn = load.as_cnn() if isinstance(load, QModel) else CNN.from_file(load)
         check_actions(self.cnn, num_actions)
         self.action_handler = ActionHandler.constant(rand_val, seed)

@@ -83,7 +83,7 @@ class CallbackDriver:
         if step.truncated[0]:
             self._learner.episode_cut()
         if step.truncated[0] or step.terminated[0]:
-            self._learner.game_over()
+            tell(self._learner, "game_over")
 
     def finish_updates(self) -> None:
         tell(self._learner, "finish_updates")

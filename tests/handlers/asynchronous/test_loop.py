@@ -105,7 +105,8 @@ def test_a_worker_that_can_never_start_is_not_started_for_ever():
 
 def test_a_script_needs_no_guard_and_may_register_an_environment_that_starts_a_process(tmp_path):
     (tmp_path / "script.py").write_text("""
-import multiprocessing, gymnasium, envs
+import multiprocessing, gymnasium
+from jaxcade import envs
 from gymnasium.envs.classic_control import CartPoleEnv
 from jaxcade.handlers import AsyncLoop
 from jaxcade.learners import AsyncA3CLearner

@@ -2,13 +2,22 @@
 
 import gymnasium
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
 from jaxcade import envs
 from jaxcade.experiments.algorithms import learner_class
 from jaxcade.handlers import CompiledLoop, HostLoop
-from jaxcade.learners import DQNLearner, DQNTester, PolicyTester, PPOLearner, evolvedLearner
+from jaxcade.learners import (
+    AsyncTargetLearner,
+    DQNLearner,
+    DQNTester,
+    NoveltyLearner,
+    PolicyTester,
+    PPOLearner,
+    evolvedLearner,
+)
 from jaxcade.networks import CNN, CNNSettings
 from tests import jax_toys
 from tests.every_learner import ONLINE
@@ -87,3 +96,18 @@ def test_a_pretrained_name_loads_wherever_weights_do():
     assert DQNTester(4, 6, "pretrained:pong").protocol.sticky == 0
     assert CNN.from_file("pretrained:breakout").outputNum == 4
     assert PolicyTester(1, 9, "pretrained:arena").cnn.settings.torso == "plain-lstm"
+
+
+@pytest.mark.parametrize("kind", [DQNLearner, NoveltyLearner, AsyncTargetLearner, PPOLearner])
+def test_the_host_loop_plays_by_a_subclasss_own_parts(kind):
+    def always_right(outputs, step, key):
+        return jnp.ones(len(outputs), int)
+
+    class Stubborn(kind):
+        def parts(self):
+            return super().parts() | {"exploration": always_right}
+
+    env = envs.make("gym:CartPole-v1", 8)
+    learner = Stubborn.for_env(env, hidden_units=4)
+    actions, _ = learner.act(learner.prepare(env.spec, 8), env.reset(), np.ones(8, bool))
+    assert actions.tolist() == [1] * 8
