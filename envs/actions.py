@@ -12,17 +12,18 @@ from jaxcade.envs.observations.spaces import choices_of, is_discrete, leaves, ma
 
 MAX_ACTIONS = 4096
 MAX_OUTPUTS = 1 << 16
-"""Of a network, for an action that is a vector."""
+"""A network may have at most this many outputs for an action that is a vector."""
 _NO_BOUND = 1e9
-"""Environments often give the largest float for a bound that they do not have."""
+"""A bound this large counts as none, as environments often give the largest float for a bound that they lack."""
 
 
 def actions_for(
     space: spaces.Space, name: str = "this environment", factored: bool = False, entries: int = 0
 ) -> "Actions":
-    """Indices wherever they can list the whole space, unless each of its branches is to be chosen by itself.
+    """Returns the mapping from a learner's actions, which are indices or vectors, to the members of an action space.
 
-    A larger space is listed too if a mask or a network has so many `entries` that there is one for each combination.
+    They are indices wherever those can list the whole space, unless each of its branches is to be chosen by itself. A
+    larger space is listed too if a mask or a network has so many `entries` that there is one for each combination.
     """
     sizes = _sizes([leaf for _, leaf in leaves(space)], name)
     is_finite = not any(_is_continuous(leaf) for _, leaf in leaves(space))
@@ -35,16 +36,16 @@ def actions_for(
 class Actions:
     codes: tuple[int, ...] = ()
     controls: Controls | None = None
-    """These two are what an `EnvSpec` says of them."""
+    """`codes` and `controls` are what an `EnvSpec` records of the actions."""
     are_indices = False
-    """Whether the environment takes the learner's action as it is."""
+    """This flag says whether the environment takes the learner's action as it is."""
     first: Any
-    """One of the learner's."""
+    """This is a valid action in the learner's form: index 0, or a vector of zeros."""
 
     def __init__(self, space: spaces.Space, name: str) -> None:
         self.space, self._sizes = space, _sizes([leaf for _, leaf in leaves(space)], name)
         self.has_choices, self._masked = bool(self._sizes), self._sizes
-        """The second has the sizes of the branches that a network chooses in."""
+        """`_masked` holds the sizes of the branches that a network chooses in."""
 
     @property
     def mask_size(self) -> int:
@@ -54,7 +55,7 @@ class Actions:
         return all(branch.any() for branch in np.split(legal, np.cumsum(self._masked[:-1], dtype=int)))
 
     def __getitem__(self, action: Any) -> Any:
-        """One action, or for a batch of them a batch in the form that vector environments take."""
+        """Returns the environment's action for a learner's, or for a batch the form that vector environments take."""
         raise NotImplementedError
 
     def inverse(self, batch: Any) -> np.ndarray:
@@ -62,14 +63,17 @@ class Actions:
         raise NotImplementedError
 
     def legal(self, masks: Any) -> Any:
-        """From an environment's masks, a row for each copy, to a truth for each of a network's choices."""
+        """Converts an environment's masks, a row for each copy, to a boolean for each of a network's choices."""
         if masks.shape[1] != sum(self._sizes):
             raise ValueError(f"its action mask has {masks.shape[1]} entries, and {self.space} needs {sum(self._sizes)}")
         return masks != 0
 
 
 class IndexActions(Actions):
-    """Every member of a finite space. Several branches give every combination, the last changing fastest."""
+    """These actions number every member of a finite space.
+
+    Several branches give every combination, the last changing fastest.
+    """
 
     first = 0
 
@@ -89,14 +93,14 @@ class IndexActions(Actions):
         return np.ravel_multi_index(tuple(digits.T), self._sizes).astype(np.int32)
 
     def legal(self, masks: Any) -> Any:
-        """A mask may also have an entry for each combination."""
+        """Returns which indices are legal, from masks with an entry for each branch's values or each combination."""
         if masks.shape[1] == len(self.codes) != sum(self._sizes):
             return masks != 0
         return super().legal(masks)[:, self._digits + np.cumsum([0, *self._sizes[:-1]])].all(2)
 
 
 class VectorActions(Actions):
-    """In the form that `Controls` describes."""
+    """These actions are vectors in the form that `Controls` describes."""
 
     controls: Controls
 
@@ -133,7 +137,7 @@ class VectorActions(Actions):
 
 
 def scaled(space: spaces.Box, numbers: Any) -> Any:
-    """A member of a `Box`, from a learner's vector."""
+    """Returns the member of a `Box` that a learner's vector stands for."""
     return _scaled(space, numbers, *_centre_and_reach(space))
 
 
@@ -145,7 +149,10 @@ def _scaled(space: Any, numbers: Any, centre: np.ndarray, reach: np.ndarray) -> 
 
 
 def _centre_and_reach(space: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Where -1 to 1 is put. With a bound on one side only, that range begins at the bound."""
+    """Returns the centre and the half-width of the range that -1 to 1 is mapped to.
+
+    With a bound on one side only, that range begins at the bound.
+    """
     has_low, has_high = space.low > -_NO_BOUND, space.high < _NO_BOUND
     low, high = np.where(has_low, space.low, 0.0), np.where(has_high, space.high, 0.0)
     centre = np.where(has_low == has_high, (low + high) / 2, np.where(has_low, low + 1, high - 1))
@@ -163,7 +170,7 @@ def _chosen(space: Any, digits: Any) -> Any:
 
 
 def _digits(space: Any, batch: np.ndarray) -> np.ndarray:
-    """Undoes `_chosen`."""
+    """Returns the zero-based choices for a batch of a finite space's members, which undoes `_chosen`."""
     digits = (batch.astype(float) - _lowest(space)).reshape(len(batch), -1)
     if not ((digits >= 0) & (digits < _counts(space, "").ravel()) & (digits % 1 == 0)).all():
         raise ValueError(f"actions that are not in {space}")
@@ -175,13 +182,13 @@ def _lowest(space: Any) -> Any:
 
 
 def _places(in_order: Sequence[tuple[Any, Any]]) -> list[tuple[Any, Any, slice]]:
-    """Each leaf's path, the leaf, and where its numbers lie in a vector of all."""
+    """Returns each leaf's path, the leaf, and the slice where its numbers lie in a vector of all leaves."""
     ends = np.cumsum([math.prod(leaf.shape) for _, leaf in in_order]).tolist()
     return [(*each, slice(start, end)) for each, start, end in zip(in_order, [0, *ends], ends, strict=False)]
 
 
 def _sizes(parts: Sequence[Any], name: str) -> list[int]:
-    """How many values each finite branch has."""
+    """Returns how many values each finite branch has."""
     return [int(size) for part in parts if not _is_continuous(part) for size in _counts(part, name).flat]
 
 

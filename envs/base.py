@@ -20,19 +20,19 @@ NO_INFO_YET = "step the environment before reading the info of its last step"
 
 
 class Step(NamedTuple):
-    """What one action in each of N environments led to."""
+    """A step reports what one action in each of N environments led to."""
 
     observation: Observation
-    """What to act on next: where a game just ended, the first frame of the next (or see `valid`)."""
+    """This is what to act on next: where a game just ended, the first frame of the next (or see `valid`)."""
     reward: np.ndarray
-    """Raw points."""
+    """The reward is in the game's raw points."""
     terminated: np.ndarray
     truncated: np.ndarray
     successor: Observation
-    """The frame that the action led to: where a game just ended, its true last one."""
+    """The successor is the frame that the action led to: where a game just ended, its true last one."""
     life_lost: np.ndarray
     valid: np.ndarray
-    """False for the filler step in which Gymnasium's next-step mode restarts a game."""
+    """This flag is false for the filler step in which Gymnasium's next-step mode restarts a game."""
 
     @property
     def ended(self) -> np.ndarray:
@@ -40,7 +40,7 @@ class Step(NamedTuple):
 
 
 class Closing(ABC):
-    """For `with`."""
+    """This base class closes an object at the end of a `with` block."""
 
     @abstractmethod
     def close(self) -> None: ...
@@ -53,32 +53,35 @@ class Closing(ABC):
 
 
 class Environment(Closing):
-    """N copies of a game that hand over single frames and restart by themselves."""
+    """An environment is N copies of a game that hand over single frames and restart by themselves."""
 
     spec: EnvSpec
     num_envs: int
     resets = 0
-    """Lets a loop notice that someone else has restarted its games."""
+    """This count of resets lets a loop notice that someone else has restarted its games."""
     recipe: Callable[..., "Environment"] | None = None
-    """Builds another like it from a `seed`, in any process. None if it wraps an object that was handed in."""
+    """The recipe builds another such environment from a `seed`, in any process.
+
+    It is None if the environment wraps an object that was handed in.
+    """
     shaping = Shaping()
-    """What loops do to the rewards that they give a learner."""
+    """The shaping is what loops do to the rewards that they give a learner."""
     observer: "Observer | None" = None
-    """What turns the game's own observations into frames and vectors. Atari and the arena need none."""
+    """The observer turns the game's own observations into frames and vectors. Atari and the arena need none."""
     helper_processes = 0
-    """The other processes that step its copies."""
+    """This many other processes step the environment's copies."""
     time_limit: int | None = None
-    """The most steps in a game, where the environment says."""
+    """The time limit is the most steps in a game, where the environment says."""
     final_infos: Mapping[int, dict[str, float]] = MappingProxyType({})
-    """For each copy whose game the last step ended, the numbers in that step's `info`."""
+    """This maps each copy whose game the last step ended to the numbers in that step's `info`."""
     trace: Any = None
-    """The last step's, for each copy of a JAX environment that keeps one."""
+    """This holds the last step's trace for each copy, if a JAX environment keeps one."""
     wants_values = False
-    """Whether it ranks its levels by the learner's errors, and so needs `note_values` before each step."""
+    """This is true if levels are ranked by the learner's errors, so that `note_values` must come before each step."""
 
     @functools.cached_property
     def groups(self) -> list["Environment"]:
-        """Its copies in order, as environments that may be stepped apart."""
+        """Returns the copies in order, as environments that may be stepped apart."""
         return [self]
 
     def reset(self) -> Observation:
@@ -88,15 +91,21 @@ class Environment(Closing):
 
     @abstractmethod
     def start_games(self) -> Observation:
-        """The work of `reset`."""
+        """Starts a new game in every copy and returns the first observations, which is the work of `reset`."""
 
     def start_in_groups(self, size: int, branch: int) -> Observation:
-        """New games, of which each `size` in a row begin alike wherever a seed decides that. `branch` varies them."""
+        """Starts new games, of which each `size` in a row begin alike wherever a seed decides that.
+
+        Another `branch` gives other games.
+        """
         return self.start_games()
 
     @abstractmethod
     def send(self, actions: np.ndarray) -> None:
-        """Takes an index or a vector for each copy. The games may run in the background until `receive`."""
+        """Starts a step with an index or a vector for each copy.
+
+        The games may run in the background until `receive`.
+        """
 
     @abstractmethod
     def receive(self) -> Step: ...
@@ -107,22 +116,22 @@ class Environment(Closing):
 
     @abstractmethod
     def render(self) -> np.ndarray:
-        """The first copy as a person would see it, (H, W, 3) uint8. Needs `make(..., render=True)`."""
+        """Returns the first copy as a person would see it, as (H, W, 3) uint8. It needs `make(..., render=True)`."""
 
     def final_scores(self, totals: np.ndarray) -> np.ndarray:
-        """From each copy's summed rewards, the raw scores of the games that the last step ended."""
+        """Returns the raw scores of the games that the last step ended, given each copy's summed rewards."""
         return totals
 
     def scores_so_far(self, totals: np.ndarray) -> np.ndarray:
-        """From each copy's summed rewards, the raw scores of the games that are going on."""
+        """Returns the raw scores of the games that are going on, given each copy's summed rewards."""
         return totals
 
     def note_values(self, values: np.ndarray, discount: float) -> None:
-        """Takes the learner's value of each copy's present state."""
+        """Records the learner's value of each copy's present state."""
         raise NotImplementedError
 
     def info(self, key: str) -> np.ndarray:
-        """Each copy's entry in the last step's `info`."""
+        """Returns each copy's entry for a key in the last step's `info`."""
         raise ValueError(f"only Gymnasium's and JAX environments have an info to read {key!r} from")
 
     def use_masks(self, wanted: bool) -> None:
@@ -154,14 +163,14 @@ class Environment(Closing):
             self.teach_wrappers(known.wrapper_statistics, frozen)
 
     def normalize_by(self, normalization: dict[str, Any], frozen: bool = False) -> None:
-        """Takes the statistics of `normalize`."""
+        """Adopts these statistics for the running normalisation that `normalize` turns on."""
 
     def teach_wrappers(self, statistics: dict[str, str], frozen: bool) -> None:
         """Gives the wrappers of every copy what those of one have learned."""
 
     @contextmanager
     def frozen(self, known: EnvSpec) -> Iterator[None]:
-        """For evaluation: within it, observations are scaled by the statistics in `known`, which stay as they are."""
+        """Scales observations by the statistics in `known` within the block, without updating them, for evaluation."""
         before = self.spec
         self.take_statistics(replace(before, **known.statistics), frozen=True)
         try:
@@ -170,7 +179,7 @@ class Environment(Closing):
             self.take_statistics(replace(known, **before.statistics))
 
     def get_state(self) -> dict[str, Any] | None:
-        """All that `set_state` needs, or None where games cannot be saved and must restart instead."""
+        """Returns all that `set_state` needs, or None where games cannot be saved and must restart instead."""
         return None
 
     def set_state(self, state: dict[str, Any]) -> None:
@@ -184,7 +193,7 @@ class Environment(Closing):
 
 
 def copy_seeds(seed: int, count: int, branch: int = 0) -> np.ndarray:
-    """A seed for each copy. Hashed, as consecutive ones would give runs 0 and 1 nearly the same games."""
+    """Returns a seed for each copy. They are hashed, as consecutive ones would give runs 0 and 1 nearly equal games."""
     sequence = np.random.SeedSequence(seed, spawn_key=(branch,) if branch else ())
     return (sequence.generate_state(count) >> 1).astype(np.int32)
 

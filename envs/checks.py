@@ -16,17 +16,20 @@ _MACHINERY = "gymnasium", "numpy", "multiprocessing", "jaxcade"
 
 
 class BrokenEnvironment(ValueError):
-    """An environment gave something that its spaces or its interface do not allow."""
+    """This error means that an environment gave something that its spaces or its interface do not allow."""
 
     @classmethod
     def at(cls, name: str, step: int, fault: object) -> "BrokenEnvironment":
-        """`step` counts one copy's steps."""
+        """Builds the error for a fault in the named environment. `step` counts one copy's steps."""
         kind = BrokenReward if isinstance(fault, BrokenReward) else cls
         return kind(f"{name} is broken {f'at its step {step:,}' if step else 'before its first step'}: {fault}")
 
 
 class BrokenReward(BrokenEnvironment, FloatingPointError):
-    """It is also what the loss would raise soon after."""
+    """This error reports a reward that is not finite.
+
+    It is also a `FloatingPointError`, which the loss would raise soon after.
+    """
 
 
 def check_rewards(rewards: np.ndarray) -> None:
@@ -35,7 +38,10 @@ def check_rewards(rewards: np.ndarray) -> None:
 
 
 def check_finite(observation: Any) -> None:
-    """Of frames and vectors, so that a number too large for float32 counts too."""
+    """Raises if an observation holds NaN or infinity.
+
+    It takes frames and vectors, so that a number too large for float32 counts too.
+    """
     for name, part in observation.items() if isinstance(observation, dict) else [("", observation)]:
         if part.dtype.kind == "f" and not np.isfinite(part).all():
             found = "NaN" if np.isnan(part).any() else "infinity"
@@ -43,7 +49,10 @@ def check_finite(observation: Any) -> None:
 
 
 def stacked(space: spaces.Space, observations: Sequence[Any], terminal: Any = False) -> Any:
-    """One batch, from an observation of each copy. Nothing is learned of a `terminal` one, which may stray."""
+    """Checks an observation of each copy, and stacks them into one batch.
+
+    Nothing is learned of a `terminal` one, so it may stray outside its space.
+    """
 
     def stack(path: tuple[Any, ...], leaf: Any) -> np.ndarray:
         arrays = [_array(each, path, leaf.shape, space) for each in observations]
@@ -53,14 +62,17 @@ def stacked(space: spaces.Space, observations: Sequence[Any], terminal: Any = Fa
 
 
 def checked_batch(space: spaces.Space, batch: Any, count: int, terminal: Any = False) -> Any:
-    """A vector environment's, as NumPy arrays."""
+    """Checks a vector environment's batch of observations, and returns it as NumPy arrays."""
     return map_leaves(
         lambda path, leaf: _typed(_array(batch, path, (count, *leaf.shape), space), path, leaf, terminal), space
     )
 
 
 def is_from_machinery(error: BaseException) -> bool:
-    """Whether it arose in the libraries around an environment. One from its own code needs its traceback."""
+    """Returns whether an error arose in the libraries around an environment.
+
+    One from the environment's own code needs its traceback.
+    """
     modules = [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)]
     is_old_step = "expected 5, got 4" in str(error)  # which any wrapper may be the first to unpack
     return is_old_step or all(module.partition(".")[0] in _MACHINERY for module in modules)
@@ -85,7 +97,10 @@ def _array(observation: Any, path: tuple[Any, ...], shape: tuple[int, ...], spac
 def _typed(
     batch: np.ndarray, path: tuple[Any, ...], space: Any, terminal: Any, takes_whole_floats: bool = True
 ) -> np.ndarray:
-    """Another type will do where it means the same. Floats from 0 to 1 would turn black as bytes."""
+    """Casts a batch to its space's type where that means the same, and otherwise raises.
+
+    Floats from 0 to 1 would turn black as bytes.
+    """
     called, kinds = _called(part_name(path)), "biuf" if space.dtype.kind == "f" or takes_whole_floats else "biu"
     if batch.dtype != space.dtype:
         with np.errstate(invalid="ignore"):

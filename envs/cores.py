@@ -8,7 +8,7 @@ import numpy as np
 
 
 def core_count() -> int:
-    """Those that it may run on, or fewer if `NPROC` says so. XLA sizes its own threads the same way."""
+    """Returns how many cores this process may run on, or fewer if `NPROC` says so, as XLA does for its threads."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     share = os.environ.get("NPROC", "")
     return min(cores, int(share) or cores) if share.isdecimal() else cores
@@ -16,7 +16,7 @@ def core_count() -> int:
 
 @contextmanager
 def on_share_of_cores(index: int, count: int) -> Iterator[None]:
-    """A process that is started within it inherits one of `count` shares."""
+    """Restricts the block to one of `count` shares of the cores, which a process started within it inherits."""
     if not hasattr(os, "sched_setaffinity"):
         yield
         return

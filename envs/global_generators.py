@@ -15,7 +15,7 @@ def seed_globals(*entropy: int) -> None:
 
 @contextmanager
 def seeded_globals(*entropy: int) -> Iterator[None]:
-    """Afterwards both generators go on from where they were."""
+    """Seeds `np.random` and `random` within the block. Afterwards both go on from where they were."""
     numpys, pythons = np.random.get_state(legacy=False), random.getstate()
     seed_globals(*entropy)
     try:

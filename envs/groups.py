@@ -46,6 +46,6 @@ class Groups(Environment):
 
 
 def split_rows(arrays: Any, sizes: Sequence[int]) -> list[Any]:
-    """Of any tree of arrays."""
+    """Splits any tree of arrays along its first axis, into parts of these sizes."""
     ends = np.cumsum(sizes)
     return [jax.tree.map(itemgetter(slice(end - size, end)), arrays) for size, end in zip(sizes, ends, strict=True)]

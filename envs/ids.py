@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 ZOO_MODULE = re.compile(r"(?:pettingzoo\.)?((?:atari|butterfly|classic|sisl)\.\w+)")
-"""One of PettingZoo's own."""
+"""This pattern matches the name of one of PettingZoo's own modules."""
 _SUITES = ("gymnax:", "brax:", "playground:", "jumanji:", "xminigrid:", "craftax:", "jaxued:")
 _MULTI_KINDS = ("pgx:", "jaxmarl:", "multi:", "pettingzoo:")
 _JAX_KINDS = ("jaxatari:", "jaxatari-objects:", *_SUITES, "jax:", "arena:", *_MULTI_KINDS[:3])
@@ -13,7 +13,7 @@ _KINDS = (*_JAX_KINDS, "animalai:", "pettingzoo:", "gym:", "ale:", "ale-ram:", "
 
 
 def canonical(env: Any) -> Any:
-    """An id with its kind in lower case."""
+    """Returns an id with its kind in lower case."""
     if not isinstance(env, str):
         return env
     kind, colon, name = env.partition(":")
@@ -28,24 +28,24 @@ def refuse_sticky(sticky: float | None, env: Any) -> None:
 
 
 def named(env: Any) -> str:
-    """An object's own text may list all its arrays."""
+    """Returns what to call an environment in a message, as an object's own text may list all its arrays."""
     return env if isinstance(env, str) else "this environment"
 
 
 def is_atari(env: Any) -> bool:
-    """Whether it names a game on the real emulator."""
+    """Returns whether `env` names a game on the real Atari emulator."""
     return isinstance(env, str) and (
         not env.startswith(("gym:", "animalai:", "pettingzoo:", *_JAX_KINDS)) or env.startswith("gym:ALE/")
     )
 
 
 def is_arena(env: Any) -> bool:
-    """Whether it is an `Arena`, or names Animal-AI's arenas in JAX or in the Unity player."""
+    """Returns whether `env` is an `Arena`, or names Animal-AI's arenas in JAX or in the Unity player."""
     return env.startswith(_ARENA_KINDS) if isinstance(env, str) else hasattr(env, "layouts")
 
 
 def is_multi(env: Any) -> bool:
-    """Whether it is a game of several agents."""
+    """Returns whether `env` is or names a game of several agents."""
     return env.startswith(_MULTI_KINDS) if isinstance(env, str) else hasattr(env, "seats") and is_jax(env)
 
 
@@ -54,7 +54,7 @@ def is_jax(env: Any) -> bool:
 
 
 def imports_a_module(env_id: str) -> bool:
-    """Whether making this id would run a user's code, which a weights file alone must never cause."""
+    """Returns whether making this id would run a user's code, which a weights file alone must never cause."""
     env_id = canonical(env_id)
     if env_id.startswith("pettingzoo:"):
         return not ZOO_MODULE.fullmatch(env_id.partition(":")[2])

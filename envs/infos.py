@@ -10,7 +10,7 @@ MAX_NUMBERS = 32
 
 
 def reported_episode(info: Any) -> tuple[Any, Any]:
-    """The return and the length that a wrapper for episode statistics has reported, or Nones."""
+    """Returns the episode's return and length as a wrapper for episode statistics has reported them, or Nones."""
     episode = entry(info, "episode")
     return entry(episode, "r"), entry(episode, "l")
 
@@ -20,20 +20,20 @@ def entry(info: Any, key: str) -> Any:
 
 
 def numbers_in(info: Any) -> dict[str, float]:
-    """Its first single numbers and truths."""
+    """Returns the first `MAX_NUMBERS` single numbers and booleans in an `info`, as floats."""
     items = info.items() if isinstance(info, Mapping) else ()
     numbers = ((key, float(value)) for key, value in items if isinstance(key, str) and _is_number(value))
     return dict(itertools.islice(numbers, MAX_NUMBERS))
 
 
 def numbers_by_row(columns: Mapping[str, Any], rows: np.ndarray) -> Iterator[tuple[int, dict[str, float]]]:
-    """From a JAX environment's arrays, which are read flat."""
+    """Yields each of the rows with its numbers, from a JAX environment's arrays, which are read flat."""
     for row in rows.tolist() if columns else ():
         yield row, numbers_in({name: np.asarray(column).flat[row] for name, column in columns.items()})
 
 
 def of_copy(info: Any, index: int) -> dict[str, Any]:
-    """From a vector environment's dict of arrays, or its list of dicts."""
+    """Returns one copy's `info`, from a vector environment's dict of arrays or its list of dicts."""
     if isinstance(info, list):
         return info[index]
     own: dict[str, Any] = {}

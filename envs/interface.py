@@ -30,7 +30,7 @@ _ADVICE = ". These weights do not record their environment's spaces; pass the en
 class Interface(NamedTuple):
     reader: Reader
     actions: Actions
-    """The environment's own action for each index or vector."""
+    """This mapping gives the environment's own action for each index or vector."""
 
 
 def interface_for_play(spec: EnvSpec, frame_stack: int, env: Any = None) -> Interface:
@@ -44,7 +44,7 @@ def interface_for_play(spec: EnvSpec, frame_stack: int, env: Any = None) -> Inte
 
 
 def interface_for(spec: EnvSpec, frame_stack: int, env: Any = None) -> Interface:
-    """By the spaces of `env`, or else by those that `spec` records or names."""
+    """Builds the interface for the spaces of `env`, or else for those that `spec` records or names."""
     recorded = OwnSpaces.from_json(spec.spaces) if spec.spaces else None
     own = recorded if env is None else _spaces_of(env, spec, _was_jax(spec, recorded, env))
     if isinstance(spec.observation, dict) and {SEAT, TURN} <= spec.observation.keys() and not own:
@@ -71,7 +71,7 @@ def interface_for(spec: EnvSpec, frame_stack: int, env: Any = None) -> Interface
 
 
 def _for_rows(spec: EnvSpec) -> Interface:
-    """In a game of several agents, observations and actions are those of `envs.make`."""
+    """Builds the interface for a game of several agents, whose observations and actions are those of `envs.make`."""
     space: spaces.Space = spaces.Discrete(len(spec.actions) or 1)
     if spec.controls:
         space = spaces.Box(-np.inf, np.inf, (spec.controls.size,))
@@ -95,7 +95,10 @@ def _actions(own: OwnSpaces, spec: EnvSpec) -> Actions:
 
 
 def _was_jax(spec: EnvSpec, recorded: OwnSpaces | None, env: Any) -> bool:
-    """Whether training converted by the rules for JAX environments. Only where the weights cannot say does `env`."""
+    """Returns whether training converted observations by the rules for JAX environments.
+
+    `env` decides only where the weights cannot say.
+    """
     if recorded:
         return recorded.is_jax
     return bool(spec.normalization or spec.arena) or is_jax(spec.id or env)
@@ -113,7 +116,10 @@ def _spaces_of(env: Any, spec: EnvSpec, was_jax: bool) -> OwnSpaces:
 
 
 def _registered(spec: EnvSpec) -> Interface | None:
-    """From the Gymnasium id that the weights name, if making it imports none of a user's code and it still fits."""
+    """Builds the interface from the Gymnasium id that the weights name.
+
+    It returns None unless making that id imports none of a user's code and the environment still fits.
+    """
     entry = gymnasium.registry.get(spec.id.rpartition(":")[2]) if spec.id.startswith("gym:") else None
     if entry is None:
         return None

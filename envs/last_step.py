@@ -68,7 +68,7 @@ class _ForJax(Wrapper):
 
 
 def _flat(space: spaces.Space, action: Any) -> jax.Array:
-    """As Gymnasium's `flatten`, which cannot be traced."""
+    """Flattens an action like Gymnasium's `flatten`, which cannot be traced."""
     if isinstance(space, spaces.Dict | spaces.Tuple):
         parts: Any = space.items() if isinstance(space, spaces.Dict) else enumerate(space)
         return jnp.concatenate([_flat(part, action[name]) for name, part in parts])

@@ -7,7 +7,7 @@ _MINATAR = "NOOP", "LEFT", "UP", "RIGHT", "DOWN", "FIRE"
 
 
 def action_names(spec: EnvSpec) -> list[str]:
-    """An action without a known name goes by its index."""
+    """Returns a name for each action. An action without a known name goes by its index."""
     if controls := spec.controls:
         choices = [f"branch {branch}: {each}" for branch, size in enumerate(controls.choices) for each in range(size)]
         return choices + [f"control {index}" for index in range(len(controls.bounded))]

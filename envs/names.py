@@ -8,12 +8,12 @@ from types import ModuleType
 
 
 def squash(name: str) -> str:
-    """Without what people spell differently."""
+    """Returns a name in lower case and with only its letters and digits, as people spell the rest differently."""
     return re.sub(r"[\W_]", "", name).lower()
 
 
 def closest(name: str, known: Collection[str], kind: str) -> str:
-    """The known name that differs only in its spelling."""
+    """Returns the known name that differs from `name` only in its spelling, or raises with a suggestion."""
     by_squashed = {squash(each): each for each in known}
     if squash(name) in by_squashed:
         return by_squashed[squash(name)]

@@ -23,13 +23,13 @@ _NOT_PLAIN = "; to build an environment from other objects, give a function that
 @dataclass(frozen=True)
 class Options:
     arguments: tuple[str, ...] = ()
-    """Each as KEY=VALUE."""
+    """Each argument is written as KEY=VALUE."""
     wrappers: tuple[str, ...] = ()
-    """Each as MODULE:CLASS, with any KEY=VALUE in brackets after it. The first is the innermost."""
+    """Each wrapper is written as MODULE:CLASS, with any KEY=VALUE in brackets after it. The first is the innermost."""
 
     @classmethod
     def of(cls, arguments: Any = (), wrappers: Any = ()) -> Self:
-        """From text or lists of it, or from a mapping and classes. Equal options get equal text."""
+        """Builds options from text or lists of it, or from a mapping and classes. Equal options get equal text."""
         pairs = arguments.items() if isinstance(arguments, Mapping) else map(_pair, _listed(arguments))
         return cls(tuple(sorted(_spelled(dict(pairs)))), tuple(map(_wrapper_text, _listed(wrappers))))
 
@@ -45,16 +45,19 @@ class Options:
 
     @property
     def wrapper_keywords(self) -> list[tuple[str, dict[str, Any]]]:
-        """The MODULE:CLASS of each wrapper, with its arguments."""
+        """Returns the MODULE:CLASS of each wrapper, with its arguments."""
         return list(map(_split, self.wrappers))
 
     @property
     def untrusted(self) -> list[str]:
-        """The wrappers that a file alone must not make us import or build."""
+        """Returns the wrappers that a file alone must not make us import or build."""
         return [each for each in self.wrappers if not _HARMLESS.fullmatch(each)]
 
     def then(self, given: "Options") -> "Options":
-        """These are a file's. The user's arguments join them, and the user's wrappers take the place of theirs."""
+        """Merges a file's options, which are these, with those that the user has given.
+
+        The user's arguments join the file's, and the user's wrappers take the place of the file's.
+        """
         if self.untrusted and not given.wrappers:
             flags = " ".join(f"--wrapper {shlex.quote(each)}" for each in self.wrappers)
             raise ValueError(
@@ -64,7 +67,7 @@ class Options:
         return Options.of(self.arguments + given.arguments, given.wrappers or self.wrappers)
 
     def builder(self, build: Callable[..., Any], name: str, put_on: Callable = operator.call) -> Callable[[], Any]:
-        """Calls `build` with the arguments and wraps the result, in this process or another.
+        """Returns a function that calls `build` with the arguments and wraps the result, in this process or another.
 
         `put_on` takes each wrapper and the environment so far, and gives the wrapped one.
         """

@@ -43,7 +43,7 @@ def make(
     opponent: Any = None,
     guidance: float = 0.0,
 ) -> Environment:
-    """`num_envs` copies of an environment.
+    """Builds `num_envs` copies of an environment.
 
     Args:
         env: An Atari game (`pong`, `ALE/Pong-v5`, a ROM's path, `ale-ram:pong`), `gym:ID`, `gym:MODULE:ID`,

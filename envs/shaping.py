@@ -11,7 +11,7 @@ class Shaping:
     step_penalty: float = 0.0
     reward_scale: float = 1.0
     guidance: float = 0.0
-    """The reward for each unit of the `progress` in a step's info."""
+    """The guidance is the reward for each unit of the `progress` in a step's info."""
 
     def __post_init__(self) -> None:
         if not (0 <= self.step_penalty < math.inf and 0 < self.reward_scale < math.inf):
@@ -20,7 +20,7 @@ class Shaping:
             raise ValueError(f"guidance must be 0 or more, not {self.guidance}")
 
     def __call__(self, reward: Any, info: Callable[[str], Any] | None = None) -> Any:
-        """`info` looks up the same step's numbers."""
+        """Returns the reward that a learner is given. `info` looks up the same step's numbers."""
         if self.guidance:
             if info is None:
                 raise ValueError("guidance is for play in the arena, and recorded games have no progress to reward")

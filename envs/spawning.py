@@ -14,11 +14,11 @@ from typing import Any
 
 _ORPHAN_SECONDS = 2
 _TERMINAL_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGHUP") if hasattr(signal, name)]
-"""They reach the whole process group, and it is for the host to answer them."""
+"""These signals reach the whole process group, and it is for the host to answer them."""
 
 
 def spawn(function: Callable, *arguments: Any) -> Any:
-    """It is spawned, as a fork would deadlock in JAX."""
+    """Starts a process that calls the function. It is spawned, as a fork would deadlock in JAX."""
     process = multiprocessing.get_context("spawn").Process(target=_main, args=(function, *arguments), daemon=True)
     with _deaf_to_the_terminal(), _without_the_script():
         process.start()
@@ -31,7 +31,7 @@ def _main(function: Callable, *arguments: Any) -> None:
 
 
 def end_with_the_host() -> None:
-    """For a process that may be too busy to notice that its host is gone."""
+    """Makes this process exit soon after its host does, as it may be too busy to notice that the host is gone."""
     if host := multiprocessing.parent_process():
         threading.Thread(target=_follow, args=(host,), daemon=True).start()
 
@@ -44,7 +44,10 @@ def _follow(host: Any) -> None:
 
 @contextmanager
 def _without_the_script() -> Iterator[None]:
-    """A spawned process would run the main module again. A job brings what it needs of that by value."""
+    """Hides the main module within the block, as a spawned process would run it again.
+
+    A job brings what it needs of that module by value.
+    """
     script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
     try:
         yield
@@ -54,7 +57,10 @@ def _without_the_script() -> Iterator[None]:
 
 @contextmanager
 def _deaf_to_the_terminal() -> Iterator[None]:
-    """It inherits blocked signals too, so that not even its imports can be interrupted."""
+    """Blocks the terminal's signals within the block.
+
+    A new process inherits blocked signals too, so that not even its imports can be interrupted.
+    """
     if not hasattr(signal, "pthread_sigmask"):
         yield
         return

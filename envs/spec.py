@@ -15,25 +15,25 @@ from jaxcade.envs.options import Options
 from jaxcade.masks import mask_of
 
 Observation = Any
-"""An array, or a dict of arrays (a camera and a velocity). Batches add leading axes to each."""
+"""An observation is an array, or a dict of arrays (a camera and a velocity). Batches add leading axes to each."""
 
 MAX_EPISODE_STEPS = 27_000
-"""Half an hour of Atari. Also the cap for environments that bring no time limit."""
+"""This many steps are half an hour of Atari, and also the cap for environments that bring no time limit."""
 TIME_RULES = ("2019", "current")
-"""Animal-AI's: a step costs 1/t, or 0.6/t of a health that food restores."""
+"""These are Animal-AI's time rules: a step costs 1/t, or 0.6/t of a health that food restores."""
 PHYSICS = ("current", "2019", "simple")
-"""The arena's: that of either player, or that of the first release, in which nothing turns or tips."""
+"""The arena's physics is that of either player, or that of the first release, in which nothing turns or tips."""
 CAMERA_SIDES = (4, 512)
-"""The smallest and the largest of Animal-AI's resolutions."""
+"""These are the smallest and the largest of Animal-AI's resolutions."""
 
 
 def most_steps(time_limit: float | None) -> int:
-    """Where a game is cut. That is never before its own limit, which some suites pass by a step."""
+    """Returns the step at which a game is cut. That is never before its own limit, which some suites pass by a step."""
     return int(time_limit) + 1 if time_limit and MAX_EPISODE_STEPS <= time_limit < math.inf else MAX_EPISODE_STEPS
 
 
 def whole_number(name: str, value: Any, low: int, high: int) -> int:
-    """As a plain `int`, since JSON cannot write NumPy's."""
+    """Checks that a value is a whole number in a range, and returns a plain `int`, as JSON cannot write NumPy's."""
     if not (isinstance(value, Integral) and low <= int(value) <= high):
         raise ValueError(f"{name} must be a whole number from {low} to {high}, not {value!r}")
     return int(value)
@@ -41,14 +41,14 @@ def whole_number(name: str, value: Any, low: int, high: int) -> int:
 
 @dataclass(frozen=True)
 class ArraySpec:
-    """One part of an observation: a vector, a grey (H, W) frame or a colour (H, W, C) frame."""
+    """An array spec describes one part of an observation: a vector, a grey (H, W) frame or a colour (H, W, C) frame."""
 
     shape: tuple[int, ...]
     dtype: str = "uint8"
 
     @classmethod
     def of(cls, part: Any, batch_axes: int = 0) -> Self:
-        """From an array, or anything else with a shape and a dtype."""
+        """Builds the spec of an array, or of anything else with a shape and a dtype."""
         return cls(part.shape[batch_axes:], part.dtype.name)
 
     @property
@@ -61,23 +61,23 @@ class ArraySpec:
 
 @dataclass(frozen=True)
 class Seats:
-    """Of a game of several agents."""
+    """This describes the seats of a game of several agents."""
 
     count: int
     takes_turns: bool = False
-    """Whether only one seat acts at a time."""
+    """This flag says whether only one seat acts at a time."""
     is_cooperative: bool = False
-    """Whether it is scored by the mean return of its agents, and not against opponents."""
+    """A cooperative game is scored by the mean return of its agents, and not against opponents."""
 
 
 @dataclass(frozen=True)
 class AtariProtocol:
-    """The rules under which an Atari score was earned."""
+    """An Atari protocol holds the rules under which a score was earned."""
 
     sticky: float = 0.25
     frame_skip: int = 4
     screen: str = "pooled"
-    """How the picture becomes a frame; see `envs.screens`."""
+    """The screen says how the picture becomes a frame; see `envs.observations.screens`."""
     noop_max: int = 30
     max_frames: int = 108_000
 
@@ -96,19 +96,19 @@ class AtariProtocol:
 
 @dataclass(frozen=True)
 class ArenaProtocol:
-    """What an Animal-AI agent senses, how its actions last, and how time costs it."""
+    """An arena protocol says what an Animal-AI agent senses, how long its actions last, and how time costs it."""
 
     resolution: int = 84
-    """The camera's side in pixels; 0 for no camera."""
+    """The resolution is the camera's side in pixels, or 0 for no camera."""
     rays: int = 0
-    """Rays on each side of the central one; 0 for none at all."""
+    """There are this many rays on each side of the central one; 0 means none at all."""
     ray_degrees: float = 60.0
-    """From the central ray to the outermost."""
+    """This is the angle in degrees from the central ray to the outermost."""
     time_rule: str = "2019"
     action_repeat: int = 1
-    """The arena's steps in each decision."""
+    """Each decision lasts for this many of the arena's steps."""
     half_turn: bool = False
-    """Action 0 turns the agent round, in place of doing nothing."""
+    """If this flag is set, action 0 turns the agent round, in place of doing nothing."""
     physics: str = "current"
 
     def __post_init__(self) -> None:
@@ -137,38 +137,44 @@ class ArenaProtocol:
 @dataclass(frozen=True)
 class EnvSpec:
     id: str
-    """What `make` takes to build this environment again; empty if it was built from an object."""
+    """The id is what `make` takes to build this environment again. It is empty if that was built from an object."""
     observation: ArraySpec | dict[str, ArraySpec]
     actions: tuple[int, ...]
-    """The game's own code for each action index. Empty where there are `controls`."""
+    """This holds the game's own code for each action index. It is empty where there are `controls`."""
     atari: AtariProtocol | None = None
     sprites: str = ""
-    """What JAXAtari's frames are drawn with: `installed`, or the name of our plain shapes."""
+    """This names what JAXAtari's frames are drawn with: `installed`, or the name of our plain shapes."""
     normalization: dict[str, Any] | None = field(default=None, compare=False, repr=False)
-    """The `mean`, `variance` and `count` that observations are being scaled by, if they are."""
+    """This holds the `mean`, `variance` and `count` that observations are being scaled by, if they are."""
     arena: ArenaProtocol | None = None
     spaces: dict[str, Any] | None = field(default=None, compare=False, repr=False)
-    """The environment's own, as `OwnSpaces` writes them. Atari and the arena need none, and older files have none."""
+    """These are the environment's own spaces, as `OwnSpaces` writes them.
+
+    Atari and the arena need none, and older files have none.
+    """
     layout: dict[str, str] | None = field(default=None, compare=False, repr=False)
-    """How each array of those was read; see `envs.layouts`. None for the rules of the first release."""
+    """The layout says how each array of the environment's own observations was read.
+
+    See `envs.observations.layouts`. It is None for the rules of the first release.
+    """
     controls: Controls | None = None
     masks: str = ""
-    """Where the legal actions come from, if observations carry them; see `jaxcade.masks`."""
+    """This names where the legal actions come from, if observations carry them; see `jaxcade.masks`."""
     options: Options = field(default_factory=Options)
     seats: Seats | None = None
-    """Where each row is one seat of a game of several agents."""
+    """The seats are set where each row is one seat of a game of several agents."""
     name: str = field(default="", compare=False)
-    """Where there is no id, what the environment's class is called, or what it is registered as."""
+    """Where there is no id, the name is what the environment's class is called, or what it is registered as."""
     wrapper_statistics: dict[str, str] | None = field(default=None, compare=False, repr=False)
-    """What its wrappers have learned; see `envs.wrapper_statistics`."""
+    """This holds what the environment's wrappers have learned; see `envs.observations.wrapper_statistics`."""
 
     @property
     def statistics(self) -> dict[str, Any]:
-        """The fields that follow the play, if it has any."""
+        """Returns the fields that change with play, `normalization` and `wrapper_statistics`, where they are set."""
         return {name: each for name in ("normalization", "wrapper_statistics") if (each := getattr(self, name))}
 
     def with_statistics_of(self, known: "EnvSpec") -> Self:
-        """Returns this with the other's statistics, wherever its own have seen less."""
+        """Returns this spec with the statistics of `known`, wherever its own have seen less."""
         own, other = self.normalization, known.normalization
         is_behind = own and other and len(own["mean"]) == len(other["mean"]) and own["count"] < other["count"]
         wrapper_statistics = self.wrapper_statistics or known.wrapper_statistics
@@ -176,7 +182,7 @@ class EnvSpec:
 
     @property
     def action_form(self) -> int | Controls:
-        """What a network is built for: a number of actions, or the controls."""
+        """Returns what a network is built for: a number of actions, or the controls."""
         return self.controls or len(self.actions)
 
     def blank_action(self) -> np.ndarray:
@@ -188,12 +194,12 @@ class EnvSpec:
 
     @property
     def frame_skip(self) -> int:
-        """The Atari frames in a step; 1 for any other environment."""
+        """Returns the number of Atari frames in a step, or 1 for any other environment."""
         return self.atari.frame_skip if self.atari else 1
 
     @property
     def gives_bursts(self) -> bool:
-        """Whether an observation is all the frames of a step, and so a whole stack."""
+        """Returns whether an observation is all the frames of a step, and so a whole stack."""
         return self.atari is not None and self.atari.screen == "burst"
 
     @property
@@ -207,12 +213,12 @@ class EnvSpec:
             warn_once(f"these weights know {known} sprites, and {self.id} now has {self.sprites} ones")
 
     def advice_on_layout(self, known: "EnvSpec") -> str:
-        """For a message that this does not fit what a file knows."""
+        """Returns any advice on `layout`, to end a message that this spec does not fit what a file knows."""
         may_help = self.layout and not (known.layout or known.atari or known.arena)
         return '. If that file is of the first release, make the environment with layout="version-1"' * bool(may_help)
 
     def map_parts(self, function: Callable[[ArraySpec], Any]) -> Any:
-        """The observation's structure, with `function` of each part in its place."""
+        """Returns the observation's structure, with `function` of each part in its place."""
         if isinstance(self.observation, dict):
             return {name: function(part) for name, part in self.observation.items()}
         return function(self.observation)
@@ -252,7 +258,7 @@ _LATER_FIELDS: dict[str, Any] = {
     "name": str,
     "wrapper_statistics": lambda data: {name: str(text) for name, text in data.items()},
 }
-"""Left out where they do not apply."""
+"""These fields are left out of the JSON where they do not apply. Each maps to the function that reads it."""
 
 
 @functools.cache

@@ -4,7 +4,7 @@ import codecs
 
 
 def decode(data: bytes) -> str:
-    """With or without a byte-order mark, in UTF-8, UTF-16 or Windows' own encoding, and with any line ends."""
+    """Decodes UTF-8, UTF-16 or Windows' own encoding, with or without a byte-order mark, and unifies the line ends."""
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         text = data.decode("utf-16", errors="replace")
     else:

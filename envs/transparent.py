@@ -4,7 +4,7 @@ from typing import Any
 
 
 class Transparent:
-    """Shows the attributes of its `env`, which the wrapper around it expects."""
+    """This mixin shows the attributes of its `env`, which the wrapper around it expects."""
 
     def __getattr__(self, name: str) -> Any:
         if name == "env" or name.startswith("__"):

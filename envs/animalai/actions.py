@@ -17,7 +17,7 @@ HALF_TURN_STEPS = 30
 
 
 class ActionFlattener:
-    """Hyperparameters every combination of several discrete branches, with the last branch varying fastest."""
+    """A flattener numbers every combination of several discrete branches, with the last branch varying fastest."""
 
     def __init__(self, branched_action_space: Iterable[int]) -> None:
         sizes = list(branched_action_space)
@@ -27,7 +27,7 @@ class ActionFlattener:
         self.action_space: spaces.Discrete = spaces.Discrete(len(self.action_lookup))
 
     def lookup_action(self, action: Any) -> list[int]:
-        """Takes a number, or an array or tensor that holds one."""
+        """Returns each branch's value for an index, given as a number or as an array or tensor that holds one."""
         index = action.item() if hasattr(action, "item") and math.prod(action.shape) == 1 else action
         try:
             return self.action_lookup[index]

@@ -24,16 +24,16 @@ MAX_ARENAS = 256
 
 @dataclass
 class BrainInfo:
-    """One entry for each agent."""
+    """A brain info reports a step of all agents, with one entry for each agent in each field."""
 
     visual_observations: list[np.ndarray]
-    """For the one camera, (n, H, W, 3) floats from 0 to 1."""
+    """This list holds the one camera's images, as (n, H, W, 3) floats from 0 to 1."""
     vector_observations: np.ndarray
     text_observations: list[str]
     rewards: list[float]
     local_done: list[bool]
     max_reached: list[bool]
-    """Whether time ran out."""
+    """These flags say whether each agent's time ran out."""
     agents: list[int]
 
     @classmethod
@@ -50,7 +50,7 @@ class BrainInfo:
 
 
 class UnityEnvironment(Closing):
-    """`n_arenas` arenas with an agent in each. An agent that is done starts again on its next step.
+    """This environment has `n_arenas` arenas with an agent in each. An agent that is done restarts on its next step.
 
     Args:
         file_name: The Unity player, or None for the JAX arena.
@@ -96,7 +96,10 @@ class UnityEnvironment(Closing):
             self._started = started.pop_all()
 
     def reset(self, arenas_configurations: ArenaConfig | None = None, train_mode: bool = True) -> dict[str, BrainInfo]:
-        """Keeps the last configuration if given none. Arenas that it does not list take its arenas in turn."""
+        """Starts an episode in every arena, with the last configuration if it is given none.
+
+        Arenas that the configuration does not list take its arenas in turn.
+        """
         self._check_open()
         config = _checked(arenas_configurations) or self._config
         listed = list(config.arenas.values()) or [ArenaPlan()]
@@ -109,7 +112,7 @@ class UnityEnvironment(Closing):
         return {BRAIN: BrainInfo.of(self._outcomes)}
 
     def step(self, vector_action: Any) -> dict[str, BrainInfo]:
-        """Takes (move, turn) for each agent, as a list, an array or {"Learner": array}."""
+        """Steps every agent by its (move, turn), given as a list, an array or {"Learner": array}."""
         self._check_open()
         if not self._outcomes:
             raise UnityGymException("call reset() before the first step()")
@@ -138,7 +141,7 @@ def _start(path: str | os.PathLike | None, protocol: ArenaProtocol, seed: int, l
 
 
 def _seeds(seed: int, count: int) -> list[int]:
-    """The first arena has the seed itself. The others must not repeat the next worker's."""
+    """Returns a seed for each arena: the seed itself, and then ones that do not repeat the next worker's."""
     seed = whole_number("seed", seed, 0, 2**63 - 1)
     return [seed, *copy_seeds(seed, count - 1).tolist()]
 

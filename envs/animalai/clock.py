@@ -8,18 +8,21 @@ from jaxcade.envs.arena.plan import ArenaPlan, UnsaidLimit
 from jaxcade.envs.arena.world import TICKS_PER_STEP, TICKS_PER_UNIT
 
 _PENALTY_THRESHOLD = -0.45
-"""Between a step in a hot zone and the smallest red goal, which costs 0.5."""
+"""This reward lies between that of a step in a hot zone and that of the smallest red goal, which costs 0.5."""
 
 
 def ran_out_of_time(plan: ArenaPlan, health: float, reward: float) -> bool:
-    """The player never says why an episode ended, and a red goal or a death zone also takes the last health."""
+    """Returns whether an episode ended because its time ran out, judging by its last health and reward.
+
+    The player never says why an episode ended, and a red goal or a death zone also takes the last health.
+    """
     has_limit = plan.t and not isinstance(plan.t, UnsaidLimit)
     time_cost = TICKS_PER_STEP / (TICKS_PER_UNIT * plan.t) if has_limit else 0
     return bool(health < 1e-3 and reward + time_cost > _PENALTY_THRESHOLD)
 
 
 def at_2019_pace(plan: ArenaPlan) -> ArenaPlan:
-    """With its times shortened so that, on a current player, a step costs 1/t and blackouts keep their steps."""
+    """Shortens a plan's times so that, on a current player, a step costs 1/t and blackouts keep their steps."""
     if len(plan.blackouts) == 1 and plan.blackouts[0] < 0:
         blackouts = [-max(1, round(_in_units(-plan.blackouts[0])))]
     else:  # two toggles that fall together cancel

@@ -36,7 +36,7 @@ class _Gym(Closing):
         return self
 
     def render(self, mode: str = "rgb_array") -> Any:
-        """The latest image, as the agent got it."""
+        """Returns the latest image, as the agent got it."""
         return self.visual_obs
 
     def seed(self, seed: int | None = None) -> list[int]:
@@ -50,7 +50,7 @@ class _Gym(Closing):
 
 
 class AnimalAIWrapper(_Gym):
-    """One arena, seen as 84x84 colour bytes, with nine actions, or six that never reverse.
+    """This environment shows one arena as 84x84 colour bytes, and has nine actions, or six that never reverse.
 
     `env_path` is the Unity player, or None for the JAX arena. `options` go to `UnityEnvironment`.
     """
@@ -96,10 +96,13 @@ class AnimalAIWrapper(_Gym):
 
 
 class AnimalAIEnv(_Gym):
-    """Retro: nine actions and 84x84 grey bytes. Otherwise: (move, turn), and (image from 0 to 1, velocity).
+    """This is the Gym environment of Animal-AI's 2019 release.
 
-    `environment_filename` is the Unity player, or None for the JAX arena. `options` go to `UnityEnvironment`.
-    With several arenas, actions, rewards and dones are lists, and the observation is [a batch of images].
+    With `retro`, it has nine actions and shows 84x84 grey bytes. Otherwise an action is (move, turn), and an
+    observation is (image from 0 to 1, velocity).
+
+    `environment_filename` is the Unity player, or None for the JAX arena. `options` go to `UnityEnvironment`. With
+    several arenas, actions, rewards and dones are lists, and the observation is [a batch of images].
     """
 
     def __init__(
@@ -140,7 +143,7 @@ class AnimalAIEnv(_Gym):
         return self._transition(self._env.step(self._flattener.lookup_action(action) if self.retro else action)[BRAIN])
 
     def get_action_meanings(self) -> list[str]:
-        """A name for each action if retro, and else for each branch."""
+        """Returns a name for each action if `retro` is set, and otherwise for each branch."""
         return list(MEANINGS) if self.retro else ["MOVE", "TURN"]
 
     def _declared_observation(self) -> spaces.Space:

@@ -25,7 +25,9 @@ from jaxcade.envs.spec import MAX_EPISODE_STEPS, ArenaProtocol, ArraySpec, EnvSp
 
 
 class GymnasiumEnv(gymnasium.Env):
-    """Has the observations and the nine actions of the JAX arena. A time-out is `truncated`, an ending `terminated`.
+    """This environment runs the Unity player with the observations and the nine actions of the JAX arena.
+
+    A time-out is `truncated`, and any other ending is `terminated`.
 
     Args:
         arenas: A file, a folder, a curriculum's name, or plans. Each episode draws one.
@@ -99,7 +101,7 @@ class GymnasiumEnv(gymnasium.Env):
 def for_loops(
     path: str, player: str | None, num_envs: int, seed: int, protocol: ArenaProtocol, in_order: bool
 ) -> Environment:
-    """A player for each copy."""
+    """Builds the environment that training loops drive, with a Unity player for each copy."""
     if player is None:
         raise ValueError(f"animalai:{path} needs the Unity player: add --player EXE, or use arena:{path} without one")
     plans, executable = plans_in(path), find_executable(player)

@@ -17,7 +17,7 @@ _observe = jax.jit(lambda arena, state: arena.observe(state))
 
 
 class JaxPlayer(Player):
-    """Takes its senses and its time rule from the protocol."""
+    """This player runs the JAX arena, and takes its senses and its time rule from the protocol."""
 
     def __init__(self, protocol: ArenaProtocol, seed: int) -> None:
         self._protocol = protocol

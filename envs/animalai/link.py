@@ -27,7 +27,10 @@ _POLL_SECONDS = 0.1
 
 
 class Link(Communicator):
-    """Each call from the player is the answer to our reply to its previous one. Port 0 takes any free port."""
+    """A link is the gRPC server that a Unity player calls.
+
+    Each call from the player is the answer to our reply to its previous one. Port 0 takes any free port.
+    """
 
     process: PlayerProcess
 
@@ -45,7 +48,7 @@ class Link(Communicator):
         self._server.start()
 
     def Exchange(self, call: Any, context: Any) -> Any:
-        """The one method of the gRPC service."""
+        """Queues a call from the player and waits for our reply. It is the gRPC service's only method."""
         self._calls.put(call)
         return self._replies.get()
 
@@ -78,7 +81,7 @@ class Link(Communicator):
 
 
 class Client(UnityEnvironment):
-    """With no file to launch, the client waits for a player that someone else has started."""
+    """This client has no file to launch, so it waits for a player that someone else has started."""
 
     def __init__(self, link: Link, seed: int, side_channels: list[Any]) -> None:
         self._link = link
@@ -91,7 +94,10 @@ class Client(UnityEnvironment):
 
 
 class _DaemonThreads(Executor):
-    """A call is always waiting for its reply, and Python would wait for a pool's thread before it exits."""
+    """This executor runs each gRPC call in a daemon thread.
+
+    A call is always waiting for its reply, and Python would wait for a pool's thread before it exits.
+    """
 
     def submit(self, function: Callable[..., Any], /, *arguments: Any, **options: Any) -> Future:
         future: Future = Future()
@@ -100,7 +106,10 @@ class _DaemonThreads(Executor):
 
 
 def _declare_channels_last(output: Any) -> None:
-    """Current players declare (C, H, W), and mlagents-envs 0.28 checks a decoded PNG against (H, W, C)."""
+    """Rewrites the declared shapes of camera images so that the channels come last.
+
+    Current players declare (C, H, W), and mlagents-envs 0.28 checks a decoded PNG against (H, W, C).
+    """
     for agents in output.rl_output.agentInfos.values():
         for seen in (observation for agent in agents.value for observation in agent.observations):
             if seen.compressed_data and len(seen.shape) == 3 and seen.shape[0] < seen.shape[2]:

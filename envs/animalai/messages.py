@@ -15,7 +15,7 @@ from jaxcade.envs.names import import_extra
 
 
 def prepare_mlagents() -> None:
-    """Call this before importing anything from `mlagents_envs`."""
+    """Lets `mlagents_envs` load on a current protobuf. Call this before importing anything from that package."""
     import_extra("mlagents_envs", "animalai")
     if _Finder not in sys.meta_path:
         sys.meta_path.insert(0, _Finder)

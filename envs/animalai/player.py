@@ -10,12 +10,12 @@ from jaxcade.envs.arena.plan import ArenaPlan
 
 
 class UnityGymException(gymnasium.error.Error, ValueError):
-    """The player, or an action for it, is not what the wrappers can work with."""
+    """This error means that the player, or an action for it, is not what the wrappers can work with."""
 
 
 class Outcome(NamedTuple):
     observation: dict[str, np.ndarray]
-    """`velocity`, and `camera` (bytes) and `rays` where the protocol asks for them."""
+    """The observation holds `velocity`, and also `camera` (bytes) and `rays` where the protocol asks for them."""
     reward: float = 0.0
     terminated: bool = False
     truncated: bool = False
@@ -32,7 +32,7 @@ class Player(ABC):
 
     @abstractmethod
     def step(self, action: int) -> Outcome:
-        """Takes 3 x move + turn. After an ending, `reset` must come first."""
+        """Plays one step with the action index 3 x move + turn. After an ending, `reset` must come first."""
 
     @abstractmethod
     def seed(self, seed: int) -> None:
@@ -42,4 +42,4 @@ class Player(ABC):
         """Shows the game in a large window at a person's pace, where there is a window."""
 
     def close(self) -> None:  # noqa: B027
-        """May be called twice."""
+        """Releases whatever the player holds. It may be called twice."""

@@ -16,11 +16,11 @@ _DISPLAY_SECONDS = 30
 _QUOTED_BYTES = 1_000
 _LARGE_LOGS_BYTES = 100_000_000
 _GUARD = "trap '' TERM; read _; kill -s TERM 0; sleep 1; kill -s KILL 0"
-"""Ends its process group once its input closes, which happens however this process dies."""
+"""This script ends its process group once its input closes, which happens however this process dies."""
 
 
 def find_executable(name: str | os.PathLike) -> Path:
-    """Scripts leave out the ending, which depends on the system."""
+    """Returns the player's executable, even if the name leaves out its ending, which depends on the system."""
     path = Path(name).expanduser().absolute()
     bundled = sorted(Path(f"{str(path).removesuffix('.app')}.app/Contents/MacOS").glob("*"))
     found = next(filter(Path.is_file, [path, Path(f"{path}.x86_64"), Path(f"{path}.x86"), *bundled]), None)
@@ -49,7 +49,7 @@ class PlayerProcess:
             raise
 
     def check(self) -> None:
-        """Raises if the player has gone."""
+        """Raises `ChildProcessError` if the player's process has ended."""
         if (status := self._player.poll()) is not None:
             how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
             raise ChildProcessError(self.report(how))
@@ -58,14 +58,14 @@ class PlayerProcess:
         return f"the player {self._executable} {what}{self._last_words()}"
 
     def stop(self) -> None:
-        """For a player that has been told to quit: it gets a moment to do so."""
+        """Gives a player that has been told to quit a moment to do so, and then kills its processes."""
         with suppress(subprocess.TimeoutExpired):
             self._player.wait(_GRACE_SECONDS)
         self._kill()
         _warn_of_large_logs(self._executable.with_name("ObservationLogs"))
 
     def _start_display(self) -> str:
-        """Xvfb picks a free display itself, and writes its number once it is ready."""
+        """Starts Xvfb and returns its display. Xvfb picks a free one itself, and writes its number once it is ready."""
         reading, writing = os.pipe()
         with open(reading) as answer:
             with open(writing):
@@ -83,7 +83,10 @@ class PlayerProcess:
         return child
 
     def _joining(self, group: int) -> dict[str, Any]:
-        """Outside our own group, Ctrl-C does not reach the player, and a run can still save."""
+        """Returns the `Popen` options that put a child into a process group and capture its output.
+
+        Outside our own group, Ctrl-C does not reach the player, and a run can still save.
+        """
         return {"process_group": group, "stdout": self._output, "stderr": self._output}
 
     def _last_words(self) -> str:

@@ -10,7 +10,10 @@ from jaxcade.envs.arena.plan import RANDOM, ArenaPlan, Item, Operation, UnsaidLi
 
 
 def for_player(plan: ArenaPlan) -> ArenaPlan:
-    """Refuses keys that the player does not know, and leaves out the objects that it would skip."""
+    """Returns a plan for the real player.
+
+    It refuses keys that the player lacks, and drops objects that it would skip.
+    """
     check_keys(plan)
     has_limit = plan.t and not isinstance(plan.t, UnsaidLimit)
     return replace(

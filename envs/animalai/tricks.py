@@ -37,7 +37,7 @@ class _Wrapper(Closing):
 
 
 class _Scored(_Wrapper):
-    """Lies beneath all tricks, and keeps the episode's raw score in `score` and in `info["score"]`."""
+    """This wrapper lies beneath all tricks, and keeps the episode's raw score in `score` and in `info["score"]`."""
 
     score: Any = 0.0
     _done: Any = False
@@ -58,7 +58,7 @@ class _Trick(_Wrapper):
 
 
 class HalfTurn(_Trick):
-    """The action that does nothing becomes 30 steps of turning right."""
+    """This wrapper replaces the action that does nothing with 30 steps of turning right."""
 
     def __init__(self, env: Any) -> None:
         if getattr(env, "number_agents", 1) != 1:
@@ -73,7 +73,7 @@ class HalfTurn(_Trick):
 
 
 class StepPenalty(_Trick):
-    """Takes `penalty` from each reward that is exactly 0, as in 2019, or from every reward."""
+    """This wrapper subtracts `penalty` from each reward that is exactly 0, as in 2019, or from every reward."""
 
     def __init__(self, env: Any, penalty: float = 0.0125, every_step: bool = False) -> None:
         if not 0 <= penalty < math.inf:
@@ -88,7 +88,7 @@ class StepPenalty(_Trick):
 
 
 class RewardScale(_Trick):
-    """Multiplies each reward by `scale`."""
+    """This wrapper multiplies each reward by `scale`."""
 
     def __init__(self, env: Any, scale: float) -> None:
         if not 0 < scale < math.inf:

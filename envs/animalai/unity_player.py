@@ -26,13 +26,16 @@ from jaxcade.envs.spec import ArenaProtocol
 
 _ARENA_CHANNEL = uuid.UUID("9c36c837-cad5-498a-b675-bc19c9370072")
 _VECTOR_WIDTH = 7
-"""Health, velocity and position."""
+"""The player's vector observation has this many numbers, for health, velocity and position."""
 _MAX_REPLIES_WITHOUT_DECISION = 1000
 
 
 @dataclass(frozen=True)
 class Launch:
-    """How a player is started. Port 0 is any free one; `timeout` is the longest silence, in seconds."""
+    """These settings say how a player is started.
+
+    Port 0 is any free one; `timeout` is the longest silence, in seconds.
+    """
 
     port: int = 0
     virtual_display: bool = False
@@ -47,7 +50,10 @@ class Launch:
 
 
 class UnityPlayer(Player):
-    """Takes its senses from the protocol. It keeps the current time rule, and steps one step at a time."""
+    """This player runs the Unity executable, and takes its senses from the protocol.
+
+    It always keeps the current time rule, and advances one step at a time.
+    """
 
     def __init__(self, path: str | os.PathLike, protocol: ArenaProtocol, seed: int, launch: Launch) -> None:
         executable = find_executable(path)
@@ -112,7 +118,7 @@ class UnityPlayer(Player):
 
     @contextmanager
     def _talking(self) -> Iterator[None]:
-        """An exchange that breaks off cannot be taken up again, so any failure ends the player."""
+        """Closes the player on any failure within the block, as an exchange that breaks off cannot be resumed."""
         from mlagents_envs.exception import UnityException
 
         if not self._finish.alive:
@@ -126,7 +132,10 @@ class UnityPlayer(Player):
             raise
 
     def _await_decision(self) -> tuple[Any, Any]:
-        """A reply may hold an ending, a decision, both or neither. Returns the decision, and the first ending."""
+        """Waits until the agent asks for an action, and returns that decision and the first ending before it, if any.
+
+        A reply from the player may hold an ending, a decision, both or neither.
+        """
         ending = None
         for _ in range(_MAX_REPLIES_WITHOUT_DECISION):
             if self._client.behavior_specs:

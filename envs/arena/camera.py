@@ -22,11 +22,11 @@ _SKY_HIGH, _SKY_LOW = (100, 127, 168), (156, 192, 224)
 _FENCE, _FENCE_GAP = (166, 186, 203), (156, 174, 192)
 _FLOOR, _FLOOR_DARK = (131, 125, 98), (123, 116, 88)
 _COLOUR = np.uint32(2**18 - 1)
-"""A key's bits for colour: six for each channel, with red lowest."""
+"""This mask selects a key's bits for colour: six for each channel, with red lowest."""
 
 
 def photograph(parts: Parts, eye: Array, heading: Array, light: Array, side: int, view_degrees: float = 100) -> Array:
-    """(side, side, 3) bytes. The `light` is from 0 to 1."""
+    """Renders the view from `eye` as (side, side, 3) bytes. The `light` is from 0 to 1."""
     offsets = ((np.arange(side, dtype="f") + 0.5) / side * 2 - 1) * math.tan(math.radians(view_degrees / 2))
     dx, dz = turned(offsets, 1.0, jnp.cos(heading), jnp.sin(heading))
     spans = _spans(parts.pick(np.s_[:, None]), eye, dx, dz, offsets)
@@ -39,7 +39,7 @@ def photograph(parts: Parts, eye: Array, heading: Array, light: Array, side: int
 def _paint(
     slopes: np.ndarray, spans: tuple[Array, ...], order: Array, counts: Array, horizon: "_Horizon", light: Array
 ) -> Array:
-    """`order` has the parts in view, layer by layer, and `counts` says where each layer ends."""
+    """Paints the picture. `order` has the parts in view, layer by layer, and `counts` says where each layer ends."""
 
     def add(place: Array, keys: Array) -> Array:
         part = order[place].astype(jnp.uint32)
@@ -63,7 +63,7 @@ def _paint(
 
 
 def _spans(parts: Parts, eye: Array, dx: Array, dz: Array, offsets: np.ndarray) -> tuple[Array, ...]:
-    """For each part and column, the arguments of `_keys`. `offsets` are the columns', one unit ahead."""
+    """Returns the arguments of `_keys` for each part and column. `offsets` are the columns', one unit ahead."""
     line = crossing(parts, eye, dx, dz)
     near, far = jnp.maximum(line.enters, _NEAR), jnp.maximum(line.leaves, _NEAR)
     # Over the line, the bottom and the top are `height + rate * t` above the eye.
@@ -98,14 +98,20 @@ def _spans(parts: Parts, eye: Array, dx: Array, dz: Array, offsets: np.ndarray) 
 
 
 def _keys(slopes: Any, low: Array, high: Array, side: Array, cap: Array, cap_rate: Array, *colours: Array) -> Array:
-    """A part fills the slopes from `low` to `high`. A plane's nearness is constant, or linear in the slope."""
+    """Returns the key of each pixel for one part, which fills the slopes from `low` to `high`.
+
+    A plane's nearness is constant, or linear in the slope.
+    """
     cap = cap + cap_rate * slopes
     keys = _key(jnp.minimum(side, cap), jnp.where(side <= cap, *colours))
     return jnp.where((low <= slopes) & (slopes <= high), keys, 0)
 
 
 class _Horizon(NamedTuple):
-    """The floor, the fence and the sky. `reach` and `fence` are the depth and the colour of each column's fence."""
+    """The horizon is the floor, the fence and the sky.
+
+    `reach` and `fence` are the depth and the colour of each column's fence.
+    """
 
     eye: Array
     dx: Array
@@ -132,7 +138,10 @@ class _Horizon(NamedTuple):
 
 
 def _key(nearness: Array, colour: Any) -> Array:
-    """Nearness is one over the depth. From 1/512 to 128, four bits of its exponent order it."""
+    """Packs a nearness, which is one over the depth, and a colour into one key.
+
+    From 1/512 to 128, four bits of its exponent are enough to order the nearness.
+    """
     return (jax.lax.bitcast_convert_type(nearness * (1 / 64), jnp.uint32) << 5) & ~_COLOUR | colour
 
 
@@ -142,7 +151,7 @@ def packed(*rgb: Any) -> Any:
 
 
 def shaded(colour: Array, brightness: Any) -> Array:
-    """From a part's colour."""
+    """Returns a part's colour at some brightness, packed as a key's bits for colour."""
     return packed(*((colour >> shift & 255) * brightness for shift in (0, 8, 16)))
 
 

@@ -14,7 +14,7 @@ from jaxcade.envs.spec import warn_once
 
 @dataclass
 class Cast:
-    """The agent is the last of the things."""
+    """A cast lists a plan's things and operations. The agent is the last of the things."""
 
     things: list[Thing] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
@@ -87,7 +87,7 @@ class Cast:
 
 
 def kind_of(item: Item) -> int:
-    """`NOTHING` for a name that the real player would skip too."""
+    """Returns the index of an item's kind, or warns and returns `NOTHING` if the real player would skip it too."""
     if (kind := index_of(item.name)) == NOTHING:
         nearest = difflib.get_close_matches(item.name[:60], NAMES, n=1, cutoff=0)[0]
         warn_once(

@@ -8,7 +8,10 @@ from jaxcade.envs.arena.parts import Array
 
 
 def chances(key: Array, stream: Any, count: int) -> Array:
-    """Uniform numbers from a raw key, by MurmurHash3's mixer. JAX's generator would be half of a spawn's time."""
+    """Returns uniform numbers from a raw key, by MurmurHash3's mixer.
+
+    JAX's generator would be half of a spawn's time.
+    """
 
     def mixed(x: Array) -> Array:
         for shift, factor in (16, 0x85EBCA6B), (13, 0xC2B2AE35), (16, 1):

@@ -25,7 +25,10 @@ _ITEM_KEYS = ("name", "positions", "rotations", "sizes", "colors", *ITEM_SETTING
 
 
 class ArenaConfig:
-    """`arenas` maps each id to an `ArenaPlan`, with its `t`, `pass_mark`, `blackouts` and `items`."""
+    """A config holds the arenas of one file.
+
+    `arenas` maps each id to an `ArenaPlan`, with its `t`, `pass_mark`, `blackouts` and `items`.
+    """
 
     def __init__(self, path: str | os.PathLike | None = None) -> None:
         self.arenas: dict[int, ArenaPlan] = {}
@@ -156,7 +159,10 @@ def _components(document: Document, node: yaml.Node, what: str, names: str) -> d
 
 
 def _fields(document: Document, node: yaml.Node, what: str, known: tuple[str, ...]) -> dict[str, Any]:
-    """Values by their key's proper spelling. A key that is near none is a later player's, and is kept."""
+    """Returns a mapping's values by their key's proper spelling.
+
+    A key that is near no known one is taken for a later player's, and is kept.
+    """
     spellings = {squash(name): name for name in known} | {name.lower(): name for name in known}
     fields = {}
     for name, (key, value) in document.pairs(node, what).items():

@@ -14,9 +14,12 @@ _THINNEST_WALL = 0.1
 _LEAST_GROUND = 0.1
 """A surface is ground if its normal points up by this much."""
 _INERTIA = 2 / 5
-"""Of a solid ball, in its mass times the square of its radius."""
+"""This is a solid ball's moment of inertia, in units of its mass times the square of its radius."""
 _ANGULAR_DRAG, _FASTEST_SPIN = 0.05, 7.0
-"""Unity's defaults. The second is in radians a second, and friction brakes a ball that would have to spin faster."""
+"""These are Unity's defaults for angular drag and for the fastest spin, in radians a second.
+
+Friction brakes a ball that would have to spin faster.
+"""
 
 
 class Ball(NamedTuple):
@@ -24,24 +27,24 @@ class Ball(NamedTuple):
     velocity: Array
     is_grounded: Array
     squeeze: Array
-    """How deep it still is in something after the last tick."""
+    """The squeeze is how deep the ball still is in something after the last tick."""
 
 
 class Contact(NamedTuple):
     ball: Ball
     kicks: Array
-    """(3, parts): the change in the ball's velocity that each part caused."""
+    """The kicks, of shape (3, parts), are the change in the ball's velocity that each part caused."""
     jolt: Array
-    """The size of the whole level change."""
+    """The jolt is the size of the whole horizontal change in the ball's velocity."""
 
 
 class Rebound(NamedTuple):
-    """The shares of its speed that a ball keeps as it leaves a surface that it met faster than `slowest`."""
+    """A rebound holds the shares of its speed that a ball keeps as it leaves a surface met faster than `slowest`."""
 
     wall: Any = 0.0
     ground: Any = 0.0
     wedge: Any = 0.0
-    """Where two surfaces leave it no room."""
+    """The ball keeps this share of its speed where two surfaces leave it no room."""
     slowest: float = 2.0
 
 
@@ -51,7 +54,10 @@ _DEAD = Rebound()
 def rolled(
     ball: Ball, radius: Any, parts: Parts, part_velocity: Array, firmness: Array, rebound: Rebound = _DEAD
 ) -> Contact:
-    """A part's `firmness` is the share of an impact that the ball takes: 1 for a wall, and 0 for what is not there."""
+    """Moves a ball for one tick, and resolves its collisions with the floor, the fence and the parts.
+
+    A part's `firmness` is the share of an impact that the ball takes: 1 for a wall, and 0 for what is not there.
+    """
     # No faster than leaves its centre on the near side of the thinnest wall.
     fastest = (radius + 0.4 * _THINNEST_WALL) / TICK
     velocity = ball.velocity * fastest / jnp.maximum(jnp.linalg.norm(ball.velocity), fastest)
@@ -86,7 +92,7 @@ def rolled(
 
 
 def gripped(before: Array, contact: Contact, spin: Array, radius: Array, friction: Array) -> tuple[Array, Array]:
-    """A ball's velocity and spin after the friction of a contact, which it met with the velocity `before`."""
+    """Returns a ball's velocity and spin after the friction of a contact, which it met with the velocity `before`."""
     velocity = contact.ball.velocity
     force = jnp.linalg.norm(velocity - before)
     normal = (velocity - before) / jnp.maximum(force, 1e-9)
@@ -104,12 +110,12 @@ def _at_most(vector: Array, length: Any) -> Array:
 
 
 def combined(corrections: Array, axis: int = -1) -> Array:
-    """The largest each way. A sum would count two flush walls twice."""
+    """Combines corrections by taking the largest in each direction. A sum would count two flush walls twice."""
     return corrections.max(axis, initial=0) + corrections.min(axis, initial=0)
 
 
 def slowed(velocity: Array, loss: Any) -> Array:
-    """With less level speed, as friction leaves it."""
+    """Returns a velocity whose horizontal speed friction has reduced by `loss`."""
     share = 1 - jnp.minimum(loss / jnp.maximum(jnp.hypot(velocity[0], velocity[2]), 1e-9), 1)
     return jnp.stack([velocity[0] * share, velocity[1], velocity[2] * share])
 

@@ -18,9 +18,9 @@ Task = Callable[[Sketch], None]
 
 class Curriculum(NamedTuple):
     tasks: list[Task]
-    """They take turns, so one that is there twice has twice the arenas."""
+    """The tasks take turns, so one that is listed twice has twice the arenas."""
     changes: Mapping[Task, float] = {looks.paint_fence: 0.1, looks.darken: 0}
-    """The share of the arenas that each one is made to. A chance is drawn even for a share of 0."""
+    """This maps each change to the share of the arenas that it is made to. A chance is drawn even for a share of 0."""
     arenas: int = ARENAS
 
 
@@ -79,7 +79,7 @@ CURRICULA = {
 
 @functools.cache
 def curriculum(name: str, seed: int = 0, arenas: int | None = None) -> list[ArenaPlan]:
-    """Its usual number of arenas, or the first so many."""
+    """Returns the plans of a built-in curriculum: its usual number of them, or the first `arenas`."""
     chosen, rng = CURRICULA[name], np.random.default_rng(seed)
     plans: list[ArenaPlan] = []
     while len(plans) < (arenas or chosen.arenas):

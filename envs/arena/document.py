@@ -12,7 +12,7 @@ MAX_BYTES = 1 << 20
 MAX_DEPTH = 16
 MAX_ALIASES = 1_000
 MAX_NODES = 100_000
-"""With every alias counted as what it stands for."""
+"""A document may have at most this many nodes, with every alias counted as what it stands for."""
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _PLAIN = "tag:yaml.org,2002:"
@@ -44,7 +44,7 @@ class Document:
         return ValueError(f"{self.place(node)}: {cause}")
 
     def pairs(self, node: yaml.Node, what: str) -> dict[str, tuple[yaml.Node, yaml.Node]]:
-        """A mapping's key and value nodes by the key's text, with `<<` merged in."""
+        """Returns a mapping's key and value nodes by the key's text, with `<<` merged in."""
         if not isinstance(node, yaml.MappingNode):
             raise self.error(node, f"{what} must be `name: value` pairs, not {_shown(node)}")
         merged: dict[str, tuple[yaml.Node, yaml.Node]] = {}
@@ -92,7 +92,7 @@ class Document:
         return word in ("true", "yes", "on", "1")
 
     def _check_limits(self, events: Iterator[yaml.Event]) -> None:
-        """On the stream of events, before anything recursive meets the document."""
+        """Checks the tags and the size limits on the stream of events, before anything recursive meets the document."""
         nodes = aliases = 0
         opened: list[tuple[str | None, int]] = []
         sizes: dict[str | None, int] = {}
@@ -125,7 +125,7 @@ def is_empty(node: yaml.Node) -> bool:
 
 
 def is_off(node: yaml.Node | None) -> bool:
-    """Whether a value asks for nothing: it is empty, false or 0, or a list of such."""
+    """Returns whether a value asks for nothing: it is empty, false or 0, or a list of such."""
     if isinstance(node, yaml.SequenceNode):
         return all(map(is_off, node.value))
     return isinstance(node, yaml.ScalarNode) and (is_empty(node) or node.value.lower() in ("false", "no", "0", "0.0"))

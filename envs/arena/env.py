@@ -27,27 +27,30 @@ _PICTURE_SIDE = 240
 
 
 class Arena(JaxEnv):
-    """Each episode is one of its arenas, drawn at random."""
+    """This environment plays one of its arenas, drawn at random, in each episode."""
 
     layouts: Layout
     protocol: ArenaProtocol = static(default=ArenaProtocol())
     merged_arenas: int = static(default=0)
-    """The last rows of `layouts`, which only carry on an episode."""
+    """This many rows at the end of `layouts` only carry on an episode, and never start one."""
     is_traced: bool = static(default=False)
-    """Whether each step's `trace` is the world, with what the agent touched."""
+    """This flag says whether each step's `trace` is the world, with what the agent touched."""
     id: str = static(default="")
-    """What `make` would build it from."""
+    """The id is what `make` would build this arena from."""
 
     @classmethod
     def of(cls, plans: Sequence[ArenaPlan], protocol: ArenaProtocol | None = None, *, parts: int = 0) -> Self:
-        """Arenas with as many plans and as much room share compiled code. `parts` asks for more room."""
+        """Builds an environment from plans.
+
+        `parts` asks for room for more parts. Environments with as many plans and as much room share compiled code.
+        """
         protocol, plans = protocol or ArenaProtocol(), openings(plans)
         layouts = stacked(plans, protocol, parts)
         return cls(layouts, protocol, len(layouts.count) - len(plans))
 
     @property
     def episodes(self) -> int:
-        """The arenas that one may start in."""
+        """Returns the number of arenas that an episode may start in."""
         return len(self.layouts.count) - self.merged_arenas
 
     @property
@@ -58,7 +61,7 @@ class Arena(JaxEnv):
         return self.start((chances(raw(key), 0, 1)[0] * self.episodes).astype(jnp.int32), key)
 
     def start(self, index: jax.Array, key: Key) -> tuple[World, Info]:
-        """An episode of one chosen arena."""
+        """Starts an episode in the arena with this index."""
         world = begin(jax.tree.map(lambda rows: jnp.asarray(rows)[index], self.layouts), key, self.protocol)
         world = self._untouched(world)
         return world, self._info(world, 0)
@@ -92,7 +95,7 @@ class Arena(JaxEnv):
         return seen
 
     def render(self, state: World) -> jax.Array:
-        """What the agent sees, beside the arena from above."""
+        """Returns a picture of what the agent sees, beside the arena from above."""
         above = from_above(state.scenery.parts, state.agent.position, state.heading, _PICTURE_SIDE)
         return jnp.concatenate([self._view(state, _PICTURE_SIDE), above], 1)
 
@@ -116,7 +119,7 @@ class Arena(JaxEnv):
 
 
 class InOrder(Wrapper):
-    """Plays the arenas one after another, and then begins again."""
+    """This wrapper plays the arenas one after another, and then begins again."""
 
     env: Arena
 

@@ -19,7 +19,7 @@ from jaxcade.envs.spec import ArenaProtocol, ArraySpec, EnvSpec, Observation
 
 
 class Exam(Environment):
-    """Copy i plays plan i, spawned by `seeds[i]`, and stands still once it has ended.
+    """In an exam, copy i plays plan i, spawned by `seeds[i]`, and stands still once it has ended.
 
     The arenas are arguments of the compiled code, so exams with as many plans and `parts` share it.
     """
@@ -41,7 +41,7 @@ class Exam(Environment):
         observation = {name: ArraySpec.of(part) for name, part in self._scale(blank).items()}
         self.spec = EnvSpec("arena:", observation, tuple(range(NUM_ACTIONS)), None, "", normalization, protocol)
         self.watch = lambda: None
-        """Called after each step."""
+        """`watch` is called after each step."""
 
     def start_games(self) -> Observation:
         self._worlds, info = _start(self._arena, self._seeds)

@@ -13,7 +13,10 @@ from jaxcade.envs.arena.things import ANCHOR, ANYWHERE, NEVER, POOL, Cues, Thing
 
 CHANGES = {"DecayGoal": (2.5, 0, 150, 0.005), "RipenGoal": (0, 2.5, 150, 0.005)}
 CHANGES |= {"GrowGoal": (0.5, 5, 250, 0.01), "ShrinkGoal": (2.5, 0.5, 250, 0.01)}
-"""The first value, the last, the ticks before it changes, and the change in a tick, where a file does not say."""
+"""Each entry holds the defaults for a goal that changes, which apply where a file does not say.
+
+They are the first value, the last, the ticks before it changes, and the change in a tick.
+"""
 
 
 def let_change(thing: Thing, item: Item, copy: int, usual: tuple[float, ...]) -> None:
@@ -31,7 +34,7 @@ def _fixed(kind: int, at: tuple[float, float, float], size: Any, colour: Any = N
 
 
 def _cells(sign: Thing, item: Item, copy: int) -> Iterator[Thing]:
-    """A sign faces +x. Cells that are alike and side by side are one thing."""
+    """Yields the cells of a sign, which faces +x. Cells that are alike and side by side are one thing."""
     sign.size = tuple(1 if each < 0 else min(max(each, 0.5), 2.5) for each in sign.size)
     rows = cells_of(setting(item, "symbolNames", copy, "default"))
     cell = 1.6 * min(sign.size[1:]) / max(len(rows), len(rows[0]))
@@ -45,7 +48,7 @@ def _cells(sign: Thing, item: Item, copy: int) -> Iterator[Thing]:
 
 
 def _fruit(item: Item, copy: int, places: list[Any], start: float, gap: float, **cues: Any) -> Iterator[Thing]:
-    """The spawner goes round its `places`, and passes over one whose last fruit is still there."""
+    """Yields a spawner's fruit. It goes round its `places`, and passes over one whose last fruit is still there."""
     count, gap_ticks = setting(item, "spawnCounts", copy, -1), max(ticks(gap), 1)
     count = NEVER if count < 0 else count
     colour = astuple(given) if (given := setting(item, "spawnColors", copy, None)) else None
@@ -67,7 +70,7 @@ def _tree(tree: Thing, item: Item, copy: int) -> Iterator[Thing]:
 
 
 def _dispenser(dispenser: Thing, item: Item, copy: int) -> Iterator[Thing]:
-    """Its door faces +x, and takes a second to open."""
+    """Yields the fruit of a dispenser, whose door faces +x and takes a second to open."""
     size = min(max(setting(item, "finalValues", copy, 1), 0.2), 1)
     start = max(setting(item, "delays", copy, 0), setting(item, "doorDelays", copy, 10) + 1)
     gap = max(setting(item, "timesBetweenSpawns", copy, 1.5), setting(item, "timesBetweenDoorOpens", copy, -1), 0.2)
@@ -80,7 +83,7 @@ def _button(pillar: Thing, item: Item, copy: int) -> Iterator[Thing]:
 
 
 def rewards_of(button: Item) -> list[Operation]:
-    """The older way to say what a button spawns."""
+    """Converts the older keys that say what a button spawns, such as `rewardNames`, into operations."""
     given = button.settings
     if not (names := given.get("rewardNames")):
         return []

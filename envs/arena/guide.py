@@ -12,11 +12,11 @@ from jaxcade.envs.functional.base import Info, Key, Nested, Wrapper
 from jaxcade.envs.functional.masked_map import sparingly
 
 _STALE = 4.0
-"""How far food may move before the routes are found again."""
+"""Food may move this far before the routes are found again."""
 
 
 class _Food(NamedTuple):
-    """What the routes lead to."""
+    """This records the food that the routes lead to."""
 
     is_there: Array
     places: Array
@@ -32,7 +32,7 @@ class _Guide(NamedTuple):
     food: _Food
     length: Array
     bearing: Array
-    """These two are of the agent's route."""
+    """`length` and `bearing` describe the agent's route."""
 
     @classmethod
     def of(cls, world: World) -> Self:
@@ -48,10 +48,11 @@ class _Guide(NamedTuple):
 
 
 class Guided(Wrapper):
-    """Adds three numbers to each step's. Two are of the route as it was when the action was chosen.
+    """This wrapper adds three numbers about the agent's route to the food to each step's numbers.
 
-    They are `route_length`, which is `FAR` if there is none, and `route_turn`, in radians to the agent's right.
-    `progress` is how much shorter it has become. No loop earns any, as with the potentials of Ng and others (1999).
+    Two describe the route as it was when the action was chosen: `route_length`, which is `FAR` if there is none, and
+    `route_turn`, in radians to the agent's right. `progress` is how much shorter it has become. No loop earns any, as
+    with the potentials of Ng and others (1999).
     """
 
     def init(self, key: Key) -> tuple[Nested, Info]:

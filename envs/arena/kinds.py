@@ -11,13 +11,13 @@ import numpy as np
 from jaxcade.envs.names import squash
 
 TAGS = ("fence", "wall", "ramp", "block", "green", "yellow", "red", "death", "hot")
-"""What a ray tells apart. Tunnels are walls."""
+"""These tags are what a ray tells apart. Tunnels are walls."""
 OPAQUE, GLASS, TINT, UNSEEN = range(4)
 Triple = tuple[float, float, float]
 
 
 class Piece(NamedTuple):
-    """An upright prism, in shares of an object's size. Its bottom and top are given at the two ends of z."""
+    """A piece is an upright prism, in shares of an object's size. Its bottom and top are given at the two ends of z."""
 
     x: tuple[float, float] = (-0.5, 0.5)
     z: tuple[float, float] = (-0.5, 0.5)
@@ -32,9 +32,9 @@ class Kind:
     largest: Triple = (1, 1, 1)
     pieces: tuple[Piece, ...] = (Piece(),)
     turn: float = 0
-    """Degrees from the object's axes to those of its pieces."""
+    """The turn is the angle in degrees from the object's axes to those of its pieces."""
     swaps_size: bool = False
-    """Whether the pieces' x takes the size's z, and the other way round."""
+    """This flag says whether the pieces' x takes the size's z, and the other way round."""
     colour: Triple = (-1, -1, -1)
     takes_colour: bool = False
     took_colour_in_2019: bool = False
@@ -44,18 +44,18 @@ class Kind:
     is_solid: bool = False
     is_zone: bool = False
     inverse_mass: float = 0
-    """0 for what cannot be pushed."""
+    """The inverse mass is 0 for an object that cannot be pushed."""
     inverse_mass_2019: float = 0
-    """With the agent's mass scaled to what it is now."""
+    """This is the inverse mass in the 2019 player, with the agent's mass scaled to what it is now."""
     friction: float = 0.25
     tips: bool = False
     is_fixture: bool = False
-    """Whether it stays where it is put, even in the air."""
+    """A fixture stays where it is put, even in the air."""
     is_goal: bool = False
     ripens: bool = False
-    """Whether its worth changes while its size stays."""
+    """A goal that ripens changes its worth while its size stays."""
     worth: float = 0
-    """Reward for each unit of a goal's diameter."""
+    """The worth is the reward for each unit of a goal's diameter."""
     ends: bool = False
     launch_speed: float = 0
 
@@ -204,10 +204,10 @@ _INDEX = {squash(name): NAMES.index(_OLD_NAMES.get(name, name)) + 1 for name in 
 
 
 def index_of(name: str) -> int:
-    """`NOTHING` for a name that the real player does not have either."""
+    """Returns a name's index in `KINDS`, or `NOTHING` for a name that the real player does not have either."""
     return _INDEX.get(squash(name), NOTHING)
 
 
 def trait(name: str, kinds: Any) -> jax.Array:
-    """A field of `Kind`, for each of an array of indices."""
+    """Returns a field of `Kind` for each of an array of indices into `KINDS`."""
     return jnp.asarray(np.array([getattr(kind, name) for kind in KINDS])).at[kinds].get(mode="promise_in_bounds")

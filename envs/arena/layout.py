@@ -24,7 +24,10 @@ _HARMLESS_KEYS = {"randomseed", "randallcolors", "randcolor"}
 
 
 class Layout(NamedTuple):
-    """Objects are in the order of spawning, with the agent last. Part 0 is the agent's."""
+    """A layout is a plan as arrays.
+
+    Objects are in the order of spawning, with the agent last; part 0 is the agent's.
+    """
 
     count: Any
     kind: Any
@@ -33,19 +36,19 @@ class Layout(NamedTuple):
     size: Any
     colour: Any
     owner: Any
-    """For each part, the index of its object; -1 for a spare."""
+    """A part's owner is the index of its object, or -1 for a spare part."""
     piece: Any
     t: Any
     pass_mark: Any
     blackouts: Any
     seed: Any
-    """If not 0, every episode spawns alike."""
+    """If this seed is not 0, every episode spawns alike."""
     script: Script | None = None
-    """None unless some arena of the set needs one."""
+    """The script is None unless some arena of the set needs one."""
 
 
 def stacked(plans: Sequence[ArenaPlan], protocol: ArenaProtocol, parts: int = 0) -> Layout:
-    """With a row for each plan and then for each that is merged with one, and room for at least `parts`."""
+    """Builds a layout with a row for each plan, then one for each merged plan, and room for at least `parts`."""
     if not plans:
         raise ValueError("there is no arena to play")
     rows, following = list(plans), []
@@ -63,12 +66,15 @@ def stacked(plans: Sequence[ArenaPlan], protocol: ArenaProtocol, parts: int = 0)
 
 
 def room_for(plan: ArenaPlan) -> int:
-    """The parts that it needs, rounded up so that most arenas share a size. Refuses what is not simulated."""
+    """Returns how many parts a plan needs, rounded up so that most arenas share a size.
+
+    It refuses what is not simulated.
+    """
     return _rounded_up(max(_parts_in(_cast(each)) for each in plan.chain), _FEWEST_PARTS)
 
 
 def check_keys(plan: ArenaPlan) -> None:
-    """A key that we do not know may change the task, and the real player would stop at it."""
+    """Refuses a plan with an unknown key, which may change the task and at which the real player would stop."""
     holders: list[Any] = [plan, *every_item(plan.items)]
     for each in holders:
         for name, node in each.others.items():

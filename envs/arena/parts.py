@@ -16,7 +16,7 @@ Array = jax.Array
 
 
 class Parts(NamedTuple):
-    """Each field has an entry for each part."""
+    """This holds an arena's parts, with an entry for each part in each field."""
 
     kind: Array
     owner: Array
@@ -28,12 +28,12 @@ class Parts(NamedTuple):
     half_x: Array
     half_z: Array
     height: Array
-    """Of the top above `y`, which is the bottom's, both at the centre."""
+    """The height is that of the top above the bottom, which is at `y`. Both are measured at the centre."""
     bottom_slope: Array
     top_slope: Array
     radius: Array
     colour: Array
-    """Red, green and blue in one number, with red in the lowest byte."""
+    """The colour holds red, green and blue in one number, with red in the lowest byte."""
 
     def trait(self, name: str) -> Array:
         return trait(name, self.kind)
@@ -42,7 +42,7 @@ class Parts(NamedTuple):
         return Parts(*(field[index] for field in self))
 
     def to_own(self, x: Any, z: Any) -> tuple[Array, Array]:
-        """A direction in the part's axes."""
+        """Returns a direction in the part's own axes."""
         return turned(x, z, self.cos, -self.sin)
 
     def bottom_at(self, own_z: Any) -> Array:
@@ -52,18 +52,18 @@ class Parts(NamedTuple):
         return self.y + self.height + self.top_slope * own_z
 
     def reach(self, x: Any, z: Any) -> Array:
-        """Half the footprint's width along a direction."""
+        """Returns half the width of the part's footprint along a direction."""
         own_x, own_z = self.to_own(x, z)
         return self.half_x * abs(own_x) + self.half_z * abs(own_z) + self.radius
 
 
 def turned(x: Any, z: Any, cos: Any, sin: Any) -> tuple[Array, Array]:
-    """Clockwise from above, which takes +z towards +x."""
+    """Rotates a vector clockwise as seen from above, which takes +z towards +x."""
     return x * cos + z * sin, z * cos - x * sin
 
 
 def surface(parts: Parts, point: Array) -> tuple[Array, tuple[Array, Array, Array]]:
-    """The distance from each part to a point, negative inside, and the direction in which it grows."""
+    """Returns the distance from each part to a point, negative inside, and the direction in which it grows."""
     (x, z), y = parts.to_own(point[0] - parts.x, point[2] - parts.z), point[1]
     above, below = y - parts.top_at(z), parts.bottom_at(z) - y
     up = jnp.where(above > below, 1.0, -1.0)
@@ -86,20 +86,23 @@ def surface(parts: Parts, point: Array) -> tuple[Array, tuple[Array, Array, Arra
 
 
 class Overlap(NamedTuple):
-    """Of one part with another. They intersect where all of `across`, `sunk` and `risen` are positive."""
+    """An overlap compares one part with another. They intersect where `across`, `sunk` and `risen` are all positive."""
 
     across: Array
-    """How far it must move to part the footprints, in the direction (`x`, `z`)."""
+    """The part must move this far, in the direction (`x`, `z`), to separate the footprints."""
     x: Array
     z: Array
     sunk: Array
-    """From its bottom up to the other's top."""
+    """This is the height from the part's bottom up to the other's top."""
     risen: Array
-    """From the other's bottom up to its top."""
+    """This is the height from the other's bottom up to the part's top."""
 
 
 def overlap(some: Parts, others: Parts) -> Overlap:
-    """Of each of `some`, in rows, with each of `others`, by separating axes. Balls count as their boxes."""
+    """Returns the overlap of each of `some`, in rows, with each of `others`, by separating axes.
+
+    Balls count as their boxes.
+    """
     a, b = Parts(*(field[:, None] for field in some)), others
     apart_x, apart_z = a.x - b.x, a.z - b.z
     least: Any = (jnp.inf, 0.0, 0.0)
@@ -113,14 +116,17 @@ def overlap(some: Parts, others: Parts) -> Overlap:
 
 
 def _heights_near(part: Parts, other: Parts) -> tuple[Array, Array]:
-    """Its lowest and highest point over the stretch of its z that the other covers."""
+    """Returns a part's lowest and highest point over the stretch of its z that the other covers."""
     middle, reach = part.to_own(other.x - part.x, other.z - part.z)[1], other.reach(part.sin, part.cos)
     ends = [jnp.clip(middle + side * reach, -part.half_z, part.half_z) for side in (-1, 1)]
     return jnp.minimum(*map(part.bottom_at, ends)) - part.radius, jnp.maximum(*map(part.top_at, ends)) + part.radius
 
 
 class Crossing(NamedTuple):
-    """Where a level line, `origin + t * direction`, is over a part. It misses where `enters` is above `leaves`."""
+    """A crossing says where a level line, `origin + t * direction`, is over a part.
+
+    The line misses where `enters` is above `leaves`.
+    """
 
     enters: Array
     leaves: Array
@@ -138,18 +144,21 @@ def crossing(parts: Parts, origin: Array, dx: Any, dz: Any, margin: float = 0.0)
 
 
 def between(start: Any, rate: Any, half: Any) -> tuple[Array, Array]:
-    """From when until when `start + t * rate` is within `half` of 0."""
+    """Returns the first and the last `t` at which `start + t * rate` is within `half` of 0."""
     inverse = 1 / jnp.where(abs(rate) < 1e-9, 1e-9, rate)
     return -start * inverse - half * abs(inverse), -start * inverse + half * abs(inverse)
 
 
 def to_fence(origin: Array, dx: Any, dz: Any, margin: float = 0.0) -> tuple[Array, Array]:
-    """When a line reaches the fence along x, and along z."""
+    """Returns the `t` at which a line reaches the fence along x, and the one along z."""
     half = SIDE / 2 - margin
     return between(origin[0] - SIDE / 2, dx, half)[1], between(origin[2] - SIDE / 2, dz, half)[1]
 
 
 def passing(parts: Parts, origin: Array, dx: Any, dz: Any) -> tuple[Array, Array]:
-    """For a level line with a unit direction: how far along it each centre is, and how far to its side."""
+    """Returns how far along a level line each part's centre is, and how far to its side.
+
+    The line's direction must be a unit vector.
+    """
     x, z = parts.x - origin[0], parts.z - origin[2]
     return x * dx + z * dz, x * dz - z * dx

@@ -15,18 +15,18 @@ AGENT_RADIUS = 0.5
 TOP_SPEED = 26.7
 _AGENT_MASS = 100.0
 _THRUST, _TURN_DEGREES = 1.0, 2.0
-"""For each tick."""
+"""The agent gains this much speed, and turns by this many degrees, in each tick."""
 _AGENT_FRICTION, _BLOCK_FRICTION = 0.6, 0.25
 _STEP_UP = 0.1
-"""A solid slides onto what is this little higher."""
+"""A solid slides onto anything that is at most this much higher."""
 _STILL, _WAKING_DISTANCE = 1e-5, 0.5
 _LEVEL = np.array([[1], [0], [1]])
 _ROLLING_SHARE = 2 / 7
-"""Of the motion of what a ball lies on, which it takes up as it rolls."""
+"""A ball takes up this share of the motion of what it lies on, as it rolls."""
 
 
 class Material(NamedTuple):
-    """Of a goal, as it meets anything else."""
+    """A material holds a goal's friction and bounce as it meets anything else."""
 
     friction: float = 0.6
     bounce: float = 0
@@ -35,12 +35,12 @@ class Material(NamedTuple):
 class Physics(NamedTuple):
     drag: float = 0.968
     brake: float = 0.9
-    """The shares of its speed that the agent keeps in each tick, and in one without thrust."""
+    """`drag` and `brake` are the shares of its speed that the agent keeps in each tick, and in one without thrust."""
     inverse_mass: str = "inverse_mass"
-    """The trait."""
+    """This names the field of `Kind` that holds the inverse masses."""
     view_degrees: float = 100
     is_simple: bool = False
-    """Whether nothing turns, tips, rides, spins or hops, all blocks slide alike, and tunnels fall."""
+    """In simple physics nothing turns, tips, rides, spins or hops, all blocks slide alike, and tunnels fall."""
     fade_ticks: float = 12.5
     goal: Material = Material()
     launched_goal: Material = Material()
@@ -58,19 +58,22 @@ PHYSICS = {
 class Scenery(NamedTuple):
     parts: Parts
     velocity: Array
-    """(3, parts)"""
+    """The velocities have the shape (3, parts)."""
     squeeze: Array
     goals_move: Array
     solids_move: Array
-    """For each part, whether it is awake. What lies still costs no time."""
+    """`goals_move` and `solids_move` say for each part whether it is awake. What lies still costs no time."""
     spin: Array | None = None
-    """(3, parts), unless the physics is simple."""
+    """The spins have the shape (3, parts), or are None if the physics is simple."""
 
 
 def driven(
     agent: Ball, heading: Array, scenery: Scenery, move: Any, turn: Any, physics: Physics
 ) -> tuple[Ball, Array, Scenery]:
-    """`move` is 0, 1 for forward or 2 for back, and `turn` 0, 1 for right or 2 for left."""
+    """Moves the agent for one tick, and returns it, its heading and the scenery that it has pushed.
+
+    `move` is 0, 1 for forward or 2 for back, and `turn` is 0, 1 for right or 2 for left.
+    """
     thrust = _THRUST * _signed(move) * agent.is_grounded
     velocity = agent.velocity * jnp.where(agent.is_grounded & (move == 0), physics.brake, 1)
     velocity += thrust * jnp.stack([jnp.sin(heading), 0, jnp.cos(heading)])
@@ -95,7 +98,7 @@ def unsettled(scenery: Scenery, has_lost_a_goal: Array) -> Scenery:
 
 
 def goals_moved(scenery: Scenery, physics: Physics) -> Scenery:
-    """One after another, as few of them move at once."""
+    """Moves the goals that are awake for one tick. It takes them one after another, as few of them move at once."""
     parts = scenery.parts
     is_goal, is_launched = parts.trait("is_goal"), parts.trait("launch_speed") > 0
     friction, bounce = (jnp.where(is_launched, *pair) for pair in zip(physics.launched_goal, physics.goal, strict=True))
@@ -131,7 +134,7 @@ def goals_moved(scenery: Scenery, physics: Physics) -> Scenery:
 
 
 def solids_moved(scenery: Scenery, agent: Array, physics: Physics) -> Scenery:
-    """One after another. Each that moves wakes what is near it."""
+    """Moves the solids that are awake for one tick, one after another. Each that moves wakes what is near it."""
 
     def move(carry: tuple[Array, Scenery]) -> tuple[Array, Scenery]:
         waiting, scenery = carry
@@ -146,7 +149,7 @@ def solids_moved(scenery: Scenery, agent: Array, physics: Physics) -> Scenery:
 
 
 def _sliding(scenery: Scenery, own: Parts, is_it: Array, physics: Physics) -> Array:
-    """An object's velocity after gravity, drag, and friction with whatever it lies on."""
+    """Returns an object's velocity after gravity, drag, and friction with whatever it lies on."""
     velocity, box = combined(scenery.velocity * is_it), own.pick(0)
     if physics.is_simple:
         return falling(slowed(velocity, _BLOCK_FRICTION * GRAVITY * TICK)) * physics.drag
@@ -158,7 +161,7 @@ def _sliding(scenery: Scenery, own: Parts, is_it: Array, physics: Physics) -> Ar
 
 
 def _solid_moved(scenery: Scenery, is_it: Array, agent: Array, physics: Physics) -> Scenery:
-    """Solids fall and tip, and blocks slide and turn."""
+    """Moves one solid for a tick. Solids fall and tip, and blocks slide and turn."""
     parts, lightness = scenery.parts, scenery.parts.trait(physics.inverse_mass)
     own = parts.pick(is_it.argmax() + jnp.minimum(jnp.arange(MOST_PIECES), is_it.sum() - 1))
     own_lightness, velocity = own.trait(physics.inverse_mass)[0], _sliding(scenery, own, is_it, physics)

@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 RANDOM = -1.0
-"""Any negative component is drawn anew in each episode."""
+"""This value marks a component as random. Any negative component is drawn anew in each episode."""
 
 
 @dataclass
@@ -26,7 +26,7 @@ class RGB:
 
 @dataclass
 class Operation:
-    """What a zone or a button does. `vocabulary.py` has the names and their settings."""
+    """An operation is what a zone or a button does. `vocabulary.py` has the names and their settings."""
 
     name: str
     settings: dict[str, Any] = field(default_factory=dict)
@@ -34,7 +34,10 @@ class Operation:
 
 @dataclass
 class Item:
-    """Objects of one kind. The longest list says how many, and what a shorter one leaves out is random."""
+    """An item lists objects of one kind.
+
+    Its longest list says how many, and what a shorter one leaves out is random.
+    """
 
     name: str
     positions: list[Vector3] = field(default_factory=list)
@@ -42,11 +45,11 @@ class Item:
     sizes: list[Vector3] = field(default_factory=list)
     colors: list[RGB] = field(default_factory=list)
     others: dict[str, yaml.Node] = field(default_factory=dict, compare=False, repr=False)
-    """Keys that we do not know, kept as they were written."""
+    """This holds the keys that we do not know, as they were written."""
     source: str = field(default="", compare=False, repr=False)
-    """The file and the line, for errors."""
+    """The source names the file and the line, for error messages."""
     settings: dict[str, Any] = field(default_factory=dict)
-    """The values of the keys in `vocabulary.py`, such as `{"initialValues": [2.5]}`."""
+    """The settings are the values of the keys in `vocabulary.py`, such as `{"initialValues": [2.5]}`."""
 
     @property
     def count(self) -> int:
@@ -54,37 +57,37 @@ class Item:
 
 
 class UnsaidLimit(int):
-    """The `t` of a file that gives none: 1,000 steps in 2019, and no limit now."""
+    """This type marks the `t` of a file that gives none, which means 1,000 steps in 2019 and no limit now."""
 
 
 @dataclass
 class ArenaPlan:
     t: int = UnsaidLimit(1000)
-    """The time limit in steps; 0 for none."""
+    """`t` is the time limit in steps, or 0 for none."""
     pass_mark: float = 0.0
     blackouts: list[int] = field(default_factory=list)
-    """The steps at which the lights toggle, or [-n] for every n steps."""
+    """The blackouts are the steps at which the lights toggle, or [-n] for every n steps."""
     items: list[Item] = field(default_factory=list)
     others: dict[str, yaml.Node] = field(default_factory=dict, compare=False, repr=False)
     source: str = field(default="", compare=False, repr=False)
     then: "ArenaPlan | None" = None
-    """The arena that the episode goes on in, once this one is passed."""
+    """The episode goes on in that arena once this one is passed."""
 
     @property
     def chain(self) -> list["ArenaPlan"]:
-        """This arena, and those that are merged with it."""
+        """Returns this arena, followed by those that are merged with it."""
         plans = [self]
         while plans[-1].then:
             plans.append(plans[-1].then)
         return plans
 
     def to_yaml(self) -> str:
-        """A whole config with this one episode, in the spelling that every player reads."""
+        """Returns a whole arena file with this one episode, in the spelling that every player reads."""
         return yaml.dump(_Config(dict(enumerate(self.chain))), Dumper=_Dumper, sort_keys=False)
 
 
 def every_item(values: Iterable[Any]) -> Iterator[Item]:
-    """The items among these, and those that their operations may spawn."""
+    """Yields the items among some values, and those that their operations may spawn."""
     for value in values:
         if isinstance(value, Item):
             yield value
@@ -93,7 +96,7 @@ def every_item(values: Iterable[Any]) -> Iterator[Item]:
 
 
 def openings(plans: Iterable[ArenaPlan]) -> list[ArenaPlan]:
-    """Those that an episode may start in."""
+    """Returns the plans that an episode may start in, which are those that no other plan leads on to."""
     plans = list(plans)
     merged = {id(plan.then) for plan in plans}
     return [plan for plan in plans if id(plan) not in merged]

@@ -9,19 +9,22 @@ from jaxcade.envs.arena.physics import AGENT_RADIUS
 
 LENGTH = 200.0
 WIDTH = len(TAGS) + 2
-"""Hyperparameters for each ray: a one-hot over the tags, a flag for a miss, and the distance over `LENGTH`."""
+"""Each ray gives this many numbers: a one-hot over the tags, a flag for a miss, and the distance over `LENGTH`."""
 _CLEARANCE = 0.05
-"""Keeps a ray off what the agent stands on."""
+"""This margin keeps a ray off what the agent stands on."""
 
 
 def angles(per_side: int, degrees: float) -> np.ndarray:
-    """In radians to the right: the centre, then pairs of right and left, outwards."""
+    """Returns the rays' angles in radians to the right: the centre, then pairs of right and left, outwards."""
     outwards = np.arange(1, per_side + 1) * degrees / per_side
     return np.radians([0, *np.stack([outwards, -outwards], 1).ravel()]).astype("f")
 
 
 def cast(parts: Parts, origin: Array, headings: Array) -> Array:
-    """(rays, WIDTH). The fence is of any height to a ray, so none misses."""
+    """Casts a ray in each heading, and returns a (rays, WIDTH) array of what they hit.
+
+    The fence is of any height to a ray, so none misses.
+    """
     dx, dz = jnp.sin(headings)[:, None], jnp.cos(headings)[:, None]
     line = crossing(parts, origin, dx, dz, AGENT_RADIUS)
     enters, leaves, reach = line.enters, line.leaves, AGENT_RADIUS - _CLEARANCE

@@ -8,12 +8,12 @@ from jaxcade.envs.arena.parts import Array, Parts, surface, turned
 
 _STEEPEST = 1.0
 _USUAL_FALL = 0.2
-"""In radians. A solid tips at the mean speed of a fall by so much."""
+"""A solid tips at the mean speed of a fall by this many radians."""
 _PUSHING_DISTANCE = 0.6
 
 
 def swivelled(parts: Parts, is_it: Array, velocity: Array, agent: Array) -> Parts:
-    """An object that the agent pushes beside its centre turns away, as it slides with that `velocity`."""
+    """Turns an object that the agent pushes beside its centre, as it slides with that `velocity`."""
     areas = parts.half_x * parts.half_z * is_it
     x, z = (each @ areas / areas.sum() for each in (parts.x, parts.z))
     spread = ((parts.half_x**2 + parts.half_z**2) / 3 + (parts.x - x) ** 2 + (parts.z - z) ** 2) @ areas / areas.sum()
@@ -31,7 +31,7 @@ def swivelled(parts: Parts, is_it: Array, velocity: Array, agent: Array) -> Part
 
 
 def tipped(parts: Parts, is_it: Array, is_below: Array) -> Parts:
-    """A box whose centre is not between its supports leans over the nearest, until it meets another.
+    """Leans a box whose centre is not between its supports over the nearest one, until it meets another.
 
     A part can slope only along its own z, so one that is to lean the other way first swaps its axes.
     """

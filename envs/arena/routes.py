@@ -11,24 +11,24 @@ from jaxcade.envs.arena.parts import SIDE, Array, Parts
 from jaxcade.envs.arena.physics import AGENT_RADIUS
 
 FAR = 120.0
-"""The length of a route that there is not."""
+"""This length stands for a route that does not exist."""
 _CELLS = int(SIDE)
 _CENTRES = np.arange(_CELLS, dtype="f") + 0.5
 _WORSE_FOOD = 60.0
-"""What a route counts more if it leads to green food too soon, or to any but the largest."""
+"""A route counts as this much longer if it leads to green food too soon, or to any but the largest."""
 _DANGER, _EFFORT = 25.0, 3.0
-"""What a cell counts that would end the episode, and one that is hot or has a block in it."""
+"""These are the costs of a cell that would end the episode, and of one that is hot or has a block in it."""
 _STEP_UP, _HEADROOM, _FOOD_REACH = 0.15, 1.0, 1.2
 
 
 class Routes(NamedTuple):
-    """Each has a number for each cell of the floor, by x and z."""
+    """This map of the routes to the food has, in each field, a number for each cell of the floor, by x and z."""
 
     length: Array
     bearing: Array
-    """In which the route leaves the cell, in radians clockwise from +z."""
+    """The bearing is the direction in which the route leaves the cell, in radians clockwise from +z."""
     floor: Array
-    """The lowest that the agent can be and still roll onto the cell."""
+    """The floor is the lowest that the agent can be and still roll onto the cell."""
 
     @classmethod
     def of(cls, parts: Parts) -> Self:
@@ -48,7 +48,10 @@ class Routes(NamedTuple):
         return cls(*_spread(jnp.where(is_under, penalty, FAR).min(0), cost, height, slope), height - 1.2 * slope)
 
     def route_from(self, position: Array) -> tuple[Array, Array]:
-        """Its length and bearing, by the best of the four nearest cells. The length is infinite if all are walls."""
+        """Returns the length and the bearing of the route from a position, by the best of the four nearest cells.
+
+        The length is infinite if all are walls.
+        """
         corner = jnp.floor(position[::2] - 0.5).clip(0, _CELLS - 2)
         length, bearing, floor = (jax.lax.dynamic_slice(each, corner.astype(jnp.uint32), (2, 2)) for each in self)
         x, z = (corner - position[::2])[:, None] + _CENTRES[:2]
@@ -58,7 +61,7 @@ class Routes(NamedTuple):
 
 
 def _terrain(each: Parts, covers: Array, own_z: Array) -> tuple[Array, Array]:
-    """The ground's height and slope. What cannot be pushed is ground, unless there is room under it."""
+    """Returns the ground's height and slope. What cannot be pushed is ground, unless there is room under it."""
     is_fixed, height = covers & each.trait("is_solid") & (each.trait("inverse_mass") == 0), jnp.float32(0)
     for _ in range(2):  # one thing may stand on another
         tops = jnp.where(is_fixed & (each.bottom_at(own_z) < height + _HEADROOM), each.top_at(own_z), 0)
@@ -68,7 +71,7 @@ def _terrain(each: Parts, covers: Array, own_z: Array) -> tuple[Array, Array]:
 
 
 def _penalties(parts: Parts) -> Array:
-    """What a route to each part counts besides its length. Yellow food comes first, and then the largest green."""
+    """Returns what a route to each part costs besides its length. Yellow food comes first, then the largest green."""
     is_food = parts.trait("worth") > 0
     is_green, is_yellow = is_food & parts.trait("ends"), is_food & ~parts.trait("ends")
     is_best = is_yellow | (~is_yellow.any() & (parts.radius >= (parts.radius * is_green).max()))
@@ -76,7 +79,10 @@ def _penalties(parts: Parts) -> Array:
 
 
 def _spread(length: Array, cost: Array, height: Array, slope: Array) -> tuple[Array, Array]:
-    """Lengths and bearings. It solves the eikonal equation, so that a slanting route is as long as it really is."""
+    """Returns the length and the bearing of the route from each cell.
+
+    It solves the eikonal equation, so that a slanting route is as long as it really is.
+    """
 
     def neighbours(cells: Array, outside: float) -> list[Array]:
         padded = jnp.pad(cells, 1, constant_values=outside)

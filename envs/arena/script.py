@@ -18,39 +18,39 @@ _RIPE, _SPOILT = np.array([255, 250, 135]), np.array([160, 160, 160])
 
 class Script(NamedTuple):
     cues: dict[str, Array]
-    """The fields of `Cues`, for each part. Here `parent` is a part too."""
+    """This holds the fields of `Cues` for each part. Here `parent` is a part too."""
     steps: dict[str, Array]
-    """The fields of `Step`, for each operation."""
+    """This holds the fields of `Step` for each operation."""
     frozen_ticks: Any
     following: Any
-    """The arena that this one is merged with, or -1."""
+    """This is the index of the arena that this one is merged with, or -1."""
 
 
 class Show(NamedTuple):
-    """A script, and how far it has got."""
+    """A show is a script, together with how far it has got."""
 
     script: Script
     key: Array
     backstage: Parts
-    """Each part as it appears."""
+    """This holds each part as it is when it appears."""
     launches: Array
     born: Array
     calls: Array
-    """For each operation, as are the next three."""
+    """This counts how often each operation has fired. The next three fields also have an entry for each operation."""
     was_touching: Array
     pressed_at: Array
     streams: Array
     frozen_until: Array
 
     def values(self, age: Array) -> Array:
-        """Of the goals that change."""
+        """Returns the present values of the goals that change."""
         cues = self.script.cues
         span, change = cues["last"] - cues["first"], cues["rate"] * jnp.maximum(age - self.born - cues["delay"], 0)
         return cues["first"] + jnp.sign(span) * jnp.minimum(change, abs(span))
 
 
 def opened(script: Script, scenery: Scenery, headings: Array, key: Array) -> tuple[Show, Scenery]:
-    """Fixes things to their parents, and takes away those that come later."""
+    """Starts a script: fixes things to their parents, and takes away those that come later."""
     parts, is_fixed = scenery.parts, script.cues["parent"] >= 0
     parent, heading = parts.pick(script.cues["parent"]), headings[script.cues["parent"]]
     cos, sin = jnp.cos(heading), jnp.sin(heading)
@@ -68,7 +68,7 @@ def opened(script: Script, scenery: Scenery, headings: Array, key: Array) -> tup
 
 
 def advanced(show: Show, scenery: Scenery, touched: Array, age: Array) -> tuple[Show, Scenery, Array, Array]:
-    """One tick. Also gives the operations' reward, and whether one of them ends the episode."""
+    """Runs the script for one tick. It also returns the operations' reward, and whether one ends the episode."""
     steps, cues = show.script.steps, show.script.cues
     is_touching = ((scenery.parts.owner == steps["trigger"][:, None]) & touched).any(1)
     is_pressed = is_touching & ~show.was_touching & (age >= show.pressed_at + steps["lag"] + steps["rest"])
@@ -94,7 +94,7 @@ def advanced(show: Show, scenery: Scenery, touched: Array, age: Array) -> tuple[
 
 
 def _fired(show: Show, is_triggered: Array, age: Array) -> Array:
-    """Passes each trigger down to the operations inside others."""
+    """Returns which operations fire, passing each trigger down to the operations inside others."""
     steps = show.script.steps
     draws = chances(show.key + age.astype(jnp.uint32) * 2, 0, len(is_triggered))[steps["parent"]]
     may_fire = (show.calls < steps["limit"]) & (steps["low"] <= draws) & (draws < steps["high"])

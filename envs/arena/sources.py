@@ -18,19 +18,22 @@ def arena_in(path: str | os.PathLike, protocol: ArenaProtocol | None = None) -> 
 
 
 def plans_in(path: str | os.PathLike) -> list[ArenaPlan]:
-    """The arenas of a file, of a folder's files, or of a built-in curriculum, that an episode may start in."""
+    """Returns the arenas of a file, a folder's files or a built-in curriculum that an episode may start in."""
     if str(path).lower() in CURRICULA:
         return curriculum(str(path).lower())
     return [plan for file in files_in(path) for plan in openings(ArenaConfig(file).arenas.values())]
 
 
 def from_anywhere(path: str) -> str:
-    """As it holds in any working folder. A curriculum's name wins over a file's, which ./ then marks."""
+    """Returns a form of the path that holds in any working folder.
+
+    A curriculum's name wins over a file's, which ./ then marks.
+    """
     return path.lower() if path.lower() in CURRICULA or not path else str(Path(path).expanduser().absolute())
 
 
 def files_in(path: str | os.PathLike) -> list[Path]:
-    """The file itself, or a folder's YAML files by name. Hidden files and subfolders are not read."""
+    """Returns the file itself, or a folder's YAML files by name. Hidden files and subfolders are not read."""
     found = Path(path).expanduser()
     if not os.fspath(path) or not found.exists():
         raise FileNotFoundError(

@@ -13,10 +13,10 @@ from jaxcade.envs.arena.parts import SIDE, Array, Parts, overlap, turned
 DRAWS = 20
 _AGENT_ROUNDS = 5
 _SHRINK = 0.999
-"""Lets neighbours touch."""
+"""Objects are shrunk by this factor, so that neighbours may touch."""
 _ZONE_HEIGHT = -0.15
 _SLACK = 0.25
-"""How far an object at a given place may overlap another. Our shapes are only near the real ones."""
+"""An object at a given place may overlap another by this much, as our shapes are only near the real ones."""
 
 
 class _Pose(NamedTuple):
@@ -27,7 +27,10 @@ class _Pose(NamedTuple):
 
 
 def spawn(layout: Layout, key: Array) -> tuple[Parts, Array]:
-    """The parts, and the heading of each one's object. An object that finds no free place is left out."""
+    """Places a layout's objects, and returns the parts and the heading of each one's object.
+
+    An object that finds no free place is left out.
+    """
     agent = layout.count - 1
     kinds = jnp.where(layout.owner < 0, NOTHING, layout.kind[layout.owner])
 
@@ -68,7 +71,7 @@ def spawn(layout: Layout, key: Array) -> tuple[Parts, Array]:
 
 
 def _bounds(pieces: Array, is_own: Array) -> Array:
-    """One piece that holds all of an object's."""
+    """Returns one piece that encloses all of an object's pieces."""
     low, high = pieces.min(0, where=is_own[:, None], initial=9), pieces.max(0, where=is_own[:, None], initial=-9)
     bottom, top = low[4:6].min(), high[6:].max()
     return jnp.stack([low[0], high[1], low[2], high[3], bottom, bottom, top, top])

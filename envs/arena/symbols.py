@@ -27,7 +27,7 @@ _DRAWN = {
 
 
 def cells_of(symbol: str) -> list[str]:
-    """From a name, a code such as 01/10, or a size such as 5x3 for a random one."""
+    """Returns a symbol's rows of cells, from a name, a code such as 01/10, or a size such as 5x3 for a random one."""
     if size := re.fullmatch(r"([1-9]\d{0,2})[xX]([1-9]\d{0,2})", symbol):
         rows = ["*" * int(size[1])] * int(size[2])
     else:

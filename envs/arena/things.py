@@ -10,29 +10,29 @@ NEVER = 2**30
 ANCHOR = 20.0
 """A thing that is fixed to another is first placed as if that one stood here, unturned."""
 POOL = 8
-"""The most things that one spawner or one operation has in the arena at once."""
+"""One spawner or one operation has at most this many things in the arena at once."""
 ANYWHERE = (RANDOM,) * 3
 
 
 @dataclass
 class Cues:
-    """When a thing is there, and how it changes. Times are in ticks."""
+    """Cues say when a thing is there, and how it changes. Times are in ticks."""
 
     parent: int = -1
     is_extra: bool = False
-    """Whether it is placed without regard to the others, and they without regard to it."""
+    """An extra thing is placed without regard to the others, and they without regard to it."""
     appears: int = 0
     every: int = NEVER
     times: int = 1
     hangs: int = 0
-    """How long it stays in the air."""
+    """The thing stays in the air for this many ticks."""
     first: float = 0.0
     last: float = 0.0
     delay: float = 0.0
     rate: float = 0.0
     toggled_by: int = -1
     turn: int = 0
-    """Its place in that operation's pool."""
+    """The turn is the thing's place in the pool of the operation that toggles it."""
 
 
 @dataclass
@@ -47,20 +47,20 @@ class Thing:
 
 @dataclass
 class Step:
-    """One operation. It fires with its `parent`, if that one's draw is from `low` to `high`."""
+    """A step is one operation. It fires with its `parent`, if that one's draw is from `low` to `high`."""
 
     trigger: int = -1
-    """The thing that the agent must touch."""
+    """The trigger is the index of the thing that the agent must touch."""
     lag: int = 0
     rest: int = 0
-    """Ticks from the touch until it fires, and from then until a touch counts again."""
+    """`lag` is the ticks from the touch until the operation fires, and `rest` from then until a touch counts again."""
     parent: int = -1
     low: float = 0.0
     high: float = 1.0
     limit: int = NEVER
     reward: float = 0.0
     stream: float = 0.0
-    """The reward for each tick, until the agent leaves the trigger."""
+    """The stream is the reward for each tick, until the agent leaves the trigger."""
     ends: bool = False
     freezes: int = 0
     pool: int = 1

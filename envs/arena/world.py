@@ -22,19 +22,19 @@ TICKS_PER_STEP = 3
 TICKS_PER_UNIT = 5
 """The current player counts `t` and blackouts in units of this many ticks, whatever a step is."""
 _HEAT = 10
-"""A hot zone's cost, in time costs."""
+"""A hot zone costs this many times as much as time does."""
 _FULL_HEALTH = 100.0
 
 
 class World(NamedTuple):
     agent: Ball
     heading: Array
-    """Radians, clockwise from +z."""
+    """The heading is in radians, clockwise from +z."""
     scenery: Scenery
     ticks: Array
-    """Those that have cost time. It is negative while the agent is frozen at the start."""
+    """This counts the ticks that have cost time. It is negative while the agent is frozen at the start."""
     food: Array
-    """Rewards other than the cost of time, as far as the cap on health has let them count."""
+    """This sums the rewards other than the cost of time, as far as the cap on health has let them count."""
     score: Array
     terminated: Array
     truncated: Array
@@ -43,7 +43,7 @@ class World(NamedTuple):
     blackouts: Array
     show: Show | None = None
     touched: Array | None = None
-    """If it is kept: for each kind, whether the agent touched one in its last decision."""
+    """If it is kept, this says for each kind whether the agent touched one in its last decision."""
 
     @property
     def age(self) -> Array:
@@ -55,13 +55,13 @@ class World(NamedTuple):
 
     @property
     def health(self) -> Array:
-        """As the current player counts it, from 0 to 100."""
+        """Returns the agent's health as the current player counts it, from 0 to 100."""
         spent = jnp.maximum(self.ticks, 0) / jnp.where(self.t > 0, self.t * float(TICKS_PER_UNIT), jnp.inf)
         return _FULL_HEALTH * jnp.maximum(1 + self.food - spent, 0)
 
     @property
     def own_velocity(self) -> Array:
-        """Right, up and forward."""
+        """Returns the agent's velocity in its own axes: right, up and forward."""
         x, up, z = self.agent.velocity
         right, forward = turned(x, z, jnp.cos(self.heading), -jnp.sin(self.heading))
         return jnp.stack([right, up, forward])
@@ -94,7 +94,7 @@ def begin(layout: Layout, key: Array, protocol: ArenaProtocol) -> World:
 
 
 def merged(world: World, layouts: Layout, protocol: ArenaProtocol) -> World:
-    """Goes on in the following arena, with the score and the health that it has."""
+    """Continues the episode in the following arena, with the score and the health that the agent has."""
     assert world.show
     layout = jax.tree.map(lambda rows: jnp.asarray(rows)[world.show.script.following], layouts)  # type: ignore[union-attr]
     start = begin(layout, world.show.key * 3 + 1, protocol)
@@ -102,7 +102,7 @@ def merged(world: World, layouts: Layout, protocol: ArenaProtocol) -> World:
 
 
 def played(world: World, action: Array, steps: Any, protocol: ArenaProtocol) -> tuple[World, Array]:
-    """Holds a flat action for some steps, or until the episode ends. Also gives the reward."""
+    """Holds a flat action for some steps, or until the episode ends, and returns the world and the reward."""
 
     def tick(carry: tuple[World, Array]) -> tuple[World, Array]:
         after, reward = ticked(carry[0], action // len(TURNS), action % len(TURNS), protocol)
@@ -159,7 +159,7 @@ def ticked(world: World, move: Any, turn: Any, protocol: ArenaProtocol) -> tuple
 
 
 def _costs(world: World, time_rule: str) -> tuple[Array, Array]:
-    """Of this tick's time, and of being in a hot zone for it."""
+    """Returns the cost of this tick's time, and the cost of being in a hot zone for it."""
     per_t = jnp.where((world.t > 0) & (world.ticks >= 0), 1 / jnp.maximum(world.t, 1), 0)
     if time_rule == "2019":
         starts_step = world.ticks % TICKS_PER_STEP == 0
@@ -168,7 +168,7 @@ def _costs(world: World, time_rule: str) -> tuple[Array, Array]:
 
 
 def light(world: World, protocol: ArenaProtocol) -> Array:
-    """From 0 to 1, or where it does not fade, false or true."""
+    """Returns the brightness of the lights from 0 to 1, or as false or true where they do not fade."""
     unit, period = TICKS_PER_STEP if protocol.time_rule == "2019" else TICKS_PER_UNIT, -world.blackouts[0]
     step = world.age // unit
     toggles = jnp.where(period > 0, step // jnp.maximum(period, 1), (world.blackouts <= step).sum())

@@ -27,7 +27,7 @@ def open_console(
 
 
 def capture(ale: ALEInterface, screen: str) -> np.ndarray:
-    """The picture that this screen is made from."""
+    """Returns what this screen is made from: the console's memory for `ram`, and otherwise its grey picture."""
     return ale.getRAM() if screen == "ram" else ale.getScreenGrayscale()
 
 

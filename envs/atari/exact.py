@@ -15,7 +15,10 @@ _NOOP = 0
 
 
 class ExactAtari(Environment):
-    """The rules of `Atari`, and every screen. The copies take turns on one thread, as a single ALE holds the GIL."""
+    """This environment has the rules of `Atari` and every screen, and its games can be saved.
+
+    The copies take turns on one thread, as a single ALE holds the GIL.
+    """
 
     def __init__(self, game: Game, num_envs: int, seed: int, protocol: AtariProtocol) -> None:
         self.num_envs = num_envs
@@ -48,9 +51,10 @@ class ExactAtari(Environment):
 
 
 class _Console:
-    """ALE's saved state lacks the held action, the screen and, in some games, the lives.
+    """A console plays one game on one emulator, in a way that can be saved exactly.
 
-    So actions stick here, lives are noted here, and a frame is made only from pictures that its own step drew.
+    ALE's saved state lacks the held action, the screen and, in some games, the lives. So actions stick here, lives are
+    noted here, and a frame is made only from pictures that its own step drew.
     """
 
     def __init__(self, game: Game, seed: int, protocol: AtariProtocol) -> None:
@@ -70,7 +74,7 @@ class _Console:
         return self._observe([capture(self.ale, self._protocol.screen)])
 
     def play(self, action: int) -> tuple[Any, ...]:
-        """One copy's part of a `Step`."""
+        """Plays one step, and returns this copy's part of a `Step`."""
         ale, skip, screen = self.ale, self._protocol.frame_skip, self._protocol.screen
         reward, pictures = 0, []
         for index, draw in enumerate(self._rng.random(skip)):

@@ -10,9 +10,9 @@ from jaxcade.envs.spec import AtariProtocol
 
 
 class AtariFrames(gymnasium.Wrapper):
-    """Holds each action for `frame_skip` frames, and shows the brighter of the last two as one grey 84x84 frame.
+    """This wrapper holds each action for `frame_skip` frames, and shows one grey 84x84 frame for them.
 
-    It wraps an Atari game that was made with `frameskip=1`.
+    That frame is the brighter of the last two. It wraps an Atari game that was made with `frameskip=1`.
     """
 
     def __init__(self, env: gymnasium.Env, frame_skip: int = AtariProtocol.frame_skip) -> None:

@@ -24,18 +24,18 @@ class Game(NamedTuple):
     id: str
     rom: Path
     sticky: float | None = None
-    """The setting that the name brings, if it is a Gymnasium id."""
+    """This is the sticky-action probability that the name implies, if it is a Gymnasium id."""
 
     @property
     def shows_ram(self) -> bool:
         return self.id.startswith(_RAM)
 
     def seen_through(self, screen: str) -> "Game":
-        """With the id that gives this screen again."""
+        """Returns the game with the id that gives this screen again."""
         return self._replace(id=_RAM + self.id.partition(":")[2]) if screen == "ram" else self
 
     def protocol(self, base: AtariProtocol, sticky: float | None = None) -> AtariProtocol:
-        """`base`, with what the name brings. A sticky setting that is given comes first."""
+        """Returns `base` with the settings that the game's name implies. A `sticky` that is given comes first."""
         base = replace(base, screen="ram") if self.shows_ram else base
         sticky = self.sticky if sticky is None else sticky
         return base if sticky is None else replace(base, sticky=sticky)
@@ -46,7 +46,7 @@ def game_names() -> list[str]:
 
 
 def find_game(name: str) -> Game:
-    """Takes `pong`, `ale:pong`, `SpaceInvaders`, `ALE/Pong-v5`, `PongNoFrameskip-v4` or a ROM's path.
+    """Finds a game by `pong`, `ale:pong`, `SpaceInvaders`, `ALE/Pong-v5`, `PongNoFrameskip-v4` or a ROM's path.
 
     `ale-ram:pong` and `ALE/Pong-ram-v5` show the console's memory.
     """

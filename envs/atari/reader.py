@@ -13,7 +13,7 @@ _PICTURE_WIDTH = 160
 
 
 class _Layout(NamedTuple):
-    """How one observation is arranged."""
+    """A layout says how one observation is arranged."""
 
     shape: tuple[int, ...]
     is_picture: bool
@@ -21,7 +21,10 @@ class _Layout(NamedTuple):
 
 
 class AtariReader(Reader):
-    """`shape` is that of one observation, if the user has named an environment."""
+    """This reader turns Atari observations into the frames that training saw.
+
+    `shape` is that of one observation, if the user has named an environment.
+    """
 
     def __init__(self, protocol: AtariProtocol, stack: int, shape: tuple[int, ...] | None = None) -> None:
         screen = protocol.screen

@@ -13,11 +13,14 @@ from jaxcade.envs.observations.screens import CROPS, screen_spec
 from jaxcade.envs.spec import AtariProtocol, EnvSpec
 
 THREADED_SCREENS = ("pooled", *CROPS)
-"""The vector emulator shows neither its memory nor the frames that it skips."""
+"""The vector emulator can give only these screens, as it shows neither its memory nor the frames that it skips."""
 
 
 class Atari(Environment):
-    """Whole games with raw points: nothing is clipped, a lost life goes on, and nobody presses FIRE."""
+    """This environment plays whole Atari games for raw points.
+
+    Nothing is clipped, a lost life goes on, and nobody presses FIRE.
+    """
 
     def __init__(self, game: Game, num_envs: int, seed: int, protocol: AtariProtocol, render: bool) -> None:
         frame = screen_spec(protocol.screen)
@@ -78,12 +81,12 @@ class Atari(Environment):
 
 
 def _picture_size(game: Game) -> dict[str, int]:
-    """Some games have more than 210 lines, and any other size would be resampled."""
+    """Returns the game's own picture size, as some have more than 210 lines and any other size would be resampled."""
     return dict(zip(("img_height", "img_width"), open_console(game, seed=0).getScreenDims(), strict=True))
 
 
 class _Emulator:
-    """ALE's C++ interface. Its Gymnasium wrapper takes no ROM path, and clips rewards by default."""
+    """This class uses ALE's C++ interface, as its Gymnasium wrapper takes no ROM path and clips rewards by default."""
 
     def __init__(self, game: Game, num_envs: int, protocol: AtariProtocol, **output: Any) -> None:
         self._ale = ALEVectorInterface(

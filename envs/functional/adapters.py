@@ -12,14 +12,20 @@ from jaxcade.envs.names import closest, import_extra
 
 
 class Gymnax(JaxEnv):
-    """A gymnax environment, without its own restarts. `params` are traced, so they may differ between copies."""
+    """This adapter runs a gymnax environment without its own restarts.
+
+    `params` are traced, so they may differ between copies.
+    """
 
     env: Any = struct.field(pytree_node=False)
     params: Any
 
     @classmethod
     def named(cls, name: str, **arguments: Any) -> "Gymnax":
-        """An argument is one of the environment's parameters, or else one for its constructor."""
+        """Builds a gymnax environment by name.
+
+        An argument is one of its parameters, or else goes to its constructor.
+        """
         gymnax = import_extra("gymnax", "gymnax")
         name = closest(name, gymnax.registered_envs, "gymnax environment")
         known = vars(gymnax.make(name)[1])
@@ -59,7 +65,7 @@ class Gymnax(JaxEnv):
 
 
 class Envelope(JaxEnv):
-    """A jax-envelope environment of one game, without its autoreset or vmap wrappers."""
+    """This adapter runs a jax-envelope environment of one game, without its autoreset or vmap wrappers."""
 
     env: Any
 
@@ -95,7 +101,10 @@ def _typed(key: Key) -> Key:
 
 
 def _space(space: Any) -> spaces.Space:
-    """Both libraries' spaces have the same attributes, but for what holds the parts."""
+    """Converts a gymnax or jax-envelope space to Gymnasium's.
+
+    Both libraries' spaces have the same attributes, but for what holds the parts.
+    """
     parts = getattr(space, "spaces", getattr(space, "tree", space))
     if isinstance(parts, dict):
         return spaces.Dict({name: _space(part) for name, part in parts.items()})

@@ -9,7 +9,7 @@ _NOOP = 0
 
 
 class StickyActions(StatefulWrapper):
-    """With this `chance`, a step repeats the action before it."""
+    """This wrapper repeats the previous action in place of the given one, with the probability `chance`."""
 
     chance: float = 0.25
 
@@ -24,7 +24,10 @@ class StickyActions(StatefulWrapper):
 
 
 class NoopStarts(Wrapper):
-    """An episode starts after 0 to `most` steps of action 0, which earn nothing and stop short of any ending."""
+    """This wrapper starts an episode with 0 to `most` steps of action 0.
+
+    They earn nothing, and stop short of any ending.
+    """
 
     most: int = 30
 
@@ -48,7 +51,7 @@ class NoopStarts(Wrapper):
 
 
 class FrameSkip(Wrapper):
-    """Holds each action for this many `frames`, or until the episode ends, and sums their rewards."""
+    """This wrapper holds each action for this many `frames`, or until the episode ends, and sums their rewards."""
 
     frames: int = static(default=4)
 

@@ -20,14 +20,14 @@ _KINDS = jnp.bool_, jnp.integer, jnp.floating
 
 
 class Totals(struct.PyTreeNode):
-    """An episode's, so far."""
+    """The totals are an episode's reward and length so far."""
 
     reward: jax.Array
     length: jax.Array
 
 
 class Info(struct.PyTreeNode):
-    """What `init`, `reset` and `step` report. `replace` gives a changed copy."""
+    """An info is what `init`, `reset` and `step` report. `replace` gives a changed copy."""
 
     obs: Observation
     reward: jax.Array
@@ -35,17 +35,17 @@ class Info(struct.PyTreeNode):
     truncated: jax.Array
     life_lost: jax.Array
     stats: Any = None
-    """`Totals`, from `EpisodeStatistics`."""
+    """The stats are the episode's `Totals`, which `EpisodeStatistics` fills in."""
     final: Any = None
-    """From `AutoReset`: this step's `Info` from before any restart, with an episode's true last observation."""
+    """`AutoReset` puts this step's `Info` from before any restart here, with an episode's true last observation."""
     action_mask: Any = None
-    """True for each action that is legal on `obs`, if only some are."""
+    """The mask is true for each action that is legal on `obs`, if only some are."""
     numbers: dict[str, jax.Array] | None = None
-    """Single numbers by name, such as `is_success`. Those of an episode's last step reach the logs."""
+    """This holds single numbers by name, such as `is_success`. Those of an episode's last step reach the logs."""
     trace: Any = None
-    """Any arrays, for whoever studies the play step by step."""
+    """The trace holds any arrays, for whoever studies the play step by step."""
     points: Any = None
-    """The game's own reward, where a wrapper may have changed `reward`. Scores count this."""
+    """The points are the game's own reward, where a wrapper may have changed `reward`. Scores count them."""
 
     @classmethod
     def of(
@@ -58,7 +58,7 @@ class Info(struct.PyTreeNode):
         action_mask: Any = None,
         numbers: Mapping[str, Any] | None = None,
     ) -> "Info":
-        """With fixed types, so that a start and a step have the same structure."""
+        """Builds an `Info` with fixed types, so that a start and a step have the same structure."""
         flags: Any = (jnp.asarray(flag, bool) for flag in (terminated, truncated, life_lost))
         mask = None if action_mask is None else jnp.asarray(action_mask, bool)
         singles = [(name, jnp.float32(each)) for name, each in (numbers or {}).items() if _is_single(each)]
@@ -71,11 +71,14 @@ class Info(struct.PyTreeNode):
 
 
 class JaxEnv(struct.PyTreeNode, ABC):
-    """Pure functions over a state. An environment is a pytree itself, so its fields can be traced and batched."""
+    """A JAX environment is a set of pure functions over a state.
+
+    It is a pytree itself, so its fields can be traced and batched.
+    """
 
     @abstractmethod
     def init(self, key: Key) -> tuple[State, Info]:
-        """Builds everything from nothing."""
+        """Builds a whole new state, and starts its first episode."""
 
     def reset(self, state: State, key: Key) -> tuple[State, Info]:
         """Starts an episode, and keeps what outlives one."""
@@ -83,7 +86,7 @@ class JaxEnv(struct.PyTreeNode, ABC):
 
     @abstractmethod
     def step(self, state: State, action: jax.Array) -> tuple[State, Info]:
-        """Takes a member of `action_space`. Any randomness lives in the state."""
+        """Plays one step with a member of `action_space`. Any randomness lives in the state."""
 
     @property
     @abstractmethod
@@ -94,17 +97,17 @@ class JaxEnv(struct.PyTreeNode, ABC):
     def action_space(self) -> spaces.Space: ...
 
     def render(self, state: State) -> jax.Array | None:
-        """An (H, W, 3) uint8 picture for people, if it has one."""
+        """Returns an (H, W, 3) uint8 picture for people, or None if the environment has none."""
         return None
 
     @property
     def restarts_are_costly(self) -> bool:
-        """Whether a batch on a CPU should restart only the copies that ended, one by one."""
+        """Returns whether a batch on a CPU should restart only the copies that ended, one by one."""
         return False
 
 
 class Wrapper(JaxEnv):
-    """Passes everything on to `env`."""
+    """This base wrapper passes everything on to `env`."""
 
     env: JaxEnv
 
@@ -134,14 +137,14 @@ class Wrapper(JaxEnv):
 
 
 class Nested(struct.PyTreeNode):
-    """The state of a `StatefulWrapper`."""
+    """This is the state of a `StatefulWrapper`: the inner environment's, and the wrapper's own."""
 
     inner: State
     own: Any
 
 
 class StatefulWrapper(Wrapper):
-    """Keeps something of its own beside the inner state."""
+    """A stateful wrapper keeps something of its own beside the inner state."""
 
     def init(self, key: Key) -> tuple[Nested, Info]:
         inner_key, own_key = jax.random.split(key)
@@ -153,27 +156,27 @@ class StatefulWrapper(Wrapper):
 
     @abstractmethod
     def begin(self, inner: State, info: Info, key: Key) -> tuple[Nested, Info]:
-        """Adds its own part to an episode that has just started."""
+        """Adds the wrapper's own state to an episode that has just started."""
 
     def render(self, state: Nested) -> jax.Array | None:
         return self.env.render(state.inner)
 
 
 def layers_of(env: JaxEnv) -> Iterator[JaxEnv]:
-    """Each wrapper from the outside in, and then the game."""
+    """Yields each wrapper from the outside in, and then the game."""
     yield env
     if isinstance(env, Wrapper):
         yield from layers_of(env.env)
 
 
 def any_action(env: JaxEnv) -> Any:
-    """For tracing a step."""
+    """Returns some valid action of the environment, for tracing a step."""
     actions = actions_for(env.action_space)
     return jax.tree.map(jnp.asarray, actions[actions.first])
 
 
 def static(**options: Any) -> Any:
-    """A field that is not traced."""
+    """Declares a field that is not traced."""
     return struct.field(pytree_node=False, **options)
 
 
@@ -186,17 +189,20 @@ def is_typed(key: Any) -> bool:
 
 
 def raw(key: Key) -> Key:
-    """In the legacy form, which a state can hold whichever form was given."""
+    """Returns a random key in the legacy form, which a state can hold whichever form was given."""
     return jax.random.key_data(key) if is_typed(key) else key
 
 
 def next_key(key: Key) -> Key:
-    """The raw key after this one. Counting costs nothing, where a split would cost as much as a small game's step."""
+    """Returns the next raw key. Counting costs nothing, where a split would cost as much as a small game's step."""
     return key + jnp.array([0, 1], jnp.uint32)
 
 
 def strongly_typed(state: State, like: State = None) -> State:
-    """Games mix Python's numbers with arrays, and a compiled loop needs the same types in every step."""
+    """Converts a state's leaves to arrays of fixed types, which are those of `like` if it is given.
+
+    Games mix Python's numbers with arrays, and a compiled loop needs the same types in every step.
+    """
 
     def typed(new: Any, old: Any) -> jax.Array:
         old = old if isinstance(old, jax.ShapeDtypeStruct) else jnp.asarray(old)
@@ -206,7 +212,7 @@ def strongly_typed(state: State, like: State = None) -> State:
 
 
 def widened(start: State, step: Callable[[State], State]) -> State:
-    """The start, in types that hold what steps put there. A sum may begin as `0`, and go on in floats."""
+    """Returns the start in types that hold what steps put there. A sum may begin as `0`, and go on in floats."""
 
     def wider(old: jax.Array, new: Any) -> jax.Array:
         kinds = [next((at for at, kind in enumerate(_KINDS) if jnp.issubdtype(x.dtype, kind)), 0) for x in (old, new)]

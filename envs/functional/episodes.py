@@ -23,7 +23,7 @@ from jaxcade.envs.functional.masked_map import sparingly, when_needed
 
 
 class Truncation(StatefulWrapper):
-    """Cuts an episode after `max_steps`."""
+    """This wrapper truncates an episode after `max_steps`."""
 
     max_steps: int = static()
 
@@ -41,7 +41,7 @@ class Truncation(StatefulWrapper):
 
 
 def time_limit_of(env: JaxEnv) -> int | None:
-    """The most steps in an episode, by any `Truncation` and by the game's own `time_limit`."""
+    """Returns the most steps in an episode, by any `Truncation` and by the game's own `time_limit`."""
     *wrappers, game = layers_of(env)
     limits = [each.max_steps for each in wrappers if isinstance(each, Truncation)]
     own = getattr(game, "time_limit", None)
@@ -49,7 +49,10 @@ def time_limit_of(env: JaxEnv) -> int | None:
 
 
 class EpisodeStatistics(StatefulWrapper):
-    """Reports the episode's totals as `info.stats`. Inside `AutoReset`, a finished one's are `info.final.stats`."""
+    """This wrapper reports the episode's totals as `info.stats`.
+
+    Inside `AutoReset`, a finished episode's are `info.final.stats`.
+    """
 
     def begin(self, inner: State, info: Info, key: Key) -> tuple[Nested, Info]:
         totals = Totals(jnp.zeros_like(info.reward), jnp.zeros(info.reward.shape, jnp.int32))
@@ -62,9 +65,9 @@ class EpisodeStatistics(StatefulWrapper):
 
 
 class AutoReset(StatefulWrapper):
-    """An ending step reports its own reward and flags, the next episode's first `obs`, and the last as `final.obs`.
+    """This wrapper restarts an episode in the step that ends it, and goes inside `Vmap`.
 
-    It goes inside `Vmap`.
+    That step reports its own reward and flags, the next episode's first `obs`, and the last one as `final.obs`.
     """
 
     def begin(self, inner: State, info: Info, key: Key) -> tuple[Nested, Info]:

@@ -49,7 +49,7 @@ def innermost(env: JaxEnv) -> JaxEnv:
 
 
 def observed_space(env: JaxEnv, name: str) -> spaces.Space:
-    """The declared space, with the shapes and types that the game really gives, which many suites get wrong."""
+    """Returns the declared space with the shapes and types that the game really gives, which many suites get wrong."""
     declared, actions = env.observation_space, actions_for(env.action_space, name)
     state, start = _traced(name, 0, env.init, _KEY)
     given = _arrays(name, 0, declared, start.obs)

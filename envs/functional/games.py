@@ -22,7 +22,7 @@ Arrays = list[jax.Array]
 
 
 class Endings(NamedTuple):
-    """Of each copy's episode, where one has just ended."""
+    """The endings describe each copy's episode, where one has just ended."""
 
     score: jax.Array
     length: jax.Array
@@ -31,9 +31,10 @@ class Endings(NamedTuple):
 
 
 class Games:
-    """Their state is a flat list of plain arrays, which is quick to pass to a compiled call and can be saved.
+    """This class runs N copies of a JAX environment through pure functions.
 
-    Without an `observer`, the environment gives frames and vectors and takes indices already.
+    Their state is a flat list of plain arrays, which is quick to pass to a compiled call and can be saved. Without an
+    `observer`, the environment gives frames and vectors and takes indices already.
     """
 
     def __init__(
@@ -46,7 +47,7 @@ class Games:
         factored: bool = False,
         mask_entries: int = 0,
     ) -> None:
-        """With `mask_entries`, observations carry the game's masks, which have that many."""
+        """Builds the batch. With `mask_entries`, observations carry the game's masks, which have that many entries."""
         self._arguments = env, num_envs, normalize, max_steps
         self.observer, self._factored = observer, factored
         batch, normalize = batch_of(env, num_envs), normalize or isinstance(env, NormalizeObservation)
@@ -94,14 +95,14 @@ class Games:
         return self.pack(state), self._observation(info)
 
     def _reset(self, arrays: Arrays, key: Key, group_size: int = 1) -> tuple[Arrays, Observation]:
-        """Each `group_size` copies in a row begin alike."""
+        """Starts new episodes, of which each `group_size` in a row begin alike."""
         if group_size > 1:
             key = jax.random.split(key, self.num_envs // group_size).repeat(group_size, 0)
         state, info = self.env.reset(self.unpack(arrays), key)
         return self.pack(state), self._observation(info)
 
     def _step(self, arrays: Arrays, actions: jax.Array, values: Any = None) -> tuple[Arrays, Step, Endings]:
-        """`values` are the learner's, with its discount, for level replay."""
+        """Steps every copy. `values` holds the learner's values and its discount, for level replay."""
         state = self.unpack(arrays)
         state, info = self.env.step(with_values(state, *values) if values else state, actions)
         endings: Any = info.terminated, info.truncated & ~info.terminated
@@ -117,7 +118,7 @@ class Games:
 
 
 def batch_of(env: JaxEnv, num_envs: int) -> Vmap:
-    """Without any normalisation around it."""
+    """Returns the environment as a `Vmap` batch, without any normalisation around it."""
     env = env.env if isinstance(env, NormalizeObservation) else env
     batch = env if isinstance(env, Vmap) else Vmap(env, num_envs)
     if num_envs not in (1, batch.batch_size):

@@ -21,7 +21,7 @@ from jaxcade.envs.spec import EnvSpec, Observation
 
 
 class JaxEnvironment(Environment):
-    """The compiled loop steps `games` itself, from `state`."""
+    """This environment lets host loops drive JAX games. The compiled loop steps `games` itself, from `state`."""
 
     _is_frozen = False
 
@@ -128,7 +128,7 @@ class JaxEnvironment(Environment):
             raise error.at(self.name, self._steps, error) from None
 
     def render(self) -> np.ndarray:
-        """The environment's own picture, or else the image that the agent sees."""
+        """Returns the environment's own picture, or else the image that the agent sees."""
         picture = self.games.render(self.state)
         if picture is not None:
             return np.asarray(picture, np.uint8)

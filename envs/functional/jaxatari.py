@@ -26,7 +26,7 @@ from jaxcade.envs.spec import AtariProtocol
 
 _REMEDY = "To get JAXAtari's own, run: python -m jaxtari.install_sprites"
 _LIVES = "lives", "player_lives", "lives_remaining", "remaining_lives"
-"""What the games call them."""
+"""These are the names under which the games' states keep their lives."""
 _FRAME: Any = SCREENS["pooled"].shape
 
 
@@ -34,11 +34,11 @@ class Game(NamedTuple):
     name: str
     mods: tuple[str, ...]
     sprites: str
-    """`installed`, or the name of our plain shapes."""
+    """The sprites are `installed`, or the name of our plain shapes."""
 
     @classmethod
     def named(cls, text: str) -> "Game":
-        """Takes `pong` or `pong+lazy_enemy+no_fire`."""
+        """Finds a game and its mods by a name such as `pong` or `pong+lazy_enemy+no_fire`."""
         jaxtari = import_extra("jaxtari", "jaxatari")
         name, *mods = text.split("+")
         name = closest(jaxtari.core.GAME_ALIASES.get(name, name), jaxtari.list_available_games(), "JAXAtari game")
@@ -57,7 +57,10 @@ class Game(NamedTuple):
 
     @functools.cache  # noqa: B019  # building one takes a second, and its compiled code goes with it
     def build(self, small: bool) -> Any:
-        """JAXAtari's object, which draws grey frames if `small`. Its `make` would ask questions, so we do its work."""
+        """Builds JAXAtari's game object, which draws grey frames if `small`.
+
+        JAXAtari's `make` would ask questions, so we do its work.
+        """
         from jaxtari import core, modification
         from jaxtari.environment import JaxEnvironment
 
@@ -91,7 +94,7 @@ def _plain_storage(name: str) -> Path:
 
 
 class Frames(JaxEnv):
-    """The bare game. It shows its last two states, so that only the frames that are looked at get drawn."""
+    """This is the bare game. It shows its last two states, so that only the frames that are looked at get drawn."""
 
     game: Any = static()
     colour_twin: Callable[[], Any] = static()
@@ -121,7 +124,7 @@ class Frames(JaxEnv):
 
 
 def lives_of(state: State) -> Any:
-    """The player's, which lie nearer the top of a state than any other's. 0 in a game that has none."""
+    """Returns the player's lives, which lie nearer the top of a state than any other's, or 0 if the game has none."""
     named = [
         (len(path), index, leaf)
         for index, (path, leaf) in enumerate(jax.tree.leaves_with_path(state))
@@ -131,7 +134,7 @@ def lives_of(state: State) -> Any:
 
 
 class Pixels(ObservationWrapper):
-    """The brighter of the last two pictures, as from the real console."""
+    """This wrapper shows the brighter of the last two pictures, as from the real console."""
 
     game: Any = static()
 
@@ -145,7 +148,7 @@ class Pixels(ObservationWrapper):
 
 
 class Objects(ObservationWrapper):
-    """The objects' attributes as one vector, each over the range that the game declares for it."""
+    """This wrapper shows the objects' attributes as one vector, each scaled by the range that the game declares."""
 
     game: Any = static()
 
@@ -160,7 +163,7 @@ class Objects(ObservationWrapper):
 
 @functools.cache
 def _ranges(game: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Each attribute's lowest value and its span; 0 and 1 where the game declares no finite range."""
+    """Returns each attribute's lowest value and its span, or 0 and 1 where the game declares no finite range."""
     with jax.core.eval_context():
         parts = jax.tree.leaves(game.observation_space())
         ends = [[np.broadcast_to(end, part.shape).ravel() for end in part.range()] for part in parts]
@@ -174,7 +177,7 @@ def _flat(objects: Any) -> jax.Array:
 
 
 def jaxatari(game: Game, protocol: AtariProtocol) -> JaxEnv:
-    """One game under Atari's rules, from objects if that is the protocol's screen."""
+    """Builds one game under Atari's rules, which is seen as objects if that is the protocol's screen."""
     from_objects = protocol.screen == "objects"
     if not from_objects and protocol.screen != "pooled":
         raise ValueError(f"JAXAtari has no {protocol.screen} screen; play these weights on the real console")

@@ -16,7 +16,7 @@ _GAE_LAMBDA = 0.95
 
 
 class Outcomes(NamedTuple):
-    """Ranks levels by how often they are passed, so it serves a learner that has no values."""
+    """This ranking orders levels by how often they are passed, so it serves a learner that has no values."""
 
     passes: jax.Array
 
@@ -25,7 +25,7 @@ class Outcomes(NamedTuple):
         return cls(jnp.zeros(_REMEMBERED, jnp.int32))
 
     def promise(self, plays: jax.Array) -> jax.Array:
-        """Highest for a level that is passed a third of the time. Mastered and hopeless ones fade."""
+        """Returns each level's priority, which peaks at a pass rate of a third. Mastered and hopeless levels fade."""
         rate = (self.passes + 0.5) / (plays + 1)
         return rate * (1 - rate) ** 2
 
@@ -39,7 +39,7 @@ class Outcomes(NamedTuple):
 
 
 class Advantages(NamedTuple):
-    """Sums the squares of a game's generalised advantages as its TD errors arrive, without keeping those.
+    """This accumulator sums the squares of a game's generalised advantages as its TD errors arrive, and keeps none.
 
     An advantage is a decaying sum of the later errors. So a new error adds its own square, times `weight`, and twice
     its products with the earlier ones, which `overlap` holds.
@@ -61,12 +61,15 @@ class Advantages(NamedTuple):
 
 
 class Errors(NamedTuple):
-    """Ranks levels by the error of the learner's values in their last games."""
+    """This ranking orders levels by the error of the learner's values in their last games."""
 
     sizes: jax.Array
     game: Advantages
     unsettled: jax.Array
-    """The last step's reward less its state's value, which waits for the next value. NaN before the first step."""
+    """This is the last step's reward less its state's value, which waits for the next value.
+
+    It is NaN before the first step.
+    """
     discount: jax.Array
 
     @classmethod
@@ -78,7 +81,7 @@ class Errors(NamedTuple):
         return self.sizes
 
     def noted(self, value: jax.Array, discount: jax.Array) -> Self:
-        """With the learner's value of the state that it is about to act in."""
+        """Returns the ranking updated with the learner's value of the state that it is about to act in."""
         known = self._replace(discount=jnp.full_like(value, discount))
         return known._replace(game=known._settled(self.unsettled + discount * value), unsettled=-value)
 
@@ -99,13 +102,13 @@ RANKINGS: dict[str, Any] = {"errors": Errors, "outcomes": Outcomes}
 
 
 class Levels(NamedTuple):
-    """Each copy of the environment keeps its own."""
+    """This buffer holds the levels that may be replayed. Each copy of the environment keeps its own."""
 
     keys: jax.Array
     plays: jax.Array
     ranking: Errors | Outcomes
     idle: jax.Array
-    """Episodes since each was played."""
+    """This counts the episodes since each level was played."""
     current: jax.Array
 
     @property
@@ -120,11 +123,14 @@ class Levels(NamedTuple):
 
 
 class LevelReplay(Wrapper):
-    """Half of the episodes repeat a promising level. The others try a new one, in place of the least promising."""
+    """This wrapper repeats a promising level in half of the episodes.
+
+    The others try a new one, in place of the least promising.
+    """
 
     ranking: str = static(default="outcomes")
     shaping: Shaping = static(default=Shaping())
-    """From the environment's rewards to those that the learner's values are of."""
+    """The shaping turns the environment's rewards into those that the learner's values are of."""
 
     def init(self, key: Key) -> tuple[Nested, Info]:
         never, keys = jnp.zeros(_REMEMBERED, jnp.int32), jnp.tile(raw(key), (_REMEMBERED, 1))
@@ -156,7 +162,7 @@ class LevelReplay(Wrapper):
 
 
 def with_values(state: State, values: jax.Array, discount: jax.Array) -> State:
-    """A batch's state, in which any `Errors` have noted each copy's value."""
+    """Returns a batch's state in which any `Errors` have noted each copy's value."""
 
     def is_errors(part: Any) -> bool:
         return isinstance(part, Errors)

@@ -10,19 +10,25 @@ Tree = Any
 
 
 def when_needed(needed: jax.Array, function: Callable[..., Tree], value: Tree, *context: Tree) -> Tree:
-    """`function(value, *context)` if needed, else `value`. A batch runs it for all copies, but only if one needs it."""
+    """Returns `function(value, *context)` if it is needed, and otherwise `value`.
+
+    A batch runs the function for all copies, but only if one needs it.
+    """
     no = jnp.zeros_like(needed)
     return jax.lax.while_loop(lambda now: now[0], lambda now: (no, function(now[1], *context)), (needed, value))[1]
 
 
 def sparingly(needed: jax.Array, function: Callable[..., Tree], value: Tree, *context: Tree) -> Tree:
-    """The same for costly work: a CPU runs it for just the copies that need it. `function` closes over no array."""
+    """Acts like `when_needed` for costly work, which a CPU runs for just the copies that need it.
+
+    `function` must close over no array.
+    """
     if not _is_one_cpu():
         return when_needed(needed, function, value, *context)
 
     @jax.jit  # so that it is traced once
     def changes(value: Tree, *context: Tree) -> Tree:
-        """None for each array that stays as it was, which then need not be written back."""
+        """Returns the new value, with None for each unchanged array, which then need not be written back."""
         return jax.tree.map(lambda old, new: None if new is old else new, value, function(value, *context))
 
     def changed(value: Tree, *context: Tree) -> Tree:
@@ -56,7 +62,10 @@ def sparingly(needed: jax.Array, function: Callable[..., Tree], value: Tree, *co
 
 
 def copy_by_copy(function: Callable[..., Tree]) -> Callable[..., Tree]:
-    """On a CPU, each copy then loops only as long as it needs, and its arrays stay in the cache."""
+    """Makes `vmap` run a function for one copy after another on a CPU.
+
+    Each copy then loops only as long as it needs, and its arrays stay in the cache.
+    """
     return jax.custom_batching.sequential_vmap(function) if _is_one_cpu() else function
 
 

@@ -16,7 +16,7 @@ from jaxcade.envs.observations.spaces import is_discrete, leaves, one_hot, pick
 from jaxcade.envs.spec import Observation
 
 _LARGEST_DEVIATION = 10.0
-"""A feature that has hardly moved would otherwise drown the others when it does."""
+"""Scaled features are clipped to this, or one that has hardly moved would drown the others when it does."""
 MAX_NORMALIZED_FEATURES = 4096
 
 
@@ -34,7 +34,7 @@ def _with_observations(function: Callable[[Observation], Observation], info: Inf
 
 
 class ObservationWrapper(Wrapper):
-    """Passes each observation of one game, `final.obs` too, through `observe`."""
+    """This wrapper passes each observation of one game, `final.obs` too, through `observe`."""
 
     @abstractmethod
     def observe(self, obs: Observation) -> Observation: ...
@@ -53,7 +53,7 @@ class ObservationWrapper(Wrapper):
 
 
 class FlattenObservation(ObservationWrapper):
-    """One float32 vector, in which a discrete part is one-hot. It goes inside `Vmap`."""
+    """This wrapper makes an observation one float32 vector, with discrete parts one-hot. It goes inside `Vmap`."""
 
     def observe(self, obs: Observation) -> jax.Array:
         parts = [(leaf, jnp.asarray(pick(obs, path))[None]) for path, leaf in leaves(self.env.observation_space)]
@@ -68,7 +68,7 @@ class FlattenObservation(ObservationWrapper):
 
 
 class Statistics(struct.PyTreeNode):
-    """Of all the observations so far. `mean` and `variance` have an observation's structure."""
+    """These statistics cover all the observations so far. `mean` and `variance` have an observation's structure."""
 
     mean: Observation
     variance: Observation
@@ -81,7 +81,7 @@ class Statistics(struct.PyTreeNode):
         return cls(zeros, jax.tree.map(jnp.ones_like, zeros), jnp.float32(0), jnp.asarray(False))
 
     def description(self) -> dict[str, Any]:
-        """As an `EnvSpec` holds them."""
+        """Returns the statistics as flat lists, as an `EnvSpec` holds them."""
 
         def flat(tree: Any) -> list[float]:
             return np.concatenate([np.ravel(part) for part in jax.tree.leaves(tree)]).tolist()
@@ -90,7 +90,7 @@ class Statistics(struct.PyTreeNode):
 
     @classmethod
     def described(cls, normalization: dict[str, Any], like: Observation) -> "Statistics":
-        """From an `EnvSpec`'s flat lists, in the structure of one observation."""
+        """Builds statistics from an `EnvSpec`'s flat lists, in the structure of one observation."""
         blank, unravel = ravel_pytree(jax.tree.map(np.float32, like))
         try:
             mean, variance = (jnp.array(normalization[name], "f").reshape(blank.shape) for name in ("mean", "variance"))
@@ -122,13 +122,14 @@ class Statistics(struct.PyTreeNode):
 
 
 class NormalizeObservation(StatefulWrapper):
-    """Gives each feature a running mean of 0 and deviation of 1. Outside `Vmap`, all copies share the statistics.
+    """This wrapper gives each feature a running mean of 0 and deviation of 1.
 
-    They are `state.own`, and outlive a reset. `final.obs` is scaled but not counted.
+    Outside `Vmap`, all copies share the statistics. They are `state.own`, and outlive a reset. `final.obs` is scaled
+    but not counted.
     """
 
     def freeze(self, state: Nested, statistics: Statistics | None = None) -> Nested:
-        """For evaluation: the state with statistics, its own or those given, that no longer change."""
+        """Returns the state with statistics, its own or those given, that no longer change, for evaluation."""
         return state.replace(own=(statistics or state.own).replace(frozen=jnp.asarray(True)))
 
     def begin(self, inner: State, info: Info, key: Key) -> tuple[Nested, Info]:

@@ -11,10 +11,10 @@ from jaxcade.envs.transparent import Transparent
 
 
 class Points(Transparent, Wrapper):
-    """Reports what the game has paid as `info.points`."""
+    """This wrapper reports what the game has paid as `info.points`."""
 
     label: str = static()
-    """Marks each of its steps in a traced program."""
+    """The label marks each of this wrapper's steps in a traced program."""
     from_reward: bool = static(default=False)
 
     def init(self, key: Key) -> tuple[State, Info]:
@@ -32,7 +32,10 @@ class Points(Transparent, Wrapper):
 
 
 def keeping_score(wrap: Callable[[JaxEnv], JaxEnv], env: JaxEnv) -> JaxEnv:
-    """Wraps the environment. Of a wrapper that takes several steps at once, only the reward covers them all."""
+    """Wraps the environment so that its own rewards still make the score.
+
+    Of a wrapper that takes several steps at once, only the reward covers them all.
+    """
     label = f"points {len(list(layers_of(env)))}"
     wrapped = wrap(Points(env, label))
     if type(wrapped).__module__.startswith("jaxcade."):  # ours change no score

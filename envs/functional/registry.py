@@ -22,7 +22,7 @@ from jaxcade.envs.shaping import Shaping
 from jaxcade.envs.spec import AtariProtocol, EnvSpec
 
 Levels = tuple[str, Shaping] | None
-"""The arguments of any `LevelReplay`."""
+"""This type holds the arguments of `LevelReplay`, or None for no level replay."""
 _BUILDERS: dict[str, Any] = {
     "gymnax": Gymnax.named,
     "brax": suites.Brax.named,
@@ -37,7 +37,7 @@ _BUILDERS: dict[str, Any] = {
 def make(
     env: Any, *, sticky: float | None = None, protocol: Any = None, env_args: Any = (), wrappers: Any = ()
 ) -> JaxEnv:
-    """One game, which does not restart by itself.
+    """Builds one JAX game, which does not restart by itself.
 
     Args:
         env: `jaxatari:GAME`, `jaxatari-objects:GAME`, `gymnax:NAME` or another suite's, `arena:PATH`,
@@ -114,7 +114,7 @@ def for_loops(
 
 @functools.lru_cache(maxsize=8)
 def _shared_games(env: str, protocol: AtariProtocol, num_envs: int, normalize: bool) -> Games:
-    """They hold no state, so training and evaluation can share the compiled code."""
+    """Returns cached JAXAtari games. They hold no state, so training and evaluation can share the compiled code."""
     return Games(make(env, protocol=protocol), num_envs, normalize, protocol.max_frames)
 
 

@@ -21,9 +21,9 @@ _STROKES |= {"e": np.s_[3:, 0], "f": np.s_[:4, 0], "g": np.s_[3]}
 
 class Shape(NamedTuple):
     files: str
-    """Names without `.npy`. One with `{}` stands for the ten digits."""
+    """These are file names without `.npy`. One with `{}` stands for the ten digits."""
     size: tuple[int, int]
-    """Height and width, which follow the game's hit boxes."""
+    """The size is a height and a width, which follow the game's hit boxes."""
     colour: tuple[int, int, int]
     """Each kind of object has its own brightness, so that it shows in grey too."""
 
@@ -76,7 +76,7 @@ SHAPES = {
 
 
 def plain_storage(game: str) -> Path:
-    """A folder in our own cache, laid out like JAXAtari's, that holds the game's shapes."""
+    """Returns a folder in our own cache, laid out like JAXAtari's, that holds the game's shapes."""
     storage = user_cache_path("jaxcade") / NAME
     folder = storage / "sprites" / game
     if not folder.is_dir():

@@ -17,7 +17,7 @@ from jaxcade.envs.observations.spaces import space_of
 
 
 class Suite(JaxEnv):
-    """Its observations have the shapes and types that it gives, since few suites declare them rightly."""
+    """This base adapter takes its observation space from what the game gives, since few suites declare it rightly."""
 
     game: Any = static()
     actions: spaces.Space = static()
@@ -59,7 +59,7 @@ class Brax(Suite):
         return new, Info.of(self._seen(new.obs), new.reward, new.done, numbers=new.metrics)
 
     def _seen(self, obs: Any) -> Any:
-        """Without what only a critic may know."""
+        """Returns an observation without the part that only a critic may know."""
         return {name: obs[name] for name in obs if name != "privileged_state"} if isinstance(obs, dict) else obs
 
 
@@ -93,7 +93,7 @@ class Jumanji(Suite):
         return strongly_typed(state), Info.of(_plain(step.observation), numbers=step.extras)
 
     def step(self, state: State, action: jax.Array) -> tuple[State, Info]:
-        """Several agents' rewards are summed, as one learner plays them all."""
+        """Plays one step. Several agents' rewards are summed, as one learner plays them all."""
         new, step = self.game.step(state, action)
         info = Info.of(_plain(step.observation), step.reward.sum(), *_endings(step), numbers=step.extras)
         return strongly_typed(new, state), info
@@ -102,7 +102,10 @@ class Jumanji(Suite):
 class XMiniGrid(Suite):
     @classmethod
     def named(cls, name: str, **arguments: Any) -> JaxEnv:
-        """XLand's rooms need a `ruleset`. Its benchmarks of them are pickles from the web, so we load none."""
+        """Builds an XLand-MiniGrid game by name.
+
+        XLand's rooms need a `ruleset`. Its benchmarks of them are pickles from the web, so we load none.
+        """
         xminigrid = _imported("xminigrid")
         name = closest(name, xminigrid.registered_environments(), "XLand-MiniGrid game")
         game, params = xminigrid.make(name)
@@ -156,7 +159,10 @@ class Craftax(Suite):
 
 
 class JaxUEDMaze(Suite):
-    """`Maze` draws a new level for each game. Any other name is one of JaxUED's hand-made levels."""
+    """This adapter runs JaxUED's mazes.
+
+    `Maze` draws a new level for each game. Any other name is one of JaxUED's hand-made levels.
+    """
 
     new_level: Any = static(default=None)
 
@@ -193,12 +199,15 @@ def _imported(extra: str, module: str = "") -> ModuleType:
 
 
 def _endings(step: Any) -> tuple[jax.Array, jax.Array]:
-    """As in dm_env, a last step with a discount has only been cut."""
+    """Returns whether a step terminated and whether it was truncated.
+
+    As in dm_env, a last step with a discount has only been truncated.
+    """
     is_terminal = (step.discount == 0).all()
     return step.last() & is_terminal, step.last() & ~is_terminal
 
 
 def _plain(obs: Any) -> Any:
-    """Dicts in place of named tuples and dataclasses."""
+    """Returns an observation with dicts in place of named tuples and dataclasses."""
     fields = obs._asdict() if hasattr(obs, "_asdict") else obs if hasattr(obs, "items") else None
     return strongly_typed(obs) if fields is None else {name: _plain(part) for name, part in fields.items()}

@@ -17,7 +17,7 @@ _DRAWING = {"render_modes": ["rgb_array"], "render_fps": 15}
 
 
 class _Played:
-    """Holds the state of an environment's pure functions."""
+    """This helper holds the state of an environment's pure functions."""
 
     def __init__(self, env: JaxEnv) -> None:
         self._init, self._reset = jax.jit(env.init), jax.jit(env.reset)
@@ -42,7 +42,10 @@ class _Played:
 
 
 class GymnasiumEnv(gymnasium.Env):
-    """One game. A `reset` with a seed starts from nothing, and one without keeps what outlives an episode."""
+    """This Gymnasium environment plays one JAX game.
+
+    A `reset` with a seed starts from nothing, and one without keeps what outlives an episode.
+    """
 
     def __init__(self, env: JaxEnv, render_mode: str | None = None) -> None:
         self._played, self.render_mode, self.metadata = _Played(env), render_mode, dict(_DRAWING)
@@ -62,7 +65,10 @@ class GymnasiumEnv(gymnasium.Env):
 
 
 class GymnasiumVectorEnv(VectorEnv):
-    """`num_envs` copies of one game in one compiled call. They restart in the step in which they end."""
+    """This vector environment steps `num_envs` copies of one game in one compiled call.
+
+    They restart in the step in which they end.
+    """
 
     def __init__(self, env: JaxEnv, num_envs: int) -> None:
         batch = Vmap(AutoReset(env), num_envs)
@@ -88,7 +94,7 @@ class GymnasiumVectorEnv(VectorEnv):
 
 
 def _member(space: spaces.Space, obs: Observation) -> Any:
-    """A copy, with the space's own types."""
+    """Returns a copy of an observation, with the space's own types."""
     if isinstance(space, spaces.Dict):
         return {name: _member(part, obs[name]) for name, part in space.items()}
     if isinstance(space, spaces.Tuple):

@@ -11,7 +11,10 @@ from jaxcade.envs.functional.base import Info, JaxEnv, Key, State, Wrapper, is_t
 
 
 class Vmap(Wrapper):
-    """`batch_size` copies of one environment. It takes one key or a key for each copy, typed or legacy."""
+    """This wrapper runs `batch_size` copies of one environment.
+
+    It takes one key or a key for each copy, typed or legacy.
+    """
 
     batch_size: int = static()
     _env_axis: ClassVar[int | None] = None
@@ -22,7 +25,7 @@ class Vmap(Wrapper):
 
     @property
     def first(self) -> JaxEnv:
-        """Copy 0."""
+        """Returns the environment of copy 0."""
         return self.env
 
     def init(self, key: Key) -> tuple[State, Info]:
@@ -44,7 +47,7 @@ class Vmap(Wrapper):
         return batch_space(self.first.action_space, self.batch_size)
 
     def render(self, state: State) -> jax.Array | None:
-        """Copy 0's picture."""
+        """Returns the picture of copy 0."""
         return self.first.render(_first(state))
 
     def _each(self, function: Callable, *batches: Any) -> Any:
@@ -65,7 +68,10 @@ class Vmap(Wrapper):
 
 
 class VmapParameters(Vmap):
-    """Copies with parameters of their own: `env` is from `jax.vmap(build)(parameters)`, and has a leading axis."""
+    """This wrapper runs copies with parameters of their own.
+
+    `env` is from `jax.vmap(build)(parameters)`, and has a leading axis.
+    """
 
     _env_axis = 0
 

@@ -21,7 +21,7 @@ from jaxcade.envs.observations.wrapper_statistics import LearningWrappers, Stati
 
 
 class Played(NamedTuple):
-    """A step of all games, with observations as frames and vectors."""
+    """This is a step of all games, with observations as frames and vectors."""
 
     observation: Any
     reward: np.ndarray
@@ -29,16 +29,16 @@ class Played(NamedTuple):
     truncated: np.ndarray
     successor: Any
     goes_on: np.ndarray
-    """Where an ending is only a lost life."""
+    """This flag is true where an ending is only a lost life."""
     valid: np.ndarray
     scores: dict[int, float]
-    """The raw returns that ended games have reported."""
+    """The scores are the raw returns that ended games have reported."""
     infos: dict[int, dict[str, float]]
-    """The numbers in their last `info`."""
+    """This holds the numbers in the last `info` of each ended game."""
 
 
 class Copies:
-    """They are stepped in this process, or shared among some others. The results are the same."""
+    """These copies of a game are stepped in this process, or shared among some others. The results are the same."""
 
     def __init__(self, factory: Factory, count: int, processes: int = 0, seed: int = 0) -> None:
         self.num_envs, self.processes = count, min(processes, count)
@@ -85,7 +85,7 @@ class Copies:
         return Played(observation, reward, terminated, truncated, successor, goes_on, valid, scores, infos)
 
     def masks(self, source: str) -> list[Any]:
-        """Those of the observations that are being read."""
+        """Returns each copy's action mask for the observation that is being read."""
         return self._ask_all("masks", source)
 
     def info(self, key: str) -> list[Any]:
@@ -95,7 +95,7 @@ class Copies:
         return self._ask_all("scores_so_far")
 
     def wrapper_statistics(self) -> Statistics:
-        """Returns the first copy's."""
+        """Returns the statistics that the first copy's wrappers have learned."""
         return self._ask_all("wrapper_statistics")[0]
 
     def teach_wrappers(self, statistics: Statistics, frozen: bool) -> None:
@@ -123,11 +123,11 @@ class Copies:
 
 
 class Vector:
-    """Has the same face in each autoreset mode."""
+    """This adapter gives a user's vector environment the same interface in each autoreset mode."""
 
     processes = 0
     _gone: dict[int, Any]
-    """While the last frames of games that have restarted are read: the last `info` of each."""
+    """This holds the last `info` of each game that has restarted, while the last frames of those are read."""
 
     def __init__(self, vector: VectorEnv) -> None:
         self._vector, self.num_envs = vector, vector.num_envs
@@ -181,7 +181,10 @@ class Vector:
         return Played(observation, reward, terminated, truncated, successor, no, valid, scores, infos)
 
     def masks(self, source: str) -> list[Any]:
-        """Those of the observations that are being read. The last of a game that has restarted may be unknown."""
+        """Returns each copy's action mask for the observation that is being read.
+
+        The last mask of a game that has restarted may be unknown.
+        """
         if source == masks.INFO:
             return [entry(self._gone.get(i, of_copy(info, i)), masks.NAME) for i, info in enumerate(self._infos)]
         vector = self._vector.unwrapped
@@ -198,14 +201,17 @@ class Vector:
         return [counter.episode_returns if counter else other for counter, other in zip(inside, around, strict=True)]
 
     def wrapper_statistics(self) -> Statistics:
-        """Returns those of its own wrappers, and of its first copy's."""
+        """Returns the statistics of the vector environment's own wrappers, and of its first copy's."""
         return {name: text for each in self._wrappers[1::-1] for name, text in each.read().items()}
 
     def teach_wrappers(self, statistics: Statistics, frozen: bool) -> None:
         teach(self._vector, statistics, frozen, self._wrappers)
 
     def _restart(self, ended: np.ndarray) -> tuple[Any, ...]:
-        """Gymnasium's counter never sees which copies restart, and would clear the totals of all."""
+        """Resets the copies that have ended, and keeps the episode totals of the others.
+
+        Gymnasium's counter never sees which copies restart, and would clear the totals of all.
+        """
         counter = self._own_statistics
         kept = {name: getattr(counter, name) * ~ended for name in ("episode_returns", "episode_lengths") if counter}
         result = self._call(self._vector.reset, 2, options={"reset_mask": ended.copy()})
@@ -214,7 +220,7 @@ class Vector:
         return result
 
     def _last_info(self, index: int) -> Any:
-        """Of the last step itself, even where the copy has restarted in it."""
+        """Returns a copy's `info` of the last step itself, even where the copy has restarted in it."""
         own = of_copy(self._of_step, index)
         final = entry(own, "final_info")
         return own if final is None else {"episode": entry(own, "episode")} | final
@@ -264,7 +270,10 @@ def _outcomes(columns: list[Any], count: int) -> list[np.ndarray]:
 
 
 def _add_what_fits(vector: VectorEnv, infos: dict[str, Any], info: dict[str, Any], index: int) -> dict[str, Any]:
-    """Gymnasium puts each key's values into one array, and raises where the copies give different types."""
+    """Adds a copy's `info` to the batch's, and skips any key whose value does not fit.
+
+    Gymnasium puts each key's values into one array, and raises where the copies give different types.
+    """
     for key, value in info.items() if isinstance(info, Mapping) else ():
         with suppress(AttributeError, IndexError, OverflowError, TypeError, ValueError):
             infos = type(vector)._add_info(vector, infos, {key: value}, index)

@@ -28,7 +28,7 @@ from jaxcade.envs.options import Options
 from jaxcade.envs.spec import MAX_EPISODE_STEPS, ArraySpec, EnvSpec, Observation, warn_once
 
 _SUITES = {"minigrid-": "minigrid", "babyai-": "minigrid"}
-"""By how their ids begin: the packages, and our extras, that register environments as they are imported."""
+"""This maps how ids begin to the packages, and our extras, that register those environments on import."""
 _WITHOUT_MASKS = "To play without masks, give masks=False or --no-masks"
 _MOST_STEPS_BETWEEN_READINGS = 256
 
@@ -37,9 +37,9 @@ class Gym(Environment):
     observer: Observer
     _may_miss_masks = _is_frozen = False
     _unplayed: Any = None
-    """The first observations of the games that the search for masks has started, if those are the next ones."""
+    """This holds the first observations of the games that the search for masks has started, if those come next."""
     _next_reading = 0
-    """The step at which it next reads what its wrappers have learned."""
+    """At this step, the environment next reads what its wrappers have learned."""
 
     def __init__(self, games: Copies | Vector, seed: int, id: str = "", name: str = "", factored: bool = False) -> None:
         self._games, self.num_envs, self._seed = games, games.num_envs, seed
@@ -64,7 +64,10 @@ class Gym(Environment):
         self.spec = replace(self.spec, observation=observation, spaces=own.to_json(), layout=observer.layout)
 
     def use_masks(self, wanted: bool) -> None:
-        """It starts the first games to look for them."""
+        """Puts any legal-action masks into the observations, or takes them out.
+
+        It starts the first games to look for them.
+        """
         source, self._mask, self._actions = "", None, self._actions_for()
         if wanted := wanted and self._actions.has_choices:
             source, batch = self._guarded(self._games.reset, self._first_seed(0), self._find_masks)
@@ -87,7 +90,7 @@ class Gym(Environment):
         return batch.get(masks.NAME, [None]) if isinstance(batch, dict) else [None]
 
     def _legal(self, source: str, batch: Any, ended: Any) -> np.ndarray:
-        """Where a game has ended, a mask may be missing or allow nothing."""
+        """Returns each copy's legal actions. Where a game has ended, a mask may be missing or allow nothing."""
         rows = []
         for mask, is_over in zip(self._masks(source, batch), np.broadcast_to(ended, self.num_envs), strict=True):
             try:
@@ -106,7 +109,7 @@ class Gym(Environment):
         self.spec, self._is_frozen = replace(self.spec, wrapper_statistics=statistics), frozen
 
     def _read_wrappers(self) -> None:
-        """Statistics move ever more slowly, so it reads them ever more rarely."""
+        """Copies the wrappers' statistics into the spec, ever more rarely, as they move ever more slowly."""
         if self._games.may_learn and not self._is_frozen and self._steps >= self._next_reading:
             self.spec = replace(self.spec, wrapper_statistics=self._games.wrapper_statistics() or None)
             self._next_reading = self._steps + min(self._steps // 32, _MOST_STEPS_BETWEEN_READINGS)
@@ -146,7 +149,10 @@ class Gym(Environment):
         return np.array([total if score is None else float(np.ravel(score)[0]) for score, total in counted])
 
     def info(self, key: str) -> np.ndarray:
-        """Zeros where a copy lacks the key, as one may that is restarting."""
+        """Returns each copy's entry for a key in the last step's `info`.
+
+        A copy that lacks the key, as one may that is restarting, gives zeros.
+        """
         if not self._steps:
             raise RuntimeError(NO_INFO_YET)
         values = self._games.info(key)
@@ -156,7 +162,7 @@ class Gym(Environment):
         return np.array([np.zeros_like(example) if each is None else each for each in values])
 
     def render(self) -> np.ndarray:
-        """The environment's own picture, or else the image that the agent sees."""
+        """Returns the environment's own picture, or else the image that the agent sees."""
         try:
             picture = self._games.render()
         except gymnasium.error.DependencyNotInstalled as error:
@@ -234,7 +240,7 @@ def from_id(
 
 
 def _as_registered(name: str) -> str:
-    """In the registry's letter case, with or without a version."""
+    """Returns an id, with or without a version, in the letter case of Gymnasium's registry."""
     known = [spelling for each in gymnasium.registry for spelling in (each, each.rpartition("-v")[0])]
     return name if name in known else next((each for each in known if each.lower() == name.lower()), name)
 

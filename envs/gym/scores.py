@@ -13,7 +13,10 @@ from jaxcade.envs.transparent import Transparent
 
 
 class Scorekeeper(Transparent, gymnasium.Wrapper):
-    """Counts as `RecordEpisodeStatistics` does, but leaves `info` alone, so that one of those may go around it."""
+    """This wrapper counts an episode's return and length, as `RecordEpisodeStatistics` does.
+
+    It leaves `info` alone, so that one of those may go around it.
+    """
 
     episode_returns, episode_lengths = 0.0, 0
 
@@ -36,7 +39,10 @@ def keeping_score(wrap: Callable[[Any], Any], env: Any) -> Any:
 
 
 def innermost_statistics(env: Any) -> Any:
-    """It is asked directly, since it never hears of an ending that a time limit around it makes."""
+    """Returns the innermost wrapper that counts episode returns, or None.
+
+    It is asked directly, since it never hears of an ending that a time limit around it makes.
+    """
     counters = Scorekeeper, wrappers.RecordEpisodeStatistics, wrappers.vector.RecordEpisodeStatistics
     found = None
     while isinstance(env, gymnasium.Wrapper | VectorWrapper):

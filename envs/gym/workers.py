@@ -33,7 +33,7 @@ Factory = Callable[[], gymnasium.Env]
 
 
 class Bank:
-    """It keeps each copy's latest `info`, of which only what is asked for leaves it."""
+    """A bank holds some copies of a game and the latest `info` of each, of which only what is asked for leaves it."""
 
     def __init__(self, factory: Factory, count: int) -> None:
         self.envs = [factory() for _ in range(count)]
@@ -57,7 +57,7 @@ class Bank:
         return [observation for observation, _ in results]
 
     def step(self, actions: list[Any]) -> list[tuple[Any, ...]]:
-        """Each copy's observation, reward and two endings."""
+        """Steps each copy, and returns its observation, its reward, and whether it terminated or was truncated."""
         results = [parts(env.step(action), 5) for env, action in zip(self.envs, actions, strict=True)]
         self._infos = [result[-1] for result in results]
         self._of_step = list(self._infos)
@@ -67,13 +67,17 @@ class Bank:
         return [entry(info, key) for info in self._of_step]
 
     def masks(self, source: str) -> list[Any]:
-        """None for a copy that has none there."""
+        """Returns each copy's action mask from this source, or None for a copy that has none there."""
         if source == masks.INFO:
             return [entry(info, masks.NAME) for info in self._infos]
         return list(map(_masks_by_method, self.envs))
 
     def restart(self, ended: list[bool]) -> list[tuple[Any, Any, bool, dict[str, float]]]:
-        """For each ended game: a first observation, any reported return, whether it only lost a life, and numbers."""
+        """Restarts each game that has ended.
+
+        For each, it returns a first observation, any reported return, whether it only lost a life, and the numbers in
+        its last `info`.
+        """
         restarts = []
         for index in (index for index, has_ended in enumerate(ended) if has_ended):
             counter, reported = self._statistics[index], reported_episode(self._infos[index])
@@ -95,7 +99,7 @@ class Bank:
         return []
 
     def scores_so_far(self) -> list[Any]:
-        """None for a copy in which nothing counts them."""
+        """Returns each copy's raw score so far, or None for a copy in which nothing counts it."""
         return [counter and counter.episode_returns for counter in self._statistics]
 
     def render(self) -> Any:
@@ -107,7 +111,7 @@ class Bank:
 
 
 class RemoteBank:
-    """A `Bank` in a process of its own, which works between `ask` and `answer`."""
+    """A remote bank is a `Bank` in a process of its own, which works between `ask` and `answer`."""
 
     def __init__(self, factory: Factory, count: int, seed: int) -> None:
         recipe, (self._pipe, far) = cloudpickle.dumps((factory, count)), Pipe()
@@ -128,7 +132,7 @@ class RemoteBank:
         return answer
 
     def render(self) -> Any:
-        """Any answer that is owed can still be had afterwards."""
+        """Returns the first copy's picture. Any answer that is owed can still be had afterwards."""
         owed = self._wait()
         self.ask("render")
         picture, self._answer = self.answer(), owed
@@ -171,7 +175,10 @@ def _serve(recipe: bytes, pipe: Any, seed: int) -> None:
 
 
 def is_slow(factory: Factory) -> bool:
-    """By a few steps of a spare copy. One that fails is left for the run itself to report."""
+    """Returns whether a game is slow to step, by timing a few steps of a spare copy.
+
+    A game that fails is left for the run itself to report.
+    """
     seconds = []
     with suppress(Exception, SystemExit), closing(factory()) as env:
         env.reset(seed=0)
@@ -192,14 +199,14 @@ def _masks_by_method(env: Any) -> Any:
 
 
 def time_limit(env: Any) -> int | None:
-    """Without reading `spec`, which copies it, and warns of what it cannot copy."""
+    """Returns an environment's time limit without reading `spec`, which copies it and warns of what it cannot copy."""
     while isinstance(env, gymnasium.Wrapper) and not isinstance(env, wrappers.TimeLimit):
         env = env.env
     return getattr(env, "_max_episode_steps", None)
 
 
 def shared_time_limit(vector: Any) -> int | None:
-    """The longest of a vector environment's copies, if each has one."""
+    """Returns the longest time limit of a vector environment's copies, if each has one."""
     if not hasattr(vector, "call"):
         return getattr(vector, "max_episode_steps", None)
     name = "_max_episode_steps"
@@ -208,7 +215,7 @@ def shared_time_limit(vector: Any) -> int | None:
 
 
 def _name_of(env: Any) -> str:
-    """A registered environment goes by its id, as one class may serve several."""
+    """Returns an environment's id if it is registered, as one class may serve several, and else its class's name."""
     game = getattr(env, "unwrapped", env)
     return getattr(getattr(game, "spec", None), "id", type(game).__name__)
 

@@ -14,21 +14,24 @@ from jaxcade.envs.spec import Observation, Seats
 
 
 class Turn(struct.PyTreeNode):
-    """What `init` and `step` report. All but `truncated` and `global_state` have a row for each seat."""
+    """A turn is what `init` and `step` report.
+
+    All fields but `truncated` and `global_state` have a row for each seat.
+    """
 
     obs: Observation
     reward: Any
-    """Any seat may get one at any step."""
+    """Any seat may get a reward at any step."""
     acting: Any
-    """Whose actions the next step will read."""
+    """These flags mark the seats whose actions the next step will read."""
     terminated: Any
-    """True from when a seat has left. The game ends once all have."""
+    """A seat's flag is true from when it has left. The game ends once all have."""
     action_mask: Any
     truncated: Any
     global_state: Any
-    """For critics alone. Without one, they get all seats' observations."""
+    """The global state is for critics alone. Without one, they get all seats' observations."""
     points: Any = None
-    """The game's own rewards, where a wrapper may have changed `reward`. Scores count these."""
+    """The points are the game's own rewards, where a wrapper may have changed `reward`. Scores count them."""
 
     @classmethod
     def of(
@@ -41,7 +44,7 @@ class Turn(struct.PyTreeNode):
         action_mask: Any = None,
         global_state: Any = None,
     ) -> "Turn":
-        """A single reward or flag stands for every seat's."""
+        """Builds a `Turn`, in which a single reward or flag stands for every seat's."""
         fields = jax.tree.leaves((obs, reward, acting, terminated, truncated, action_mask))
         xp: Any = jnp if any(isinstance(each, jax.Array) for each in fields) else np
         seats = len(fields[0])
@@ -57,14 +60,17 @@ class Turn(struct.PyTreeNode):
 
 
 class MultiAgentEnv(struct.PyTreeNode, ABC):
-    """One game as pure JAX functions, which does not restart by itself. The spaces are those of any one seat."""
+    """A multi-agent environment is one game as pure JAX functions, which does not restart by itself.
+
+    The spaces are those of any one seat.
+    """
 
     @abstractmethod
     def init(self, key: Key) -> tuple[State, Turn]: ...
 
     @abstractmethod
     def step(self, state: State, actions: Any) -> tuple[State, Turn]:
-        """Takes an action for each seat, and ignores those of the seats that are not acting."""
+        """Plays one step with an action for each seat, and ignores those of the seats that are not acting."""
 
     @property
     @abstractmethod
@@ -79,5 +85,5 @@ class MultiAgentEnv(struct.PyTreeNode, ABC):
     def action_space(self) -> spaces.Space: ...
 
     def render(self, state: State) -> jax.Array | None:
-        """An (H, W, 3) uint8 picture for people, if it has one."""
+        """Returns an (H, W, 3) uint8 picture for people, or None if the game has none."""
         return None

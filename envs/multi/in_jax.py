@@ -21,7 +21,7 @@ from jaxcade.trees import select_rows
 
 
 class GameState(NamedTuple):
-    """One game in progress."""
+    """This is the state of one game in progress."""
 
     state: State
     turn: Turn
@@ -32,7 +32,7 @@ class GameState(NamedTuple):
 
 
 class SeatedGames:
-    """With the face of `Games`."""
+    """This class runs copies of a JAX game of several agents, with the same interface as `Games`."""
 
     observer = None
     wants_values = normalizes = offers_masks = False

@@ -64,7 +64,7 @@ class JaxMARL(MultiAgentEnv):
         return (state, jnp.int32(0), raw(later)), self._turn(state, obs)
 
     def step(self, state: State, actions: Any) -> tuple[State, Turn]:
-        """It has no flag for a time limit, so we count the steps."""
+        """Plays one step. JaxMARL has no flag for a time limit, so we count the steps."""
         state, steps, key = state
         agents = self.game.agents
         own = [self.padding.action(seat, actions) for seat in range(len(agents))]
@@ -87,7 +87,10 @@ class JaxMARL(MultiAgentEnv):
 
 
 def _of_each(game: Any, values: Any) -> list[Any]:
-    """STORM numbers its agents. One of its games has them along the first axis of a view, and the last of a table."""
+    """Returns each agent's entry of some values, in the order of the seats.
+
+    STORM numbers its agents. One of its games has them along the first axis of a view, and the last of a table.
+    """
     if isinstance(values, dict) and values.keys() == {"observations", "inventory"}:
         return [{"inventory": values["inventory"][..., at], "view": values["observations"][at]} for at in game.agents]
     return [values[agent] for agent in game.agents]

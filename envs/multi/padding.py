@@ -12,7 +12,7 @@ from jaxcade.envs.actions import scaled
 
 
 class Padding:
-    """`xp` is NumPy or JAX's."""
+    """A padding fits the seats' unequal spaces into shared ones. `xp` is NumPy or `jax.numpy`."""
 
     def __init__(self, observations: Sequence[Any], actions: Sequence[Any], xp: Any) -> None:
         self._observations, self._actions, self._xp = observations, actions, xp
@@ -37,13 +37,13 @@ class Padding:
         return jax.tree.map(lambda *parts: self._xp.stack(parts), *each)
 
     def masks(self, each: Sequence[Any] | None) -> Any:
-        """A seat may not take the actions that only others have."""
+        """Returns the seats' action masks as one array. A seat may not take the actions that only others have."""
         if not (self._pads_actions and isinstance(self.action_space, spaces.Discrete)):
             return None if each is None else self._xp.stack(each)
         return self._padded(each or [np.ones(own.n) for own in self._actions], self.action_space.n)
 
     def action(self, seat: int, actions: Any) -> Any:
-        """That seat's own, from a batch of the shared space."""
+        """Returns one seat's action in its own space, from a batch of actions in the shared space."""
         own, action = self._actions[seat], jax.tree.map(lambda part: part[seat], actions)
         if not self._pads_actions:
             return action

@@ -13,18 +13,18 @@ from jaxcade.envs.names import closest, import_extra
 from jaxcade.envs.spec import Seats
 
 MOST_BETS = {"kuhn_poker": 3, "leduc_holdem": 8}
-"""pgx leaves the order of the bets out of these games' observations, and so we add it."""
+"""Each poker game has at most this many bets. pgx leaves their order out of the observations, so we add it."""
 BOARDS = "connect_four", "tic_tac_toe", "othello", "hex", "go_9x9", "go_19x19"
-"""Their first two planes are the pieces of whoever is to move, and the other's."""
+"""In these games, the first two planes are the pieces of whoever is to move, and the other's."""
 _COLOURS = np.array([[30, 70, 160], [240, 240, 235], [220, 50, 40], [245, 205, 40]], np.uint8)
-"""Of the board, an empty place, and the two seats' pieces."""
+"""These are the colours of the board, an empty place, and the two seats' pieces."""
 _CELL_PIXELS = 32
 
 
 class PgxState(NamedTuple):
     game: Any
     opener: Any
-    """pgx's number for the player in seat 0."""
+    """The opener is pgx's number for the player in seat 0."""
     bets: Any
     moves: Any
     key: Key
@@ -80,7 +80,7 @@ class Pgx(MultiAgentEnv):
         return (state.game.current_player - state.opener) % self.seats.count
 
     def _reported(self, state: PgxState) -> tuple[PgxState, Turn]:
-        """pgx shows only the mover's view, so the seats that wait see nothing."""
+        """Returns the state with its `Turn`. pgx shows only the mover's view, so the seats that wait see nothing."""
         game, seats = state.game, jnp.arange(self.seats.count)
         acting = seats == self._mover(state)
         seen = jnp.concatenate([game.observation, state.bets.ravel()]) if state.bets.size else game.observation

@@ -13,7 +13,7 @@ from jaxcade.trees import select_rows
 
 
 class RandomPlayer:
-    """Takes each legal action equally often."""
+    """This player takes each legal action equally often."""
 
     def __init__(self, seed: int) -> None:
         self._rng = np.random.default_rng(seed)
@@ -33,7 +33,10 @@ class RandomPlayer:
 
 
 class Seated:
-    """Makes a player's memory follow its seat's own decisions, and shows the global state only if it knows one."""
+    """This adapter makes a player's memory follow its seat's own decisions.
+
+    It shows the global state only to a player that knows one.
+    """
 
     def __init__(self, player: Any) -> None:
         self.player = player
@@ -43,7 +46,7 @@ class Seated:
         return self.player.prepare(replace(spec, observation=self.view(spec.observation)), num_envs)
 
     def act(self, memory: Any, observation: Observation, rows: Any = True) -> tuple[np.ndarray, Any]:
-        """Only those of the `rows` count whose turn it is."""
+        """Returns the player's actions and its memory, which changes only in those of the `rows` whose turn it is."""
         actions, after = self.player.act(memory, self.view(observation), is_first_turn(observation))
         return actions, select_rows(is_acting(observation) & rows, jax.device_get(after), memory)
 

@@ -18,11 +18,11 @@ from jaxcade.envs.transparent import Transparent
 
 
 class Points(Transparent, MultiAgentEnv):
-    """Reports what a JAX game has paid in a step as `turn.points`."""
+    """This wrapper reports what a JAX game has paid in a step as `turn.points`."""
 
     env: MultiAgentEnv
     label: str = static()
-    """Marks each of its steps in a traced program."""
+    """The label marks each of this wrapper's steps in a traced program."""
 
     def init(self, key: Key) -> tuple[State, Turn]:
         return self._noted(*self.env.init(key))
@@ -51,7 +51,10 @@ class Points(Transparent, MultiAgentEnv):
 
 
 def keeping_score(wrap: Callable[[MultiAgentEnv], MultiAgentEnv], env: MultiAgentEnv) -> MultiAgentEnv:
-    """Wraps a JAX game. Of a wrapper that takes several steps at once, only the reward covers them all."""
+    """Wraps a JAX game so that its own rewards still make the score.
+
+    Of a wrapper that takes several steps at once, only the reward covers them all.
+    """
     label = f"points {id(env)}"
     wrapped = wrap(Points(env, label))
     actions, state = actions_for(wrapped.action_space), jax.eval_shape(wrapped.init, np.zeros(2, np.uint32))[0]
@@ -60,13 +63,16 @@ def keeping_score(wrap: Callable[[MultiAgentEnv], MultiAgentEnv], env: MultiAgen
 
 
 class ZooScorekeeper:
-    """Adds up what a PettingZoo game pays each agent, as PettingZoo's own loop would."""
+    """A scorekeeper adds up what a PettingZoo game pays each agent, as PettingZoo's own loop would."""
 
     def __init__(self) -> None:
         self.scores: Counter[Any] = Counter()
 
     def watching(self, env: Any) -> Any:
-        """Returns the game itself, as other libraries' wrappers go by its class."""
+        """Patches a game so that its rewards are counted.
+
+        It returns the game itself, as other libraries' wrappers go by its class.
+        """
         reset, step = env.reset, env.step
 
         def counted_reset(*arguments: Any, **options: Any) -> Any:

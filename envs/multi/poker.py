@@ -15,20 +15,20 @@ from jaxcade.envs.multi.rows import SeatEncoder
 from jaxcade.envs.spec import Observation
 
 _DECKS = {"kuhn_poker": ((0, 1, 2), 2), "leduc_holdem": ((0, 0, 1, 1, 2, 2), 3)}
-"""The cards, and how many are dealt."""
+"""This maps each game to its cards, and to how many of them are dealt."""
 
 
 class Plays(NamedTuple):
     observation: Observation
-    """(moves, plays, seats, ...). No seat acts once a play has ended."""
+    """The observations have the axes (moves, plays, seats, ...). No seat acts once a play has ended."""
     action: np.ndarray
-    """(moves, plays)"""
+    """The actions have the axes (moves, plays)."""
     payoff: np.ndarray
-    """(plays, seats), each times the chance of its deal."""
+    """The payoffs have the axes (plays, seats), and each is multiplied by the chance of its deal."""
 
 
 def plays_of(env: Any) -> Plays | None:
-    """None for any other game."""
+    """Returns every possible play of Kuhn's or Leduc's poker, or None for any other game."""
     games = getattr(env, "games", None)
     is_poker = isinstance(games, SeatedGames) and isinstance(games.env, Pgx) and games.env.game.id in _DECKS
     return _plays(games.env, games.rows) if games and is_poker else None

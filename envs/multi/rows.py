@@ -22,7 +22,7 @@ class SeatEncoder:
     shows_world: bool = False
 
     def observation(self, turn: Turn, has_acted: Any) -> Observation:
-        """One game's, with a row for each seat."""
+        """Returns one game's observation, with a row for each seat."""
         xp, seats, seen = turn.acting.__array_namespace__(), len(turn.acting), self.observer(turn.obs)
         parts = {f"{SEEN}.{name}": seen[name] for name in seen} if isinstance(seen, dict) else {SEEN: seen}
         if self.shows_world:
@@ -38,6 +38,6 @@ class SeatEncoder:
 
 
 def outcome(turn: Turn, successor: Observation, observation: Observation) -> Step:
-    """All of a game's rows end together. A seat that has left merely waits until then."""
+    """Builds the `Step` for a turn. All of a game's rows end together, and a seat that has left waits until then."""
     endings = turn.ended & turn.terminated, turn.ended & ~turn.terminated
     return Step(observation, turn.reward, *endings, successor, turn.acting & False, turn.acting | True)

@@ -12,13 +12,13 @@ from jaxcade.seats import WORLD
 
 
 class SeatedEnvironment(Environment, ABC):
-    """Has a row for each seat of each game, and `num_envs` counts those."""
+    """A seated environment has a row for each seat of each game, and `num_envs` counts those rows."""
 
     rows: SeatEncoder
 
     @abstractmethod
     def step_only(self, games: np.ndarray, actions: np.ndarray) -> Step:
-        """The other games stand still."""
+        """Steps only the games that `games` marks, while the others stand still."""
 
     @abstractmethod
     def _observe_as(self, rows: SeatEncoder) -> None: ...

@@ -12,11 +12,14 @@ _RIVALRIES = (
     "pettingzoo.classic.",
 )
 _TEAMS = "pettingzoo.butterfly.", "pettingzoo.classic.hanabi.", "pettingzoo.sisl."
-"""How the full names of their classes begin. The teams are looked at first."""
+"""The full class names of rivalries and of team games begin like this. The teams are looked at first."""
 
 
 def is_cooperative(game: Any, takes_turns: bool) -> bool:
-    """Asks the game, and then its class. Any other game of turns has rivals, and a simultaneous one a team."""
+    """Returns whether a game's agents are one team, by its metadata and then by its class.
+
+    Any other game of turns has rivals, and any other simultaneous one a team.
+    """
     metadata = getattr(game, "metadata", {})
     if "is_cooperative" in metadata:
         return bool(metadata["is_cooperative"])

@@ -15,9 +15,10 @@ from jaxcade.trees import select_rows
 
 
 class Versus(Environment):
-    """A step lasts from one of the learner's decisions to its next. The learner moves on one seat after each game.
+    """This environment gives one seat to the learner, and all the others to a fixed opponent.
 
-    A game that ends before the learner's first turn is passed over.
+    A step lasts from one of the learner's decisions to its next. The learner moves on one seat after each game. A game
+    that ends before the learner's first turn is passed over.
     """
 
     def __init__(self, games: SeatedEnvironment, opponent: Any) -> None:
@@ -54,7 +55,7 @@ class Versus(Environment):
         return np.where(np.isnan(self._scores), totals, self._scores)
 
     def _owe(self, step: Step, is_new: np.ndarray) -> None:
-        """What a new game pays before the learner's first turn goes to that turn."""
+        """Saves what a new game pays before the learner's first turn, so that it goes to that turn."""
         self._owed = (self._owed + step.reward * is_new) * ~step.ended
 
     def _move(self, games: np.ndarray) -> Step:

@@ -32,7 +32,7 @@ from jaxcade.envs.spec import ArraySpec, EnvSpec, Observation, Seats, most_steps
 
 
 class ZooGame:
-    """One game, in the form of `Turn`."""
+    """This adapter plays one PettingZoo game, and reports it in the form of `Turn`."""
 
     def __init__(self, env: Any) -> None:
         if not hasattr(env, "possible_agents"):
@@ -71,7 +71,10 @@ class ZooGame:
         return turn
 
     def _in_turns(self) -> Turn:
-        """An agent is paid as PettingZoo's own loop pays it: by `last`, whenever its turn comes."""
+        """Advances a game of turns to the next agent that can act, and returns that turn.
+
+        An agent is paid as PettingZoo's own loop pays it: by `last`, whenever its turn comes.
+        """
         env, rewards, seen, infos = self.env, Counter[Any](), dict[Any, Any](), dict[Any, Any]()
         while env.agents:
             seen |= {agent: env.observe(agent) for agent in env.agents}
@@ -154,7 +157,7 @@ class Zoo(SeatedEnvironment):
         return step
 
     def _begin(self, game: ZooGame, seed: int | None) -> tuple[Observation, np.ndarray]:
-        """With the observation comes which seats will have acted after the next step."""
+        """Resets a game, and returns its observation and which seats will have acted after the next step."""
         turn = game.reset(seed)
         return self.rows.observation(turn, turn.acting & False), turn.acting
 
@@ -184,7 +187,7 @@ class Zoo(SeatedEnvironment):
 
 
 def builder(name: str, render: bool) -> Callable[..., Any]:
-    """A module's `parallel_env`, or else its `env`."""
+    """Returns a function that builds the game with a module's `parallel_env`, or else its `env`."""
     import_extra("pettingzoo", "pettingzoo")
     try:
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
@@ -204,7 +207,7 @@ def _built(build: Callable[..., Any], render: bool, /, **arguments: Any) -> Any:
 
 
 def _blank(space: Any) -> Any:
-    """What an agent sees before it has joined."""
+    """Returns what an agent sees before it has joined."""
     return space.start if hasattr(space, "start") else jax.tree.map(lambda part: part[0], create_empty_array(space))
 
 

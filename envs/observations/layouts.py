@@ -8,12 +8,12 @@ from gymnasium import spaces
 
 VECTOR = "vector"
 VERSION_1 = "version-1"
-"""In place of all layouts: the rules of files that record none."""
+"""This value stands in place of all layouts, and selects the rules of files that record none."""
 _SMALLEST_BOARD, _SMALLEST_FRAME, _MOST_COLOURS = 5, 32, 4
 
 
 def guess(space: spaces.Box) -> str:
-    """From the shape, the type and the bounds, which are all that every kind of environment tells."""
+    """Guesses an array's layout from its shape, type and bounds, which are all that every kind of environment tells."""
     shape = space.shape
     if len(shape) < 2:
         return VECTOR
@@ -35,7 +35,10 @@ def guess(space: spaces.Box) -> str:
 
 
 def _is_picture(space: spaces.Box, layout: str) -> bool:
-    """As opposed to a table or a stack of vectors, which neither a convolution nor shrinking would suit."""
+    """Returns whether an array is a picture.
+
+    A table or a stack of vectors is not, and neither a convolution nor shrinking would suit it.
+    """
     short, long = sorted(space.shape[layout.index(side)] for side in "hw")
     is_float, has_last_channels = space.dtype.kind == "f", layout.endswith("c")  # type: ignore[union-attr]
     has_shades = space.dtype in (np.uint8, bool) or (space.low.min() == 0 and space.high.max() in (1, 255))
@@ -64,7 +67,10 @@ def fits(layout: str, shape: tuple[int, ...]) -> bool:
 
 
 def parse(text: str, shapes: dict[str, tuple[int, ...]]) -> dict[str, str]:
-    """`chw` for every array that it fits, or `camera=chw,board=vector`. Gives the layout of those that it names."""
+    """Parses a user's text, and returns the layout of each array that it names.
+
+    The text is like `chw`, for every array that this fits, or like `camera=chw,board=vector`.
+    """
     layouts: dict[str, str] = {}
     for entry in text.split(","):
         name, is_named, layout = (word.strip() for word in entry.rpartition("="))

@@ -64,7 +64,7 @@ class Normalized(Environment):
         return step._replace(observation=observation, successor=successor)
 
     def _seen(self, *observations: Observation) -> list[Observation]:
-        """Only the first is counted."""
+        """Normalises some batches of observations. Only the first is added to the statistics."""
         statistics, scaled = jax.device_get(_scaled(self._statistics, *map(without_mask, observations)))
         self._keep(statistics)
         return list(map(with_mask, scaled, map(mask_of, observations)))

@@ -9,19 +9,25 @@ from gymnasium import spaces
 
 MAX_TEXT_BYTES = 1 << 16
 MAX_NUMBERS = 1 << 25
-"""In one observation; a 4K colour picture fits. A damaged file cannot ask for more memory than this."""
+"""One observation may hold this many numbers, so that a damaged file cannot ask for more memory.
+
+A 4K colour picture fits.
+"""
 MOST_BOUNDS = 32
-"""Of an array in an observation, for them to be recorded."""
+"""The bounds of an array in an observation are recorded only if it has at most this many entries."""
 
 
 class OwnSpaces(NamedTuple):
     observation: spaces.Space
     action: spaces.Space
     is_jax: bool
-    """JAX environments' observations were read by other rules than Gymnasium's, where no layout is recorded."""
+    """This flag marks JAX environments, which were read by other rules than Gymnasium's where no layout is recorded."""
 
     def to_json(self) -> dict[str, Any] | None:
-        """Without the bounds of large observations. None if they are too large or too odd to write."""
+        """Returns the spaces as JSON data, without the bounds of large observations.
+
+        It returns None if they are too large or too odd to write.
+        """
         try:
             text = json.dumps({"observation": _dump(self.observation), "action": _dump(self.action, bounds=True)})
         except TypeError:
@@ -40,7 +46,7 @@ class OwnSpaces(NamedTuple):
 
 
 def box(shape: tuple[int, ...], dtype: Any) -> spaces.Box:
-    """With bounds that stand for nothing."""
+    """Returns a `Box` of this shape and type, whose bounds stand for nothing."""
     return spaces.Box(0, 1, shape, dtype)
 
 
@@ -85,7 +91,7 @@ def _space(data: dict[str, Any]) -> spaces.Space:
 
 
 def _numbers(data: dict[str, Any]) -> float:
-    """How many an observation holds, with discrete parts one-hot."""
+    """Returns how many numbers a member of the described space holds, with discrete parts one-hot."""
     if "parts" in data:
         return sum(map(_numbers, data["parts"]))
     return abs(math.prod(map(float, data["shape"])) if "shape" in data else np.sum(data["n"], dtype=float))

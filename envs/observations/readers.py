@@ -19,29 +19,32 @@ from jaxcade.masks import without_mask
 
 class Reading(NamedTuple):
     batch: Observation
-    """Has a leading axis, even for one observation."""
+    """The batch has a leading axis, even for one observation."""
     is_batch: bool
     is_stack: bool = False
-    """Whether each observation is a whole stack of frames."""
+    """This flag says whether each observation is a whole stack of frames."""
 
 
 class Reader(ABC):
-    """Checks observations, and then converts them where training did: on the host or on the device."""
+    """A reader checks observations, and then converts them where training did: on the host or on the device."""
 
     @abstractmethod
     def read(self, observation: Observation, count: int | None) -> Reading:
-        """Takes one observation or a batch. `count` is the number of environments, if the caller has shown it."""
+        """Checks and reads one observation or a batch.
+
+        `count` is the number of environments, if the caller has shown it.
+        """
 
     def on_host(self, reading: Reading) -> Observation:
         return reading.batch
 
     def on_device(self, batch: Observation) -> Observation:
-        """The rest of the conversion, which can be traced."""
+        """Does the rest of the conversion, which can be traced."""
         return batch
 
 
 class SpaceReader(Reader):
-    """Checks observations against a space. `advice` ends the message about one that does not fit."""
+    """This reader checks observations against a space. `advice` ends the message about one that does not fit."""
 
     def __init__(self, observer: Observer, spec: EnvSpec, advice: str = "") -> None:
         self.observer, self._space, self._advice = observer, observer.space, advice
@@ -60,7 +63,10 @@ class SpaceReader(Reader):
 
     @classmethod
     def of_declared_space(cls, space: spaces.Space | None, spec: EnvSpec, advice: str = "") -> "SpaceReader":
-        """For JAX weights that record no layout. Without a `space`, it takes what is in the network's form already."""
+        """Builds a reader for JAX weights that record no layout.
+
+        Without a `space`, it takes what is in the network's form already.
+        """
         boxes = spec.map_parts(lambda part: box(part.shape, part.dtype))
         space = space_of(boxes) if space is None else space
         parts = boxes if isinstance(boxes, dict) else {"": boxes}
@@ -90,7 +96,7 @@ class SpaceReader(Reader):
 
 
 class NormalizingReader(Reader):
-    """Reads a game's raw observations, and does to them what Gymnasium's `NormalizeObservation` did in training."""
+    """This reader does to a game's raw observations what Gymnasium's `NormalizeObservation` did in training."""
 
     def __init__(self, reader: Reader, statistics: dict[str, str]) -> None:
         self._reader, self._statistics = reader, statistics
@@ -107,7 +113,10 @@ class NormalizingReader(Reader):
 
 
 def exactly(array: np.ndarray, dtype: Any) -> np.ndarray:
-    """As that type. Frames that were scaled from 0 to 1 would otherwise turn black as bytes, with no message."""
+    """Casts an array to a type, and raises if the type cannot hold its values.
+
+    Frames that were scaled from 0 to 1 would otherwise turn black as bytes, with no message.
+    """
     if array.dtype.kind not in "biuf":
         raise ValueError("values that are not numbers")
     if array.dtype.kind == "f" and not np.isfinite(array).all():
@@ -119,7 +128,10 @@ def exactly(array: np.ndarray, dtype: Any) -> np.ndarray:
 
 
 def _batch_of(space: Any, value: Any, leading: set[tuple[int, ...]]) -> Observation:
-    """Adds to `leading` the axes that each array has in front of its space's. An error says what `value` is."""
+    """Checks a value against a space, and returns it as a batch.
+
+    It adds to `leading` the axes that each array has in front of its space's. An error says what `value` is.
+    """
     if isinstance(space, spaces.Dict):
         if not (isinstance(value, Mapping) and value.keys() >= space.keys()):
             raise ValueError(_sketch(value))
@@ -144,7 +156,10 @@ def _batch_of(space: Any, value: Any, leading: set[tuple[int, ...]]) -> Observat
 
 
 def _as_observed(space: spaces.Space, part: spaces.Box) -> spaces.Space:
-    """JAX suites often declare other shapes and types than they give, and training went by what they gave."""
+    """Returns the space that one part of an observation really had in training.
+
+    JAX suites often declare other shapes and types than they give, and training went by what they gave.
+    """
     if isinstance(space, spaces.Discrete):
         return space
     declared = space.shape or ()

@@ -27,13 +27,13 @@ def screen_spec(screen: str, frame_skip: int = 4) -> ArraySpec:
 
 
 def crop_legacy(pictures: np.ndarray, shape: tuple[int, ...] = (84, 84)) -> np.ndarray:
-    """The `legacy` screen of (..., 210, 160) pictures."""
+    """Returns the `legacy` screen of (..., 210, 160) pictures."""
     rows, columns = (np.arange(size) * 160 // size for size in shape)
     return pictures.take(33 + rows, -2).take(columns, -1)
 
 
 def crop_early(pictures: np.ndarray) -> np.ndarray:
-    """The `early` screen of (..., 210, 160) pictures."""
+    """Returns the `early` screen of (..., 210, 160) pictures."""
     return pictures[..., 25:197:2, ::2] / np.float32(255)
 
 
@@ -42,11 +42,11 @@ CROPS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "legacy": crop_legacy,
     "early": crop_early,
 }
-"""The screens that are cut from one picture."""
+"""This maps each screen that is cut from one picture to the function that cuts it."""
 
 
 def frames_of(pictures: np.ndarray, screen: str, shape: tuple[int, ...]) -> np.ndarray:
-    """A frame for each of a console's successive pictures but the first, which is only there to be pooled."""
+    """Returns a frame for each of a console's successive pictures but the first, which is only there to be pooled."""
     if screen == "pooled":
         return shrink(np.maximum(pictures[:-1], pictures[1:]), shape)
     if screen == "legacy":
@@ -55,7 +55,7 @@ def frames_of(pictures: np.ndarray, screen: str, shape: tuple[int, ...]) -> np.n
 
 
 def grey(pictures: np.ndarray) -> np.ndarray:
-    """From (..., 3) colours to the emulator's own shades. (..., 1) is grey already."""
+    """Converts (..., 3) colours to the emulator's own shades of grey. (..., 1) is grey already."""
     return pictures[..., 0] if pictures.shape[-1] == 1 else np.rint(pictures @ _LUMINANCE).astype(np.uint8)
 
 
@@ -73,7 +73,7 @@ def shrink(images: Any, shape: tuple[int, ...], keeps_traces: bool = False) -> A
 
 
 def picture_of(observations: Observation, env_id: str) -> np.ndarray:
-    """The first copy's image, as (H, W, 3) bytes for people."""
+    """Returns the first copy's image, as (H, W, 3) bytes for people."""
     parts = observations.values() if isinstance(observations, dict) else [observations]
     if not (images := [part[0] for part in parts if part.ndim > 2]):
         raise ValueError(f"{env_id} has neither an rgb_array render mode nor an image to show")
@@ -85,7 +85,7 @@ def picture_of(observations: Observation, env_id: str) -> np.ndarray:
 
 @functools.cache
 def _overlaps(old: int, new: int) -> np.ndarray:
-    """(new, old): the share of each new pixel that each old pixel covers."""
+    """Returns a (new, old) matrix with the share of each new pixel that each old pixel covers."""
     edges = np.linspace(0, old, new + 1)[:, None]
     covered = np.diff(np.clip(edges - np.arange(old), 0, 1), axis=0)
     return (covered * new / old).astype(np.float32)

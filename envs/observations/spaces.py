@@ -13,24 +13,24 @@ from jaxcade.envs.spec import ArraySpec, EnvSpec, Observation
 from jaxcade.masks import without_mask
 
 LARGEST_SIDE = 128
-"""Larger images are shrunk to the area of an Atari frame, or replay and network would crawl."""
+"""Images larger than a square of this side are shrunk to an Atari frame's area, or replay and network would crawl."""
 _ATARI_AREA = 84 * 84
 ONE_HOT = "one-hot"
 
 Layout = str | dict[str, str] | None
-"""A user's text, `VERSION_1`, or each array's layout as weights record it. What it leaves out is guessed."""
+"""A layout is a user's text, `VERSION_1`, or each array's layout as weights record it. Any gaps are guessed."""
 
 
 class Part(NamedTuple):
-    """How one array of an observation is read."""
+    """A part says how one array of an observation is read."""
 
     space: Any
     layout: str
     dtype: str
     size: tuple[int, int] | None = None
-    """What a picture is shrunk to."""
+    """A picture is shrunk to this height and width, if they are given."""
     keeps_traces: bool = True
-    """Whether shrinking spares what would round to black."""
+    """This flag says whether shrinking spares what would round to black."""
 
     def __call__(self, batch: Any) -> Any:
         if self.layout == ONE_HOT:
@@ -74,7 +74,7 @@ class Part(NamedTuple):
 
 
 class Observer:
-    """Nested spaces become one flat dict, discrete ones one-hot vectors, and pictures channels-last.
+    """An observer turns nested spaces into one flat dict, makes discrete ones one-hot, and puts channels last.
 
     `is_jax` matters only to `VERSION_1`, which had other rules for JAX environments.
     """
@@ -94,12 +94,15 @@ class Observer:
             given = layouts.parse(layout, shapes) if isinstance(layout, str) else layout or {}
             self.parts = {name: _part(leaf, given.get(name)) for name, leaf in own.items()}
         self.layout = None if layout == VERSION_1 else {name: self.parts[name].layout for name in own}
-        """As weights record it."""
+        """This is the layout of each array, as weights record it."""
         self._is_nested = isinstance(space, spaces.Dict | spaces.Tuple)
 
     @classmethod
     def like(cls, known: EnvSpec, space: spaces.Space, is_jax: bool) -> Self | None:
-        """One that reads `space` as was done for some weights or a dataset, if that gives the shapes that they know."""
+        """Builds an observer that reads `space` as was done for some weights or a dataset.
+
+        It returns None unless that gives the shapes that they know.
+        """
         observer = cls(space, known.layout or VERSION_1, is_jax)
         seen = without_mask(known.observation)
         parts = seen if isinstance(seen, dict) else {"": seen}
@@ -118,22 +121,22 @@ class Observer:
 
     @property
     def rules(self) -> tuple[Any, ...]:
-        """Two observers of one space with equal rules give equal results."""
+        """Returns how each part is read. Two observers of one space with equal rules give equal results."""
         return tuple(
             (part.layout, part.dtype, part.size and (*part.size, part.keeps_traces)) for part in self.parts.values()
         )
 
     def __call__(self, batch: Any) -> Observation:
-        """Takes an observation whose arrays have an axis of environments in front, and gives new arrays."""
+        """Converts an observation whose arrays have an axis of environments in front, and returns new arrays."""
         return self._structured({name: part(pick(batch, self._paths[name])) for name, part in self.parts.items()})
 
     def inverse(self, observation: Observation) -> Any:
-        """Returns the environment's own batch, from what it gave for that."""
+        """Returns the environment's own batch, from the frames and vectors that this observer made of it."""
         parts = observation if self._is_nested else {"": observation}
         return map_leaves(lambda path, _: self.parts[part_name(path)].inverse(parts[part_name(path)]), self.space)
 
     def has_strays(self, observation: Observation) -> Any:
-        """For each row of what it gave, whether a discrete part was outside its space."""
+        """Returns, for each row of a converted observation, whether a discrete part was outside its space."""
         parts, found = observation if self._is_nested else {"": without_mask(observation)}, False
         for name, part in self.parts.items():
             if part.layout == ONE_HOT and parts[name].dtype == np.uint8:  # and so has not been normalised since
@@ -155,7 +158,7 @@ def leaves(space: spaces.Space, path: tuple[Any, ...] = ()) -> list[tuple[tuple[
 
 
 def without_text(space: spaces.Space) -> spaces.Space:
-    """A `Dict` without its parts that are text, such as MiniGrid's mission."""
+    """Returns a space without the parts of a `Dict` that are text, such as MiniGrid's mission."""
     if not isinstance(space, spaces.Dict):
         return space
     return spaces.Dict([(key, without_text(part)) for key, part in space.items() if not _is_text(part)])
@@ -166,7 +169,7 @@ def _is_text(space: spaces.Space) -> bool:
 
 
 def map_leaves(function: Any, space: spaces.Space, path: tuple[Any, ...] = ()) -> Any:
-    """Dicts and tuples in the space's structure, with `function(path, leaf)` for each leaf."""
+    """Returns dicts and tuples in the space's structure, with `function(path, leaf)` for each leaf."""
     if isinstance(space, spaces.Dict):
         return {key: map_leaves(function, child, (*path, key)) for key, child in space.items()}
     if isinstance(space, spaces.Tuple):
@@ -175,7 +178,7 @@ def map_leaves(function: Any, space: spaces.Space, path: tuple[Any, ...] = ()) -
 
 
 def space_of(parts: Any) -> spaces.Space:
-    """From dicts and tuples of spaces, in their order."""
+    """Builds one space from dicts and tuples of spaces, and keeps their order."""
     if isinstance(parts, dict):
         return spaces.Dict([(key, space_of(part)) for key, part in parts.items()])
     return spaces.Tuple(map(space_of, parts)) if isinstance(parts, tuple) else parts
@@ -196,14 +199,14 @@ def is_discrete(space: spaces.Space) -> bool:
 
 
 def one_hot(space: Any, batch: Any) -> Any:
-    """A row of truths for each member of a batch from a discrete space."""
+    """Returns a one-hot row of booleans for each member of a batch from a discrete space."""
     sizes = choices_of(space).ravel()
     values = np.concatenate([np.arange(size) for size in sizes]) + np.repeat(space.start, sizes)
     return batch.reshape(len(batch), -1).repeat(sizes, 1) == values
 
 
 def outside(space: Any, values: np.ndarray) -> np.ndarray:
-    """Those that a discrete space does not have."""
+    """Returns those of the values that a discrete space does not have."""
     return values[(values < space.start) | (values - space.start >= choices_of(space))]
 
 

@@ -12,17 +12,17 @@ from gymnasium.vector import VectorWrapper
 
 MAX_NUMBERS = 1 << 20
 _GYMNASIUMS = "NormalizeObservation."
-"""Begins the names of the statistics that Gymnasium's own wrapper keeps."""
+"""This prefix begins the names of the statistics that Gymnasium's own wrapper keeps."""
 _OUTERMOST_EPSILON = f"{_GYMNASIUMS}outermost_epsilon"
 _NORMALIZERS = wrappers.NormalizeObservation, wrappers.vector.NormalizeObservation
 _KNOWN_PACKAGES = "gymnasium.", "jaxcade.", "minigrid.", "stable_baselines3."
 
 Statistics = dict[str, str]
-"""Each statistic by its name, as the base64 of a safetensors file with that one array."""
+"""This type maps each statistic's name to the base64 of a safetensors file with that one array."""
 
 
 class LearningWrappers:
-    """Those of one environment's wrappers that may learn: Gymnasium's `NormalizeObservation`, and a user's own."""
+    """This holds one environment's wrappers that may learn: Gymnasium's `NormalizeObservation`, and a user's own."""
 
     def __init__(self, env: Any) -> None:
         layers = list(_layers(env))
@@ -138,7 +138,7 @@ def _is_plain_object(value: Any) -> bool:
 
 
 def _is_numeric(value: Any) -> bool:
-    """A large array of whole numbers is a picture, and no statistic."""
+    """Returns whether a value may be a statistic. A large array of whole numbers is a picture, and so is not."""
     if isinstance(value, np.ndarray | np.generic):
         return value.dtype.kind == "f" or (value.dtype.kind in "iu" and value.size <= 4096)
     return type(value) in (int, float)

@@ -24,7 +24,10 @@ class _Barrier(NamedTuple):
             sketch.line(self.name, (left, ahead), (right, ahead), self.height, self.thickness)
 
     def with_a_way(self, sketch: Sketch, reach: float, ahead: float, side: int) -> None:
-        """From -`reach` to `reach`. The agent comes from behind it if `side` is -1, and from ahead of it if 1."""
+        """Adds the barrier from -`reach` to `reach`, with one way through it.
+
+        The agent comes from behind it if `side` is -1, and from ahead of it if 1.
+        """
         ways = ["gap", "gap", "bridge", "heat"] if self.name.endswith("Zone") else ["gap", "block", "block", "tunnel"]
         way = sketch.any_of(*ways, *["ramp"] * 2 * (0 < self.height <= 3))
         half = min(sketch.any_of(sketch.between(1.3, 2.5), sketch.between(1.5, 3.5), reach), reach, 5)
@@ -52,7 +55,7 @@ class _Barrier(NamedTuple):
             sketch.add(sketch.any_of("LightBlock", "HeavyBlock"), size, at)
 
     def pen(self, sketch: Sketch, half: float, side: int) -> None:
-        """Round the origin, with `half` free on each side of it, and its way in behind."""
+        """Adds a pen round the origin, with `half` free on each side of the origin, and the way in behind it."""
         for _ in range(3):
             sketch.turn_origin(90)
             self.shut(sketch, -half - self.thickness, half, -half - self.thickness / 2)
@@ -62,7 +65,7 @@ class _Barrier(NamedTuple):
 
 
 def crossing(sketch: Sketch) -> None:
-    """A barrier parts the agent from the food."""
+    """Draws an arena in which a barrier parts the agent from the food."""
     ahead = sketch.between(-7, 9)
     _Barrier.drawn(sketch).with_a_way(sketch, MIDDLE, ahead, -1)
     right = sketch.between(-17, 17)
@@ -71,7 +74,7 @@ def crossing(sketch: Sketch) -> None:
 
 
 def zigzag(sketch: Sketch) -> None:
-    """Barriers one behind another, which are open at opposite ends."""
+    """Draws barriers one behind another, which are open at opposite ends."""
     barrier, count, side = _Barrier.drawn(sketch), len(sketch.some(2, 4)), sketch.any_of(-1, 1)
     for place in range(count):
         end = side * (-1) ** place * sketch.between(-2, 16)
@@ -83,7 +86,7 @@ def zigzag(sketch: Sketch) -> None:
 
 
 def break_in(sketch: Sketch) -> None:
-    """The food is in a pen."""
+    """Draws an arena in which the food is in a pen."""
     barrier, half = _Barrier.drawn(sketch), sketch.between(2.5, 6)
     outside = half + barrier.thickness
     sketch.move_origin(min(outside + 7, MIDDLE))
@@ -95,7 +98,7 @@ def break_in(sketch: Sketch) -> None:
 
 
 def break_out(sketch: Sketch) -> None:
-    """The agent is in a pen."""
+    """Draws an arena in which the agent is in a pen."""
     barrier, half = _Barrier.drawn(sketch), sketch.between(4, 8)
     outside = half + barrier.thickness
     sketch.move_origin(min(outside + 8, MIDDLE))
@@ -106,7 +109,7 @@ def break_out(sketch: Sketch) -> None:
 
 
 def round_the_end(sketch: Sketch) -> None:
-    """Food straight ahead, behind a straight or a bent barrier."""
+    """Draws food straight ahead, behind a straight or a bent barrier."""
     sketch.move_origin(16)
     barrier, bend = _Barrier.drawn(sketch), sketch.any_of(0, sketch.between(-50, 50))
     for side in -1, 1:

@@ -7,7 +7,7 @@ from jaxcade.envs.arena.tasks.sketch import BLUE, MIDDLE, PINK, Sketch, towards
 
 
 def two_bays(sketch: Sketch) -> None:
-    """A wall parts two rewards, which differ."""
+    """Draws two rewards that differ, with a wall between them."""
     depth = sketch.between(5, 14)
     sketch.add("Wall", (sketch.between(0.5, 2), sketch.between(1, 5), 19), (0, 10.4))
     for side in sketch.rng.permutation([-1, 1]).tolist():
@@ -17,7 +17,7 @@ def two_bays(sketch: Sketch) -> None:
 
 
 def largest(sketch: Sketch) -> None:
-    """Green food of several sizes, ahead of the agent or anywhere."""
+    """Draws green food of several sizes, ahead of the agent or anywhere."""
     back, is_ahead = sketch.between(5, 19), sketch.chance(0.7)
     angles = sketch.rng.permutation([-20, 0, 20]).tolist()
     for size, angle in zip(_unequal_sizes(sketch, len(sketch.some(2, 3))), angles, strict=False):
@@ -28,7 +28,7 @@ def largest(sketch: Sketch) -> None:
 
 
 def fork(sketch: Sketch) -> None:
-    """A Y-maze. One arm has the better reward, and the other a lesser one, a red one or none."""
+    """Draws a Y-maze. One arm has the better reward, and the other a lesser one, a red one or none."""
     tip, spread, width = sketch.between(-8, 4), sketch.between(12, 35), sketch.between(5, 9)
     name = sketch.any_of("Wall", "Wall", "Wall", "WallTransparent")
     height, is_fenced, length = (
@@ -56,7 +56,7 @@ def fork(sketch: Sketch) -> None:
 
 
 def out_of_reach(sketch: Sketch) -> None:
-    """Large food that cannot be had, and smaller food that can."""
+    """Draws large food that cannot be had, and smaller food that can."""
     sketch.move_origin(6)
     half, height = sketch.between(2.5, 5), sketch.between(1, 5)
     sketch.meal(largest=2)
@@ -72,7 +72,7 @@ def out_of_reach(sketch: Sketch) -> None:
 
 
 def worth_the_wait(sketch: Sketch) -> None:
-    """Green food is at hand, and better food is rolling down a raised slope."""
+    """Draws green food that is at hand, and better food that is rolling down a raised slope."""
     sketch.turn_origin(sketch.between(-15, 15))
     side, ahead, length = sketch.any_of(-1, 1), sketch.between(2, 13), sketch.between(8, 22)
     height, rise, back = sketch.between(0.5, 3), length * sketch.between(0.07, 0.15), sketch.between(10, 18)
@@ -88,7 +88,7 @@ def worth_the_wait(sketch: Sketch) -> None:
 
 
 def more_or_fewer(sketch: Sketch) -> None:
-    """The agent must choose a side for good, and a pass takes all of the larger heap."""
+    """Draws two heaps of food. The agent must choose a side for good, and a pass takes all of the larger heap."""
     ahead, size = sketch.between(0, 10), sketch.any_of(1, 1, 1.5)
     away, counts = forced_choice(sketch, ahead), sketch.rng.choice(6, 2, replace=False).tolist()
     for side, count in zip((-1, 1), counts, strict=True):
@@ -99,7 +99,7 @@ def more_or_fewer(sketch: Sketch) -> None:
 
 
 def four_heaps(sketch: Sketch) -> None:
-    """The agent starts where two platforms cross, with a heap of food in each quarter."""
+    """Draws two platforms that cross where the agent starts, with a heap of food in each quarter."""
     height, width, size = sketch.between(0.5, 1.5), sketch.between(1, 3), sketch.between(1, 1.5)
     sketch.add("Wall", (width, height, SIDE), (0, 0), colour=BLUE)
     for side in -1, 1:
@@ -129,6 +129,6 @@ def forced_choice(sketch: Sketch, ahead: float) -> float:
 
 
 def _unequal_sizes(sketch: Sketch, count: int) -> list[float]:
-    """The largest is first, and any other is too small to pass."""
+    """Returns random sizes of food. The largest is first, and any other is too small to pass."""
     size = sketch.between(1.5, 4)
     return [size, *(sketch.between(0.5, size - 1) for _ in range(count - 1))]

@@ -36,7 +36,7 @@ def chase(sketch: Sketch) -> None:
 
 
 def crumb(sketch: Sketch) -> None:
-    """Small food, often by the fence or in a corner."""
+    """Draws small food, often by the fence or in a corner."""
     size = sketch.between(0.5, 1)
     edge = MIDDLE - size / 2 - sketch.between(0, 1)
     at = sketch.any_of(None, (edge, edge), (edge, sketch.between(-edge, edge)))
@@ -45,7 +45,7 @@ def crumb(sketch: Sketch) -> None:
 
 
 def feast(sketch: Sketch) -> None:
-    """Much yellow food, which green food would cut short."""
+    """Draws much yellow food, and perhaps green or red goals that would cut the meal short."""
     size, name = sketch.between(0.5, 2), "GoodGoalMulti" + "Bounce" * sketch.chance(0.2)
     for _ in sketch.some(2, 10):
         sketch.ball(name, size)
@@ -56,7 +56,7 @@ def feast(sketch: Sketch) -> None:
 
 
 def downhill(sketch: Sketch) -> None:
-    """Food drops onto a ramp, and rolls away."""
+    """Draws food that drops onto a ramp, and rolls away."""
     sketch.move_origin(7)
     height = sketch.between(1, 5)
     sketch.add("Ramp", (sketch.between(2, 8), height, sketch.between(4, 10)), (0, 0), colour=PINK)
@@ -64,7 +64,7 @@ def downhill(sketch: Sketch) -> None:
 
 
 def guarded(sketch: Sketch) -> None:
-    """Red goals in an arc round the food."""
+    """Draws red goals in an arc round the food."""
     sketch.move_origin(9)
     size, radius = sketch.between(1, 4), sketch.between(4, 7)
     apart = math.degrees((1.42 * size + sketch.between(0, 2)) / radius)
@@ -74,7 +74,7 @@ def guarded(sketch: Sketch) -> None:
 
 
 def lights_out(sketch: Sketch) -> None:
-    """The food is in view at first, and then it is dark for a long time or for good."""
+    """Draws food that is in view at first, before it goes dark for a long time or for good."""
     sketch.turn_origin(sketch.between(-40, 40))
     back, ahead = sketch.between(3, 17), sketch.between(2, 14)
     sketch.viewer((0, -back))

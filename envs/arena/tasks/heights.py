@@ -7,7 +7,7 @@ from jaxcade.envs.arena.tasks.sketch import BLUE, MIDDLE, PINK, Sketch
 
 
 def ramp(sketch: Sketch) -> None:
-    """Food on a platform, with ramps up to it."""
+    """Draws food on a platform, with ramps up to it."""
     sketch.move_origin(13)
     width, height, length = sketch.between(3, 8), sketch.between(0.5, 2.5), sketch.between(3, 6)
     sketch.add("Wall", (width, height, width), (0, 0), colour=sketch.any_of(BLUE, None))
@@ -19,7 +19,7 @@ def ramp(sketch: Sketch) -> None:
 
 
 def lookout(sketch: Sketch) -> None:
-    """The agent starts on a platform that parts the arena, and cannot get back."""
+    """Draws a platform that parts the arena. The agent starts on it, and cannot get back once it has left."""
     height = sketch.between(0.6, 2)
     sketch.add("Wall", (sketch.between(1, 3), height, SIDE), (0, 0), colour=BLUE)
     for side in sketch.rng.permutation([-1, 1]).tolist()[: len(sketch.some(1, 2))]:
@@ -29,7 +29,7 @@ def lookout(sketch: Sketch) -> None:
 
 
 def table(sketch: Sketch) -> None:
-    """Food on a platform that has one ramp. Another may have none of either."""
+    """Draws food on a platform that has one ramp. There may be a second platform, with no food and perhaps no ramp."""
     height, tables = sketch.between(0.5, 3.5), len(sketch.some(1, 2))
     for index in range(tables):
         width, depth, ahead = sketch.between(2.5, 12), sketch.between(2.5, 8), sketch.between(-4, 15)
@@ -48,7 +48,7 @@ def table(sketch: Sketch) -> None:
 
 
 def walkway(sketch: Sketch) -> None:
-    """A raised way with a bend, which the agent climbs onto or starts on, perhaps over a death zone."""
+    """Draws a raised way with a bend, which the agent climbs onto or starts on, perhaps over a death zone."""
     height, width, side = sketch.between(0.5, 3), sketch.between(2.5, 6), sketch.any_of(-1, 1)
     back, ahead, reach = sketch.between(0, 9), sketch.between(4, 16), sketch.between(3, 14)
     sketch.add("Wall", (width, height, back + ahead), (0, (ahead - back) / 2), colour=BLUE)
@@ -63,7 +63,7 @@ def walkway(sketch: Sketch) -> None:
 
 
 def terraces(sketch: Sketch) -> None:
-    """Food on a platform that stands on another."""
+    """Draws food on a platform that stands on another."""
     low, high, front = sketch.between(0.5, 2), sketch.between(0.5, 2), sketch.between(-6, 2)
     reach = sketch.any_of(MIDDLE, sketch.between(8, 15))
     sketch.platform((2 * reach, low, MIDDLE - front), (0, (MIDDLE + front) / 2))
@@ -76,7 +76,7 @@ def terraces(sketch: Sketch) -> None:
 
 
 def tower(sketch: Sketch) -> None:
-    """The agent starts high up, and must come down clear of anything red."""
+    """Draws a tower on which the agent starts, and from which it must come down clear of anything red."""
     sketch.move_origin(8)
     height, width = sketch.between(1, 8), sketch.between(2, 8)
     sketch.platform((width, height, width), (0, 0))

@@ -6,7 +6,7 @@ from jaxcade.envs.arena.tasks.sketch import BLUE, MIDDLE, PINK, Sketch
 
 
 def falls_out_of_sight(sketch: Sketch) -> None:
-    """Food drops behind one of two screens, and the agent must choose a side for good."""
+    """Draws food that drops behind one of two screens. The agent must choose a side for good."""
     height, ahead, side = sketch.between(2.5, 4), sketch.between(3, 11), sketch.any_of(-1, 1)
     away = forced_choice(sketch, ahead)
     for right in -away, away:
@@ -15,7 +15,7 @@ def falls_out_of_sight(sketch: Sketch) -> None:
 
 
 def rolls_out_of_sight(sketch: Sketch) -> None:
-    """Food rolls behind one of two screens, and on to the fence and back."""
+    """Draws food that rolls behind one of two screens, and on to the fence and back."""
     height, ahead, side = sketch.between(2.5, 4), sketch.between(5, 12), sketch.any_of(-1, 1)
     gap = sketch.between(3, 6)
     for right in -1, 1:
@@ -25,7 +25,7 @@ def rolls_out_of_sight(sketch: Sketch) -> None:
 
 
 def rolls_off_the_divide(sketch: Sketch) -> None:
-    """Food leaves the middle for one side, behind a screen, and the agent must choose that side for good."""
+    """Draws food that leaves the middle for one side, behind a screen. The agent must choose that side for good."""
     height, ahead, side = sketch.between(0.5, 1.5), sketch.between(2, 11), sketch.any_of(-1, 1)
     tall, gap, end = sketch.between(3, 6), sketch.between(3, 5), sketch.between(12, 16)
     sketch.add("Wall", (2, height, SIDE), (0, 0), colour=BLUE)
@@ -41,7 +41,10 @@ def rolls_off_the_divide(sketch: Sketch) -> None:
 
 
 def screens_fall(sketch: Sketch) -> None:
-    """Screens drop in front of the food and of an empty or a lesser place, and the agent must choose for good."""
+    """Draws screens that drop in front of the food and of an empty or a lesser place.
+
+    The agent must choose a side for good.
+    """
     ahead, width, height = sketch.between(0, 10), sketch.between(4, 7), sketch.between(2.5, 4)
     away, side, drop = forced_choice(sketch, ahead), sketch.any_of(-1, 1), sketch.between(2, 12)
     for right in -away, away:
@@ -55,7 +58,10 @@ def screens_fall(sketch: Sketch) -> None:
 
 
 def only_one_hiding_place(sketch: Sketch) -> None:
-    """One side can be seen to be empty, and the agent must choose a side for good."""
+    """Draws food behind a screen, while the other side can be seen to be empty.
+
+    The agent must choose a side for good.
+    """
     ahead, height, side = sketch.between(0, 10), sketch.between(2.5, 5), sketch.any_of(-1, 1)
     away, width = forced_choice(sketch, ahead), sketch.between(4, 7)
     sketch.wall((width, height, 0.5), (side * away, ahead), glass=0)
@@ -67,7 +73,7 @@ def only_one_hiding_place(sketch: Sketch) -> None:
 
 
 def huts(sketch: Sketch) -> None:
-    """Screens or huts that face away from the agent. The food is in one, and may be seen to fall into it."""
+    """Draws screens or huts that face away from the agent. The food is in one, and may be seen to fall into it."""
     count, height, walls = len(sketch.some(1, 4)), sketch.between(2, 6), sketch.any_of(1, 1, 3)
     half, ahead, full = sketch.between(1.8, min(6, 14 / count)), sketch.between(-2, 12), sketch.rng.integers(count)
     for index in range(count):
@@ -81,7 +87,7 @@ def huts(sketch: Sketch) -> None:
 
 
 def pits(sketch: Sketch) -> None:
-    """Food drops into one of two pits in a raised floor. There is no way out of either."""
+    """Draws food that drops into one of two pits in a raised floor. There is no way out of either."""
     height, ahead, half = sketch.between(1.2, 3), sketch.between(-4, 8), sketch.between(1.5, 4)
     away, back, colour = half + sketch.between(0.5, 4), sketch.between(14, 19), sketch.any_of(BLUE, None)
     for start, end in (-MIDDLE, ahead - half), (ahead + half, MIDDLE):

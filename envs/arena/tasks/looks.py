@@ -6,7 +6,7 @@ from jaxcade.envs.arena.tasks.sketch import MIDDLE, PINK, Sketch
 
 
 def paint_fence(sketch: Sketch) -> None:
-    """Walls of any colour just inside the fence."""
+    """Adds walls of a random colour just inside the fence."""
     colour, height = sketch.any_colour(), sketch.between(2, 10)
     for x, z, rotation in (
         (MIDDLE, 0.05, 0),
@@ -20,7 +20,7 @@ def paint_fence(sketch: Sketch) -> None:
 
 
 def paint_floor(sketch: Sketch) -> None:
-    """A thin wall of any colour under everything, unless it would cover a zone."""
+    """Lays a thin wall of a random colour under everything, unless it would cover a zone."""
     items, thickness = sketch.plan.items, 0.1
     if any(item.name.endswith("Zone") for item in items):
         return
@@ -33,7 +33,7 @@ def paint_floor(sketch: Sketch) -> None:
 
 
 def repaint(sketch: Sketch) -> None:
-    """Each wall, ramp and tunnel gets a colour of its own."""
+    """Gives each wall, ramp and tunnel a colour of its own."""
     for item in sketch.plan.items:
         item.colors = [sketch.any_colour() for _ in item.colors]
 

@@ -18,7 +18,7 @@ def clutter(sketch: Sketch) -> None:
 
 
 def detour(sketch: Sketch) -> None:
-    """Food behind a wall, or in a pen that is open on one side."""
+    """Draws food behind a wall, or in a pen that is open on one side."""
     sketch.move_origin(10)
     width, depth, height, glass = sketch.between(4, 12), sketch.between(4, 8), sketch.between(1, 5), sketch.chance(0.6)
     sketch.wall((width + 1, height, 0.5), (0, -depth / 2 - 0.25), glass)
@@ -28,7 +28,7 @@ def detour(sketch: Sketch) -> None:
 
 
 def rooms(sketch: Sketch) -> None:
-    """Walls across the arena, each with a door, which a block may stand in."""
+    """Draws walls across the arena, each with a door, which a block may stand in."""
     for ahead in sketch.any_of([0], [0], [-7, 7]):
         door, half, height = sketch.between(-16, 16), sketch.between(1.5, 3.5), sketch.between(1, 6)
         glass = sketch.chance(0.3)
@@ -41,7 +41,7 @@ def rooms(sketch: Sketch) -> None:
 
 
 def corridors(sketch: Sketch) -> None:
-    """Narrow arms that meet in the middle, with food at the end of one."""
+    """Draws narrow arms that meet in the middle, with food at the end of one or two."""
     half, length, height = sketch.between(1.5, 4), sketch.between(8, 15), sketch.between(1, 5)
     glass = sketch.chance(0.15)
     for right, ahead in (-1, -1), (-1, 1), (1, -1), (1, 1):
@@ -66,7 +66,7 @@ def tunnel(sketch: Sketch) -> None:
 
 
 def maze(sketch: Sketch) -> None:
-    """A grid of cells, with just enough walls left out to join them all."""
+    """Draws a grid of cells, with just enough walls left out to join them all."""
     cells, height, glass = sketch.any_of(2, 3, 3, 4), sketch.between(1, 6), sketch.chance(0.2)
     side, groups = SIDE / cells, {(x, z): {(x, z)} for x in range(cells) for z in range(cells)}
     pairs = [(a, b) for a in groups for b in groups if a < b and math.dist(a, b) == 1]
@@ -81,7 +81,7 @@ def maze(sketch: Sketch) -> None:
 
 
 def thicket(sketch: Sketch) -> None:
-    """Many pillars, short walls or loose things."""
+    """Draws many pillars, short walls or loose things."""
     kinds = sketch.any_of(["Wall"], ["Wall"], ["Wall", "WallTransparent"], ["LightBlock", "HeavyBlock", "Wall", "Ramp"])
     widest, height = sketch.between(2, 12), sketch.between(1, 8)
     for _ in sketch.some(5, 13):
@@ -93,7 +93,7 @@ def thicket(sketch: Sketch) -> None:
 
 
 def radial_maze(sketch: Sketch) -> None:
-    """Arms round a hub, with yellow food at the end of most."""
+    """Draws arms round a hub, with yellow food at the end of most."""
     arms, height, name = len(sketch.some(3, 8)), sketch.between(1, 5), sketch.any_of(*["Wall"] * 4, "WallTransparent")
     hub, reach, size = sketch.between(0.7 * arms, 8), sketch.between(12, 18), sketch.between(1, 2)
     sketch.turn_origin(sketch.any_of(0, 180 / arms))
@@ -108,7 +108,7 @@ def radial_maze(sketch: Sketch) -> None:
 
 
 def t_maze(sketch: Sketch) -> None:
-    """Narrow corridors, with the food round a corner or two."""
+    """Draws narrow corridors, with the food round a corner or two."""
     half, height, ahead = sketch.between(1.5, 4), sketch.between(1, 6), sketch.between(-2, 10)
     name, reach = sketch.any_of(*["Wall"] * 4, "WallTransparent"), sketch.between(half + 6, MIDDLE)
     sketch.line(name, (-MIDDLE, ahead + 2 * half), (MIDDLE, ahead + 2 * half), height, 0.5)

@@ -4,7 +4,7 @@ from jaxcade.envs.arena.tasks.sketch import Sketch
 
 
 def blocked_pen(sketch: Sketch) -> None:
-    """Food in a pen, whose door has a block in it."""
+    """Draws food in a pen, whose door has a block in it."""
     sketch.move_origin(11)
     half, door, height, glass = sketch.between(4, 6), sketch.between(1.5, 2.5), sketch.between(1, 4), sketch.chance(0.7)
     sketch.wall((2 * half + 1, height, 0.5), (0, half + 0.25), glass)
@@ -17,7 +17,7 @@ def blocked_pen(sketch: Sketch) -> None:
 
 
 def pedestal(sketch: Sketch) -> None:
-    """Food on a block, from which a push brings it down."""
+    """Draws food on a block, from which a push brings it down."""
     sketch.move_origin(8)
     width, height = sketch.between(0.6, 1.5), sketch.between(1.5, 4)
     sketch.add(sketch.any_of("LightBlock", "HeavyBlock"), (width, height, width), (0, 0))
@@ -25,7 +25,7 @@ def pedestal(sketch: Sketch) -> None:
 
 
 def heap_of_blocks(sketch: Sketch) -> None:
-    """Blocks stand close round the food."""
+    """Draws blocks that stand close round the food."""
     sketch.move_origin(8)
     half, height = sketch.between(1.5, 3), sketch.between(0.5, 3)
     name, thickness = sketch.any_of("LightBlock", "HeavyBlock"), sketch.between(0.6, 2)

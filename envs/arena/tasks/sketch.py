@@ -12,11 +12,11 @@ from jaxcade.envs.arena.plan import RANDOM, RGB, ArenaPlan, Item, Vector3
 _GREY, PINK, BLUE = RGB(153, 153, 153), RGB(255, 0, 255), RGB(0, 0, 255)
 MIDDLE = SIDE / 2
 Place = tuple[float, float]
-"""Right and ahead of the origin."""
+"""A place is a distance to the right of the origin, and one ahead of it."""
 
 
 class Sketch:
-    """An arena in the making. Places are given around an origin that faces any way."""
+    """A sketch is an arena in the making. Places are given around an origin that faces any way."""
 
     def __init__(self, rng: np.random.Generator) -> None:
         self.rng, self.plan = rng, ArenaPlan(t=250, pass_mark=-0.9)
@@ -49,7 +49,7 @@ class Sketch:
         self.degrees = (self.degrees + degrees) % 360
 
     def add(self, name: str, size: Any, at: Any = None, y: float = 0, turn: float = 0, colour: Any = None) -> None:
-        """`at` is (right, ahead) of the origin, or None for anywhere."""
+        """Adds an object to the plan. `at` is (right, ahead) of the origin, or None for anywhere."""
         x = z = rotation = RANDOM
         if at:
             cos, sin = math.cos(math.radians(self.degrees)), math.sin(math.radians(self.degrees))
@@ -60,7 +60,7 @@ class Sketch:
         self.plan.items.append(Item(name, [Vector3(x, y, z)], [rotation], [Vector3(*size)], colours))
 
     def ball(self, name: str, size: float, at: Any = None, y: float = 0, turn: float = 0) -> None:
-        """A goal that the pass mark knows nothing of."""
+        """Adds a goal without changing the pass mark."""
         self.add(name, (size,) * 3, at, y, turn)
 
     def goal(self, name: str = "GoodGoal", at: Any = None, y: float = 0, largest: float = 3, turn: float = 0) -> None:
@@ -70,7 +70,7 @@ class Sketch:
         self.ask_for_all()
 
     def ask_for_all(self) -> None:
-        """A pass takes all of the yellow food so far, and the largest green one."""
+        """Sets the pass mark so that a pass takes all of the yellow food so far, and the largest green one."""
         worths = {
             kind: [item.sizes[0].x for item in self.plan.items if item.name.removesuffix("Bounce") == kind]
             for kind in ("GoodGoal", "GoodGoalMulti")
@@ -84,7 +84,7 @@ class Sketch:
         self.add("WallTransparent" if self.chance(glass) else "Wall", size, at)
 
     def line(self, name: str, start: Place, end: Place, height: float, thickness: float) -> None:
-        """A wall or a zone from one place to another."""
+        """Adds a wall or a zone from one place to another."""
         right, ahead = end[0] - start[0], end[1] - start[1]
         size, middle = (math.hypot(right, ahead), height, thickness), (start[0] + right / 2, start[1] + ahead / 2)
         self.add(name, size, middle, turn=math.degrees(math.atan2(-ahead, right)))
@@ -93,12 +93,12 @@ class Sketch:
         self.add("Wall", size, at, y, colour=self.any_of(BLUE, BLUE, None))
 
     def ramp(self, width: float, height: float, top: Place, downhill: float, longest: float = 7, y: float = 0) -> None:
-        """`top` is the middle of its high edge, from which it falls towards `downhill` degrees."""
+        """Adds a ramp. `top` is the middle of its high edge, from which it falls towards `downhill` degrees."""
         length = min(max(height * self.between(1.3, 4), 2), longest)
         self.add("Ramp", (width, height, length), towards(downhill, length / 2, top), y, downhill, PINK)
 
     def viewer(self, at: Place, y: float = 0) -> None:
-        """An agent that faces ahead."""
+        """Adds an agent that faces ahead."""
         self.add("Agent", (1, 1, 1), at, y)
 
     def agent(self, at: Any, y: float = 0) -> None:

@@ -7,7 +7,7 @@ from jaxcade.envs.arena.tasks.sketch import MIDDLE, Sketch
 
 
 def zones(sketch: Sketch) -> None:
-    """The food goes between the zones and the walls, so it may lie in neither."""
+    """Draws food among death zones and hot zones, which are kept clear of the food."""
     sketch.move_origin(3)
     sketch.meal((0, 0))
     for _ in sketch.some(1, 4):
@@ -20,7 +20,7 @@ def zones(sketch: Sketch) -> None:
 
 
 def bridge(sketch: Sketch) -> None:
-    """A strip of zone across the arena, with a way through or round it."""
+    """Draws a strip of zone across the arena, with a way through or round it."""
     way, half, depth = sketch.between(-15, 15), sketch.between(2, 5), sketch.between(2, 10)
     name = sketch.any_of("DeathZone", "DeathZone", "HotZone")
     for start, end in (-MIDDLE, way - half), (way + half, MIDDLE):
@@ -32,7 +32,7 @@ def bridge(sketch: Sketch) -> None:
 
 
 def minefield(sketch: Sketch) -> None:
-    """Many small zones, of which none is under the food."""
+    """Draws many small zones, of which none is under the food."""
     food, widest = sketch.any_place(), sketch.between(3, 9)
     sketch.meal(food)
     for _ in sketch.some(5, 13):
@@ -42,7 +42,7 @@ def minefield(sketch: Sketch) -> None:
 
 
 def causeway(sketch: Sketch) -> None:
-    """A narrow way between two death zones, with the food at its end."""
+    """Draws a narrow way between two death zones, with the food at its end."""
     way, half, depth = sketch.between(-12, 12), sketch.between(1.2, 4), sketch.between(8, 30)
     for start, end in (-MIDDLE, way - half), (way + half, MIDDLE):
         sketch.add("DeathZone", (end - start, 0, depth), ((start + end) / 2, 0))
@@ -51,7 +51,7 @@ def causeway(sketch: Sketch) -> None:
 
 
 def hot_meal(sketch: Sketch) -> None:
-    """Food that is worth a short way through a hot zone, in which the agent may start."""
+    """Draws food that is worth a short way through a hot zone, in which the agent may start."""
     sketch.move_origin(5)
     side = sketch.between(4, 25)
     sketch.meal((0, 0))
