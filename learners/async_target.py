@@ -86,11 +86,11 @@ class AsyncTargetLearner(AsyncLearner):
     def _reported(self, metrics: Metrics) -> Saved:
         return super()._reported(metrics) | {"epsilon": float(self.action_handler.curr_rand_val)}
 
-    def _follow(self, global_vars: Saved) -> None:
-        """Brings the legacy epsilon and the count of target copies up to the algorithm's step."""
+    def update_global_vars(self, global_vars: Saved) -> None:
+        """Anneals epsilon to the `counter` of all workers' frames, and refreshes the target if that is due."""
+        self._count_frames(global_vars["counter"])  # a script's own episode calls only this method
         self.action_handler.anneal_to(global_vars["counter"])
         self.check_update_target(global_vars["counter"])
-        super()._follow(global_vars)
 
     def check_update_target(self, total_frames_count: int) -> bool:
         """Returns whether a new target period has begun since this last returned true. It copies no weights."""

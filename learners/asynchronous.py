@@ -163,19 +163,20 @@ class AsyncLearner(AsyncClient, Learner):
 
     def accept(self, state: State) -> None:
         super().accept(state)
-        self._follow(self.global_vars())
+        self.update_global_vars(self.global_vars())
 
     def update_global_vars(self, global_vars: Saved) -> None:
         """Receives the `counter` of all workers' frames after each new set of weights. A subclass may override it."""
 
     def _reach(self, global_vars: Saved) -> None:
-        """Moves on to the step that all workers have reached together."""
-        before, steps = self.state.steps, min(global_vars["counter"] // self.skip_frame, LAST_SCHEDULED_STEP)
-        self.state = self._on_host().after_steps(self.state.changed(steps=np.int32(steps)), before)
-        self._follow(global_vars)
-
-    def _follow(self, global_vars: Saved) -> None:
+        self._count_frames(global_vars["counter"])
         self.update_global_vars(global_vars)
+
+    def _count_frames(self, frames: int) -> None:
+        """Moves on to the step that all workers have reached together."""
+        before, steps = self.state.steps, min(frames // self.skip_frame, LAST_SCHEDULED_STEP)
+        if steps != before:
+            self.state = self._on_host().after_steps(self.state.changed(steps=np.int32(steps)), before)
 
     def _reported(self, metrics: Metrics) -> Saved:
         return {name: float(value) for name, value in metrics.items()}

@@ -231,22 +231,14 @@ def test_a_tester_plays_an_async_network_on_bytes():
     np.testing.assert_allclose(tester.get_action(frames), learner.get_action(frames / 255), atol=1e-5)
 
 
-def test_a_callback_is_refused_only_where_nothing_would_call_it(caplog):
+def test_a_callback_that_nothing_would_call_is_refused():
     class Listener(AsyncA3CLearner):
-        heard = 0
-
         def frames_processed(self, *step):
-            self.heard += 1
-
-    class Relay(Listener):
-        def learn(self, rollout):
-            self.frames_processed()
+            pass
 
     env = envs.make(Counter)
     learner = Listener.for_env(env, "legacy", hidden_units=8)
     with pytest.raises(ValueError, match="Listener overrides frames_processed"):
         HostLoop(env, learner)
-    GameHandler(env, False, 1, learner).run_one_game(learner)
-    assert learner.heard
-    HostLoop(env, Relay.for_env(env, "legacy", hidden_units=8))
-    assert "Relay overrides frames_processed" in caplog.text
+    with pytest.raises(TypeError, match="AsyncA3CLearner has no legacy callbacks"):
+        GameHandler(env, False, 1, AsyncA3CLearner.for_env(env, "legacy", hidden_units=8))

@@ -25,7 +25,7 @@ SMALL = {"hidden_units": 32, "warmup_steps": 64}
 RECIPES = {
     "ppo": (6_000, {"rollout_steps": 16, "batch_size": 64, "epochs": 4, "learning_rate": 3e-3}),
     "grpo": (8_000, {"rollout_steps": 4, "learning_rate": 1e-2}),
-    "a3c": (12_000, {"learning_rate": 3e-3, "discount": 0.5}),
+    "a3c": (20_000, {"learning_rate": 3e-3, "discount": 0.5}),
     "sac": (2_000, {"batch_size": 32, "update_period_steps": 2, "learning_rate": 3e-3, "first_temperature": 0.02}),
     "reppo": (4_000, {"rollout_steps": 16, "batch_size": 64, "learning_rate": 3e-3, "first_temperature": 0.02}),
     "evolve": (30_000, {"population": 32, "network": "linear", "sigma": 0.2, "learning_rate": 0.03}),
