@@ -10,7 +10,7 @@ import numpy as np
 
 from jaxcade.envs.animalai.actions import BRANCHES
 from jaxcade.envs.animalai.jax_player import JaxPlayer
-from jaxcade.envs.animalai.player import Outcome, Player, UnityGymException
+from jaxcade.envs.animalai.player import ArenaPlayer, Outcome, UnityGymException
 from jaxcade.envs.animalai.unity_player import Launch, UnityPlayer
 from jaxcade.envs.arena.config import ArenaConfig
 from jaxcade.envs.arena.plan import ArenaPlan
@@ -86,7 +86,7 @@ class UnityEnvironment(Closing):
         self._config = _checked(arenas_configurations) or ArenaConfig()
         self._watching = inference or play
         self._outcomes: list[Outcome] = []
-        self._players: list[Player] = []
+        self._players: list[ArenaPlayer] = []
         protocol = ArenaProtocol(resolution=self.resolution)
         with ExitStack() as started:
             for index, own_seed in enumerate(_seeds(seed, n_arenas)):
@@ -136,7 +136,7 @@ class UnityEnvironment(Closing):
             raise UnityGymException("the environment has been closed; build a new one")
 
 
-def _start(path: str | os.PathLike | None, protocol: ArenaProtocol, seed: int, launch: Launch) -> Player:
+def _start(path: str | os.PathLike | None, protocol: ArenaProtocol, seed: int, launch: Launch) -> ArenaPlayer:
     return JaxPlayer(protocol, seed) if path is None else UnityPlayer(path, protocol, seed, launch)
 
 

@@ -3,7 +3,7 @@
 import jax
 import numpy as np
 
-from jaxcade.envs.animalai.player import Outcome, Player
+from jaxcade.envs.animalai.player import ArenaPlayer, Outcome
 from jaxcade.envs.arena import Arena
 from jaxcade.envs.arena.plan import ArenaPlan
 from jaxcade.envs.functional.base import Info
@@ -16,7 +16,7 @@ _step = jax.jit(lambda arena, state, action: arena.step(state, action))
 _observe = jax.jit(lambda arena, state: arena.observe(state))
 
 
-class JaxPlayer(Player):
+class JaxPlayer(ArenaPlayer):
     """This player runs the JAX arena, and takes its senses and its time rule from the protocol."""
 
     def __init__(self, protocol: ArenaProtocol, seed: int) -> None:

@@ -25,7 +25,7 @@ class Outcome(NamedTuple):
         return self.terminated or self.truncated
 
 
-class Player(ABC):
+class ArenaPlayer(ABC):
     @abstractmethod
     def reset(self, plan: ArenaPlan) -> Outcome:
         """Starts an episode. What it returns has never ended."""

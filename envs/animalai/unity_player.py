@@ -17,7 +17,7 @@ import numpy as np
 from jaxcade.envs.animalai.actions import BRANCHES
 from jaxcade.envs.animalai.clock import ran_out_of_time
 from jaxcade.envs.animalai.messages import prepare_mlagents
-from jaxcade.envs.animalai.player import Outcome, Player, UnityGymException
+from jaxcade.envs.animalai.player import ArenaPlayer, Outcome, UnityGymException
 from jaxcade.envs.animalai.process import PlayerProcess, find_executable
 from jaxcade.envs.animalai.spelling import for_player
 from jaxcade.envs.arena.plan import ArenaPlan
@@ -49,7 +49,7 @@ class Launch:
                 raise ValueError(f"{name} must be a number above 0, not {getattr(self, name)}")
 
 
-class UnityPlayer(Player):
+class UnityPlayer(ArenaPlayer):
     """This player runs the Unity executable, and takes its senses from the protocol.
 
     It always keeps the current time rule, and advances one step at a time.

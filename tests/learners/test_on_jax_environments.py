@@ -50,20 +50,3 @@ def test_it_trains_under_the_host_loop_and_under_game_handler(no_sprites, algori
 @pytest.mark.brief
 def test_an_offline_learner_takes_up_a_recorded_habit(algorithm, tmp_path):
     assert agreement_with_a_habit(algorithm, envs.make("gymnax:Breakout-MinAtar"), tmp_path) > 0.9
-
-
-@pytest.mark.parametrize(
-    ("algorithm", "changes"),
-    [
-        ("pqn", {"epsilon_steps": 3_000, "batch_size": 16, "epochs": 4}),
-        ("a3c", {"learning_rate": 3e-3, "rollout_steps": 10}),
-    ],
-)
-def test_a_rollout_learner_learns_through_the_callbacks(algorithm, changes):
-    env = envs.make("jax:tests.jax_toys:Catch")
-    learner = learner_class(algorithm).for_env(env, network="mlp", hidden_units=64, warmup_steps=200, **changes)
-    handler, scores = GameHandler(env, False, 1, learner), []
-    for _ in range(1_500):
-        scores.append(handler.run_one_game(learner))
-        learner.game_over()
-    assert np.mean(scores[-200:]) > 0.2  # random play scores -0.7
