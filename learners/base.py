@@ -78,7 +78,6 @@ class Learner:
         settings = settings or self.settings_class.preset("fast", environment)
         self._rng, self.rollout_steps = random_state or new_stream(), getattr(settings, "rollout_steps", 1)
         cnn = network_for(environment, self._model_class(environment), load, settings.for_network(), self._rng)
-        cnn.has_values = self.trains_values and not isinstance(cnn, ActorModel)
         self._own(cnn, settings.fitted_to(cnn))
 
     @classmethod
@@ -115,6 +114,7 @@ class Learner:
     def _own(self, cnn: Any, settings: Any) -> None:
         if getattr(getattr(cnn, "settings", None), "torso", None) and "torso" not in settings.declared():
             raise ValueError(f"this network has a torso, which {type(self).__name__} cannot train")
+        cnn.has_values = self.trains_values and not isinstance(cnn, ActorModel)
         self.cnn, self._holder, self._recent = cnn, StateHolder(settings), RecentMeans(self._averaged_updates)
         self._extras: deque[Tree] = deque()
         """This queue holds what `act` has noted of each step that `learn` has not had yet."""

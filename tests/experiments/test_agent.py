@@ -265,6 +265,10 @@ def test_action_values_explore_by_epsilon():
 # Files
 
 
+NO_TRAINED_VALUES = {"run-v1-a3c-warm-up", "run-v1-bc"}
+NO_TRAINED_VALUES |= {f"weights-v7-{torso}" for torso in ("attention", "gru", "lstm", "mingru")}
+
+
 @pytest.mark.slow
 @pytest.mark.brief
 @pytest.mark.filterwarnings("ignore:this agent takes observations as")
@@ -278,7 +282,9 @@ def test_every_released_file_plays(source):
     if source.stem.endswith("sac"):
         assert abs(action[0]) <= 2  # Pendulum's torque
     else:
-        assert 0 <= action < len(agent.spec.actions) and np.isfinite(agent.values(observation, state)).all()
+        assert 0 <= action < len(agent.spec.actions)
+        assert agent.cnn.has_values == (source.stem not in NO_TRAINED_VALUES)
+        assert not agent.cnn.has_values or np.isfinite(agent.values(observation, state)).all()
     if source.stem.endswith(("mappo", "psro")):
         with pytest.raises(ValueError, match="several networks"):
             agent.features(observation, state)

@@ -118,13 +118,13 @@ def test_a_normalised_recurrent_run_evaluates_and_fine_tunes_but_never_imports_b
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        (f"pqn {CATCH} --chunk-steps 100", "without --loop compiled"),
+        (f"pqn {CATCH} --loop host --chunk-steps 100", "this run has the host loop"),
         (f"pqn {CATCH} --preset legacy", "Choose from fast, large"),
         (f"a3c {CATCH} --normalize", "each worker"),
         (f"pqn {CATCH} --processes 2", "go together"),
         (f"pqn {CATCH} --processes 2 --process-id 2 --coordinator 127.0.0.1:1", "below processes"),
         (f"pqn {CATCH} --processes 2 --process-id 0 --coordinator nowhere", "HOST:PORT"),
-        (f"pqn {CATCH} --processes 2 --process-id 0 --coordinator 127.0.0.1:1", "only the compiled loop"),
+        (f"pqn {CATCH} --loop host --processes 2 --process-id 0 --coordinator 127.0.0.1:1", "only the compiled loop"),
     ],
 )
 def test_mistakes_are_named_and_leave_no_folder(jaxcade, line, message):
