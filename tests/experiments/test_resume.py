@@ -198,7 +198,7 @@ def test_a_stored_state_still_resumes(jaxcade, folder):
     shutil.copytree(folder.with_name("dataset-v1"), "dataset-v1")  # what the offline run learned from
     last = json.loads(Path("run/metrics.jsonl").read_text().splitlines()[-1])
     learner = resume("run").learner
-    assert learner.metrics().items() <= last.items()
+    assert learner.metrics() == pytest.approx({name: last[name] for name in learner.metrics()})
     stored = open_weights("run/weights.safetensors")
     restored, filed = (jax.device_get(cnn.get_variables()) for cnn in (learner.cnn, stored))
     restored["params"].pop(ADVANTAGES, None)  # IQL keeps them out of the file

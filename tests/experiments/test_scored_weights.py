@@ -47,7 +47,11 @@ def evaluations(run):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("algorithm", "flags"),
-    [("dqn", RANDOM), ("pqn", f"{RANDOM} {COMPILED}"), ("evolve", "--population 8 --warmup-steps 64 --epsilon 1")],
+    [
+        ("dqn", f"{RANDOM} --loop host"),
+        ("pqn", f"{RANDOM} {COMPILED}"),
+        ("evolve", "--population 8 --warmup-steps 64 --epsilon 1 --loop host"),
+    ],
 )
 def test_good_training_games_do_not_vouch_for_bad_weights(jaxcade, algorithm, flags):
     out = jaxcade(f"train {algorithm} {RESTLESS} {flags} --stop-at-score 3 --steps 2048 --out run")
