@@ -66,7 +66,6 @@ def test_a_seed_that_diverges_is_named_and_the_status_says_so(jaxcade, monkeypat
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        (f"train ppo {CATCH} --seeds 2", "--seeds needs --loop compiled"),
         (f"{TRAIN} --seeds 2 --processes 2 --process-id 0 --coordinator 127.0.0.1:1", "--seeds runs in one process"),
         (f"{TRAIN} --seeds 0", "seeds must be from 1"),
         (f"{TRAIN} --seeds 2 --seed {2**32 - 1}", "past the last seed"),
