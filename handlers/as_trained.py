@@ -26,7 +26,7 @@ def as_trained(env: Environment, player: Any) -> Iterator[None]:
 
     There it also scales them by the statistics in those weights, and learns no others.
     """
-    before, had_masks = env.observer, bool(env.spec.masks)
+    before, own = env.observer, env.spec
     read_as_trained(env, player)
     try:
         with env.frozen(EnvSpec.from_json(description) if (description := _description(player)) else env.spec):
@@ -34,8 +34,9 @@ def as_trained(env: Environment, player: Any) -> Iterator[None]:
     finally:
         if before and env.observer is not before:
             env.observe_by(before)
-        if had_masks != bool(env.spec.masks):
-            env.use_masks(had_masks)
+        if bool(own.masks) != bool(env.spec.masks):
+            env.use_masks(bool(own.masks))
+        env.take_statistics(own)
 
 
 def _description(player: Any) -> dict[str, Any]:

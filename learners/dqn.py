@@ -146,6 +146,7 @@ class DQNLearner(Learner, learner):
     latest_outputs: np.ndarray
     """These are the action values behind the last `act`."""
     _played_frame: Observation = None
+    _replay_takes_values = False
 
     def __init__(
         self,
@@ -304,7 +305,7 @@ class DQNLearner(Learner, learner):
 
     def _note(self, extras: Tree) -> None:
         self.latest_outputs = np.asarray(_action_values(extras))
-        if self.settings.estimates_priorities or not self.uses_exp_handler:  # uniform replay has no use for them
+        if self._replay_takes_values or not self.uses_exp_handler:
             super()._note(extras if self.settings.torso else self.latest_outputs)
 
     # The legacy callbacks

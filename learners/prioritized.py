@@ -37,6 +37,7 @@ class PrioritizedExperienceLearner(DQNLearner):
     settings_class = PrioritizedSettings
     exp_handler: PrioritizedDataSet
     algorithm_class = PrioritizedDQN
+    _replay_takes_values = True  # always, so that estimates which begin in mid-run go with the right steps
 
     def __init__(
         self,

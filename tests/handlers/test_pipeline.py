@@ -20,6 +20,7 @@ from jaxcade.handlers import HostLoop, PipelinedLoop, Rollout
 from jaxcade.handlers.algorithm import State
 from jaxcade.handlers.loops.pipeline.roles import Roles
 from jaxcade.learners import (
+    PPO,
     DQNLearner,
     DQNSettings,
     EvolutionLearner,
@@ -28,7 +29,6 @@ from jaxcade.learners import (
     PQNLearner,
     PrioritizedExperienceLearner,
 )
-from jaxcade.learners.on_policy import OnPolicy
 from jaxcade.learners.settings.presets import RunSize
 from jaxcade.networks.layers import backend
 from tests.every_learner import exhaustive_but
@@ -63,7 +63,7 @@ def test_the_learner_gets_the_rollouts_that_the_host_loop_gives(mode):
     got = []
 
     @dataclass(frozen=True, kw_only=True)
-    class Noting(OnPolicy):
+    class Noting(PPO):
         def learn(self, state: State, rollout: Rollout, key) -> State:
             jax.debug.callback(got.append, rollout._replace(action=None, extras=None), ordered=True)
             return state

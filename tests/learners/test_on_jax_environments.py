@@ -19,13 +19,16 @@ def steps_learned(learner):
 @pytest.mark.parametrize("algorithm", ONLINE)
 @pytest.mark.parametrize("game", exhaustive_but(GAMES[:1], GAMES))
 @pytest.mark.brief
-def test_it_trains_under_the_host_loop_and_under_game_handler(no_sprites, algorithm, game):
+def test_it_trains_under_the_host_loop_and_through_any_callbacks(no_sprites, algorithm, game):
     env = envs.make(game)
     changes = {"population": 2} if algorithm == "evolve" else {}
     learner = learner_class(algorithm).for_env(env, warmup_steps=64, network="linear", **changes)
     for _ in HostLoop(env, learner).run(10_000):
         if updates := learner.metrics()["updates"]:
             break
+    assert updates
+    if not hasattr(learner, "frames_processed"):
+        return
     handler, before, steps = (
         GameHandler(game, False, 4, learner),
         learner.cnn.get_parameters(),

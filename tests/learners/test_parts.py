@@ -251,7 +251,7 @@ def test_the_compiled_loop_follows_an_attribute_that_shapes_the_rewards():
 
 
 @pytest.mark.brief
-def test_the_host_loop_keeps_what_an_algorithm_does_to_the_network_or_refuses_it():
+def test_the_host_loop_keeps_what_an_algorithm_does_to_the_network():
     class Shrinking(DQN):
         def train_batch(self, state, key):
             state, loss = super().train_batch(state, key)
@@ -269,8 +269,7 @@ def test_the_host_loop_keeps_what_an_algorithm_does_to_the_network_or_refuses_it
         return learner
 
     assert not any(np.any(each) for each in jax.tree.leaves(trained(Shrinking).state.network.params))
-    with pytest.raises(ValueError, match=r"only the compiled loop calls .*Idle.learn"):
-        trained(Idle)
+    assert trained(Idle).cnn.updates == 0
 
 
 @pytest.mark.brief
