@@ -36,6 +36,8 @@ _SELF_PLAY_PERIODS = {True: 1_000_000, False: 50_000}
 """Self-play has this many steps between evaluations, by whether the game is in JAX."""
 _TICKS_PER_CHUNK = 128
 """An evaluation takes about this many steps in Python while the compiled loop trains for a usual chunk."""
+_MOST_UPDATES_PER_CHUNK = 1_024
+"""A learner that updates at nearly every step would otherwise show nothing, and ignore Ctrl-C, for minutes."""
 _UNASKED_MEMORY_SHARE = 0.5
 """A replay may take this share of the device's free memory unasked, so that the run also resumes on a busier day."""
 _RULES = (
@@ -99,7 +101,9 @@ def _new_loop(run: RunSettings, env: envs.Environment, learner: Any, is_our_choi
         return AsyncLoop(env, learner, run.workers, address=run.address)
     longest_chunk = run.eval_every or MAX_CHUNK_STEPS
     if run.loop == "compiled":
-        return CompiledLoop(env, learner, run.chunk_steps or min(usual_chunk_steps(env.spec), longest_chunk))
+        period = getattr(getattr(learner, "settings", None), "update_period_steps", MAX_CHUNK_STEPS)
+        usual = min(usual_chunk_steps(env.spec), _MOST_UPDATES_PER_CHUNK * period)
+        return CompiledLoop(env, learner, run.chunk_steps or min(usual, longest_chunk))
     if run.loop == "pipeline":
         room: dict[str, Any] = {"memory_share": _UNASKED_MEMORY_SHARE} if is_our_choice else {}
         chunk_steps = run.chunk_steps or min(pipeline.usual_chunk_steps(env), longest_chunk)

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
+from jaxcade import train
 from tests.every_learner import exhaustive_but
 from tests.kill_drill import ROOT, logged, start
 
@@ -130,3 +131,11 @@ def test_a_normalised_recurrent_run_evaluates_and_fine_tunes_but_never_imports_b
 def test_mistakes_are_named_and_leave_no_folder(jaxcade, line, message):
     assert message in jaxcade(f"train {line} --out run", status=2)
     assert not Path("run").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.brief
+def test_a_learner_that_updates_often_comes_back_often(tmp_path):
+    steps, changes = [], {"update_period_steps": 1, "warmup_steps": 10_000, "hidden_units": 4, "network": "mlp"}
+    train("dqn", CATCH, steps=2_048, out=tmp_path / "run", callback=lambda run, _: steps.append(run.step), **changes)
+    assert steps == [1_024, 2_048]
