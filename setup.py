@@ -78,6 +78,7 @@ setup(
         "arrow": [ARROW],
         "bench": [*SB3, "sb3-contrib>=2.9", *JAXATARI],
         "cuda": ["jax[cuda13]"],
+        "cuda12": ["jax[cuda12]"],
         "dev": [*TOOLS, *ORACLES, *DOCS, PLAY, RAY, *JAXATARI, *ANIMALAI, ENVELOPE, *chain(*GAMES.values())],
         "docs": DOCS,
         "gymnax": [GYMNAX],

@@ -13,6 +13,7 @@ from typing import Any, overload
 from jaxcade.experiments.commands.flags import typed
 from jaxcade.experiments.run.config import RunSettings, read_config, requested_settings
 from jaxcade.experiments.run.folder import find_run, find_seeds, free_folder
+from jaxcade.experiments.run.gpus import ask_for_determinism
 from jaxcade.experiments.run.opening import created, reopened, train_all
 from jaxcade.experiments.run.summary import summary, summary_of_seeds
 from jaxcade.experiments.run.training import Reason, Training
@@ -148,6 +149,7 @@ def _check_callback(callback: object) -> None:
 
 
 def _train(opening: AbstractContextManager[list[Training]], callback: Callback | None, as_seeds: bool) -> list[Run]:
+    ask_for_determinism()
     with opening as trainings, StopRequest() as stop:
         runs = list(map(Run, trainings))
         for training, run in zip(trainings, runs, strict=True):

@@ -57,7 +57,8 @@ class NetworkSettings(Settings):
     )
     precision: str = setting(
         "auto",
-        "What convolutions compute in; auto is bfloat16 on a TPU or a recent NVIDIA GPU. Weights stay float32.",
+        "What matrix products compute in. With auto, convolutions alone take bfloat16, on a TPU or a recent NVIDIA "
+        "GPU. Weights and sums stay float32.",
         choices=("auto", "float32", "bfloat16"),
     )
 

@@ -2,15 +2,15 @@
 
 import logging
 import os
-import platform
 import warnings
-import zlib
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import filelock
 from platformdirs import user_cache_path
+
+from jaxcade.networks.kernels.processor import processor_digest
 
 _MAX_BYTES = 500_000_000
 _WORTH_KEEPING_SECONDS = 0.02
@@ -24,7 +24,7 @@ def keep_compiled_programs() -> None:
     """
     if "JAX_COMPILATION_CACHE_DIR" in os.environ:
         return
-    folder = user_cache_path("jaxcade") / f"compiled-{_processor()}"
+    folder = user_cache_path("jaxcade") / f"compiled-{processor_digest()}"
     with suppress(OSError):  # a read-only home costs only time
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # what is in it gets run
         os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
@@ -62,14 +62,3 @@ def _report_trouble_once(folder: Path) -> None:
             logging.getLogger(__name__).warning("%s. %s %s", message, advice, folder)
 
     warnings.showwarning = show_briefly
-
-
-def _processor() -> str:
-    """Returns a hash of the processor's features.
-
-    A cluster's machines share a home folder, and one's programs may use instructions that another lacks.
-    """
-    features = platform.machine()
-    with suppress(OSError), Path("/proc/cpuinfo").open() as lines:
-        features += next((line for line in lines if line.startswith(("flags", "Features"))), "")
-    return f"{zlib.crc32(features.encode()):08x}"

@@ -8,6 +8,7 @@ from jaxcade.experiments.commands import envs, evaluate, play, ray, report, resu
 from jaxcade.experiments.commands.compilation_cache import keep_compiled_programs
 from jaxcade.experiments.commands.flags import Parser
 from jaxcade.experiments.commands.mistakes import fail, reporting_mistakes
+from jaxcade.experiments.run.gpus import ask_for_determinism
 
 COMMANDS = {
     "train": train,
@@ -30,6 +31,7 @@ def run_command(arguments: list[str]) -> int:
         sys.path.append(sys.path.pop(0))
     logging.basicConfig(format="jaxcade: warning: %(message)s")
     keep_compiled_programs()
+    ask_for_determinism()
     parser = Parser(prog="jaxcade", description="Agents that learn to play from pixels, fast, in JAX.")
     subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     with reporting_mistakes():

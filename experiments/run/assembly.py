@@ -102,7 +102,7 @@ def _new_loop(run: RunSettings, env: envs.Environment, learner: Any, is_our_choi
     longest_chunk = run.eval_every or MAX_CHUNK_STEPS
     if run.loop == "compiled":
         period = getattr(getattr(learner, "settings", None), "update_period_steps", MAX_CHUNK_STEPS)
-        usual = min(usual_chunk_steps(env.spec), _MOST_UPDATES_PER_CHUNK * period)
+        usual = min(usual_chunk_steps(env), _MOST_UPDATES_PER_CHUNK * period)
         return CompiledLoop(env, learner, run.chunk_steps or min(usual, longest_chunk))
     if run.loop == "pipeline":
         room: dict[str, Any] = {"memory_share": _UNASKED_MEMORY_SHARE} if is_our_choice else {}
@@ -134,7 +134,7 @@ def _evaluator(run: RunSettings, learner: Trainable, env: envs.Environment) -> E
     borrows = is_simulator and not run.in_order and (has_idle_games or not run.eval_every)
     tick_cost = max(copies, env.num_envs * (run.workers or 1))
     if run.loop == "compiled":
-        tick_cost = max(tick_cost, usual_chunk_steps(env.spec) // _TICKS_PER_CHUNK)
+        tick_cost = max(tick_cost, usual_chunk_steps(env) // _TICKS_PER_CHUNK)
 
     def new_scorer() -> Scorer:
         own: dict[str, Any] = {"player": run.player if is_unity else None, "opponent": run.eval_opponent}

@@ -2,6 +2,7 @@
 
 import functools
 import ipaddress
+import os
 import socket
 from dataclasses import dataclass
 from typing import Any, Self
@@ -9,6 +10,7 @@ from typing import Any, Self
 from jaxcade.envs.ids import is_jax
 from jaxcade.experiments.commands.flags import typed
 from jaxcade.experiments.run.config import RunSettings
+from jaxcade.experiments.run.gpus import share_of_gpus
 from jaxcade.networks.validation import Settings, setting
 
 _JOIN_SECONDS = 300
@@ -61,9 +63,27 @@ def join_processes(coordinator: str, processes: int, process_id: int) -> None:
     # JAX would listen on every interface, and its CPU collectives on whichever has this machine's name.
     options: Any = {"coordinator_bind_address": coordinator, "initialization_timeout": _JOIN_SECONDS}
     jax.distributed.initialize(coordinator, processes, process_id, **options)
+    _take_own_gpus(processes, process_id)
     collectives = functools.partial(_jax.make_gloo_tcp_collectives, hostname=loopback_of(coordinator))
     with mock.patch.object(_jax, "make_gloo_tcp_collectives", collectives):
         jax.devices()
+
+
+def _take_own_gpus(processes: int, process_id: int) -> None:
+    """Shares out the GPUs among the processes that see the same ones, unless a launcher has done so already."""
+    import jax
+    from jax._src.distributed import global_state
+
+    chosen = jax.config.read("jax_cuda_visible_devices")
+    store: Any = global_state.client
+    store.key_value_set(f"jaxcade/{process_id}", f"{socket.gethostname()} {os.environ.get('CUDA_VISIBLE_DEVICES')}")
+    places = [store.blocking_key_value_get(f"jaxcade/{each}", 1000 * _JOIN_SECONDS) for each in range(processes)]
+    neighbours = [each for each, place in enumerate(places) if place == places[process_id]]
+    gpus, share = share_of_gpus(neighbours.index(process_id), len(neighbours))
+    if gpus and chosen == "all":
+        if share < 1:
+            raise ValueError(f"{len(neighbours)} processes share this machine's GPUs; start at most one for each")
+        jax.config.update("jax_cuda_visible_devices", ",".join(map(str, gpus)))
 
 
 def loopback_of(address: str) -> str | None:

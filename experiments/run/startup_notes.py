@@ -6,7 +6,8 @@ import jax
 
 from jaxcade.experiments.run.training import Training
 from jaxcade.handlers import PipelinedLoop
-from jaxcade.networks.layers.backend import platform
+from jaxcade.networks.kernels.library import why_no_kernels
+from jaxcade.networks.layers.backend import on_cpu, platform
 
 
 def startup_notes(training: Training) -> Iterator[str]:
@@ -27,6 +28,9 @@ def startup_notes(training: Training) -> Iterator[str]:
         roles, replay = loop.roles, ", which keeps the replay" * hasattr(settings, "replay_capacity")
         acting = f" Acting on {_named(roles.acting)}." * roles.are_apart
         yield f"Learning on {_named(roles.learning)}{replay}.{acting} The setting `loop` changes that."
+    sees_pictures = any(len(part.shape) > 1 for part in loop.env.spec.parts)
+    if sees_pictures and training.learner.cnn.module.convolves and on_cpu() and (obstacle := why_no_kernels()):
+        yield f"Training without the CPU kernels, which is slower, as {obstacle}."
     if platform() != "cpu" and not run.names_its_preset and "large" in getattr(settings, "PRESETS", ()):
         yield f"The fast preset is sized for a CPU. To use this {platform().upper()}, add: --preset large"
 

@@ -5,7 +5,7 @@ import re
 import shlex
 import subprocess
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -45,7 +45,8 @@ class Job(NamedTuple):
         self.folder.mkdir(parents=True, exist_ok=True)
         write_atomically(self.folder / ASKED, self._asked())
 
-    def start(self, cores: int) -> subprocess.Popen:
+    def start(self, cores: int, variables: Mapping[str, str]) -> subprocess.Popen:
+        """Starts the run or takes it up again, with these environment variables for its share of the machine."""
         if not (self.folder / ASKED).exists():
             raise FileNotFoundError(f"this machine does not see {self.folder}; a sweep needs a shared file system")
         self._wait_for_an_earlier_process()
@@ -59,7 +60,7 @@ class Job(NamedTuple):
             return subprocess.Popen(
                 [sys.executable, "-P", "-m", "jaxcade.experiments.sweep.child", str(self.folder), *command],
                 cwd=self.working_folder,
-                env={"XLA_PYTHON_CLIENT_PREALLOCATE": "false"} | os.environ | {"NPROC": str(cores)},
+                env={"XLA_PYTHON_CLIENT_PREALLOCATE": "false"} | os.environ | {"NPROC": str(cores), **variables},
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,

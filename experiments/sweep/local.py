@@ -5,8 +5,10 @@ import time
 from collections.abc import Generator, Sequence
 
 from jaxcade.envs.cores import core_count, on_share_of_cores
+from jaxcade.experiments.run.gpus import share_of_gpus, variables_for
 from jaxcade.experiments.sweep.job import Job, stop_all
 from jaxcade.handlers.process.stop_request import StopRequest
+from jaxcade.handlers.replay.memory_limit import SHARERS
 
 POLL_SECONDS = 0.1
 
@@ -24,7 +26,7 @@ def run_here(
                 if lane not in running and waiting:
                     job = waiting.pop()
                     with on_share_of_cores(lane, lanes):
-                        running[lane] = job, job.start(cores)
+                        running[lane] = job, job.start(cores, _share_of_memory(lane, lanes))
             time.sleep(POLL_SECONDS)
             for lane, (job, process) in list(running.items()):
                 if process.poll() is not None:
@@ -32,3 +34,8 @@ def run_here(
                     yield job, job.conclude(process.returncode)
     finally:
         stop_all([process for _, process in running.values()])
+
+
+def _share_of_memory(lane: int, lanes: int) -> dict[str, str]:
+    """Returns the variables by which a run counts only its own share of the memory, which all would else find free."""
+    return {SHARERS: str(lanes), **variables_for(*share_of_gpus(lane, lanes))}

@@ -1,7 +1,9 @@
 // The two things that a convolution reads. Each lists an image's fresh patches, and gives it as padded floats.
 #pragma once
 
+#ifdef __AVX2__
 #include <immintrin.h>
+#endif
 
 #include "changes.h"
 
@@ -60,11 +62,13 @@ struct Frames {
         const float* __restrict means = own_mean + y * line;
         float* __restrict scaled = room + plane * layout.padded_plane + layout.line_at(y);
         int i = from;
+#ifdef __AVX2__
         for (; i < to && i + 8 <= line; i += 8) {
           const __m256 eight = _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_cvtsi64_si128(word_at(bytes + i))));
           _mm256_storeu_ps(scaled + i, (eight - _mm256_loadu_ps(means + i)) * factor);
         }
-        for (const int end = std::min(to, i + 7); i < end; ++i) scaled[i] = (bytes[i] - means[i]) * factor;
+#endif
+        for (; i < to; ++i) scaled[i] = (bytes[i] - means[i]) * factor;
       }
     }
   }

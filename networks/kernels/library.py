@@ -3,8 +3,8 @@
 import ctypes
 import functools
 import hashlib
-import logging
 import os
+import platform
 import subprocess
 import tempfile
 from collections.abc import Callable
@@ -15,6 +15,7 @@ import jax
 import jax.numpy as jnp
 from platformdirs import user_cache_path
 
+from jaxcade.networks.kernels.processor import processor_digest
 from jaxcade.networks.layers.backend import on_cpu
 from jaxcade.networks.types import Array
 
@@ -26,16 +27,24 @@ _HANDLERS = (
     *("convolve_maps", "maps_weight_gradient", "maps_input_gradient"),
     "product",
 )
-_FLAGS = "-std=c++17", "-O3", "-march=native", "-ffp-contract=fast", "-DNDEBUG", "-w", "-shared", "-fPIC"
+_FLAGS = "-std=c++17", "-O3", "-ffp-contract=fast", "-DNDEBUG", "-w"
+_ARM = "aarch64", "arm64"
+"""Every such processor has the vectors that the kernels use, so the compiler need not be told which this is."""
 _MOST_SECONDS = 120
 
 
 def has_kernels() -> bool:
-    """Returns whether the C++ kernels are to be used, which takes a single CPU device.
+    """Returns whether the C++ kernels are to be used."""
+    return on_cpu() and not why_no_kernels()
 
-    XLA cannot split a kernel's batch among devices, so with several the plain form is the faster.
-    """
-    return on_cpu() and jax.device_count() == 1 and os.environ.get("JAXCADE_KERNELS") != "0" and _register()
+
+def why_no_kernels() -> str:
+    """Returns what keeps a CPU from using the kernels, with the remedy, or else an empty string."""
+    if os.environ.get("JAXCADE_KERNELS") == "0":
+        return "JAXCADE_KERNELS is 0. Unset it to use them"
+    if jax.device_count() > 1:
+        return "XLA cannot split them among several CPU devices. Run on one to use them"
+    return _register()
 
 
 def call(handler: str, shape: tuple[int, ...], *arrays: Array, **attributes: Any) -> jax.Array:
@@ -51,26 +60,24 @@ def differentiated_as(plain: Callable, kernel: Callable) -> Callable:
 
 
 @functools.cache
-def _register() -> bool:
+def _register() -> str:
     try:
         library = ctypes.CDLL(str(_compiled()))
     except (OSError, subprocess.SubprocessError) as error:
-        details = getattr(error, "stderr", None) or b""
-        logging.getLogger(__name__).info("The CPU kernels are not used: %s %s", error, details.decode(errors="replace"))
-        return False
+        printed = (getattr(error, "stderr", None) or b"").decode(errors="replace").splitlines()
+        cause = next((line.partition("error: ")[2] for line in printed if "error: " in line), error)
+        cause = f"{_compiler()} failed" if isinstance(cause, subprocess.SubprocessError) else cause
+        return f"they could not be built ({cause}). They need g++ or clang++, or the compiler that CXX names"
     for name in _HANDLERS:
         jax.ffi.register_ffi_target(f"jaxcade_{name}", jax.ffi.pycapsule(getattr(library, name)), platform="cpu")
-    return True
+    return ""
 
 
 def _compiled() -> Path:
-    """Returns the path of the kernels' library, which it compiles unless the cache has a sound copy.
-
-    The compiler's macros name both itself and the processor, so machines that share a home get a file each.
-    """
-    macros = _compile("-dM", "-E", "-x", "c++", _SOURCES / "vectors.h")
+    """Returns the path of the kernels' library, which it compiles unless the cache has a sound copy."""
+    machine = f"{processor_digest()} {platform.libc_ver()} {jax.__version__} {_FLAGS}"
     sources = [path.read_bytes() for path in sorted(_SOURCES.iterdir()) if path.suffix in (".h", ".cc")]
-    digest = hashlib.sha256(b"".join([macros, jax.__version__.encode(), *sources])).hexdigest()
+    digest = hashlib.sha256(b"".join([machine.encode(), *sources])).hexdigest()
     cache, recipe = user_cache_path("jaxcade") / "kernels", digest[:16]
     for library in cache.glob(f"{recipe}-*.so"):
         if library.name == _name_of(library, recipe):
@@ -79,7 +86,8 @@ def _compiled() -> Path:
     cache.mkdir(mode=0o700, parents=True, exist_ok=True)  # what is in it gets run
     with tempfile.TemporaryDirectory(dir=cache) as folder:
         built = Path(folder) / "library.so"
-        _compile("-I", jax.ffi.include_dir(), _SOURCES / "library.cc", "-o", built)
+        native = [] if platform.machine().lower() in _ARM else ["-march=native"]
+        _compile(_compiler(), *native, "-shared", "-fPIC", _SOURCES / "library.cc", "-o", built)
         return built.replace(cache / _name_of(built, recipe))
 
 
@@ -88,6 +96,10 @@ def _name_of(library: Path, recipe: str) -> str:
     return f"{recipe}-{hashlib.sha256(library.read_bytes()).hexdigest()[:16]}.so"
 
 
-def _compile(*arguments: str | Path) -> bytes:
-    command = [os.environ.get("CXX") or "c++", *_FLAGS, *arguments]
-    return subprocess.run(command, capture_output=True, check=True, timeout=_MOST_SECONDS).stdout
+def _compiler() -> str:
+    return os.environ.get("CXX") or "c++"
+
+
+def _compile(compiler: str, *arguments: str | Path) -> None:
+    command = [compiler, *_FLAGS, "-I", jax.ffi.include_dir(), *arguments]
+    subprocess.run(command, capture_output=True, check=True, timeout=_MOST_SECONDS)

@@ -7,8 +7,10 @@
 constexpr int kLanes = 16, kRegisters = 32;
 #elif defined(__AVX2__) && defined(__FMA__)
 constexpr int kLanes = 8, kRegisters = 16;
+#elif defined(__aarch64__)
+constexpr int kLanes = 4, kRegisters = 32;
 #else
-#error "the kernels need a processor with AVX2 and FMA"
+#error "the kernels need a 64-bit ARM processor, or one with AVX2 and FMA"
 #endif
 
 typedef float Vector __attribute__((vector_size(kLanes * sizeof(float)), aligned(sizeof(float)), may_alias));

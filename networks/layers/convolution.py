@@ -57,7 +57,7 @@ class Conv(nn.Module):
             kernel = images.arrange_kernel(kernel) if isinstance(images, Tiles) else kernel
             convolve = convolve_by_patches if on_cpu() else convolve_natively
             y = convolve(jnp.pad(x, [(0, 0), *margins, (0, 0)]), kernel.astype(x.dtype), self.stride // tile)
-        y += bias.astype(y.dtype)
+        y = (y + bias).astype(y.dtype)  # so that the bias's gradient is summed in float32
         return nn.relu(y) if self.rectified else y
 
     def _margins(self, length: int) -> tuple[int, int]:

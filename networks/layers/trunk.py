@@ -16,6 +16,7 @@ from jaxcade.networks.layers.backend import on_cpu
 from jaxcade.networks.layers.bodies import BODIES, DENSE_LAYERS, FIRST_STRIDES, flatten
 from jaxcade.networks.layers.convolution import Conv
 from jaxcade.networks.layers.memory import Cell, Memory
+from jaxcade.networks.layers.precision import convolution_dtype, products_in
 from jaxcade.networks.layers.scaling import Scaling
 from jaxcade.networks.layers.tiles import TILE, Tiles, can_tile, tiles_of
 from jaxcade.networks.types import Array, Part, Tree
@@ -57,6 +58,11 @@ class Trunk(nn.Module):
     """The controls describe an action that is a vector. `num_actions` then counts a policy's outputs."""
     memory: Memory | None = None
 
+    @nn.nowrap
+    def apply(self, *arguments: Any, **options: Any) -> Any:
+        with products_in(self.precision):
+            return super().apply(*arguments, **options)
+
     @nn.compact
     def features(self, stacks: Tree) -> jax.Array:
         """Maps stacks of frames, (B, stack, *frame) or a dict of them, to (B, features)."""
@@ -95,7 +101,7 @@ class Trunk(nn.Module):
             mode = {name: value == self.has_rng("dropout") for name, value in _IN_TRAINING.items() if name in takes}
             return Seen(flatten(self.network(jax.tree.unflatten(structure, inputs), **mode)), {})
         features = jnp.concatenate(list(map(self._see, parts, scalings)), -1)
-        is_board = not self._convolves and len(parts) == 1 and parts[0].ndim > 3 and scalings[0].mean is not None
+        is_board = not self.convolves and len(parts) == 1 and parts[0].ndim > 3 and scalings[0].mean is not None
         return Seen(features, {"dot_general": _board_product(*parts, *scalings)} if is_board else {})
 
     def _dense_layers(self, seen: Seen, prefix: str = "", at_least: int = 0) -> jax.Array:
@@ -120,9 +126,9 @@ class Trunk(nn.Module):
             return _with_waves(scaled(stacks)) if self.network == "fourier" else flatten(scaled(stacks))
         options = (self.strides, self.untied_bias) if self.network == "legacy" else ()
         stride = self.strides[0] if self.network == "legacy" else FIRST_STRIDES.get(self.network)
-        dtype = _body_dtype(self.precision)
+        dtype = convolution_dtype(self.precision)
         images: Any
-        if self._convolves and stacks.dtype == jnp.uint8 and dtype == "float32" and has_kernels():
+        if self.convolves and stacks.dtype == jnp.uint8 and dtype == "float32" and has_kernels():
             images = scaled.frames(stacks)
         elif on_cpu() and stride == TILE and can_tile(stacks):
             images = Tiles(scaled(stacks, tiles_of).astype(dtype), stacks.shape[1])
@@ -137,14 +143,14 @@ class Trunk(nn.Module):
         return self._dense(size, name, **quiet if self.initializer == "lecun" else {})
 
     def _dense(self, size: int, name: str, **options: Any) -> nn.Module:
-        options.setdefault("dot_general", matmul.dot_general if self._convolves else None)
+        options.setdefault("dot_general", matmul.dot_general if self.convolves else None)
         return self._layer(size, name=name, **_INITIALIZERS[self.initializer] | options)
 
     def _layer(self, size: int, **options: Any) -> nn.Module:
         return nn.Dense(size, **options)
 
     @property
-    def _convolves(self) -> bool:
+    def convolves(self) -> bool:
         return isinstance(self.network, str) and self.network not in DENSE_LAYERS
 
 
@@ -154,18 +160,6 @@ def masked(outputs: jax.Array, stacks: Tree) -> jax.Array:
         return outputs
     forbids = (masks[:, -1] == 0) & masks[:, -1].any(1, keepdims=True)  # the blank frame after an ending has no mask
     return jnp.where(jnp.pad(forbids, [(0, 0), (0, outputs.shape[1] - forbids.shape[1])]), FORBIDDEN, outputs)
-
-
-def _body_dtype(precision: str) -> Any:
-    """Returns the type that the body computes in.
-
-    `auto` takes bfloat16 where there are matrix units for it: on a TPU, and on NVIDIA's GPUs since Ampere.
-    """
-    if precision != "auto":
-        return precision
-    device = jax.local_devices()[0]
-    generation = str(getattr(device, "compute_capability", "")).partition(".")[0]
-    return "bfloat16" if device.platform == "tpu" or (generation.isdecimal() and int(generation) >= 8) else "float32"
 
 
 def _board_product(stacks: jax.Array, scaled: Scaling) -> Callable:

@@ -26,7 +26,7 @@ class CategoricalHead(Head):
         return jnp.linspace(self.low, self.high, *self.shape)
 
     def values(self, outputs: jax.Array) -> jax.Array:
-        return jax.nn.softmax(outputs) @ self.support
+        return _mean(outputs, self.support)
 
     def outcomes(self, outputs: jax.Array) -> jax.Array:
         return jnp.broadcast_to(self.support, outputs.shape)
@@ -56,7 +56,7 @@ class HistogramHead(Head):
         return jnp.linspace(-1, 1, *self.shape) * jnp.arcsinh(self.reach)
 
     def values(self, outputs: jax.Array) -> jax.Array:
-        return jnp.sinh(jax.nn.softmax(outputs) @ self.centres)
+        return jnp.sinh(_mean(outputs, self.centres))
 
     def mix(self, outputs: jax.Array, probs: jax.Array) -> jax.Array:
         """Mixes the actions as plain values, which is all that a target takes from the next state."""
@@ -64,13 +64,17 @@ class HistogramHead(Head):
 
     def loss(self, outputs: jax.Array, targets: jax.Array, next_outputs: jax.Array) -> jax.Array:
         centres = self.centres
-        place, present = jnp.arcsinh(targets), jax.lax.stop_gradient(jax.nn.softmax(outputs) @ centres)
+        place, present = jnp.arcsinh(targets), jax.lax.stop_gradient(_mean(outputs, centres))
         distances = (place[:, None] - centres) / (centres[1] - centres[0])
         bump = jax.nn.softmax(-((distances / self.deviation) ** 2) / 2)
         return _fair_weight(present, place.clip(centres[0], centres[-1])) * equations.divergence(outputs, bump)
 
     def errors(self, outputs: jax.Array, targets: jax.Array, losses: jax.Array) -> jax.Array:
         return jnp.abs(self.values(outputs) - targets)
+
+
+def _mean(logits: jax.Array, places: jax.Array) -> jax.Array:
+    return jnp.matmul(jax.nn.softmax(logits), places, precision="highest")
 
 
 def _fair_weight(present: jax.Array, target: jax.Array) -> jax.Array:

@@ -215,7 +215,7 @@ def test_a_large_run_says_where_its_replay_is_and_takes_the_host_where_there_is_
         return tomllib.loads(Path(out, "config.toml").read_text())["loop"]
 
     assert loop_of(preset="large") == "pipeline" and "cpu:0, which keeps the replay" in capsys.readouterr().err
-    monkeypatch.setattr(Roles, "free_bytes", lambda self: 1000)
+    monkeypatch.setattr("jaxcade.handlers.loops.compiled.devices.Devices.free_bytes", lambda self: 1000)
     assert loop_of(preset="large") == "host" and "replay on the host" in caplog.text
     with pytest.raises(ValueError, match="free some"):
         loop_of(loop="pipeline")

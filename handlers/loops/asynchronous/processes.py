@@ -7,6 +7,7 @@ from contextlib import suppress
 from multiprocessing import connection
 from typing import Any
 
+import jax
 import numpy as np
 
 from jaxcade.envs.cores import core_count, on_share_of_cores
@@ -73,6 +74,6 @@ def become_a_worker(cores: int | None = None) -> None:
     """Makes a worker's process-wide settings. It must come before JAX's first computation."""
     if cores:
         os.environ["NPROC"] = str(cores)
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # workers share a GPU, if there is one
+    jax.config.update("jax_platforms", "cpu")  # a GPU is the host's, and has no room for a context for each worker
     keep_freed_memory()
     end_with_the_host()

@@ -7,11 +7,15 @@ from typing import Any
 
 import jax
 import numpy as np
+import psutil
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxcade.handlers.overrides import UnsuitableLoop
+from jaxcade.handlers.replay.memory_limit import memory_limit
 from jaxcade.networks.types import Array, Tree
+
+MOST_MEMORY_SHARE = 0.9
 
 
 class Devices:
@@ -29,6 +33,22 @@ class Devices:
         self.whole = NamedSharding(mesh, PartitionSpec())
         self._is_alone = self.whole.is_fully_addressable
         self._make_whole = jax.jit(lambda tree: tree, out_shardings=self.whole)
+
+    def free_bytes(self) -> int:
+        """Returns the bytes of memory that are free on all the devices together, by this process's own."""
+        figures = [device.memory_stats() for device in self.whole.addressable_devices]
+        if all(figures):
+            return self.whole.num_devices * min(each["bytes_limit"] - each["bytes_in_use"] for each in figures)
+        return min(psutil.virtual_memory().available, memory_limit())
+
+    def check_room(self, replay: Tree, share: float) -> None:
+        """Refuses a replay that needs more than a share of the free memory."""
+        needed, free = sum(getattr(part, "nbytes", 0) for part in jax.tree.leaves(replay)), self.free_bytes()
+        if needed > share * free:
+            raise UnsuitableLoop(
+                f"this replay needs {needed / 1e9:,.1f} GB, over {share:.0%} of the {free / 1e9:,.1f} GB that "
+                "are free on the device; free some, or start a run with a lower replay_capacity or the host loop"
+            )
 
     def shardings(self, tree: Tree) -> Tree:
         return jax.tree.map(lambda x: self.by_lane if np.shape(x)[:1] == (self._num_envs,) else self.whole, tree)

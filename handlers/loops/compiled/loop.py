@@ -15,17 +15,18 @@ from jaxcade.envs.checks import BrokenEnvironment
 from jaxcade.envs.functional.host import JaxEnvironment
 from jaxcade.envs.infos import numbers_by_row
 from jaxcade.envs.multi.versus import Versus
-from jaxcade.envs.spec import EnvSpec
 from jaxcade.handlers.as_trained import note_statistics, read_as_trained
 from jaxcade.handlers.holds import blank_holds
 from jaxcade.handlers.loops.base import RECENT_GAMES, Episode, Loop, Progress, check_suits
 from jaxcade.handlers.loops.compiled.chunk import FAULTS, Chunk, Play
-from jaxcade.handlers.loops.compiled.devices import Devices
+from jaxcade.handlers.loops.compiled.devices import MOST_MEMORY_SHARE, Devices
 from jaxcade.handlers.loops.on_devices import hand_back, new_replay, sources_of
+from jaxcade.networks.layers.backend import platform
 from jaxcade.networks.parts import is_users, name_of
 from jaxcade.networks.types import Saved, Tree
 
 MAX_CHUNK_STEPS = 1 << 24
+_TICKS_ON_AN_ACCELERATOR = 512
 FAILURES = FloatingPointError, BrokenEnvironment
 
 
@@ -60,12 +61,13 @@ class CompiledLoop(Loop):
             raise ValueError(f"chunk_steps must be from 1 to {MAX_CHUNK_STEPS:,}, not {chunk_steps}")
         super().__init__(env)
         self._learner, self._devices = learner, Devices(env.num_envs, devices)
-        self._chunk_steps = chunk_steps or usual_chunk_steps(env.spec)
+        self._chunk_steps = chunk_steps or usual_chunk_steps(env)
         sources_of(learner, env.spec)
         check_suits(env, learner)
         read_as_trained(env, learner)
         memory, observation = learner.prepare(env.spec, env.num_envs), env.reset()
         replay = new_replay(learner, env.spec, env.num_envs)
+        self._devices.check_room(replay, MOST_MEMORY_SHARE)
         play = Play(env.state, memory, observation, np.ones(env.num_envs, bool), replay, blank_holds(env.num_envs))
         settings = [name_of(value) if is_users(value) else value for value in learner.settings.values().values()]
         self._devices.check_agreement(f"{settings} {self.program.most_rounds} {jax.device_get(play.games)}")
@@ -130,6 +132,10 @@ class CompiledLoop(Loop):
     def start_chunk(self) -> Tree:
         return self._play, self._learner.state.changed(replay=None), self._learner.cnn.key
 
+    def give_up_games(self) -> None:
+        """Frees the games and the replay, which are to come back with `finish_chunk`."""
+        del self._play
+
     def finish_chunk(self, outputs: Tree, rounds: int) -> Progress:
         """Takes in a chunk's outputs, and returns the progress. Raises one of `FAILURES` if the chunk went wrong."""
         self._play = outputs[0]
@@ -172,6 +178,7 @@ class CompiledLoop(Loop):
         return self._devices.from_leader(np.array([order, rounds], np.int32)).tolist()
 
     def _scatter(self, play: Play) -> None:
+        del self._play  # there may be no room for two replays
         self._play = self._devices.place(self._devices.from_leader(play), self._shardings)
 
     # State
@@ -191,8 +198,8 @@ class CompiledLoop(Loop):
         }
 
     def set_state(self, state: Saved) -> None:
-        play, own = state.get("play", {}), serialization.to_state_dict(self._play)
-        if len({repr(jax.tree.map(lambda x: (x.shape, x.dtype), each)) for each in (play, own)}) > 1:
+        play = state.get("play", {})
+        if _layout(play) != _layout(serialization.to_state_dict(self._play)):
             raise ValueError("this state is from another loop, learner or release of the environment")
         super().set_state(state)
         self.env.set_state(state["env"])
@@ -201,11 +208,16 @@ class CompiledLoop(Loop):
         self._scatter(serialization.from_state_dict(self._play, play))
 
 
-def usual_chunk_steps(spec: EnvSpec) -> int:
+def _layout(arrays: Tree) -> str:
+    return repr(jax.tree.map(lambda x: (x.shape, x.dtype), arrays))
+
+
+def usual_chunk_steps(env: Environment) -> int:
     """Returns the default number of steps in a chunk.
 
-    They are few enough to answer Ctrl-C within seconds, and enough that Python's part does not show.
+    They are few enough to answer Ctrl-C within seconds, and enough that Python's part does not show. An
+    accelerator is faster only by the copies that it steps at once.
     """
-    size = sum(math.prod(part.shape) for part in spec.parts)
+    size = sum(math.prod(part.shape) for part in env.spec.parts)
     on_cpu = 2_048 if size > 2_000 else 8_192 if size > 16 else 32_768
-    return on_cpu if jax.default_backend() == "cpu" else 32 * on_cpu
+    return on_cpu if platform() == "cpu" else min(32 * on_cpu, _TICKS_ON_AN_ACCELERATOR * env.num_envs)

@@ -57,7 +57,9 @@ class MappedLoops:
         stack = np.stack if self._is_on_cpu else jax.numpy.stack  # NumPy needs no compiling
         stacked = jax.tree.map(lambda *seeds: stack(seeds), *inputs)
         if program.sources not in self._programs:
-            mapped = jax.jit(jax.vmap(program, (0, 0, 0, None)))
+            mapped = jax.jit(jax.vmap(program, (0, 0, 0, None)), donate_argnums=0)
             self._programs[program.sources] = mapped.lower(*stacked, rounds).compile()
+        for loop in loops:
+            loop.give_up_games()
         fetch = jax.device_get if self._is_on_cpu else lambda outputs: outputs
         return lambda: fetch(self._programs[program.sources](*stacked, rounds))

@@ -13,6 +13,7 @@ from jaxcade.envs.groups import split_rows
 from jaxcade.handlers.as_trained import note_statistics, read_as_trained
 from jaxcade.handlers.holds import blank_holds
 from jaxcade.handlers.loops.base import Episode, Loop, Progress, Tally, check_suits
+from jaxcade.handlers.loops.compiled.devices import MOST_MEMORY_SHARE
 from jaxcade.handlers.loops.on_devices import hand_back, new_replay, sources_of
 from jaxcade.handlers.loops.pipeline.group import Group
 from jaxcade.handlers.loops.pipeline.programs import Programs, outcomes_of
@@ -51,7 +52,7 @@ class PipelinedLoop(Loop):
         chunk_steps: int | None = None,
         *,
         devices: Sequence[Any] | None = None,
-        memory_share: float = 0.9,
+        memory_share: float = MOST_MEMORY_SHARE,
     ) -> None:
         _check_pipelines(env, learner)
         if env.wants_values:
@@ -72,12 +73,7 @@ class PipelinedLoop(Loop):
         keys = [fold_in(learner.cnn.key, _ACTING_KEYS + np.int32(index)) for index in range(len(memories))]
         self._groups = list(map(Group, env.groups, self.roles.acting, memories, keys))
         replay = new_replay(learner, env.spec, env.num_envs)
-        needed, free = sum(part.nbytes for part in jax.tree.leaves(replay)), self.roles.free_bytes()
-        if needed > memory_share * free:
-            raise UnsuitableLoop(
-                f"this replay needs {needed / 1e9:,.1f} GB, over {memory_share:.0%} of the {free / 1e9:,.1f} GB that "
-                "are free on the device; free some, or start a run with a lower replay_capacity or the host loop"
-            )
+        self.roles.learners.check_room(replay, memory_share)
         self._shardings = self.roles.learners.shardings(replay)
         self._replay = self.roles.learners.place(replay, self._shardings)
         self._policies: list[Tree] = []

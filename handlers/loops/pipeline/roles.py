@@ -1,4 +1,4 @@
-"""Which devices act and which learn, and whether a replay has room on those."""
+"""Which devices act and which learn."""
 
 import math
 from collections.abc import Sequence
@@ -6,11 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import jax
-import psutil
 from jax.sharding import NamedSharding
 
 from jaxcade.handlers.loops.compiled.devices import Devices
-from jaxcade.handlers.replay.memory_limit import memory_limit
 from jaxcade.networks.losses.returns import Batch
 from jaxcade.networks.types import Array, Part, Tree
 
@@ -30,13 +28,6 @@ class Roles:
         self.acting = [(others or devices)[index % len(others or devices)] for index in range(len(group_sizes))]
         """This lists the device that acts for each group."""
         self.learners = Devices(sum(group_sizes), self.learning)
-
-    def free_bytes(self) -> int:
-        """Returns the bytes of memory that are free on all the learning devices together."""
-        figures = [device.memory_stats() for device in self.learning]
-        if all(figures):
-            return len(figures) * min(each["bytes_limit"] - each["bytes_in_use"] for each in figures)
-        return min(psutil.virtual_memory().available, memory_limit())
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 import functools
 import os
+import platform
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+import jaxcade
 from jaxcade.networks import CNN, CNNSettings
 from jaxcade.networks.kernels import library
 from jaxcade.networks.kernels.convolution import Frames, Options, convolve, convolve_plainly
@@ -19,17 +21,18 @@ from jaxcade.networks.kernels.matmul import matmul
 def can_build():
     """By the compiler alone, so that no fault in our sources can pass for a lack in the machine."""
     try:
-        command = [os.environ.get("CXX") or "c++", "-march=native", "-dM", "-E", "-x", "c++", os.devnull]
+        native = [] if platform.machine() in library._ARM else ["-march=native"]
+        command = [os.environ.get("CXX") or "c++", *native, "-dM", "-E", "-x", "c++", os.devnull]
         macros = subprocess.run(command, capture_output=True, text=True).stdout
     except OSError:
         return False
-    return "__AVX2__" in macros and "__FMA__" in macros
+    return "__aarch64__" in macros or ("__AVX2__" in macros and "__FMA__" in macros)
 
 
 @pytest.fixture
 def kernels():
     if not can_build() or os.environ.get("JAXCADE_KERNELS") == "0" or jax.devices() != jax.devices("cpu")[:1]:
-        pytest.skip("needs a C++ compiler, and one CPU device with AVX2")
+        pytest.skip("needs a C++ compiler, and one CPU device with AVX2 or ARM")
     if not library.has_kernels():
         try:
             library._compiled()
@@ -59,6 +62,10 @@ def like_a_game(rng, shape, draw):
 
 @pytest.mark.parametrize("seed", range(24))
 def test_any_convolution_and_its_gradients_agree_with_xlas(kernels, seed):
+    check_a_convolution(seed)
+
+
+def check_a_convolution(seed):
     rng = np.random.default_rng(seed)
     size, stride, features = int(rng.choice([1, 2, 3, 4, 8, 9])), int(rng.integers(1, 5)), 16 * int(rng.integers(1, 6))
     batch, sides = int(rng.integers(1, 12)), size + rng.integers(0, 18, 2)
@@ -78,8 +85,15 @@ def test_any_convolution_and_its_gradients_agree_with_xlas(kernels, seed):
     assert_close(*(with_gradients(form, argnums, images, *weights) for form in forms))
 
 
-@pytest.mark.parametrize("shape", [(1, 3136, 512), (32, 544, 448), (70, 1601, 16), (5, 1, 1216)])
+PRODUCTS = [(1, 3136, 512), (32, 544, 448), (70, 1601, 16), (5, 1, 1216)]
+
+
+@pytest.mark.parametrize("shape", PRODUCTS)
 def test_a_product_and_its_gradients_agree_with_xlas(kernels, shape):
+    check_a_product(shape)
+
+
+def check_a_product(shape):
     rng = np.random.default_rng(0)
     x, weights = rng.standard_normal(shape[:2], np.float32), rng.standard_normal(shape[1:], np.float32)
     x *= rng.random(x.shape) < 0.4
@@ -157,14 +171,30 @@ def test_without_a_working_compiler_the_plain_form_serves(tmp_path, compiler):
     assert (done.stdout, done.stderr) == ("(1, 3) False\n", "")
 
 
+def test_a_library_that_is_built_needs_no_compiler(kernels, monkeypatch):
+    built = library._compiled()
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    assert library._compiled() == built
+
+
+@pytest.mark.brief
+def test_a_run_without_them_says_so_in_one_line(monkeypatch, tmp_path, capsys):
+    def lines_of(env):
+        jaxcade.train("dqn", env, steps=8, eval_episodes=1, out=tmp_path / env[-9:], replay_capacity=100)
+        return [line for line in capsys.readouterr().err.splitlines() if "kernels" in line]
+
+    monkeypatch.setattr(library, "_register", library._register.__wrapped__)
+    monkeypatch.setattr(library, "user_cache_path", lambda name: tmp_path)
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    (line,) = lines_of("gym:tests.toys:Catch-v0")
+    assert "no-such-compiler" in line and "g++ or clang++" in line
+    assert not lines_of("gym:CartPole-v1")
+
+
 @pytest.mark.parametrize("share", [0, 0.5])
 def test_a_damaged_library_is_built_again(kernels, monkeypatch, tmp_path, share):
-    sound, compile_, builds = library._compiled(), library._compile, []
-
-    def copy_for_a_build(*arguments):
-        return builds.append(shutil.copy(sound, arguments[-1])) if "-o" in arguments else compile_(*arguments)
-
-    monkeypatch.setattr(library, "_compile", copy_for_a_build)
+    sound, builds = library._compiled(), []
+    monkeypatch.setattr(library, "_compile", lambda *arguments: builds.append(shutil.copy(sound, arguments[-1])))
     monkeypatch.setattr(library, "user_cache_path", lambda name: tmp_path)
     os.truncate(library._compiled(), int(share * sound.stat().st_size))
     assert library._compiled().read_bytes() == library._compiled().read_bytes() == sound.read_bytes()
