@@ -5,7 +5,7 @@ from setuptools import find_packages, setup
 
 PACKAGES = ["envs", "networks", "handlers", "learners", "experiments"]
 ARROW = "pyarrow>=17"
-TOOLS = ["hypothesis", "mypy", "playwright", "pytest", "pytest-xdist", "ruff"]
+TOOLS = ["hypothesis", "mypy", "nbclient", "playwright", "pytest", "pytest-xdist", "ruff"]
 # What tests compare us with. The `arch` that rliable asks for fails to import with pandas 3.
 ORACLES = ["minari>=0.5.4", ARROW, "open-spiel>=2", "rliable>=1.2", "pandas<3"]
 DOCS = ["mkdocs>=1.6,<2", "mkdocs-material>=9.8", "mkdocstrings[python]>=1"]
@@ -29,6 +29,13 @@ SUITES = {
     "xminigrid": ["xminigrid>=0.9.3"],
 }
 GAMES = {"jaxmarl": ["jaxmarl>=0.2"], "pettingzoo": ["pettingzoo>=1.28", PLAY], "pgx": ["pgx>=2.6"]}
+TOOLING = {
+    "export": ["jax2onnx>=0.20", "onnx>=1.24", "onnxruntime>=1.32"],
+    "mlflow": ["mlflow-skinny>=3.19", "alembic>=1.20", "sqlalchemy>=2"],  # the last two keep its records in a file
+    "notebook": ["ipykernel>=7", "pandas>=2.3"],
+    "tune": ["optuna>=5.1"],
+    "wandb": ["wandb>=0.32"],
+}
 ENVELOPE = "jax-envelope>=0.6.1; python_version >= '3.12'"
 
 setup(
@@ -79,16 +86,28 @@ setup(
         "bench": [*SB3, "sb3-contrib>=2.9", *JAXATARI],
         "cuda": ["jax[cuda13]"],
         "cuda12": ["jax[cuda12]"],
-        "dev": [*TOOLS, *ORACLES, *DOCS, PLAY, RAY, *JAXATARI, *ANIMALAI, ENVELOPE, *chain(*GAMES.values())],
+        "dev": [
+            *TOOLS,
+            *ORACLES,
+            *DOCS,
+            PLAY,
+            RAY,
+            *JAXATARI,
+            *ANIMALAI,
+            ENVELOPE,
+            *chain(*GAMES.values(), *TOOLING.values()),
+        ],
         "docs": DOCS,
         "gymnax": [GYMNAX],
         "jaxatari": JAXATARI,
         "play": [PLAY],
         "ray": [RAY],
+        "robotics": ["gymnasium-robotics>=1.4.2", "mujoco>=3.11,<3.12"],  # its robots fail to load with MuJoCo 3.17
         "sb3": SB3,
         "suites": sorted({each for needed in SUITES.values() for each in needed}),
         **SUITES,
         **GAMES,
+        **TOOLING,
     },
     entry_points={"console_scripts": ["jaxcade = jaxcade.experiments.cli:main"]},
 )

@@ -51,6 +51,11 @@ class Actions:
     def mask_size(self) -> int:
         return sum(self._masked)
 
+    @property
+    def own_mask_size(self) -> int:
+        """Returns the usual size of the environment's own mask, which has an entry for each value of each branch."""
+        return len(self.codes) if len(self.codes) > MAX_ACTIONS else sum(self._sizes)
+
     def leaves_a_choice(self, legal: np.ndarray) -> bool:
         return all(branch.any() for branch in np.split(legal, np.cumsum(self._masked[:-1], dtype=int)))
 

@@ -14,6 +14,7 @@ from jaxcade.envs.shaping import Shaping
 from jaxcade.envs.spec import EnvSpec, Observation
 
 if TYPE_CHECKING:
+    from jaxcade.envs.gym.goals import Goals
     from jaxcade.envs.observations.spaces import Observer
 
 NO_INFO_YET = "step the environment before reading the info of its last step"
@@ -133,6 +134,10 @@ class Environment(Closing):
     def info(self, key: str) -> np.ndarray:
         """Returns each copy's entry for a key in the last step's `info`."""
         raise ValueError(f"only Gymnasium's and JAX environments have an info to read {key!r} from")
+
+    def open_goals(self) -> "Goals":
+        """Returns the game's own rules for goals, where `spec.has_goals`."""
+        raise ValueError("hindsight needs a Gymnasium environment as `envs.make` gives it; set hindsight_goals to 0")
 
     def use_masks(self, wanted: bool) -> None:
         """Puts any legal-action masks into the observations, or takes them out. The games must then be reset."""

@@ -167,6 +167,8 @@ class EnvSpec:
     """Where there is no id, the name is what the environment's class is called, or what it is registered as."""
     wrapper_statistics: dict[str, str] | None = field(default=None, compare=False, repr=False)
     """This holds what the environment's wrappers have learned; see `envs.observations.wrapper_statistics`."""
+    has_goals: bool = field(default=False, compare=False, repr=False)
+    """This says whether observations show a goal and what has been achieved, and the game can score any such pair."""
 
     @property
     def statistics(self) -> dict[str, Any]:
@@ -256,6 +258,7 @@ _LATER_FIELDS: dict[str, Any] = {
     "options": lambda data: Options.of(data["arguments"], data["wrappers"]),
     "seats": lambda data: Seats(**data),
     "name": str,
+    "has_goals": bool,
     "wrapper_statistics": lambda data: {name: str(text) for name, text in data.items()},
 }
 """These fields are left out of the JSON where they do not apply. Each maps to the function that reads it."""

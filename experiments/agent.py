@@ -1,20 +1,22 @@
 """`load` and `Agent`: trained weights that play in a user's own loop."""
 
+import functools
 import os
 import warnings
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxcade import masks
-from jaxcade.envs.interface import interface_for_play
+from jaxcade.envs.interface import Interface, interface_for_play
 from jaxcade.envs.observations.screens import screen_spec
 from jaxcade.envs.spec import ArraySpec, EnvSpec, Observation
+from jaxcade.experiments.export.policy import PurePolicy, State
 from jaxcade.experiments.run.scorer import tester_of
 from jaxcade.learners.fitting import protocol_of
 from jaxcade.learners.policy_tester import choose
@@ -29,13 +31,6 @@ from jaxcade.networks.types import Array, Part, Tree
 from jaxcade.networks.units import in_points
 
 EPSILON = 0.05
-
-
-class State(NamedTuple):
-    """A state holds what an agent remembers of each environment's episode."""
-
-    stacks: Observation
-    cell: Cell
 
 
 class Agent:
@@ -68,6 +63,11 @@ class Agent:
     def cnn(self) -> Model:
         """Returns the weights, by which `evaluate` has an environment read its observations as it did in training."""
         return self._cnn
+
+    @functools.cached_property
+    def policy(self) -> PurePolicy:
+        """Returns the agent as a pure JAX function of a batch of observations, which `jax.jit` accepts."""
+        return PurePolicy(self._cnn, self.spec, Interface(self._reader, self._actions))
 
     def prepare(self, spec: EnvSpec, num_envs: int) -> Tree:
         """Returns blank memory. With `act`, this makes the agent a player for `evaluate` and `play_matches`."""
@@ -154,7 +154,7 @@ class Agent:
         count = _count(reading.batch)
         if starts.shape not in ((), (count,)):
             raise ValueError(f"episode_start must be one flag or {count}, one for each observation, not {starts.shape}")
-        blank = self._blank_state(count)
+        blank = State.blank(self._cnn, self.spec, count)
         if state is not None and _shapes(state) != _shapes(blank):
             raise ValueError(f"this state is not this agent's for a batch of {count}; pass state=None to start afresh")
         needs_frames = self._cnn.frame_stack > 1 and not reading.is_stack
@@ -186,11 +186,6 @@ class Agent:
         if wanted == "values":
             return in_points(answers["value" if self.is_policy else "outputs"], variables), stacks, cell
         return answers[wanted], stacks, cell
-
-    def _blank_state(self, count: int) -> State:
-        dtypes = self.spec.map_parts(lambda part: part.dtype)
-        stacks = jax.tree.map(lambda dtype, shape: np.zeros((count, *shape[1:]), dtype), dtypes, self._cnn.inpShape)
-        return State(stacks, self._cnn.blank_cell(count))
 
     def _watch_for_lost_state(self, wanted: str, is_missing: bool) -> None:
         """Warns at the second call in a row without a state.

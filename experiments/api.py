@@ -1,73 +1,31 @@
 """`jaxcade.train` and `jaxcade.resume`: the commands of those names, from Python."""
 
 import functools
+import logging
 import os
 import signal
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any, overload
 
 from jaxcade.experiments.commands.flags import typed
-from jaxcade.experiments.run.config import RunSettings, read_config, requested_settings
-from jaxcade.experiments.run.folder import find_run, find_seeds, free_folder
+from jaxcade.experiments.run.config import RunSettings, read_configs, requested_settings
+from jaxcade.experiments.run.folder import find_run, find_seeds, next_free_folder
 from jaxcade.experiments.run.gpus import ask_for_determinism
 from jaxcade.experiments.run.opening import created, reopened, train_all
+from jaxcade.experiments.run.result import Run
 from jaxcade.experiments.run.summary import summary, summary_of_seeds
-from jaxcade.experiments.run.training import Reason, Training
+from jaxcade.experiments.run.training import Training
 from jaxcade.handlers import Progress
 from jaxcade.handlers.process.stop_request import StopRequest
 
-_CHANGEABLE = ("steps", "minutes", "stop_at_score", "save_seconds", "workers", "address")
+_CHANGEABLE = ("steps", "minutes", "stop_at_score", "save_seconds", "keep_every", "track", "workers", "address")
 
 
-class Run(os.PathLike[str]):
-    """A `Run` is a training run, both while it trains and afterwards. It can be used as the path of its folder."""
-
-    def __init__(self, training: Training) -> None:
-        self._training = training
-
-    @property
-    def path(self) -> Path:
-        return self._training.path
-
-    @property
-    def seed(self) -> int:
-        return self._training.run.seed
-
-    @property
-    def learner(self) -> Any:
-        """Returns the learner, which has the latest weights. `jaxcade.load(run)` gives the best ones."""
-        return self._training.learner
-
-    @property
-    def step(self) -> int:
-        return self._training.loop.step
-
-    @property
-    def reason(self) -> Reason | None:
-        """Returns the reason why the run stopped, or None while it trains."""
-        return self._training.reason
-
-    @property
-    def score(self) -> float | None:
-        """Returns the best weights' mean score in their evaluation, or None if no weights have been evaluated."""
-        best = self._training.evaluator.best
-        return best.mean if best else None
-
-    def stop(self) -> None:
-        """Ends the run at this step, with the usual evaluation and save. It is meant to be called from a callback."""
-        self._training.reason = self._training.reason or "callback"
-
-    def __fspath__(self) -> str:
-        return os.fspath(self.path)
-
-    def __repr__(self) -> str:
-        return f"Run({os.fspath(self)!r}, step={self.step}, reason={self.reason!r}, score={self.score})"
-
-
+Configs = str | os.PathLike | Sequence[str | os.PathLike]
 Callback = Callable[[Run, Progress], object]
 
 
@@ -78,7 +36,7 @@ def train(
     *,
     seeds: None = None,
     callback: Callback | None = None,
-    config: str | os.PathLike | None = None,
+    config: Configs | None = None,
     **settings: object,
 ) -> Run: ...
 
@@ -90,7 +48,7 @@ def train(
     *,
     seeds: int,
     callback: Callback | None = None,
-    config: str | os.PathLike | None = None,
+    config: Configs | None = None,
     **settings: object,
 ) -> list[Run]: ...
 
@@ -101,28 +59,35 @@ def train(
     *,
     seeds: int | None = None,
     callback: Callback | None = None,
-    config: str | os.PathLike | None = None,
+    config: Configs | None = None,
     **settings: object,
 ) -> Run | list[Run]:
     """Trains a learner until a limit, and keeps the run in a folder. Ctrl-C saves the run before it is raised.
+
+    If `out` holds a run already, that stays as it is, and the new one goes into `OUT-2`, or the next free number.
 
     Args:
         algorithm: A name such as "dqn", or a learner class.
         env: An id such as "gym:CartPole-v1", a function that builds an environment, or an environment.
         seeds: Train this many seeds in one compiled loop, and return a run for each.
         callback: Called with the run and the `Progress` after each step of the loop. It may call `run.stop()`.
-        config: A TOML file of settings, which the keywords override.
+        config: A TOML file of settings, or several, each over the last. The keywords override them.
         settings: The flags of `jaxcade train`, such as `steps=100_000` and `out="runs/pole"`.
     """
     started = time.monotonic()
     _check_callback(callback)
-    in_config = read_config(Path(config).expanduser()) if config else {}
+    files = [config] if isinstance(config, str | os.PathLike) else config or []
+    in_config = read_configs(files)
     given = settings | {"algorithm": algorithm, "env": env, "seeds": seeds}
     if env is None and "env" not in in_config:
         raise ValueError('name an algorithm and an environment, as in jaxcade.train("dqn", "pong")')
-    run, changes = requested_settings(given, in_config, config)
-    if run.out:
-        free_folder(run.out)
+    run, changes = requested_settings(given, in_config, ", ".join(map(str, files)))
+    if run.out and (free := next_free_folder(run.out)) != Path(run.out).expanduser():
+        message = (
+            "%s already holds a run, which stays as it is, so this one goes into %s. jaxcade.resume continues a run"
+        )
+        logging.getLogger(__name__).warning(message, run.out, free)
+        run = run.replace(out=str(free))
     runs = _train(created(run, changes, started), callback, as_seeds=bool(run.seeds))
     return runs if run.seeds else runs[0]
 
@@ -132,7 +97,8 @@ def resume(run: str | os.PathLike, *, callback: Callback | None = None, **settin
 
     Args:
         settings: New limits (`steps`, `minutes` and `stop_at_score`, which count the whole run), `save_seconds`,
-            `workers` or `address`. Also each object that `train` was given and that cannot be imported again.
+            `keep_every`, `track`, `workers` or `address`.
+            Also each object that `train` was given and that cannot be imported again.
     """
     started = time.monotonic()
     _check_callback(callback)

@@ -51,6 +51,8 @@ class State(struct.PyTreeNode):
     metrics: RecentMetrics
     replay: Tree = None
     """The replay's arrays that have a row for each environment are sharded along with the environments."""
+    inputs: Tree = None
+    """These are the values of some settings, where runs that differ in them are to share their compiled programs."""
 
     def changed(self, **changes: Tree) -> Self:
         """Returns a copy with some fields changed. It is quicker than `replace`, which checks them."""
@@ -139,7 +141,8 @@ class Algorithm:
 
     def now(self, state: State) -> ScheduledSettings:
         """Returns the settings, with each schedule's value at the state's step."""
-        return ScheduledSettings(self.settings, self.settings.hyperparameters_at(state.steps))
+        settings = self.settings.with_inputs(state.inputs) if state.inputs else self.settings
+        return ScheduledSettings(self.settings, settings.hyperparameters_at(state.steps))
 
     def watch(self, state: OwnState, rollout: Rollout, rewards: bool = True) -> OwnState:
         """Counts a rollout's steps, and fits the scaling of every network's inputs, and of `rewards`, to them."""

@@ -16,6 +16,7 @@ from jaxcade.handlers.holds import blank_holds
 from jaxcade.handlers.overrides import STEPS
 from jaxcade.handlers.random_streams import new_stream
 from jaxcade.handlers.recent_list import RecentMeans
+from jaxcade.handlers.replay.hindsight import Hindsight
 from jaxcade.handlers.rollout import Rollout
 from jaxcade.learners import migrations
 from jaxcade.learners.fitting import blank_memory, frame_of, network_for, note_environment, protocol_of
@@ -62,6 +63,7 @@ class Learner:
     """The replay in the learner's state has been opened for this many environments."""
     _holds = blank_holds(0)
     """These are the held exploration draws of the host loop's environments. The other loops keep their own."""
+    _hindsight: Hindsight | None = None
     _host: tuple[object, Any] = None, None
 
     def __init__(
@@ -96,6 +98,7 @@ class Learner:
         settings = cls.settings_class.preset(preset, env.spec, **changes)
         learner = cls._built(env.spec, load, np.random.RandomState(seed), settings)
         learner.algorithm  # noqa: B018 (a part that cannot be built is refused now)
+        learner.take_goals(env)
         return learner
 
     @classmethod
@@ -153,7 +156,13 @@ class Learner:
     def algorithm(self) -> Any:
         """Builds the algorithm, which has the pure functions, for the settings as they are now."""
         settings = self.settings.unchecked(environment=None, **self._set_by_hand())
+        if self._holder.state is not None and self._holder.state.inputs is not None:  # a setting may have changed
+            self.state = self._holder.state.changed(inputs=jax.tree.map(np.float32, settings.variable_floats()))
         return self.algorithm_class(settings=settings, optimizer=self.cnn.optimizer, **self.parts())
+
+    def share_programs(self) -> None:
+        """Makes its float settings inputs of the compiled code, so that a run with other values can use that too."""
+        self.state = self.state.changed(inputs=jax.tree.map(np.float32, self.settings.variable_floats()))
 
     def parts(self) -> dict[str, Part]:
         """Returns the further fields of its algorithm, by name."""
@@ -161,7 +170,7 @@ class Learner:
 
     def host_only_part(self) -> str:
         """Says which of its parts cannot be compiled, if there is one."""
-        return ""
+        return "hindsight asks the environment in Python" * bool(getattr(self.settings, "hindsight_goals", 0))
 
     def _host_parts(self) -> dict[str, Part]:
         """Returns the objects that scripts hold, where the host loop uses those as parts."""
@@ -219,6 +228,16 @@ class Learner:
         """Refuses an environment that the network does not fit, and notes any other for the weights file."""
         note_environment(self.cnn, spec)
 
+    def take_goals(self, env: Environment) -> None:
+        """Takes the environment's rules for goals, if the learner replays its games with hindsight."""
+        if copies := getattr(self.settings, "hindsight_goals", 0):
+            if not env.spec.has_goals:
+                raise ValueError(
+                    "hindsight_goals needs a Gymnasium environment with compute_reward, whose observation has "
+                    "achieved_goal and desired_goal and is not normalised; leave it out"
+                )
+            self._hindsight = Hindsight(env.open_goals(), copies, np.random.default_rng(np.asarray(self.cnn.key)))
+
     def prepare(self, spec: EnvSpec, num_envs: int) -> Tree:
         """Refuses an environment that it cannot play. Returns blank memory for that many copies."""
         self.check_env(spec)
@@ -245,9 +264,10 @@ class Learner:
 
     def learn(self, rollout: Rollout) -> None:
         """Learns from a rollout of the steps that `act` chose, in their order."""
+        rollout = self._as_played(rollout)
         self._open_replay(rollout.first.shape[1])
         algorithm, state, key = self._on_host(), self.state, self.cnn.next_key()
-        self.accept(_learn(algorithm, state.changed(replay=None), state.replay, self._as_played(rollout), key))
+        self.accept(_learn(algorithm, state.changed(replay=None), state.replay, rollout, key))
 
     def finish_updates(self) -> None:
         """Waits for the work that `learn` left running."""
@@ -279,11 +299,11 @@ class Learner:
             self._extras.append(extras)
 
     def _as_played(self, rollout: Rollout) -> Rollout:
-        """Returns the rollout shaped, and with what `act` noted of its steps."""
+        """Returns the rollout shaped, with what `act` noted of its steps, and with any hindsight."""
         if rollout.extras is None and len(self._extras) >= len(rollout.action):
             noted = [self._extras.popleft() for _ in rollout.action]
             rollout = rollout._replace(extras=jax.tree.map(lambda *steps: np.stack(steps), *noted))
-        return self.shaped(rollout)
+        return self.shaped(self._hindsight.widened(rollout) if self._hindsight else rollout)
 
     # Reporting and saving
 
@@ -299,6 +319,7 @@ class Learner:
         """Returns all that the next step depends on, as plain values and arrays."""
         self.finish_updates()
         state = serialization.to_state_dict(self.state.changed(network=None, metrics=None))
+        del state["inputs"]
         arrays = jax.tree.map(np.array, {"state": state, "extras": list(self._extras), "holds": self._holds})
         return arrays | {
             "cnn": self.cnn.get_state(),
@@ -309,9 +330,11 @@ class Learner:
     def set_state(self, state: Saved) -> None:
         self._open_replay(state["replay_envs"])
         present, arrays = self.state, jax.tree.map(lambda x: np.array(x)[()], state["state"])
-        restored = serialization.from_state_dict(present.changed(network=None, metrics=None), arrays)
+        restored = serialization.from_state_dict(
+            present.changed(network=None, metrics=None, inputs=None), arrays | {"inputs": None}
+        )
         self.cnn.set_state(state["cnn"])
-        self.state = restored.changed(network=self.cnn.train_state, metrics=present.metrics)
+        self.state = restored.changed(network=self.cnn.train_state, metrics=present.metrics, inputs=present.inputs)
         self.cnn.needs_calibration = state["cnn"]["needs_calibration"]
         self._recent = RecentMeans(self._averaged_updates, state["figures"])
         self._extras, self._holds = deque(state["extras"], self._extras.maxlen), state["holds"]

@@ -242,7 +242,8 @@ class DQNLearner(Learner, learner):
         return (*STEPS, *CALLBACKS, "train_batch") if self.uses_exp_handler else STEPS
 
     def host_only_part(self) -> str:
-        return "ActionPolicy.randVals explores in Python" * (self.action_handler.action_policy is ActionPolicy.randVals)
+        is_noisy = self.action_handler.action_policy is ActionPolicy.randVals
+        return "ActionPolicy.randVals explores in Python" if is_noisy else super().host_only_part()
 
     def _past_warm_up(self, state: ReplayState | None) -> int:
         return max(0, int(state.steps) - self.minimum_replay_size) if state else 0
@@ -250,7 +251,8 @@ class DQNLearner(Learner, learner):
     # Learning
 
     def prepare(self, spec: EnvSpec, num_envs: int) -> Tree:
-        check_capacity(self.exp_handler.max_steps, num_envs, self.exp_handler.phi_length + self.settings.longest_window)
+        window = self.exp_handler.phi_length + self.settings.longest_window
+        check_capacity(self.exp_handler.max_steps, num_envs, window * (1 + self.settings.hindsight_goals))
         super().prepare(spec, num_envs)
         self.set_legal_actions(spec.actions)
         return blank_q_memory(self.cnn, num_envs)

@@ -96,11 +96,16 @@ class OffPolicy(Algorithm):
         return state, rollout
 
     def count(self, state: ReplayState, rollout: Rollout) -> ReplayState:
-        new = rollout.valid.sum(dtype=np.int32)
+        new = rollout.valid[:, :: self.columns_per_env].sum(dtype=np.int32)
         stored, warmup_steps = state.replay.steps + new, self.settings.warmup_steps
         owed = state.steps_owed + at_most(new, stored - warmup_steps) * (stored > warmup_steps)
         replay = Experience(state.replay.store, at_most(stored))
-        return self.watch(state, rollout).changed(replay=replay, steps_owed=owed)
+        return self.watch(state, rollout).changed(replay=replay, steps_owed=owed, steps=at_most(state.steps + new))
+
+    @property
+    def columns_per_env(self) -> int:
+        """Returns how many columns of a rollout each environment fills: its own, and its copies with hindsight."""
+        return 1 + getattr(self.settings, "hindsight_goals", 0)
 
     def updates_due(self, state: ReplayState) -> tuple[ReplayState, Array]:
         due, owed = divmod(state.steps_owed, self.settings.update_period_steps)
@@ -119,9 +124,8 @@ class OffPolicy(Algorithm):
 
     def check(self, spec: EnvSpec, num_envs: int) -> None:
         check_fits_in_memory(self.settings.replay_capacity, spec.blank())
-        check_capacity(
-            self.settings.replay_capacity, num_envs, self.settings.frame_stack + 1 + self.settings.longest_window
-        )
+        window = self.settings.frame_stack + 1 + self.settings.longest_window
+        check_capacity(self.settings.replay_capacity, num_envs, window * self.columns_per_env)
 
 
 def check_capacity(capacity: int, num_envs: int, window: int) -> None:

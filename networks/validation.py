@@ -7,7 +7,7 @@ import math
 import numbers
 import typing
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import Field, dataclass, field, fields, replace
 from typing import Any, ClassVar, Self
 
@@ -61,6 +61,8 @@ class Settings:
     """These inherited settings would have no effect, and so cannot be given."""
     is_from_a_preset: ClassVar[bool] = False
     _varying: ClassVar[tuple[str, ...]] = ()
+    _inputs: ClassVar[Mapping[str, Any]] = {}
+    """These values stand in for some settings, and may be traced."""
     _replaced: ClassVar[Counter[str]] = Counter()
     """This counts how often `replace` has been given each name, on the way to these settings."""
 
@@ -118,11 +120,23 @@ class Settings:
         vars(changed).update(changes)
         return changed
 
+    def with_inputs(self, floats: Mapping[str, Any]) -> Self:
+        return self.unchecked(_inputs=floats)
+
     def hyperparameters_at(self, step: Numeric) -> Hyperparameters:
         """Returns the values at a step of all that varies: schedules, and the numbers of a user's subclass."""
-        return {name: self.value_at(name, step) for name in self._varying}
+        return {name: self.value_at(name, step) for name in (*self._varying, *self._inputs)}
+
+    def variable_floats(self) -> dict[str, float]:
+        """Returns the floats that compiled code can take as inputs. A zero is left out, as it is a switch."""
+        names = [
+            name for name, (kind, declared) in self.declared().items() if kind is float and declared.metadata["varies"]
+        ]
+        return {name: value for name in names if isinstance(value := getattr(self, name), float) and value}
 
     def value_at(self, name: str, step: Numeric) -> Any:
+        if name in self._inputs:
+            return self._inputs[name]
         return (
             _schedules().value_at(value, name, self.declared()[name][0], step)
             if is_users(value := getattr(self, name))
@@ -145,7 +159,7 @@ def _schedules() -> Any:
     return schedules
 
 
-def _checked(name: str, value: Any, kind: type, rules: typing.Mapping[str, Any]) -> Any:
+def _checked(name: str, value: Any, kind: type, rules: Mapping[str, Any]) -> Any:
     if kind is tuple:  # its own class knows what may be in it
         return value
     is_object = is_users(value) and not isinstance(value, numbers.Number | list | dict)

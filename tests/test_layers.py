@@ -61,6 +61,8 @@ def test_every_public_name_exists(package):
         ["play"],
         ["report"],
         ["sweep"],
+        ["tune"],
+        ["export"],
     ],
 )
 def test_help_does_not_load_jax(command):

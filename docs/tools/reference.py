@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from jaxcade.envs.spec import ArraySpec, AtariProtocol, EnvSpec
 from jaxcade.experiments.algorithms import ALGORITHMS, settings_class
 from jaxcade.experiments.commands.dispatch import COMMANDS
+from jaxcade.experiments.run.config import RunSettings
 
 PACKAGES = "", ".envs", ".envs.functional", ".envs.multi", ".learners", ".handlers", ".networks"
 EXAMPLES = {
@@ -33,11 +34,15 @@ def api() -> Iterator[str]:
 
 
 def commands() -> Iterator[str]:
+    elsewhere = {
+        "train": settings_class("dqn").declared(),
+        "tune": settings_class("dqn").declared() | RunSettings.declared(),
+    }
     for name, command in COMMANDS.items():
         command.add_arguments(parser := argparse.ArgumentParser(add_help=False), [])
         yield f"\n## jaxcade {name}\n\n{command.__doc__}\n\n| Argument | Meaning |\n|---|---|"
         for action in parser._actions:
-            if name != "train" or action.dest not in settings_class("dqn").declared():
+            if action.dest not in elsewhere.get(name, ()):
                 yield row(
                     flag(", ".join(action.option_strings) or action.metavar), text(action.help.replace("%%", "%"))
                 )

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from gymnasium import spaces
 
 from jaxcade.envs.observations.readers import Reader, Reading, exactly
 from jaxcade.envs.observations.screens import CROPS, grey, screen_spec
@@ -42,6 +43,10 @@ class AtariReader(Reader):
         self._layouts = {each.shape: each for each in layouts if shape in (None, each.shape)}
         if not self._layouts:
             raise self._refusal(f"shape {shape}")
+        usual = {"legacy": (_PICTURE_HEIGHTS[0], _PICTURE_WIDTH, 3), "burst": (stack, *frame)}.get(screen, frame)
+        self._usual = self._layouts[shape or usual]
+        is_bytes = self._usual.is_picture or self._frame.dtype == "uint8"
+        self.space = spaces.Box(0, 255 if is_bytes else 1, self._usual.shape, np.uint8 if is_bytes else np.float32)
 
     def read(self, observation: Observation, count: int | None) -> Reading:
         if isinstance(observation, tuple | dict):
@@ -54,25 +59,32 @@ class AtariReader(Reader):
             raise self._refusal(f"shape {array.shape}")
         self._check_is_exact(layout)
         try:
-            frames = self._frames(array.reshape(-1, *layout.shape), layout)
+            batch = self._typed(array.reshape(-1, *layout.shape), layout)
         except ValueError as error:
             raise self._refusal(str(error)) from None
-        is_stack = frames.shape[1] > 1
-        return Reading(frames if is_stack else frames[:, 0], layout is many, is_stack)
+        frames = self._frames(batch, layout)
+        return Reading(frames, layout is many, frames.ndim > 3)
+
+    def unchecked(self, batch: Observation) -> Observation:
+        self._check_is_exact(self._usual)
+        return self._frames(batch, self._usual)
+
+    def _typed(self, batch: np.ndarray, layout: _Layout) -> np.ndarray:
+        if layout.is_picture:
+            return exactly(batch, np.uint8)
+        is_unscaled = batch.dtype == np.uint8 and self._frame.dtype != "uint8"
+        return exactly(batch / np.float32(255) if is_unscaled else batch, self._frame.dtype)
 
     def _frames(self, batch: np.ndarray, layout: _Layout) -> np.ndarray:
-        """Returns an array with the axes (N, 1 or stack, height, width)."""
+        """Returns a frame for each observation, or a stack if it holds several."""
         if layout.stack_axis is None:
             batch = batch[:, None]
         elif layout.stack_axis == -1:
-            batch = np.moveaxis(batch, -1, 1)
-        if not layout.is_picture:
-            is_unscaled = batch.dtype == np.uint8 and self._frame.dtype != "uint8"
-            return exactly(batch / np.float32(255) if is_unscaled else batch, self._frame.dtype)
-        pictures = exactly(batch, np.uint8)
-        pictures = grey(pictures) if pictures.ndim == 5 else pictures
-        assert self._crop
-        return self._crop(pictures)
+            batch = batch.transpose(0, 3, 1, 2)
+        if layout.is_picture:
+            assert self._crop
+            batch = self._crop(grey(batch) if batch.ndim == 5 else batch)
+        return batch if batch.shape[1] > 1 else batch[:, 0]
 
     def _check_is_exact(self, layout: _Layout) -> None:
         """Refuses observations that have the right shape, and cannot give the frames that training saw."""

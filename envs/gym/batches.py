@@ -13,6 +13,7 @@ from jaxcade import masks
 from jaxcade.envs.actions import Actions
 from jaxcade.envs.base import copy_seeds
 from jaxcade.envs.checks import STEP_CONTRACT, BrokenEnvironment, checked_batch, stacked
+from jaxcade.envs.gym.goals import can_judge
 from jaxcade.envs.gym.scores import innermost_statistics
 from jaxcade.envs.gym.workers import Bank, Factory, RemoteBank, parts, shared_time_limit
 from jaxcade.envs.infos import entry, numbers_in, of_copy, reported_episode
@@ -40,8 +41,10 @@ class Played(NamedTuple):
 class Copies:
     """These copies of a game are stepped in this process, or shared among some others. The results are the same."""
 
+    _spare: Bank | None = None
+
     def __init__(self, factory: Factory, count: int, processes: int = 0, seed: int = 0) -> None:
-        self.num_envs, self.processes = count, min(processes, count)
+        self.num_envs, self.processes, self._factory = count, min(processes, count), factory
         self._sizes = [len(share) for share in np.array_split(range(count), self.processes or 1)]
         shares = zip(self._sizes, copy_seeds(seed, len(self._sizes)).tolist(), strict=True)
         self._banks: list[Any] = (
@@ -58,7 +61,17 @@ class Copies:
             ):
                 raise ValueError("the copies of this environment must all have the same spaces")
             self.may_learn = self._ask_all("may_learn")[0]
+            self.can_judge = self._ask_all("can_judge")[0]
             on_failure.pop_all()
+
+    def judge(self) -> Any:
+        """Returns a copy in this process, whose rules may be asked while the games are stepping."""
+        if not isinstance(self._spare or self._banks[0], Bank):
+            self._spare = Bank(self._factory, 1)
+        return (self._spare or self._banks[0]).envs[0]
+
+    def infos(self) -> list[Any]:
+        return self._ask_all("infos")
 
     def reset(self, seed: int | None, observe: Callable, group_size: int = 1) -> Any:
         self._ask("reset", [None if seed is None else seed + index // group_size for index in range(self.num_envs)])
@@ -105,7 +118,7 @@ class Copies:
         return self._banks[0].render()
 
     def close(self) -> None:
-        for bank in self._banks:
+        for bank in filter(None, [*self._banks, self._spare]):
             bank.close()
 
     def _ask(self, method: str, of_each_copy: list[Any]) -> None:
@@ -141,6 +154,7 @@ class Vector:
         self._own_statistics, self.time_limit = innermost_statistics(vector), shared_time_limit(vector.unwrapped)
         self._wrappers = [found for each in with_copies(vector) if (found := LearningWrappers(each))]
         self.may_learn = bool(self._wrappers)
+        self.can_judge = hasattr(vector.unwrapped, "envs") and can_judge(self.judge())
         vars(vector.unwrapped)["_add_info"] = functools.partial(_add_what_fits, vector.unwrapped)
 
     def reset(self, seed: int | None, observe: Callable, group_size: int = 1) -> Any:
@@ -191,6 +205,12 @@ class Vector:
         has_method = hasattr(vector, "call") and all(vector.call("has_wrapper_attr", "action_masks"))
         found = vector.call("action_masks") if has_method else [None] * self.num_envs
         return [None if index in self._gone else mask for index, mask in enumerate(found)]
+
+    def judge(self) -> Any:
+        return with_copies(self._vector)[1]
+
+    def infos(self) -> list[Any]:
+        return list(map(self._last_info, range(self.num_envs)))
 
     def info(self, key: str) -> list[Any]:
         return [entry(self._last_info(index), key) for index in range(self.num_envs)]

@@ -18,6 +18,7 @@ from jaxcade.envs.base import NO_INFO_YET, Environment, Step, checked_actions, c
 from jaxcade.envs.checks import BrokenEnvironment
 from jaxcade.envs.cores import core_count
 from jaxcade.envs.gym.batches import Copies, Vector
+from jaxcade.envs.gym.goals import Goals, shows_goals
 from jaxcade.envs.gym.scores import keeping_score
 from jaxcade.envs.gym.workers import Factory, is_slow
 from jaxcade.envs.names import import_extra
@@ -27,7 +28,13 @@ from jaxcade.envs.observations.spaces import Observer, leaves, part_name
 from jaxcade.envs.options import Options
 from jaxcade.envs.spec import MAX_EPISODE_STEPS, ArraySpec, EnvSpec, Observation, warn_once
 
-_SUITES = {"minigrid-": "minigrid", "babyai-": "minigrid"}
+_SUITES = {
+    ("minigrid-", "babyai-"): ("minigrid", "minigrid"),
+    ("fetchreach", "fetchpush", "fetchslide", "fetchpickandplace", "pointmaze_", "antmaze_"): (
+        "gymnasium_robotics",
+        "robotics",
+    ),
+}
 """This maps how ids begin to the packages, and our extras, that register those environments on import."""
 _WITHOUT_MASKS = "To play without masks, give masks=False or --no-masks"
 _MOST_STEPS_BETWEEN_READINGS = 256
@@ -36,6 +43,7 @@ _MOST_STEPS_BETWEEN_READINGS = 256
 class Gym(Environment):
     observer: Observer
     _may_miss_masks = _is_frozen = False
+    _goals: Goals | None = None
     _unplayed: Any = None
     """This holds the first observations of the games that the search for masks has started, if those come next."""
     _next_reading = 0
@@ -62,6 +70,11 @@ class Gym(Environment):
         self.observer, own = observer, OwnSpaces(observer.space, self._games.action_space, is_jax=False)
         observation = masks.with_mask(observer.spec, self._mask)
         self.spec = replace(self.spec, observation=observation, spaces=own.to_json(), layout=observer.layout)
+        self.spec = replace(self.spec, has_goals=self._games.can_judge and shows_goals(observer))
+
+    def open_goals(self) -> Goals:
+        self._goals = Goals(self._games.judge(), self.observer, self.shaping)
+        return self._goals
 
     def use_masks(self, wanted: bool) -> None:
         """Puts any legal-action masks into the observations, or takes them out.
@@ -176,6 +189,8 @@ class Gym(Environment):
         played = self._games.receive(self._observe)
         checks.check_rewards(played.reward)
         self._read_wrappers()
+        if self._goals:
+            self._goals.latest_infos = self._games.infos()
         self._latest, self._scores, self.final_infos = played.observation, played.scores, played.infos
         is_over = (played.terminated | played.truncated) & ~played.goes_on
         endings = is_over & played.terminated, is_over & ~played.terminated
@@ -216,8 +231,9 @@ def from_id(
         raise ValueError(f"gym:{name} must be gym:ID or gym:MODULE:ID, with a module's name and not a file's path")
     if module:
         importlib.import_module(module)
-    for suite in {suite for start, suite in _SUITES.items() if own.lower().startswith(start)}:
-        import_extra(suite, suite)
+    for starts, (package, extra) in _SUITES.items():
+        if own.lower().startswith(starts) and not module and own not in gymnasium.registry:
+            import_extra(package, extra)
     name = f"{module}{colon}{_as_registered(own)}"
     # Its checker would warn of the faults that we name.
     ours: dict[str, Any] = {"disable_env_checker": True}

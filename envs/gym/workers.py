@@ -20,6 +20,7 @@ from jaxcade import masks
 from jaxcade.envs.actions import actions_for
 from jaxcade.envs.checks import STEP_CONTRACT, BrokenEnvironment
 from jaxcade.envs.global_generators import seed_globals
+from jaxcade.envs.gym.goals import can_judge
 from jaxcade.envs.gym.scores import innermost_statistics
 from jaxcade.envs.infos import entry, numbers_in, reported_episode
 from jaxcade.envs.observations.wrapper_statistics import LearningWrappers, Statistics, teach
@@ -87,6 +88,12 @@ class Bank:
             goes_on = bool(counter and counter.episode_lengths >= length > 0 and reported[0] is None)
             restarts.append((observation, score, goes_on, numbers_in(self._of_step[index])))
         return restarts
+
+    def infos(self) -> list[Any]:
+        return self._of_step
+
+    def can_judge(self) -> list[bool]:
+        return [can_judge(self.envs[0])]
 
     def may_learn(self) -> list[bool]:
         return [bool(self._wrappers[0])]

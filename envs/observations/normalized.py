@@ -25,6 +25,7 @@ class Normalized(Environment):
         check_can_normalize(sum(math.prod(part.shape) for part in jax.tree.leaves(blank)))
         floats = jax.tree.map(lambda part: replace(part, dtype="float32"), without_mask(self._env.spec.observation))
         self.spec = replace(self._env.spec, observation=with_mask(floats, mask_of(self._env.spec.observation)))
+        self.spec = replace(self.spec, has_goals=False)  # the two goals are scaled differently
         self._keep(Statistics.blank(blank))
 
     def _keep(self, statistics: Statistics) -> None:

@@ -28,6 +28,9 @@ class Reading(NamedTuple):
 class Reader(ABC):
     """A reader checks observations, and then converts them where training did: on the host or on the device."""
 
+    space: spaces.Space
+    """This is the space of one observation. Where several forms are read, it is the usual one."""
+
     @abstractmethod
     def read(self, observation: Observation, count: int | None) -> Reading:
         """Checks and reads one observation or a batch.
@@ -38,6 +41,10 @@ class Reader(ABC):
     def on_host(self, reading: Reading) -> Observation:
         return reading.batch
 
+    @abstractmethod
+    def unchecked(self, batch: Observation) -> Observation:
+        """Does what `read` and `on_host` do to a batch from `space`, with no checks, so that it can be traced."""
+
     def on_device(self, batch: Observation) -> Observation:
         """Does the rest of the conversion, which can be traced."""
         return batch
@@ -47,7 +54,7 @@ class SpaceReader(Reader):
     """This reader checks observations against a space. `advice` ends the message about one that does not fit."""
 
     def __init__(self, observer: Observer, spec: EnvSpec, advice: str = "") -> None:
-        self.observer, self._space, self._advice = observer, observer.space, advice
+        self.observer, self.space, self._advice = observer, observer.space, advice
         self._statistics = spec.normalization and Statistics.described(spec.normalization, without_mask(spec.blank()))
 
     @classmethod
@@ -80,16 +87,19 @@ class SpaceReader(Reader):
     def read(self, observation: Observation, count: int | None) -> Reading:
         leading: set[tuple[int, ...]] = set()
         try:
-            batch = _batch_of(self._space, observation, leading)
+            batch = _batch_of(self.space, observation, leading)
             if len(leading) > 1:
                 raise ValueError("parts with different batch sizes")
         except ValueError as error:
-            expected = f"{_in_words(self._space)}, or a batch with one more axis in front of each array"
+            expected = f"{_in_words(self.space)}, or a batch with one more axis in front of each array"
             raise ValueError(f"this agent takes {expected}, and got {error}{self._advice}") from None
         return Reading(batch, leading != {()})
 
     def on_host(self, reading: Reading) -> Observation:
         return self.observer(reading.batch)
+
+    def unchecked(self, batch: Observation) -> Observation:
+        return self.observer(batch)
 
     def on_device(self, batch: Observation) -> Observation:
         return self._statistics.scale(batch) if self._statistics else batch
@@ -99,7 +109,7 @@ class NormalizingReader(Reader):
     """This reader does to a game's raw observations what Gymnasium's `NormalizeObservation` did in training."""
 
     def __init__(self, reader: Reader, statistics: dict[str, str]) -> None:
-        self._reader, self._statistics = reader, statistics
+        self._reader, self._statistics, self.space = reader, statistics, reader.space
 
     def read(self, observation: Observation, count: int | None) -> Reading:
         reading = self._reader.read(observation, count)
@@ -107,6 +117,9 @@ class NormalizingReader(Reader):
 
     def on_host(self, reading: Reading) -> Observation:
         return self._reader.on_host(reading)
+
+    def unchecked(self, batch: Observation) -> Observation:
+        return self._reader.unchecked(normalized(batch, self._statistics))
 
     def on_device(self, batch: Observation) -> Observation:
         return self._reader.on_device(batch)

@@ -56,7 +56,7 @@ def frames_of(pictures: np.ndarray, screen: str, shape: tuple[int, ...]) -> np.n
 
 def grey(pictures: np.ndarray) -> np.ndarray:
     """Converts (..., 3) colours to the emulator's own shades of grey. (..., 1) is grey already."""
-    return pictures[..., 0] if pictures.shape[-1] == 1 else np.rint(pictures @ _LUMINANCE).astype(np.uint8)
+    return pictures[..., 0] if pictures.shape[-1] == 1 else (pictures @ _LUMINANCE).round().astype(np.uint8)
 
 
 def shrink(images: Any, shape: tuple[int, ...], keeps_traces: bool = False) -> Any:

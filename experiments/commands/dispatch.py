@@ -4,7 +4,20 @@ import logging
 import os
 import sys
 
-from jaxcade.experiments.commands import envs, evaluate, play, ray, report, resume, show, sweep, testbed, train
+from jaxcade.experiments.commands import (
+    envs,
+    evaluate,
+    export,
+    play,
+    ray,
+    report,
+    resume,
+    show,
+    sweep,
+    testbed,
+    train,
+    tune,
+)
 from jaxcade.experiments.commands.compilation_cache import keep_compiled_programs
 from jaxcade.experiments.commands.flags import Parser
 from jaxcade.experiments.commands.mistakes import fail, reporting_mistakes
@@ -14,11 +27,13 @@ COMMANDS = {
     "train": train,
     "resume": resume,
     "eval": evaluate,
+    "export": export,
     "testbed": testbed,
     "play": play,
     "show": show,
     "report": report,
     "sweep": sweep,
+    "tune": tune,
     "ray": ray,
     "envs": envs,
 }

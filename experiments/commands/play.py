@@ -11,10 +11,10 @@ from typing import Any
 from jaxcade import envs
 from jaxcade.envs.ids import canonical, is_multi
 from jaxcade.envs.options import Options
-from jaxcade.experiments.commands.evaluate import EvalSettings
 from jaxcade.experiments.commands.flags import add_flags, typed
 from jaxcade.experiments.commands.mistakes import reporting_mistakes
 from jaxcade.experiments.run.config import EVAL_EPSILON
+from jaxcade.experiments.run.eval_settings import EvalSettings
 from jaxcade.networks.files.locating import find_weights
 from jaxcade.networks.validation import Settings, redeclared, setting
 

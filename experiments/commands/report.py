@@ -11,6 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser, arguments: list[str]) -> None
     parser.add_argument("runs", nargs="+", metavar="RUN", help="Run folders, or folders of them.")
     parser.add_argument("--out", metavar="FILE.html", default="report.html", help="Default: report.html.")
     parser.add_argument("--no-clips", action="store_true", help="Film nothing, which is quicker.")
+    parser.add_argument("--no-seed-lines", action="store_true", help="Draw only the seeds' mean and its interval.")
     parser.add_argument(
         "--label",
         action="append",
@@ -37,7 +38,10 @@ def run(options: dict[str, Any]) -> int:
         from jaxcade.experiments.report.report import write_report
         from jaxcade.experiments.report.results import find_runs
 
-        blocks = write_report(find_runs(options["runs"]), out, not options["no_clips"], labels=options["label"])
+        look = {"for_paper": bool(folder), "shows_seeds": not options["no_seed_lines"]}
+        blocks = write_report(
+            find_runs(options["runs"]), out, not options["no_clips"], frozenset(), options["label"], **look
+        )
         print(f"Wrote {out}")
         if folder:
             print(f"Wrote {export(blocks, folder)} files in {folder}")

@@ -19,6 +19,8 @@ def add_arguments(parser: argparse.ArgumentParser, arguments: list[str]) -> None
         ("--minutes", "TOTAL", "Stop when the whole run has taken this long."),
         ("--stop-at-score", "X", STOP_AT_SCORE_HELP),
         ("--save-seconds", "S", "Seconds between saves."),
+        ("--keep-every", "STEPS", "Keep the weights of every so many steps."),
+        ("--track", "NAME", "Send the run to wandb or mlflow, with all its metrics so far."),
         ("--workers", "N", "The async loop's workers."),
         ("--address", "HOST:PORT", "The Ray cluster that they run on; '' for this machine."),
     ]:

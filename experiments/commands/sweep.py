@@ -61,21 +61,13 @@ def run(options: dict[str, Any]) -> int:
 
 def _train(jobs: list[Job], settings: SweepSettings, stop: "StopRequest") -> dict[str, str]:
     """Trains the unfinished jobs, and returns the reason for each failure, by the name of the run's folder."""
+    from jaxcade.experiments.sweep.runner import run_all, runner_for
+
     due = [job for job in jobs if not job.is_finished]
     print(f"{len(due)} of {len(jobs)} runs to train; each prints to its {OUTPUT}", file=sys.stderr)
-    if settings.address:
-        from jaxcade.experiments.sweep.on_ray import run_on_ray
-
-        endings = run_on_ray(due, settings.cores_per_run, stop, settings.address)
-    else:
-        from jaxcade.experiments.sweep.local import run_here
-
-        endings = run_here(due, settings.cores_per_run, stop)
-    for job in due:
-        job.prepare()
     failures = {}
-    with closing(endings):
-        for count, (job, failure) in enumerate(endings, 1):
+    with closing(runner_for(len(due), settings.cores_per_run, settings.address)) as runner:
+        for count, (job, failure) in enumerate(run_all(due, runner, stop), 1):
             print(f"[{count}/{len(due)}] {job.folder.name}: {failure or 'finished'}", file=sys.stderr)
             if failure:
                 failures[job.folder.name] = failure

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from jaxcade.envs.spec import PHYSICS, TIME_RULES, ArenaProtocol
-from jaxcade.experiments.commands.evaluate import EvalSettings
 from jaxcade.experiments.commands.flags import add_flags, typed
 from jaxcade.experiments.commands.mistakes import check_destination, reporting_mistakes
 from jaxcade.experiments.run.config import MAX_SEED
+from jaxcade.experiments.run.eval_settings import EvalSettings
 from jaxcade.networks.files.locating import find_weights
 from jaxcade.networks.validation import Settings, redeclared, setting
 

@@ -1,8 +1,7 @@
 """Train a learner, and keep the run in a folder."""
 
 import argparse
-import os
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
 from jaxcade.experiments import algorithms
@@ -11,7 +10,7 @@ from jaxcade.experiments.commands.flags import Parser, add_flags
 from jaxcade.experiments.commands.foreground import follow, train_and_report
 from jaxcade.experiments.commands.mistakes import reporting_mistakes
 from jaxcade.experiments.run.cluster import Cluster
-from jaxcade.experiments.run.config import RunSettings, read_config, refuse_unnamed, requested_settings
+from jaxcade.experiments.run.config import RunSettings, read_configs, refuse_unnamed, requested_settings
 from jaxcade.experiments.run.folder import free_folder
 
 _POSITIONAL = {"algorithm": "ALGO", "env": "ENV"}
@@ -19,26 +18,38 @@ _POSITIONAL = {"algorithm": "ALGO", "env": "ENV"}
 
 def add_arguments(parser: argparse.ArgumentParser, arguments: list[str]) -> None:
     parser.usage = "jaxcade train ALGO ENV [options]"
+    add_settings(parser, arguments, lambda each: add_flags(each, Cluster, defaults=False))
+
+
+def add_settings(parser: argparse.ArgumentParser, arguments: list[str], add_own: Callable[[Any], None]) -> None:
+    """Adds the arguments that describe a run, with those that `add_own` adds for the command."""
     for name, metavar in _POSITIONAL.items():
         text = RunSettings.declared()[name][1].metadata["help"]
         parser.add_argument(name, nargs="?", metavar=metavar, help=text)
+    add_own(parser)
     _add_run_flags(parser)
     # The learner's flags depend on the algorithm, so that is found first, among what the run's flags leave over.
     first_pass = Parser(prog=parser.prog, add_help=False)
+    add_own(first_pass)
     _add_run_flags(first_pass)
     known, others = argparse.ArgumentParser.parse_known_args(first_pass, first_pass.respelled(arguments))
-    in_config = read_config(Path(os.path.expanduser(known.config))) if known.config else {}
+    in_config = read_configs(known.config)
     parser.set_defaults(in_config=in_config)  # a pipe can be read only once
     algorithm = _named_algorithm(others) or str(in_config.get("algorithm", RunSettings.algorithm))
-    refuse_unnamed({"algorithm": algorithm}, known.config)
+    refuse_unnamed({"algorithm": algorithm}, ", ".join(known.config))
     learner_flags = parser.add_argument_group("the learner's settings", "Their defaults come from the preset.")
     add_flags(learner_flags, algorithms.settings_class(algorithm), defaults=False)
 
 
 def _add_run_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--config", metavar="FILE", help="A TOML file of settings, which flags override.")
+    parser.add_argument(
+        "--config",
+        metavar="FILE",
+        action="append",
+        default=[],
+        help="A TOML file of settings, which flags and later files override.",
+    )
     add_flags(parser, RunSettings, defaults=True, skip=tuple(_POSITIONAL))
-    add_flags(parser, Cluster, defaults=False)
 
 
 def _named_algorithm(words: list[str]) -> str | None:
@@ -67,7 +78,7 @@ def run(options: dict[str, Any]) -> int:
 
 
 def _read_settings(options: dict[str, Any]) -> tuple[RunSettings, dict[str, Any]]:
-    config, in_config = options.pop("config"), options.pop("in_config")
+    config, in_config = ", ".join(options.pop("config")), options.pop("in_config")
     if not (options.get("env") or in_config.get("env")):
         raise ValueError("name an algorithm and an environment, as in `jaxcade train dqn pong`")
     return requested_settings(options, in_config, config)

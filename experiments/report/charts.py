@@ -1,8 +1,11 @@
 """The report's figures, each of a column's width and with a legend of its own."""
 
 import io
+import re
 import textwrap
 from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps, rc_context
@@ -25,30 +28,37 @@ _FILES = {"svg": {"Date": None, "Creator": None}, "pdf": {"CreationDate": None}}
 
 
 class Charts:
-    """`Charts` draws a report's figures, and gives each method the same look in all of them."""
+    """`Charts` draws a report's figures, and gives each method the same look in all of them.
 
-    def __init__(self, methods: Sequence[str]) -> None:
+    Args:
+        for_paper: Put each legend inside its plot, and give each environment its plain name.
+        shows_seeds: Draw a thin line for each seed.
+    """
+
+    def __init__(self, methods: Sequence[str], for_paper: bool = False, shows_seeds: bool = True) -> None:
+        self._for_paper, self._shows_seeds = for_paper, shows_seeds
         self._looks = {
             method: {"color": _COLOURS[index % len(_COLOURS)], "linestyle": _DASHES[index // len(_COLOURS) % 4]}
             for index, method in enumerate(methods)
         }
 
-    def curves(self, title: str, methods: Mapping[str, list[np.ndarray]], clock: Clock, score: str) -> Figure:
+    def curves(self, env: str, methods: Mapping[str, list[np.ndarray]], clock: Clock, score: str) -> Figure:
         """Draws each seed's curve, and their mean for as long as all of them ran.
 
         A curve's rows are (step, seconds, score).
         """
-        axes = self._axes(title, list(methods))
+        axes = self._axes(plain_name(env) if self._for_paper else env, list(methods))
         clock.label(axes)
         for method, seeds in methods.items():
             curves = [(each[:, clock.column] / clock.unit, each[:, 2]) for each in seeds]
-            for times, scores in curves if len(curves) > 1 else ():
+            for times, scores in curves if len(curves) > 1 and self._shows_seeds else ():
                 x = np.linspace(times[0], times[-1], _POINTS)
                 axes.plot(x, _at(x, times, scores), **self._looks[method], linewidth=0.6, alpha=0.5)
             start, end = max(times[0] for times, _ in curves), min(times[-1] for times, _ in curves)
             x = np.linspace(start, end, _POINTS * (start <= end))
             self._draw(axes, method, x, mean_of(np.array([_at(x, *curve) for curve in curves])), is_point=start == end)
-        axes.set(ylabel=score, xlim=(0, None))
+        axes.set_ylabel(_wrapped(score), parse_math=False)
+        axes.set_xlim(0)
         return _figure_of(axes)
 
     def profiles(self, title: str, methods: Mapping[str, Games]) -> Figure:
@@ -79,13 +89,46 @@ class Charts:
 
     def _axes(self, title: str, methods: list[str]) -> Axes:
         names = [_wrapped(method) for method in methods]
-        axes = _titled(title, sum(name.count("\n") + 1 for name in names))
+        axes = _titled(title, 0 if self._for_paper else sum(name.count("\n") + 1 for name in names))
         axes.grid(alpha=0.3)
         keys = [Line2D([], [], **self._looks[method], linewidth=2) for method in methods]
-        legend = axes.figure.legend(keys, names, loc="outside lower left", frameon=False, fontsize=9, labelspacing=0.3)
+        if self._for_paper:
+            legend = axes.legend(keys, names, loc="best", edgecolor="none", fontsize=9, labelspacing=0.3)
+        else:
+            legend = axes.figure.legend(
+                keys, names, loc="outside lower left", frameon=False, fontsize=9, labelspacing=0.3
+            )
         for text in legend.get_texts():
             text.set_parse_math(False)
         return axes
+
+
+def plain_name(env: str) -> str:
+    """Returns an environment's name as a paper would print it, without its suite, its module or its folder."""
+    *_, module, name = "", "", *re.sub(r"^<object |( #\w+)?>$", "", env).split(":")
+    name = module.rpartition(".")[2] if env.startswith("python:") and name in ("make", "make_env") else Path(name).name
+    return name.replace("_", " ").title() if name.islower() and not re.search(r"-v\d+$", name) else name
+
+
+def draw_importances(shares: Mapping[str, float]) -> Figure:
+    axes = _titled("Which settings mattered", 0)
+    axes.barh(list(shares)[::-1], list(shares.values())[::-1])
+    axes.set_xlabel("share of the importance")
+    return _figure_of(axes)
+
+
+def draw_trials(name: str, values: Sequence[Any], scores: Sequence[float], scale: str) -> Figure:
+    """Draws each trial's score against one of its settings."""
+    axes = _titled(name, 0)
+    axes.plot(values, scores, "o", alpha=0.7)
+    if scale != "linear":
+        axes.set_xscale(scale)
+    if scale == "logit":
+        axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter("")
+    axes.set_ylabel("final score")
+    axes.grid(alpha=0.3)
+    return _figure_of(axes)
 
 
 def draw_payoffs(title: str, joined: np.ndarray, payoffs: np.ndarray) -> Figure:

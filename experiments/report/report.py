@@ -28,11 +28,12 @@ def write_report(
     clips: bool,
     trusted_envs: frozenset[str] = frozenset(),
     labels: Sequence[str] = (),
+    **look: bool,
 ) -> list[Block]:
-    """Writes the report on the runs to `out`, and returns the blocks that its page shows."""
+    """Writes the report on the runs to `out`, and returns the blocks that its page shows. `look` is for `Charts`."""
     results = read_results(runs)
     by_env = relabelled(grouped(results), labels)
-    charts = Charts(sorted({method.label for methods in by_env.values() for method in methods}))
+    charts = Charts(sorted({method.label for methods in by_env.values() for method in methods}), **look)
     blocks = [Note(_SCORES), Note(_INTERVALS), *about_all_games(by_env, charts, results[0].final_kind.lower())]
     for env, methods in by_env.items():
         blocks += about_an_environment(env, methods, charts)

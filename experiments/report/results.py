@@ -16,13 +16,24 @@ from jaxcade.envs.ids import is_atari
 from jaxcade.experiments.report.references import human_normalised
 from jaxcade.experiments.run.config import read_config, scores_by_evaluation
 from jaxcade.experiments.run.folder import CONFIG, EPISODES, METRICS
-from jaxcade.experiments.run.log_rows import EVAL_INFO, INFO, read_metrics
-from jaxcade.experiments.run.logged_scores import Scores, read_scores
+from jaxcade.experiments.run.log_rows import EVAL_INFO, INFO, OWN, read_metrics
+from jaxcade.experiments.run.logged_scores import Scores, curve_of, read_scores
 from jaxcade.handlers.loops.base import RECENT_GAMES
 
 MAX_RUNS = 2_000
 TRAINING, EVALUATION = "Training score", "Evaluation score"
-_INCIDENTAL = {"env", "seed", "out", "log_every", "save_seconds", "address", "player"}
+_INCIDENTAL = {
+    "env",
+    "seed",
+    "out",
+    "log_every",
+    "save_seconds",
+    "keep_every",
+    "track",
+    "share_programs",
+    "address",
+    "player",
+}
 """Runs that differ only in these settings count as one method."""
 
 
@@ -91,6 +102,13 @@ class Result:
     @property
     def normalised(self) -> float | None:
         return None if self.final is None else human_normalised(self.env, self.final)
+
+    @cached_property
+    def own_curves(self) -> dict[str, np.ndarray]:
+        """Returns each metric that a callback has logged, by name, as rows of (step, seconds, value)."""
+        rows = read_metrics(self.path / METRICS)
+        names = {name for row in rows for name in row if name.startswith(OWN)}
+        return {name.removeprefix(OWN): curve for name in names if len(curve := curve_of(rows, name))}
 
     @cached_property
     def final_info(self) -> dict[str, float]:

@@ -14,13 +14,14 @@ from jaxcade.experiments.report.statistics import Estimate, mean_of
 from jaxcade.experiments.run.curve import MINUTES, STEPS
 from jaxcade.experiments.run.payoffs import read_payoffs
 
-_MOST_OPEN_ROWS = 12
+_MOST_OPEN_ROWS, _MOST_OWN_CURVES = 12, 24
 _NO_GAME = "no game has ended"
 
 
 def about_an_environment(env: str, methods: list[Method], charts: Charts) -> Iterator[Block]:
     yield Heading(env)
     yield from _curves(env, methods, charts)
+    yield from _own_curves(env, methods, charts)
     yield _scores(methods)
     yield from _infos(methods)
     yield from _payoffs(methods)
@@ -48,6 +49,14 @@ def _curves(env: str, methods: list[Method], charts: Charts) -> Iterator[Chart]:
             shown = {label: kept for label, seeds in curves.items() if (kept := [each for each in seeds if len(each)])}
             for clock in STEPS, MINUTES:
                 yield Chart(f"{kind} by {clock.name}", charts.curves(env, shown, clock, axis))
+
+
+def _own_curves(env: str, methods: list[Method], charts: Charts) -> Iterator[Chart]:
+    """Yields a chart of each metric that callbacks have logged."""
+    names = sorted({name for method in methods for result in method.results for name in result.own_curves})
+    for name in names[:_MOST_OWN_CURVES]:
+        curves = {label: [each.own_curves[name] for each in runs if name in each.own_curves] for label, runs in methods}
+        yield Chart(name, charts.curves(env, {label: each for label, each in curves.items() if each}, STEPS, name))
 
 
 def _scores(methods: list[Method]) -> Table:

@@ -16,7 +16,9 @@ from jaxcade.experiments.run.evaluator import Evaluator
 from jaxcade.experiments.run.objects import described
 from jaxcade.experiments.run.opponents import with_opponents
 from jaxcade.experiments.run.scorer import RANDOM, Scorer, opponent_named
+from jaxcade.experiments.run.tracking import check_installed
 from jaxcade.handlers import AsyncLoop, CompiledLoop, HostLoop, OfflineLoop, PipelinedLoop
+from jaxcade.handlers.legacy.callbacks import tell
 from jaxcade.handlers.loops.base import Loop
 from jaxcade.handlers.loops.compiled.loop import MAX_CHUNK_STEPS, usual_chunk_steps
 from jaxcade.handlers.loops.offline.recording import Recording
@@ -64,6 +66,7 @@ class Parts(NamedTuple):
 
 def assemble(run: RunSettings, changes: dict[str, Any]) -> Parts:
     learner_class = algorithms.learner_class(run.given("algorithm"))
+    check_installed(run.track)
     if user_envs.is_factory_id(run.env):
         run = run.replace(objects={**run.objects, "env": user_envs.resolve(run.given("env"))})
     may_choose_loop, may_choose_steps = run.loop is None, not run.has_limit
@@ -75,6 +78,8 @@ def assemble(run: RunSettings, changes: dict[str, Any]) -> Parts:
     learner = learner_class.for_env(env, run.preset.lower(), seed=run.seed, load=run.load, **changes)
     if may_choose_steps and run.preset.lower() in ("fast", "large"):
         run = run.replace(steps=max(run.steps or 0, getattr(learner.settings, "scheduled_steps", 0)))
+    if run.share_programs:
+        tell(learner, "share_programs")
     if run.load and run.flip_kernels:
         learner.cnn.load(run.load, flip_kernels=True)
     try:
@@ -99,7 +104,7 @@ def _new_loop(run: RunSettings, env: envs.Environment, learner: Any, is_our_choi
         if run.exact:
             logging.getLogger(__name__).warning("workers' games restart on resuming; --exact needs --loop host to help")
         return AsyncLoop(env, learner, run.workers, address=run.address)
-    longest_chunk = run.eval_every or MAX_CHUNK_STEPS
+    longest_chunk = min(run.eval_every or MAX_CHUNK_STEPS, run.keep_every or MAX_CHUNK_STEPS)
     if run.loop == "compiled":
         period = getattr(getattr(learner, "settings", None), "update_period_steps", MAX_CHUNK_STEPS)
         usual = min(usual_chunk_steps(env), _MOST_UPDATES_PER_CHUNK * period)

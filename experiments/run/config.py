@@ -144,6 +144,11 @@ class RunSettings(Settings):
     )
     log_every: int = setting(2_000, "Steps between lines of metrics.", low=1)
     save_seconds: float = setting(60.0, "Seconds between saves of the weights and the state.", low=0)
+    keep_every: int | None = setting(None, "Keep the weights of every so many steps, in the folder kept/.", low=1)
+    track: str | None = setting(None, "Send the settings, metrics and final files there.", choices=("wandb", "mlflow"))
+    share_programs: bool | None = setting(
+        None, "Compile programs that also serve other learning rates and the like, as the trials of `tune` do."
+    )
     objects: Mapping[str, object] = field(default_factory=dict, compare=False)
     """This holds what `algorithm`, `env` and `eval_env` stand for, where they were given as Python objects."""
     names_its_preset: bool = field(default=True, compare=False)
@@ -294,6 +299,19 @@ def read_config(path: Path) -> dict[str, Any]:
     values = by_name(table.items(), path)
     version = check_version(values, path)
     return upgraded(values, version) if _is_a_runs_own(values) else values
+
+
+def read_configs(paths: Iterable[str | os.PathLike]) -> dict[str, Any]:
+    """Reads config files into one table, each over those before it."""
+    merged: dict[str, Any] = {}
+    for path in paths:
+        values = read_config(Path(path).expanduser())
+        if "env_args" in merged and "env_args" in values:
+            values["env_args"] = sum((Options.of(each["env_args"]).arguments for each in (merged, values)), ())
+        if _is_a_runs_own(merged) and hasattr(kind := algorithms.settings_class(merged["algorithm"]), "superseded"):
+            merged |= kind.superseded(values)
+        merged |= values
+    return merged
 
 
 def setting_name(key: str) -> str:

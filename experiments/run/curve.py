@@ -2,6 +2,7 @@
 
 import io
 import textwrap
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from matplotlib.ticker import EngFormatter
 
 from jaxcade.experiments.run.folder import CURVE
 from jaxcade.experiments.run.logged_scores import sample_scores
+from jaxcade.handlers import Evaluation
 from jaxcade.handlers.loops.base import RECENT_GAMES
 from jaxcade.networks.files.atomic import write_atomically
 
@@ -35,10 +37,24 @@ class Clock(NamedTuple):
 STEPS, MINUTES = Clock("steps", 0, 1), Clock("minutes", 1, 60)
 
 
+class Picture(Figure):
+    """This figure shows itself in a notebook, whether or not pyplot has been imported."""
+
+    def png(self) -> bytes:
+        self.savefig(file := io.BytesIO(), format="png", dpi=110, pil_kwargs={"compress_level": 1})
+        return file.getvalue()
+
+    _repr_png_ = png
+
+
 def draw_curve(run: Path, title: str, has_training_games: bool) -> None:
+    write_atomically(run / CURVE, curve_figure(run, title, has_training_games).png())
+
+
+def curve_figure(run: Path, title: str, has_training_games: bool) -> Picture:
     games, means, tests = sample_scores(run)
     dots = games[:: 1 + len(games) // _MAX_DOTS]
-    figure = Figure(figsize=(10, 4.4))
+    figure = Picture(figsize=(10, 4.4))
     figure.subplots_adjust(0.08, 0.22, 0.98, 0.91, wspace=0.06)  # a computed layout doubles the time, for each seed
     figure.suptitle(textwrap.fill(title, _TITLE_LETTERS, max_lines=2), parse_math=False, fontsize=10)
     for clock, axes in zip((STEPS, MINUTES), figure.subplots(1, 2, sharey=True), strict=True):
@@ -56,6 +72,17 @@ def draw_curve(run: Path, title: str, has_training_games: bool) -> None:
         figure.subplots_adjust(left=max(0.08, 0.09 - labels.x0 / figure.bbox.width))
     note = None if len(dots) else "no game has ended yet"
     figure.legend(*axes.get_legend_handles_labels(), loc="lower center", ncols=3, frameon=False, title=note)
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=110, pil_kwargs={"compress_level": 1})
-    write_atomically(run / CURVE, picture.getvalue())
+    return figure
+
+
+def kept_figure(title: str, evaluations: Mapping[int, Evaluation]) -> Picture:
+    """Draws the scores of a run's kept weights, with their 95% intervals."""
+    figure = Picture(figsize=(6, 4), layout="constrained")
+    axes, intervals = figure.subplots(), [each.interval or (each.mean,) * 2 for each in evaluations.values()]
+    axes.plot(list(evaluations), [each.mean for each in evaluations.values()], "o-", color="C1")
+    axes.fill_between(list(evaluations), *zip(*intervals, strict=True), color="C1", alpha=0.2, linewidth=0)
+    axes.set_title(textwrap.fill(title, _TITLE_LETTERS // 2, max_lines=2), parse_math=False, fontsize=10)
+    STEPS.label(axes)
+    axes.set(ylabel="evaluation score", xlim=(0, None))
+    axes.grid(alpha=0.3)
+    return figure

@@ -1,13 +1,15 @@
-"""Training progress on standard error: a bar on a terminal, and plain lines anywhere else."""
+"""Training progress: a bar on a terminal, a bar and a live curve in a notebook, and plain lines anywhere else."""
 
+import html
 import math
 import sys
+import time
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from statistics import fmean
-from typing import Self
+from typing import Any, Self
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
@@ -15,20 +17,69 @@ from rich.progress import BarColumn, Progress, TextColumn
 from jaxcade.experiments.run.config import RunSettings
 from jaxcade.handlers.scores import spell_score
 
-_BAR_SECONDS, _LINE_SECONDS = 0.25, 10.0
+_TRAINING_PER_DRAWING = 15
 _SPEED_SECONDS = 20.0
 
 
+class _Lines:
+    seconds_between = 10.0
+
+    def update(self, text: str, seconds: float, total: float | None) -> None:
+        print(text, file=sys.stderr, flush=True)
+
+    def close(self) -> None:
+        pass
+
+
+class _Bar:
+    seconds_between = 0.25
+
+    def __init__(self) -> None:
+        columns = BarColumn(bar_width=None), TextColumn("{task.description}", markup=False)
+        self._bar = Progress(*columns, console=Console(stderr=True), auto_refresh=False, expand=True)
+        self._task = self._bar.add_task("starting", total=None)
+        self._bar.start()
+
+    def update(self, text: str, seconds: float, total: float | None) -> None:
+        self._bar.update(self._task, description=text, completed=seconds, total=total, refresh=True)
+
+    def close(self) -> None:
+        self._bar.stop()
+
+
+class _Notebook:
+    seconds_between = 0.5
+
+    def __init__(self, figure: Callable[[], Any]) -> None:
+        from IPython.display import display
+
+        self._figure, self._next_drawing = figure, 0.0
+        self._bar, self._curve = (display({"text/plain": ""}, raw=True, display_id=True) for _ in range(2))
+
+    def update(self, text: str, seconds: float, total: float | None) -> None:
+        share = f' value="{seconds / total:.3f}"' if total else ""
+        page = f'<progress{share} style="width: 16em"></progress> <code>{html.escape(text)}</code>'
+        self._bar.update({"text/html": page, "text/plain": text}, raw=True)
+        if (began := time.monotonic()) >= self._next_drawing:
+            self._curve.update(self._figure())
+            self._next_drawing = began + _TRAINING_PER_DRAWING * (time.monotonic() - began)
+
+    def close(self) -> None:
+        self._curve.update(self._figure())
+
+
+def _is_in_a_notebook() -> bool:
+    return "IPython" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel")
+
+
 class Display:
-    def __init__(self, run: RunSettings) -> None:
+    """A display shows how a run is getting on. `figure` draws its curve."""
+
+    def __init__(self, run: RunSettings, figure: Callable[[], Any]) -> None:
         self._run = run
         self._history: deque[tuple[int, float]] = deque()
         self._next_at = 0.0
-        self._bar = None
-        if sys.stderr.isatty():
-            columns = BarColumn(bar_width=None), TextColumn("{task.description}", markup=False)
-            self._bar = Progress(*columns, console=Console(stderr=True), auto_refresh=False, expand=True)
-            self._task = self._bar.add_task("starting", total=None)
+        self._view = _Notebook(figure) if _is_in_a_notebook() else _Bar() if sys.stderr.isatty() else _Lines()
 
     def show(
         self,
@@ -41,7 +92,7 @@ class Display:
     ) -> None:
         if seconds < self._next_at and not final:
             return
-        self._next_at = seconds + (_BAR_SECONDS if self._bar else _LINE_SECONDS)
+        self._next_at = seconds + self._view.seconds_between
         speed = self._speed(step, seconds)
         left = 0 if final else self._seconds_left(step, seconds, speed)
         text = "  ".join(
@@ -54,12 +105,8 @@ class Display:
                 f"left {'<' * (self._run.stop_at_score is not None and 0 < left < math.inf)}{_clock(left)}",
             ]
         )
-        if self._bar:
-            total = None if left == math.inf else seconds + left
-            with _unheard():
-                self._bar.update(self._task, description=text, completed=seconds, total=total, refresh=True)
-        else:
-            self.say(text)
+        with _unheard():
+            self._view.update(text, seconds, None if left == math.inf else seconds + left)
 
     def say(self, text: str) -> None:
         """Prints a line to standard error. While the bar is up, rich moves the line above it."""
@@ -79,14 +126,11 @@ class Display:
         return max(0, min(by_steps, by_time))
 
     def __enter__(self) -> Self:
-        if self._bar:
-            self._bar.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._bar:
-            with _unheard():
-                self._bar.stop()
+        with _unheard():
+            self._view.close()
 
 
 def _unheard() -> suppress:

@@ -17,6 +17,7 @@ RESULTS = (EPISODES, METRICS, WEIGHTS, BEST, CURVE)
 """None of these files exists before the first saved state does."""
 OLD_BEST = "best-by-training.safetensors"
 """Once a run of the first release has resumed, this file holds the weights that it chose by training games."""
+KEPT, TRACKER = "kept", "tracker.toml"
 STATE = "state"
 ORIGIN = f"{STATE}/origin.safetensors"
 """This file is a copy of the weights that a run fine-tunes, which say what its network and its frames are."""
@@ -35,6 +36,16 @@ def find_run(source: str | os.PathLike) -> Path:
     if not (path / CONFIG).is_file():
         raise FileNotFoundError(f"{path} is not a run folder: it holds no {CONFIG}")
     return path
+
+
+def kept_file(run: Path, step: int) -> Path:
+    return run / KEPT / f"step-{step:010}.safetensors"
+
+
+def find_kept(run: Path) -> dict[int, Path]:
+    """Returns the weights that `--keep-every` has kept, by step and in order."""
+    found = (re.fullmatch(r"step-(\d+)\.safetensors", each.name) for each in (run / KEPT).glob("*"))
+    return dict(sorted((int(each[1]), run / KEPT / each[0]) for each in found if each))
 
 
 def seed_folder(parent: Path, seed: int) -> Path:
@@ -72,6 +83,17 @@ def free_folder(out: str | os.PathLike) -> Path:
     return path
 
 
+def next_free_folder(out: str | os.PathLike) -> Path:
+    """Returns `out`, or if that holds a run then the first of `out-2`, `out-3` and so on that does not."""
+    path = Path(os.path.expanduser(out))
+    with suppress(FileExistsError):
+        return free_folder(path)
+    named = path.resolve() if path.name in ("", "..") else path
+    return next(
+        each for number in itertools.count(2) if not (each := named.with_name(f"{named.name}-{number}")).exists()
+    )
+
+
 def find_seed_folders(parent: Path) -> list[Path]:
     return [each.parent for each in parent.glob(f"seed-*/{CONFIG}")]
 
@@ -81,7 +103,7 @@ def clear_folder(path: Path) -> None:
     if not (path / UNTRAINED).exists():
         _refuse_a_run(path)
         return
-    for name in *_RUNS_OWN, ORIGIN, *OPPONENTS.values(), PAYOFFS:
+    for name in *_RUNS_OWN, ORIGIN, *OPPONENTS.values(), PAYOFFS, TRACKER, f"{KEPT}/step-*":
         for each in path.glob(name):
             each.unlink()
 

@@ -13,6 +13,8 @@ from jaxcade.envs.text import decode
 COLUMNS = ("step", "seconds", "score", "length")
 INFO, EVAL_INFO = "info/", "eval_info/"
 """In a line of metrics, these prefixes come before the name of a number from the games' last `info`."""
+OWN = "own/"
+"""This prefix comes before the name of a metric that a callback has logged."""
 
 Row = dict[str, Any]
 

@@ -38,7 +38,7 @@ def read_scores(run: Path, check: bool = False) -> Scores:
         message = "%s does not end in the games that %s averages; if rows were lost, its scores are off"
         logging.getLogger(__name__).warning(message, run / EPISODES, METRICS)
     reached = max(((row["step"], float(row["seconds"])) for row in games[-1:] + metrics[-1:]), default=(0, 0))
-    return Scores(_array(games, "score"), _array(metrics, "eval_score"), reached)
+    return Scores(curve_of(games, "score"), curve_of(metrics, "eval_score"), reached)
 
 
 def sample_scores(run: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -48,7 +48,7 @@ def sample_scores(run: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """
     size = (run / EPISODES).stat().st_size if (run / EPISODES).exists() else 0
     if size <= _STRETCHES * _STRETCH_BYTES:
-        games = _array(read_games(run / EPISODES), "score")
+        games = curve_of(read_games(run / EPISODES), "score")
         means = Scores(games, games[:0], (0, 0)).recent_means()
     else:
         with (run / EPISODES).open("rb") as file:
@@ -66,7 +66,7 @@ def _games_at(file: BinaryIO, start: int) -> np.ndarray:
     for line in file.read(_STRETCH_BYTES).split(b"\n")[1:-1][-RECENT_GAMES:]:
         with suppress(ValueError):
             rows.append(dict(zip(COLUMNS, map(float, line.split(b",")[: len(COLUMNS)]), strict=True)))
-    return _array(rows, "score")
+    return curve_of(rows, "score")
 
 
 def _evaluations(path: Path) -> np.ndarray:
@@ -76,7 +76,7 @@ def _evaluations(path: Path) -> np.ndarray:
             if b'"eval_score"' in line:  # the others need not be parsed
                 with suppress(ValueError):
                     rows.append(json.loads(line))
-    return _array(rows, "eval_score")
+    return curve_of(rows, "eval_score")
 
 
 def _agree(games: list[Row], metrics: Row) -> bool:
@@ -86,6 +86,7 @@ def _agree(games: list[Row], metrics: Row) -> bool:
     return bool(recent) and bool(np.isclose(np.mean(recent), metrics["score"], atol=1e-6))
 
 
-def _array(rows: list[dict], name: str) -> np.ndarray:
+def curve_of(rows: list[dict], name: str) -> np.ndarray:
+    """Returns rows of (step, seconds, value), from the rows of a log that have a number of this name."""
     scored = [row for row in rows if isinstance(row.get(name), int | float)]
     return np.array([[row["step"], row["seconds"], row[name]] for row in scored], float).reshape(-1, 3)

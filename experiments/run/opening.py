@@ -26,6 +26,7 @@ from jaxcade.experiments.run.folder import (
 from jaxcade.experiments.run.opponents import keep_opponents, with_kept_opponents
 from jaxcade.experiments.run.seeds import train_together
 from jaxcade.experiments.run.startup_notes import startup_notes
+from jaxcade.experiments.run.tracking import check_installed
 from jaxcade.experiments.run.training import Training
 from jaxcade.handlers import StateFolder
 from jaxcade.handlers.process.stop_request import StopRequest
@@ -147,6 +148,7 @@ def _restored(path: Path, changes: dict[str, Any], started: float, objects: Mapp
             # A new limit also lifts the old ones that would stop the run at once.
             spent: dict[str, Any] = dict.fromkeys(training.limits_spent() if changes.keys() & LIMITS else ())
             training.run = training.run.replace(**spent | changes)
+            check_installed(training.run.track)
             if training.run.stop_at_score is not None:
                 training.evaluator.require("stop_at_score")
             yield training

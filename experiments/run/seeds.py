@@ -17,7 +17,7 @@ from jaxcade.handlers.process.stop_request import StopRequest
 def train_together(trainings: Sequence[Training], stop: StopRequest) -> None:
     """Trains the seeds until each has a `reason` to stop. Those that are behind go first, and so join the others."""
     loops = MappedLoops([cast(CompiledLoop, each.loop) for each in trainings])
-    with Display(trainings[0].run) as display, ExitStack() as stack:
+    with Display(trainings[0].run, trainings[0].figure) as display, ExitStack() as stack:
         for each in trainings:
             stack.enter_context(each.running(stop, functools.partial(_say, display, each.run.seed)))
         while going := {index: each for index, each in enumerate(trainings) if not each.reason}:

@@ -20,6 +20,8 @@ def startup_notes(training: Training) -> Iterator[str]:
     if seats := loop.env.spec.seats:
         score = "one team, by the mean return" if seats.is_cooperative else f"rivals, against {run.eval_opponent}"
         yield f"Scoring the {seats.count} agents as {score}. The game's `is_cooperative` decides that."
+    if goals := getattr(settings, "hindsight_goals", 0):
+        yield f"Replaying with hindsight, for {goals} goals a step. The setting `hindsight_goals` changes that."
     if processes := loop.env.helper_processes:
         yield f"Stepping the environment in {processes} other processes. The setting `env_processes` changes that."
     if run.loop == "compiled":

@@ -14,12 +14,13 @@ from typing import Any, Literal
 from jaxcade.envs.checks import BrokenEnvironment
 from jaxcade.experiments.run.assembly import Parts
 from jaxcade.experiments.run.display import Display
-from jaxcade.experiments.run.folder import BEST, EPISODES, METRICS, OLD_BEST, UNTRAINED, WEIGHTS
-from jaxcade.experiments.run.log_rows import EVAL_INFO, INFO
+from jaxcade.experiments.run.folder import BEST, EPISODES, METRICS, OLD_BEST, UNTRAINED, WEIGHTS, find_kept, kept_file
+from jaxcade.experiments.run.log_rows import EVAL_INFO, INFO, OWN
 from jaxcade.experiments.run.logs import Logs
 from jaxcade.experiments.run.migrations import upgraded_training
 from jaxcade.experiments.run.objects import agree, described, is_unnamed
 from jaxcade.experiments.run.payoffs import write_payoffs
+from jaxcade.experiments.run.tracking import Tracker
 from jaxcade.handlers import Evaluation, Progress, StateFolder, WorkerError
 from jaxcade.handlers.process.stop_request import StopRequest
 from jaxcade.handlers.scores import means_of
@@ -49,6 +50,9 @@ class Training:
         self.error: Exception | None = None
         self.earlier_seconds = 0.0
         """The run had lasted this many seconds when this process took it over."""
+        self.own_metrics: dict[str, list[float]] = {}
+        """These are the values that a callback has logged since the last line of metrics."""
+        self._tracker: Tracker | None = None
         self._states, self._started = states, started
         self._best_file: bytes | None = None
         self._old_best_file: bytes | None = None
@@ -102,6 +106,9 @@ class Training:
         self._logs = Logs(self.path, self.loop.step, self._logged_rows or at_least)
         self._logged_rows = self._logs.rows
         remove_partial_files(self.path)
+        for step, file in find_kept(self.path).items():
+            if step > self.loop.step:
+                file.unlink()
         if self._old_best_file:
             write_atomically(self.path / OLD_BEST, self._old_best_file)
         if self._best_file:
@@ -113,7 +120,7 @@ class Training:
     def train(self, stop: StopRequest) -> None:
         """Trains until there is a `reason` to stop."""
         steps = self.loop.run(self.run.steps and self.run.steps - self.loop.step)
-        with Display(self.run) as display, self.running(stop, display.say), closing(steps):
+        with Display(self.run, self.figure) as display, self.running(stop, display.say), closing(steps):
             for progress in steps:
                 shown = progress.step, self.seconds(), self.loop.recent_scores, self.loop.metrics()
                 display.show(*shown)
@@ -133,7 +140,8 @@ class Training:
         self._stop, self._say = stop, say
         self._saved_at = self._drawn_at = self.seconds()
         self._speed_base = self.loop.step, self.seconds()
-        with closing(self._logs):
+        self._recorded_step = self.loop.step
+        with self._tracking(), closing(self._logs):
             try:
                 yield
             except (Exception, SystemExit) as error:
@@ -144,10 +152,23 @@ class Training:
                     self.save_weights_only()
                 raise
 
+    @contextmanager
+    def _tracking(self) -> Iterator[None]:
+        if not self.run.track:
+            yield
+            return
+        settings = {
+            name: described(value) for name, value in (self.run.values() | self.first_settings.values()).items()
+        }
+        given = {name: value for name, value in settings.items() if value not in (None, [])}
+        with closing(Tracker(self.run.track, self.path, given)) as self._tracker:
+            yield
+
     def record(self, progress: Progress) -> None:
         """Does all that is due after a step, and sets `reason` if it was the last."""
         now = self.seconds()
         self._logs.add_episodes(progress.episodes, now)
+        self._keep_weights_if_due()
         self._owes_evaluation = bool(self.limits_reached(now))
         try:
             if self.callback:
@@ -185,18 +206,26 @@ class Training:
         if final or self.seconds() - self._saved_at >= self.run.save_seconds:
             self.save(final)
 
-    def _log_metrics(self, evaluation: Evaluation | None) -> None:
+    def present_metrics(self) -> dict[str, Any]:
+        """Returns the line of metrics that the log would get now."""
         step, scores, now = self.loop.step, self.loop.recent_scores, self.seconds()
         metrics = self.learner.metrics() | self.loop.metrics()
         metrics["score"] = fmean(scores) if scores else None
         steps, seconds = step - self._speed_base[0], now - self._speed_base[1]
         metrics["steps_per_second"] = round(steps / seconds, 1) if steps else None
         metrics |= {f"{INFO}{name}": mean for name, mean in means_of(self.loop.recent_infos).items()}
+        metrics |= {f"{OWN}{name}": fmean(values) for name, values in self.own_metrics.items()}
+        return {"step": step, "seconds": round(now, 2), **metrics}
+
+    def _log_metrics(self, evaluation: Evaluation | None) -> None:
+        metrics = self.present_metrics()
         if evaluation:
             metrics["eval_score"] = evaluation.mean
             metrics |= {f"{EVAL_INFO}{name}": mean for name, mean in evaluation.info_means.items()}
-        self._logs.add_metrics({"step": step, "seconds": round(now, 2), **metrics})
-        self._logged_step, self._speed_base = step, (step, now)
+        self._logs.add_metrics(metrics)
+        if self._tracker:
+            self._tracker.add(metrics)
+        self._logged_step, self._speed_base, self.own_metrics = self.loop.step, (self.loop.step, self.seconds()), {}
         self._claim_folder()
 
     def _evaluate(self, progress: Progress, final: bool) -> Evaluation | None:
@@ -237,6 +266,14 @@ class Training:
         self._states.save(**self.stateful_parts())
         self._saved_at = self.seconds()
 
+    def _keep_weights_if_due(self) -> None:
+        before, step, period = self._recorded_step, self.loop.step, self.run.keep_every
+        self._recorded_step = step
+        if period and step // period > before // period:
+            self.learner.finish_updates()
+            (file := kept_file(self.path, step)).parent.mkdir(exist_ok=True)
+            self.learner.save(file)
+
     def save_weights_only(self) -> None:
         """Saves the weights and the curve after a step that is half done, whose state is of no use."""
         with suppress(FloatingPointError, OSError):
@@ -260,9 +297,18 @@ class Training:
         from jaxcade.experiments.run.curve import draw_curve  # matplotlib would hold up the first step
 
         self._drawn_at = self.seconds()
+        draw_curve(self.path, self._title(), self.loop.scores_its_games)
+
+    def figure(self) -> Any:
+        """Returns the learning curve as it is now."""
+        from jaxcade.experiments.run.curve import curve_figure
+
+        return curve_figure(self.path, self._title(), self.loop.scores_its_games)
+
+    def _title(self) -> str:
         spec = self.loop.env.spec
         protocol = replace(spec, id=spec.id or (spec.name if is_unnamed(self.run.env) else self.run.env)).protocol
-        draw_curve(self.path, f"{self.run.algorithm} on {protocol}", self.loop.scores_its_games)
+        return f"{self.run.algorithm} on {protocol}"
 
     # State
 
@@ -335,6 +381,9 @@ _FREE_SETTINGS = (
     "stop_at_score",
     "save_seconds",
     "log_every",
+    "keep_every",
+    "track",
+    "share_programs",
     "chunk_steps",
     "env_processes",
     "workers",

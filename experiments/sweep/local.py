@@ -2,38 +2,48 @@
 
 import subprocess
 import time
-from collections.abc import Generator, Sequence
 
 from jaxcade.envs.cores import core_count, on_share_of_cores
 from jaxcade.experiments.run.gpus import share_of_gpus, variables_for
 from jaxcade.experiments.sweep.job import Job, stop_all
-from jaxcade.handlers.process.stop_request import StopRequest
 from jaxcade.handlers.replay.memory_limit import SHARERS
 
 POLL_SECONDS = 0.1
 
 
-def run_here(
-    jobs: Sequence[Job], cores_per_run: int | None, stop: StopRequest
-) -> Generator[tuple[Job, str], None, None]:
-    """Yields each job as it ends, with why it failed. After a signal, those that are running save and end."""
-    lanes = max(1, min(len(jobs), core_count() // (cores_per_run or 1)))
-    cores, waiting = min(cores_per_run or core_count() // lanes, core_count()), list(reversed(jobs))
-    running: dict[int, tuple[Job, subprocess.Popen]] = {}
-    try:
-        while (waiting or running) and not stop.signal:
-            for lane in range(lanes):
-                if lane not in running and waiting:
-                    job = waiting.pop()
-                    with on_share_of_cores(lane, lanes):
-                        running[lane] = job, job.start(cores, _share_of_memory(lane, lanes))
-            time.sleep(POLL_SECONDS)
-            for lane, (job, process) in list(running.items()):
-                if process.poll() is not None:
-                    stop_all([running.pop(lane)[1]])
-                    yield job, job.conclude(process.returncode)
-    finally:
-        stop_all([process for _, process in running.values()])
+class LocalRunner:
+    def __init__(self, most_jobs: int, cores_per_run: int | None) -> None:
+        self._lanes = max(1, min(most_jobs, core_count() // (cores_per_run or 1)))
+        self._cores = min(cores_per_run or core_count() // self._lanes, core_count())
+        self._running: dict[int, tuple[Job, subprocess.Popen]] = {}
+
+    @property
+    def has_room(self) -> bool:
+        return len(self._running) < self._lanes
+
+    @property
+    def running(self) -> list[Job]:
+        return [job for job, _ in self._running.values()]
+
+    def start(self, job: Job) -> None:
+        lane = min(set(range(self._lanes)) - self._running.keys())
+        with on_share_of_cores(lane, self._lanes):
+            self._running[lane] = job, job.start(self._cores, _share_of_memory(lane, self._lanes))
+
+    def cancel(self, job: Job) -> None:
+        for each, process in self._running.values():
+            if each is job and process.stdin:
+                process.stdin.close()
+
+    def endings(self) -> list[tuple[Job, str]]:
+        time.sleep(POLL_SECONDS)
+        lanes = [lane for lane, (_, process) in self._running.items() if process.poll() is not None]
+        ended = list(map(self._running.pop, lanes))
+        stop_all([process for _, process in ended])
+        return [(job, job.conclude(process.returncode)) for job, process in ended]
+
+    def close(self) -> None:
+        stop_all([process for _, process in self._running.values()])
 
 
 def _share_of_memory(lane: int, lanes: int) -> dict[str, str]:

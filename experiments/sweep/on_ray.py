@@ -3,45 +3,61 @@
 import math
 import signal
 import time
-from collections.abc import Generator, Sequence
+from typing import Any
 
 from jaxcade.experiments.run.gpus import variables_for
 from jaxcade.experiments.sweep.job import SAVING_SECONDS, Job, stop_all
 from jaxcade.experiments.sweep.local import POLL_SECONDS
 from jaxcade.handlers.loops.asynchronous.ray_actors import connect, ray
-from jaxcade.handlers.process.stop_request import StopRequest
 
 
-def run_on_ray(
-    jobs: Sequence[Job], cores_per_run: int | None, stop: StopRequest, address: str
-) -> Generator[tuple[Job, str], None, None]:
-    """Yields each job as it ends, with why it failed, as `run_here` does.
+class RayRunner:
+    """Ray starts a job again if its machine is lost, and the job then resumes."""
 
-    Ray starts a job again if its machine is lost, and the job then resumes.
-    """
-    cpus = connect(address)
-    largest = max(int(node["Resources"].get("CPU", 0)) for node in ray.nodes() if node["Alive"])
-    cores = cores_per_run or max(1, min(cpus // max(len(jobs), 1), largest))
-    if 0 < largest < cores:
-        raise ValueError(f"--cores-per-run is {cores}, and the cluster's largest machine has {largest} CPUs")
-    gpus = min(1, ray.cluster_resources().get("GPU", 0) * cores / max(cpus, 1))
-    gpus = gpus and 1 / math.ceil(1 / gpus)  # so that whole numbers of runs fill a GPU
-    task = ray.remote(num_cpus=cores, num_gpus=math.floor(gpus * 1000) / 1000, max_retries=2)(_work)
-    running = {task.remote(job, cores, gpus or 1): job for job in jobs}
-    try:
-        while running and not stop.signal:
-            for done in ray.wait(list(running), timeout=POLL_SECONDS)[0]:
-                job = running.pop(done)
-                try:
-                    failure = ray.get(done)
-                except ray.exceptions.RayError as error:
-                    failure = str(error).strip().splitlines()[-1]
-                yield job, failure
-    finally:
-        for each in reversed(running):  # first those that wait, or they would take the freed CPUs
+    def __init__(self, most_jobs: int, cores_per_run: int | None, address: str) -> None:
+        cpus = connect(address)
+        largest = max(int(node["Resources"].get("CPU", 0)) for node in ray.nodes() if node["Alive"])
+        self._cores = cores = cores_per_run or max(1, min(cpus // max(most_jobs, 1), largest))
+        if 0 < largest < cores:
+            raise ValueError(f"--cores-per-run is {cores}, and the cluster's largest machine has {largest} CPUs")
+        gpus = ray.cluster_resources().get("GPU", 0) * cores / max(cpus, 1)
+        self._gpu_share = gpus and math.floor(1000 / math.ceil(1 / gpus)) / 1000  # so that whole runs fill a GPU
+        self._task = ray.remote(num_cpus=cores, num_gpus=self._gpu_share, max_retries=2)(_work)
+        self._running: dict[Any, Job] = {}
+
+    @property
+    def has_room(self) -> bool:
+        """Returns whether the cluster has room. One job more may wait, by which a cluster that can grow does so."""
+        return len(self._running) <= ray.cluster_resources().get("CPU", 0) // self._cores
+
+    @property
+    def running(self) -> list[Job]:
+        return list(self._running.values())
+
+    def start(self, job: Job) -> None:
+        self._running[self._task.remote(job, self._cores, self._gpu_share or 1)] = job
+
+    def cancel(self, job: Job) -> None:
+        for task in [task for task, each in self._running.items() if each is job]:
+            ray.cancel(task)
+
+    def endings(self) -> list[tuple[Job, str]]:
+        return [
+            (self._running.pop(each), _failure(each)) for each in ray.wait(list(self._running), timeout=POLL_SECONDS)[0]
+        ]
+
+    def close(self) -> None:
+        for each in reversed(self._running):  # first those that wait, or they would take the freed CPUs
             ray.cancel(each)
-        if running:
-            ray.wait(list(running), num_returns=len(running), timeout=SAVING_SECONDS)
+        if self._running:
+            ray.wait(list(self._running), num_returns=len(self._running), timeout=SAVING_SECONDS)
+
+
+def _failure(task: Any) -> str:
+    try:
+        return ray.get(task)
+    except ray.exceptions.RayError as error:
+        return str(error).strip().splitlines()[-1]
 
 
 def _work(job: Job, cores: int, gpu_share: float) -> str:

@@ -11,10 +11,10 @@ from jaxcade.handlers.overrides import CALLBACKS, check_overrides, users_own, us
 from jaxcade.handlers.rollout import Rollout
 
 
-def tell(learner: Any, event: str) -> None:
+def tell(learner: Any, event: str, *arguments: Any) -> None:
     """Calls a hook that a legacy learner need not have."""
     if hook := getattr(learner, event, None):
-        hook()
+        hook(*arguments)
 
 
 def takes_game_input(learner: Any) -> bool:

@@ -35,6 +35,7 @@ class HostLoop(Loop):
         self._info_keys, self._group_size = getattr(learner, "info_keys", ()), getattr(learner, "group_size", 0)
         check_suits(env, self._learner)
         read_as_trained(env, learner)
+        tell(learner, "take_goals", env)
         self._memory = self._learner.prepare(env.spec, env.num_envs)
         self._unlearned: list[Rollout] = []
         self._restart_games()

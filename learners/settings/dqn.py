@@ -18,6 +18,7 @@ from jaxcade.learners.settings.presets import (
     large_run,
     step_bytes,
 )
+from jaxcade.learners.settings.ranges import Range
 from jaxcade.networks.settings import CNNSettings
 from jaxcade.networks.types import Hyperparameters, Numeric, Part
 from jaxcade.networks.validation import setting
@@ -130,6 +131,10 @@ _REPLAY_BYTES = 2e9
 class DQNSettings(LearnerSettings, CNNSettings):
     """DQN's settings default to the `legacy` preset. A step is one decision, summed over environments."""
 
+    RANGES: ClassVar = {
+        "weight_averaging": Range(0.8, 0.998, "logit"),
+        "target_period_steps": Range(16, 4_000, is_compiled_in=True),
+    }
     PRESETS: ClassVar = _PRESETS
     FIXED: ClassVar = (
         *LearnerSettings.FIXED,
@@ -152,6 +157,9 @@ class DQNSettings(LearnerSettings, CNNSettings):
         None, "MODULE:NAME of a Replay of your own, which lives on the device.", or_object=True
     )
     replay_capacity: int = setting(1_000_000, "Steps that the replay holds.", low=2)
+    hindsight_goals: int = setting(
+        0, "Where a game has goals, store each step again for so many goals that it went on to reach.", low=0, high=64
+    )
     warmup_steps: int = setting(100, "Steps before learning starts.", low=1)
     batch_size: int = setting(32, "Steps in each update's batch.", low=1, high=65_536)
     sequence_steps: int = setting(16, "With a torso, a batch is sequences of so many steps.", low=1, high=4096)

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 from jaxcade.envs.spec import EnvSpec
 from jaxcade.learners.settings.presets import LearnerSettings, RunSize, fitting_network
+from jaxcade.learners.settings.ranges import Range
 from jaxcade.networks.settings import CNNSettings
 from jaxcade.networks.types import Part
 from jaxcade.networks.validation import redeclared, setting
@@ -14,6 +15,7 @@ _MAX_POPULATION_ENVS = 256
 
 @dataclass(frozen=True, kw_only=True)
 class EvolutionSettings(LearnerSettings):
+    RANGES: ClassVar = {"learning_rate": Range(0.003, 0.5), "sigma": Range(0.01, 0.5)}
     FIXED: ClassVar = (*LearnerSettings.FIXED, "strategy", "population", "parents", "by_rank")
 
     strategy: str = setting("es", "Evolution strategies, or a genetic algorithm.", choices=("es", "ga"))

@@ -13,6 +13,7 @@ from jaxcade.networks.validation import setting
 class NoveltySettings(DQNSettings):
     """The novelty learner's settings default to the `legacy` preset."""
 
+    UNUSED: ClassVar = ("hindsight_goals",)
     FIXED: ClassVar = (*DQNSettings.FIXED, "bonus", "table_size", "count_power", "code_cells", "code_shades")
 
     bonus: str | Part = setting(

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from jaxcade.envs.spec import EnvSpec
 from jaxcade.learners.settings.dqn import DQNSettings
 from jaxcade.learners.settings.presets import LearnerSettings, fitting_network, fitting_stack
+from jaxcade.learners.settings.ranges import Range
 from jaxcade.networks.settings import NO_TORSO, CloningSettings
 from jaxcade.networks.validation import redeclared, setting
 
@@ -14,6 +15,7 @@ from jaxcade.networks.validation import redeclared, setting
 class BCSettings(LearnerSettings, CloningSettings):
     """The settings of behavioural cloning have defaults for Atari's frames."""
 
+    RANGES: ClassVar = {"discount": None, "weight_decay": Range(1e-3, 1)}
     BEYOND_ATARI: ClassVar[dict[str, Any]] = {"learning_rate": 1e-3}
 
     frame_stack: int = redeclared(DQNSettings, "frame_stack", 4)
@@ -36,6 +38,7 @@ class BCSettings(LearnerSettings, CloningSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class IQLSettings(BCSettings):
+    RANGES: ClassVar = {}
     UNUSED: ClassVar = *NO_TORSO, "sequence_steps"
     BEYOND_ATARI: ClassVar = BCSettings.BEYOND_ATARI | {"clip_rewards": False, "inverse_temperature": 10, "n_step": 1}
 

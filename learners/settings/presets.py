@@ -9,6 +9,7 @@ import numpy as np
 from jaxcade.envs.cores import core_count
 from jaxcade.envs.spec import EnvSpec
 from jaxcade.learners.settings.horizon import discount_at
+from jaxcade.learners.settings.ranges import RANGES, Range
 from jaxcade.networks.parts import is_users
 from jaxcade.networks.settings import CNNSettings
 from jaxcade.networks.types import Hyperparameters, Numeric
@@ -18,6 +19,7 @@ from jaxcade.networks.validation import setting as setting
 FOR_ANY_ACTIONS = "ppo, pupo, grpo, a3c, evolve, bc and iql"
 _SMALLEST_FAST_SIDE = 48
 _FINAL_RATE_SHARE = 0.1
+_HINDSIGHT_GOALS = 4
 _PRESETS_SCHEDULES = {
     "learning_rate": ["annealing_steps"],
     "priority_beta": ["priority_beta_steps"],
@@ -44,9 +46,11 @@ class LearnerSettings(Settings):
         *CNNSettings.ARCHITECTURE,
         *("initializer", "noise_scale", "optimizer", "frame_stack", "rollout_steps"),
         "separate_value",
-        *("sequence_steps", "burn_in_steps"),
+        *("sequence_steps", "burn_in_steps", "hindsight_goals"),
     )
     """These settings cannot change once a learner is built."""
+    RANGES: ClassVar[dict[str, Range | None]] = {}
+    """These join the usual ranges for a search. None leaves a setting out of it."""
     hold_power: float = 1.0
     """This default serves the learners that have no `hold_power` setting."""
 
@@ -59,9 +63,15 @@ class LearnerSettings(Settings):
             raise ValueError(f"there is no preset {name!r}. {suggestion(name, cls.PRESETS)}")
         values = cls._values_to_suit(name, environment, changes)
         values = values | cls._values_for_a_torso(values) if changes.get("torso") else values
+        if name in ("fast", "large", "rainbow") and environment and environment.has_goals and not changes.get("torso"):
+            values = values | cls._values_for_goals(values, changes) if "hindsight_goals" in cls.declared() else values
         if name in ("fast", "large") or values.get("input_scaling") == "centred":  # no paper's recipe is centred
             values = values | cls._free_of_units(values | changes, environment)
         return cls().replace(**values | cls.superseded(changes) | changes).unchecked(is_from_a_preset=True)
+
+    @classmethod
+    def _values_for_goals(cls, values: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+        return {"hindsight_goals": _HINDSIGHT_GOALS}
 
     @classmethod
     def _free_of_units(cls, values: dict[str, Any], environment: EnvSpec | None) -> dict[str, Any]:
@@ -75,6 +85,10 @@ class LearnerSettings(Settings):
         if sees_vectors and values.get("input_scaling") == "centred":
             free["input_scaling"] = "running"
         return {name: free[name] for name in free if name in values}
+
+    @classmethod
+    def search_ranges(cls) -> dict[str, Range]:
+        return {name: each for name, each in (RANGES | cls.RANGES).items() if each and name in cls.declared()}
 
     def replace(self, **changes: Any) -> Self:
         return super().replace(**self.superseded(changes) | changes)
@@ -144,6 +158,8 @@ class LearnerSettings(Settings):
 
 
 def check_replay(settings: Any) -> None:
+    if settings.torso and settings.hindsight_goals:
+        raise ValueError("a torso's stored memory belongs to the real goal, so it cannot have hindsight_goals")
     if settings.torso and settings.replay:
         raise ValueError("a torso learns from a replay of sequences, so it cannot have a replay of your own")
 

@@ -17,6 +17,7 @@ from jaxcade.learners.settings.presets import (
     fitting_stack,
     step_bytes,
 )
+from jaxcade.learners.settings.ranges import Range
 from jaxcade.networks.settings import NO_TORSO, ActorSettings
 from jaxcade.networks.types import Part
 from jaxcade.networks.validation import Settings, redeclared, setting
@@ -77,6 +78,7 @@ class OffPolicySettings(ActorLearnerSettings):
     layer_norm: bool = redeclared(ActorSettings, "layer_norm", False)
     replay: str | Part = redeclared(DQNSettings, "replay", None)
     replay_capacity: int = redeclared(DQNSettings, "replay_capacity", 1_000_000)
+    hindsight_goals: int = redeclared(DQNSettings, "hindsight_goals", 0)
     update_period_steps: int = redeclared(DQNSettings, "update_period_steps", 2)
     sequence_steps: int = redeclared(DQNSettings, "sequence_steps", 16)
     burn_in_steps: int = redeclared(DQNSettings, "burn_in_steps", 8)
@@ -118,6 +120,7 @@ class TemperatureSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class SACSettings(OffPolicySettings, TemperatureSettings):
+    RANGES: ClassVar = {"entropy_per_control": Range(-2, 0.3, "linear")}
     FROM_VECTORS: ClassVar = {
         "batch_norm": True,
         "batch_size": 128,

@@ -1,0 +1,1 @@
+"""A trained policy as a pure function, and as an ONNX file."""

@@ -1,0 +1,1 @@
+"""A search for a learner's settings, with Optuna."""
