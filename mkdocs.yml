@@ -35,16 +35,19 @@ nav:
   - Guides:
       - training.md
       - resuming.md
+      - tracking.md
       - agents.md
+      - export.md
       - Your own environment:
           - environments.md
           - defaults.md
+          - goals.md
           - jax-environments.md
           - multi-agent.md
           - memory.md
           - offline.md
       - Your own algorithm: [parts.md, adding-a-learner.md]
-      - Comparing methods: sweeps.md
+      - Comparing methods: [sweeps.md, tuning.md]
       - Going faster: [faster.md, compiled.md, gpu.md, asynchronous.md]
       - legacy.md
       - from-stable-baselines3.md

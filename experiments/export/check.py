@@ -68,5 +68,5 @@ def _share_differs(exported: np.ndarray, predicted: np.ndarray) -> float:
     """Returns whether two samples of a mixed strategy differ by more than chance."""
     if predicted.dtype.kind == "f":  # `predict` adds noise to continuous actions, and the file does not
         return 0.0
-    shares = [[np.mean(each == action) for action in np.unique(predicted)] for each in (exported, predicted)]
-    return float(np.abs(np.subtract(*shares)).max() > _MOST_CHANCE)
+    gaps = [np.mean(exported == action) - np.mean(predicted == action) for action in np.unique(predicted)]
+    return float(np.abs(gaps).max() > _MOST_CHANCE)

@@ -34,7 +34,7 @@ def _results(equation: Any, inputs: list[Any]) -> Sequence[Any]:
     if primitive.name == "scan":
         return _unrolled(inputs, **options)
     if primitive.name == "pad" and all(min(ends) >= 0 and not gap for *ends, gap in options["padding_config"]):
-        return [_padded(*inputs, options["padding_config"])]
+        return [_padded(inputs[0], inputs[1], options["padding_config"])]
     if primitive.name in _POOLS and set(options["base_dilation"] + options["window_dilation"]) == {1}:
         return [_pooled(inputs[0], *_POOLS[primitive.name], **options)]
     if primitive.name.startswith("cum") and inputs[0].shape[options["axis"]] == 1:
@@ -46,7 +46,7 @@ def _results(equation: Any, inputs: list[Any]) -> Sequence[Any]:
     return results if primitive.multiple_results else [results]
 
 
-def _padded(array: Any, value: Any, margins: Sequence[tuple[int, int, int]]) -> Any:
+def _padded(array: Any, value: Any, margins: Sequence[Sequence[int]]) -> Any:
     """Pads by joining arrays, as jax2onnx cannot pad a batch whose size is free."""
     for axis, (*ends, _) in enumerate(margins):
         before, after = (jnp.full((*array.shape[:axis], end, *array.shape[axis + 1 :]), value) for end in ends)

@@ -55,7 +55,11 @@ class PurePolicy:
         """A row of memory has this many floats. It is 0 for a policy that remembers nothing."""
 
     def __call__(
-        self, observation: Observation, memory: Array | None = None, action_mask: Array | None = None, key: Key = None
+        self,
+        observation: Observation,
+        memory: Array | None = None,
+        action_mask: Array | None = None,
+        key: Key | None = None,
     ) -> tuple[Tree, jax.Array]:
         """Returns the actions for a batch of observations, and the memory for the next call.
 
@@ -67,7 +71,7 @@ class PurePolicy:
         rows = jax.tree.leaves(observation)[0].shape[0]
         if self.is_mixed and key is None:
             raise ValueError("these weights hold a mixed strategy, which draws its actions; pass key=")
-        draws = jax.random.uniform(key, (rows, DRAWS)) if self.is_mixed else None
+        draws = jax.random.uniform(key, (rows, DRAWS)) if self.is_mixed and key is not None else None
         memory = jnp.zeros((rows, self.memory_size)) if memory is None else memory
         return jax.vmap(self.for_one)(observation, memory, action_mask, draws)
 

@@ -80,7 +80,8 @@ def kept_figure(title: str, evaluations: Mapping[int, Evaluation]) -> Picture:
     figure = Picture(figsize=(6, 4), layout="constrained")
     axes, intervals = figure.subplots(), [each.interval or (each.mean,) * 2 for each in evaluations.values()]
     axes.plot(list(evaluations), [each.mean for each in evaluations.values()], "o-", color="C1")
-    axes.fill_between(list(evaluations), *zip(*intervals, strict=True), color="C1", alpha=0.2, linewidth=0)
+    lows, highs = zip(*intervals, strict=True)
+    axes.fill_between(list(evaluations), lows, highs, color="C1", alpha=0.2, linewidth=0)
     axes.set_title(textwrap.fill(title, _TITLE_LETTERS // 2, max_lines=2), parse_math=False, fontsize=10)
     STEPS.label(axes)
     axes.set(ylabel="evaluation score", xlim=(0, None))

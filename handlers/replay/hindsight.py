@@ -41,12 +41,12 @@ class Hindsight:
         has_copies = np.zeros(len(rollout.valid[0]), bool)
         for env in range(len(has_copies)):
             if rollout.valid[0, env]:
-                self._add(env, structure.unflatten([part[:, env] for part in leaves]))
+                self._add(env, jax.tree.unflatten(structure, [part[:, env] for part in leaves]))
             if waiting := self._waiting.get(env):
                 has_copies[env], start = True, env * (1 + self._copies) + 1
                 for part, rows in zip(wide, waiting.popleft(), strict=True):
                     part[0, start : start + self._copies] = rows
-        widened = structure.unflatten(wide)
+        widened = jax.tree.unflatten(structure, wide)
         is_filled = np.column_stack([np.ones_like(has_copies), *[has_copies] * self._copies]).reshape(1, -1)
         flags = "valid", "first", "terminated", "truncated"
         return widened._replace(**{name: getattr(widened, name) & is_filled for name in flags})
@@ -105,7 +105,7 @@ class Hindsight:
         return np.array(sources)
 
 
-def _aimed(game: Rollout, aims: Tree, rewards: np.ndarray, terminated: np.ndarray, is_last: np.ndarray) -> Rollout:
+def _aimed(game: Rollout, aims: Tree, rewards: np.ndarray, terminated: Tree, is_last: np.ndarray) -> Rollout:
     """Returns a game with other goals. It is cut into a game for each, at the steps that are the last with theirs."""
     return game._replace(
         observation=game.observation | {DESIRED: aims},

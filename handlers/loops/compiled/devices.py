@@ -36,7 +36,8 @@ class Devices:
 
     def free_bytes(self) -> int:
         """Returns the bytes of memory that are free on all the devices together, by this process's own."""
-        figures = [device.memory_stats() for device in self.whole.addressable_devices]
+        own: Any = self.whole.addressable_devices
+        figures = [device.memory_stats() for device in own]
         if all(figures):
             return self.whole.num_devices * min(each["bytes_limit"] - each["bytes_in_use"] for each in figures)
         return min(psutil.virtual_memory().available, memory_limit())
