@@ -58,6 +58,13 @@ class Walk(gymnasium.Env):
         return seen, self.compute_reward(*pair, info), ended, self._steps >= 8, info
 
 
+class Stuck(Walk):
+    """In most games the walker falls at once, without having moved."""
+
+    def step(self, action):
+        return super().step(self.FALL if not self._steps and self.np_random.random() < 0.93 else action)
+
+
 class Pointer(gymnasium.Env):
     observation_space = spaces.Dict(dict.fromkeys(("achieved_goal", "desired_goal"), spaces.Box(-1, 1, (3,), float)))
     action_space = spaces.Box(-1, 1, (3,))

@@ -117,15 +117,18 @@ def draw_importances(shares: Mapping[str, float]) -> Figure:
     return _figure_of(axes)
 
 
-def draw_trials(name: str, values: Sequence[Any], scores: Sequence[float], scale: str) -> Figure:
-    """Draws each trial's score against one of its settings."""
+def draw_trials(name: str, values: Sequence[Any], scores: Sequence[float], scale: str | None) -> Figure:
+    """Draws each trial's score against one of its settings, which has a `scale` if it is a number."""
     axes = _titled(name, 0)
     axes.plot(values, scores, "o", alpha=0.7)
-    if scale != "linear":
+    if scale:
         axes.set_xscale(scale)
-    if scale == "logit":
-        axes.xaxis.set_major_formatter("{x:g}")
-    axes.xaxis.set_minor_formatter("")
+        transform = axes.xaxis.get_transform()
+        ticks = transform.inverted().transform(np.linspace(*transform.transform([min(values), max(values)]), 5))
+        axes.set_xticks(ticks, [f"{tick:.{4 if scale == 'logit' else 2}g}" for tick in ticks])
+        axes.minorticks_off()
+    for label in axes.get_xticklabels():
+        label.set_parse_math(False)
     axes.set_ylabel("final score")
     axes.grid(alpha=0.3)
     return _figure_of(axes)

@@ -38,7 +38,7 @@ def _what_mattered(trials: Trials, space: Space) -> Iterator[Block]:
     yield Chart("Importance", draw_importances(importances))
     for name in importances:
         values, axis = [each.settings[name] for each in scored], space.axes[name]
-        shown, scale = (values, axis.scale) if isinstance(axis, Range) else (list(map(spelled, values)), "linear")
+        shown, scale = (values, axis.scale) if isinstance(axis, Range) else (list(map(spelled, values)), None)
         yield Chart(name, draw_trials(name, shown, [each.score or 0 for each in scored], scale))
     rows = [(name, share, spelled(scored[0].settings[name])) for name, share in importances.items()]
     yield Table("The importance of each setting", ("Setting", "Importance", "The winner's"), rows)

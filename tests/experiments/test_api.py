@@ -32,7 +32,8 @@ class Mine(DQNLearner):
     pass
 
 
-def test_it_makes_the_run_that_the_command_line_does(jaxcade, capsys):
+def test_it_makes_the_run_that_the_command_line_does(jaxcade, capsys, monkeypatch):
+    monkeypatch.setenv("CRC32C_SW_MODE", "auto")  # as importing tensorboardX does
     before = dict(os.environ), signal.getsignal(signal.SIGINT)
     run = train(DQNLearner, POLE, **SMALL | {"out": Path("run")})
     out, err = capsys.readouterr()

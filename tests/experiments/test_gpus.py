@@ -98,7 +98,7 @@ def test_the_compiled_loop_refuses_a_replay_that_has_no_room(monkeypatch):
 def test_resuming_never_holds_two_replays(monkeypatch):
     loop, place, held = loop_with_a_replay(), Devices.place, []
     state = jax.tree.map(lambda each: each.copy() if isinstance(each, np.ndarray) else each, loop.get_state())
-    old = weakref.ref(loop._play.replay.frames)
+    old = weakref.ref(loop._play.replay.store.frames)
     monkeypatch.setattr(Devices, "place", lambda *arguments: held.append(old()) or place(*arguments))
     loop.set_state(state)
     assert held == [None]

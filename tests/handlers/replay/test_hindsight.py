@@ -8,7 +8,7 @@ import jaxcade
 from jaxcade import envs
 from jaxcade.handlers import HostLoop, Rollout
 from jaxcade.learners import DQNLearner, NoveltyLearner, SACLearner
-from tests.goal_toys import Lamps, Pointer, Walk
+from tests.goal_toys import Lamps, Pointer, Stuck, Walk
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*Casting input x")
 ACHIEVED, DESIRED = "achieved_goal", "desired_goal"
@@ -64,6 +64,14 @@ def test_returns_of_several_steps_keep_to_one_goal():
 def test_a_game_that_has_been_seen_to_end_at_its_goal_ends_at_any():
     steps = played(envs.make(functools.partial(Lamps, 3), 2), 400)[1]
     np.testing.assert_equal(steps.terminated[50:], (steps.reward == 0)[50:] & steps.valid[50:])
+
+
+def test_games_that_achieve_nothing_give_their_place_to_those_that_do():
+    env = envs.make(Stuck, 2)
+    steps = played(env, 600)[1]
+    has_moved = place(steps.observation[ACHIEVED]) != place(steps.successor[ACHIEVED])
+    is_real, is_copy = np.arange(10) % 5 == 0, (np.arange(10) % 5 > 0) & steps.valid
+    assert has_moved[:, is_real].mean() < 0.15 and has_moved[is_copy].mean() > 0.4 and is_copy[-100:].mean() == 0.8
 
 
 def test_rewards_that_a_wrapper_has_changed_are_not_relabelled(caplog):
