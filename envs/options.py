@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import inspect
 import math
 import operator
 import pkgutil
@@ -80,6 +81,16 @@ class Options:
             return env
 
         return built if self else build
+
+
+def needs_arguments(factory: Any) -> bool:
+    try:
+        inspect.signature(factory).bind()
+    except TypeError:
+        return True
+    except ValueError:  # it has no signature that Python can read
+        pass
+    return False
 
 
 def _called(complaint: str, function: Callable[..., Any], /, *inner: Any, **keywords: Any) -> Any:

@@ -217,10 +217,13 @@ def load(
     """Loads the agent from a run folder, a weights file or `pretrained:NAME`.
 
     Args:
-        network, head, torso: Your own classes, or `MODULE:CLASS`, if the weights need them. A file never imports code.
+        network, head, torso: Your own classes, or `MODULE:CLASS`, if the weights need them. A file never imports code,
+            but a `Run` brings its own.
         flip_kernels: These legacy weights were trained without cuDNN.
         env, epsilon, seed: As for `Agent`.
     """
+    own = getattr(source, "own_parts", {})
+    network, head, torso = network or own.get("network"), head or own.get("head"), torso or own.get("torso")
     return Agent(open_weights(source, network, flip_kernels, head, torso), env=env, epsilon=epsilon, seed=seed)
 
 

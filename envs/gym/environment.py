@@ -25,7 +25,7 @@ from jaxcade.envs.names import import_extra
 from jaxcade.envs.observations.own_spaces import OwnSpaces
 from jaxcade.envs.observations.screens import picture_of
 from jaxcade.envs.observations.spaces import Observer, leaves, part_name
-from jaxcade.envs.options import Options
+from jaxcade.envs.options import Options, needs_arguments
 from jaxcade.envs.spec import MAX_EPISODE_STEPS, ArraySpec, EnvSpec, Observation, warn_once
 
 _SUITES = {
@@ -284,6 +284,10 @@ def from_object(env: Any, num_envs: int, seed: int, processes: int | None, optio
             raise ValueError(f"for {num_envs} copies, pass a function that builds the environment, not one copy")
         return from_factory(lambda: env, 1, seed, factored=factored)
     if callable(env):
+        if not options.arguments and needs_arguments(env):
+            raise ValueError(
+                "the function that builds the environment needs arguments; give each as --env-arg KEY=VALUE"
+            )
         factory = options.builder(env, "this environment", keeping_score)
         return from_factory(factory, num_envs, seed, "", processes, factored)
     raise TypeError(f"expected an id, a Gymnasium environment or a function that builds one, not {env!r}")

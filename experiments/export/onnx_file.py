@@ -16,18 +16,19 @@ from jaxcade.envs.spec import ArraySpec
 from jaxcade.experiments.export.flattening import run_flat
 from jaxcade.experiments.export.policy import DRAWS, PurePolicy
 
-jax2onnx, onnx, helper = (import_extra(name, "export") for name in ("jax2onnx", "onnx", "onnx.helper"))
+onnx, helper = (import_extra(name, "export") for name in ("onnx", "onnx.helper"))
 
 MEMORY, NEXT_MEMORY = "memory", "next_memory"
 _OPSET = 21
-_BATCH, _DRAWN, _INNER = "batch", "draws", "jax/"
+_BATCH, _DRAWN, _INNER = "batch", "~draws", "jax/"
 
 Signature = dict[str, ArraySpec]
 """A signature gives one row of each input or output, by name and in order."""
 
 
 def input_name(path: tuple[Any, ...]) -> str:
-    return part_name(path if path and not isinstance(path[0], int) else ("observation", *path))
+    is_own_name = path and isinstance(path[0], str) and path[0] not in ("action", MEMORY, NEXT_MEMORY)
+    return part_name(path if is_own_name else ("observation", *path))
 
 
 def output_name(path: tuple[Any, ...]) -> str:
@@ -36,8 +37,6 @@ def output_name(path: tuple[Any, ...]) -> str:
 
 def inputs_of(policy: PurePolicy) -> Signature:
     inputs = _signature(policy.observation_space, input_name)
-    if policy.memory_size and MEMORY in inputs:
-        raise ValueError(f"the observation has a part named {MEMORY!r}, which is the name of the file's own memory")
     if policy.mask_size and not any(name.partition(".")[0] == masks.NAME for name in inputs):
         inputs[masks.NAME] = ArraySpec((policy.mask_size,), "bool")
     return inputs | _memory(policy, MEMORY)
@@ -54,8 +53,7 @@ def to_onnx(policy: PurePolicy) -> bytes:
     def by_position(*arrays: jax.Array) -> list[jax.Array]:
         given = dict(zip(traced, arrays, strict=True))
         observation = map_leaves(lambda path, _: given[input_name(path)], policy.observation_space)
-        own = given.get(MEMORY) if policy.memory_size else None
-        action, memory = policy.for_one(observation, own, given.get(masks.NAME), given.get(_DRAWN))
+        action, memory = policy.for_one(observation, given.get(MEMORY), given.get(masks.NAME), given.get(_DRAWN))
         return [*(pick(action, path) for path, _ in leaves(policy.action_space)), memory][: len(outputs)]
 
     model = _converted(by_position, traced, outputs)
@@ -68,8 +66,9 @@ def _converted(function: Callable, inputs: Signature, outputs: Signature) -> Any
     """Converts a function of one row. It is traced first, so that the converter meets only JAX's primitives."""
     rows = [jax.ShapeDtypeStruct(each.shape, jax.dtypes.canonicalize_dtype(each.dtype)) for each in inputs.values()]
     program = jax.make_jaxpr(functools.partial(run_flat, jax.make_jaxpr(function)(*rows)))(*rows)
+    own_functions = dict(vars(jax.numpy))
     try:
-        return jax2onnx.to_onnx(
+        return import_extra("jax2onnx", "export").to_onnx(
             jax.vmap(jaxpr_as_fun(program)),
             [jax.ShapeDtypeStruct((_BATCH, *row.shape), row.dtype) for row in rows],
             model_name="policy",
@@ -79,6 +78,8 @@ def _converted(function: Callable, inputs: Signature, outputs: Signature) -> Any
         )
     except NotImplementedError as error:
         raise ValueError(f"this network has an operation that jax2onnx cannot convert: {error}") from error
+    finally:
+        vars(jax.numpy).update(own_functions)  # jax2onnx leaves a `cumsum` of its own there
 
 
 def _give_own_types(graph: Any, inputs: Signature, outputs: Signature) -> None:

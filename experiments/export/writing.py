@@ -21,8 +21,7 @@ def export(source: str | os.PathLike | Agent, out: str | os.PathLike, **options:
     if path.suffix.lower() != ".onnx":
         raise ValueError(f"--out {path} must end in .onnx")
     check_destination("--out", path)
-    parts = {name: part for name, part in getattr(source, "own_parts", {}).items() if name not in ("env", "wrappers")}
-    agent = source if isinstance(source, Agent) else load(source, seed=0, **parts | options)
+    agent = source if isinstance(source, Agent) else load(source, seed=0, **options)
 
     from jaxcade.experiments.export.check import check_against_predict
     from jaxcade.experiments.export.onnx_file import to_onnx

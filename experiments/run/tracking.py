@@ -28,8 +28,8 @@ _log = logging.getLogger(__name__)
 
 
 class WandbRecord:
-    def __init__(self, name: str, settings: Mapping[str, Any], id: str | None) -> None:
-        wandb = import_extra("wandb", "wandb")
+    def __init__(self, name: str, settings: Mapping[str, Any], id: str | None, origin: Path) -> None:
+        self._wandb = wandb = import_extra("wandb", "wandb")
         self._run = wandb.init(
             project=os.environ.get("WANDB_PROJECT", _PROJECT),
             name=os.environ.get("WANDB_NAME", name),
@@ -45,15 +45,19 @@ class WandbRecord:
         self._run.log(metrics, step=step, commit=True)
 
     def close(self, files: list[Path]) -> None:
+        artifact = self._wandb.Artifact(f"run-{self.id}", "model")
         for file in files:
-            self._run.save(file, base_path=file.parent, policy="now", glob=False)
+            artifact.add_file(str(file))
+        self._run.log_artifact(artifact)
         self._run.finish()
 
 
 class MlflowRecord:
-    def __init__(self, name: str, settings: Mapping[str, Any], id: str | None) -> None:
+    def __init__(self, name: str, settings: Mapping[str, Any], id: str | None, origin: Path) -> None:
         self._mlflow = import_extra("mlflow", "mlflow")
-        self._client = client = self._mlflow.MlflowClient()
+        # Left to itself, MLflow would look for the record in whichever folder the run is resumed from.
+        store = None if self._mlflow.is_tracking_uri_set() else f"sqlite:///{origin / 'mlflow.db'}"
+        self._client = client = self._mlflow.MlflowClient(store)
         if id is None:
             project = os.environ.get("MLFLOW_EXPERIMENT_NAME", _PROJECT)
             known = client.get_experiment_by_name(project)
@@ -111,12 +115,14 @@ class Tracker:
     def _send(self, settings: Mapping[str, Any]) -> None:
         file = self._folder / TRACKER
         notes = read_toml(file) if file.exists() else {}
-        known = notes.get(self._kind, {"step": -1})
+        known = notes.get(self._kind, {"step": -1, "origin": os.getcwd()})
         name = "/".join(self._folder.parts[-2 if self._folder.name.startswith("seed-") else -1 :])
-        record = RECORDS[self._kind](name, settings, known.get("id"))
+        record = RECORDS[self._kind](name, settings, known.get("id"), Path(known["origin"]))
 
         def note(step: int) -> None:
-            write_atomically(file, tomli_w.dumps(notes | {self._kind: {"id": record.id, "step": step}}).encode())
+            write_atomically(
+                file, tomli_w.dumps(notes | {self._kind: known | {"id": record.id, "step": step}}).encode()
+            )
 
         note(known["step"])
         for row in iter(self._rows.get, None):

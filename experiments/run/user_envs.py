@@ -6,6 +6,7 @@ from contextlib import closing
 from typing import Any
 
 from jaxcade.envs.ids import canonical, is_jax, is_multi
+from jaxcade.envs.options import needs_arguments
 from jaxcade.experiments.run.fingerprints import fingerprint
 from jaxcade.experiments.run.objects import import_name, marked, unnamed
 
@@ -23,7 +24,10 @@ def identify(env: object) -> tuple[str, object]:
                 f"not a {type(env).__name__}"
             )
         return _record(env, env), env
-    name, built = import_name(env), env()
+    name = import_name(env)
+    if needs_arguments(env):  # so it cannot be tried out here
+        return f"{_FACTORY}{name}" if name else marked(unnamed(env), fingerprint(env)), env
+    built = env()
     if is_jax(built):
         own_id = f"{'multi' if is_multi(built) else 'jax'}:{name}"
         return (own_id, own_id) if name else (_record(env, built), built)

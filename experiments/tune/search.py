@@ -52,7 +52,7 @@ class Search(NamedTuple):
 
     def __str__(self) -> str:
         ours, usual = (
-            f"{spell_score(fmean(each))} ({', '.join(map(spell_score, each))})"
+            spell_score(fmean(each)) + f" (by seed: {', '.join(map(spell_score, each))})" * (len(each) > 1)
             for each in (self.scores, self.default_scores)
         )
         verdict = f"On fresh seeds, the winner scores {ours}, and the defaults score {usual}."
@@ -110,7 +110,7 @@ def search(given: dict[str, Any], in_config: dict[str, Any], files: Any, stop: S
         write_atomically(folder / BEST, tomli_w.dumps(space.fixed | winner.settings).encode())
         seeds = range(seed + MAX_TRIALS, seed + MAX_TRIALS + options.final_seeds)
         tuned, defaults = _final_jobs(folder, space, winner, seeds)
-        print(f"Training the winner and the defaults on {len(seeds)} fresh seeds", file=sys.stderr)
+        print("Training the winner and the defaults on fresh seeds", file=sys.stderr)
         for job, failure in run_all([each for each in tuned + defaults if not each.is_finished], runner, stop):
             if failure and not stop.signal:
                 raise ValueError(f"{job.folder.name} failed on a fresh seed: {failure} See {job.folder / OUTPUT}")

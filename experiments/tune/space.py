@@ -1,5 +1,6 @@
 """What a search tries: the learner's own ranges, as a user's file changes them."""
 
+import difflib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -40,6 +41,10 @@ class Space:
     def _change(self, name: str, entry: Any) -> None:
         if name in _NOT_SEARCHED or name in self.fixed:
             raise ValueError(f"{name} cannot be searched{', as it is given a value too' * (name in self.fixed)}")
+        if name not in self._declared:
+            close = difflib.get_close_matches(name, self._declared, 1, 0.8)
+            advice = f"Did you mean {close[0]}?" if close else f"Each line names one, such as {', '.join(self.axes)}."
+            raise ValueError(f"there is no setting {name!r}. {advice}")
         axis = _range(name, entry) if isinstance(entry, dict) else entry if isinstance(entry, list) else [entry]
         if not axis or any(isinstance(each, dict | list) for each in axis):
             raise ValueError(f"{name} must be {_FORM}")

@@ -28,6 +28,16 @@ def pole():
     return gymnasium.make("CartPole-v1")
 
 
+def game_named(name):
+    return gymnasium.make(name)
+
+
+def test_a_function_may_need_the_environments_arguments(jaxcade):
+    line = f"train dqn python:{__name__}:game_named --steps 8 --hidden-units 16"
+    assert "after 8 steps" in jaxcade(f"{line} --env-arg name=CartPole-v1")
+    assert "--env-arg" in jaxcade(line, 2)
+
+
 class Mine(DQNLearner):
     pass
 

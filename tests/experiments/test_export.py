@@ -157,6 +157,19 @@ def test_a_dict_with_a_mask_is_read_by_its_keys(session_of):
     ]
 
 
+def test_keys_may_be_nested_hold_the_mask_or_clash_with_the_files_own_names(session_of):
+    seen = spaces.Dict(action=VECTOR, action_mask=spaces.MultiBinary(9), memory=spaces.Dict(age=spaces.Discrete(2)))
+    seen.seed(0)
+    session = session_of(agent_for("ppo", anything(seen, spaces.Discrete(9)), frame_stack=2))
+    names = ["observation.action", "action_mask", "observation.memory.age", "memory"]
+    assert [each.name for each in session.get_inputs()] == names
+
+
+def test_jax_is_left_as_it_was(session_of):
+    session_of(agent_for("dqn", anything(VECTOR, spaces.Discrete(3))))
+    assert not [each for each in vars(jnp).values() if "jax2onnx" in str(getattr(each, "__module__", ""))]
+
+
 def test_a_file_that_differs_is_not_written(tmp_path, monkeypatch):
     agent = agent_for("sac", anything(VECTOR, TORQUES))
     monkeypatch.setattr(agent.policy, "_variables", jax.tree.map(np.zeros_like, agent.policy._variables))

@@ -33,10 +33,12 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 @pytest.mark.slow
 def test_mlflow_gets_one_record_of_a_resumed_run(tmp_path, monkeypatch, caplog):
     mlflow = pytest.importorskip("mlflow", reason="needs the mlflow extra")
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/mlflow.db")
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
-    package.resume(train(track="mlflow", callback=count_games), steps=600, callback=count_games)
-    client = mlflow.MlflowClient()
+    train(track="mlflow", callback=count_games)
+    monkeypatch.chdir("run")
+    package.resume(".", steps=600, callback=count_games)
+    client = mlflow.MlflowClient(f"sqlite:///{tmp_path}/mlflow.db")
     (record,) = client.search_runs([client.get_experiment_by_name("jaxcade").experiment_id])
     assert (record.info.status, record.data.params["hidden_units"]) == ("FINISHED", "8"), caplog.text
     for name in "epsilon", "own/epsilon_twice":
@@ -64,7 +66,7 @@ class Record:
 
     id, steps, trouble = "one", [], None
 
-    def __init__(self, name, settings, id):
+    def __init__(self, name, settings, id, origin):
         pass
 
     def add(self, step, metrics):

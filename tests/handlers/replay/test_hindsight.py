@@ -6,6 +6,7 @@ import pytest
 
 import jaxcade
 from jaxcade import envs
+from jaxcade.envs.checks import BrokenEnvironment
 from jaxcade.handlers import HostLoop, Rollout
 from jaxcade.learners import DQNLearner, NoveltyLearner, SACLearner
 from tests.goal_toys import Lamps, Pointer, Stuck, Walk
@@ -78,6 +79,22 @@ def test_rewards_that_a_wrapper_has_changed_are_not_relabelled(caplog):
     env = envs.make(lambda: gymnasium.wrappers.TransformReward(Lamps(), lambda reward: 5 * reward), 2)
     assert not played(env, 200)[1].valid[:, np.arange(10) % 5 > 0].any()
     assert "needs a compute_reward of its own" in caplog.text
+
+
+def test_a_rule_may_take_batches_alone_and_one_that_fails_is_named():
+    class InBatches(Pointer):
+        def compute_reward(self, achieved, desired, infos):
+            assert len(infos) == len(achieved) and "is_success" in infos[0]
+            return 1000.0 * (np.linalg.norm(achieved - desired, axis=1) < 0.15)
+
+    def pay_by(rule):
+        env = gymnasium.Wrapper(Pointer())
+        env.compute_reward = rule
+        return envs.make(gymnasium.wrappers.DiscretizeAction(env, 2))
+
+    assert (played(pay_by(InBatches().compute_reward), 60)[1].reward[:, 1:] == 1000).any()
+    with pytest.raises(BrokenEnvironment, match=r"compute_reward .*ZeroDivision.*--hindsight-goals 0"):
+        played(pay_by(lambda *_: 1 / 0), 60)
 
 
 def test_it_is_on_only_where_it_can_be():
