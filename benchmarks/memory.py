@@ -116,7 +116,7 @@ def peer(folder: Path) -> None:
 def main() -> None:
     studies = {each.__name__: each for each in (cartpole, pendulum, cue, xland, pong, costs, peer)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("load_dataset", choices=studies)
+    parser.add_argument("study", choices=studies)
     study = studies[parser.parse_args().study]
     if study not in (costs, peer):
         header("Task", "Learner", "Torso", "Seed", "Steps", "Seconds", "Evaluation")

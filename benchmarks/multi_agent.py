@@ -83,7 +83,7 @@ def connect_four(folder: Path) -> None:
 def main() -> None:
     studies = {each.__name__: each for each in (spread, listener, kuhn, leduc, tic_tac_toe, connect_four)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("load_dataset", choices=studies)
+    parser.add_argument("study", choices=studies)
     parser.add_argument("--keep", type=Path, help="A folder for the runs.")
     arguments = parser.parse_args()
     study = studies[arguments.study]

@@ -37,7 +37,6 @@ PONG = "pong --sticky 0"
 JAX_PONG = "jaxatari-objects:pong --loop compiled --stop-at-score 18"
 CARTPOLE = "gym:CartPole-v1 --stop-at-score 475"
 FROM_DATA = "--dataset DATA --steps 150000 --eval-every 50000"
-OPENING = f"{PONG} --n-step from:0=8,300000=3 --stop-at-score 18 --steps 330000"
 BRIEFLY = "--loop compiled --minutes 1.2"
 THREE = 0, 1, 2
 TABLES = {
@@ -81,21 +80,15 @@ TABLES = {
     ),
     "pong-by-others": RunTable(
         [
-            Row(f"pqn {PONG} --stop-at-score 17", "CleanRL PQN: 20.5 at 10M"),
-            Row(f"ppo {PONG} --stop-at-score 17"),
             Row(f"a3c {PONG} --workers 2 --stop-at-score 18", "Zoo A2C: -19.5 at 2.5M, 17.4 at 10M"),
             Row(f"async-q {PONG} --workers 2 --stop-at-score 10", "Zoo DQN: -17.9 at 500k, 11.5 at 1M"),
             Row(f"async-q {PONG} --workers 2 --n-step 1 --steps 672320"),
         ]
     ),
     "cliffwalk": Study(["cliffwalk.py", "cliffwalk.py --fast"]),
-    "priorities": RunTable([Row(f"{algorithm} {OPENING}", seeds=THREE) for algorithm in ("dqn", "prioritized")]),
     "maze": Study(["maze.py"]),
-    "freeway": RunTable(
-        [Row(f"{algorithm} freeway --minutes 20 --stop-at-score 28", seeds=(0, 1)) for algorithm in ("novelty", "dqn")]
-    ),
     "evolution": RunTable([Row("evolve ale-ram:ms_pacman --strategy ga --minutes 15")]),
-    "memory": Study([f"memory.py {name}" for name in ("cartpole", "pendulum", "cue", "xland", "pong")]),
+    "memory": Study([f"memory.py {name}" for name in ("cartpole", "pendulum", "cue", "xland")]),
     "torsos": Study(["memory.py costs"]),
     "levels": Study(["levels.py"]),
     "agents": Study([f"multi_agent.py {name}" for name in ("spread", "listener", "kuhn", "leduc")]),
@@ -103,7 +96,6 @@ TABLES = {
     "jaxatari": RunTable(
         [
             Row("ppo jaxatari-objects:freeway --loop compiled --stop-at-score 29"),
-            Row("dqn jaxatari:pong --stop-at-score 10"),
         ]
     ),
     "minatar": RunTable(
