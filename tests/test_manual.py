@@ -61,14 +61,14 @@ def test_a_learner_takes_one_file_one_script_and_one_test(tmp_path):
 
 @functools.cache
 def flags_of(command, algorithm=None):
-    if command == "train" and algorithm not in ALGORITHMS:
+    if command in ("train", "tune") and algorithm not in ALGORITHMS:
         return frozenset().union(*(flags_of(command, each) for each in ALGORITHMS))
     COMMANDS[command].add_arguments(parser := argparse.ArgumentParser(), [algorithm])
     return frozenset(parser._option_string_actions)
 
 
 def flags_in(text):
-    return set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", text))
+    return set(re.findall(r"(?<![\w=-])--[a-z][a-z-]*", text))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=named)

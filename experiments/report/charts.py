@@ -124,7 +124,8 @@ def draw_trials(name: str, values: Sequence[Any], scores: Sequence[float], scale
     if scale:
         axes.set_xscale(scale)
         transform = axes.xaxis.get_transform()
-        ticks = transform.inverted().transform(np.linspace(*transform.transform([min(values), max(values)]), 5))
+        low, high = transform.transform([min(values), max(values)])
+        ticks = transform.inverted().transform(np.linspace(low, high, 5))
         axes.set_xticks(ticks, [f"{tick:.{4 if scale == 'logit' else 2}g}" for tick in ticks])
         axes.minorticks_off()
     for label in axes.get_xticklabels():

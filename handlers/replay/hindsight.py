@@ -33,7 +33,8 @@ class _Game(NamedTuple):
     achieved: np.ndarray
     best_rewards: np.ndarray
     """These are what each step would have paid with its own result as the goal."""
-    ends_anyway: np.ndarray
+    ends_anyway: Tree
+    """This marks an ending that has nothing to do with the goal."""
 
 
 class Hindsight:

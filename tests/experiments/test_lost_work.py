@@ -14,6 +14,7 @@ from jaxcade import resume, train
 from jaxcade.envs.checks import BrokenEnvironment
 from jaxcade.experiments.run import curve, logged_scores, opening
 from jaxcade.experiments.run.cluster import loopback_of
+from jaxcade.experiments.run.folder import free_folder
 from jaxcade.experiments.run.scorer import Scorer
 from jaxcade.experiments.sweep import job
 from jaxcade.handlers.process import stop_request
@@ -71,7 +72,7 @@ def test_a_run_that_crashed_gives_way_to_a_retry_only_if_it_had_not_learned():
     with pytest.raises(KeyError):
         train("dqn", Faulty, **IDLE | {"warmup_steps": 40}, network="linear", out="run", callback=fail_once_it_learns)
     with pytest.raises(FileExistsError, match="already holds a run"):
-        train("dqn", Faulty, out="run")
+        free_folder("run")
 
 
 class Hanging(Counter):
