@@ -22,7 +22,7 @@ from jaxcade.learners.policy_tester import plays_greedily
 from jaxcade.networks.files.atomic import write_atomically
 from jaxcade.networks.files.loading import open_weights
 from jaxcade.networks.files.locating import find_weights
-from jaxcade.networks.parts import is_users
+from jaxcade.networks.parts import name_of
 
 
 class Scored(NamedTuple):
@@ -55,7 +55,8 @@ def _settings_for(source: object, given: dict[str, Any]) -> tuple[EvalSettings, 
     given = own | {setting_name(name): value for name, value in given.items() if value is not None}
     given = {name: os.fspath(value) if isinstance(value, os.PathLike) else value for name, value in given.items()}
     env = None if isinstance(given.get("env", ""), str) else user_envs.identify(given.pop("env"))[1]
-    return EvalSettings().replace(**given | typed(given, EvalSettings)), env
+    parts = {name: given.pop(name) for name in ("network", "head", "torso") if name in given}  # these may be objects
+    return EvalSettings().replace(**given | typed(given, EvalSettings)).unchecked(**parts), env
 
 
 def each_kept(run: str | os.PathLike, settings: EvalSettings, env: object = None) -> Iterator[tuple[int, Scored]]:
@@ -79,7 +80,7 @@ def scored(weights: Path, settings: EvalSettings, env: Any = None) -> Iterator[S
     """Plays the games, and yields their result. Any video is written afterwards, so the score need not wait for it."""
     video = Video(Path(os.path.expanduser(settings.video))) if settings.video else None
     cnn = open_weights(weights, settings.network, settings.flip_kernels, settings.head, settings.torso)
-    if settings.network and not is_users(cnn.settings.network):
+    if settings.network and name_of(cnn.settings.network).lower() != name_of(settings.network).lower():
         raise ValueError(f"{weights} has the built-in {cnn.settings.network} network; leave out --network")
     env = env or settings.env or trained_on(weights, cnn)
     episodes = settings.episodes or (1_000 if is_multi(canonical(env)) else 10)

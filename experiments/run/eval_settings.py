@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from jaxcade.envs.registry import MAX_ENVS
 from jaxcade.experiments.run.config import EVAL_EPSILON, MAX_SEED
-from jaxcade.networks.types import Part
 from jaxcade.networks.validation import Settings, setting
 
 
@@ -32,11 +31,9 @@ class EvalSettings(Settings):
         None, "Write each step in arena:PATH to this .csv file, and draw the paths beside it."
     )
     in_order: bool = setting(False, "Play Animal-AI's arenas one after another, one game at a time.")
-    network: str | Part = setting(
-        None, "MODULE:CLASS of your own Flax module, if the weights need one.", or_object=True
-    )
-    head: str | Part = setting(None, "MODULE:NAME of your own head, if the weights need one.", or_object=True)
-    torso: str | Part = setting(None, "MODULE:CLASS of your own torso, if the weights need one.", or_object=True)
+    network: str | None = setting(None, "MODULE:CLASS of your own Flax module, if the weights need one.")
+    head: str | None = setting(None, "MODULE:NAME of your own head, if the weights need one.")
+    torso: str | None = setting(None, "MODULE:CLASS of your own torso, if the weights need one.")
     flip_kernels: bool = setting(False, "These legacy weights were trained without cuDNN.")
 
     def __post_init__(self) -> None:

@@ -12,6 +12,7 @@ from jaxcade.experiments.report.charts import plain_name
 from jaxcade.experiments.run import tracking
 from jaxcade.experiments.run.folder import find_kept
 from tests.manual import ROOT
+from tests.toys import TinyBody
 
 pytestmark = pytest.mark.brief
 SMALL = {"hidden_units": 8, "num_envs": 2, "log_every": 100, "warmup_steps": 100, "out": "run"}
@@ -136,10 +137,10 @@ def test_kept_weights_are_scored_as_a_curve(jaxcade):
 
 
 def test_evaluate_knows_a_runs_own_environment_and_films_it():
-    run = train(env=lambda: gymnasium.make("tests.toys:Catch-v0"), network="mlp")
+    run = train(env=lambda: gymnasium.make("tests.toys:Catch-v0"), network=TinyBody)
     assert len(package.evaluate(run, episodes=4, video=Path("play.gif")).scores) == 4 and Path("play.gif").exists()
     with pytest.raises(ValueError, match="does not say what it plays"):
-        package.evaluate("run")
+        package.evaluate("run", network=TinyBody)
     with pytest.raises(ValueError, match="Did you mean episodes"):
         package.evaluate(run, episode=3)
 

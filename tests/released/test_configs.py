@@ -13,7 +13,7 @@ from tests.released.states import DATA
 pytestmark = pytest.mark.brief
 OFF = {
     **dict.fromkeys(("scale_rewards", "separate_value", "batch_norm", "whole_games"), False),
-    **{"by_rank": True},
+    **{"by_rank": True, "hindsight_goals": 0},
     **{"hold_steps": 1, "hold_power": 1, "hold_fading_steps": 0, "critic_batches": 1, "weight_averaging": 0},
 }
 
