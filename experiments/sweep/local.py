@@ -6,7 +6,7 @@ import time
 from jaxcade.envs.cores import core_count, on_share_of_cores
 from jaxcade.experiments.run.gpus import share_of_gpus, variables_for
 from jaxcade.experiments.sweep.job import Job, stop_all
-from jaxcade.handlers.replay.memory_limit import SHARERS
+from jaxcade.handlers.loops.compiled.devices import SHARERS
 
 POLL_SECONDS = 0.1
 

@@ -63,15 +63,12 @@ class LearnerSettings(Settings):
             raise ValueError(f"there is no preset {name!r}. {suggestion(name, cls.PRESETS)}")
         values = cls._values_to_suit(name, environment, changes)
         values = values | cls._values_for_a_torso(values) if changes.get("torso") else values
-        if name in ("fast", "large", "rainbow") and environment and environment.has_goals and not changes.get("torso"):
-            values = values | cls._values_for_goals(values, changes) if "hindsight_goals" in cls.declared() else values
+        has_goals = environment and environment.has_goals and "hindsight_goals" in cls.declared()
+        if has_goals and name in ("fast", "large", "rainbow") and not changes.get("torso"):
+            values = values | {"hindsight_goals": _HINDSIGHT_GOALS}
         if name in ("fast", "large") or values.get("input_scaling") == "centred":  # no paper's recipe is centred
             values = values | cls._free_of_units(values | changes, environment)
         return cls().replace(**values | cls.superseded(changes) | changes).unchecked(is_from_a_preset=True)
-
-    @classmethod
-    def _values_for_goals(cls, values: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-        return {"hindsight_goals": _HINDSIGHT_GOALS}
 
     @classmethod
     def _free_of_units(cls, values: dict[str, Any], environment: EnvSpec | None) -> dict[str, Any]:

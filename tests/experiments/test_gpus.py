@@ -47,7 +47,7 @@ def test_a_sweeps_runs_each_get_their_share(monkeypatch, count, lanes, visible, 
     assert [each.get("XLA_PYTHON_CLIENT_MEM_FRACTION") for each in shares] == fractions
     for name, value in shares[0].items():
         monkeypatch.setenv(name, value)
-    assert memory_limit() == whole // lanes
+    assert 0 < Devices(1, jax.devices("cpu")[:1]).free_bytes() <= whole // lanes
 
 
 def test_gpus_are_counted_in_another_process(monkeypatch):

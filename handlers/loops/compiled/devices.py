@@ -1,5 +1,6 @@
 """Spreads environments over devices, which may belong to several processes."""
 
+import os
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,6 +17,8 @@ from jaxcade.handlers.replay.memory_limit import memory_limit
 from jaxcade.networks.types import Array, Tree
 
 MOST_MEMORY_SHARE = 0.9
+SHARERS = "JAXCADE_MEMORY_SHARERS"
+"""A sweep sets this environment variable to the number of runs that it has going on this machine."""
 
 
 class Devices:
@@ -40,7 +43,7 @@ class Devices:
         figures = [device.memory_stats() for device in own]
         if all(figures):
             return self.whole.num_devices * min(each["bytes_limit"] - each["bytes_in_use"] for each in figures)
-        return min(psutil.virtual_memory().available, memory_limit())
+        return min(psutil.virtual_memory().available, memory_limit() // int(os.environ.get(SHARERS, 1)))
 
     def check_room(self, replay: Tree, share: float) -> None:
         """Refuses a replay that needs more than a share of the free memory."""
