@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Sequence
-from importlib.metadata import entry_points
+from importlib.util import find_spec
 
 _DETERMINISTIC = "--xla_gpu_deterministic_ops"
 _COUNTING = "import jax; print(sum(device.platform == 'gpu' for device in jax.local_devices()))"
@@ -46,4 +46,4 @@ def variables_for(gpus: Sequence[int], share: float) -> dict[str, str]:
 
 
 def _has_a_plugin() -> bool:
-    return bool(entry_points(group="jax_plugins"))
+    return find_spec("jax_plugins") is not None

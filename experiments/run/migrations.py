@@ -85,7 +85,7 @@ def _unsaid_in_version_2(values: Saved) -> Saved:
         **where("target_rate", hold_fading_steps=0, batch_norm=False, critic_batches=1),
         **where("epochs", "epsilon_steps", weight_averaging=0.0, action_gap=0.0, **_NO_HORIZON),
         **where("epochs", "value_weight", **_NO_HORIZON),
-        **({} if "bonus" in values else where("replay_capacity", "n_step", hindsight_goals=0)),
+        **where("replay_capacity", "n_step", hindsight_goals=0),
         **where("sigma", by_rank=True),
         **where("group_size", whole_games=False),
         **({"layout": "version-1"} if "dataset" in values and _is_foreign(values["dataset"]) else {}),

@@ -13,7 +13,7 @@ from jaxcade.networks.validation import setting
 class NoveltySettings(DQNSettings):
     """The novelty learner's settings default to the `legacy` preset."""
 
-    UNUSED: ClassVar = ("hindsight_goals",)
+    HINDSIGHT_GOALS: ClassVar = 0
     FIXED: ClassVar = (*DQNSettings.FIXED, "bonus", "table_size", "count_power", "code_cells", "code_shades")
 
     bonus: str | Part = setting(
@@ -29,6 +29,11 @@ class NoveltySettings(DQNSettings):
     count_power: float = setting(1.0, "The count bonus falls with the visits to this power.", low=0.01, high=4)
     code_cells: int = setting(21, "The most cells along a side of the coarse frame.", low=1, high=256)
     code_shades: int = setting(16, "Shades that the coarse frame tells apart.", low=2, high=256)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.hindsight_goals:
+            raise ValueError("a bonus would count relabelled steps as visits, so novelty cannot have hindsight_goals")
 
     @classmethod
     def _preset_values(cls, name: str, environment: EnvSpec | None) -> dict[str, Any]:

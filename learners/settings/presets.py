@@ -19,7 +19,6 @@ from jaxcade.networks.validation import setting as setting
 FOR_ANY_ACTIONS = "ppo, pupo, grpo, a3c, evolve, bc and iql"
 _SMALLEST_FAST_SIDE = 48
 _FINAL_RATE_SHARE = 0.1
-_HINDSIGHT_GOALS = 4
 _PRESETS_SCHEDULES = {
     "learning_rate": ["annealing_steps"],
     "priority_beta": ["priority_beta_steps"],
@@ -51,6 +50,8 @@ class LearnerSettings(Settings):
     """These settings cannot change once a learner is built."""
     RANGES: ClassVar[dict[str, Range | None]] = {}
     """These join the usual ranges for a search. None leaves a setting out of it."""
+    HINDSIGHT_GOALS: ClassVar[int] = 4
+    """A learner from replay takes this as `hindsight_goals` where the environment has goals."""
     hold_power: float = 1.0
     """This default serves the learners that have no `hold_power` setting."""
 
@@ -65,7 +66,7 @@ class LearnerSettings(Settings):
         values = values | cls._values_for_a_torso(values) if changes.get("torso") else values
         has_goals = environment and environment.has_goals and "hindsight_goals" in cls.declared()
         if has_goals and name in ("fast", "large", "rainbow") and not changes.get("torso"):
-            values = values | {"hindsight_goals": _HINDSIGHT_GOALS}
+            values = values | {"hindsight_goals": cls.HINDSIGHT_GOALS}
         if name in ("fast", "large") or values.get("input_scaling") == "centred":  # no paper's recipe is centred
             values = values | cls._free_of_units(values | changes, environment)
         return cls().replace(**values | cls.superseded(changes) | changes).unchecked(is_from_a_preset=True)

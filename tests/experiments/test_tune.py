@@ -130,6 +130,7 @@ def test_a_search_goes_on_after_a_kill_and_reports_fresh_seeds(command, jaxcade)
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_search_runs_on_ray(command, cluster):
     line = f"tune ppo gym:CartPole-v1 --steps 1000 --trials 2 --final-seeds 1 --out search --address {cluster[0]}"
     assert "On fresh seeds" in command(line).ends(0, 400)
