@@ -16,6 +16,7 @@ from jaxcade import Agent, envs, export
 from jaxcade.experiments.algorithms import ALGORITHMS, learner_class
 from jaxcade.networks.layers.torsos import TORSOS, Torso
 from tests.any_actions import game_for
+from tests.every_learner import exhaustive_but
 
 onnxruntime = pytest.importorskip("onnxruntime", reason="needs the export extra")
 inputs_of = pytest.importorskip("jaxcade.experiments.export.onnx_file", exc_type=ImportError).inputs_of
@@ -23,6 +24,9 @@ pytestmark = [pytest.mark.brief, pytest.mark.slow]
 
 VECTOR, PICTURE = spaces.Box(-3, 3, (3,), np.float64), spaces.Box(0, 255, (3, 140, 150), np.uint8)
 TORQUES = spaces.Box(np.float32([0, -2]), np.float32([100, 2]))
+
+
+KINDS_OF_NETWORK = "dqn", "evolve", "a3c", "async-q", "pqn", "ppo", "sac", "mappo", "mmd", "psro", "iql"
 
 
 class Anything(gymnasium.Env):
@@ -102,7 +106,7 @@ def signature(ends):
     return [(each.name, each.type.removeprefix("tensor(")[:-1], each.shape[1:]) for each in ends]
 
 
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("algorithm", exhaustive_but(KINDS_OF_NETWORK, ALGORITHMS))
 def test_every_learner(algorithm, session_of):
     env = envs.make(game_for(learner_class(algorithm)), 8)
     assert session_of(agent_for(algorithm, env)).get_outputs()[0].name == "action"

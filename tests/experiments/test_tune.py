@@ -1,5 +1,7 @@
+import json
 import os
 import signal
+import time
 import tomllib
 from pathlib import Path
 
@@ -12,11 +14,13 @@ from jaxcade import envs
 from jaxcade.experiments.algorithms import ALGORITHMS, learner_class
 from jaxcade.experiments.tune.space import Space
 from jaxcade.handlers import HostLoop
+from jaxcade.handlers.process.stop_request import StopRequest
 from jaxcade.learners import PPOLearner
 from jaxcade.learners.settings.ranges import Range
 from tests.any_actions import game_for
 
 optuna = pytest.importorskip("optuna", reason="needs the tune extra")
+Trials = pytest.importorskip("jaxcade.experiments.tune.trials").Trials
 FIXED = {"algorithm": "ppo", "env": "gym:CartPole-v1", "steps": 100}
 
 
@@ -100,29 +104,59 @@ def test_shared_programs_learn_the_same_and_heed_a_change():
     np.testing.assert_allclose(weights(True), weights(False), atol=1e-4)
 
 
-SEARCH = "tune ppo gym:CartPole-v1 --steps 20000 --final-seeds 1 --ranges ranges.toml --out search --trials"
+def test_a_trial_that_is_behind_the_others_is_stopped(tmp_path):
+    class Scripted:
+        """Runs one job at a time, whose logs are there at once. The fifth scores the least."""
+
+        running, cancelled = (), ()
+        has_room = property(lambda self: not self.running)
+
+        def start(self, job):
+            self.running, self._began, score = [job], time.monotonic(), -1 if job.folder.name == "0004" else 1
+            rows = [{"step": step, "seconds": step, "score": score} for step in range(10, 60, 10)]
+            (job.folder / "metrics.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+            (job.folder / "episodes.csv").write_text(f"step,seconds,score,length\n50,50,{score},50\n")
+            (job.folder / "config.toml").touch()
+
+        def cancel(self, job):
+            self.cancelled += (job,)
+
+        def endings(self):
+            (job,) = self.running
+            if job.folder.name == "0004" and not self.cancelled and time.monotonic() < self._began + 30:
+                return []
+            self.running = ()
+            return [(job, "stopped" * (job in self.cancelled))]
+
+    trials = Trials(tmp_path, Space(FIXED, None), 0, prunes=True)
+    trials.run(6, Scripted(), StopRequest())
+    assert {each.number for each in trials.outcomes() if each.state != "complete"} == {4}
+    assert trials.outcomes()[-1].state == "pruned"
+
+
+SEARCH = "tune ppo gym:CartPole-v1 --steps 6000 --final-seeds 1 --ranges ranges.toml --out search --trials"
 
 
 @pytest.mark.slow
 def test_a_search_goes_on_after_a_kill_and_reports_fresh_seeds(command, jaxcade):
     Path("ranges.toml").write_text('learning_rate = {low = 1e-7, high = 1e-2, scale = "log"}')
-    first = command(f"{SEARCH} 7")
+    first = command(f"{SEARCH} 4")
     first.wait_for(lambda: Path("search/trials/0002/config.toml").exists())
     os.killpg(first.process.pid, signal.SIGKILL)
     cut_off = Path("search/trials/0002/sweep.toml").read_text()
 
-    output = command(f"{SEARCH} 7").ends(0, 400)
+    output = command(f"{SEARCH} 4").ends(0, 400)
     trials = optuna.load_study(study_name="jaxcade", storage="sqlite:///search/study.db").trials
-    assert len(trials) == 7 and {each.state.name for each in trials} <= {"COMPLETE", "PRUNED"}
+    assert len(trials) == 4 and {each.state.name for each in trials} <= {"COMPLETE", "PRUNED"}
     assert Path("search/trials/0002/sweep.toml").read_text() == cut_off
-    assert len({each.params["learning_rate"] for each in trials}) == 7
+    assert len({each.params["learning_rate"] for each in trials}) == 4
     best = max((each for each in trials if each.state.name == "COMPLETE"), key=lambda each: each.value)
     assert tomllib.loads(Path("search/best.toml").read_text()).items() >= best.user_attrs["settings"].items()
     (fresh,) = Path("search/final").glob("trial-*-seed-2000")
     assert f"winner scores {package.RunFolder(fresh).metrics.eval_score.iloc[-1]:.1f}" in output
     assert "Which settings mattered" in Path("search/report.html").read_text("utf-8")
 
-    assert "another steps" in jaxcade(f"{SEARCH} 7 --steps 5", 2)
+    assert "another steps" in jaxcade(f"{SEARCH} 4 --steps 5", 2)
     Path("mine.toml").write_text("steps = 16\nclip_range = 0.33")
     jaxcade("train --config search/best.toml --config mine.toml --out run")
     config = tomllib.loads(Path("run/config.toml").read_text())

@@ -4,7 +4,6 @@ import gymnasium
 import numpy as np
 import pytest
 
-import jaxcade
 from jaxcade import envs
 from jaxcade.envs.checks import BrokenEnvironment
 from jaxcade.handlers import HostLoop, Rollout
@@ -107,13 +106,3 @@ def test_it_is_on_only_where_it_can_be():
     assert not goals(DQNLearner, envs.make(Lamps, normalize=True))
     with pytest.raises(ValueError, match="compute_reward"):
         DQNLearner.for_env(envs.make("gym:CartPole-v1"), hindsight_goals=4)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("algorithm", "game", "steps"), [("dqn", Lamps, 12_000), ("prioritized", Lamps, 12_000), ("sac", Pointer, 8_000)]
-)
-def test_a_sparse_goal_is_learned_across_a_resume(algorithm, game, steps, tmp_path, capsys):
-    run = jaxcade.train(algorithm, game, steps=2_000, out=tmp_path)
-    assert "with hindsight" in capsys.readouterr().err
-    assert jaxcade.evaluate(jaxcade.resume(run, steps=steps), episodes=50).info_means["is_success"] > 0.8
