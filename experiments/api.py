@@ -6,13 +6,13 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any, overload
 
 from jaxcade.experiments.commands.flags import typed
-from jaxcade.experiments.run.config import RunSettings, read_configs, requested_settings
+from jaxcade.experiments.run.config import Configs, RunSettings, config_files, read_configs, requested_settings
 from jaxcade.experiments.run.folder import find_run, find_seeds, next_free_folder
 from jaxcade.experiments.run.gpus import ask_for_determinism
 from jaxcade.experiments.run.opening import created, reopened, train_all
@@ -25,7 +25,6 @@ from jaxcade.handlers.process.stop_request import StopRequest
 _CHANGEABLE = ("steps", "minutes", "stop_at_score", "save_seconds", "keep_every", "track", "workers", "address")
 
 
-Configs = str | os.PathLike | Sequence[str | os.PathLike]
 Callback = Callable[[Run, Progress], object]
 
 
@@ -76,7 +75,7 @@ def train(
     """
     started = time.monotonic()
     _check_callback(callback)
-    files = [config] if isinstance(config, str | os.PathLike) else config or []
+    files = config_files(config)
     in_config = read_configs(files)
     given = settings | {"algorithm": algorithm, "env": env, "seeds": seeds}
     if env is None and "env" not in in_config:

@@ -37,6 +37,11 @@ def is_users(part: Part) -> bool:
     return ":" in part if isinstance(part, str) else not isinstance(part, int | float | None)
 
 
+def users_network_parts(settings: object) -> dict[str, Part]:
+    """Returns the parts of a network that are a user's own, by the name of their setting."""
+    return {name: part for name in ("network", "torso", "head") if is_users(part := getattr(settings, name, None))}
+
+
 def name_of(part: Part) -> str:
     if isinstance(part, str):
         return part

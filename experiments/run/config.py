@@ -1,7 +1,7 @@
 """A run's own settings, and the TOML file that holds them together with the learner's."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,8 @@ EVAL_EPSILON = 0.001
 _PLURALS = {"env_arg": "env_args", "wrapper": "wrappers"}
 LIMITS = ("steps", "minutes", "stop_at_score")
 STOP_AT_SCORE_HELP = "Stop when the last 20 games average this, and so does an evaluation of the weights."
+
+Configs = str | os.PathLike | Sequence[str | os.PathLike]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -208,13 +210,17 @@ def requested_settings(
     if "preset" in in_config and given.get("preset", in_config["preset"]) != in_config["preset"]:
         raise ValueError(f"{config} is written for the {in_config['preset']} preset; leave out --preset, or --config")
     if "env_args" in given and "env_args" in in_config:
-        given["env_args"] = sum((Options.of(each["env_args"]).arguments for each in (in_config, given)), ())
+        given["env_args"] = _joined_env_args(in_config, given)
     run, changes = split_settings({**in_config, **given}, config)
     if _is_a_runs_own(in_config) and hasattr(kind := algorithms.settings_class(run.given("algorithm")), "superseded"):
         # Its values are a preset's, which give way to flags just as they do there.
         flags = {name: changes[name] for name in changes if name in given}
         changes |= kind.superseded(flags) | flags
     return run, changes
+
+
+def _joined_env_args(*tables: Mapping[str, Any]) -> tuple[str, ...]:
+    return sum((Options.of(table["env_args"]).arguments for table in tables), ())
 
 
 def _is_a_runs_own(values: Mapping[str, object]) -> bool:
@@ -301,13 +307,18 @@ def read_config(path: Path) -> dict[str, Any]:
     return upgraded(values, version) if _is_a_runs_own(values) else values
 
 
+def config_files(config: Configs | None) -> Sequence[str | os.PathLike]:
+    """Returns the files that the keyword `config` names, which may be none, one or several."""
+    return [config] if isinstance(config, str | os.PathLike) else config or []
+
+
 def read_configs(paths: Iterable[str | os.PathLike]) -> dict[str, Any]:
     """Reads config files into one table, each over those before it."""
     merged: dict[str, Any] = {}
     for path in paths:
         values = read_config(Path(path).expanduser())
         if "env_args" in merged and "env_args" in values:
-            values["env_args"] = sum((Options.of(each["env_args"]).arguments for each in (merged, values)), ())
+            values["env_args"] = _joined_env_args(merged, values)
         if _is_a_runs_own(merged) and hasattr(kind := algorithms.settings_class(merged["algorithm"]), "superseded"):
             merged |= kind.superseded(values)
         merged |= values

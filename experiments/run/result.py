@@ -13,7 +13,7 @@ from jaxcade.experiments.run.config import read_config, scores_by_evaluation
 from jaxcade.experiments.run.folder import CONFIG, EPISODES, METRICS, find_run
 from jaxcade.experiments.run.log_rows import COLUMNS, read_games, read_metrics
 from jaxcade.experiments.run.training import Reason, Training
-from jaxcade.networks.parts import is_users
+from jaxcade.networks.parts import users_network_parts
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -100,8 +100,7 @@ class Run(RunFolder):
     @property
     def own_parts(self) -> dict[str, Any]:
         """Returns the run's environment, wrappers and network parts, where a weights file could not bring those."""
-        run, settings = self._training.run, self.learner.settings
-        parts = {name: part for name in ("network", "torso", "head") if is_users(part := getattr(settings, name, None))}
+        run, parts = self._training.run, users_network_parts(self.learner.settings)
         parts |= {"wrappers": run.wrappers} if run.options.untrusted else {}
         return parts | ({} if user_envs.is_single(run.given("env")) else {"env": run.given("env")})
 

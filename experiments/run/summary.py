@@ -13,7 +13,7 @@ from jaxcade.experiments.run.objects import is_unnamed
 from jaxcade.experiments.run.scorer import needs_naming
 from jaxcade.experiments.run.training import Training
 from jaxcade.handlers.scores import spell_score
-from jaxcade.networks.parts import is_users, name_of
+from jaxcade.networks.parts import name_of, users_network_parts
 from jaxcade.networks.units import REWARDS
 from jaxcade.networks.validation import Settings
 
@@ -53,8 +53,7 @@ def summary(training: Training) -> Iterator[str]:
 
 def _own_parts(settings: Settings) -> list[str]:
     """Returns the flags that name a user's parts, which a weights file cannot bring by itself."""
-    parts = {name: getattr(settings, name, None) for name in ("network", "torso", "head")}
-    return [word for name, part in parts.items() if is_users(part) for word in (f"--{name}", name_of(part))]
+    return [word for name, part in users_network_parts(settings).items() for word in (f"--{name}", name_of(part))]
 
 
 def summary_of_seeds(trainings: Sequence[Training]) -> Iterator[str]:

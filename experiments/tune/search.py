@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import tomli_w
 
 from jaxcade.experiments.commands.flags import typed
-from jaxcade.experiments.run.config import read_configs, requested_settings, setting_name
+from jaxcade.experiments.run.config import config_files, read_configs, requested_settings, setting_name
 from jaxcade.experiments.run.folder import CONFIG, new_folder
 from jaxcade.experiments.run.objects import is_unnamed, recorded
 from jaxcade.experiments.sweep.job import OUTPUT, Job
@@ -73,7 +73,7 @@ def tune(algorithm: str | type | None = None, env: object = None, *, config: Any
         config: A TOML file of settings, or several, as for `train`.
         settings: The flags of `jaxcade tune`: `trials`, `steps`, `out`, `ranges`, and any of `train`, which stay fixed.
     """
-    files = [config] if isinstance(config, str | os.PathLike) else config or []
+    files = config_files(config)
     with StopRequest() as stop:
         found = search(settings | {"algorithm": algorithm, "env": env}, read_configs(files), files, stop)
     if stop.signal:
