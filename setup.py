@@ -31,6 +31,7 @@ SUITES = {
 GAMES = {"jaxmarl": ["jaxmarl>=0.2"], "pettingzoo": ["pettingzoo>=1.28", PLAY], "pgx": ["pgx>=2.6"]}
 TOOLING = {
     "export": ["jax2onnx>=0.20", "onnx>=1.24", "onnxruntime>=1.32"],
+    "language": ["huggingface-hub>=1", "tokenizers>=0.23"],
     "mlflow": ["mlflow-skinny>=3.19", "alembic>=1.20", "sqlalchemy>=2"],  # the last two keep its records in a file
     "notebook": ["ipykernel>=7", "pandas>=2.3"],
     "tune": ["optuna>=5.1"],
@@ -51,6 +52,7 @@ setup(
     package_data={
         "": ["*.pyi"],
         "jaxcade": ["py.typed"],
+        "jaxcade.envs.functional": ["*.txt"],
         "jaxcade.networks": ["pretrained/*"],
         "jaxcade.networks.kernels": ["*.h", "*.cc"],
     },

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from jaxcade.controls import Controls
+from jaxcade import texts
+from jaxcade.controls import Controls, TextForm
 from jaxcade.envs.observations.spaces import choices_of, is_discrete, leaves, map_leaves, pick
 
 MAX_ACTIONS = 4096
@@ -25,6 +26,8 @@ def actions_for(
     They are indices wherever those can list the whole space, unless each of its branches is to be chosen by itself. A
     larger space is listed too if a mask or a network has so many `entries` that there is one for each combination.
     """
+    if isinstance(space, spaces.Text):
+        return TextActions(space, name)
     sizes = _sizes([leaf for _, leaf in leaves(space)], name)
     is_finite = not any(_is_continuous(leaf) for _, leaf in leaves(space))
     can_list = (math.prod(sizes) <= MAX_ACTIONS or math.prod(sizes) == entries <= MAX_OUTPUTS) and not (
@@ -43,7 +46,8 @@ class Actions:
     """This is a valid action in the learner's form: index 0, or a vector of zeros."""
 
     def __init__(self, space: spaces.Space, name: str) -> None:
-        self.space, self._sizes = space, _sizes([leaf for _, leaf in leaves(space)], name)
+        self.space = space
+        self._sizes = [] if isinstance(space, spaces.Text) else _sizes([leaf for _, leaf in leaves(space)], name)
         self.has_choices, self._masked = bool(self._sizes), self._sizes
         """`_masked` holds the sizes of the branches that a network chooses in."""
 
@@ -139,6 +143,24 @@ class VectorActions(Actions):
             return ((own - centre) / np.where(reach, reach, 1)).reshape(len(own), -1)
 
         return np.hstack([columns(path, pick(batch, path)) for path in self._places]).astype(np.float32)
+
+
+class TextActions(Actions):
+    """These actions are the code points of a text. A game on the host gets a string, and one in JAX the code points."""
+
+    def __init__(self, space: spaces.Text, name: str) -> None:
+        super().__init__(space, name)
+        if space.max_length > texts.MAX_CHARACTERS:
+            raise ValueError(
+                f"an action of {name} may have {texts.MAX_CHARACTERS:,} characters, not {space.max_length:,}"
+            )
+        self.controls = Controls(text=TextForm(space.min_length, space.max_length, space.characters))
+        self.first = texts.encode([space.characters[:1] * space.min_length], space.max_length)[0].astype(np.float32)
+
+    def __getitem__(self, action: Any) -> Any:
+        if _library_of(action) is not np:
+            return action.astype(np.int32)
+        return tuple(texts.decode(action)) if action.ndim > 1 else texts.decode(action)[0]
 
 
 def scaled(space: spaces.Box, numbers: Any) -> Any:

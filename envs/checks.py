@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from jaxcade.envs.observations.spaces import is_discrete, leaves, map_leaves, outside, part_name, pick
+from jaxcade.envs.observations.text import Characters
 
 STEP_CONTRACT = "step must return (observation, reward, terminated, truncated, info), and reset (observation, info)"
 NOT_FINITE_REWARD = "its reward is NaN or infinite, and must be a finite number"
@@ -55,7 +56,7 @@ def stacked(space: spaces.Space, observations: Sequence[Any], terminal: Any = Fa
     """
 
     def stack(path: tuple[Any, ...], leaf: Any) -> np.ndarray:
-        arrays = [_array(each, path, leaf.shape, space) for each in observations]
+        arrays = [_array(each, path, leaf, space) for each in observations]
         return _typed(np.array(arrays), path, leaf, terminal, takes_whole_floats=False)
 
     return map_leaves(stack, space)
@@ -63,9 +64,7 @@ def stacked(space: spaces.Space, observations: Sequence[Any], terminal: Any = Fa
 
 def checked_batch(space: spaces.Space, batch: Any, count: int, terminal: Any = False) -> Any:
     """Checks a vector environment's batch of observations, and returns it as NumPy arrays."""
-    return map_leaves(
-        lambda path, leaf: _typed(_array(batch, path, (count, *leaf.shape), space), path, leaf, terminal), space
-    )
+    return map_leaves(lambda path, leaf: _typed(_array(batch, path, leaf, space, count), path, leaf, terminal), space)
 
 
 def is_from_machinery(error: BaseException) -> bool:
@@ -78,19 +77,26 @@ def is_from_machinery(error: BaseException) -> bool:
     return is_old_step or all(module.partition(".")[0] in _MACHINERY for module in modules)
 
 
-def _array(observation: Any, path: tuple[Any, ...], shape: tuple[int, ...], space: spaces.Space) -> np.ndarray:
+def _array(observation: Any, path: tuple[Any, ...], leaf: Any, space: spaces.Space, *count: int) -> np.ndarray:
+    shape = (*count, *leaf.shape)
     try:
         value = pick(observation, path)
     except (IndexError, KeyError, TypeError):
         names = ", ".join(part_name(each) for each, _ in leaves(space))
         raise BrokenEnvironment(f"its observation lacks {part_name(path)}; its space has the parts {names}") from None
     try:
+        value = leaf.encoded(value) if isinstance(leaf, Characters) else value
+    except ValueError as error:
+        raise BrokenEnvironment(f"{_called(part_name(path))} is {error}") from None
+    try:
         array = np.asarray(value)
     except ValueError:
         array = np.empty((), object)
     if array.shape != shape or array.dtype == object:
-        given = f"is a {type(value).__name__}" if array.dtype == object else f"has the shape {array.shape}"
-        raise BrokenEnvironment(f"{_called(part_name(path))} {given}, and its space expects the shape {shape}")
+        is_text = isinstance(leaf, Characters)
+        given = f"is a {type(value).__name__}" if array.dtype == object or is_text else f"has the shape {array.shape}"
+        expected = leaf if is_text else f"the shape {shape}"
+        raise BrokenEnvironment(f"{_called(part_name(path))} {given}, and its space expects {expected}")
     return array
 
 

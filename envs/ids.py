@@ -5,7 +5,7 @@ from typing import Any
 
 ZOO_MODULE = re.compile(r"(?:pettingzoo\.)?((?:atari|butterfly|classic|sisl)\.\w+)")
 """This pattern matches the name of one of PettingZoo's own modules."""
-_SUITES = ("gymnax:", "brax:", "playground:", "jumanji:", "xminigrid:", "craftax:", "jaxued:")
+_SUITES = ("gymnax:", "brax:", "playground:", "jumanji:", "xminigrid:", "craftax:", "jaxued:", "wordle:")
 _MULTI_KINDS = ("pgx:", "jaxmarl:", "multi:", "pettingzoo:")
 _JAX_KINDS = ("jaxatari:", "jaxatari-objects:", *_SUITES, "jax:", "arena:", *_MULTI_KINDS[:3])
 _ARENA_KINDS = ("arena:", "animalai:")

@@ -18,7 +18,8 @@ from jaxcade.envs.functional.vmap import Vmap
 from jaxcade.envs.ids import is_jax
 from jaxcade.envs.observations.own_spaces import OwnSpaces
 from jaxcade.envs.observations.readers import NormalizingReader, Reader, SpaceReader
-from jaxcade.envs.observations.spaces import without_text
+from jaxcade.envs.observations.spaces import as_known
+from jaxcade.envs.observations.text import with_characters
 from jaxcade.envs.observations.wrapper_statistics import LearningWrappers, has_normalizer, needs_normalizer, with_copies
 from jaxcade.envs.spec import EnvSpec
 from jaxcade.masks import without_mask
@@ -112,7 +113,7 @@ def _spaces_of(env: Any, spec: EnvSpec, was_jax: bool) -> OwnSpaces:
         raise TypeError(f"env must be an environment with Gymnasium's spaces, as from gymnasium.make, not {env!r}")
     if spec.layout and isinstance(env, JaxEnv):
         observation = observed_space(env, "this environment")
-    return OwnSpaces(without_text(observation), action, was_jax)
+    return OwnSpaces(as_known(with_characters(observation), spec), action, was_jax)
 
 
 def _registered(spec: EnvSpec) -> Interface | None:

@@ -10,6 +10,9 @@ import numpy as np
 
 from jaxcade.envs.base import Environment, copy_seeds
 from jaxcade.envs.ids import canonical, is_arena, is_atari, is_jax, is_multi, named, refuse_sticky
+from jaxcade.envs.observations.layouts import VERSION_1
+from jaxcade.envs.observations.spaces import Observer
+from jaxcade.envs.observations.text import without_text
 from jaxcade.envs.options import Options
 from jaxcade.envs.shaping import Shaping
 from jaxcade.envs.spec import ArenaProtocol, AtariProtocol
@@ -38,6 +41,7 @@ def make(
     env_args: Any = (),
     wrappers: Any = (),
     masks: bool = True,
+    text: bool = True,
     factored: bool = False,
     in_order: bool = False,
     opponent: Any = None,
@@ -68,6 +72,7 @@ def make(
         env_args: Plain values for the environment's constructor: a dict, or a list of `KEY=VALUE`.
         wrappers: Classes to wrap each copy in, innermost first, or `MODULE:CLASS` or `MODULE:CLASS(KEY=VALUE)`.
         masks: Put the environment's legal-action masks, if it has any, into its observations for learners to obey.
+        text: Read the text in an observation that is a `Dict`. Otherwise it is left out.
         factored: Let each branch of a finite action space be chosen by itself, even if it has few combinations.
         in_order: Each copy plays Animal-AI's arenas one after another, in place of drawing them at random.
         opponent: "random" or a player, who takes all seats but one of a game of several agents.
@@ -132,6 +137,8 @@ def make(
         built = Groups([_build(env, len(rows), own, render and not rows[0], **rules) for rows, own in shares])
     else:
         built = _build(env, num_envs, seed, render, **rules, processes=processes, own=(options, factored))
+    if not text and (reader := built.observer) and (rest := without_text(reader.space)) != reader.space:
+        built.observe_by(Observer(rest, is_jax=reader.is_jax))
     if layout:
         _lay_out(built, layout)
     if built.recipe is None and (isinstance(env, str) or callable(env) or is_jax(env)):
@@ -158,9 +165,6 @@ def _rebuilt(recipe: Callable[..., Environment], finishes: tuple[Any, ...], **op
 
 
 def _lay_out(env: Environment, layout: str) -> None:
-    from jaxcade.envs.observations.layouts import VERSION_1
-    from jaxcade.envs.observations.spaces import Observer
-
     if own := env.observer:
         if (asked := Observer(own.space, layout, own.is_jax)).rules != own.rules:
             env.observe_by(asked)

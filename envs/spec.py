@@ -41,7 +41,7 @@ def whole_number(name: str, value: Any, low: int, high: int) -> int:
 
 @dataclass(frozen=True)
 class ArraySpec:
-    """An array spec describes one part of an observation: a vector, a grey (H, W) frame or a colour (H, W, C) frame."""
+    """An array spec describes one part of an observation: a vector or a text, or a frame (H, W) or (H, W, C)."""
 
     shape: tuple[int, ...]
     dtype: str = "uint8"
@@ -169,6 +169,8 @@ class EnvSpec:
     """This holds what the environment's wrappers have learned; see `envs.observations.wrapper_statistics`."""
     has_goals: bool = field(default=False, compare=False, repr=False)
     """This says whether observations show a goal and what has been achieved, and the game can score any such pair."""
+    action_names: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    """These are the environment's own words for its actions, if it has any."""
 
     @property
     def statistics(self) -> dict[str, Any]:
@@ -259,6 +261,7 @@ _LATER_FIELDS: dict[str, Any] = {
     "seats": lambda data: Seats(**data),
     "name": str,
     "has_goals": bool,
+    "action_names": lambda names: tuple(map(str, names)),
     "wrapper_statistics": lambda data: {name: str(text) for name, text in data.items()},
 }
 """These fields are left out of the JSON where they do not apply. Each maps to the function that reads it."""

@@ -24,9 +24,8 @@ from jaxcade.networks.blueprint import VALUES, map_shapes, outputs_for
 from jaxcade.networks.files.loading import open_weights
 from jaxcade.networks.keys import key_of
 from jaxcade.networks.layers.memory import Cell
-from jaxcade.networks.mixture import MixtureModel
 from jaxcade.networks.model import Model
-from jaxcade.networks.policy import push
+from jaxcade.networks.policy import after_acting, push, running
 from jaxcade.networks.types import Array, Part, Tree
 from jaxcade.networks.units import in_points
 
@@ -99,12 +98,13 @@ class Agent:
                 strategy is meant to be mixed.
             action_masks: The legal actions, for weights that were trained with masks and do not observe them.
         """
-        outputs, state, is_batch = self._ask("outputs", observation, state, episode_start, action_masks)
         if deterministic is None:
             deterministic = not self.spec.seats or self.spec.seats.is_cooperative
+        outputs, state, is_batch = self._ask("outputs", observation, state, episode_start, action_masks, deterministic)
         chosen = choose(
             self._cnn, outputs, deterministic, 0 if deterministic or self.is_policy else self.epsilon, self._rng
         )
+        state = state and State(*after_acting(self._cnn.module, state, chosen))
         return self._actions[chosen if is_batch else chosen[0]], state
 
     def values(
@@ -143,7 +143,13 @@ class Agent:
         return self._actions.legal(rows).astype(np.uint8)
 
     def _ask(
-        self, wanted: str, observation: Observation, state: State | None, episode_start: Any, action_masks: Any = None
+        self,
+        wanted: str,
+        observation: Observation,
+        state: State | None,
+        episode_start: Any,
+        action_masks: Any = None,
+        greedy: bool = True,
     ) -> tuple[np.ndarray, State | None, bool]:
         """Returns the network's `wanted` answer, the next state, and whether the observation is a batch."""
         if not isinstance(state, State | None):
@@ -164,8 +170,9 @@ class Agent:
         first = np.broadcast_to(starts | (state is None), count)
         (stacks, cell), batch = state or blank, self._reader.on_host(reading)
         batch = masks.with_mask(batch, self._legal(action_masks, observation, count, wanted == "outputs"))
-        key = self._cnn.next_key() if isinstance(self._cnn, MixtureModel) else None
-        answer, stacks, cell = self._compiled_step(self._variables, stacks, cell, batch, first, key, wanted=wanted)
+        inputs = self._variables, stacks, cell, batch, first, self._cnn.noise(greedy)
+        with running(self._cnn.module):
+            answer, stacks, cell = self._compiled_step(*inputs, wanted=wanted)
         return np.array(answer), State(stacks, cell) if needs_state else None, reading.is_batch
 
     def _step(
@@ -210,6 +217,7 @@ def load(
     network: Part = None,
     head: Part = None,
     torso: Part = None,
+    model: str | None = None,
     flip_kernels: bool = False,
     epsilon: float = EPSILON,
     seed: int | None = None,
@@ -219,12 +227,13 @@ def load(
     Args:
         network, head, torso: Your own classes, or `MODULE:CLASS`, if the weights need them. A file never imports code,
             but a `Run` brings its own.
+        model: Where the base of a language model is now, if it has moved.
         flip_kernels: These legacy weights were trained without cuDNN.
         env, epsilon, seed: As for `Agent`.
     """
     own = getattr(source, "own_parts", {})
     network, head, torso = network or own.get("network"), head or own.get("head"), torso or own.get("torso")
-    return Agent(open_weights(source, network, flip_kernels, head, torso), env=env, epsilon=epsilon, seed=seed)
+    return Agent(open_weights(source, network, flip_kernels, head, torso, model), env=env, epsilon=epsilon, seed=seed)
 
 
 def _forward(

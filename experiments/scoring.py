@@ -16,6 +16,7 @@ from jaxcade.experiments.run.eval_settings import EvalSettings
 from jaxcade.experiments.run.folder import CURVE, KEPT, find_kept, find_run
 from jaxcade.experiments.run.scorer import Scorer, trained_on
 from jaxcade.experiments.viewing.panel import Panel
+from jaxcade.experiments.viewing.transcripts import Transcripts
 from jaxcade.experiments.viewing.video import Video
 from jaxcade.handlers import Evaluation
 from jaxcade.learners.policy_tester import plays_greedily
@@ -79,7 +80,7 @@ def each_kept(run: str | os.PathLike, settings: EvalSettings, env: object = None
 def scored(weights: Path, settings: EvalSettings, env: Any = None) -> Iterator[Scored]:
     """Plays the games, and yields their result. Any video is written afterwards, so the score need not wait for it."""
     video = Video(Path(os.path.expanduser(settings.video))) if settings.video else None
-    cnn = open_weights(weights, settings.network, settings.flip_kernels, settings.head, settings.torso)
+    cnn = open_weights(weights, settings.network, settings.flip_kernels, settings.head, settings.torso, settings.model)
     if settings.network and name_of(cnn.settings.network).lower() != name_of(settings.network).lower():
         raise ValueError(f"{weights} has the built-in {cnn.settings.network} network; leave out --network")
     env = env or settings.env or trained_on(weights, cnn)
@@ -94,6 +95,7 @@ def scored(weights: Path, settings: EvalSettings, env: Any = None) -> Iterator[S
     film = (lambda picture, choice: video.add(draw(picture, choice))) if video else None
     with scorer.env, recording(settings.record, scorer.spec) as record:
         record = paths.recorder(scorer.env, also=record) if paths else record
+        record = Transcripts(scorer.spec, also=record) if settings.transcripts else record
         rules: dict[str, Any] = {"greedy": settings.greedy, "record": record}
         result = scorer.score(cnn, episodes, settings.epsilon, film, **rules)
     try:

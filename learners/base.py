@@ -23,9 +23,11 @@ from jaxcade.learners.fitting import blank_memory, frame_of, network_for, note_e
 from jaxcade.masks import without_mask
 from jaxcade.networks.files.stored import stored_architecture, stored_environment
 from jaxcade.networks.keys import fold_in
+from jaxcade.networks.language.model import LanguageModel
 from jaxcade.networks.model import NOT_FINITE, Model, StateHolder
 from jaxcade.networks.optimizer import is_finite
 from jaxcade.networks.parts import is_users
+from jaxcade.networks.policy import running
 from jaxcade.networks.policy_models import ActorModel, PPOModel
 from jaxcade.networks.settings import ActorSettings
 from jaxcade.networks.types import Array, File, Key, Part, Saved, Tree
@@ -79,7 +81,8 @@ class Learner:
         self._check_settings(settings)
         settings = settings or self.settings_class.preset("fast", environment)
         self._rng, self.rollout_steps = random_state or new_stream(), getattr(settings, "rollout_steps", 1)
-        cnn = network_for(environment, self._model_class(environment), load, settings.for_network(), self._rng)
+        kind = LanguageModel if getattr(settings, "model", None) else self._model_class(environment)
+        cnn = network_for(environment, kind, load, settings.for_network(), self._rng)
         self._own(cnn, settings.fitted_to(cnn))
 
     @classmethod
@@ -92,9 +95,9 @@ class Learner:
         if load is not None and (known := stored_environment(load)):
             env.read_like(spec := EnvSpec.from_json(known))
             env.take_statistics(spec)
-        torso = load is not None and stored_architecture(load).get("torso")
-        if torso and not is_users(torso) and "torso" in cls.settings_class.declared():
-            changes = {"torso": torso} | changes  # the preset depends on it
+        for name in ("torso", "model") if load is not None else ():  # the preset depends on them
+            if (part := stored_architecture(load).get(name)) and name in cls.settings_class.declared():
+                changes = changes if name == "torso" and is_users(part) else {name: part} | changes
         settings = cls.settings_class.preset(preset, env.spec, **changes)
         learner = cls._built(env.spec, load, np.random.RandomState(seed), settings)
         learner.algorithm  # noqa: B018 (a part that cannot be built is refused now)
@@ -170,6 +173,8 @@ class Learner:
 
     def host_only_part(self) -> str:
         """Says which of its parts cannot be compiled, if there is one."""
+        if self.cnn.module.is_on_host:
+            return "a language model lays out its tokens in Python"
         return "hindsight asks the environment in Python" * bool(getattr(self.settings, "hindsight_goals", 0))
 
     def _host_parts(self) -> dict[str, Part]:
@@ -251,7 +256,10 @@ class Learner:
         if len(self._holds) != len(first):
             self._holds = blank_holds(len(first))
         act = algorithm.sustained_act if algorithm.has_parts_on_host else functools.partial(_act, algorithm)
-        actions, memory, extras, self._holds = act(policy, memory, self._holds, observation, first, self.cnn.next_key())
+        with running(algorithm.network):
+            actions, memory, extras, self._holds = act(
+                policy, memory, self._holds, observation, first, self.cnn.next_key()
+            )
         self._note(extras)
         self._latest_extras = extras
         return np.asarray(actions), memory
@@ -267,7 +275,9 @@ class Learner:
         rollout = self._as_played(rollout)
         self._open_replay(rollout.first.shape[1])
         algorithm, state, key = self._on_host(), self.state, self.cnn.next_key()
-        self.accept(_learn(algorithm, state.changed(replay=None), state.replay, rollout, key))
+        with running(algorithm.network):
+            state = _learn(algorithm, state.changed(replay=None), state.replay, rollout, key)
+        self.accept(state)
 
     def finish_updates(self) -> None:
         """Waits for the work that `learn` left running."""

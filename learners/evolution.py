@@ -17,11 +17,11 @@ from jaxcade.handlers.evolution.strategies import EvolutionStrategies, GeneticAl
 from jaxcade.handlers.exploration import EpsilonGreedy
 from jaxcade.handlers.overrides import CALLBACKS, STEPS
 from jaxcade.handlers.random_streams import new_seed
-from jaxcade.handlers.replay.memory_limit import memory_limit
 from jaxcade.learners.base import Learner
 from jaxcade.learners.evolved import NetworkFunction, evolvedLearner
 from jaxcade.learners.legacy.base import newest_frame
 from jaxcade.learners.settings.evolution import EvolutionSettings
+from jaxcade.memory_limit import memory_limit
 from jaxcade.networks.cnn import CNN
 from jaxcade.networks.model import Model
 from jaxcade.networks.optimizer import TrainState, when

@@ -55,7 +55,9 @@ def check_actions(cnn: Model, actions: int | Controls, game: str = "the game") -
 
 def _require_indices(spec: EnvSpec) -> None:
     if controls := spec.controls:
-        others = "sac, reppo, " * (not controls.choices) + FOR_ANY_ACTIONS
+        others = (
+            "ppo and grpo, with --model" if controls.text else "sac, reppo, " * (not controls.choices) + FOR_ANY_ACTIONS
+        )
         raise ValueError(
             f"Q-learning needs a value for each action, and {spec.id or 'this environment'} has {controls}. "
             f"These learners can play it: {others}"

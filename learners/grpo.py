@@ -15,11 +15,11 @@ from jaxcade.envs.spec import MAX_EPISODE_STEPS, EnvSpec, Observation, warn_once
 from jaxcade.handlers import Rollout
 from jaxcade.handlers.algorithm import State
 from jaxcade.handlers.exploration import Sampling
-from jaxcade.handlers.replay.memory_limit import memory_limit
 from jaxcade.learners.on_policy import LossBatch, OnPolicyLearner
 from jaxcade.learners.ppo import PPO, clipped_gain
 from jaxcade.learners.settings.on_policy import MAX_ROLLOUT_STEPS, GRPOSettings
 from jaxcade.learners.settings.presets import step_bytes
+from jaxcade.memory_limit import memory_limit
 from jaxcade.networks.optimizer import TrainState, snapshot
 from jaxcade.networks.schedules import ScheduledSettings
 from jaxcade.networks.types import Array, File, Key, Metrics, Part, Saved, Tree
@@ -59,7 +59,7 @@ def group_loss(
 @dataclass(frozen=True, kw_only=True)
 class GRPO(PPO):
     def init(self, network: TrainState, frame: Observation, key: Key) -> GRPOState:
-        reference = snapshot(network.params) if self.settings.reference_weight else None
+        reference = snapshot(self.network.reference_params(network.params)) if self.settings.reference_weight else None
         return GRPOState(**vars(super().init(network, frame, key)), reference=reference)
 
     def metric_names(self) -> tuple[str, ...]:

@@ -18,6 +18,7 @@ from jaxcade.networks.blueprint import VALUES, outputs_for
 from jaxcade.networks.losses.distributions import Categorical, Distribution
 from jaxcade.networks.losses.segment import merge_time
 from jaxcade.networks.optimizer import TrainState
+from jaxcade.networks.policy import after_acting
 from jaxcade.networks.schedules import ScheduledSettings
 from jaxcade.networks.types import UNSET, Array, File, Key, Metrics, Numeric, Tree
 from jaxcade.networks.units import in_points
@@ -76,8 +77,11 @@ class OnPolicy(Algorithm):
         return outputs_for(self.optimizer.settings) == VALUES
 
     def act(self, policy: Policy, memory: Tree, observation: Observation, first: Array, key: Key) -> tuple[Tree, ...]:
-        outputs, values, after = self.observe(policy, memory, observation, first)
-        return self.exploration(outputs, policy.steps, key), after, self.extras(memory, after, outputs, values)
+        noise = key.ravel()[-2:] if self.network.writes else None
+        outputs, values, after = self.observe(policy, memory, observation, first, noise)
+        actions = self.exploration(outputs, policy.steps, key)
+        after = after_acting(self.network, after, actions)
+        return actions, after, self.extras(memory, after, outputs, values)
 
     def extras(self, before: Tree, after: Tree, outputs: Array, values: Array) -> dict[str, Tree]:
         return {"stacks": after[0], "before": before[1], "after": after[1], "output": outputs, "value": values}
@@ -109,7 +113,7 @@ class OnPolicy(Algorithm):
     def outputs_by(self, params: Tree, state: State, rollout: Rollout) -> jax.Array:
         """Returns what other weights would have output at each step, from the memory that the rollout began with."""
         played = rollout.extras
-        inputs = merge_time(played["stacks"]), rollout.first, jax.tree.map(lambda each: each[0], played["before"])
+        inputs = merge_time(self._inputs(played)), rollout.first, jax.tree.map(lambda each: each[0], played["before"])
         outputs = self.network.apply(state.network.variables_with(params), *inputs)[0]
         return outputs.reshape(*rollout.first.shape, -1)
 
@@ -117,7 +121,8 @@ class OnPolicy(Algorithm):
         now = self.now(state)
         start, rows = self.estimate_returns(state, rollout, now)
         ticks, lanes = rollout.first.shape
-        steps, batches = self.steps(rollout, rows), Minibatches(ticks, lanes, now.batch_size, bool(now.torso))
+        has_memory = bool(jax.tree.leaves(rollout.extras["before"]))
+        steps, batches = self.steps(rollout, rows), Minibatches(ticks, lanes, now.batch_size, has_memory)
 
         def update(network: TrainState, drawn: Tree) -> tuple[TrainState, Metrics]:
             inputs, batch = self.batch(rollout.extras, drawn[1], *batches.take(steps, drawn))
@@ -134,7 +139,10 @@ class OnPolicy(Algorithm):
 
     def steps(self, rollout: Rollout, rows: LossBatch) -> Tree:
         """Returns the (T, N) arrays that batches are cut from."""
-        return rollout.extras["stacks"], rollout.first, rows._replace(value_unit=UNSET)
+        return self._inputs(rollout.extras), rollout.first, rows._replace(value_unit=UNSET)
+
+    def _inputs(self, played: Tree) -> Tree:
+        return self.network.as_replayed(played["stacks"], played["after"])
 
     def batch(self, played: Tree, lanes: Array, steps: Tree, counts: Numeric = True) -> tuple[Tree, LossBatch]:
         """Returns the network's inputs and the loss's rows for some `steps`. Any torso starts as it did in `lanes`."""

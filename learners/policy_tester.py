@@ -17,6 +17,7 @@ from jaxcade.networks.files.loading import open_policy
 from jaxcade.networks.keys import key_of
 from jaxcade.networks.losses.distributions import Distribution
 from jaxcade.networks.model import Model
+from jaxcade.networks.policy import after_acting
 from jaxcade.networks.policy_models import ActorModel, CloningModel, PolicyModel
 from jaxcade.networks.types import Array, File, Key, Tree
 
@@ -67,9 +68,10 @@ class PolicyTester(learner):
         return blank_memory(self.cnn, num_envs)
 
     def act(self, memory: Tree, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, Tree]:
-        self.latest_outputs, memory = self.cnn.observe(memory, observation, first)
+        self.latest_outputs, memory = self.cnn.observe(memory, observation, first, self.greedy)
         handler = self.action_handler
-        return choose(self.cnn, self.latest_outputs, self.greedy, handler.curr_rand_val, handler.rng), memory
+        actions = choose(self.cnn, self.latest_outputs, self.greedy, handler.curr_rand_val, handler.rng)
+        return actions, after_acting(self.cnn.module, memory, actions)
 
     def save(self, file: File) -> None:
         self.cnn.save(file)

@@ -66,6 +66,8 @@ class Blueprint:
 
     @functools.cached_property
     def network(self) -> Trunk:
+        if self.controls and self.controls.text:
+            raise ValueError("only a language model can write an action that is a text; use ppo or grpo with --model")
         module = _module_for(self.settings, self.controls)
         named = {name: value for name, value in self.settings.values().items() if name in module.__dataclass_fields__}
         layers = {"network": _body(self.settings.network), "strides": self.strides, "untied_bias": self.untied_bias}
@@ -97,13 +99,15 @@ class Blueprint:
 
     def checked_variables(self, arrays: dict[str, np.ndarray]) -> Tree:
         """Returns a file's arrays as this network's variables, and raises ValueError if they do not fit it."""
-        shapes = jax.eval_shape(self.network.init, jax.random.key(0), self.example())
-        expected = flatten_dict(shapes | self.blank_statistics(), sep="/")
+        expected = flatten_dict(self._shapes() | self.blank_statistics(), sep="/")
         for name in sorted(expected.keys() | arrays.keys()):
             found, needed = (getattr(side.get(name), "shape", "missing") for side in (arrays, expected))
             if found != needed:
                 raise ValueError(f"its arrays do not fit the network: {name} is {found}, not {needed}")
         return unflatten_dict({name: arrays[name].astype(expected[name].dtype) for name in expected}, sep="/")
+
+    def _shapes(self) -> Tree:
+        return jax.eval_shape(self.network.init, jax.random.key(0), self.example())
 
     def to_json(self) -> Saved:
         unsaid = () if self.settings.torso else NO_TORSO

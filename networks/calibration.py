@@ -5,10 +5,10 @@ from typing import NamedTuple, Self
 import jax
 import numpy as np
 
-from jaxcade.masks import without_mask
 from jaxcade.networks.optimizer import when
 from jaxcade.networks.types import Array, Numeric, Tree
 from jaxcade.networks.units import INPUTS, VECTORS
+from jaxcade.texts import numbers_in
 
 SAMPLE_FRAMES = 4_000
 """This many frames are drawn to calibrate from a replay that is full already."""
@@ -30,7 +30,7 @@ class Calibration(NamedTuple):
         def extents(shape: tuple[int, ...]) -> Tree:
             return tuple(np.full(shape, fill, np.float32) for fill in (0, np.inf, -np.inf))
 
-        return cls(np.True_, np.int32(0), [extents(part.shape) for part in jax.tree.leaves(without_mask(frame))])
+        return cls(np.True_, np.int32(0), [extents(part.shape) for part in jax.tree.leaves(numbers_in(frame))])
 
     def watch(self, variables: Tree, frames: Tree, steps: int) -> tuple["Calibration", Tree]:
         """Takes in (T, N) more frames of the `steps` that it needs, and refits the `inputs`, while calibration is on.
@@ -43,7 +43,7 @@ class Calibration(NamedTuple):
 
         def refit(_: object) -> tuple[Calibration, Tree]:
             seen, extents = self.seen + ticks * lanes, []
-            for part, (mean, low, high) in zip(jax.tree.leaves(without_mask(frames)), self.extents, strict=True):
+            for part, (mean, low, high) in zip(jax.tree.leaves(numbers_in(frames)), self.extents, strict=True):
                 x, xp = part.reshape(-1, *mean.shape), part.__array_namespace__()  # a burst is several frames
                 mean = mean + (x.mean(0, dtype=np.float32) - mean) * (ticks * lanes / seen).astype(np.float32)
                 extents.append((mean, xp.minimum(low, x.min(0)), xp.maximum(high, x.max(0))))

@@ -8,12 +8,11 @@ from typing import Any, Self
 import jax
 import numpy as np
 
-from jaxcade.networks import policy
 from jaxcade.networks.layers.seats import MIXTURE
 from jaxcade.networks.model import Model
 from jaxcade.networks.policy_models import PlainModel
 from jaxcade.networks.settings import MixtureSettings
-from jaxcade.networks.types import Tree
+from jaxcade.networks.types import Key, Tree
 
 _LEAST_SHARE = 1e-4
 
@@ -24,10 +23,8 @@ class MixtureModel(PlainModel):
     def blank_cell(self, num_envs: int) -> Tree:
         return np.zeros(num_envs, np.int32), super().blank_cell(num_envs)
 
-    def observe(self, memory: Tree, observation: Tree, first: np.ndarray) -> tuple[np.ndarray, Tree]:
-        inputs = memory, observation, first, self.next_key()
-        outputs, _, memory = policy.observe_with_cell(self.module, self.train_state.variables, *inputs)
-        return np.asarray(outputs), memory
+    def noise(self, greedy: bool) -> Key | None:
+        return self.next_key()
 
     def members(self) -> Iterator[tuple[float, Self]]:
         """Yields each member's share, and a mixture of that member alone."""

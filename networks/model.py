@@ -49,6 +49,7 @@ class Model:
     holder: StateHolder | None = None
     """The holder is that of the learner whose network this model views. Without one the model keeps its own state."""
     _defaults: ClassVar[NetworkSettings]
+    _blueprint_class = Blueprint
     _has_target = False
     _first_variables: Tree
     _train_state: Any = None
@@ -59,7 +60,7 @@ class Model:
         shape = map_shapes(lambda sizes: tuple(map(int, sizes[1:])), shapes)
         settings = self._own(settings)
         strides: Any = tuple(map(int, stride or (1, 1)))
-        self._blueprint = Blueprint(
+        self._blueprint = self._blueprint_class(
             shape, settings=settings, strides=strides, untied_bias=bool(untied_bias), **_giving(num_actions)
         )
         self._discount = settings.discount
@@ -138,7 +139,11 @@ class Model:
 
     def blank_cell(self, num_envs: int) -> Tree:
         """Returns the torso's part of a blank memory, or None if there is no torso."""
-        return self.module.memory and self.module.memory.blank(num_envs)
+        return self.module.blank_cell(num_envs)
+
+    def noise(self, greedy: bool) -> Key | None:
+        """Returns a key for one step of play, if the network itself draws anything."""
+        return self.next_key() if self.module.writes and not greedy else None
 
     def next_key(self) -> Key:
         key, self.key = self.key, following(self.key)
@@ -324,7 +329,7 @@ class Model:
         if not weights_file.is_native(path):
             self._load_legacy(path, legacy_file.read(path), flip_kernels)
             return
-        blueprint, variables, description = stored.read_native(path, self.settings, flip_kernels)
+        blueprint, variables, description = stored.read_native(path, self._blueprint_class, self.settings, flip_kernels)
         if (form := blueprint.controls or blueprint.num_actions) != self.action_form:
             raise ValueError(f"{path} holds weights for {in_words(form)}, not {self.action_form}")
         if blueprint.input_shape != self._blueprint.input_shape:
@@ -340,7 +345,9 @@ class Model:
         """Builds the network in a file. The file decides the architecture, and `settings` how it goes on learning."""
         path, options = stored.existing(file), {"seed": 0} | options
         if weights_file.is_native(path):
-            blueprint, variables, description = stored.read_native(path, cls._own(settings), flip_kernels)
+            blueprint, variables, description = stored.read_native(
+                path, cls._blueprint_class, cls._own(settings), flip_kernels
+            )
             shape = map_shapes(lambda shape: (None, *shape), blueprint.input_shape)
             options |= {"stride": blueprint.strides, "untie_biases": blueprint.untied_bias}
             actions = blueprint.controls or blueprint.num_actions

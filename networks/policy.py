@@ -1,6 +1,7 @@
 """Acting, as pure functions of weights, memory, observation and the episode-start flag."""
 
 import functools
+from contextlib import AbstractContextManager, nullcontext
 
 import jax
 import jax.numpy as jnp
@@ -48,6 +49,15 @@ def observe_with_cell(
         variables, stacks, first[None], memory[1], rngs=_keys(noise), method="unrolled"
     )
     return outputs, values, (stacks, cell)
+
+
+def after_acting(network: Network, memory: Tree, actions: Array) -> Tree:
+    return memory[0], network.after_acting(memory[1], actions)
+
+
+def running(network: Network) -> AbstractContextManager[None]:
+    """Returns the context to call a network in. Around one that `is_on_host`, compiled code runs as plain Python."""
+    return jax.disable_jit() if network.is_on_host else nullcontext()
 
 
 def _keys(noise: Key | int | None) -> Tree:

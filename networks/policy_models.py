@@ -18,11 +18,16 @@ from jaxcade.networks.types import Tree
 
 
 class PolicyModel(Model):
-    def observe(self, memory: Tree, observation: Tree, first: np.ndarray) -> tuple[np.ndarray, Tree]:
-        """Returns the logits or the action values, and the new memory: the frame stacks and any torso's cell."""
-        outputs, _, memory = policy.observe_with_cell(
-            self.module, self.train_state.variables, memory, observation, first
-        )
+    def observe(
+        self, memory: Tree, observation: Tree, first: np.ndarray, greedy: bool = False
+    ) -> tuple[np.ndarray, Tree]:
+        """Returns the logits or the action values, and the new memory: the frame stacks and any torso's cell.
+
+        `greedy` matters only to a network that writes its actions.
+        """
+        inputs = memory, observation, first, self.noise(greedy)
+        with policy.running(self.module):
+            outputs, _, memory = policy.observe_with_cell(self.module, self.train_state.variables, *inputs)
         return np.asarray(outputs), memory
 
 
@@ -45,7 +50,9 @@ class PlainModel(PolicyModel):
 class PQNModel(PlainModel):
     kind, _defaults = "pqn", RecurrentQSettings()
 
-    def observe(self, memory: Tree, observation: Tree, first: np.ndarray) -> tuple[np.ndarray, Tree]:
+    def observe(
+        self, memory: Tree, observation: Tree, first: np.ndarray, greedy: bool = False
+    ) -> tuple[np.ndarray, Tree]:
         values, memory = super().observe(memory, observation, first)
         return self.in_points(values), memory
 

@@ -183,6 +183,23 @@ class ActorCriticSettings(NetworkSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
+class LanguageSettings(ActorCriticSettings):
+    """These settings describe a pretrained language model as a policy, with a value."""
+
+    OF_THE_MODEL: ClassVar = "model", "model_digest", "lora_rank", "context_tokens", "reply_tokens", "history"
+    ARCHITECTURE = ("input_scaling", "scale_rewards", *OF_THE_MODEL)
+
+    model: str | None = setting(
+        None, "A pretrained language model to be the network: its name on Hugging Face, or its folder."
+    )
+    model_digest: str | None = setting(None, "A hash that the model's files must have. A run notes it by itself.")
+    lora_rank: int = setting(8, "The rank of the adapters, which are all that the model trains.", low=1, high=256)
+    context_tokens: int = setting(1024, "The most tokens of a game that the model reads.", low=8, high=1 << 17)
+    reply_tokens: int = setting(32, "The most tokens in an action that is a text.", low=1, high=4096)
+    history: bool = setting(True, "Let the model read the game's earlier turns, and not only the newest observation.")
+
+
+@dataclass(frozen=True, kw_only=True)
 class SeatSettings(ActorCriticSettings):
     """These settings describe a policy and a value for the seats of a game of several agents."""
 

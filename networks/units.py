@@ -10,8 +10,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxcade.masks import FORBIDDEN, is_forbidden, without_mask
+from jaxcade.masks import FORBIDDEN, is_forbidden
 from jaxcade.networks.types import UNSET, Array, Numeric, Tree
+from jaxcade.texts import numbers_in
 
 REWARDS, VECTORS, INPUTS = "reward_statistics", "input_statistics", "inputs"
 RETURN_SIZE = 30
@@ -34,9 +35,9 @@ class Sample(NamedTuple):
 
 
 def vectors_in(frames: Tree) -> list[Array] | None:
-    """Returns the parts of (T, N) frames, or None if any of them is a picture."""
-    parts = jax.tree.leaves(without_mask(frames))
-    return parts if all(part.ndim == 3 for part in parts) else None
+    """Returns the parts of (T, N) frames, or None if any of them is a picture. Texts are left out."""
+    parts = jax.tree.leaves(numbers_in(frames))
+    return parts if parts and all(part.ndim == 3 for part in parts) else None
 
 
 def blank_rewards() -> Tree:

@@ -172,7 +172,7 @@ def layers_of(env: JaxEnv) -> Iterator[JaxEnv]:
 def any_action(env: JaxEnv) -> Any:
     """Returns some valid action of the environment, for tracing a step."""
     actions = actions_for(env.action_space)
-    return jax.tree.map(jnp.asarray, actions[actions.first])
+    return jax.tree.map(jnp.asarray, actions[jnp.asarray(actions.first)])
 
 
 def static(**options: Any) -> Any:

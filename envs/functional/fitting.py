@@ -15,6 +15,7 @@ from jaxcade.envs.functional.adapters import Envelope, Gymnax
 from jaxcade.envs.functional.base import Info, JaxEnv, Key, State, Wrapper, static, strongly_typed, widened
 from jaxcade.envs.functional.observations import ObservationWrapper
 from jaxcade.envs.observations.spaces import Observer, leaves, map_leaves, part_name, pick, space_of
+from jaxcade.envs.observations.text import Characters, with_characters
 from jaxcade.envs.spec import Observation
 
 _KEY = np.zeros(2, np.uint32)
@@ -50,10 +51,10 @@ def innermost(env: JaxEnv) -> JaxEnv:
 
 def observed_space(env: JaxEnv, name: str) -> spaces.Space:
     """Returns the declared space with the shapes and types that the game really gives, which many suites get wrong."""
-    declared, actions = env.observation_space, actions_for(env.action_space, name)
+    declared, actions = with_characters(env.observation_space), actions_for(env.action_space, name)
     state, start = _traced(name, 0, env.init, _KEY)
     given = _arrays(name, 0, declared, start.obs)
-    later = _arrays(name, 1, declared, _traced(name, 1, env.step, state, actions[actions.first])[1].obs)
+    later = _arrays(name, 1, declared, _traced(name, 1, env.step, state, actions[jnp.asarray(actions.first)])[1].obs)
 
     def observed(path: tuple[Any, ...], leaf: Any) -> spaces.Space:
         called, first, second = f"its observation {part_name(path)}".strip(), given[path], later[path]
@@ -62,6 +63,10 @@ def observed_space(env: JaxEnv, name: str) -> spaces.Space:
             raise BrokenEnvironment.at(name, 1, fault)
         if isinstance(leaf, spaces.Discrete) and first.size != 1:
             raise BrokenEnvironment.at(name, 0, f"{called} has the shape {first.shape}, and must be one of {leaf}")
+        if isinstance(leaf, Characters):
+            if first.shape != leaf.shape:
+                raise BrokenEnvironment.at(name, 0, f"{called} must be the {leaf.shape[0]} code points of a {leaf}")
+            return leaf
         if first.shape != leaf.shape and not isinstance(innermost(env), Gymnax | Envelope):
             logging.getLogger(__name__).warning(
                 "%s declares the shape %s, and %s has %s", name, leaf.shape, called, first.shape

@@ -14,6 +14,7 @@ from jaxcade.envs.functional.fitting import Fitted
 from jaxcade.envs.functional.levels import Errors, with_values
 from jaxcade.envs.functional.observations import NormalizeObservation, check_can_normalize
 from jaxcade.envs.functional.vmap import Vmap
+from jaxcade.envs.meanings import names_given_by
 from jaxcade.envs.observations.spaces import Observer
 from jaxcade.envs.spec import ArraySpec, Observation, most_steps
 from jaxcade.masks import with_mask
@@ -51,7 +52,7 @@ class Games:
         self._arguments = env, num_envs, normalize, max_steps
         self.observer, self._factored = observer, factored
         batch, normalize = batch_of(env, num_envs), normalize or isinstance(env, NormalizeObservation)
-        self.action_space = batch.first.action_space
+        self.action_space, self.action_names = batch.first.action_space, names_given_by(batch.first)
         self.actions = actions_for(self.action_space, factored=factored, entries=mask_entries)
         self.num_envs, self.normalizes = batch.batch_size, normalize
         self.time_limit = time_limit_of(batch.env)

@@ -14,6 +14,7 @@ from jax.flatten_util import ravel_pytree
 from jaxcade.envs.functional.base import Info, Key, Nested, State, StatefulWrapper, Wrapper
 from jaxcade.envs.observations.spaces import is_discrete, leaves, one_hot, pick
 from jaxcade.envs.spec import Observation
+from jaxcade.texts import is_marked
 
 _LARGEST_DEVIATION = 10.0
 """Scaled features are clipped to this, or one that has hardly moved would drown the others when it does."""
@@ -113,12 +114,17 @@ class Statistics(struct.PyTreeNode):
         def scaled(x: jax.Array, mean: jax.Array, variance: jax.Array) -> jax.Array:
             return ((x - mean) / (jnp.sqrt(variance) + 1e-8)).clip(-_LARGEST_DEVIATION, _LARGEST_DEVIATION)
 
-        return jax.tree.map(scaled, obs, self.mean, self.variance)
+        return _but_for_texts(jax.tree.map(scaled, obs, self.mean, self.variance), obs)
 
     def unscale(self, obs: Observation) -> Observation:
         """Undoes `scale` on the host, but for what that has cut off."""
         mean, variance = jax.device_get((self.mean, self.variance))
-        return jax.tree.map(lambda x, mean, variance: mean + x * (np.sqrt(variance) + 1e-8), obs, mean, variance)
+        raw = jax.tree.map(lambda x, mean, variance: mean + x * (np.sqrt(variance) + 1e-8), obs, mean, variance)
+        return _but_for_texts(raw, obs)
+
+
+def _but_for_texts(changed: Observation, obs: Observation) -> Observation:
+    return changed | {name: obs[name] for name in obs if is_marked(name)} if isinstance(obs, dict) else changed
 
 
 class NormalizeObservation(StatefulWrapper):

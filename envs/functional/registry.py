@@ -15,6 +15,7 @@ from jaxcade.envs.functional.levels import LevelReplay
 from jaxcade.envs.functional.observations import NormalizeObservation
 from jaxcade.envs.functional.points import keeping_score
 from jaxcade.envs.functional.vmap import Vmap
+from jaxcade.envs.functional.wordle import Wordle
 from jaxcade.envs.ids import canonical, is_arena, refuse_sticky
 from jaxcade.envs.observations.spaces import Observer
 from jaxcade.envs.options import Options
@@ -31,6 +32,7 @@ _BUILDERS: dict[str, Any] = {
     "xminigrid": suites.XMiniGrid.named,
     "craftax": suites.Craftax.named,
     "jaxued": suites.JaxUEDMaze.named,
+    "wordle": Wordle.named,
 }
 
 
@@ -109,6 +111,7 @@ def for_loops(
         is_named = isinstance(env, str)
         games = (_shared_own_games if is_named else _own_games)(env, num_envs, normalize, options, factored, levels)
         spec = EnvSpec(env if is_named else "", games.observation, games.actions.codes, controls=games.actions.controls)
+        spec = replace(spec, action_names=games.action_names)
     return JaxEnvironment(games, spec, seed)
 
 

@@ -8,9 +8,12 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 
+from jaxcade import texts
 from jaxcade.envs.functional.base import JaxEnv, State
 from jaxcade.envs.functional.episodes import AutoReset
 from jaxcade.envs.functional.vmap import Vmap
+from jaxcade.envs.meanings import names_given_by
+from jaxcade.envs.observations.text import Characters
 from jaxcade.envs.spec import Observation
 
 _DRAWING = {"render_modes": ["rgb_array"], "render_fps": 15}
@@ -50,13 +53,14 @@ class GymnasiumEnv(gymnasium.Env):
     def __init__(self, env: JaxEnv, render_mode: str | None = None) -> None:
         self._played, self.render_mode, self.metadata = _Played(env), render_mode, dict(_DRAWING)
         self.observation_space, self.action_space = env.observation_space, env.action_space
+        self.action_names = names_given_by(env)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
         return _member(self.observation_space, self._played.reset(self.np_random, seed is not None)), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        info = self._played.step(action)
+        info = self._played.step(_as_arrays(self.action_space, action))
         endings = bool(info.terminated), bool(info.truncated)
         return _member(self.observation_space, info.obs), float(info.reward), *endings, {}
 
@@ -76,6 +80,7 @@ class GymnasiumVectorEnv(VectorEnv):
         self.metadata = {"autoreset_mode": AutoresetMode.SAME_STEP}
         self.single_observation_space, self.single_action_space = env.observation_space, env.action_space
         self.observation_space, self.action_space = batch.observation_space, batch.action_space
+        self.action_names = names_given_by(env)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         if options and "reset_mask" in options:
@@ -84,7 +89,7 @@ class GymnasiumVectorEnv(VectorEnv):
         return _member(self.observation_space, self._played.reset(self.np_random, seed is not None)), {}
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
-        info = self._played.step(actions)
+        info = self._played.step(_as_arrays(self.single_action_space, actions))
         extras: dict[str, Any] = {}
         for lane in np.flatnonzero(info.ended).tolist():
             last = _member(self.single_observation_space, jax.tree.map(lambda part: part[lane], info.final.obs))  # noqa: B023
@@ -93,11 +98,17 @@ class GymnasiumVectorEnv(VectorEnv):
         return _member(self.observation_space, info.obs), *outcome, extras
 
 
+def _as_arrays(space: spaces.Space, action: Any) -> Any:
+    return Characters(space.max_length).encoded(action) if isinstance(space, spaces.Text) else action
+
+
 def _member(space: spaces.Space, obs: Observation) -> Any:
     """Returns a copy of an observation, with the space's own types."""
     if isinstance(space, spaces.Dict):
         return {name: _member(part, obs[name]) for name, part in space.items()}
     if isinstance(space, spaces.Tuple):
         return tuple(map(_member, space, obs))
+    if isinstance(space, spaces.Text):
+        return texts.decode(obs)[0]
     array = np.array(obs, space.dtype)
     return array[()] if isinstance(space, spaces.Discrete) else array

@@ -17,7 +17,8 @@ from jaxcade.envs.gym.goals import can_judge
 from jaxcade.envs.gym.scores import innermost_statistics
 from jaxcade.envs.gym.workers import Bank, Factory, RemoteBank, parts, shared_time_limit
 from jaxcade.envs.infos import entry, numbers_in, of_copy, reported_episode
-from jaxcade.envs.observations.spaces import without_text
+from jaxcade.envs.meanings import names_given_by
+from jaxcade.envs.observations.text import with_characters
 from jaxcade.envs.observations.wrapper_statistics import LearningWrappers, Statistics, teach, with_copies
 
 
@@ -54,11 +55,9 @@ class Copies:
             on_failure.callback(self.close)
             for bank in self._banks:
                 bank.ask("describe")
-            (self.whole_space, self.action_space, self.name, self.time_limit), *others = self._answers()
-            self.observation_space = without_text(self.whole_space)
-            if any(
-                (without_text(seen), acts) != (self.observation_space, self.action_space) for seen, acts, *_ in others
-            ):
+            first, *others = [(with_characters(seen), *rest) for seen, *rest in self._answers()]
+            self.observation_space, self.action_space, self.name, self.time_limit, self.action_names = first
+            if any(other[:2] != first[:2] for other in others):
                 raise ValueError("the copies of this environment must all have the same spaces")
             self.may_learn = self._ask_all("may_learn")[0]
             self.can_judge = self._ask_all("can_judge")[0]
@@ -144,8 +143,9 @@ class Vector:
 
     def __init__(self, vector: VectorEnv) -> None:
         self._vector, self.num_envs = vector, vector.num_envs
-        self.whole_space, self.action_space = vector.single_observation_space, vector.single_action_space
-        self.observation_space = without_text(self.whole_space)
+        self.observation_space = with_characters(vector.single_observation_space)
+        self.action_space = vector.single_action_space
+        self.action_names = names_given_by(getattr(vector.unwrapped, "envs", [vector])[0])
         # Some versions keep the metadata in a dict that all instances share, so the attribute comes first.
         mode = getattr(vector.unwrapped, "autoreset_mode", None) or vector.metadata.get("autoreset_mode")
         self._mode = AutoresetMode(mode or AutoresetMode.NEXT_STEP)
@@ -260,7 +260,7 @@ class Vector:
         except (IndexError, KeyError, TypeError, ValueError):
             # Gymnasium keeps the observations that it could not join, and we can say what is wrong with them.
             if seen := [each for each in getattr(self._vector.unwrapped, "_env_obs", ()) if each is not None]:
-                stacked(self._vector.unwrapped.single_observation_space, seen)
+                stacked(with_characters(self._vector.unwrapped.single_observation_space), seen)
             raise
         return checked_batch(self.observation_space, batch, self.num_envs, count == 5 and rest[1]), *rest
 

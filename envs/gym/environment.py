@@ -24,9 +24,9 @@ from jaxcade.envs.gym.workers import Factory, is_slow
 from jaxcade.envs.names import import_extra
 from jaxcade.envs.observations.own_spaces import OwnSpaces
 from jaxcade.envs.observations.screens import picture_of
-from jaxcade.envs.observations.spaces import Observer, leaves, part_name
+from jaxcade.envs.observations.spaces import Observer
 from jaxcade.envs.options import Options, needs_arguments
-from jaxcade.envs.spec import MAX_EPISODE_STEPS, ArraySpec, EnvSpec, Observation, warn_once
+from jaxcade.envs.spec import MAX_EPISODE_STEPS, ArraySpec, EnvSpec, Observation
 
 _SUITES = {
     ("minigrid-", "babyai-"): ("minigrid", "minigrid"),
@@ -60,11 +60,9 @@ class Gym(Environment):
         self._info_examples: dict[str, Any] = {}
         self._mask: ArraySpec | None = None
         self.spec = EnvSpec(id, {}, self._actions.codes, controls=self._actions.controls, name="" if id else name)
+        self.spec = replace(self.spec, action_names=games.action_names)
         self.observe_by(Observer(games.observation_space))
         self.reseed(0)
-        seen = [path for path, _ in leaves(games.observation_space)]
-        if texts := [part_name(path) for path, _ in leaves(games.whole_space) if path not in seen]:
-            warn_once(f"{self._name} has text in its observation, which is left out: {', '.join(texts)}")
 
     def observe_by(self, observer: Observer) -> None:
         self.observer, own = observer, OwnSpaces(observer.space, self._games.action_space, is_jax=False)

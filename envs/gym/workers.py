@@ -23,6 +23,7 @@ from jaxcade.envs.global_generators import seed_globals
 from jaxcade.envs.gym.goals import can_judge
 from jaxcade.envs.gym.scores import innermost_statistics
 from jaxcade.envs.infos import entry, numbers_in, reported_episode
+from jaxcade.envs.meanings import names_given_by
 from jaxcade.envs.observations.wrapper_statistics import LearningWrappers, Statistics, teach
 from jaxcade.envs.spawning import end_with_the_host, spawn
 
@@ -49,8 +50,11 @@ class Bank:
     def answer(self) -> Any:
         return getattr(self, self._asked[0])(*self._asked[1])
 
-    def describe(self) -> list[tuple[gymnasium.Space, gymnasium.Space, str, int | None]]:
-        return [(env.observation_space, env.action_space, _name_of(env), time_limit(env)) for env in self.envs]
+    def describe(self) -> list[tuple[gymnasium.Space, gymnasium.Space, str, int | None, tuple[str, ...]]]:
+        return [
+            (env.observation_space, env.action_space, _name_of(env), time_limit(env), names_given_by(env))
+            for env in self.envs
+        ]
 
     def reset(self, seeds: list[int | None]) -> list[Any]:
         results = [parts(env.reset(seed=seed, options=None), 2) for env, seed in zip(self.envs, seeds, strict=True)]

@@ -6,6 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxcade import texts
 from jaxcade.envs.spec import EnvSpec, Observation
 from jaxcade.masks import mask_of
 from jaxcade.seats import WORLD, is_acting, is_first_turn, without_world
@@ -23,6 +24,10 @@ class RandomPlayer:
         self._sizes = spec.controls.choices if spec.controls else (len(spec.actions),)
 
     def act(self, memory: None, observation: Observation, first: np.ndarray) -> tuple[np.ndarray, None]:
+        if self._controls and (form := self._controls.text):
+            lengths = self._rng.integers(form.min_length, form.max_length, len(first), endpoint=True)
+            said = ("".join(self._rng.choice(list(form.characters), length)) for length in lengths)
+            return texts.encode(said, form.max_length).astype(np.float32), None
         legal = mask_of(observation)
         draws = (1 + self._rng.random((len(first), sum(self._sizes)))) * (1 if legal is None else legal)
         picks = [branch.argmax(1) for branch in np.split(draws, np.cumsum(self._sizes, dtype=int), 1)[:-1]]

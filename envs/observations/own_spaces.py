@@ -7,6 +7,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from gymnasium import spaces
 
+from jaxcade.envs.observations.text import Characters
+
 MAX_TEXT_BYTES = 1 << 16
 MAX_NUMBERS = 1 << 25
 """One observation may hold this many numbers, so that a damaged file cannot ask for more memory.
@@ -63,6 +65,11 @@ def _dump(space: Any, bounds: bool = False) -> dict[str, Any]:
             return {"type": "MultiDiscrete", **sizes, "dtype": str(space.dtype)}
         case spaces.MultiBinary():
             return {"type": "MultiBinary", "shape": space.shape}
+        case Characters():
+            return {"type": "Characters", "shape": space.shape}
+        case spaces.Text():
+            lengths = {"min_length": space.min_length, "shape": [space.max_length]}
+            return {"type": "Text", **lengths, "characters": space.characters}
         case spaces.Box():
             has_bounds = bounds or space.low.size <= MOST_BOUNDS
             ends = {"low": space.low.tolist(), "high": space.high.tolist()} if has_bounds else {}
@@ -82,6 +89,10 @@ def _space(data: dict[str, Any]) -> spaces.Space:
             return spaces.MultiDiscrete(data["n"], data["dtype"], start=data["start"])
         case "MultiBinary":
             return spaces.MultiBinary(data["shape"])
+        case "Characters":
+            return Characters(*data["shape"])
+        case "Text":
+            return spaces.Text(*data["shape"], min_length=data["min_length"], charset=data["characters"])
         case "Box" if "low" in data:
             low, high = (np.array(data[end], data["dtype"]) for end in ("low", "high"))
             return spaces.Box(low, high, dtype=data["dtype"])

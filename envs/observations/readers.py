@@ -12,6 +12,7 @@ from jaxcade.envs.functional.observations import Statistics
 from jaxcade.envs.observations.layouts import VERSION_1
 from jaxcade.envs.observations.own_spaces import box
 from jaxcade.envs.observations.spaces import Observer, is_discrete, leaves, map_leaves, outside, part_name, space_of
+from jaxcade.envs.observations.text import Characters
 from jaxcade.envs.observations.wrapper_statistics import normalized
 from jaxcade.envs.spec import EnvSpec, Observation
 from jaxcade.masks import without_mask
@@ -154,6 +155,7 @@ def _batch_of(space: Any, value: Any, leading: set[tuple[int, ...]]) -> Observat
         if not (isinstance(value, tuple) and len(value) == len(space)):
             raise ValueError(_sketch(value))
         return tuple(_batch_of(part, each, leading) for part, each in zip(space, value, strict=True))
+    value = space.encoded(value) if isinstance(space, Characters) else value
     try:
         array = np.asarray(value)
     except ValueError:
@@ -161,7 +163,7 @@ def _batch_of(space: Any, value: Any, leading: set[tuple[int, ...]]) -> Observat
     if space.shape not in (array.shape, array.shape[1:]) or array.dtype == object or not array.size:
         raise ValueError(_sketch(value))
     leading.add(array.shape[: array.ndim - len(space.shape)])
-    is_whole = not isinstance(space, spaces.Box) or space.dtype in (np.uint8, bool)
+    is_whole = not isinstance(space, spaces.Box) or space.dtype in (np.uint8, bool) or isinstance(space, Characters)
     array = exactly(array, space.dtype if is_whole else np.float32).reshape(-1, *space.shape)
     if is_discrete(space) and outside(space, array).size:
         raise ValueError(f"values from {array.min()} to {array.max()} for {space}")
@@ -189,7 +191,8 @@ def _in_words(space: Any) -> str:
         return f"a dict {{{', '.join(f'{key!r}: {_in_words(part)}' for key, part in space.items())}}}"
     if isinstance(space, spaces.Tuple):
         return f"a tuple ({', '.join(map(_in_words, space))})"
-    return f"{space.dtype} of shape {space.shape}" if isinstance(space, spaces.Box) else str(space)
+    is_array = isinstance(space, spaces.Box) and not isinstance(space, Characters)
+    return f"{space.dtype} of shape {space.shape}" if is_array else str(space)
 
 
 def _sketch(value: Any) -> str:

@@ -6,9 +6,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from gymnasium import spaces
 
+from jaxcade import texts
 from jaxcade.envs.observations import layouts
 from jaxcade.envs.observations.layouts import VECTOR, VERSION_1
 from jaxcade.envs.observations.screens import shrink
+from jaxcade.envs.observations.text import Characters, without_text
 from jaxcade.envs.spec import ArraySpec, EnvSpec, Observation
 from jaxcade.masks import without_mask
 
@@ -65,6 +67,8 @@ class Part(NamedTuple):
     def __str__(self) -> str:
         if self.layout == ONE_HOT:
             return f"{self.space} as a one-hot vector of {self.spec.shape[0]:,}"
+        if isinstance(self.space, Characters):
+            return str(self.space)
         given, shape = f"{self.space.dtype} {self.space.shape}", self.spec.shape
         if self.layout == VECTOR:
             return f"{given} as a vector of {shape[0]:,}"
@@ -95,7 +99,8 @@ class Observer:
             self.parts = {name: _part(leaf, given.get(name)) for name, leaf in own.items()}
         self.layout = None if layout == VERSION_1 else {name: self.parts[name].layout for name in own}
         """This is the layout of each array, as weights record it."""
-        self._is_nested = isinstance(space, spaces.Dict | spaces.Tuple)
+        self._keys = {name: texts.marked(name) if isinstance(own[name], Characters) else name for name in own}
+        self._is_nested = isinstance(space, spaces.Dict | spaces.Tuple | Characters)
 
     @classmethod
     def like(cls, known: EnvSpec, space: spaces.Space, is_jax: bool) -> Self | None:
@@ -103,9 +108,9 @@ class Observer:
 
         It returns None unless that gives the shapes that they know.
         """
-        observer = cls(space, known.layout or VERSION_1, is_jax)
+        observer = cls(as_known(space, known), known.layout or VERSION_1, is_jax)
         seen = without_mask(known.observation)
-        parts = seen if isinstance(seen, dict) else {"": seen}
+        parts = texts.numbers_in(seen) | texts.texts_in(seen) if isinstance(seen, dict) else {"": seen}
         if {name: part.spec.shape for name, part in observer.parts.items()} != {
             name: parts[name].shape for name in parts
         }:
@@ -133,7 +138,8 @@ class Observer:
     def inverse(self, observation: Observation) -> Any:
         """Returns the environment's own batch, from the frames and vectors that this observer made of it."""
         parts = observation if self._is_nested else {"": observation}
-        return map_leaves(lambda path, _: self.parts[part_name(path)].inverse(parts[part_name(path)]), self.space)
+        own = {name: part.inverse(parts[self._keys[name]]) for name, part in self.parts.items()}
+        return map_leaves(lambda path, _: own[part_name(path)], self.space)
 
     def has_strays(self, observation: Observation) -> Any:
         """Returns, for each row of a converted observation, whether a discrete part was outside its space."""
@@ -147,7 +153,7 @@ class Observer:
         return "; ".join(f"{name}: {part}" if name else str(part) for name, part in self.parts.items())
 
     def _structured(self, parts: dict[str, Any]) -> Any:
-        return parts if self._is_nested else parts[""]
+        return {self._keys[name]: part for name, part in parts.items()} if self._is_nested else parts[""]
 
 
 def leaves(space: spaces.Space, path: tuple[Any, ...] = ()) -> list[tuple[tuple[Any, ...], Any]]:
@@ -157,15 +163,9 @@ def leaves(space: spaces.Space, path: tuple[Any, ...] = ()) -> list[tuple[tuple[
     return [(path, space)]
 
 
-def without_text(space: spaces.Space) -> spaces.Space:
-    """Returns a space without the parts of a `Dict` that are text, such as MiniGrid's mission."""
-    if not isinstance(space, spaces.Dict):
-        return space
-    return spaces.Dict([(key, without_text(part)) for key, part in space.items() if not _is_text(part)])
-
-
-def _is_text(space: spaces.Space) -> bool:
-    return getattr(getattr(space, "dtype", None), "kind", "") in ("U", "S")
+def as_known(space: spaces.Space, known: EnvSpec) -> spaces.Space:
+    """Returns a space without its text, if some weights or a dataset were made without any."""
+    return space if texts.texts_in(known.observation) else without_text(space)
 
 
 def map_leaves(function: Any, space: spaces.Space, path: tuple[Any, ...] = ()) -> Any:
@@ -225,6 +225,8 @@ def _supported(space: spaces.Space) -> Any:
 def _part(space: Any, layout: str | None) -> Part:
     if not isinstance(space, spaces.Box):
         return Part(space, ONE_HOT, "uint8")
+    if isinstance(space, Characters):
+        return Part(space, VECTOR, "int32")
     layout = layout if layout and layouts.fits(layout, space.shape) else layouts.guess(space)
     size = _smaller_size(space.shape, layout)
     # The mean of a few cells of a mask or a map of labels lies between its values.

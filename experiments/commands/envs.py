@@ -21,6 +21,7 @@ JAX environments, which train in one compiled loop:
   brax:ant  playground:CartpoleBalance  jumanji:Snake-v1  jaxued:Maze
   xminigrid:MiniGrid-DoorKey-5x5  craftax:Craftax-Classic-Symbolic-v1
     (each has an extra of its name)
+  wordle:vector  wordle:text, each with --env-arg words=100 or words=FILE
   jax:my_module:make_env, for a JaxEnv of your own or one from jax-envelope
 
 Games of several agents, each kind with an extra of its name:

@@ -29,6 +29,8 @@ def run(options: dict[str, Any]) -> int:
     with reporting_mistakes():
         settings = EvalSettings(**typed(options, EvalSettings))
         weights = find_weights(options["weights"])
+        if settings.transcripts and options["json"]:
+            raise ValueError("--transcripts and --json both print to standard output; give only one")
 
         from jaxcade.experiments.scoring import each_kept, scored
 

@@ -18,6 +18,7 @@ from jaxcade.networks.layers.seats import MIXTURE
 from jaxcade.networks.model import Model
 from jaxcade.networks.policy import push
 from jaxcade.networks.types import Array, Key, Tree
+from jaxcade.texts import texts_in
 
 DRAWS = 2
 """A mixed strategy takes this many numbers from 0 to 1: one picks the action, and one a mixture's member."""
@@ -40,6 +41,10 @@ class PurePolicy:
     """This function plays as `Agent.predict` does, but checks nothing, so `jax.jit` and its kin accept it."""
 
     def __init__(self, cnn: Model, spec: EnvSpec, interface: Interface) -> None:
+        if texts_in(spec.observation):
+            raise ValueError(
+                "these weights read text, which a pure function or an ONNX file cannot take; use `predict`"
+            )
         self._module, self._variables = cnn.module.clone(precision="float32"), cnn.get_variables()
         self._reader, self._actions, self._is_policy = *interface, outputs_for(cnn.settings) != VALUES
         self.observation_space, self.action_space = self._reader.space, self._actions.space

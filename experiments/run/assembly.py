@@ -29,6 +29,7 @@ from jaxcade.learners.settings.presets import LearnerSettings, RunSize
 from jaxcade.learners.trainable import Trainable
 from jaxcade.networks.files.loading import open_weights
 from jaxcade.networks.files.locating import find_weights
+from jaxcade.networks.files.stored import stored_architecture
 from jaxcade.networks.model import Model
 
 _ON_ATARI, _ELSEWHERE = RunSize(16, 1_000_000), RunSize(8, 100_000)
@@ -51,6 +52,7 @@ _RULES = (
     "reward_scale",
     "guidance",
     "layout",
+    "text",
     "env_args",
     "wrappers",
 )
@@ -70,6 +72,8 @@ def assemble(run: RunSettings, changes: dict[str, Any]) -> Parts:
     if user_envs.is_factory_id(run.env):
         run = run.replace(objects={**run.objects, "env": user_envs.resolve(run.given("env"))})
     may_choose_loop, may_choose_steps = run.loop is None, not run.has_limit
+    if run.load and (model := stored_architecture(run.load).get("model")):
+        changes = {"model": model} | changes  # the size of the run depends on it
     run = with_opponents(_with_defaults(run, learner_class, changes))
     env = _environment(run, _to_fine_tune(Path(run.load), changes, run.flip_kernels) if run.load else None)
     if env.spec.id.lower() == run.env.lower():
@@ -215,7 +219,7 @@ def _arena_protocol(run: RunSettings, known: envs.ArenaProtocol | None) -> envs.
 
 
 def _with_defaults(run: RunSettings, learner_class: Any, changes: dict[str, Any]) -> RunSettings:
-    loop, size = _loop(run, learner_class), _usual_size(run, learner_class, changes)
+    loop, size = _loop(run, learner_class, changes), _usual_size(run, learner_class, changes)
     can_tell_errors = getattr(learner_class, "has_values", False) and loop != "pipeline"
     ranking = "errors" if can_tell_errors and not users_own(learner_class) else "outcomes"
     return run.replace(
@@ -253,11 +257,11 @@ def _usual_size(run: RunSettings, learner_class: Any, changes: dict[str, Any]) -
     return size
 
 
-def _loop(run: RunSettings, learner_class: Any) -> str:
+def _loop(run: RunSettings, learner_class: Any, changes: dict[str, Any]) -> str:
     usual = algorithms.default_loop(learner_class)
     is_async, is_offline = usual == "async", usual == "offline"
     loop = run.loop or ("pipeline" if usual == "host" and run.preset.lower() == "large" else usual)
-    if not run.loop and usual == "host" and _compiles(run, learner_class):
+    if not run.loop and usual == "host" and _compiles(run, learner_class) and not changes.get("model"):
         loop = "compiled"
     if (loop == "async" and not is_async) or (loop != "async" and (run.workers or run.address)):
         raise ValueError("the async loop, --workers and --address go together, and only with a3c or async-q")
@@ -289,8 +293,9 @@ def _from_anywhere(env: str) -> str:
 
 
 def _to_fine_tune(weights: Path, changes: dict[str, Any], flip_kernels: bool) -> Model:
-    cnn = open_weights(weights, changes.get("network"), flip_kernels, changes.get("head"), changes.get("torso"))
+    cnn = open_weights(weights, changes.get("network"), flip_kernels, *map(changes.get, ("head", "torso", "model")))
     architecture = cnn.settings.architecture() | {"frame_stack": cnn.frame_stack}
+    architecture.pop("model", None)  # its digest has told whether it is the same
     for name, stored in architecture.items():
         given, stored = described(changes.get(name, stored)), described(stored)
         if given != stored and str(given).lower() != str(stored).lower():

@@ -78,6 +78,7 @@ class RunSettings(Settings):
         (), "MODULE:CLASS or MODULE:CLASS(KEY=VALUE) to wrap the environment in. It may be repeated, innermost first."
     )
     masks: bool | None = setting(None, "Obey the environment's legal-action masks. Default: wherever it has any.")
+    text: bool = setting(True, "Read the text in an observation, such as an instruction. Otherwise it is left out.")
     factored: bool = setting(
         False, "Let a policy choose each branch of the actions by itself, as it does past 4,096 combinations."
     )

@@ -26,6 +26,7 @@ class EvalSettings(Settings):
     )
     video: str | None = setting(None, "Film the first game, to a .gif or an .mp4 file.")
     show_values: bool = setting(False, "Show each action's value or probability beside the game, in the video.")
+    transcripts: bool = setting(False, "Print each game, if its observations have text.")
     record: str | None = setting(None, "Add the games to the dataset in this folder, for bc and iql.")
     trajectories: str | None = setting(
         None, "Write each step in arena:PATH to this .csv file, and draw the paths beside it."
@@ -34,6 +35,7 @@ class EvalSettings(Settings):
     network: str | None = setting(None, "MODULE:CLASS of your own Flax module, if the weights need one.")
     head: str | None = setting(None, "MODULE:NAME of your own head, if the weights need one.")
     torso: str | None = setting(None, "MODULE:CLASS of your own torso, if the weights need one.")
+    model: str | None = setting(None, "Where the base of a language model is now, if it has moved.")
     flip_kernels: bool = setting(False, "These legacy weights were trained without cuDNN.")
 
     def __post_init__(self) -> None:

@@ -77,6 +77,7 @@ def _unsaid_in_version_2(values: Saved) -> Saved:
 
     plays_alone = "dataset" not in values and "separate_weights" not in values
     return {
+        "text": False,
         **where("optimizer", scale_rewards=False),
         **(where("clip_rewards", hold_steps=1) if plays_alone else {}),
         **(where("entropy_bonus", separate_value=False) if plays_alone else {}),

@@ -116,11 +116,15 @@ def search(given: dict[str, Any], in_config: dict[str, Any], files: Any, stop: S
                 raise ValueError(f"{job.folder.name} failed on a fresh seed: {failure} See {job.folder / OUTPUT}")
         if stop.signal:
             return None
-        found = Search(
-            folder, winner.settings, *([final_score(job) or 0.0 for job in each] for each in (tuned, defaults))
-        )
+        found = Search(folder, winner.settings, *(list(map(_score_of, each)) for each in (tuned, defaults)))
         write_page(folder / REPORT, str(found), trials, space, {"tuned": tuned, "defaults": defaults})
     return found
+
+
+def _score_of(job: Job) -> float:
+    if (score := final_score(job)) is None:
+        raise ValueError(f"{job.folder.name} ended no game on a fresh seed, and so has no score; give more --steps")
+    return score
 
 
 def _fixed_settings(given: dict[str, Any], in_config: dict[str, Any], source: str) -> dict[str, Any]:

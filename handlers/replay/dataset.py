@@ -12,9 +12,9 @@ import numpy as np
 
 from jaxcade.envs.spec import Observation
 from jaxcade.handlers.random_streams import stream_state
-from jaxcade.handlers.replay.memory_limit import memory_limit
 from jaxcade.handlers.rollout import Rollout
 from jaxcade.handlers.state.bulk import Bulk
+from jaxcade.memory_limit import memory_limit
 from jaxcade.networks.losses.returns import Batch, n_step_return
 from jaxcade.networks.types import Array, Numeric, Saved, Tree
 

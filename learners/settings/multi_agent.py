@@ -23,7 +23,10 @@ class IPPOSettings(PPOSettings, SeatSettings):
 
     FIXED: ClassVar = (*PPOSettings.FIXED, "separate_weights")
     PRESETS: ClassVar = {"fast": {}}
-    UNUSED: ClassVar = "hold_steps", "hold_fading_steps", "hold_power", "separate_value", "weight_averaging"
+    UNUSED: ClassVar = (
+        *("hold_steps", "hold_fading_steps", "hold_power", "separate_value", "weight_averaging"),
+        *PPOSettings.OF_THE_MODEL,
+    )
     OWN: ClassVar[dict[str, Any]] = {}
     """These values are what a learner changes in IPPO's `fast` preset."""
     RUN: ClassVar = RunSize(64, 20_000_000)

@@ -14,7 +14,7 @@ from jaxcade.learners.settings.presets import (
     fitting_stack,
     large_run,
 )
-from jaxcade.networks.settings import ActorCriticSettings, ModernSettings, RecurrentQSettings
+from jaxcade.networks.settings import ActorCriticSettings, LanguageSettings, ModernSettings, RecurrentQSettings
 from jaxcade.networks.types import LAST_SCHEDULED_STEP, Part
 from jaxcade.networks.validation import redeclared, setting
 
@@ -43,6 +43,18 @@ FADING_HOLDS = {"hold_steps": 32, "hold_fading_steps": 30_000}
 _PPO_ON_VECTORS = FADING_HOLDS | {"weight_averaging": 0.999}
 _ARENA_DISCOUNT = 0.993
 """This discount applies to each of the arena's steps, of which a decision may last several."""
+_WITH_A_MODEL = {
+    "input_scaling": "none",
+    "frame_stack": 1,
+    "clip_rewards": False,
+    "epochs": 1,
+    "batch_size": 32,
+    "learning_rate": 3e-4,
+    "max_gradient_norm": 1,
+    "entropy_bonus": 0.01,
+}
+_OF_OUR_NETWORKS = "network", "hidden_units", "layer_norm", "torso", "separate_value", "initializer"
+_RUN_OF_A_MODEL = RunSize(16, 20_000)
 _LONG_RUNS = {"cheap": RunSize(64, 5_000_000), "arena": RunSize(32, 5_000_000)}
 
 
@@ -168,7 +180,10 @@ class PQNSettings(RolloutSettings, RecurrentQSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PPOSettings(RolloutSettings, ActorCriticSettings):
+class PPOSettings(RolloutSettings, LanguageSettings):
+    FIXED: ClassVar = (*RolloutSettings.FIXED, *LanguageSettings.OF_THE_MODEL)
+    WITH_A_MODEL: ClassVar[dict[str, Any]] = {"rollout_steps": 8, "gae_lambda": 0.9, "value_weight": 0.5}
+
     hold_power: float = setting(1.0, "One hold in k to this power lasts k steps or more.", low=0.1, high=10)
     clip_range: float = setting(
         0.2, "How far an action's chance may move from its played one.", low=1e-6, high=1, varies=True
@@ -199,9 +214,25 @@ class PPOSettings(RolloutSettings, ActorCriticSettings):
     }
     ENVS_ON_ATARI: ClassVar = 64
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        idle = _OF_OUR_NETWORKS if self.model else LanguageSettings.OF_THE_MODEL
+        if given := [name for name in idle if getattr(self, name) != getattr(PPOSettings, name)]:
+            raise ValueError(f"{given[0]} has no effect with{'out' * (not self.model)} --model; leave it out")
+
+    @classmethod
+    def _values_to_suit(cls, name: str, environment: EnvSpec | None, changes: dict[str, Any]) -> dict[str, Any]:
+        return _WITH_A_MODEL | cls.WITH_A_MODEL if changes.get("model") else cls._preset_values(name, environment)
+
+    @classmethod
+    def run_size(cls, usual: RunSize, preset: str, env_kind: str, changes: dict[str, Any]) -> RunSize:
+        return _RUN_OF_A_MODEL if changes.get("model") else super().run_size(usual, preset, env_kind, changes)
+
 
 @dataclass(frozen=True, kw_only=True)
 class PuPOSettings(PPOSettings):
+    UNUSED: ClassVar = LanguageSettings.OF_THE_MODEL
+
     priority_alpha: float = setting(
         0.8, "Draw each environment's rollout by its advantages to this power.", low=0, high=1, varies=True
     )
@@ -227,6 +258,8 @@ class GRPOSettings(PPOSettings):
         "life_ends_return",
         "loss",
     )
+
+    WITH_A_MODEL: ClassVar = {"rollout_steps": 1, "whole_games": True}
 
     group_size: int = setting(8, "Games that begin alike, and are compared with each other.", low=2, high=4096)
     reference_weight: float = setting(0.0, "Weight of the divergence from the policy that it began with.", low=0)
@@ -260,4 +293,7 @@ class GRPOSettings(PPOSettings):
     @classmethod
     def run_size(cls, usual: RunSize, preset: str, env_kind: str, changes: dict[str, Any]) -> RunSize:
         groups = max(32 // int(changes.get("group_size", cls.group_size)), 1)
-        return RunSize(groups * int(changes.get("group_size", cls.group_size)), max(usual.steps, 1_000_000))
+        return RunSize(
+            groups * int(changes.get("group_size", cls.group_size)),
+            _RUN_OF_A_MODEL.steps if changes.get("model") else max(usual.steps, 1_000_000),
+        )

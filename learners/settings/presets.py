@@ -15,6 +15,7 @@ from jaxcade.networks.settings import CNNSettings
 from jaxcade.networks.types import Hyperparameters, Numeric
 from jaxcade.networks.validation import Settings, progress, suggestion
 from jaxcade.networks.validation import setting as setting
+from jaxcade.texts import numbers_in
 
 FOR_ANY_ACTIONS = "ppo, pupo, grpo, a3c, evolve, bc and iql"
 _SMALLEST_FAST_SIDE = 48
@@ -80,7 +81,12 @@ class LearnerSettings(Settings):
         values, is_atari = cls().values() | values, environment is None or bool(environment.atari)
         free: dict[str, Any] = {"scale_rewards": not (is_atari and values.get("clip_rewards", True))}
         sees_vectors = not is_atari and environment and fitting_network(environment) == values["network"] == "mlp"
-        if sees_vectors and values.get("input_scaling") == "centred":
+        if (
+            sees_vectors
+            and environment
+            and numbers_in(environment.observation)
+            and values.get("input_scaling") == "centred"
+        ):
             free["input_scaling"] = "running"
         return {name: free[name] for name in free if name in values}
 

@@ -5,30 +5,51 @@ from typing import Any
 from jaxcade.networks.async_cnn import AsyncA3CCNN
 from jaxcade.networks.cnn import CNN
 from jaxcade.networks.files.stored import stored_architecture
+from jaxcade.networks.language.model import LanguageModel
 from jaxcade.networks.mixture import MixtureModel
 from jaxcade.networks.model import Model
 from jaxcade.networks.parts import name_of
 from jaxcade.networks.policy_models import ActorModel, CloningModel, PolicyModel, PPOModel, PQNModel, SeatModel
 from jaxcade.networks.types import File, Part
 
-_KINDS: list[type[Model]] = [CNN, AsyncA3CCNN, PQNModel, PPOModel, ActorModel, CloningModel, SeatModel, MixtureModel]
+_KINDS: list[type[Model]] = [
+    CNN,
+    AsyncA3CCNN,
+    PQNModel,
+    PPOModel,
+    ActorModel,
+    CloningModel,
+    SeatModel,
+    MixtureModel,
+    LanguageModel,
+]
 
 
 def open_weights(
-    file: File, network: Part = None, flip_kernels: bool = False, head: Part = None, torso: Part = None
+    file: File,
+    network: Part = None,
+    flip_kernels: bool = False,
+    head: Part = None,
+    torso: Part = None,
+    model: str | None = None,
 ) -> Any:
     """Returns the model in a weights file of any kind.
 
-    `network`, `head` and `torso` name a user's own parts, which a file cannot bring by itself.
+    `network`, `head` and `torso` name a user's own parts, which a file cannot bring by itself. `model` says where the
+    base of a language model is now.
     """
     kind = _class_of(file)
-    parts = {name: part for name, part in {"network": network, "head": head, "torso": torso}.items() if part}
+    parts = {
+        name: part for name, part in {"network": network, "head": head, "torso": torso, "model": model}.items() if part
+    }
+    if model and kind is not LanguageModel:
+        raise ValueError("these weights are not those of a language model; leave out --model")
     if head and kind is not CNN:
         raise ValueError("these weights have a built-in head; leave out --head")
-    model = kind.from_file(file, settings=kind._defaults.replace(**parts) if parts else None, flip_kernels=flip_kernels)
-    if torso and name_of(model.settings.torso or "").lower() != name_of(torso).lower():
-        raise ValueError(f"these weights have {model.settings.torso or 'no'} torso; leave out --torso")
-    return model
+    cnn = kind.from_file(file, settings=kind._defaults.replace(**parts) if parts else None, flip_kernels=flip_kernels)
+    if torso and name_of(cnn.settings.torso or "").lower() != name_of(torso).lower():
+        raise ValueError(f"these weights have {cnn.settings.torso or 'no'} torso; leave out --torso")
+    return cnn
 
 
 def open_policy(file: File) -> PolicyModel:

@@ -54,14 +54,16 @@ def existing(file: File) -> Path:
     return path
 
 
-def read_native(path: Path, settings: NetworkSettings, flip_kernels: bool) -> tuple[Blueprint, Tree, dict[str, Any]]:
+def read_native(
+    path: Path, kind: type[Blueprint], settings: NetworkSettings, flip_kernels: bool
+) -> tuple[Blueprint, Tree, dict[str, Any]]:
     if flip_kernels:
         raise ValueError(f"flip_kernels is for legacy files, and {path} is a native one")
     arrays, description = weights_file.read(path)
     with naming(path):
         outputs = _architecture(description).get("outputs")
         check_outputs(str(outputs) if outputs in (POLICY, ACTOR) else VALUES, settings)
-        blueprint = Blueprint.from_json(description.get("architecture"), settings)
+        blueprint = kind.from_json(description.get("architecture"), settings)
         return blueprint, blueprint.checked_variables(arrays), description
 
 

@@ -9,7 +9,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from jaxcade.masks import FORBIDDEN, mask_of, without_mask
+from jaxcade.masks import FORBIDDEN, mask_of
 from jaxcade.networks.kernels import matmul
 from jaxcade.networks.kernels.library import has_kernels
 from jaxcade.networks.layers.backend import on_cpu
@@ -18,8 +18,10 @@ from jaxcade.networks.layers.convolution import Conv
 from jaxcade.networks.layers.memory import Cell, Memory
 from jaxcade.networks.layers.precision import convolution_dtype, products_in
 from jaxcade.networks.layers.scaling import Scaling
+from jaxcade.networks.layers.text import TextEncoder, steered
 from jaxcade.networks.layers.tiles import TILE, Tiles, can_tile, tiles_of
 from jaxcade.networks.types import Array, Part, Tree
+from jaxcade.texts import numbers_in, texts_in
 
 _init = nn.initializers
 _INITIALIZERS: dict[str, dict[str, Any]] = {
@@ -58,6 +60,9 @@ class Trunk(nn.Module):
     """The controls describe an action that is a vector. `num_actions` then counts a policy's outputs."""
     memory: Memory | None = None
 
+    is_on_host = False
+    """This flag marks a network that runs Python between compiled programs of its own, and so cannot be compiled."""
+
     @nn.nowrap
     def apply(self, *arguments: Any, **options: Any) -> Any:
         with products_in(self.precision):
@@ -85,6 +90,21 @@ class Trunk(nn.Module):
     def outputs(self, stacks: Tree, first: Array | None = None, cell: Cell = None) -> jax.Array:
         return self(stacks, first, cell)[0]
 
+    def blank_cell(self, rows: int) -> Cell:
+        return self.memory and self.memory.blank(rows)
+
+    def after_acting(self, cell: Cell, actions: Array) -> Cell:
+        """Returns the cell with the chosen actions in it, for a network that remembers its own."""
+        return cell
+
+    def as_replayed(self, stacks: Tree, cells: Cell) -> Tree:
+        """Returns the input that gives played steps their outputs again, from their stacks and the cells after them."""
+        return stacks
+
+    def reference_params(self, params: Tree) -> Tree:
+        """Returns the weights of the policy to stay near, when training starts from `params`."""
+        return params
+
     def _remember(self, features: jax.Array, first: Array | None, cell: Cell) -> tuple[jax.Array, Cell]:
         return self.memory(features, first, cell) if self.memory else (features, None)
 
@@ -93,15 +113,21 @@ class Trunk(nn.Module):
 
     def _seen(self, stacks: Tree) -> Seen:
         """Scales the stacks, and returns the body's features of them."""
-        parts, structure = jax.tree.flatten(without_mask(stacks))
+        parts, structure = jax.tree.flatten(numbers_in(stacks))
         scalings = [self._scaling(index, x) for index, x in enumerate(parts)]
+        read = {name: TextEncoder(name=f"text{at}")(x) for at, (name, x) in enumerate(texts_in(stacks).items())}
         if not isinstance(self.network, str):
             inputs = [_merge_stack(scaled(x)) for scaled, x in zip(scalings, parts, strict=True)]
+            own = jax.tree.unflatten(structure, inputs)
+            own = read[""] if "" in read else own | read if read else own
             takes = inspect.signature(self.network.__call__).parameters
             mode = {name: value == self.has_rng("dropout") for name, value in _IN_TRAINING.items() if name in takes}
-            return Seen(flatten(self.network(jax.tree.unflatten(structure, inputs), **mode)), {})
-        features = jnp.concatenate(list(map(self._see, parts, scalings)), -1)
-        is_board = not self.convolves and len(parts) == 1 and parts[0].ndim > 3 and scalings[0].mean is not None
+            return Seen(flatten(self.network(own, **mode)), {})
+        told = jnp.concatenate(list(read.values()), -1) if read else None
+        features = jnp.concatenate([*map(functools.partial(self._see, told=told), parts, scalings), *read.values()], -1)
+        is_board = (
+            not (self.convolves or read) and len(parts) == 1 and parts[0].ndim > 3 and scalings[0].mean is not None
+        )
         return Seen(features, {"dot_general": _board_product(*parts, *scalings)} if is_board else {})
 
     def _dense_layers(self, seen: Seen, prefix: str = "", at_least: int = 0) -> jax.Array:
@@ -121,7 +147,8 @@ class Trunk(nn.Module):
         gain = self.variable("inputs", f"gain{index}", jnp.ones, stacks.shape[2:] if stacks.ndim == 3 else ()).value
         return Scaling(mean, gain)
 
-    def _see(self, stacks: jax.Array, scaled: Scaling) -> jax.Array:
+    def _see(self, stacks: jax.Array, scaled: Scaling, told: jax.Array | None = None) -> jax.Array:
+        """Returns the features of one part of an observation. Any features of a text, `told`, steer its filters."""
         if stacks.ndim == 3:
             return _with_waves(scaled(stacks)) if self.network == "fourier" else flatten(scaled(stacks))
         options = (self.strides, self.untied_bias) if self.network == "legacy" else ()
@@ -135,6 +162,7 @@ class Trunk(nn.Module):
         else:
             images = _merge_stack(scaled(stacks)).astype(dtype)
         conv = functools.partial(Conv, **_INITIALIZERS[self.initializer])
+        conv = conv if told is None else steered(conv, told)
         return BODIES[self.network](images, conv, *options).astype(jnp.float32)
 
     def _output(self, size: int, name: str) -> nn.Module:
@@ -148,6 +176,11 @@ class Trunk(nn.Module):
 
     def _layer(self, size: int, **options: Any) -> nn.Module:
         return nn.Dense(size, **options)
+
+    @property
+    def writes(self) -> bool:
+        """Returns whether an action is a text, which the network itself draws, token by token."""
+        return bool(self.controls and self.controls.text)
 
     @property
     def convolves(self) -> bool:

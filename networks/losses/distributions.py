@@ -109,9 +109,38 @@ class Factored:
         return np.array(self.controls.bounded, bool) & self.squashed
 
 
+@jax.tree_util.register_static
+@dataclass(frozen=True)
+class Written:
+    """This distribution is of a text that the network has drawn already, as there are too many to list.
+
+    The outputs are that text's `size` code points, the log probability of each of its tokens, and then the sum of the
+    entropies that those were drawn with.
+    """
+
+    size: int
+
+    def sample(self, outputs: Array, key: Key) -> Array:
+        return self.mode(outputs)
+
+    def mode(self, outputs: Array) -> Array:
+        return outputs[:, : self.size]
+
+    def log_prob(self, outputs: Array, actions: Array) -> Array:
+        return outputs[:, self.size : -1].sum(1)
+
+    def entropy(self, outputs: Array) -> Array:
+        return outputs[:, -1]
+
+    def divergence(self, outputs: Array, others: Array) -> jax.Array:
+        """Estimates the Kullback-Leibler divergence from `others` by the drawn tokens, as GRPO's paper does."""
+        log_ratios = (others - outputs)[:, self.size : -1]
+        return (jnp.expm1(log_ratios) - log_ratios).sum(1)
+
+
 def _between_logits(logits: Array, others: Array) -> jax.Array:
     """Returns the Kullback-Leibler divergence, computed in logarithms so that a chance of 0 still has a gradient."""
     return (jax.nn.softmax(logits) * (jax.nn.log_softmax(logits) - jax.nn.log_softmax(others))).sum(-1)
 
 
-Distribution = Categorical | Factored
+Distribution = Categorical | Factored | Written

@@ -156,7 +156,7 @@ def test_a_restored_environment_shows_no_observation_from_before():
 
 
 class Steering(Counter):
-    action_space = spaces.Text(3)
+    action_space = spaces.Sequence(spaces.Discrete(2))
 
 
 @pytest.mark.parametrize(

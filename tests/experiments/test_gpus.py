@@ -16,8 +16,8 @@ from jaxcade.handlers import CompiledLoop
 from jaxcade.handlers.loops.compiled import loop as compiled
 from jaxcade.handlers.loops.compiled.devices import Devices
 from jaxcade.handlers.loops.compiled.seeds import MappedLoops
-from jaxcade.handlers.replay.memory_limit import memory_limit
 from jaxcade.learners import DQNLearner, PPOLearner
+from jaxcade.memory_limit import memory_limit
 from jaxcade.networks.layers import backend
 from tests.commands import free_port
 

@@ -13,7 +13,7 @@ from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxcade.handlers.overrides import UnsuitableLoop
-from jaxcade.handlers.replay.memory_limit import memory_limit
+from jaxcade.memory_limit import memory_limit
 from jaxcade.networks.types import Array, Tree
 
 MOST_MEMORY_SHARE = 0.9

@@ -7,10 +7,12 @@ import jax
 import numpy as np
 from gymnasium import spaces
 
+from jaxcade import texts
 from jaxcade.controls import in_words
 from jaxcade.envs.interface import interface_for
 from jaxcade.envs.observations.own_spaces import OwnSpaces
 from jaxcade.envs.observations.spaces import leaves, map_leaves, pick
+from jaxcade.envs.observations.text import Characters
 from jaxcade.envs.spec import EnvSpec, Observation
 from jaxcade.handlers.loops.offline.metadata import Metadata
 from jaxcade.handlers.loops.offline.minari_spaces import describe, frame_space, learners_space, outline, widest_box
@@ -156,11 +158,21 @@ def _place(column: str, space: spaces.Space, path: tuple[Any, ...]) -> Place:
 
 
 def _read(stored: StoredGame, column: str, space: spaces.Space, rows: int) -> Any:
-    return map_leaves(lambda path, leaf: stored.read(_place(column, space, path), (rows, *leaf.shape)), space)
+    def part(path: tuple[Any, ...], leaf: Any) -> np.ndarray:
+        place = _place(column, space, path)
+        if isinstance(leaf, Characters):
+            return leaf.encoded(stored.read_texts(place, rows))
+        return stored.read(place, (rows, *leaf.shape))
+
+    return map_leaves(part, space)
 
 
 def _arrays(column: str, space: spaces.Space, batch: Any) -> list[tuple[Place, Array]]:
-    return [(_place(column, space, path), pick(batch, path)) for path, _ in leaves(space)]
+    def stored(part: Array, leaf: Any) -> Array:
+        strings = texts.decode(part) if isinstance(leaf, Characters) else part
+        return np.array(strings, object) if isinstance(leaf, Characters | spaces.Text) else part
+
+    return [(_place(column, space, path), stored(pick(batch, path), leaf)) for path, leaf in leaves(space)]
 
 
 def _picture_shape(metadata: Metadata) -> tuple[int, ...]:

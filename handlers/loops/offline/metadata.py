@@ -108,7 +108,7 @@ def _upgraded(ours: Description, version: int) -> Description:
 
 def _with_true_bounds(space: Any) -> spaces.Space:
     """Returns the space, with the widest bounds if it is a large array, whose bounds an `EnvSpec` does not keep."""
-    is_unknown = isinstance(space, spaces.Box) and space.low.size > MOST_BOUNDS
+    is_unknown = type(space) is spaces.Box and space.low.size > MOST_BOUNDS
     return widest_box(space.shape, space.dtype) if is_unknown else space
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from jaxcade.envs.observations.spaces import part_name, space_of
+from jaxcade.envs.observations.text import Characters
 from jaxcade.envs.spec import EnvSpec
 
 Description = dict[str, Any]
@@ -26,6 +27,11 @@ def describe(space: Any) -> Description:
             return {"type": "MultiDiscrete", "dtype": str(space.dtype), **sizes}
         case spaces.MultiBinary():
             return {"type": "MultiBinary", "n": space.shape[0] if len(space.shape) == 1 else list(space.shape)}
+        case Characters():
+            return describe(spaces.Text(*space.shape, min_length=0))
+        case spaces.Text():
+            lengths = {"max_length": space.max_length, "min_length": space.min_length}
+            return {"type": "Text", **lengths, "charset": space.characters}
     bounds = {"low": space.low.tolist(), "high": space.high.tolist()}
     return {"type": "Box", "dtype": str(space.dtype), "shape": list(space.shape), **bounds}
 

@@ -148,7 +148,7 @@ def _write_game(file: h5py.File, index: int, steps: list[Rollout], writing: Writ
     game = jax.tree.map(lambda *each: np.stack(each), *(step._replace(observation=None) for step in steps))
     game = game._replace(observation=jax.tree.map(lambda part: part[None], steps[0].observation))
     for place, array in writing.arrays(game):
-        rows = np.clip(_CHUNK_BYTES // array[0].nbytes, 1, len(array))
+        rows = np.clip(_CHUNK_BYTES // array[:1].nbytes, 1, len(array))
         packing = {"chunks": (rows, *array.shape[1:]), "compression": "gzip"} if place[0] == "observations" else {}
         group.create_dataset(hdf5_path(place), data=array, **packing)
     group.attrs.update(id=index, total_steps=len(steps), rewards_sum=game.reward.sum(dtype=float))

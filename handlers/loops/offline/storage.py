@@ -31,6 +31,8 @@ class StoredGame(Protocol):
 
     def read(self, place: Place, shape: tuple[int, ...]) -> np.ndarray: ...
 
+    def read_texts(self, place: Place, rows: int) -> list[str]: ...
+
 
 @contextmanager
 def stored_games(folder: Path, data_format: str) -> Iterator[Iterator[StoredGame]]:
@@ -64,6 +66,11 @@ class _Hdf5Game:
             raise ValueError(f"{array.name} has the shape {array.shape}, not {shape}")
         return array[()].reshape(shape)
 
+    def read_texts(self, place: Place, rows: int) -> list[str]:
+        if (array := self._array(place)).shape != (rows,):
+            raise ValueError(f"{array.name} has the shape {array.shape}, and not {rows} texts")
+        return list(array.asstr("utf-8"))
+
     def _array(self, place: Place) -> h5py.Dataset:
         array = _member(self._group, hdf5_path(place))
         if not isinstance(array, h5py.Dataset) or array.external or array.is_virtual:
@@ -90,15 +97,22 @@ class _ArrowGame:
         self.name, self.length = f"episode {folder.name}", len(self._table) - 1
 
     def read(self, place: Place, shape: tuple[int, ...]) -> np.ndarray:
-        column = self._table[place[0]].combine_chunks()[: shape[0]]
-        for key in place[1:]:
-            column = column.field(str(key))
+        column = self._column(place, shape[0])
         if self._types.is_binary(column.type):
             return _from_jpeg(column.to_pylist(), shape)
         array = (column.flatten() if self._types.is_nested(column.type) else column).to_numpy(zero_copy_only=False)
         if array.size != math.prod(shape):
             raise ValueError(f"{self.name} has {array.size} numbers in {place[0]}, which is not the shape {shape}")
         return array.reshape(shape)
+
+    def read_texts(self, place: Place, rows: int) -> list[str]:
+        return self._column(place, rows).to_pylist()
+
+    def _column(self, place: Place, rows: int) -> Any:
+        column = self._table[place[0]].combine_chunks()[:rows]
+        for key in place[1:]:
+            column = column.field(str(key))
+        return column
 
 
 def _from_jpeg(pictures: list[bytes], shape: tuple[int, ...]) -> np.ndarray:

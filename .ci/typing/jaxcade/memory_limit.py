@@ -1,0 +1,1 @@
+../../../jaxcade/memory_limit.py

@@ -1,0 +1,1 @@
+../../../jaxcade/texts.py
