@@ -65,7 +65,7 @@ docs: $(VENV)/docs
 	@echo "Open site/index.html, or run $(BIN)/mkdocs serve to search it"
 
 bench: $(VENV)/bench
-	for name in step kernels dqn startup legacy_script a3c compiled minatar seeds environments arena; do \
+	for name in step cpu_kernels dqn startup legacy_script a3c compiled minatar seeds environments arena; do \
 		$(BIN)/python benchmarks/$$name.py || exit; \
 	done
 

@@ -119,6 +119,10 @@ class Environment(Closing):
     def render(self) -> np.ndarray:
         """Returns the first copy as a person would see it, as (H, W, 3) uint8. It needs `make(..., render=True)`."""
 
+    def render_ending(self) -> np.ndarray | None:
+        """Returns the last picture of the game that the first copy has just ended, if that can still be had."""
+        return None
+
     def final_scores(self, totals: np.ndarray) -> np.ndarray:
         """Returns the raw scores of the games that the last step ended, given each copy's summed rewards."""
         return totals

@@ -5,11 +5,23 @@ from typing import Any
 
 ZOO_MODULE = re.compile(r"(?:pettingzoo\.)?((?:atari|butterfly|classic|sisl)\.\w+)")
 """This pattern matches the name of one of PettingZoo's own modules."""
-_SUITES = ("gymnax:", "brax:", "playground:", "jumanji:", "xminigrid:", "craftax:", "jaxued:", "wordle:")
-_MULTI_KINDS = ("pgx:", "jaxmarl:", "multi:", "pettingzoo:")
-_JAX_KINDS = ("jaxatari:", "jaxatari-objects:", *_SUITES, "jax:", "arena:", *_MULTI_KINDS[:3])
+_SUITES = (
+    "gymnax:",
+    "brax:",
+    "playground:",
+    "jumanji:",
+    "xminigrid:",
+    "craftax:",
+    "jaxued:",
+    "navix:",
+    "kinetix:",
+    "wordle:",
+)
+_MULTI_KINDS = ("pgx:", "connectx:", "jaxmarl:", "mapox:", "multi:", "pettingzoo:")
+_CONSOLES = ("gameboy:", "nes:")
+_JAX_KINDS = ("jaxatari:", "jaxatari-objects:", *_SUITES, "jax:", "arena:", *_MULTI_KINDS[:-1])
 _ARENA_KINDS = ("arena:", "animalai:")
-_KINDS = (*_JAX_KINDS, "animalai:", "pettingzoo:", "gym:", "ale:", "ale-ram:", "python:")
+_KINDS = (*_JAX_KINDS, *_CONSOLES, "animalai:", "pettingzoo:", "gym:", "ale:", "ale-ram:", "python:")
 
 
 def canonical(env: Any) -> Any:
@@ -35,8 +47,12 @@ def named(env: Any) -> str:
 def is_atari(env: Any) -> bool:
     """Returns whether `env` names a game on the real Atari emulator."""
     return isinstance(env, str) and (
-        not env.startswith(("gym:", "animalai:", "pettingzoo:", *_JAX_KINDS)) or env.startswith("gym:ALE/")
+        not env.startswith(("gym:", "animalai:", "pettingzoo:", *_CONSOLES, *_JAX_KINDS)) or env.startswith("gym:ALE/")
     )
+
+
+def is_console(env: Any) -> bool:
+    return isinstance(env, str) and env.startswith(_CONSOLES)
 
 
 def is_arena(env: Any) -> bool:
@@ -59,5 +75,5 @@ def imports_a_module(env_id: str) -> bool:
     if env_id.startswith("pettingzoo:"):
         return not ZOO_MODULE.fullmatch(env_id.partition(":")[2])
     return env_id.startswith(("jax:", "multi:")) or (
-        ":" in env_id.partition(":")[2] and not is_atari(env_id) and not is_arena(env_id)
+        ":" in env_id.partition(":")[2] and not (is_atari(env_id) or is_arena(env_id) or is_console(env_id))
     )

@@ -18,7 +18,7 @@ from jaxcade.envs.shaping import Shaping
 from jaxcade.envs.spec import ArenaProtocol, AtariProtocol
 
 MAX_ENVS = 4096
-LEVEL_RANKINGS = "errors", "outcomes"
+LEVEL_RANKINGS = "errors", "outcomes", "learnability"
 
 
 def make(
@@ -33,6 +33,7 @@ def make(
     normalize: bool = False,
     player: str | os.PathLike | None = None,
     level_replay: bool | str = False,
+    replayed_only: bool = False,
     step_penalty: float = 0.0,
     reward_scale: float = 1.0,
     layout: str | None = None,
@@ -62,7 +63,8 @@ def make(
         normalize: Scale a Gymnasium or JAX environment's observations by running statistics, which weights carry.
         player: The Unity player's executable, for `animalai:PATH`.
         level_replay: Repeat a JAX environment's levels that there is most to learn from. `errors` ranks them by the
-            learner's, and `outcomes`, or True, by how often they are passed.
+            learner's, and `learnability` and `outcomes`, or True, by how often they are passed.
+        replayed_only: With level replay, a learner gets no steps of the games that try out a new level.
         step_penalty, reward_scale: A learner is given `(reward - step_penalty) * reward_scale`. Scores stay raw.
         layout: What the axes of a Gymnasium or JAX environment's arrays mean, where their shapes do not tell:
             `vector`, or letters such as `chw`, or one for each part, as in `camera=hwc,board=vector`.
@@ -90,6 +92,8 @@ def make(
         raise ValueError(f"level_replay is for arena:PATH and other JAX environments with levels, not {named(env)}")
     if isinstance(level_replay, str) and level_replay not in LEVEL_RANKINGS:
         raise ValueError(f"level_replay must be {' or '.join(LEVEL_RANKINGS)}, not {level_replay!r}")
+    if replayed_only and not level_replay:
+        raise ValueError("replayed_only has no effect without level_replay")
     if in_order and (level_replay or guidance or not is_arena(env)):
         raise ValueError("in_order is for arena:PATH and animalai:PATH, without level_replay or guidance")
     if guidance and not (is_arena(env) and is_jax(env)):
@@ -102,7 +106,7 @@ def make(
         raise ValueError(f"groups is for Atari games, and from 1 to num_envs; not {groups} for {named(env)}")
     if processes and (processes < 0 or not _can_be_copied_elsewhere(env)):
         raise ValueError(f"{processes} processes cannot step {named(env)}; they are for gym:ID, or for a function")
-    shaping, options = Shaping(step_penalty, reward_scale, guidance), Options.of(env_args, wrappers)
+    shaping, options = Shaping(step_penalty, reward_scale, guidance, replayed_only), Options.of(env_args, wrappers)
     if options and (is_atari(env) or is_arena(env) or named(env).startswith("jaxatari")):
         advice = "; gym:ale_py:ALE/Pong-v5 and its like take them" * is_atari(env)
         raise ValueError(f"env_args and wrappers are not for {named(env)}, which has rules of its own{advice}")

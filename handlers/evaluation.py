@@ -111,6 +111,8 @@ def _play_round(
         if (just_ended := playing & step.ended).any():
             scores[just_ended] = env.final_scores(scores)[just_ended]
             infos = [env.final_infos.get(row, {}) if just_ended[row] else old for row, old in enumerate(infos)]
+        if film and just_ended[0] and (ending := env.render_ending()) is not None:
+            film(ending)
         capped &= ~(playing & step.terminated)
         playing &= ~step.ended
         if not playing.any():

@@ -16,12 +16,16 @@ from jaxcade.handlers import Rollout
 from jaxcade.handlers.algorithm import State
 from jaxcade.handlers.self_play.pool import LEARNER, Pool
 from jaxcade.learners.ippo import IPPO, IPPOLearner
+from jaxcade.learners.on_policy import LossBatch
+from jaxcade.learners.ppo import Objective, clipped_loss
 from jaxcade.learners.settings.multi_agent import LeagueSettings
 from jaxcade.networks.keys import fold_in
+from jaxcade.networks.losses.equations import chosen
 from jaxcade.networks.members import by_member
 from jaxcade.networks.optimizer import TrainState, when
 from jaxcade.networks.policy import observe_with_cell
-from jaxcade.networks.types import Array, Key, Tree
+from jaxcade.networks.schedules import ScheduledSettings
+from jaxcade.networks.types import Array, Key, Metrics, Network, Tree
 from jaxcade.seats import is_acting, is_first_turn
 from jaxcade.trees import select_rows
 
@@ -30,8 +34,22 @@ class LeagueState(State):
     pool: Any = None
 
 
+def improvement_loss(
+    logits: jax.Array, action_values: jax.Array, rows: LossBatch, settings: ScheduledSettings
+) -> tuple[jax.Array, Metrics]:
+    """Returns KLENT's loss: the policy imitates the improved one that played, and the values learn the returns."""
+    mean, played = rows.weight.dot, rows.played_output
+    policy_loss = mean(rows.distribution.divergence(played, logits))
+    value_loss = mean((chosen(action_values, rows.action) - rows.returns) ** 2)
+    metrics = {"policy_loss": policy_loss, "value_loss": value_loss, "entropy": mean(rows.distribution.entropy(played))}
+    return policy_loss + settings.value_weight * value_loss, metrics
+
+
 @dataclass(frozen=True, kw_only=True)
 class League(IPPO):
+    def forward(self, network: Network, stacks: Tree, first: Array, cell: Tree) -> tuple[Tree, ...]:
+        return network.heads(stacks, first, cell)[:2]
+
     def init(self, network: TrainState, frame: Observation, key: Key) -> LeagueState:
         pool = Pool.of(network.params, self.settings.pool_size)
         return LeagueState(**vars(super().init(network, frame, key)), pool=pool)
@@ -87,6 +105,10 @@ class LeagueLearner(IPPOLearner):
 
     settings_class = LeagueSettings
     algorithm_class = League
+
+    @property
+    def _usual_objective(self) -> Objective:  # type: ignore[override]
+        return improvement_loss if self.settings.action_values else clipped_loss
 
     def prepare(self, spec: EnvSpec, num_envs: int) -> Tree:
         if self._seats.count != 2 or self._seats.is_cooperative:

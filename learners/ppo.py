@@ -108,8 +108,9 @@ class PPO(OnPolicy):
         column, outputs = np.ones(2, np.float32), np.ones((2, self.network.num_actions), np.float32)
         controls, now = self.network.controls, ScheduledSettings(self.settings, self.settings.hyperparameters_at(0))
         actions = np.zeros((2, controls.size), np.float32) if controls else np.zeros(2, np.int32)
+        values = outputs if getattr(self.network, "action_values", False) else column
         rows = LossBatch(actions, outputs, column, column, column, self.distribution)
-        return tuple(sorted({"loss", *jax.eval_shape(self.objective, outputs, column, rows, now)[1]}))
+        return tuple(sorted({"loss", *jax.eval_shape(self.objective, outputs, values, rows, now)[1]}))
 
 
 class PPOLearner(OnPolicyLearner):

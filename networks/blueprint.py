@@ -61,6 +61,8 @@ class Blueprint:
             raise ValueError(f"a network needs at least one action, not {self.num_actions}")
         if self.controls and (self.controls.outputs != self.num_actions or outputs_for(self.settings) == VALUES):
             raise ValueError(f"this network cannot give {self.controls}")
+        if self.controls and getattr(self.settings, "action_values", False):
+            raise ValueError(f"action_values needs a list of actions, and not {self.controls}")
         if len(self.strides) != 2 or min(self.strides) < 1:
             raise ValueError(f"stride must be two positive numbers, not {self.strides}")
 

@@ -30,7 +30,7 @@ class NetworkSettings(Settings):
     network: str | Part = setting(
         "legacy",
         "The body of the network, or MODULE:CLASS for a Flax module of your own that returns features.",
-        choices=("legacy", "nature", "fast", "pooled", "wide", "impala", "grid", "mlp", "fourier", "linear"),
+        choices=("legacy", "nature", "fast", "pooled", "wide", "impala", "grid", "board", "mlp", "fourier", "linear"),
         or_object=True,
     )
     hidden_units: int = setting(256, "Width of the dense layers.", low=1, high=16_384)
@@ -203,9 +203,12 @@ class LanguageSettings(ActorCriticSettings):
 class SeatSettings(ActorCriticSettings):
     """These settings describe a policy and a value for the seats of a game of several agents."""
 
-    ARCHITECTURE = (*ActorCriticSettings.ARCHITECTURE, "separate_weights")
+    ARCHITECTURE = (*ActorCriticSettings.ARCHITECTURE, "separate_weights", "action_values")
 
     separate_weights: bool = setting(False, "Give each seat a network of its own, in place of one for all.")
+    action_values: bool = setting(
+        False, "Learn a value for each action, and improve the policy by those (KLENT), in place of PPO's update."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

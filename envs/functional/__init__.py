@@ -6,6 +6,7 @@ from jaxcade.envs.functional.base import Info, JaxEnv, Wrapper
 from jaxcade.envs.functional.episodes import AutoReset, EpisodeStatistics, Truncation
 from jaxcade.envs.functional.observations import FlattenObservation, NormalizeObservation
 from jaxcade.envs.functional.registry import make
+from jaxcade.envs.functional.starts import PooledInit, StateInjection, inject
 from jaxcade.envs.functional.to_gymnasium import GymnasiumEnv, GymnasiumVectorEnv
 from jaxcade.envs.functional.vmap import Vmap, VmapParameters
 
@@ -22,10 +23,13 @@ __all__ = [
     "JaxEnv",
     "NoopStarts",
     "NormalizeObservation",
+    "PooledInit",
+    "StateInjection",
     "StickyActions",
     "Truncation",
     "Vmap",
     "VmapParameters",
     "Wrapper",
+    "inject",
     "make",
 ]

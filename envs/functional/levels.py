@@ -4,6 +4,7 @@ from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from jaxcade.envs.functional.base import Info, Key, Nested, State, Wrapper, raw, static
 from jaxcade.envs.shaping import Shaping
@@ -11,6 +12,8 @@ from jaxcade.envs.shaping import Shaping
 _REMEMBERED = 32
 _REPLAY_SHARE = 0.5
 _TEMPERATURE = 1.0
+_OUTCOMES_KEPT = 0.8
+"""An outcome keeps this share of its weight with each later game of its level, as the learner changes."""
 _STALENESS_SHARE = 0.3
 _GAE_LAMBDA = 0.95
 
@@ -30,12 +33,41 @@ class Outcomes(NamedTuple):
         return rate * (1 - rate) ** 2
 
     def after(self, info: Info, reward: jax.Array, level: jax.Array) -> Self:
-        if not info.numbers or "is_success" not in info.numbers:
-            raise ValueError("levels are ranked by outcomes only where an environment reports the number is_success")
-        return self._replace(passes=self.passes.at[level].add(info.ended & (info.numbers["is_success"] > 0)))
+        return self._replace(passes=self.passes.at[level].add(info.ended & _is_success(info)))
 
     def restarted(self, is_kept: jax.Array) -> Self:
         return self._replace(passes=self.passes * is_kept)
+
+
+class Learnability(NamedTuple):
+    """This ranking puts first the levels that are passed half of the time (Rutherford and others, 2024)."""
+
+    counts: jax.Array
+    """These are each level's recent failures and passes."""
+
+    @classmethod
+    def blank(cls) -> Self:
+        return cls(jnp.zeros((_REMEMBERED, 2)))
+
+    def promise(self, plays: jax.Array) -> jax.Array:
+        """Returns the expected p (1 - p) of each level's pass rate p, from Jeffreys' prior."""
+        beliefs = self.counts + 0.5
+        return beliefs.prod(1) / (beliefs.sum(1) * (beliefs.sum(1) + 1))
+
+    def after(self, info: Info, reward: jax.Array, level: jax.Array) -> Self:
+        counts = _OUTCOMES_KEPT * self.counts + jax.nn.one_hot(_is_success(info), 2)
+        return self._replace(
+            counts=jnp.where(info.ended & (jnp.arange(_REMEMBERED) == level)[:, None], counts, self.counts)
+        )
+
+    def restarted(self, is_kept: jax.Array) -> Self:
+        return self._replace(counts=self.counts * is_kept[:, None])
+
+
+def _is_success(info: Info) -> jax.Array:
+    if not info.numbers or "is_success" not in info.numbers:
+        raise ValueError("levels are ranked by outcomes only where an environment reports the number is_success")
+    return info.numbers["is_success"] > 0
 
 
 class Advantages(NamedTuple):
@@ -98,7 +130,7 @@ class Errors(NamedTuple):
         return jax.tree.map(lambda old, new: jnp.where(jnp.isnan(error), old, new), self.game, added)
 
 
-RANKINGS: dict[str, Any] = {"errors": Errors, "outcomes": Outcomes}
+RANKINGS: dict[str, Any] = {"errors": Errors, "outcomes": Outcomes, "learnability": Learnability}
 
 
 class Levels(NamedTuple):
@@ -106,7 +138,7 @@ class Levels(NamedTuple):
 
     keys: jax.Array
     plays: jax.Array
-    ranking: Errors | Outcomes
+    ranking: Errors | Outcomes | Learnability
     idle: jax.Array
     """This counts the episodes since each level was played."""
     current: jax.Array
@@ -117,9 +149,13 @@ class Levels(NamedTuple):
 
     @property
     def replay_chances(self) -> jax.Array:
-        ranks = 1 + (self.promise > self.promise[:, None]).sum(1)
-        by_rank, by_age = (each * (self.plays > 0) for each in (ranks ** (-1 / _TEMPERATURE), self.idle))
+        is_earlier = (self.promise == self.promise[:, None]) & np.tri(_REMEMBERED, k=-1, dtype=bool)
+        ranks = 1 + ((self.promise > self.promise[:, None]) | is_earlier).sum(1)
+        by_rank, by_age = (each * (self.plays > 0) for each in (ranks ** (-1 / _TEMPERATURE), self.idle - 1 + 1e-6))
         return (1 - _STALENESS_SHARE) * by_rank / by_rank.sum() + _STALENESS_SHARE * by_age / by_age.sum()
+
+    def noted_in(self, info: Info) -> Info:
+        return info.replace(numbers=(info.numbers or {}) | {"is_replayed": jnp.float32(self.plays[self.current] > 0)})
 
 
 class LevelReplay(Wrapper):
@@ -151,14 +187,14 @@ class LevelReplay(Wrapper):
     def step(self, state: Nested, action: jax.Array) -> tuple[Nested, Info]:
         inner, info = self.env.step(state.inner, action)
         ranking = state.own.ranking.after(info, self.shaping(info.reward, (info.numbers or {}).get), state.own.current)
-        return Nested(inner, state.own._replace(ranking=ranking)), info
+        return Nested(inner, state.own._replace(ranking=ranking)), state.own.noted_in(info)
 
     def render(self, state: Nested) -> jax.Array | None:
         return self.env.render(state.inner)
 
     def _start(self, levels: Levels) -> tuple[Nested, Info]:
         inner, info = self.env.init(levels.keys[levels.current])
-        return Nested(inner, levels), info
+        return Nested(inner, levels), levels.noted_in(info)
 
 
 def with_values(state: State, values: jax.Array, discount: jax.Array) -> State:

@@ -11,6 +11,7 @@ from jaxcade.envs.functional.base import JaxEnv
 from jaxcade.envs.functional.fitting import innermost, observed_space
 from jaxcade.envs.functional.games import Games, batch_of
 from jaxcade.envs.functional.host import JaxEnvironment
+from jaxcade.envs.functional.kinetix import Kinetix
 from jaxcade.envs.functional.levels import LevelReplay
 from jaxcade.envs.functional.observations import NormalizeObservation
 from jaxcade.envs.functional.points import keeping_score
@@ -32,6 +33,8 @@ _BUILDERS: dict[str, Any] = {
     "xminigrid": suites.XMiniGrid.named,
     "craftax": suites.Craftax.named,
     "jaxued": suites.JaxUEDMaze.named,
+    "navix": suites.Navix.named,
+    "kinetix": Kinetix.named,
     "wordle": Wordle.named,
 }
 

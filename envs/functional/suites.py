@@ -128,6 +128,30 @@ class XMiniGrid(Suite):
         return step, Info.of(step.observation, step.reward, *_endings(step))
 
 
+class Navix(Suite):
+    @classmethod
+    def named(cls, name: str, observation: str = "symbolic_first_person", **arguments: Any) -> JaxEnv:
+        """Builds a Navix game by name. `observation` names one of the functions in `navix.observations`."""
+        navix = _imported("navix")
+        views = [f"{kind}{eyes}" for kind in ("symbolic", "categorical", "rgb") for eyes in ("", "_first_person")]
+        view = getattr(navix.observations, closest(observation, views, "Navix observation"))
+        known = {each.removeprefix("Navix-"): each for each in navix.registry()}
+        game = navix.make(
+            known[closest(name.removeprefix("Navix-"), known, "Navix game")], observation_fn=view, **arguments
+        )
+        return cls(game, spaces.Discrete(len(game.action_set)), game.max_steps)
+
+    def init(self, key: Key) -> tuple[State, Info]:
+        step = strongly_typed(self.game.reset(raw(key)))
+        return step, Info.of(step.observation, numbers={"is_success": False})
+
+    def step(self, state: State, action: jax.Array) -> tuple[State, Info]:
+        going_on = state.replace(step_type=np.int32(0))  # or a batch would pay for a restart in every step
+        step = strongly_typed(self.game.step(going_on, action), state)
+        endings = step.is_termination(), step.is_truncation()
+        return step, Info.of(step.observation, step.reward, *endings, numbers={"is_success": step.reward > 0})
+
+
 class Craftax(Suite):
     @classmethod
     def named(cls, name: str, **arguments: Any) -> JaxEnv:

@@ -32,6 +32,8 @@ class Turn(struct.PyTreeNode):
     """The global state is for critics alone. Without one, they get all seats' observations."""
     points: Any = None
     """The points are the game's own rewards, where a wrapper may have changed `reward`. Scores count them."""
+    life_lost: Any = None
+    """These flags mark the seats whose returns end here, in a game that lets them play on."""
 
     @classmethod
     def of(

@@ -48,6 +48,7 @@ class SeatedGames:
         self.observation = jax.tree.map(lambda part: ArraySpec.of(part, 1), jax.eval_shape(self._observation, table))
         self.masks = mask_of(self.observation) is not None
         self.init, self.step, self.render = jax.jit(self._init), jax.jit(self._step), jax.jit(self._render)
+        self.render_after = jax.jit(self._render_after)
 
     def reset(self, arrays: Arrays, key: Key) -> tuple[Arrays, Observation]:
         return self.init(key)
@@ -95,7 +96,15 @@ class SeatedGames:
         return self.rows.observation(table.turn, table.has_acted)
 
     def _render(self, arrays: Arrays) -> jax.Array | None:
-        return self.env.render(jax.tree.map(lambda part: part[0], self._unpacked(arrays).state))
+        return self.env.render(self._first_state(arrays))
+
+    def _render_after(self, arrays: Arrays, actions: Any) -> jax.Array | None:
+        """Returns the first game's picture after some actions, with no restart."""
+        own = self.rows.actions[actions[: self.env.seats.count]]
+        return self.env.render(self.env.step(self._first_state(arrays), own)[0])
+
+    def _first_state(self, arrays: Arrays) -> State:
+        return jax.tree.map(lambda part: part[0], self._unpacked(arrays).state)
 
     def _unpacked(self, arrays: Arrays) -> GameState:
         pairs = zip(arrays, self._shapes, strict=True)
@@ -117,7 +126,15 @@ class JaxSeats(JaxEnvironment, SeatedEnvironment):
         self.rows, actions = games.rows, games.rows.actions
         super().__init__(games, EnvSpec(id, {}, actions.codes, controls=actions.controls, seats=games.env.seats), seed)
 
+    def send(self, actions: np.ndarray) -> None:
+        super().send(actions)
+        self._last_move = self.state, actions
+
+    def render_ending(self) -> np.ndarray | None:
+        return jax.device_get(self.games.render_after(*self._last_move))
+
     def step_only(self, games: np.ndarray, actions: np.ndarray) -> Step:
+        self._last_move = self.state, actions
         self._next_state, self._step, self._endings = self.games.step(self.state, actions, None, games)
         return self.receive()
 

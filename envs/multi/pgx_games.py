@@ -9,6 +9,7 @@ from gymnasium import spaces
 
 from jaxcade.envs.functional.base import Key, next_key, raw, static
 from jaxcade.envs.multi.base import MultiAgentEnv, Turn
+from jaxcade.envs.multi.boards import picture_of_board
 from jaxcade.envs.names import closest, import_extra
 from jaxcade.envs.spec import Seats
 
@@ -16,9 +17,6 @@ MOST_BETS = {"kuhn_poker": 3, "leduc_holdem": 8}
 """Each poker game has at most this many bets. pgx leaves their order out of the observations, so we add it."""
 BOARDS = "connect_four", "tic_tac_toe", "othello", "hex", "go_9x9", "go_19x19"
 """In these games, the first two planes are the pieces of whoever is to move, and the other's."""
-_COLOURS = np.array([[30, 70, 160], [240, 240, 235], [220, 50, 40], [245, 205, 40]], np.uint8)
-"""These are the colours of the board, an empty place, and the two seats' pieces."""
-_CELL_PIXELS = 32
 
 
 class PgxState(NamedTuple):
@@ -72,9 +70,7 @@ class Pgx(MultiAgentEnv):
         if self.game.id not in BOARDS:
             return None
         planes, mover = state.game.observation, self._mover(state)
-        pieces = 1 + planes[..., 0] * (1 + mover) + planes[..., 1] * (2 - mover)
-        across = np.linspace(-1, 1, _CELL_PIXELS) ** 2
-        return jnp.asarray(_COLOURS)[jnp.kron(pieces, 1 * (across + across[:, None] < 0.75))]
+        return picture_of_board(planes[..., 0] * (1 + mover) + planes[..., 1] * (2 - mover))
 
     def _mover(self, state: PgxState) -> jax.Array:
         return (state.game.current_player - state.opener) % self.seats.count

@@ -6,8 +6,10 @@ from typing import Any
 
 from jaxcade.envs.base import Environment
 from jaxcade.envs.multi import zoo
+from jaxcade.envs.multi.connectx import ConnectX
 from jaxcade.envs.multi.in_jax import JaxSeats, SeatedGames, seated_games
 from jaxcade.envs.multi.jaxmarl_games import JaxMARL
+from jaxcade.envs.multi.mapox_games import Mapox
 from jaxcade.envs.multi.pgx_games import Pgx
 from jaxcade.envs.multi.players import RandomPlayer
 from jaxcade.envs.multi.points import keeping_score
@@ -38,7 +40,13 @@ def for_loops(
 @functools.lru_cache(maxsize=8)
 def _shared_games(env: str, copies: int, options: Options, factored: bool) -> SeatedGames:
     kind, _, name = env.partition(":")
-    builders: dict[str, Any] = {"pgx": Pgx.named, "jaxmarl": JaxMARL.named, "multi": _own}
+    builders: dict[str, Any] = {
+        "pgx": Pgx.named,
+        "jaxmarl": JaxMARL.named,
+        "connectx": ConnectX.named,
+        "mapox": Mapox.named,
+        "multi": _own,
+    }
     return seated_games(
         options.builder(functools.partial(builders[kind], name), env, keeping_score)(), copies, factored
     )

@@ -40,4 +40,5 @@ class SeatEncoder:
 def outcome(turn: Turn, successor: Observation, observation: Observation) -> Step:
     """Builds the `Step` for a turn. All of a game's rows end together, and a seat that has left waits until then."""
     endings = turn.ended & turn.terminated, turn.ended & ~turn.terminated
-    return Step(observation, turn.reward, *endings, successor, turn.acting & False, turn.acting | True)
+    life_lost = turn.acting & False if turn.life_lost is None else turn.life_lost & ~turn.ended
+    return Step(observation, turn.reward, *endings, successor, life_lost, turn.acting | True)

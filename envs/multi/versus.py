@@ -21,6 +21,8 @@ class Versus(Environment):
     that ends before the learner's first turn is passed over.
     """
 
+    _draws, _ending = False, None
+
     def __init__(self, games: SeatedEnvironment, opponent: Any) -> None:
         assert games.spec.seats
         self._games, self._opponent, self._count = games, Seated(opponent), games.spec.seats.count
@@ -64,6 +66,7 @@ class Versus(Environment):
         actions[self._rows] = self._actions
         step = self._games.step_only(games, actions)
         ours, self._seen = Step(*map(self._ours, step)), step.observation
+        self._ending = self._games.render_ending() if self._draws and ours.ended[0] else self._ending
         self._moves_scores = self._games.final_scores(np.full(self._games.num_envs, np.nan))[self._rows]
         self._seats = (self._seats + ours.ended) % self._count
         return ours
@@ -82,7 +85,11 @@ class Versus(Environment):
         self._games.reseed(branch)
 
     def render(self) -> np.ndarray:
+        self._draws = True
         return self._games.render()
+
+    def render_ending(self) -> np.ndarray | None:
+        return self._ending
 
     def close(self) -> None:
         self._games.close()

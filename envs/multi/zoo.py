@@ -113,6 +113,8 @@ class ZooGame:
 
 
 class Zoo(SeatedEnvironment):
+    _ending: np.ndarray | None = None
+
     def __init__(
         self, build: Callable[..., Any], options: Options, copies: int, seed: int, id: str, factored: bool
     ) -> None:
@@ -169,6 +171,8 @@ class Zoo(SeatedEnvironment):
         seen = self.rows.observation(turn, has_acted)
         if keeper := self._keepers[index]:
             self._scores[index] = [keeper.scores[agent] for agent in game.env.possible_agents]
+        if turn.ended and not index and getattr(game.env, "render_mode", None) == "rgb_array":
+            self._ending = self.render()
         self._tables[index] = self._begin(game, None) if turn.ended else (seen, has_acted | turn.acting)
         return outcome(turn, seen, self._tables[index][0])
 
@@ -180,6 +184,9 @@ class Zoo(SeatedEnvironment):
         if getattr(env, "render_mode", None) == "rgb_array":
             return np.asarray(env.render())
         return picture_of(self._tables[0][0], self.spec.id)
+
+    def render_ending(self) -> np.ndarray | None:
+        return self._ending
 
     def close(self) -> None:
         for game in self._games:

@@ -2,19 +2,18 @@
 
 import logging
 import os
+import re
 import warnings
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import filelock
 from platformdirs import user_cache_path
 
 from jaxcade.networks.kernels.processor import processor_digest
 
 _MAX_BYTES = 500_000_000
 _WORTH_KEEPING_SECONDS = 0.02
-_LOCK_SECONDS = 2
 
 
 def keep_compiled_programs() -> None:
@@ -28,26 +27,23 @@ def keep_compiled_programs() -> None:
     with suppress(OSError):  # a read-only home costs only time
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # what is in it gets run
         os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
-        os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(_MAX_BYTES))
         os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", str(_WORTH_KEEPING_SECONDS))
         _report_trouble_once(folder)
-        _remove_unfinished_entries(folder)
+        trim(folder, _MAX_BYTES)
 
 
-def _remove_unfinished_entries(folder: Path) -> None:
-    """Removes the cache entries that have no access time.
+def trim(folder: Path, room: int) -> None:
+    """Removes the programs that were used least recently, until the others fit the room.
 
-    JAX writes an entry and then its time. After a kill between the two, it would fail to write any other.
+    JAX can do this too, but it then lists the whole folder for every program, which takes longer than compiling one.
     """
-    with filelock.FileLock(folder / ".lockfile", timeout=_LOCK_SECONDS):
-        names = set(os.listdir(folder))
-        for name in names:
-            if name.endswith("-cache") and f"{name.removesuffix('-cache')}-atime" not in names:
-                (folder / name).unlink()
+    for entry in sorted(os.scandir(folder), key=lambda entry: -entry.stat().st_atime):
+        if (room := room - entry.stat().st_size) < 0:
+            os.unlink(entry)
 
 
 def _report_trouble_once(folder: Path) -> None:
-    """Reduces JAX's warnings about the cache to one.
+    """Reduces JAX's warnings about the cache to one, and removes what it could not read, as a kill may tear an entry.
 
     JAX warns for each program that it cannot read or write there, and compiles it as usual.
     """
@@ -56,8 +52,11 @@ def _report_trouble_once(folder: Path) -> None:
     def show_briefly(message: Any, *place: Any, **options: Any) -> None:
         nonlocal has_warned
         if "persistent compilation cache" not in str(message):
-            show(message, *place, **options)
-        elif not has_warned:
+            return show(message, *place, **options)
+        if program := re.search(r"reading .* entry for '(\w+)'", str(message)):
+            for entry in folder.glob(f"{program[1]}-*"):
+                entry.unlink(missing_ok=True)
+        if not has_warned:
             has_warned, advice = True, "This costs only time; if it comes again, make room on the disk or delete"
             logging.getLogger(__name__).warning("%s. %s %s", message, advice, folder)
 

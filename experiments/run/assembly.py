@@ -48,6 +48,7 @@ _RULES = (
     "exact",
     "player",
     "in_order",
+    "replayed_only",
     "step_penalty",
     "reward_scale",
     "guidance",

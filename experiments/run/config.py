@@ -103,6 +103,7 @@ class RunSettings(Settings):
         "What tells those levels. Default: the learner's errors where it has values, and else outcomes.",
         choices=LEVEL_RANKINGS,
     )
+    replayed_only: bool = setting(False, "With level replay, learn nothing from the games that try out a new level.")
     player: str | None = setting(None, "The Unity player's executable, for animalai:PATH.")
     step_penalty: float = setting(0.0, "Taken from each reward that is learned from. Scores stay raw.", low=0)
     reward_scale: float = setting(1.0, "Multiplies each reward that is learned from. Scores stay raw.", low=1e-9)

@@ -87,6 +87,7 @@ def _unsaid_in_version_2(values: Saved) -> Saved:
         **where("epochs", "epsilon_steps", weight_averaging=0.0, action_gap=0.0, **_NO_HORIZON),
         **where("epochs", "value_weight", **_NO_HORIZON),
         **where("replay_capacity", "n_step", hindsight_goals=0),
+        **where("pool_size", action_values=False),
         **where("sigma", by_rank=True),
         **where("group_size", whole_games=False),
         **({"layout": "version-1"} if "dataset" in values and _is_foreign(values["dataset"]) else {}),

@@ -70,6 +70,7 @@ class HostLoop(Loop):
             raise
         note_statistics(self._own_learner, self.env)
         shaped = step._replace(reward=self.env.shaping(step.reward, self.env.info))
+        shaped = shaped._replace(valid=self.env.shaping.counts(step.valid, self.env.info))
         info = {key: self.env.info(key)[None] for key in self._info_keys} or None
         self._unlearned.append(Rollout.of_step(self._observation, self._first, actions, shaped)._replace(info=info))
         self.recent_infos.extend(self.env.final_infos.values())

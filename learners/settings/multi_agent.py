@@ -15,6 +15,14 @@ from jaxcade.seats import without_world
 _SOLVERS = "uniform", "nash", "win-rate"
 _MOST_NARROW_INPUTS = 64
 _HOST_RUN = RunSize(16, 1_000_000)
+_FOR_ONE_AGENT = (
+    "hold_steps",
+    "hold_fading_steps",
+    "hold_power",
+    "separate_value",
+    "weight_averaging",
+    *PPOSettings.OF_THE_MODEL,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,10 +31,7 @@ class IPPOSettings(PPOSettings, SeatSettings):
 
     FIXED: ClassVar = (*PPOSettings.FIXED, "separate_weights")
     PRESETS: ClassVar = {"fast": {}}
-    UNUSED: ClassVar = (
-        *("hold_steps", "hold_fading_steps", "hold_power", "separate_value", "weight_averaging"),
-        *PPOSettings.OF_THE_MODEL,
-    )
+    UNUSED: ClassVar = (*_FOR_ONE_AGENT, "action_values")
     OWN: ClassVar[dict[str, Any]] = {}
     """These values are what a learner changes in IPPO's `fast` preset."""
     RUN: ClassVar = RunSize(64, 20_000_000)
@@ -75,7 +80,8 @@ class MMDSettings(IPPOSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class LeagueSettings(IPPOSettings):
-    FIXED: ClassVar = (*IPPOSettings.FIXED, "pool_size", "measuring_share")
+    FIXED: ClassVar = (*IPPOSettings.FIXED, "pool_size", "measuring_share", "action_values")
+    UNUSED: ClassVar = _FOR_ONE_AGENT
 
     solver: str = setting(
         "win-rate",

@@ -12,7 +12,7 @@ _ADDED_IN: dict[int, Saved] = {
     3: {"outputs": "values"},
     6: {"head": None},
     7: {"bins": 0, "quantiles": 0},
-    8: {"scale_rewards": False, "separate_value": False},
+    8: {"scale_rewards": False, "separate_value": False, "action_values": False},
 }
 """These are the settings that each version brought, with the values that earlier networks had."""
 

@@ -92,6 +92,11 @@ class Layout:
         of_layers = self.layers * sum(map(math.prod, self.block_shapes.values()))
         return of_layers + self.width * (1 + self.vocabulary * (2 - self.is_tied))
 
+    def turns(self, positions: np.ndarray) -> np.ndarray:
+        """Returns the cosines and the sines by which the heads turn at some positions, as (2, tokens, 1, pairs)."""
+        angles = positions[:, None, None] * np.array(self.frequencies)
+        return np.array([np.cos(angles), np.sin(angles)], np.float32)
+
     def blank_adapters(self, key: Key, rank: int) -> Tree:
         """Returns adapters for all layers, stacked. Their second factors are zero, so they change nothing yet."""
         matrices = {name.rpartition(".")[2]: shape for name, shape in self.block_shapes.items() if len(shape) == 2}
@@ -125,14 +130,13 @@ class Block(nn.Module):
 
     layout: Layout
 
-    def before_attention(self, x: jax.Array, positions: Array) -> tuple[jax.Array, jax.Array]:
+    def before_attention(self, x: jax.Array, turns: Array) -> tuple[jax.Array, jax.Array]:
         """Returns each token's queries, (tokens, heads, width), and its keys and values, (tokens, 2, heads, width)."""
         x, shape = self._normed("input_layernorm", x), (len(x), -1, self.layout.head_width)
         queries, keys, values = (self._dense(f"{each}_proj", x).reshape(shape) for each in "qkv")
         if self.layout.normalizes_heads:
             queries, keys = self._normed("q_norm", queries), self._normed("k_norm", keys)
-        angles = positions[:, None, None] * np.float32(self.layout.frequencies)
-        return _turned(queries, angles), jnp.stack([_turned(keys, angles), values], 1)
+        return _turned(queries, turns), jnp.stack([_turned(keys, turns), values], 1)
 
     def after_attention(self, x: jax.Array, attended: jax.Array) -> jax.Array:
         x += self._dense("o_proj", attended)
@@ -162,10 +166,17 @@ class Paths(NamedTuple):
 
 def attention(queries: jax.Array, keys_and_values: jax.Array, paths: Paths) -> jax.Array:
     """Returns (tokens, heads * width), by causal attention along each token's own path."""
-    seen = keys_and_values[paths.seen]
-    is_visible = jnp.arange(seen.shape[1]) <= paths.positions[:, None, :, None]
-    attended = jax.nn.dot_product_attention(queries[paths.askers], seen[:, :, 0], seen[:, :, 1], mask=is_visible)
-    return attended.reshape(paths.askers.size, -1)[paths.places]
+    keys, values = jnp.unstack(rows_of(keys_and_values, paths.seen), axis=2)
+    shared_heads, width = keys.shape[2:]
+    queries = rows_of(queries, paths.askers).reshape(*paths.askers.shape, shared_heads, -1, width) / math.sqrt(width)
+    is_visible = jnp.arange(keys.shape[1]) <= paths.positions[:, None, :, None, None]
+    weights = jax.nn.softmax(jnp.where(is_visible, jnp.einsum("ptgqd,psgd->pgtqs", queries, keys), -1e30))
+    return rows_of(jnp.einsum("pgtqs,psgd->ptgqd", weights, values).reshape(paths.askers.size, -1), paths.places)
+
+
+def rows_of(table: jax.Array, rows: Array) -> jax.Array:
+    """Gathers rows as flat vectors and with no check of bounds, which makes the gradient far quicker on a CPU."""
+    return table.reshape(len(table), -1).at[rows].get(mode="promise_in_bounds").reshape(*rows.shape, *table.shape[1:])
 
 
 def rms_norm(x: jax.Array, epsilon: float) -> jax.Array:
@@ -177,7 +188,7 @@ def product(x: jax.Array, frozen: jax.Array) -> jax.Array:
     return jnp.matmul(x.astype(frozen.dtype), frozen, preferred_element_type=jnp.float32)
 
 
-def _turned(x: jax.Array, angles: jax.Array) -> jax.Array:
+def _turned(x: jax.Array, turns: Array) -> jax.Array:
     """Applies rotary positions, which pair each number in a head's first half with one in its second."""
-    (first, second), cosines, sines = jnp.split(x, 2, -1), jnp.cos(angles), jnp.sin(angles)
+    (first, second), (cosines, sines) = jnp.split(x, 2, -1), turns
     return jnp.concatenate([first * cosines - second * sines, second * cosines + first * sines], -1)

@@ -85,13 +85,14 @@ class Reader:
     def _pass(self, adapters: list[Tree], growth: Growth, remember: Callable, saves_memory: bool = False) -> jax.Array:
         """Takes new tokens through the model. `remember` adds a layer's new keys and values to its earlier ones."""
         self.tokens_computed += len(growth.tokens)
-        base, (tokens, positions, paths) = self.base, jax.device_put(growth)
+        base = self.base
+        turns, paths = jax.device_put((base.layout.turns(growth.positions), growth.paths))
 
         def layer(index: int, x: jax.Array, weights: Tree) -> jax.Array:
-            queries, new = _apply(base.layout, "before_attention", weights, x, positions)
+            queries, new = _apply(base.layout, "before_attention", weights, x, turns)
             return _apply(base.layout, "after_attention", weights, x, _attention(queries, remember(index, new), paths))
 
-        x = _rows(base.embedding, tokens)
+        x = _rows(base.embedding, growth.tokens)
         for index, (frozen, own) in enumerate(zip(base.layers, adapters, strict=True)):
             step = jax.checkpoint(layer, static_argnums=(0,)) if saves_memory else layer
             x = step(index, x, {"base": frozen, "params": own})
@@ -109,7 +110,8 @@ _attention = jax.jit(attention)
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _apply(layout: Layout, method: str, weights: Tree, *inputs: Array) -> Tree:
-    return Block(layout, parent=None).apply(weights, *inputs, method=method)
+    apply = functools.partial(Block(layout, parent=None).apply, method=method)
+    return jax.checkpoint(apply, policy=jax.checkpoint_policies.dots_saveable, prevent_cse=False)(weights, *inputs)
 
 
 @jax.jit

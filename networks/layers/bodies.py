@@ -65,11 +65,20 @@ def grid(x: jax.Array, conv: Layer) -> jax.Array:
     return _with_peaks(x)
 
 
+def board(x: jax.Array, conv: Layer) -> jax.Array:
+    """Applies a body for games of strategy, which is deep enough to relate a line of pieces to those around it."""
+    x = conv(32, 3, 1, "same", rectified=True)(x)
+    x = nn.relu(x + conv(32, 3, 1, "same")(conv(32, 3, 1, "same", rectified=True)(x)))
+    return _with_peaks(conv(16, 1, rectified=True)(x))
+
+
 def mlp(x: jax.Array, conv: Layer) -> jax.Array:
     return flatten(x)
 
 
-BODIES: dict[str, Any] = {body.__name__: body for body in (legacy, nature, fast, pooled, wide, impala, grid, mlp)}
+BODIES: dict[str, Any] = {
+    body.__name__: body for body in (legacy, nature, fast, pooled, wide, impala, grid, board, mlp)
+}
 BODIES |= {"linear": mlp, "fourier": mlp}
 FIRST_STRIDES = {"nature": 4, "fast": 4, "pooled": 4, "wide": 4}
 """These are the first strides of the bodies that may be given `Tiles`. The legacy body is told its own."""

@@ -7,9 +7,10 @@ import jax
 import jax.numpy as jnp
 
 from jaxcade.masks import without_mask
-from jaxcade.networks.layers.actor_critic import VectorActorCritic
+from jaxcade.networks.layers.actor_critic import VALUE, VectorActorCritic
 from jaxcade.networks.layers.memory import Cell
-from jaxcade.networks.layers.trunk import Seen
+from jaxcade.networks.layers.trunk import Seen, masked
+from jaxcade.networks.losses.equations import improved_logits
 from jaxcade.networks.types import Array, Tree
 from jaxcade.seats import SEAT, WORLD, without_world
 
@@ -20,11 +21,20 @@ class SeatActorCritic(VectorActorCritic):
     """This actor-critic plays the seats of a game. Its value sees any global state, and its policy never does."""
 
     separate_weights: bool = False
+    action_values: bool = False
 
-    @nn.compact
     def __call__(
         self, stacks: Tree, first: Array | None = None, cell: Cell = None
     ) -> tuple[jax.Array, jax.Array, Cell]:
+        outputs, values, cell = self.heads(stacks, first, cell)
+        if not self.action_values:
+            return outputs, values, cell
+        improved = masked(improved_logits(outputs, values), stacks)
+        return improved, (jax.nn.softmax(improved) * values).sum(-1), cell
+
+    @nn.compact
+    def heads(self, stacks: Tree, first: Array | None = None, cell: Cell = None) -> tuple[jax.Array, jax.Array, Cell]:
+        """Returns the policy's own outputs, the value of the state or else of each action, and the new cell."""
         if not self.separate_weights:
             return self._one(stacks, first, cell)
         seats = stacks[SEAT][:, -1]
@@ -41,7 +51,10 @@ class SeatActorCritic(VectorActorCritic):
         if (world := stacks.get(WORLD)) is not None:
             scaling = self._scaling(len(without_mask(stacks)) - 1, world)
             known = Seen(jnp.concatenate([seen.features, self._see(world, scaling)], 1), {})
-        return self._outputs(stacks, seen, known, first, cell)
+        if not self.action_values:
+            return self._outputs(stacks, seen, known, first, cell)
+        features, cell = self._remember(self._dense_layers(seen), first, cell)
+        return self._policy(features, stacks), self._output(self.num_actions, VALUE)(features), cell
 
     def _picked(self, count: int, picks: Array, *inputs: Tree) -> Tree:
         """Runs `count` sets of weights, and takes each row's results from one of them."""
@@ -56,9 +69,7 @@ class Mixture(SeatActorCritic):
     members: int = 1
 
     @nn.compact
-    def __call__(
-        self, stacks: Tree, first: Array | None = None, cell: Cell = None
-    ) -> tuple[jax.Array, jax.Array, Cell]:
+    def heads(self, stacks: Tree, first: Array | None = None, cell: Cell = None) -> tuple[jax.Array, jax.Array, Cell]:
         shares, rows = self.variable(MIXTURE, "shares", jnp.ones, self.members).value, len(stacks[SEAT])
         drawn = jnp.full(rows, shares.argmax())
         if self.has_rng("noise"):

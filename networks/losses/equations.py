@@ -57,6 +57,14 @@ def entropy(logits: Array) -> jax.Array:
     return -(jax.nn.softmax(logits) * jax.nn.log_softmax(logits)).sum(-1)
 
 
+def improved_logits(logits: Array, action_values: Array, anchor: float = 0.1, noise: float = 0.03) -> Array:
+    """Returns the logits of the policy that is best by some action values (KLENT; Ota and others, 2026).
+
+    That policy pays `anchor` for each nat by which it leaves the one of `logits`, and gains `noise` for each of entropy.
+    """
+    return (anchor * logits + action_values) / (anchor + noise)
+
+
 def masked_squared_error(values: jax.Array, truth: jax.Array, mask: jax.Array) -> jax.Array:
     """Returns the early legacy loss: the masked squared error, averaged over all cells, masked or not."""
     return (mask * (values - truth) ** 2).mean()

@@ -14,6 +14,7 @@ import imageio.v3 as imageio
 import numpy as np
 import pytest
 
+from jaxcade.experiments.commands.compilation_cache import trim
 from jaxcade.experiments.run.config import read_config
 from jaxcade.networks import CNN
 
@@ -299,7 +300,12 @@ def test_compiled_programs_are_kept_privately_and_damaged_ones_do_no_harm(tmp_pa
     assert folder.stat().st_mode & 0o077 == 0
     next(folder.glob("jit_q_step-*-cache")).write_bytes(b"torn")
     assert train("second") == weights
-    (unfinished,) = folder.glob("jit_q_step-*-atime")
-    unfinished.unlink()
-    assert train("third") == weights and unfinished.exists()
     assert next(folder.glob("jit_q_step-*-cache")).read_bytes() != b"torn"
+
+
+def test_a_full_cache_loses_the_programs_that_were_used_least_recently(tmp_path):
+    for used, name in enumerate("cab"):
+        (tmp_path / name).write_bytes(bytes(10))
+        os.utime(tmp_path / name, (used, 0))
+    trim(tmp_path, 25)
+    assert sorted(os.listdir(tmp_path)) == ["a", "b"]

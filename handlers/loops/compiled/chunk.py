@@ -78,7 +78,8 @@ class Chunk:
             games, step, ending = self.env.games.step(play.games, actions, values)
             reward = self.env.shaping(step.reward, ending.numbers.get)
             info = {name: ending.numbers[name] for name in self.info_keys} or None
-            played = Rollout(play.observation, play.first, actions, reward, *step[2:])._replace(info=info)
+            valid = self.env.shaping.counts(step.valid, ending.numbers.get)
+            played = Rollout(play.observation, play.first, actions, reward, *step[2:])._replace(info=info, valid=valid)
             lengths, observer = ending.length * step.ended, self.env.observer
             ending = ending._replace(trace=None, length=_marked(lengths, step, observer) if observer else lengths)
             play = Play(games, memory, step.observation, step.ended, None, holds)
