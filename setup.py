@@ -23,11 +23,16 @@ SUITES = {
     "craftax": ["craftax>=1.6.1"],
     "jaxued": ["jaxued>=0.0.1", GYMNAX],  # it would take an older gymnax, which fails to import
     "jumanji": ["jumanji>=1.1.2", "dm-tree>=0.1.10"],  # it imports dm-tree without asking for it
+    "mapox": ["mapox>=0.2"],
     "minigrid": ["minigrid>=3.3.0"],
     "mujoco": ["gymnasium[mujoco]", "mujoco>=3.17"],
+    "navix": ["navix>=0.7.4"],
     "playground": ["playground>=0.2", *MJX],
     "xminigrid": ["xminigrid>=0.9.3"],
 }
+# What Kinetix imports. It asks for an older JAX than ours, and so is installed apart, with --no-deps.
+KINETIX = [GYMNAX, "chex", "distrax", "grain", "hydra-core", "jaxgl", "numcodecs==0.13.1", "wandb", "zarr==2.18.3"]
+CONSOLES = {"gameboy": ["pyboy>=2.8.1"], "nes": ["cynes==0.1.2"]}
 GAMES = {"jaxmarl": ["jaxmarl>=0.2"], "pettingzoo": ["pettingzoo>=1.28", PLAY], "pgx": ["pgx>=2.6"]}
 TOOLING = {
     "export": ["jax2onnx>=0.20", "onnx>=1.24", "onnxruntime>=1.32"],
@@ -52,6 +57,7 @@ setup(
     package_data={
         "": ["*.pyi"],
         "jaxcade": ["py.typed"],
+        "jaxcade.envs.consoles": ["games/*.toml"],
         "jaxcade.envs.functional": ["*.txt"],
         "jaxcade.networks": ["pretrained/*"],
         "jaxcade.networks.kernels": ["*.h", "*.cc"],
@@ -97,17 +103,19 @@ setup(
             *JAXATARI,
             *ANIMALAI,
             ENVELOPE,
-            *chain(*GAMES.values(), *TOOLING.values()),
+            *chain(*CONSOLES.values(), *GAMES.values(), *TOOLING.values()),
         ],
         "docs": DOCS,
         "gymnax": [GYMNAX],
         "jaxatari": JAXATARI,
+        "kinetix": KINETIX,
         "play": [PLAY],
         "ray": [RAY],
         "robotics": ["gymnasium-robotics>=1.4.2", "mujoco>=3.11,<3.12"],  # its robots fail to load with MuJoCo 3.17
         "sb3": SB3,
         "suites": sorted({each for needed in SUITES.values() for each in needed}),
         **SUITES,
+        **CONSOLES,
         **GAMES,
         **TOOLING,
     },

@@ -87,9 +87,8 @@ def main() -> None:
         return tokens
 
     text = np.array([ours.base.tokens_of("The capital of France is Paris, and the capital of Italy is")])
-    print(
-        f"Largest difference of logits: {np.abs(ours.logits(text.tolist()) - peer.logits(text).detach().numpy()).max():.1e}"
-    )
+    differences = ours.logits(text.tolist()) - peer.logits(text).detach().numpy()
+    print(f"Largest difference of logits: {np.abs(differences).max():.1e}")
     jobs: dict[str, tuple[int, Callable]] = {
         "generating 16 x 16, after 8 of each prompt": (256, lambda each: each.generate(drawn(16, 8), 16)),
         "training on 8 x 64": (512, lambda each: each.train(drawn(8, 64))),

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from jaxcade.envs.base import Environment, copy_seeds
-from jaxcade.envs.ids import canonical, is_arena, is_atari, is_jax, is_multi, named, refuse_sticky
+from jaxcade.envs.ids import canonical, is_arena, is_atari, is_console, is_jax, is_multi, named, refuse_sticky
 from jaxcade.envs.observations.layouts import VERSION_1
 from jaxcade.envs.observations.spaces import Observer
 from jaxcade.envs.observations.text import without_text
@@ -53,9 +53,10 @@ def make(
     Args:
         env: An Atari game (`pong`, `ALE/Pong-v5`, a ROM's path, `ale-ram:pong`), `gym:ID`, `gym:MODULE:ID`,
             a Gymnasium environment or vector environment, a function that builds a Gymnasium environment,
-            `animalai:PATH`, or whatever `envs.functional.make` takes or gives, such as `arena:PATH`.
-            A game of several agents is `pgx:NAME`, `jaxmarl:NAME`, `pettingzoo:MODULE`, `multi:MODULE:NAME` or a
-            `MultiAgentEnv`, and has a row for each seat of each copy.
+            `gameboy:ROM`, `nes:ROM`, `animalai:PATH`, or whatever `envs.functional.make` takes or gives.
+            A game of several agents is `pgx:NAME`, `connectx:6x7x4`, `jaxmarl:NAME`, `mapox:NAME`,
+            `pettingzoo:MODULE`, `multi:MODULE:NAME` or a `MultiAgentEnv`.
+            It has a row for each seat of each copy.
         sticky: Atari's chance of repeating the last action on each frame; 0.25 unless the id says otherwise.
         protocol: All of Atari's or of Animal-AI's rules, such as those that some weights were trained under.
         render: Prepare for `render()`.
@@ -206,6 +207,12 @@ def _build(
     from jaxcade.envs.gym import environment as gym
 
     refuse_sticky(sticky, env)
+    if is_console(env):
+        from jaxcade.envs.consoles import Console
+
+        kind, _, rom = env.partition(":")
+        factory = own[0].builder(functools.partial(Console, rom, console=kind), env, gym.keeping_score)
+        return gym.from_factory(factory, num_envs, seed, env, processes)
     if exact:
         raise ValueError(f"exact is for Atari games; the games of {env} cannot be saved, so they restart on resuming")
     if is_arena(env):
@@ -218,7 +225,9 @@ def _build(
 
 
 def _can_be_copied_elsewhere(env: Any) -> bool:
-    return env.startswith("gym:") and not is_atari(env) if isinstance(env, str) else callable(env) and not is_jax(env)
+    if isinstance(env, str):
+        return is_console(env) or (env.startswith("gym:") and not is_atari(env))
+    return callable(env) and not is_jax(env)
 
 
 def _is_unity(env: Any) -> bool:

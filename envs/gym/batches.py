@@ -61,6 +61,7 @@ class Copies:
                 raise ValueError("the copies of this environment must all have the same spaces")
             self.may_learn = self._ask_all("may_learn")[0]
             self.can_judge = self._ask_all("can_judge")[0]
+            self.can_save = all(self._ask_all("can_save"))
             on_failure.pop_all()
 
     def judge(self) -> Any:
@@ -113,6 +114,13 @@ class Copies:
     def teach_wrappers(self, statistics: Statistics, frozen: bool) -> None:
         self._ask_all("teach_wrappers", statistics, frozen)
 
+    def get_states(self) -> list[Any]:
+        return self._ask_all("get_states")
+
+    def set_states(self, states: list[Any]) -> None:
+        self._ask("set_states", states)
+        self._answers()
+
     def render(self) -> Any:
         return self._banks[0].render()
 
@@ -137,7 +145,7 @@ class Copies:
 class Vector:
     """This adapter gives a user's vector environment the same interface in each autoreset mode."""
 
-    processes = 0
+    processes, can_save = 0, False
     _gone: dict[int, Any]
     """This holds the last `info` of each game that has restarted, while the last frames of those are read."""
 

@@ -20,6 +20,7 @@ from jaxcade.envs.cores import core_count
 from jaxcade.envs.gym.batches import Copies, Vector
 from jaxcade.envs.gym.goals import Goals, shows_goals
 from jaxcade.envs.gym.scores import keeping_score
+from jaxcade.envs.gym.tensors import TensorVectorEnv, speaks_tensors
 from jaxcade.envs.gym.workers import Factory, is_slow
 from jaxcade.envs.names import import_extra
 from jaxcade.envs.observations.own_spaces import OwnSpaces
@@ -183,6 +184,16 @@ class Gym(Environment):
     def close(self) -> None:
         self._games.close()
 
+    def get_state(self) -> dict[str, Any] | None:
+        if not (isinstance(self._games, Copies) and self._games.can_save) or self._next_seed is not None:
+            return None
+        return {"games": self._games.get_states(), "steps": self._steps}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        assert isinstance(self._games, Copies)
+        self._games.set_states(state["games"])
+        self._steps, self._next_seed, self._unplayed = state["steps"], None, None
+
     def _step(self) -> Step:
         played = self._games.receive(self._observe)
         checks.check_rewards(played.reward)
@@ -272,6 +283,7 @@ def from_factory(
 def from_object(env: Any, num_envs: int, seed: int, processes: int | None, options: Options, factored: bool) -> Gym:
     if options and not callable(env):
         raise ValueError("env_args and wrappers are for an id or a function, and this environment is built already")
+    env = TensorVectorEnv(env) if speaks_tensors(env) else env
     if isinstance(env, VectorEnv):
         if num_envs not in (1, env.num_envs):
             raise ValueError(f"num_envs is {num_envs}, but this vector environment has {env.num_envs} copies")

@@ -21,6 +21,7 @@ from jaxcade.envs.actions import actions_for
 from jaxcade.envs.checks import STEP_CONTRACT, BrokenEnvironment
 from jaxcade.envs.global_generators import seed_globals
 from jaxcade.envs.gym.goals import can_judge
+from jaxcade.envs.gym.saveable import Saveable
 from jaxcade.envs.gym.scores import innermost_statistics
 from jaxcade.envs.infos import entry, numbers_in, reported_episode
 from jaxcade.envs.meanings import names_given_by
@@ -95,6 +96,15 @@ class Bank:
 
     def infos(self) -> list[Any]:
         return self._of_step
+
+    def can_save(self) -> list[bool]:
+        return [isinstance(env, Saveable) for env in self.envs]
+
+    def get_states(self) -> list[Any]:
+        return [env.get_state() for env in self.envs]  # type: ignore[attr-defined]
+
+    def set_states(self, states: list[Any]) -> list[Any]:
+        return [env.set_state(state) for env, state in zip(self.envs, states, strict=True)]  # type: ignore[attr-defined]
 
     def can_judge(self) -> list[bool]:
         return [can_judge(self.envs[0])]
@@ -213,7 +223,7 @@ def time_limit(env: Any) -> int | None:
     """Returns an environment's time limit without reading `spec`, which copies it and warns of what it cannot copy."""
     while isinstance(env, gymnasium.Wrapper) and not isinstance(env, wrappers.TimeLimit):
         env = env.env
-    return getattr(env, "_max_episode_steps", None)
+    return env.time_limit if isinstance(env, Saveable) else getattr(env, "_max_episode_steps", None)
 
 
 def shared_time_limit(vector: Any) -> int | None:

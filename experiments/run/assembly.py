@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from jaxcade import envs
-from jaxcade.envs.ids import is_arena, is_atari, is_jax, is_multi
+from jaxcade.envs.ids import is_arena, is_atari, is_console, is_jax, is_multi
 from jaxcade.experiments import algorithms
 from jaxcade.experiments.commands import process
 from jaxcade.experiments.run import user_envs
@@ -165,7 +165,7 @@ def _evaluator(run: RunSettings, learner: Trainable, env: envs.Environment) -> E
 
 def _may_be_a_simulator(run: RunSettings) -> bool:
     """Returns whether evaluations would open a second copy of an environment that may allow only one."""
-    return not (run.eval_env or run.opponent or is_atari(run.given("env")) or is_jax(run.given("env")))
+    return not (run.eval_env or run.opponent or any(kind(run.given("env")) for kind in (is_atari, is_console, is_jax)))
 
 
 def _environment(run: RunSettings, loaded: Model | None) -> envs.Environment:
@@ -290,6 +290,9 @@ def _from_anywhere(env: str) -> str:
 
         kind, _, path = env.partition(":")
         return f"{kind}:{from_anywhere(path)}"
+    if is_console(env):
+        kind, _, rom = env.partition(":")
+        return f"{kind}:{Path(rom).expanduser().absolute()}"
     return str(Path(env).absolute()) if Path(env).suffix and os.path.isfile(env) else env
 
 

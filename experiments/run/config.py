@@ -12,13 +12,13 @@ from jaxcade.envs.ids import canonical
 from jaxcade.envs.options import Options
 from jaxcade.envs.registry import LEVEL_RANKINGS, MAX_ENVS
 from jaxcade.envs.spec import PHYSICS, TIME_RULES
+from jaxcade.envs.toml import read_toml
 from jaxcade.experiments import algorithms
 from jaxcade.experiments.commands.flags import typed
 from jaxcade.experiments.run import user_envs
 from jaxcade.experiments.run.folder import CONFIG, ORIGIN
 from jaxcade.experiments.run.migrations import upgraded
 from jaxcade.experiments.run.objects import agree, is_unnamed, recorded
-from jaxcade.experiments.run.toml import read_toml
 from jaxcade.networks.validation import Settings, setting, suggestion, too_new
 
 FORMAT_VERSION = 3

@@ -16,9 +16,9 @@ from typing import Any
 import tomli_w
 
 from jaxcade.envs.names import import_extra
+from jaxcade.envs.toml import read_toml
 from jaxcade.experiments.run.folder import BEST, CONFIG, CURVE, EPISODES, METRICS, TRACKER, WEIGHTS
 from jaxcade.experiments.run.log_rows import Row, read_metrics
-from jaxcade.experiments.run.toml import read_toml
 from jaxcade.networks.files.atomic import write_atomically
 
 CLOSING_SECONDS = 60

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from jaxcade.envs.options import Options
+from jaxcade.envs.toml import read_toml
 from jaxcade.experiments import algorithms
 from jaxcade.experiments.run.config import (
     LIMITS,
@@ -19,7 +20,6 @@ from jaxcade.experiments.run.config import (
     setting_name,
     split_settings,
 )
-from jaxcade.experiments.run.toml import read_toml
 from jaxcade.networks.validation import suggestion
 
 MAX_RUNS = 2_000

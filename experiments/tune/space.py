@@ -8,9 +8,9 @@ from typing import Any
 import scipy.special
 
 from jaxcade.envs.ids import is_jax
+from jaxcade.envs.toml import read_toml
 from jaxcade.experiments import algorithms
 from jaxcade.experiments.run.config import LIMITS, RunSettings, by_name, split_settings
-from jaxcade.experiments.run.toml import read_toml
 from jaxcade.learners.settings.ranges import Range
 
 _SCALES = "linear", "log", "logit"

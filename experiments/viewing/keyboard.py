@@ -17,7 +17,11 @@ _WORDS = {
     "LEFT": {"left", "a"},
     "RIGHT": {"right", "d"},
     "FIRE": {"space"},
+    "START": {"return"},
+    "SELECT": {"backspace"},
 }
+_BUTTONS = {"A": {"space", "x"}, "B": {"z"}}
+"""A console's actions join these to other words by a plus."""
 
 
 class Keyboard:
@@ -30,19 +34,31 @@ class Keyboard:
         self._held = held
 
     def prepare(self, spec: EnvSpec, num_envs: int) -> None:
-        self._actions = [set(re.findall("|".join(_WORDS), name)) for name in action_names(spec)]
+        self._actions = [_words_in(name.upper()) for name in action_names(spec)]
 
     def act(self, memory: Any, observation: Any, first: np.ndarray) -> tuple[np.ndarray, Any]:
         keys = self._held()
         if digits := [int(key) for key in keys if key.isdecimal() and int(key) < len(self._actions)]:
             return np.array([max(digits)]), memory
-        wanted = {word for word, names in _WORDS.items() if names & keys}
+        wanted = {word for word, names in (_WORDS | _BUTTONS).items() if names & keys}
         # As many of the keys as one action can do. Among equals the first wins, which is doing nothing.
         return np.array([np.argmax([len(words) if words <= wanted else -1 for words in self._actions])]), memory
 
 
+def _words_in(name: str) -> set[str]:
+    return {*re.findall("|".join(_WORDS), name), *_BUTTONS.keys() & name.split("+")}
+
+
 def instructions(spec: EnvSpec) -> str:
     names = action_names(spec)
-    if names[0] == "0":
+    if not (words := set().union(*(_words_in(name.upper()) for name in names))):
         return f"Hold a digit, up to {min(len(names) - 1, 9)}, for that action; none gives action 0."
-    return f"Arrows or WASD move{', space fires' * ('FIRE' in ''.join(names))}. The actions: {' '.join(names)}."
+    keys = {
+        "FIRE": "space fires",
+        "A": "X is A",
+        "B": "Z is B",
+        "START": "Enter is Start",
+        "SELECT": "Backspace is Select",
+    }
+    others = "".join(f", {keys[word]}" for word in keys if word in words)
+    return f"Arrows or WASD move{others}. The actions: {' '.join(names)}."

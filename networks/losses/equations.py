@@ -60,7 +60,7 @@ def entropy(logits: Array) -> jax.Array:
 def improved_logits(logits: Array, action_values: Array, anchor: float = 0.1, noise: float = 0.03) -> Array:
     """Returns the logits of the policy that is best by some action values (KLENT; Ota and others, 2026).
 
-    That policy pays `anchor` for each nat by which it leaves the one of `logits`, and gains `noise` for each of entropy.
+    That policy pays `anchor` for each nat by which it leaves that of `logits`, and gains `noise` for each of entropy.
     """
     return (anchor * logits + action_values) / (anchor + noise)
 

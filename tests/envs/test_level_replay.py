@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import jaxcade
 from jaxcade import envs
-from jaxcade.envs.functional import Info, JaxEnv
+from jaxcade.envs.functional import Info, JaxEnv, levels
 from jaxcade.envs.functional.levels import Advantages, LevelReplay, with_values
 from jaxcade.handlers import CompiledLoop, HostLoop, evaluate
 from jaxcade.learners import DQNLearner, EvolutionLearner, PolicyTester, PPOLearner
@@ -62,6 +62,28 @@ def test_it_returns_to_the_levels_that_are_not_mastered_and_still_finds_new_ones
     scores = [game.score for progress in loop.run(3_000) for game in progress.episodes]
     assert 0.38 < np.mean(np.array(scores[500:]) != 0) < 0.65
     assert [info["is_success"] for info in loop.recent_infos] == [score == 0 for score in scores[-20:]]
+
+
+class Coin(Lottery):
+    """A level in five is passed by one action in two, two are always passed, and two never."""
+
+    def step(self, state, action):
+        passes = jnp.where(state[0] < 0.2, action == 1, state[0] < 0.6)
+        return state, Info.of(state[1], state[0] < 0.2, True, numbers={"is_success": passes})
+
+
+def test_learnability_returns_to_the_levels_that_are_passed_half_of_the_time():
+    env = envs.make(Coin(), 16, level_replay="learnability")
+    env.reset()
+    assert np.mean([env.step(np.random.randint(2, size=16)).reward for _ in range(900)][600:]) > 0.4
+
+
+@pytest.mark.parametrize("loop", [CompiledLoop, HostLoop])
+def test_with_replayed_only_a_learner_gets_nothing_of_a_new_level(loop):
+    env = envs.make(Lottery(), 4, level_replay="outcomes", replayed_only=True)
+    learner = PPOLearner.for_env(env, network="linear", warmup_steps=5_000)
+    assert [*loop(env, learner).run(2_048)][-1].step == 2_048
+    assert 0.2 < learner.state.steps / 2_048 < levels._REPLAY_SHARE
 
 
 def test_a_learner_with_no_values_is_refused_errors_and_a_run_gives_it_outcomes(tmp_path):

@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 from jaxcade import envs
+from jaxcade.envs.functional import levels
+from jaxcade.envs.spec import Seats
 from jaxcade.handlers import CompiledLoop
 from jaxcade.learners import PPOLearner
 from jaxcade.masks import mask_of, without_mask
@@ -21,6 +23,9 @@ SUITES = {
     "xminigrid": ("xminigrid:MiniGrid-EmptyRandom-16x16", {"max_steps": LIMIT}),
     "craftax": ("craftax:Craftax-Classic-Symbolic-v1", {"max_timesteps": LIMIT}),
     "jaxued": ("jaxued:Maze", {"max_steps_in_episode": LIMIT}),
+    "navix": ("navix:Dynamic-Obstacles-16x16-v0", {"max_steps": LIMIT, "observation": "symbolic"}),
+    "kinetix": ("kinetix:s/random", {"max_timesteps": LIMIT}),
+    "mapox": ("mapox:find_return", {"length": LIMIT, "width": 10, "height": 10}),
     "minigrid": ("gym:MiniGrid-DoorKey-8x8-v0", {"max_steps": LIMIT}),
     "mujoco": ("gym:HalfCheetah-v5", {"max_episode_steps": LIMIT}),
 }
@@ -58,7 +63,7 @@ def test_a_time_limit_is_a_cut_with_its_true_last_observation_and_then_a_new_gam
     assert not np.array_equal(flat(next(play(make(package, seed=1), 1)).observation), flat(steps[0].observation))
 
 
-@pytest.mark.parametrize("package", list(SUITES)[:6])
+@pytest.mark.parametrize("package", list(SUITES)[:7])
 def test_it_trains_under_the_compiled_loop(package):
     env = make(package)
     learner = PPOLearner.for_env(env, network="linear", input_scaling="none", rollout_steps=LIMIT, epochs=1)
@@ -72,6 +77,14 @@ def test_it_trains_under_the_compiled_loop(package):
     [
         ("brax", "brax:inverted_pendulum", {"backend": "spring"}, lambda: np.ones((4, 1))),
         ("jumanji", None, {"time_limit": 99}, lambda: [0] * 4),
+        ("navix", "navix:Empty-5x5-v0", {"max_steps": 999}, lambda: np.random.randint(3, size=4)),
+        pytest.param(
+            "kinetix",
+            "kinetix:s/h0_weak_thrust",
+            {"max_timesteps": 99},
+            lambda: [163] * 4,
+            marks=pytest.mark.exhaustive,
+        ),
         ("jaxued", "jaxued:TrivialMaze", {"walls": 0}, lambda: np.random.randint(3, size=4)),
     ],
 )
@@ -90,6 +103,25 @@ def test_xland_needs_a_goal_and_then_pays_for_it():
     env = make("xminigrid", name, [str(refusal.value).split('"')[1]])
     env.reset()
     assert any(env.step(np.random.randint(3, size=4)).reward.any() for _ in range(500))
+
+
+def test_mapox_has_teams_categories_and_lives():
+    env = make("mapox", "mapox:prey", {"initial_fullness": 2, "width": 10, "height": 10})
+    assert env.spec.seats == Seats(5, is_cooperative=False) and (env.reset()["seen"].sum(-1) == 4).all()
+    steps = [env.step(np.zeros(20)) for _ in range(2)]
+    assert steps[1].life_lost.mean() > 0.5 and not steps[1].ended.any()
+
+
+def test_levels_are_replayed_as_jaxueds_sampler_would():
+    sampler = pytest.importorskip("jaxued.level_sampler").LevelSampler(
+        32, staleness_coeff=0.3, prioritization_params={"temperature": levels._TEMPERATURE}
+    )
+    for size in 2, 20, 32:
+        scores, ages = np.random.randint(9, size=32).astype("f"), np.random.permutation(32)  # with ties
+        ranking = levels.Errors.blank()._replace(sizes=scores)
+        ours = levels.Levels(None, np.arange(32) < size, ranking, 1 + ages, 0).replay_chances
+        theirs = sampler.level_weights({"scores": scores, "timestamps": 40 - ages, "size": size, "episode_count": 40})
+        np.testing.assert_allclose(ours, theirs, atol=1e-5)
 
 
 def test_a_missing_suite_names_its_extra(monkeypatch):

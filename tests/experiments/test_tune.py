@@ -4,6 +4,7 @@ import signal
 import time
 import tomllib
 from pathlib import Path
+from types import SimpleNamespace
 
 import jax
 import numpy as np
@@ -12,6 +13,7 @@ import pytest
 import jaxcade as package
 from jaxcade import envs
 from jaxcade.experiments.algorithms import ALGORITHMS, learner_class
+from jaxcade.experiments.tune.search import _score_of
 from jaxcade.experiments.tune.space import Space
 from jaxcade.handlers import HostLoop
 from jaxcade.handlers.process.stop_request import StopRequest
@@ -132,6 +134,14 @@ def test_a_trial_that_is_behind_the_others_is_stopped(tmp_path):
     trials.run(6, Scripted(), StopRequest())
     assert {each.number for each in trials.outcomes() if each.state != "complete"} == {4}
     assert trials.outcomes()[-1].state == "pruned"
+
+
+@pytest.mark.brief
+def test_a_final_run_without_a_score_is_refused_and_does_not_count_as_zero(tmp_path):
+    job = SimpleNamespace(folder=tmp_path / "defaults-seed-2000")
+    package.train("ppo", "gym:Acrobot-v1", steps=16, out=job.folder, hidden_units=4)
+    with pytest.raises(ValueError, match="defaults-seed-2000 ended no game"):
+        _score_of(job)
 
 
 SEARCH = "tune ppo gym:CartPole-v1 --steps 6000 --final-seeds 1 --ranges ranges.toml --out search --trials"

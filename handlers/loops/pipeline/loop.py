@@ -57,6 +57,8 @@ class PipelinedLoop(Loop):
         _check_pipelines(env, learner)
         if env.wants_values:
             raise UnsuitableLoop("the pipeline cannot rank levels by errors; rank them by outcomes")
+        if env.shaping.replayed_only:
+            raise UnsuitableLoop("the pipeline learns from every game; leave out replayed_only, or use another loop")
         if learner.info_keys:
             raise UnsuitableLoop(
                 f"{type(learner).__name__} has info_keys, which the pipeline cannot read; use the host loop"
