@@ -95,9 +95,12 @@ class Learner:
         if load is not None and (known := stored_environment(load)):
             env.read_like(spec := EnvSpec.from_json(known))
             env.take_statistics(spec)
-        for name in ("torso", "model") if load is not None else ():  # the preset depends on them
-            if (part := stored_architecture(load).get(name)) and name in cls.settings_class.declared():
-                changes = changes if name == "torso" and is_users(part) else {name: part} | changes
+        stored = {} if load is None else stored_architecture(load)
+        parts = {"torso": None if is_users(stored.get("torso")) else stored.get("torso"), "model": stored.get("model")}
+        # The preset depends on these.
+        changes = {
+            name: part for name, part in parts.items() if part and name in cls.settings_class.declared()
+        } | changes
         settings = cls.settings_class.preset(preset, env.spec, **changes)
         learner = cls._built(env.spec, load, np.random.RandomState(seed), settings)
         learner.algorithm  # noqa: B018 (a part that cannot be built is refused now)

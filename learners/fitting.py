@@ -117,6 +117,8 @@ def network_for(
     if outputs_for(kind._defaults) == VALUES:
         _require_indices(spec)
     if load is None:
+        if settings.network == "symbols" and any(len(part.shape) > 1 and part.dtype != "uint8" for part in spec.parts):
+            raise ValueError("the symbols network is for boards of bytes; use the grid network")
         stack = _stack_axes(spec, getattr(settings, "frame_stack", 1))
         shapes = spec.map_parts(lambda part: (None, *stack, *part.shape))
         cnn = kind.of_shape(shapes, actions, settings=settings, seed=seed, **options)

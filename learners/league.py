@@ -17,7 +17,7 @@ from jaxcade.handlers.algorithm import State
 from jaxcade.handlers.self_play.pool import LEARNER, Pool
 from jaxcade.learners.ippo import IPPO, IPPOLearner
 from jaxcade.learners.on_policy import LossBatch
-from jaxcade.learners.ppo import Objective, clipped_loss
+from jaxcade.learners.ppo import clipped_loss
 from jaxcade.learners.settings.multi_agent import LeagueSettings
 from jaxcade.networks.keys import fold_in
 from jaxcade.networks.losses.equations import chosen
@@ -25,7 +25,7 @@ from jaxcade.networks.members import by_member
 from jaxcade.networks.optimizer import TrainState, when
 from jaxcade.networks.policy import observe_with_cell
 from jaxcade.networks.schedules import ScheduledSettings
-from jaxcade.networks.types import Array, Key, Metrics, Network, Tree
+from jaxcade.networks.types import Array, Key, Metrics, Network, Part, Tree
 from jaxcade.seats import is_acting, is_first_turn
 from jaxcade.trees import select_rows
 
@@ -107,7 +107,7 @@ class LeagueLearner(IPPOLearner):
     algorithm_class = League
 
     @property
-    def _usual_objective(self) -> Objective:  # type: ignore[override]
+    def _usual_objective(self) -> Part:  # type: ignore[override]
         return improvement_loss if self.settings.action_values else clipped_loss
 
     def prepare(self, spec: EnvSpec, num_envs: int) -> Tree:

@@ -37,8 +37,8 @@ class Calibration(NamedTuple):
 
         Where running statistics decide the `inputs`, it only says when the warm-up is over.
         """
-        if INPUTS not in variables:
-            return self, variables
+        if INPUTS not in variables:  # nothing is centred, or there is only text
+            return self._replace(is_on=np.False_), variables
         ticks, lanes = jax.tree.leaves(frames)[0].shape[:2]
 
         def refit(_: object) -> tuple[Calibration, Tree]:

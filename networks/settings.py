@@ -30,7 +30,20 @@ class NetworkSettings(Settings):
     network: str | Part = setting(
         "legacy",
         "The body of the network, or MODULE:CLASS for a Flax module of your own that returns features.",
-        choices=("legacy", "nature", "fast", "pooled", "wide", "impala", "grid", "board", "mlp", "fourier", "linear"),
+        choices=(
+            "legacy",
+            "nature",
+            "fast",
+            "pooled",
+            "wide",
+            "impala",
+            "grid",
+            "board",
+            "symbols",
+            "mlp",
+            "fourier",
+            "linear",
+        ),
         or_object=True,
     )
     hidden_units: int = setting(256, "Width of the dense layers.", low=1, high=16_384)
@@ -187,7 +200,7 @@ class LanguageSettings(ActorCriticSettings):
     """These settings describe a pretrained language model as a policy, with a value."""
 
     OF_THE_MODEL: ClassVar = "model", "model_digest", "lora_rank", "context_tokens", "reply_tokens", "history"
-    ARCHITECTURE = ("input_scaling", "scale_rewards", *OF_THE_MODEL)
+    ARCHITECTURE: ClassVar[Any] = ("input_scaling", "scale_rewards", *OF_THE_MODEL)
 
     model: str | None = setting(
         None, "A pretrained language model to be the network: its name on Hugging Face, or its folder."

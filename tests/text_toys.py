@@ -82,7 +82,7 @@ class Echo(gymnasium.Env):
 
 
 class Order(gymnasium.Env):
-    """Two things lie in the corners of a board, and the instruction says which to take. Only the order of its words tells."""
+    """Two things lie on a board, and the instruction says which to take. Only the order of its words tells."""
 
     observation_space = spaces.Dict({"board": spaces.Box(0, 255, (3, 3), np.uint8), "mission": spaces.Text(30)})
     action_space = spaces.Discrete(2)

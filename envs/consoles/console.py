@@ -40,7 +40,7 @@ class Console(Saveable):
     ) -> None:
         rom = Path(rom).expanduser()
         contents = _read(rom)
-        self._rules = rules = Description.read(file := find(rom, game and str(game)))
+        self._rules = rules = Description.read(file := find(rom, str(game or "")))
         if console not in (None, rules.console):
             raise ValueError(f"{file} describes a game for {rules.console}:, and not for {console}:")
         saved = _read(Path(start).expanduser()) if (start := state or rules.state) else b""

@@ -70,7 +70,7 @@ class Description:
         )
 
 
-def find(rom: Path, game: str | None) -> Path:
+def find(rom: Path, game: str) -> Path:
     """Returns the description that `game` names, or else the one beside the ROM."""
     if game:
         return next((SHIPPED[name] for name in SHIPPED if squash(name) == squash(game)), Path(game).expanduser())

@@ -38,7 +38,7 @@ class Kinetix(Suite):
         if name.endswith("/random"):
             sizes = kinetix.static_env_params_from_size(name[0])
             rules = {"engine": PhysicsEngine(sizes), "env_params": params, "static_env_params": sizes}
-            new_level = functools.partial(kinetix.sample_kinetix_level, **rules, ued_params=kinetix.UEDParams())
+            new_level: Any = functools.partial(kinetix.sample_kinetix_level, **rules, ued_params=kinetix.UEDParams())
         else:
             levels, sizes = load_evaluation_levels([name])
             new_level = lambda key: jax.tree.map(lambda part: part[0], levels)  # noqa: E731
@@ -54,8 +54,8 @@ class Kinetix(Suite):
 
     def step(self, state: State, action: jax.Array) -> tuple[State, Info]:
         obs, world, reward, is_over, numbers = self.game.step_env(state[1], state[0], action, self.params)
-        seen: Any = jnp.nan_to_num(obs), jnp.nan_to_num(reward)  # it ends a game whose physics has blown up
-        info = Info.of(*seen, is_over, numbers={"is_success": numbers["GoalR"]})
+        obs, reward = jnp.nan_to_num(obs), jnp.nan_to_num(reward)  # it ends a game whose physics has blown up
+        info = Info.of(obs, reward, is_over, numbers={"is_success": numbers["GoalR"]})
         return (strongly_typed(world, state[0]), next_key(state[1])), info
 
     @property

@@ -85,7 +85,8 @@ class PooledInit(StatefulWrapper):
             batch = jax.lax.cond(has_ended.any(), pooled, lambda: starts(keys))
             return batch, jax.tree.map(lambda _: True, batch)
 
-        return self.begin(*start(self.env, raw(key), state.own), key)
+        inner, info = start(self.env, raw(key), state.own)
+        return self.begin(inner, info, key)
 
     def step(self, state: Nested, action: jax.Array) -> tuple[Nested, Info]:
         inner, info = self.env.step(state.inner, action)

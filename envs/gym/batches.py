@@ -42,6 +42,9 @@ class Played(NamedTuple):
 class Copies:
     """These copies of a game are stepped in this process, or shared among some others. The results are the same."""
 
+    name: str
+    time_limit: int | None
+    action_names: tuple[str, ...]
     _spare: Bank | None = None
 
     def __init__(self, factory: Factory, count: int, processes: int = 0, seed: int = 0) -> None:

@@ -25,7 +25,10 @@ class Mapox(MultiAgentEnv):
         mapox, name = import_extra("mapox", "mapox"), closest(name, _GAMES, "Mapox game")
         config = getattr(mapox, f"{name.title().replace('_', '')}Config")(**arguments)
         # It would report its limit as a true ending, so its own lies beyond ours.
-        return cls(mapox.EnvironmentFactory().create_env(config, length + 2)[0], length)
+        game = mapox.EnvironmentFactory().create_env(config, length + 2)[0]
+        if arguments:  # its maps take only some sizes, and that should show as a fault of the arguments
+            jax.eval_shape(game.reset, np.zeros(2, np.uint32))
+        return cls(game, length)
 
     @property
     def seats(self) -> Seats:

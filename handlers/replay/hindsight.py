@@ -17,11 +17,6 @@ from jaxcade.handlers.rollout import Rollout
 from jaxcade.networks.types import Tree
 
 _RECENT_GAMES = 64
-_RECENT_GAMES = 64
-_RECENT_GAMES = 64
-_RECENT_GAMES = 64
-_RECENT_GAMES = 64
-_RECENT_GAMES = 64
 _MISFITS_BEFORE_A_WARNING = 3
 """Rounding alone may put a rare step on the other side of a goal's threshold."""
 _MISFIT = (
@@ -40,61 +35,6 @@ class _Game(NamedTuple):
     """These are what each step would have paid with its own result as the goal."""
     ends_anyway: Tree
     """This marks an ending that has nothing to do with the goal."""
-
-
-class _Game(NamedTuple):
-    """A game is a rollout of one environment with the axis of time alone, and what relabelling needs to know of it."""
-
-    steps: Rollout
-    infos: Sequence[Any]
-    achieved: np.ndarray
-    best_rewards: np.ndarray
-    """These are what each step would have paid with its own result as the goal."""
-    ends_anyway: np.ndarray
-
-
-class _Game(NamedTuple):
-    """A game is a rollout of one environment with the axis of time alone, and what relabelling needs to know of it."""
-
-    steps: Rollout
-    infos: Sequence[Any]
-    achieved: np.ndarray
-    best_rewards: np.ndarray
-    """These are what each step would have paid with its own result as the goal."""
-    ends_anyway: np.ndarray
-
-
-class _Game(NamedTuple):
-    """A game is a rollout of one environment with the axis of time alone, and what relabelling needs to know of it."""
-
-    steps: Rollout
-    infos: Sequence[Any]
-    achieved: np.ndarray
-    best_rewards: np.ndarray
-    """These are what each step would have paid with its own result as the goal."""
-    ends_anyway: np.ndarray
-
-
-class _Game(NamedTuple):
-    """A game is a rollout of one environment with the axis of time alone, and what relabelling needs to know of it."""
-
-    steps: Rollout
-    infos: Sequence[Any]
-    achieved: np.ndarray
-    best_rewards: np.ndarray
-    """These are what each step would have paid with its own result as the goal."""
-    ends_anyway: np.ndarray
-
-
-class _Game(NamedTuple):
-    """A game is a rollout of one environment with the axis of time alone, and what relabelling needs to know of it."""
-
-    steps: Rollout
-    infos: Sequence[Any]
-    achieved: np.ndarray
-    best_rewards: np.ndarray
-    """These are what each step would have paid with its own result as the goal."""
-    ends_anyway: np.ndarray
 
 
 class Hindsight:

@@ -31,7 +31,7 @@ class IPPOSettings(PPOSettings, SeatSettings):
 
     FIXED: ClassVar = (*PPOSettings.FIXED, "separate_weights")
     PRESETS: ClassVar = {"fast": {}}
-    UNUSED: ClassVar = (*_FOR_ONE_AGENT, "action_values")
+    UNUSED: ClassVar[tuple[str, ...]] = (*_FOR_ONE_AGENT, "action_values")
     OWN: ClassVar[dict[str, Any]] = {}
     """These values are what a learner changes in IPPO's `fast` preset."""
     RUN: ClassVar = RunSize(64, 20_000_000)

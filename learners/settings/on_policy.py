@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from jaxcade.envs.spec import EnvSpec
 from jaxcade.learners.settings.dqn import DQNSettings
 from jaxcade.learners.settings.presets import (
+    MOST_BOARD_CELLS,
     LearnerSettings,
     RunSize,
     check_holds,
@@ -20,13 +21,12 @@ from jaxcade.networks.validation import redeclared, setting
 
 MAX_ROLLOUT_STEPS = 4096
 _TORSO_ROLLOUT_STEPS = 64
-_MOST_BOARD_CELLS = 1_024
-"""Up to this size dense layers learn a board in fewer seconds than convolutions do."""
 _CHEAP_STEPS = {"network": "mlp", "hidden_units": 128, "batch_size": 256, "learning_rate": 1e-3}
 _SHARED: dict[str, dict[str, Any]] = {
     "frames": {"annealing_steps": 1_500_000},
     "objects": _CHEAP_STEPS | {"frame_stack": 2, "warmup_steps": 20_000, "annealing_steps": 10_000_000},
     "board": _CHEAP_STEPS | {"annealing_steps": 5_000_000},
+    "symbols": {"hidden_units": 128, "batch_size": 256, "learning_rate": 2e-3, "annealing_steps": 2_000_000},
     "vector": {"hidden_units": 64, "batch_size": 128, "learning_rate": 2e-3, "annealing_steps": 500_000},
     "control": {"hidden_units": 128, "batch_size": 256, "learning_rate": 7e-4, "annealing_steps": 1_000_000},
     "arena": {"hidden_units": 128, "warmup_steps": 4_000, "annealing_steps": 4_500_000},
@@ -105,8 +105,9 @@ class RolloutSettings(LearnerSettings, ModernSettings):
             kind = "objects" if environment.atari.screen == "objects" else "frames"
         elif environment:
             network, cells = fitting_network(environment), sum(math.prod(part.shape) for part in environment.parts)
-            kind = "vector" if network == "mlp" else "board" if cells <= _MOST_BOARD_CELLS else "frames"
+            kind = "vector" if network == "mlp" else "board" if cells <= MOST_BOARD_CELLS else "frames"
             fitted = {"network": network, "frame_stack": fitting_stack(environment), "clip_rewards": False}
+            kind = "symbols" if network == "symbols" else kind
             kind = "control" if kind == "vector" and environment.controls else kind
             if environment.arena:
                 kind, fitted["discount"] = "arena", round(_ARENA_DISCOUNT**environment.arena.action_repeat, 3)
@@ -201,6 +202,14 @@ class PPOSettings(RolloutSettings, LanguageSettings):
             "gae_lambda": 0.8,
         },
         "board": {"entropy_bonus": 0.1},  # with less it settles on the first fair route through a fixed game
+        # It is the value that first learns what a text refers to, and a near horizon makes that plain.
+        "symbols": {
+            "value_weight": 10,
+            "gae_lambda": 0.7,
+            "entropy_bonus": 0.03,
+            "first_discount": 0.9,
+            "horizon_steps": 1_000_000,
+        },
         "vector": _PPO_ON_VECTORS
         | {"separate_value": True, "gae_lambda": 0.85, "entropy_bonus": 0.02, "hold_power": 0.5},
         "control": _PPO_ON_VECTORS | {"rollout_steps": 128, "epochs": 5, "gae_lambda": 0.92},

@@ -15,9 +15,11 @@ from jaxcade.networks.settings import CNNSettings
 from jaxcade.networks.types import Hyperparameters, Numeric
 from jaxcade.networks.validation import Settings, progress, suggestion
 from jaxcade.networks.validation import setting as setting
-from jaxcade.texts import numbers_in
+from jaxcade.texts import numbers_in, texts_in
 
 FOR_ANY_ACTIONS = "ppo, pupo, grpo, a3c, evolve, bc and iql"
+MOST_BOARD_CELLS = 1_024
+"""Up to this size a picture is a board, which dense layers learn in fewer seconds than convolutions do."""
 _SMALLEST_FAST_SIDE = 48
 _FINAL_RATE_SHARE = 0.1
 _PRESETS_SCHEDULES = {
@@ -174,8 +176,11 @@ def check_holds(settings: Any) -> None:
 
 
 def fitting_network(spec: EnvSpec) -> str:
-    images = [part.shape for part in spec.parts if len(part.shape) > 1]
-    return "fast" if any(min(shape[:2]) >= _SMALLEST_FAST_SIDE for shape in images) else "grid" if images else "mlp"
+    if not (images := [part for part in spec.parts if len(part.shape) > 1]):
+        return "mlp"
+    if texts_in(spec.observation) and all(part.dtype == "uint8" and part.size <= MOST_BOARD_CELLS for part in images):
+        return "symbols"  # a text names things, so the network must tell the things on a board apart
+    return "fast" if any(min(part.shape[:2]) >= _SMALLEST_FAST_SIDE for part in images) else "grid"
 
 
 def fitting_stack(spec: EnvSpec) -> int:

@@ -53,7 +53,7 @@ class BaseModel:
         folder = _folder(name, _CONFIG, _TOKENIZER, _WEIGHTS)
         files = sorted(folder.glob(_WEIGHTS))
         try:
-            tokenizer = tokenizers.Tokenizer.from_file(str(folder / _TOKENIZER))
+            tokenizer: Any = tokenizers.Tokenizer.from_file(str(folder / _TOKENIZER))
             weights = _arranged(_tensors(files, dtype), layout)
         except Exception as error:  # both readers raise plain ones
             raise ValueError(f"cannot read the model {name}: {error}") from error
@@ -157,5 +157,5 @@ def _digest(files: list[Path]) -> str:
     digest = xxhash.xxh3_128()
     for path in files:
         with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, xxhash.xxh3_128).digest())  # type: ignore[arg-type]
+            digest.update(hashlib.file_digest(file, xxhash.xxh3_128).digest())
     return digest.hexdigest()

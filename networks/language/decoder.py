@@ -144,7 +144,7 @@ class Block(nn.Module):
         return x + self._dense("down_proj", nn.silu(self._dense("gate_proj", normed)) * self._dense("up_proj", normed))
 
     def _dense(self, name: str, x: jax.Array) -> jax.Array:
-        adapter = self.get_variable("params", name)
+        adapter: Tree = self.get_variable("params", name)
         return product(x, self.get_variable("base", name)) + _ADAPTER_GAIN * (x @ adapter["down"]) @ adapter["up"]
 
     def _normed(self, name: str, x: jax.Array) -> jax.Array:
@@ -183,7 +183,7 @@ def rms_norm(x: jax.Array, epsilon: float) -> jax.Array:
     return x * jax.lax.rsqrt((x**2).mean(-1, keepdims=True) + epsilon)
 
 
-def product(x: jax.Array, frozen: jax.Array) -> jax.Array:
+def product(x: jax.Array, frozen: Array) -> jax.Array:
     """Multiplies in the type of the frozen matrix, and sums in float32."""
     return jnp.matmul(x.astype(frozen.dtype), frozen, preferred_element_type=jnp.float32)
 

@@ -79,7 +79,7 @@ _replies = functools.lru_cache(maxsize=4)(Replies)
 class LanguageModel(PlainModel):
     kind, _defaults, _blueprint_class = "language", LanguageSettings(), LanguageBlueprint
 
-    @property  # type: ignore[override]
+    @property
     def environment(self) -> dict[str, Any] | None:
         return self._environment
 

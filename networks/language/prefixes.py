@@ -62,7 +62,9 @@ def _growth(start: int, tokens: list[int], branches: list[tuple[list[int], int]]
             range(first, len(path)),
             index * width + np.arange(len(rows)),
         )
-    return Growth(np.resize(np.int32(tokens), len(paths.places)), paths.positions.ravel()[paths.places], paths)
+    return Growth(
+        np.resize(np.array(tokens, np.int32), len(paths.places)), paths.positions.ravel()[paths.places], paths
+    )
 
 
 def padded(count: int) -> int:

@@ -43,7 +43,7 @@ class Reader:
         with jax.disable_jit(False):
             is_training = any(isinstance(each, jax.core.Tracer) for each in jax.tree.leaves(adapters))
             hidden, ends = (self._afresh if is_training else self._cached)(adapters, sequences)
-            return _rows(hidden, np.resize(np.int32(ends), padded(len(ends))))
+            return _rows(hidden, np.resize(np.array(ends, np.int32), padded(len(ends))))
 
     def _afresh(self, adapters: Tree, sequences: Sequences) -> tuple[jax.Array, list[int]]:
         ends, growth = PrefixTree().add(sequences)

@@ -49,8 +49,8 @@ class Replies:
         if not (lengths == 1).any(1).all():
             raise ValueError(f"the model {base.name} has no token for any of the characters {form.characters[:40]!r}")
         self._tokens = np.flatnonzero((lengths < _NEVER).any(0) | is_end)
-        kept = jax.device_put((base.output[self._tokens], lengths[:, self._tokens], is_end[self._tokens]))
-        self._rules = _Rules(*kept, form.min_length, form.max_length)
+        limits = form.min_length, form.max_length
+        self._rules = _Rules(base.output[self._tokens], lengths[:, self._tokens], is_end[self._tokens], *limits)
 
     def write(self, read: Read, games: list[Turns], key: Key | None) -> list[Turns]:
         """Returns the games with a reply each. Without a key, each token is the likeliest."""
@@ -76,7 +76,7 @@ class Replies:
         slots = np.full((len(games), self.longest), len(hidden), np.int32)
         slots[tuple(np.array(places, int).reshape(-1, 2).T)] = range(len(places))
         codes = texts.encode([self._text(game.answer) for game in games], self._form.max_length)
-        columns = (np.resize(np.int32(each), len(hidden)) for each in (written, picks))
+        columns = (np.resize(np.array(each, np.int32), len(hidden)) for each in (written, picks))
         with jax.disable_jit(False):
             return _outputs(hidden, self._rules, *columns, slots, codes, len(places) + np.arange(len(games)))
 
@@ -91,7 +91,7 @@ class Replies:
 def _logits(hidden: jax.Array, rules: _Rules, written: Array) -> jax.Array:
     """Returns the logits of the tokens that may follow so many `written` characters."""
     written = written[:, None]
-    fits = written + jnp.where(written == 0, *rules.lengths) <= rules.max_length
+    fits = written + jnp.where(written == 0, rules.lengths[0], rules.lengths[1]) <= rules.max_length
     is_allowed = jnp.where(rules.is_end, written >= rules.min_length, fits)
     return jnp.where(is_allowed, product(hidden, rules.outputs.T), FORBIDDEN)
 

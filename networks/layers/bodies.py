@@ -9,6 +9,7 @@ import jax.numpy as jnp
 
 from jaxcade.networks.layers.convolution import Conv
 
+_BOARD_FEATURES = 16
 Layer = Callable[..., Conv]
 """A layer is `Conv` with the chosen initialisers filled in."""
 
@@ -29,7 +30,7 @@ def fast(x: jax.Array, conv: Layer) -> jax.Array:
     """Applies three small convolutions, which take a sixth of the Nature network's arithmetic."""
     for features, size, stride in (16, 4, 4), (32, 3, 2), (32, 4, 2):
         x = conv(features, size, stride, "cover", rectified=True)(x)
-    return _with_peaks(x)
+    return with_peaks(x)
 
 
 def pooled(x: jax.Array, conv: Layer, width: int = 16) -> jax.Array:
@@ -40,7 +41,7 @@ def pooled(x: jax.Array, conv: Layer, width: int = 16) -> jax.Array:
     for features, size, stride in (width, 4, 4), (2 * width, 3, 2), (2 * width, 3, 1):
         x = conv(features, size, stride, "cover", rectified=True)(x)
     x = _max_pool(x)
-    return _with_peaks(nn.relu(x + conv(2 * width, 3, 1, "same")(x)))
+    return with_peaks(nn.relu(x + conv(2 * width, 3, 1, "same")(x)))
 
 
 def wide(x: jax.Array, conv: Layer) -> jax.Array:
@@ -62,14 +63,28 @@ def grid(x: jax.Array, conv: Layer) -> jax.Array:
     x = conv(16, 3, 1, "same", rectified=True)(x)
     while x.shape[1] * x.shape[2] > 100:
         x = conv(32, 3, 2, "same", rectified=True)(x)
-    return _with_peaks(x)
+    return with_peaks(x)
 
 
 def board(x: jax.Array, conv: Layer) -> jax.Array:
-    """Applies a body for games of strategy, which is deep enough to relate a line of pieces to those around it."""
-    x = conv(32, 3, 1, "same", rectified=True)(x)
-    x = nn.relu(x + conv(32, 3, 1, "same")(conv(32, 3, 1, "same", rectified=True)(x)))
-    return _with_peaks(conv(16, 1, rectified=True)(x))
+    """Applies a body for games of strategy, in which each cell sees three others in every direction."""
+    x = jnp.concatenate([x, jnp.ones_like(x[..., :1])], -1)  # or the edge would look like empty cells
+    x = conv(32, 5, 1, "same", rectified=True)(x)
+    x = nn.relu(x + conv(32, 3, 1, "same")(x))
+    return with_peaks(conv(_BOARD_FEATURES, 1, rectified=True)(x))
+
+
+def places_of(features: jax.Array, height: int, width: int, num_actions: int) -> jax.Array | None:
+    """Returns the features of `board` for the place of each action, if there is one for each column or each cell.
+
+    One more action than cells is taken for a pass, which has no place.
+    """
+    cells = features[:, _BOARD_FEATURES:].reshape(-1, height, width, _BOARD_FEATURES)
+    if num_actions == width:
+        return cells.sum(1)
+    if (passes := num_actions - height * width) in (0, 1):
+        return jnp.pad(cells.reshape(len(cells), height * width, -1), [(0, 0), (0, passes), (0, 0)])
+    return None
 
 
 def mlp(x: jax.Array, conv: Layer) -> jax.Array:
@@ -99,6 +114,6 @@ def _max_pool(x: jax.Array) -> jax.Array:
     return x.reshape(batch, height // 2, width // 2, channels)
 
 
-def _with_peaks(x: jax.Array) -> jax.Array:
+def with_peaks(x: jax.Array) -> jax.Array:
     """Returns each filter's strongest response, which says what is on the screen wherever it is, and then its map."""
     return jnp.concatenate([x.max((1, 2)), flatten(x)], -1)

@@ -51,10 +51,17 @@ class SeatActorCritic(VectorActorCritic):
         if (world := stacks.get(WORLD)) is not None:
             scaling = self._scaling(len(without_mask(stacks)) - 1, world)
             known = Seen(jnp.concatenate([seen.features, self._see(world, scaling)], 1), {})
-        if not self.action_values:
-            return self._outputs(stacks, seen, known, first, cell)
-        features, cell = self._remember(self._dense_layers(seen), first, cell)
-        return self._policy(features, stacks), self._output(self.num_actions, VALUE)(features), cell
+        if self.action_values:
+            features, cell = self._remember(self._dense_layers(seen), first, cell)
+            logits, values = self._policy(features, stacks), self._output(self.num_actions, VALUE)(features)
+            values += self._output(1, "state_value")(features) + self._local(seen, "local_value")
+        else:
+            logits, values, cell = self._outputs(stacks, seen, known, first, cell)
+        return logits + self._local(seen, "local_policy"), values, cell
+
+    def _local(self, seen: Seen, name: str) -> jax.Array | float:
+        """Judges each action by what is at its place, so that a pattern which is learned in one serves in all."""
+        return 0.0 if seen.places is None else self._output(1, name)(seen.places)[..., 0]
 
     def _picked(self, count: int, picks: Array, *inputs: Tree) -> Tree:
         """Runs `count` sets of weights, and takes each row's results from one of them."""

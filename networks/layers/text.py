@@ -49,15 +49,19 @@ class TextEncoder(nn.Module):
         return nn.LayerNorm()(counts @ table).reshape(len(stacks), -1)
 
 
-def steered(conv: Callable[..., nn.Module], told: jax.Array) -> Callable[..., Callable]:
-    """Returns a maker of convolutions whose maps a text scales and shifts (FiLM; Perez and others, 2018)."""
+def steer(maps: jax.Array, told: jax.Array) -> jax.Array:
+    """Scales and shifts maps by the features of a text (FiLM; Perez and others, 2018). Call it in a compact method."""
+    steering = nn.Dense(2 * maps.shape[-1], kernel_init=nn.initializers.variance_scaling(0.5, "fan_in", "normal"))
+    gain, shift = jnp.split(steering(told)[:, None, None].astype(maps.dtype), 2, -1)
+    return maps * (1 + gain) + shift
 
-    def layer(features: int, *shape: Any, rectified: bool = False, **options: Any) -> Callable:
+
+def steered(conv: Callable[..., nn.Module], told: jax.Array) -> Callable[..., Callable]:
+    """Returns a maker of convolutions whose maps a text steers."""
+
+    def layer(*shape: Any, rectified: bool = False, **options: Any) -> Callable:
         def convolve(images: Any) -> jax.Array:
-            maps = conv(features, *shape, **options)(images)
-            steering = nn.Dense(2 * features, kernel_init=nn.initializers.variance_scaling(0.1, "fan_in", "normal"))
-            gain, shift = jnp.split(steering(told)[:, None, None].astype(maps.dtype), 2, -1)
-            maps = maps * (1 + gain) + shift
+            maps = steer(conv(*shape, **options)(images), told)
             return nn.relu(maps) if rectified else maps
 
         return convolve

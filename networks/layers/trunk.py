@@ -13,11 +13,12 @@ from jaxcade.masks import FORBIDDEN, mask_of
 from jaxcade.networks.kernels import matmul
 from jaxcade.networks.kernels.library import has_kernels
 from jaxcade.networks.layers.backend import on_cpu
-from jaxcade.networks.layers.bodies import BODIES, DENSE_LAYERS, FIRST_STRIDES, flatten
+from jaxcade.networks.layers.bodies import BODIES, DENSE_LAYERS, FIRST_STRIDES, flatten, places_of
 from jaxcade.networks.layers.convolution import Conv
 from jaxcade.networks.layers.memory import Cell, Memory
 from jaxcade.networks.layers.precision import convolution_dtype, products_in
 from jaxcade.networks.layers.scaling import Scaling
+from jaxcade.networks.layers.symbols import symbols
 from jaxcade.networks.layers.text import TextEncoder, steered
 from jaxcade.networks.layers.tiles import TILE, Tiles, can_tile, tiles_of
 from jaxcade.networks.types import Array, Part, Tree
@@ -39,6 +40,8 @@ class Seen(NamedTuple):
     features: jax.Array
     first_layer: dict[str, Any]
     """These options are for the first dense layer, which takes the features."""
+    places: jax.Array | None = None
+    """These are the features at each action's place on a board, as (B, actions, features), if actions have places."""
 
 
 class Trunk(nn.Module):
@@ -124,7 +127,15 @@ class Trunk(nn.Module):
             mode = {name: value == self.has_rng("dropout") for name, value in _IN_TRAINING.items() if name in takes}
             return Seen(flatten(self.network(own, **mode)), {})
         told = jnp.concatenate(list(read.values()), -1) if read else None
-        features = jnp.concatenate([*map(functools.partial(self._see, told=told), parts, scalings), *read.values()], -1)
+        of_parts = list(map(functools.partial(self._see, told=told), parts, scalings))
+        features = jnp.concatenate([*of_parts, *read.values()], -1)
+        if self.network == "board" and not self.controls:
+            boards = (
+                places_of(own, x.shape[2], x.shape[3], self.num_actions)
+                for x, own in zip(parts, of_parts, strict=True)
+                if x.ndim > 3
+            )
+            return Seen(features, {}, next(boards, None))
         is_board = (
             not (self.convolves or read) and len(parts) == 1 and parts[0].ndim > 3 and scalings[0].mean is not None
         )
@@ -151,6 +162,8 @@ class Trunk(nn.Module):
         """Returns the features of one part of an observation. Any features of a text, `told`, steer its filters."""
         if stacks.ndim == 3:
             return _with_waves(scaled(stacks)) if self.network == "fourier" else flatten(scaled(stacks))
+        if self.network == "symbols":
+            return symbols(_merge_stack(stacks), told)
         options = (self.strides, self.untied_bias) if self.network == "legacy" else ()
         stride = self.strides[0] if self.network == "legacy" else FIRST_STRIDES.get(self.network)
         dtype = convolution_dtype(self.precision)
@@ -161,7 +174,7 @@ class Trunk(nn.Module):
             images = Tiles(scaled(stacks, tiles_of).astype(dtype), stacks.shape[1])
         else:
             images = _merge_stack(scaled(stacks)).astype(dtype)
-        conv = functools.partial(Conv, **_INITIALIZERS[self.initializer])
+        conv: Any = functools.partial(Conv, **_INITIALIZERS[self.initializer])
         conv = conv if told is None else steered(conv, told)
         return BODIES[self.network](images, conv, *options).astype(jnp.float32)
 

@@ -120,17 +120,17 @@ class Written:
 
     size: int
 
-    def sample(self, outputs: Array, key: Key) -> Array:
+    def sample(self, outputs: Array, key: Key) -> jax.Array:
         return self.mode(outputs)
 
-    def mode(self, outputs: Array) -> Array:
-        return outputs[:, : self.size]
+    def mode(self, outputs: Array) -> jax.Array:
+        return jnp.asarray(outputs[:, : self.size])
 
-    def log_prob(self, outputs: Array, actions: Array) -> Array:
-        return outputs[:, self.size : -1].sum(1)
+    def log_prob(self, outputs: Array, actions: Array) -> jax.Array:
+        return jnp.sum(outputs[:, self.size : -1], 1)
 
-    def entropy(self, outputs: Array) -> Array:
-        return outputs[:, -1]
+    def entropy(self, outputs: Array) -> jax.Array:
+        return jnp.asarray(outputs[:, -1])
 
     def divergence(self, outputs: Array, others: Array) -> jax.Array:
         """Estimates the Kullback-Leibler divergence from `others` by the drawn tokens, as GRPO's paper does."""

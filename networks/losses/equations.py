@@ -57,7 +57,7 @@ def entropy(logits: Array) -> jax.Array:
     return -(jax.nn.softmax(logits) * jax.nn.log_softmax(logits)).sum(-1)
 
 
-def improved_logits(logits: Array, action_values: Array, anchor: float = 0.1, noise: float = 0.03) -> Array:
+def improved_logits(logits: jax.Array, action_values: jax.Array, anchor: float = 0.1, noise: float = 0.03) -> jax.Array:
     """Returns the logits of the policy that is best by some action values (KLENT; Ota and others, 2026).
 
     That policy pays `anchor` for each nat by which it leaves that of `logits`, and gains `noise` for each of entropy.

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import optax
 
 from jaxcade.masks import is_forbidden
-from jaxcade.networks.losses.distributions import Categorical, Distribution
+from jaxcade.networks.losses.distributions import Categorical, Factored
 from jaxcade.networks.schedules import ScheduledSettings
 from jaxcade.networks.types import Array, Key, Numeric, Tree
 
@@ -17,7 +17,7 @@ _LOG_LIMITS = -14.0, 9.0
 
 
 def expected(
-    policy: Distribution, outputs: Array, values_of: Callable[[Array | None], Array], key: Key
+    policy: Categorical | Factored, outputs: Array, values_of: Callable[[Array | None], Array], key: Key
 ) -> tuple[Array, Array]:
     """Returns each row's value under the policy, and the entropy: exactly for indices, and by one draw for vectors.
 
@@ -29,7 +29,7 @@ def expected(
     return values_of(actions), -log_probs
 
 
-def target_entropy(policy: Distribution, outputs: Array, now: ScheduledSettings) -> Array:
+def target_entropy(policy: Categorical | Factored, outputs: Array, now: ScheduledSettings) -> Array:
     if isinstance(policy, Categorical):
         return now.entropy_share * jnp.log((~is_forbidden(outputs)).sum(-1))
     return now.entropy_per_control * policy.controls.size

@@ -13,6 +13,7 @@ from jaxcade.envs.spec import Seats
 from jaxcade.handlers import CompiledLoop
 from jaxcade.learners import PPOLearner
 from jaxcade.masks import mask_of, without_mask
+from tests.every_learner import exhaustive_but
 
 pytestmark = [pytest.mark.brief, pytest.mark.filterwarnings("ignore")]
 LIMIT = 3
@@ -23,9 +24,9 @@ SUITES = {
     "xminigrid": ("xminigrid:MiniGrid-EmptyRandom-16x16", {"max_steps": LIMIT}),
     "craftax": ("craftax:Craftax-Classic-Symbolic-v1", {"max_timesteps": LIMIT}),
     "jaxued": ("jaxued:Maze", {"max_steps_in_episode": LIMIT}),
-    "navix": ("navix:Dynamic-Obstacles-16x16-v0", {"max_steps": LIMIT, "observation": "symbolic"}),
+    "navix": ("navix:DoorKey-Random-8x8-v0", {"max_steps": LIMIT, "observation": "symbolic"}),
     "kinetix": ("kinetix:s/random", {"max_timesteps": LIMIT}),
-    "mapox": ("mapox:find_return", {"length": LIMIT, "width": 10, "height": 10}),
+    "mapox": ("mapox:find_return", {"length": LIMIT}),
     "minigrid": ("gym:MiniGrid-DoorKey-8x8-v0", {"max_steps": LIMIT}),
     "mujoco": ("gym:HalfCheetah-v5", {"max_episode_steps": LIMIT}),
 }
@@ -51,7 +52,7 @@ def flat(observation):
     return np.concatenate([np.ravel(part) for part in jax.tree.leaves(without_mask(observation))])
 
 
-@pytest.mark.parametrize("package", SUITES)
+@pytest.mark.parametrize("package", exhaustive_but(SUITES.keys() - {"kinetix"}, SUITES))  # a minute of compiling
 def test_a_time_limit_is_a_cut_with_its_true_last_observation_and_then_a_new_game(package):
     env = make(package)
     steps = list(play(env, 2 * LIMIT))
@@ -78,13 +79,7 @@ def test_it_trains_under_the_compiled_loop(package):
         ("brax", "brax:inverted_pendulum", {"backend": "spring"}, lambda: np.ones((4, 1))),
         ("jumanji", None, {"time_limit": 99}, lambda: [0] * 4),
         ("navix", "navix:Empty-5x5-v0", {"max_steps": 999}, lambda: np.random.randint(3, size=4)),
-        pytest.param(
-            "kinetix",
-            "kinetix:s/h0_weak_thrust",
-            {"max_timesteps": 99},
-            lambda: [163] * 4,
-            marks=pytest.mark.exhaustive,
-        ),
+        ("kinetix", "kinetix:s/h0_weak_thrust", {"max_timesteps": 99}, lambda: [163] * 4),
         ("jaxued", "jaxued:TrivialMaze", {"walls": 0}, lambda: np.random.randint(3, size=4)),
     ],
 )
@@ -106,7 +101,7 @@ def test_xland_needs_a_goal_and_then_pays_for_it():
 
 
 def test_mapox_has_teams_categories_and_lives():
-    env = make("mapox", "mapox:prey", {"initial_fullness": 2, "width": 10, "height": 10})
+    env = make("mapox", "mapox:prey", {"initial_fullness": 2})
     assert env.spec.seats == Seats(5, is_cooperative=False) and (env.reset()["seen"].sum(-1) == 4).all()
     steps = [env.step(np.zeros(20)) for _ in range(2)]
     assert steps[1].life_lost.mean() > 0.5 and not steps[1].ended.any()

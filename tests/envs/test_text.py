@@ -40,6 +40,12 @@ def test_an_instruction_is_read_with_no_flag(algorithm, tmp_path):
         jaxcade.load(run).predict(seen | {"mission": "x" * 31})
 
 
+@pytest.mark.slow
+def test_a_text_alone_is_learned_from(tmp_path):
+    run = jaxcade.train("ppo", Errand, frame_stack=2, steps=4_000, out=tmp_path)
+    assert jaxcade.evaluate(run.path / "weights.safetensors", env=Errand, episodes=64).mean > 0.9
+
+
 def test_weights_that_know_no_text_still_get_none():
     known = envs.make(Order, text=False).spec
     assert list(known.observation) == ["board"]
