@@ -29,21 +29,23 @@ test-slow: $(VENV)/dev
 test-exhaustive: $(VENV)/dev
 	$(call pytest,$(VENV)) -m exhaustive
 
-# Apart from the others, as Stable-Baselines3 brings PyTorch.
+# Apart from the others, as Stable-Baselines3 and transformers bring PyTorch.
 test-sb3: $(VENV)/dev
 	$(BIN)/pip install -q "$(TORCH)"
-	$(call install,$(VENV)) -e ".[sb3]"
-	$(call pytest,$(VENV)) tests/experiments/test_agent.py -k "stable_baselines or preprocessing"
+	$(call install,$(VENV)) -e ".[sb3]" transformers
+	$(call pytest,$(VENV)) tests/experiments/test_agent.py tests/envs/test_tensors.py tests/networks/language \
+		-k "stable_baselines or preprocessing or test_tensors or transformers"
 
 # In a virtual environment of its own, as Craftax's pygame and MJX's MuJoCo clash with those of other extras.
 test-suites:
 	$(PYTHON) -m venv $(VENV)-suites
-	$(call install,$(VENV)-suites) -e ".[suites]" hypothesis pytest pytest-xdist
-	$(call pytest,$(VENV)-suites) tests/envs/test_suites.py
+	$(call install,$(VENV)-suites) -e ".[suites,kinetix]" hypothesis pytest pytest-xdist
+	$(call install,$(VENV)-suites) --no-deps kinetix-env jax2d
+	$(call pytest,$(VENV)-suites) tests/envs/test_suites.py -m "not exhaustive"
 
-# Every id that those suites register, which takes far longer than the other tests.
+# Every id that those suites register, and Kinetix's random levels, which take far longer than the other tests.
 test-suite-ids: test-suites
-	$(call pytest,$(VENV)-suites) tests/envs/test_every_id.py -m exhaustive
+	$(call pytest,$(VENV)-suites) tests/envs/test_every_id.py tests/envs/test_suites.py -m exhaustive
 
 test-core: $(VENV)/core
 	$(call install,$(VENV)) hypothesis pytest pytest-xdist

@@ -44,6 +44,8 @@ nav:
           - goals.md
           - jax-environments.md
           - multi-agent.md
+          - language.md
+          - consoles.md
           - memory.md
           - offline.md
       - Your own algorithm: [parts.md, adding-a-learner.md]

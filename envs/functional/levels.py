@@ -55,7 +55,7 @@ class Learnability(NamedTuple):
         return beliefs.prod(1) / (beliefs.sum(1) * (beliefs.sum(1) + 1))
 
     def after(self, info: Info, reward: jax.Array, level: jax.Array) -> Self:
-        counts = _OUTCOMES_KEPT * self.counts + jax.nn.one_hot(_is_success(info), 2)
+        counts = _OUTCOMES_KEPT * self.counts + (_is_success(info) == np.array([False, True]))
         return self._replace(
             counts=jnp.where(info.ended & (jnp.arange(_REMEMBERED) == level)[:, None], counts, self.counts)
         )

@@ -58,7 +58,8 @@ class Copies:
             on_failure.callback(self.close)
             for bank in self._banks:
                 bank.ask("describe")
-            first, *others = [(with_characters(seen), *rest) for seen, *rest in self._answers()]
+            described: list[Any] = [(with_characters(seen), *rest) for seen, *rest in self._answers()]
+            first, *others = described
             self.observation_space, self.action_space, self.name, self.time_limit, self.action_names = first
             if any(other[:2] != first[:2] for other in others):
                 raise ValueError("the copies of this environment must all have the same spaces")

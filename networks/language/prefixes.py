@@ -63,7 +63,7 @@ def _growth(start: int, tokens: list[int], branches: list[tuple[list[int], int]]
             index * width + np.arange(len(rows)),
         )
     return Growth(
-        np.resize(np.array(tokens, np.int32), len(paths.places)), paths.positions.ravel()[paths.places], paths
+        np.resize(np.array(tokens, np.int32), len(paths.places)), np.take(paths.positions, paths.places), paths
     )
 
 

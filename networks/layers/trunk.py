@@ -168,7 +168,13 @@ class Trunk(nn.Module):
         stride = self.strides[0] if self.network == "legacy" else FIRST_STRIDES.get(self.network)
         dtype = convolution_dtype(self.precision)
         images: Any
-        if self.convolves and stacks.dtype == jnp.uint8 and dtype == "float32" and has_kernels():
+        if (
+            self.convolves
+            and self.network != "board"
+            and stacks.dtype == jnp.uint8
+            and dtype == "float32"
+            and has_kernels()
+        ):
             images = scaled.frames(stacks)
         elif on_cpu() and stride == TILE and can_tile(stacks):
             images = Tiles(scaled(stacks, tiles_of).astype(dtype), stacks.shape[1])

@@ -10,6 +10,7 @@ import pytest
 from jaxcade import envs, load
 from jaxcade.experiments.run.payoffs import read_payoffs
 from jaxcade.networks.files.loading import open_weights
+from tests.manual import write_files
 
 pytestmark = pytest.mark.slow
 
@@ -122,3 +123,12 @@ def test_a_team_logs_each_game_once_and_mappo_takes_no_weights_without_a_global_
     jaxcade(f"train ippo {RELAY} --num-envs 4 --steps 768 --chunk-steps 256 --hidden-units 8 --out run")
     assert len(Path("run/episodes.csv").read_text().splitlines()) == 1 + 768 // (2 * 3)
     assert "global state" in jaxcade(f"train mappo {RELAY} --load run", status=2)
+
+
+@pytest.mark.brief
+def test_the_manuals_card_game_comes_in_by_bluffjaxs_interface(jaxcade, tmp_path, monkeypatch):
+    write_files("docs/multi-agent.md", tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    jaxcade("train mmd multi:cards:high_card --steps 100000 --out run")
+    output = jaxcade("eval run --env multi:cards:high_card --greedy --num-envs 500 --episodes 4000")
+    assert float(output.split()[2]) > 0.2  # the best play wins a third of a point, and random play nothing
