@@ -20,6 +20,7 @@ from jaxcade.learners.on_policy import LossBatch
 from jaxcade.learners.ppo import clipped_loss
 from jaxcade.learners.settings.multi_agent import LeagueSettings
 from jaxcade.networks.keys import fold_in
+from jaxcade.networks.layers.seats import EXPLORING
 from jaxcade.networks.losses.equations import chosen
 from jaxcade.networks.members import by_member
 from jaxcade.networks.optimizer import TrainState, when
@@ -58,7 +59,15 @@ class League(IPPO):
         return state.changed(pool=state.pool.replace(params=change(state.pool.params)))
 
     def policy(self, state: Any) -> Tree:
-        return state.pool, state.network.constants, state.steps
+        return state.pool, self._exploring(state).network.constants, state.steps
+
+    def next_values(self, state: State, rollout: Rollout) -> jax.Array:
+        return super().next_values(self._exploring(state), rollout)
+
+    def _exploring(self, state: Any) -> Any:
+        """Returns the state with the present entropy bonus, by which a network of action values plays."""
+        constants = state.network.constants | {EXPLORING: {"entropy_bonus": self.now(state).entropy_bonus}}
+        return state.changed(network=state.network._replace(constants=constants))
 
     def act(self, policy: Tree, memory: Tree, observation: Observation, first: Array, key: Key) -> tuple[Tree, ...]:
         """Acts for each seat by the pool's member that sits in it. The memory also says who sits in each seat."""

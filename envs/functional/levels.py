@@ -10,8 +10,8 @@ from jaxcade.envs.functional.base import Info, Key, Nested, State, Wrapper, raw,
 from jaxcade.envs.shaping import Shaping
 
 _REMEMBERED = 32
-_REPLAY_SHARE = 0.5
-_TEMPERATURE = 1.0
+_REPLAY_SHARE = 0.9
+_TEMPERATURE = 0.3
 _OUTCOMES_KEPT = 0.8
 """An outcome keeps this share of its weight with each later game of its level, as the learner changes."""
 _STALENESS_SHARE = 0.3
@@ -159,7 +159,7 @@ class Levels(NamedTuple):
 
 
 class LevelReplay(Wrapper):
-    """This wrapper repeats a promising level in half of the episodes.
+    """This wrapper repeats a promising level in most episodes.
 
     The others try a new one, in place of the least promising.
     """

@@ -34,6 +34,8 @@ class IPPOSettings(PPOSettings, SeatSettings):
     UNUSED: ClassVar[tuple[str, ...]] = (*_FOR_ONE_AGENT, "action_values")
     OWN: ClassVar[dict[str, Any]] = {}
     """These values are what a learner changes in IPPO's `fast` preset."""
+    ON_A_BOARD: ClassVar[dict[str, Any]] = {}
+    """These come on top of those, in a game of turns on a board."""
     RUN: ClassVar = RunSize(64, 20_000_000)
 
     @classmethod
@@ -56,6 +58,8 @@ class IPPOSettings(PPOSettings, SeatSettings):
                 "input_scaling": "none" if _is_binary(environment) else "centred",
             }
         values |= cls.OWN
+        is_board = environment.seats.takes_turns and fitting_network(environment) == "grid" and not environment.controls
+        values |= cls.ON_A_BOARD if is_board else {}
         if environment.controls and not environment.controls.choices:
             values["entropy_bonus"] = 0.0
         if environment.id.startswith("pettingzoo:"):
@@ -93,8 +97,18 @@ class LeagueSettings(IPPOSettings):
     self_play_share: float = setting(0.5, "Of the learner's games, those against itself.", low=0, high=1)
     measuring_share: float = setting(0.05, "Of all games, those between two members.", low=0, high=0.9)
 
-    RUN: ClassVar = RunSize(256, 50_000_000)
+    RUN: ClassVar = RunSize(256, 30_000_000)
     OWN: ClassVar = {"entropy_bonus": 0.5}
+    ON_A_BOARD: ClassVar = {
+        "network": "board",
+        "action_values": True,
+        "entropy_bonus": 0.2,
+        "value_weight": 4,
+        "gae_lambda": 0.5,
+        "epochs": 1,
+        "batch_size": 256,
+        "learning_rate": 2e-3,
+    }
 
     def hyperparameters_at(self, step: Numeric) -> Hyperparameters:
         """Returns the hyperparameters at a step, with an entropy bonus that falls with the learning rate.
@@ -107,6 +121,8 @@ class LeagueSettings(IPPOSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class PSROSettings(LeagueSettings):
+    UNUSED: ClassVar = IPPOSettings.UNUSED
+
     solver: str = setting(
         "nash", "How the pool is mixed, for the next response and as the result.", choices=_SOLVERS[:2]
     )
@@ -117,6 +133,7 @@ class PSROSettings(LeagueSettings):
 
     RUN: ClassVar = RunSize(512, 100_000_000)
     OWN: ClassVar = {"entropy_bonus": 0.03, "annealing_steps": 0}
+    ON_A_BOARD: ClassVar = {}
 
     def __post_init__(self) -> None:
         super().__post_init__()

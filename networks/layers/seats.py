@@ -14,7 +14,9 @@ from jaxcade.networks.losses.equations import improved_logits
 from jaxcade.networks.types import Array, Tree
 from jaxcade.seats import SEAT, WORLD, without_world
 
-MIXTURE = "mixture"
+MIXTURE, EXPLORING = "mixture", "exploring"
+_LEAST_BONUS = 0.02
+"""Saved action values are played with this entropy bonus. Training gives its own, in the collection `EXPLORING`."""
 
 
 class SeatActorCritic(VectorActorCritic):
@@ -29,7 +31,8 @@ class SeatActorCritic(VectorActorCritic):
         outputs, values, cell = self.heads(stacks, first, cell)
         if not self.action_values:
             return outputs, values, cell
-        improved = masked(improved_logits(outputs, values), stacks)
+        bonus = self.get_variable(EXPLORING, "entropy_bonus", _LEAST_BONUS)
+        improved = masked(improved_logits(outputs, values, bonus), stacks)
         return improved, (jax.nn.softmax(improved) * values).sum(-1), cell
 
     @nn.compact

@@ -57,12 +57,13 @@ def entropy(logits: Array) -> jax.Array:
     return -(jax.nn.softmax(logits) * jax.nn.log_softmax(logits)).sum(-1)
 
 
-def improved_logits(logits: jax.Array, action_values: jax.Array, anchor: float = 0.1, noise: float = 0.03) -> jax.Array:
-    """Returns the logits of the policy that is best by some action values (KLENT; Ota and others, 2026).
+def improved_logits(logits: jax.Array, action_values: jax.Array, entropy_bonus: Array | float) -> jax.Array:
+    """Returns the logits of the policy that is best by some action values, as in KLENT (Ota and others, 2026).
 
-    That policy pays `anchor` for each nat by which it leaves that of `logits`, and gains `noise` for each of entropy.
+    That policy gains `entropy_bonus` for each nat of entropy, and pays for each by which it leaves that of `logits`.
     """
-    return (anchor * logits + action_values) / (anchor + noise)
+    price = 0.1
+    return (price * logits + action_values) / (price + entropy_bonus)
 
 
 def masked_squared_error(values: jax.Array, truth: jax.Array, mask: jax.Array) -> jax.Array:
