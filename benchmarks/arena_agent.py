@@ -43,7 +43,7 @@ def work(rank: int, core: int, pipe: Connection, folder: Path, steps: int) -> No
     keep_freed_memory()
     protocol = envs.ArenaProtocol(resolution=52, action_repeat=3, physics="2019")
     arena = ForPasses.of(curriculum("everything", rank), protocol).replace(id="arena:everything")
-    env = envs.make(arena, COPIES, seed=rank, guidance=GUIDANCE, level_replay=rank % 2 == 1)
+    env = envs.make(arena, COPIES, seed=rank, guidance=GUIDANCE, level_replay=rank % 2 == 1 and "outcomes")
     learner = CoachedLearner.for_env(env, annealing_steps=steps, **SETTINGS)
     loop, passes = CompiledLoop(env, learner, COPIES * learner.rollout_steps), []
     with StateFolder(folder / f"learner-{rank}") as states:

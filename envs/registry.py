@@ -64,7 +64,7 @@ def make(
         normalize: Scale a Gymnasium or JAX environment's observations by running statistics, which weights carry.
         player: The Unity player's executable, for `animalai:PATH`.
         level_replay: Repeat a JAX environment's levels that there is most to learn from. `errors` ranks them by the
-            learner's, and `learnability` and `outcomes`, or True, by how often they are passed.
+            learner's, and `outcomes` and `learnability`, or True, by how often they are passed.
         replayed_only: With level replay, a learner gets no steps of the games that try out a new level.
         step_penalty, reward_scale: A learner is given `(reward - step_penalty) * reward_scale`. Scores stay raw.
         layout: What the axes of a Gymnasium or JAX environment's arrays mean, where their shapes do not tell:
@@ -126,7 +126,7 @@ def make(
     elif is_jax(env):
         from jaxcade.envs.functional.registry import for_loops
 
-        ranking = level_replay if isinstance(level_replay, str) else "outcomes"
+        ranking = level_replay if isinstance(level_replay, str) else "learnability"
         levels = (ranking, shaping) if level_replay else None
         built = for_loops(
             env, num_envs, seed, sticky, protocol, normalize, levels, options, factored, in_order, guidance

@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxcade.controls import Controls, in_words
 from jaxcade.envs.observations.screens import SCREENS
-from jaxcade.envs.spec import ArenaProtocol, AtariProtocol, EnvSpec, Observation
+from jaxcade.envs.spec import ArenaProtocol, AtariProtocol, EnvSpec, Observation, warn_once
 from jaxcade.handlers.random_streams import new_seed
 from jaxcade.learners.settings.presets import FOR_ANY_ACTIONS
 from jaxcade.masks import mask_of
@@ -74,6 +74,9 @@ def check_fit(cnn: Model, spec: EnvSpec, protocol: AtariProtocol | None, frame_s
             "make the environment with protocol=learner.protocol"
         )
     spec.warn_of_other_sprites((cnn.environment or {}).get("sprites", ""))
+    names = tuple((cnn.environment or {}).get("action_names", ()))
+    if names and spec.action_names not in ((), names) and not cnn.module.is_on_host:  # a language model reads them
+        warn_once(f"these weights know actions by other names than {name} has now, so they may mean other things")
     if cnn.environment and bool(normalization_of(cnn)) != bool(spec.normalization):
         wanted = not spec.normalization
         raise ValueError(f"these weights know {'normalised' if wanted else 'raw'} observations; use normalize={wanted}")

@@ -51,6 +51,9 @@ class League(IPPO):
     def forward(self, network: Network, stacks: Tree, first: Array, cell: Tree) -> tuple[Tree, ...]:
         return network.heads(stacks, first, cell)[:2]
 
+    def example_values(self) -> np.ndarray:
+        return np.ones((2, self.network.num_actions) if self.network.action_values else 2, np.float32)
+
     def init(self, network: TrainState, frame: Observation, key: Key) -> LeagueState:
         pool = Pool.of(network.params, self.settings.pool_size)
         return LeagueState(**vars(super().init(network, frame, key)), pool=pool)

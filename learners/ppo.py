@@ -108,9 +108,12 @@ class PPO(OnPolicy):
         column, outputs = np.ones(2, np.float32), np.ones((2, self.network.num_actions), np.float32)
         controls, now = self.network.controls, ScheduledSettings(self.settings, self.settings.hyperparameters_at(0))
         actions = np.zeros((2, controls.size), np.float32) if controls else np.zeros(2, np.int32)
-        values = outputs if getattr(self.network, "action_values", False) else column
         rows = LossBatch(actions, outputs, column, column, column, self.distribution)
-        return tuple(sorted({"loss", *jax.eval_shape(self.objective, outputs, values, rows, now)[1]}))
+        return tuple(sorted({"loss", *jax.eval_shape(self.objective, outputs, self.example_values(), rows, now)[1]}))
+
+    def example_values(self) -> np.ndarray:
+        """Returns two rows of values, in the shape that the objective takes."""
+        return np.ones(2, np.float32)
 
 
 class PPOLearner(OnPolicyLearner):

@@ -200,7 +200,7 @@ class LanguageSettings(ActorCriticSettings):
     """These settings describe a pretrained language model as a policy, with a value."""
 
     OF_THE_MODEL: ClassVar = "model", "model_digest", "lora_rank", "context_tokens", "reply_tokens", "history"
-    ARCHITECTURE: ClassVar[Any] = ("input_scaling", "scale_rewards", *OF_THE_MODEL)
+    ARCHITECTURE: ClassVar[Any] = ("input_scaling", "scale_rewards", "precision", *OF_THE_MODEL)
 
     model: str | None = setting(
         None, "A pretrained language model to be the network: its name on Hugging Face, or its folder."

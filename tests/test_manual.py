@@ -16,7 +16,7 @@ ELSEWHERE = {"adding-a-learner", "tutorial", "unity"}
 """Their examples run further down, and with the stand-in for Unity. The parts also train, in `tests/learners/`."""
 ABOVE = {"README": 200, "agents": 15, "jax-environments": 0.9, "multi-agent": 0.9, "offline": 100, "sac": -400}
 """The score that a page's examples print last. Random play has 22, -21, 0.46, 0.33, 22 and -1,200."""
-AN_EXAMPLES_OWN = {"--temperature", "--noise"}
+AN_EXAMPLES_OWN = {"--temperature", "--noise", "--no-deps"}
 
 
 def named(page):

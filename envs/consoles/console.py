@@ -44,7 +44,7 @@ class Console(Saveable):
         if console not in (None, rules.console):
             raise ValueError(f"{file} describes a game for {rules.console}:, and not for {console}:")
         saved = _read(Path(start).expanduser()) if (start := state or rules.state) else b""
-        self._digest = xxhash.xxh3_64_hexdigest(contents + saved + repr((rules.actions, rules.frame_skip)).encode())
+        self._digest = xxhash.xxh3_64_hexdigest(contents + saved + rules.outline.encode())
         self._rewards, self.time_limit = (*rules.rewards, *rewards), rules.max_steps
         self.action_names = ["+".join(b.upper() for b in BUTTONS if b in held) or "NOOP" for held in rules.actions]
         self.action_space = spaces.Discrete(len(rules.actions))

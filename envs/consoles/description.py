@@ -1,5 +1,6 @@
 """Reads the TOML that describes a console's game. `docs/consoles.md` specifies it."""
 
+import json
 import math
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,6 +34,8 @@ class Description:
     numbers: dict[str, Number]
     rewards: tuple[Reward, ...]
     endings: tuple[Condition, ...]
+    outline: str
+    """This text holds all that the file says, and nothing of how it is written."""
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -64,6 +67,7 @@ class Description:
             state=folder / Path(table["state"]).expanduser() if "state" in table else None,
             opening=tuple(opening),
             numbers=numbers,
+            outline=json.dumps(table, sort_keys=True),
             rewards=tuple(_reward(each, numbers) for each in table.get("rewards", ())),
             endings=tuple(_condition(each, numbers) for each in table.get("endings", ())),
             **counts,

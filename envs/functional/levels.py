@@ -10,8 +10,6 @@ from jaxcade.envs.functional.base import Info, Key, Nested, State, Wrapper, raw,
 from jaxcade.envs.shaping import Shaping
 
 _REMEMBERED = 32
-_REPLAY_SHARE = 0.9
-_TEMPERATURE = 0.3
 _OUTCOMES_KEPT = 0.8
 """An outcome keeps this share of its weight with each later game of its level, as the learner changes."""
 _STALENESS_SHARE = 0.3
@@ -22,6 +20,8 @@ class Outcomes(NamedTuple):
     """This ranking orders levels by how often they are passed, so it serves a learner that has no values."""
 
     passes: jax.Array
+
+    replay_share, temperature = 0.5, 1.0  # type: ignore[misc]
 
     @classmethod
     def blank(cls) -> Self:
@@ -44,6 +44,8 @@ class Learnability(NamedTuple):
 
     counts: jax.Array
     """These are each level's recent failures and passes."""
+
+    replay_share, temperature = 0.9, 0.3  # type: ignore[misc]
 
     @classmethod
     def blank(cls) -> Self:
@@ -104,6 +106,8 @@ class Errors(NamedTuple):
     """
     discount: jax.Array
 
+    replay_share, temperature = 0.5, 1.0  # type: ignore[misc]
+
     @classmethod
     def blank(cls) -> Self:
         zero = jnp.float32(0)
@@ -151,7 +155,9 @@ class Levels(NamedTuple):
     def replay_chances(self) -> jax.Array:
         is_earlier = (self.promise == self.promise[:, None]) & np.tri(_REMEMBERED, k=-1, dtype=bool)
         ranks = 1 + ((self.promise > self.promise[:, None]) | is_earlier).sum(1)
-        by_rank, by_age = (each * (self.plays > 0) for each in (ranks ** (-1 / _TEMPERATURE), self.idle - 1 + 1e-6))
+        by_rank, by_age = (
+            each * (self.plays > 0) for each in (ranks ** (-1 / self.ranking.temperature), self.idle - 1 + 1e-6)
+        )
         return (1 - _STALENESS_SHARE) * by_rank / by_rank.sum() + _STALENESS_SHARE * by_age / by_age.sum()
 
     def noted_in(self, info: Info) -> Info:
@@ -159,7 +165,7 @@ class Levels(NamedTuple):
 
 
 class LevelReplay(Wrapper):
-    """This wrapper repeats a promising level in most episodes.
+    """This wrapper repeats a promising level in its ranking's `replay_share` of the episodes.
 
     The others try a new one, in place of the least promising.
     """
@@ -176,7 +182,7 @@ class LevelReplay(Wrapper):
         was_played = jnp.arange(_REMEMBERED) == state.own.current
         levels = state.own._replace(plays=state.own.plays + was_played, idle=state.own.idle * ~was_played + 1)
         coin_key, choice_key, new_key = jax.random.split(key, 3)
-        replays = jax.random.uniform(coin_key) < _REPLAY_SHARE * (levels.plays > 0).mean()
+        replays = jax.random.uniform(coin_key) < levels.ranking.replay_share * (levels.plays > 0).mean()
         again = jax.random.choice(choice_key, _REMEMBERED, p=levels.replay_chances)
         current = jnp.where(replays, again, levels.promise.argmin())
         is_kept = replays | (jnp.arange(_REMEMBERED) != current)

@@ -5,6 +5,8 @@ import pkgutil
 from dataclasses import replace
 from typing import Any
 
+import jax
+
 from jaxcade.envs.functional import jaxatari, suites
 from jaxcade.envs.functional.adapters import Envelope, Gymnax
 from jaxcade.envs.functional.base import JaxEnv
@@ -79,6 +81,12 @@ def _bare(env: Any, sticky: float | None, protocol: Any, /, **arguments: Any) ->
     except (AttributeError, ImportError, ValueError) as error:
         raise ValueError(f"cannot import {name}: {error}. Run from the folder that holds the module.") from error
     return _adapted(found(**arguments) if callable(found) or arguments else found)
+
+
+def reports_success(env: Any, options: Options) -> bool:
+    """Returns whether an environment's infos have the number `is_success`."""
+    game = make(env, env_args=options.arguments, wrappers=options.wrappers)
+    return "is_success" in (jax.eval_shape(game.init, jax.random.PRNGKey(0))[1].numbers or ())
 
 
 def for_loops(

@@ -20,7 +20,7 @@ from jaxcade.envs.cores import core_count
 from jaxcade.envs.gym.batches import Copies, Vector
 from jaxcade.envs.gym.goals import Goals, shows_goals
 from jaxcade.envs.gym.scores import keeping_score
-from jaxcade.envs.gym.tensors import TensorVectorEnv, speaks_tensors
+from jaxcade.envs.gym.tensors import with_arrays
 from jaxcade.envs.gym.workers import Factory, is_slow
 from jaxcade.envs.names import import_extra
 from jaxcade.envs.observations.own_spaces import OwnSpaces
@@ -67,7 +67,7 @@ class Gym(Environment):
 
     def observe_by(self, observer: Observer) -> None:
         self.observer, own = observer, OwnSpaces(observer.space, self._games.action_space, is_jax=False)
-        observation = masks.with_mask(observer.spec, self._mask)
+        observation, self._games.observation_space = masks.with_mask(observer.spec, self._mask), observer.space
         self.spec = replace(self.spec, observation=observation, spaces=own.to_json(), layout=observer.layout)
         self.spec = replace(self.spec, has_goals=self._games.can_judge and shows_goals(observer))
 
@@ -283,7 +283,7 @@ def from_factory(
 def from_object(env: Any, num_envs: int, seed: int, processes: int | None, options: Options, factored: bool) -> Gym:
     if options and not callable(env):
         raise ValueError("env_args and wrappers are for an id or a function, and this environment is built already")
-    env = TensorVectorEnv(env) if speaks_tensors(env) else env
+    env = with_arrays(env)
     if isinstance(env, VectorEnv):
         if num_envs not in (1, env.num_envs):
             raise ValueError(f"num_envs is {num_envs}, but this vector environment has {env.num_envs} copies")

@@ -1,8 +1,9 @@
 """Vector environments that speak PyTorch tensors, as those of Isaac Lab and ManiSkill do."""
 
-import importlib
+import sys
 from typing import Any
 
+import jax
 import numpy as np
 from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
@@ -14,9 +15,12 @@ _POLICY = "policy"
 """Isaac Lab puts what an agent may see under this key, beside what only a critic may."""
 
 
-def speaks_tensors(env: Any) -> bool:
-    inner = getattr(env, "unwrapped", None)
-    return all(hasattr(inner, name) for name in ("num_envs", "device", "single_action_space"))
+def with_arrays(env: Any) -> Any:
+    """Returns an environment as it is, or in a `TensorVectorEnv` if it is a batch that resets to PyTorch tensors."""
+    inner, torch = getattr(env, "unwrapped", None), sys.modules.get("torch")
+    if not (torch and all(hasattr(inner, name) for name in ("num_envs", "device", "single_action_space"))):
+        return env
+    return TensorVectorEnv(env) if any(map(torch.is_tensor, jax.tree.leaves(env.reset()[0]))) else env
 
 
 class TensorVectorEnv(VectorEnv):
@@ -26,7 +30,7 @@ class TensorVectorEnv(VectorEnv):
     """
 
     def __init__(self, env: Any) -> None:
-        self._env, self._torch, inner = env, importlib.import_module("torch"), env.unwrapped
+        self._env, self._torch, inner = env, sys.modules["torch"], env.unwrapped
         seen = (
             env.get_wrapper_attr("single_observation_space")
             if hasattr(env, "get_wrapper_attr")

@@ -15,9 +15,7 @@ class Characters(spaces.Box):
     """This space stands for a text, as the row of code points that carries it."""
 
     def __init__(self, max_length: int) -> None:
-        if not 1 <= max_length <= texts.MAX_CHARACTERS:
-            raise ValueError(f"a text's max_length must be from 1 to {texts.MAX_CHARACTERS:,}, not {max_length:,}")
-        super().__init__(0, 0x10FFFF, (max_length,), np.int32)
+        super().__init__(0, 0x10FFFF, (min(max(max_length, 1), texts.MAX_CHARACTERS),), np.int32)
 
     def encoded(self, value: Any) -> Any:
         """Returns the code points of a string or of a batch of strings. Code points stay as they are."""
@@ -27,7 +25,7 @@ class Characters(spaces.Box):
         if not all(isinstance(each, str) for each in batch):
             return value
         if (longest := max(map(len, batch), default=0)) > self.shape[0]:
-            raise ValueError(f"a text of {longest:,} characters, where the space's max_length is {self.shape[0]:,}")
+            raise ValueError(f"a text of {longest:,} characters, where there is room for {self.shape[0]:,}")
         rows = texts.encode(batch, self.shape[0])
         return rows[0] if isinstance(value, str) else rows
 

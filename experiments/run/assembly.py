@@ -221,11 +221,9 @@ def _arena_protocol(run: RunSettings, known: envs.ArenaProtocol | None) -> envs.
 
 def _with_defaults(run: RunSettings, learner_class: Any, changes: dict[str, Any]) -> RunSettings:
     loop, size = _loop(run, learner_class, changes), _usual_size(run, learner_class, changes)
-    can_tell_errors = getattr(learner_class, "has_values", False) and loop != "pipeline"
-    ranking = "errors" if can_tell_errors and not users_own(learner_class) else "outcomes"
     return run.replace(
         loop=loop,
-        level_ranking=(run.level_ranking or ranking) if run.level_replay else None,
+        level_ranking=(run.level_ranking or _usual_ranking(run)) if run.level_replay else None,
         num_envs=run.num_envs or size.num_envs,
         steps=run.steps if run.has_limit else size.steps,
         eval_episodes=run.eval_episodes or (100 if is_multi(run.given("env")) else 10),
@@ -235,6 +233,14 @@ def _with_defaults(run: RunSettings, learner_class: Any, changes: dict[str, Any]
         env=_from_anywhere(run.env),
         eval_env=run.eval_env and _from_anywhere(run.eval_env),
     )
+
+
+def _usual_ranking(run: RunSettings) -> str:
+    from jaxcade.envs.functional.registry import reports_success
+
+    env = run.given("env")
+    has_levels = is_jax(env) and not (is_multi(env) or run.env.startswith("jaxatari"))  # or `make` will refuse it
+    return "learnability" if has_levels and reports_success(env, run.options) else "errors"
 
 
 def _usual_size(run: RunSettings, learner_class: Any, changes: dict[str, Any]) -> RunSize:

@@ -21,7 +21,7 @@ from jaxcade.experiments.run.migrations import upgraded
 from jaxcade.experiments.run.objects import agree, is_unnamed, recorded
 from jaxcade.networks.validation import Settings, setting, suggestion, too_new
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 MAX_SEED = 2**32 - 1
 MAX_SEEDS = 200
 """Seeds are limited because each keeps four files open, and 1,024 open files is a usual limit."""
@@ -100,7 +100,7 @@ class RunSettings(Settings):
     level_replay: bool = setting(False, "Repeat those of a JAX environment's levels that there is most to learn from.")
     level_ranking: str | None = setting(
         None,
-        "What tells those levels. Default: the learner's errors where it has values, and else outcomes.",
+        "What tells those levels. Default: learnability where the environment reports is_success, and else errors.",
         choices=LEVEL_RANKINGS,
     )
     replayed_only: bool = setting(False, "With level replay, learn nothing from the games that try out a new level.")

@@ -16,7 +16,7 @@ def upgraded(values: Saved, version: int) -> Saved:
 
     The settings that it has tell which of the later ones its learner takes.
     """
-    for last_version, unsaid in (1, _unsaid_in_version_1), (2, _unsaid_in_version_2):
+    for last_version, unsaid in (1, _unsaid_in_version_1), (2, _unsaid_in_version_2), (3, _unsaid_in_version_3):
         values = unsaid(values) | values if version <= last_version else values
     return _respelled(values, values.get("env")) if version <= 2 else values
 
@@ -77,7 +77,6 @@ def _unsaid_in_version_2(values: Saved) -> Saved:
 
     plays_alone = "dataset" not in values and "separate_weights" not in values
     return {
-        "text": False,
         **where("optimizer", scale_rewards=False),
         **(where("clip_rewards", hold_steps=1) if plays_alone else {}),
         **(where("entropy_bonus", separate_value=False) if plays_alone else {}),
@@ -87,11 +86,14 @@ def _unsaid_in_version_2(values: Saved) -> Saved:
         **where("epochs", "epsilon_steps", weight_averaging=0.0, action_gap=0.0, **_NO_HORIZON),
         **where("epochs", "value_weight", **_NO_HORIZON),
         **where("replay_capacity", "n_step", hindsight_goals=0),
-        **where("pool_size", action_values=False),
         **where("sigma", by_rank=True),
         **where("group_size", whole_games=False),
         **({"layout": "version-1"} if "dataset" in values and _is_foreign(values["dataset"]) else {}),
     }
+
+
+def _unsaid_in_version_3(values: Saved) -> Saved:
+    return {"text": False} | ({"action_values": False} if "pool_size" in values else {})
 
 
 def _is_foreign(dataset: str) -> bool:

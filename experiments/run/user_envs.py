@@ -17,7 +17,7 @@ def identify(env: object) -> tuple[str, object]:
     """Returns the id of an environment that was given as an object, and what `envs.make` takes for it."""
     import gymnasium
 
-    from jaxcade.envs.gym.tensors import TensorVectorEnv, speaks_tensors
+    from jaxcade.envs.gym.tensors import with_arrays
 
     if not callable(env):
         if not (is_jax(env) or isinstance(env, gymnasium.Env | gymnasium.vector.VectorEnv)):
@@ -25,7 +25,7 @@ def identify(env: object) -> tuple[str, object]:
                 f"an environment is an id, a Gymnasium environment, a JaxEnv or a function that builds one, "
                 f"not a {type(env).__name__}"
             )
-        return _record(env, env), TensorVectorEnv(env) if speaks_tensors(env) else env
+        return _record(env, env), with_arrays(env)
     name = import_name(env)
     if needs_arguments(env):  # so it cannot be tried out here
         return f"{_FACTORY}{name}" if name else marked(unnamed(env), fingerprint(env)), env

@@ -20,6 +20,13 @@ _WORDS = {
     "START": {"return"},
     "SELECT": {"backspace"},
 }
+_HINTS = {
+    "FIRE": "space fires",
+    "A": "X is A",
+    "B": "Z is B",
+    "START": "Enter is Start",
+    "SELECT": "Backspace is Select",
+}
 _BUTTONS = {"A": {"space", "x"}, "B": {"z"}}
 """A console's actions join these to other words by a plus."""
 
@@ -51,14 +58,10 @@ def _words_in(name: str) -> set[str]:
 
 def instructions(spec: EnvSpec) -> str:
     names = action_names(spec)
-    if not (words := set().union(*(_words_in(name.upper()) for name in names))):
-        return f"Hold a digit, up to {min(len(names) - 1, 9)}, for that action; none gives action 0."
-    keys = {
-        "FIRE": "space fires",
-        "A": "X is A",
-        "B": "Z is B",
-        "START": "Enter is Start",
-        "SELECT": "Backspace is Select",
-    }
-    others = "".join(f", {keys[word]}" for word in keys if word in words)
-    return f"Arrows or WASD move{others}. The actions: {' '.join(names)}."
+    of_each = [_words_in(name.upper()) for name in names]
+    digits, words = f"Hold a digit, up to {min(len(names) - 1, 9)}, for that action", set().union(*of_each)
+    if not words:
+        return f"{digits}; none gives action 0."
+    others = "".join(f", {hint}" for word, hint in _HINTS.items() if word in words)
+    lacks_keys = not all(of_each[1:])
+    return f"Arrows or WASD move{others}. {f'{digits}. ' * lacks_keys}The actions: {' '.join(names)}."

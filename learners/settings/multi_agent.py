@@ -121,8 +121,6 @@ class LeagueSettings(IPPOSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class PSROSettings(LeagueSettings):
-    UNUSED: ClassVar = IPPOSettings.UNUSED
-
     solver: str = setting(
         "nash", "How the pool is mixed, for the next response and as the result.", choices=_SOLVERS[:2]
     )
@@ -139,6 +137,8 @@ class PSROSettings(LeagueSettings):
         super().__post_init__()
         if self.separate_weights:
             raise ValueError("a mixture's members each play both seats; leave out separate_weights")
+        if self.action_values:
+            raise ValueError("each of PSRO's responses is trained by PPO's update; leave out action_values")
 
 
 def _is_binary(spec: EnvSpec) -> bool:

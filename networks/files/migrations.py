@@ -12,16 +12,19 @@ _ADDED_IN: dict[int, Saved] = {
     3: {"outputs": "values"},
     6: {"head": None},
     7: {"bins": 0, "quantiles": 0},
-    8: {"scale_rewards": False, "separate_value": False, "action_values": False},
+    8: {"scale_rewards": False, "separate_value": False},
+    9: {"action_values": False},
 }
 """These are the settings that each version brought, with the values that earlier networks had."""
 
 
 def upgraded(description: Saved, version: int, read: Callable[[str], np.ndarray | None]) -> Saved:
     """Returns the description of a file of that version. `read` gives the array of a name, if the file has one."""
-    if version >= 8 or not isinstance(stored := description.get("architecture"), dict):
+    if version >= 9 or not isinstance(stored := description.get("architecture"), dict):
         return description
     architecture = {name: value for later in _ADDED_IN if version < later for name, value in _ADDED_IN[later].items()}
+    if version == 8:
+        return description | {"architecture": architecture | stored}
     architecture |= stored | {"kind": _kind(stored, version)}
     if architecture.pop("lstm", False):
         architecture |= _NO_TORSO | {"torso": "plain-lstm"}

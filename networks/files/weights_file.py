@@ -15,7 +15,7 @@ from jaxcade.networks.files.atomic import write_atomically
 from jaxcade.networks.files.migrations import upgraded
 from jaxcade.networks.validation import too_new
 
-FORMAT_VERSION = 8
+FORMAT_VERSION = 9
 MAX_HEADER_BYTES = 16 << 20
 _KEY = "jaxcade"
 

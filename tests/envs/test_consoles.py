@@ -46,7 +46,7 @@ def test_games_go_on_exactly_from_a_saved_state_in_other_processes(console, tmp_
         StateFolder(tmp_path / "state").restore(env=other)
         for each in actions[4:]:
             jax.tree.map(np.testing.assert_array_equal, env.step(each), other.step(each))
-    (tmp_path / "chase.rom").write_bytes((tmp_path / "chase.rom").read_bytes()[:-1] + b"\1")
+    (tmp_path / "chase.toml").write_text((tmp_path / "chase.toml").read_text().replace("above = 2", "above = 3"))
     with pytest.raises(ValueError, match="the ROM, its start or its description has changed"):
         StateFolder(tmp_path / "state").restore(env=envs.make(game, 2))
 

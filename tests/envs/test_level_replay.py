@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import jaxcade
 from jaxcade import envs
-from jaxcade.envs.functional import Info, JaxEnv, levels
+from jaxcade.envs.functional import Info, JaxEnv
 from jaxcade.envs.functional.levels import Advantages, LevelReplay, with_values
 from jaxcade.handlers import CompiledLoop, HostLoop, evaluate
 from jaxcade.learners import DQNLearner, EvolutionLearner, PolicyTester, PPOLearner
@@ -54,7 +54,7 @@ def test_a_levels_error_is_that_of_the_values_which_it_was_played_by():
 
 @pytest.mark.parametrize(
     ("ranking", "learner", "loop"),
-    [("errors", PPOLearner, CompiledLoop), ("errors", DQNLearner, HostLoop), (True, PPOLearner, CompiledLoop)],
+    [("errors", PPOLearner, CompiledLoop), ("errors", DQNLearner, HostLoop), ("outcomes", PPOLearner, CompiledLoop)],
 )
 def test_it_returns_to_the_levels_that_are_not_mastered_and_still_finds_new_ones(ranking, learner, loop):
     env = envs.make(Lottery(), 4, level_replay=ranking)
@@ -83,17 +83,17 @@ def test_with_replayed_only_a_learner_gets_nothing_of_a_new_level(loop):
     env = envs.make(Lottery(), 4, level_replay="outcomes", replayed_only=True)
     learner = PPOLearner.for_env(env, network="linear", warmup_steps=5_000)
     assert [*loop(env, learner).run(2_048)][-1].step == 2_048
-    assert 0.2 < learner.state.steps / 2_048 < levels._REPLAY_SHARE
+    assert 0.2 < learner.state.steps / 2_048 < 0.5
 
 
-def test_a_learner_with_no_values_is_refused_errors_and_a_run_gives_it_outcomes(tmp_path):
+def test_a_learner_with_no_values_is_refused_errors_and_a_run_gives_it_learnability(tmp_path):
     env = envs.make(Lottery(), 4, level_replay="errors")
     with pytest.raises(ValueError, match="rank by outcomes"):
         HostLoop(env, EvolutionLearner.for_env(env))
     jaxcade.train(
         "a3c", f"jax:{__name__}:Lottery", level_replay=True, steps=200, workers=1, warmup_steps=8, out=tmp_path
     )
-    assert 'level_ranking = "outcomes"' in (tmp_path / "config.toml").read_text()
+    assert 'level_ranking = "learnability"' in (tmp_path / "config.toml").read_text()
     assert 0 < json.loads((tmp_path / "metrics.jsonl").read_text().splitlines()[-1])["info/is_success"] <= 1
 
 

@@ -109,7 +109,7 @@ def test_mapox_has_teams_categories_and_lives():
 
 def test_levels_are_replayed_as_jaxueds_sampler_would():
     sampler = pytest.importorskip("jaxued.level_sampler").LevelSampler(
-        32, staleness_coeff=0.3, prioritization_params={"temperature": levels._TEMPERATURE}
+        32, staleness_coeff=0.3, prioritization_params={"temperature": 1.0}
     )
     for size in 2, 20, 32:
         scores, ages = np.random.randint(9, size=32).astype("f"), np.random.permutation(32)  # with ties

@@ -23,8 +23,7 @@ class Slider(gymnasium.Env):
         self.place, self.steps, self.reward = torch.zeros(num_envs, 1), torch.zeros(num_envs), torch.zeros(num_envs)
 
     def reset(self, *, seed=None, options=None):
-        if seed is not None:
-            self.generator = torch.Generator().manual_seed(seed)
+        self.generator = torch.Generator().manual_seed(seed or 0)
         self._restart(self.steps >= 0)
         return {"policy": self.place, "critic": self.place}, {}
 
@@ -60,6 +59,13 @@ def test_a_cut_never_bootstraps_from_the_next_game_and_actions_have_no_bounds(re
     assert steps[-1].successor[0] == pytest.approx(start[0] + (15 if reports_endings else 12))
     assert abs(steps[-1].observation[0]) <= 2
     assert env.final_infos[0] == ({"is_success": 0} if reports_endings else {})
+
+
+def test_a_vector_environment_of_arrays_may_have_a_device_too():
+    vector = gymnasium.make_vec("CartPole-v1", 2, vectorization_mode="sync")
+    vector.device = "cpu"
+    (env := envs.make(vector)).reset()
+    assert not all(env.step(np.zeros(2)).valid.all() for _ in range(30))  # it keeps its filler steps
 
 
 def test_ppo_learns_there(tmp_path):

@@ -11,7 +11,7 @@ from jaxcade.envs import functional
 from jaxcade.envs.functional.wordle import marks
 from jaxcade.envs.multi.players import RandomPlayer
 from jaxcade.handlers.loops.offline.recording import Recording
-from jaxcade.networks.layers.text import hashed_tokens
+from jaxcade.networks.layers.text import hashed_tokens, token_counts
 from tests.every_learner import record
 from tests.text_toys import Echo, Errand, Order
 
@@ -29,8 +29,12 @@ def test_a_word_has_one_hash_wherever_it_stands():
     assert [tokens.index(each) for each in tokens] == [0, 1, 2, 3, 4, 5, 5, 0]
 
 
+def test_the_buckets_are_those_that_stored_weights_know():
+    assert np.flatnonzero(token_counts(texts.encode(["red ball"], 8))).tolist() == [281, 570, 924, 1213, 1523, 1958]
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("algorithm", ["ppo", "dqn"])
+@pytest.mark.parametrize("algorithm", ["ppo", pytest.param("dqn", marks=pytest.mark.exhaustive)])
 def test_an_instruction_is_read_with_no_flag(algorithm, tmp_path):
     run = jaxcade.train(algorithm, Order, steps=8_000, out=tmp_path)
     assert jaxcade.evaluate(run.path / "weights.safetensors", env=Order, episodes=64).mean > 0.9
@@ -53,6 +57,13 @@ def test_weights_that_know_no_text_still_get_none():
     assert list(env.reset()) == ["board"]
 
 
+def test_text_that_is_left_out_is_not_checked():
+    def wordy():
+        return gymnasium.wrappers.TransformObservation(Order(), lambda seen: seen | {"mission": "x" * 99}, None)
+
+    assert list(envs.make(wordy, text=False).reset()) == ["board"]
+
+
 @pytest.mark.parametrize("options", [{"normalize": True}, {"processes": 1}])
 def test_text_arrives_whole(options):
     with envs.make(Order, 2, **options) as env:
@@ -65,9 +76,7 @@ def test_a_vector_environment_gives_and_takes_text():
     assert env.step(said).reward.tolist() == [1, 1]
 
 
-@pytest.mark.parametrize(
-    ("given", "message"), [("x" * 9, "9 characters, where the space's max_length is 8"), (3, "is a int")]
-)
+@pytest.mark.parametrize(("given", "message"), [("x" * 9, "9 characters, where there is room for 8"), (3, "is a int")])
 def test_what_is_not_in_the_space_is_named(given, message):
     with pytest.raises(ValueError, match=message):
         envs.make(lambda: gymnasium.wrappers.TransformObservation(Errand(), lambda _: given, None)).reset()

@@ -255,7 +255,7 @@ def test_a_config_reads_alike_however_it_was_saved(tmp_path, encoding):
         ("[learner]\nseed = 1", "a table"),
         ("seed = 1\nSeed = 2", "twice"),
         ("seed = ", "not valid TOML"),
-        ("format_version = 4", "upgrade"),
+        ("format_version = 5", "upgrade"),
     ],
     ids=range(6),
 )

@@ -110,7 +110,7 @@ def edit(name, old, new):
     [
         (edit("state/*.json", "learner", "teacher"), "2.json is damaged, and no earlier state is whole"),
         (edit("state/*3.json", '"format_version": 3', '"format_version": 4'), "upgrade jaxcade"),
-        (edit("config.toml", "format_version = 3", "format_version = 4"), "upgrade jaxcade"),
+        (edit("config.toml", "format_version = 4", "format_version = 5"), "upgrade jaxcade"),
         (edit("config.toml", "hidden_units = 16", "hidden_units = 8"), "hidden_units = 16"),
         (edit("config.toml", "CartPole-v1", "CartPole-v0"), "not on 8 x gym:CartPole-v0"),
         (edit("metrics.jsonl", "{", "["), "metrics.jsonl is damaged"),

@@ -12,7 +12,8 @@ from tests.released.states import DATA
 
 pytestmark = pytest.mark.brief
 OFF = {
-    **dict.fromkeys(("scale_rewards", "separate_value", "batch_norm", "whole_games"), False),
+    **dict.fromkeys(("scale_rewards", "separate_value", "batch_norm", "whole_games", "action_values"), False),
+    **{"lora_rank": 8, "context_tokens": 1024, "reply_tokens": 32, "history": True},
     **{"by_rank": True, "hindsight_goals": 0},
     **{"hold_steps": 1, "hold_power": 1, "hold_fading_steps": 0, "critic_batches": 1, "weight_averaging": 0},
 }
@@ -29,6 +30,11 @@ def test_a_config_of_version_2_keeps_its_settings_and_gets_the_later_ones_switch
     assert found == {name: expected[name] for name in found}
 
 
+def test_a_run_from_before_text_and_action_values_goes_on_without_them():
+    stored = {"algorithm": "league", "pool_size": 24}
+    assert upgraded(stored, 3) == stored | {"text": False, "action_values": False}
+
+
 def test_an_xland_room_keeps_its_empty_ruleset():
     stored = {"env": "xminigrid:XLand-MiniGrid-R1-9x9", "env_args": ["view_size=5"]}
-    assert upgraded(stored, 2)["env_args"] == ["ruleset={}", "view_size=5"] and upgraded(stored, 3) == stored
+    assert upgraded(stored, 2)["env_args"] == ["ruleset={}", "view_size=5"] and upgraded(stored, 4) == stored
