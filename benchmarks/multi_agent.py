@@ -72,12 +72,14 @@ def leduc(folder: Path) -> None:
 
 
 def tic_tac_toe(folder: Path) -> None:
-    against(folder, "pgx:tic_tac_toe", {"perfect": LookAhead(9, in_a_row=3)}, steps=50_000_000)
+    against(
+        folder, "pgx:tic_tac_toe", {"perfect": LookAhead(9, in_a_row=3)}, steps=5_000_000, annealing_steps=5_000_000
+    )
 
 
 def connect_four(folder: Path) -> None:
-    opponents = {"random": RandomPlayer(0), "two moves ahead": LookAhead(2, in_a_row=4)}
-    against(folder, "pgx:connect_four", opponents, minutes=20)
+    opponents = {"random": RandomPlayer(0), "two moves ahead": LookAhead(2, 4), "four moves ahead": LookAhead(4, 4)}
+    against(folder, "pgx:connect_four", opponents)
 
 
 def main() -> None:
