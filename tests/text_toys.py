@@ -84,14 +84,14 @@ class Echo(gymnasium.Env):
 class Order(gymnasium.Env):
     """Two things lie on a board, and the instruction says which to take. Only the order of its words tells."""
 
-    observation_space = spaces.Dict({"board": spaces.Box(0, 255, (3, 3), np.uint8), "mission": spaces.Text(30)})
+    observation_space = spaces.Dict({"board": spaces.Box(0, 255, (5, 5), np.uint8), "mission": spaces.Text(30)})
     action_space = spaces.Discrete(2)
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
         self.board, self.wanted = self.np_random.permutation(2), self.np_random.integers(2)
         mission = "take the {}, not the {}".format(*np.roll(["clé", "ball"], self.wanted))
-        self.seen = {"board": np.uint8(np.diag([self.board[0], 2, self.board[1]])), "mission": mission}
+        self.seen = {"board": np.uint8(np.diag([self.board[0], 2, 2, 2, self.board[1]])), "mission": mission}
         return self.seen, {}
 
     def step(self, action):

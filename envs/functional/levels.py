@@ -21,8 +21,6 @@ class Outcomes(NamedTuple):
 
     passes: jax.Array
 
-    replay_share, temperature = 0.5, 1.0  # type: ignore[misc]
-
     @classmethod
     def blank(cls) -> Self:
         return cls(jnp.zeros(_REMEMBERED, jnp.int32))
@@ -44,8 +42,6 @@ class Learnability(NamedTuple):
 
     counts: jax.Array
     """These are each level's recent failures and passes."""
-
-    replay_share, temperature = 0.9, 0.3  # type: ignore[misc]
 
     @classmethod
     def blank(cls) -> Self:
@@ -106,8 +102,6 @@ class Errors(NamedTuple):
     """
     discount: jax.Array
 
-    replay_share, temperature = 0.5, 1.0  # type: ignore[misc]
-
     @classmethod
     def blank(cls) -> Self:
         zero = jnp.float32(0)
@@ -135,6 +129,8 @@ class Errors(NamedTuple):
 
 
 RANKINGS: dict[str, Any] = {"errors": Errors, "outcomes": Outcomes, "learnability": Learnability}
+_REPLAY_SHARES: dict[type, float] = {Errors: 0.5, Outcomes: 0.5, Learnability: 0.9}
+_TEMPERATURES: dict[type, float] = {Errors: 1.0, Outcomes: 1.0, Learnability: 0.3}
 
 
 class Levels(NamedTuple):
@@ -156,7 +152,8 @@ class Levels(NamedTuple):
         is_earlier = (self.promise == self.promise[:, None]) & np.tri(_REMEMBERED, k=-1, dtype=bool)
         ranks = 1 + ((self.promise > self.promise[:, None]) | is_earlier).sum(1)
         by_rank, by_age = (
-            each * (self.plays > 0) for each in (ranks ** (-1 / self.ranking.temperature), self.idle - 1 + 1e-6)
+            each * (self.plays > 0)
+            for each in (ranks ** (-1 / _TEMPERATURES[type(self.ranking)]), self.idle - 1 + 1e-6)
         )
         return (1 - _STALENESS_SHARE) * by_rank / by_rank.sum() + _STALENESS_SHARE * by_age / by_age.sum()
 
@@ -165,7 +162,7 @@ class Levels(NamedTuple):
 
 
 class LevelReplay(Wrapper):
-    """This wrapper repeats a promising level in its ranking's `replay_share` of the episodes.
+    """This wrapper repeats a promising level in a share of the episodes.
 
     The others try a new one, in place of the least promising.
     """
@@ -182,7 +179,7 @@ class LevelReplay(Wrapper):
         was_played = jnp.arange(_REMEMBERED) == state.own.current
         levels = state.own._replace(plays=state.own.plays + was_played, idle=state.own.idle * ~was_played + 1)
         coin_key, choice_key, new_key = jax.random.split(key, 3)
-        replays = jax.random.uniform(coin_key) < levels.ranking.replay_share * (levels.plays > 0).mean()
+        replays = jax.random.uniform(coin_key) < _REPLAY_SHARES[type(levels.ranking)] * (levels.plays > 0).mean()
         again = jax.random.choice(choice_key, _REMEMBERED, p=levels.replay_chances)
         current = jnp.where(replays, again, levels.promise.argmin())
         is_kept = replays | (jnp.arange(_REMEMBERED) != current)

@@ -7,7 +7,7 @@ import pytest
 from gymnasium import spaces
 from gymnasium.vector import SyncVectorEnv
 
-from jaxcade import envs
+from jaxcade import envs, texts
 from jaxcade.controls import Controls
 from jaxcade.envs.actions import actions_for
 from tests.control_toys import Reach
@@ -80,13 +80,13 @@ def test_ales_continuous_actions_play():
     assert (frames[0] != frames[1]).any()
 
 
-def test_text_in_an_observation_is_left_out_by_name(caplog):
+def test_text_in_an_observation_is_read_unless_it_is_left_out():
     space = spaces.Dict(x=Reach.observation_space, hint=spaces.Text(5))
 
     def build():
         return gymnasium.wrappers.TransformObservation(Reach(), lambda x: {"x": x, "hint": "go"}, space)
 
     for game in build, SyncVectorEnv([build]):
-        env = envs.make(game)
+        assert texts.decode(texts.texts_in(envs.make(game).reset())["hint"]) == ["go"]
+        env = envs.make(game, text=False)
         assert env.reset().keys() == env.step([[0, 0]]).observation.keys() == {"x"}
-    assert "text in its observation, which is left out: hint" in caplog.text

@@ -54,9 +54,9 @@ def test_continuous_actions_are_vectors():
     assert str(envs.make("gym:Pendulum-v1").spec.controls) == "1 continuous action"
 
 
-def test_text_observations_are_refused():
+def test_sequences_as_observations_are_refused():
     with pytest.raises(ValueError, match="not supported"):
-        envs.make(Sampler(spaces.Text(5)))
+        envs.make(Sampler(spaces.Sequence(spaces.Discrete(2))))
 
 
 def test_a_natively_vectorised_environment_has_filler_after_each_ending():
