@@ -14,7 +14,7 @@ from jaxcade.envs import functional
 COPIES, TICKS = 1_024, 64
 GAMES = {
     "jaxued:Maze": {"walls": 0, "max_height": 7, "max_width": 7},
-    "navix:Dynamic-Obstacles-Random-6x6-v0": {},
+    "navix:Dynamic-Obstacles-6x6-Random-v0": {},
 }
 
 

@@ -64,7 +64,6 @@ TABLES = {
             Row(f"grpo {CARTPOLE}", "500 is the most"),
             Row("dqn gym:Taxi-v4 --steps 150000"),
             Row("dqn gym:FrozenLake-v1 --env-arg is_slippery=false --steps 20000", "1 is the most"),
-            Row("ppo gym:MiniGrid-DoorKey-5x5-v0 --steps 100000", "below 1"),
         ],
         episodes=100,
     ),
@@ -92,7 +91,7 @@ TABLES = {
     "torsos": Study(["memory.py costs"]),
     "levels": Study(["levels.py"]),
     "agents": Study([f"multi_agent.py {name}" for name in ("spread", "listener", "kuhn", "leduc")]),
-    "boards": Study(["multi_agent.py tic_tac_toe", "multi_agent.py connect_four"]),
+    "boards": Study(["multi_agent.py connect_four"]),
     "jaxatari": RunTable(
         [
             Row("ppo jaxatari-objects:freeway --loop compiled --stop-at-score 29"),
