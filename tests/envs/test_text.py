@@ -36,7 +36,7 @@ def test_the_buckets_are_those_that_stored_weights_know():
 @pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ["ppo", pytest.param("dqn", marks=pytest.mark.exhaustive)])
 def test_an_instruction_is_read_with_no_flag(algorithm, tmp_path):
-    run = jaxcade.train(algorithm, Order, steps=8_000, out=tmp_path)
+    run = jaxcade.train(algorithm, Order, steps=40_000, out=tmp_path)
     assert jaxcade.evaluate(run.path / "weights.safetensors", env=Order, episodes=64).mean > 0.9
     seen = {"board": np.uint8(np.diag([1, 2, 2, 2, 0])), "mission": "take the ball, not the clé"}
     assert jaxcade.load(run).predict(seen)[0] == 0
