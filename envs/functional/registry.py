@@ -121,8 +121,8 @@ def for_loops(
     else:
         is_named = isinstance(env, str)
         games = (_shared_own_games if is_named else _own_games)(env, num_envs, normalize, options, factored, levels)
-        spec = EnvSpec(env if is_named else "", games.observation, games.actions.codes, controls=games.actions.controls)
-        spec = replace(spec, action_names=games.action_names)
+        id, actions = env if is_named else "", games.actions
+        spec = EnvSpec(id, games.observation, actions.codes, controls=actions.controls, action_names=games.action_names)
     return JaxEnvironment(games, spec, seed)
 
 

@@ -149,7 +149,7 @@ class Copies:
 class Vector:
     """This adapter gives a user's vector environment the same interface in each autoreset mode."""
 
-    processes, can_save = 0, False
+    processes = 0
     _gone: dict[int, Any]
     """This holds the last `info` of each game that has restarted, while the last frames of those are read."""
 

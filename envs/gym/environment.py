@@ -60,8 +60,8 @@ class Gym(Environment):
         self._scores: dict[int, float] = {}
         self._info_examples: dict[str, Any] = {}
         self._mask: ArraySpec | None = None
-        self.spec = EnvSpec(id, {}, self._actions.codes, controls=self._actions.controls, name="" if id else name)
-        self.spec = replace(self.spec, action_names=games.action_names)
+        codes, controls = self._actions.codes, self._actions.controls
+        self.spec = EnvSpec(id, {}, codes, controls=controls, name="" if id else name, action_names=games.action_names)
         self.observe_by(Observer(games.observation_space))
         self.reseed(0)
 

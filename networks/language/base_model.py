@@ -65,15 +65,18 @@ class BaseModel:
         return self.tokenizer.encode(text, add_special_tokens=False).ids
 
     @functools.cached_property
+    def _letter(self) -> list[int]:
+        return self.tokens_of("a")
+
+    @functools.cached_property
     def opening(self) -> list[int]:
         """Returns the tokens that the model expects before any text, if it expects any."""
-        whole, bare = self.tokenizer.encode("a").ids, self.tokens_of("a")
-        return whole[: whole.index(bare[0])]
+        whole = self.tokenizer.encode("a").ids
+        return whole[: whole.index(self._letter[0])]
 
     def text_of(self, tokens: list[int]) -> str:
         """Returns the text that tokens add. Alone, they might lose the space that they begin with."""
-        before = self.tokens_of("a")
-        return self.tokenizer.decode(before + tokens).partition("a")[2]
+        return self.tokenizer.decode(self._letter + tokens).partition("a")[2]
 
 
 def _folder(name: str, *patterns: str) -> Path:

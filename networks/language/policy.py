@@ -96,7 +96,8 @@ class LanguagePolicy(Trunk):
     def _asked(self, game: Turns, observation: str, is_first: Any) -> Turns:
         """Returns a game with its newest observation. If that does not fit, the turns after its first are forgotten."""
         base, room = self.reader.base, self._context - self.actions.longest - 1
-        new = base.tokens_of(observation) + base.tokens_of(PROMPT)
+        seen = base.tokens_of(observation)
+        new = seen + base.tokens_of(PROMPT)
         if self.history and game.tokens and not is_first:
             so_far = self.actions.closed(game.tokens) if isinstance(self.actions, Replies) else game.tokens
             opening = game.tokens[: game.opening] + base.tokens_of("\n")
@@ -109,4 +110,4 @@ class LanguagePolicy(Trunk):
                 f"an observation of {length:,} tokens and an action of up to {self.actions.longest + 1} do not fit the "
                 f"context of {self._context:,} tokens; {remedy}"
             )
-        return Turns(base.opening + new, length - len(base.tokens_of(PROMPT)), length)
+        return Turns(base.opening + new, len(base.opening) + len(seen), length)
