@@ -14,7 +14,7 @@ CORE_TESTS := tests/networks/test_equations.py tests/networks/files tests/handle
 .PHONY: run test test-all test-slow test-exhaustive test-sb3 test-suites test-suite-ids test-core test-lowest lint docs bench bench-gpu
 
 run: $(VENV)/core
-	$(BIN)/jaxcade train dqn pong --sticky 0 --stop-at-score 18 --steps 1000000 --out $(RUN)
+	$(BIN)/jaxcade train dqn pong --sticky 0 --stop-at-score 18 --minutes 4 --out $(RUN)
 	$(BIN)/jaxcade eval $(RUN) --video $(RUN)/pong.gif
 	@echo "Look at $(RUN)/curve.png and $(RUN)/pong.gif"
 

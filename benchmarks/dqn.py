@@ -53,7 +53,7 @@ def compare_same_work(steps: int, rounds: int, folder: Path) -> float:
 
 def compare_time_to_18(seeds: int, peer_speed: float, folder: Path) -> None:
     times = []
-    for seed in range(seeds):
+    for seed in TO_18.seeds[:seeds]:
         last = train(f"{TO_18.command} --seed {seed}", TO_18.folder(folder, seed))[-1]
         times.append(last["seconds"] if last["score"] >= 18 else float("inf"))
         print(

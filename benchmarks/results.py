@@ -41,7 +41,7 @@ BRIEFLY = "--loop compiled --minutes 1.2"
 THREE = 0, 1, 2
 TABLES = {
     "pong": RunTable(
-        [Row(f"dqn {PONG} --stop-at-score 18 --steps 1000000", "Zoo DQN: 11.5 at 1M, 18 at 1.06M", (0, 1, 2, 3, 4))],
+        [Row(f"dqn {PONG} --stop-at-score 18 --steps 1000000", "Zoo DQN: 11.5 at 1M, 18 at 1.06M", (5, 6, 7, 8, 9))],
         has_curves=True,
     ),
     "learners": RunTable(

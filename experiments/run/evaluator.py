@@ -130,7 +130,7 @@ class Evaluator:
         A near miss is soon tried again. Weights that keep missing get no more than the usual share.
         """
         self._misses += 1
-        self._retry_step = step + min(2**self._misses, _TRAINING_PER_EVALUATION) * self._latest_ticks * self._tick_cost
+        self._retry_step = step + min(self._misses, _TRAINING_PER_EVALUATION) * self._latest_ticks * self._tick_cost
 
     def _evaluate(self, cnn: Model, step: int, stop: StopRequest, max_ticks: int | None = None) -> Evaluation | None:
         evaluation = self._play(cnn, step, stop, max_ticks)

@@ -56,9 +56,16 @@ def evaluations(run):
 def test_good_training_games_do_not_vouch_for_bad_weights(jaxcade, algorithm, flags):
     out = jaxcade(f"train {algorithm} {RESTLESS} {flags} --stop-at-score 3 --steps 2048 --out run")
     assert logged("run")[1][-1]["score"] > 3 and "Reached the step limit" in out
-    assert max(evaluations("run").values()) < 1 and 2 <= len(evaluations("run")) <= 5
+    assert max(evaluations("run").values()) < 1 and 2 <= len(evaluations("run")) <= 7
     assert "scored 0." in out
     assert "Reached the step limit after 2,560" in jaxcade("resume run --steps 2560")
+
+
+@pytest.mark.slow
+def test_each_miss_adds_one_evaluation_to_the_wait_for_the_next(jaxcade):
+    jaxcade(f"train dqn {RESTLESS} {RANDOM} --loop host --stop-at-score 3 --steps 2048 --out run")
+    waits = np.diff(list(evaluations("run"))[:4])
+    assert (waits / waits[0]).round().tolist() == [1, 2, 3]
 
 
 def test_a_stop_is_confirmed_by_the_saved_weights_and_is_final(jaxcade):
