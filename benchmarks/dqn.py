@@ -52,8 +52,8 @@ def compare_same_work(steps: int, rounds: int, folder: Path) -> float:
 
 
 def compare_time_to_18(seeds: int, peer_speed: float, folder: Path) -> None:
-    times = []
-    for seed in TO_18.seeds[:seeds]:
+    times, first = [], TO_18.seeds[0]
+    for seed in range(first, first + seeds):
         last = train(f"{TO_18.command} --seed {seed}", TO_18.folder(folder, seed))[-1]
         times.append(last["seconds"] if last["score"] >= 18 else float("inf"))
         print(
