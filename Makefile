@@ -15,7 +15,7 @@ CORE_TESTS := tests/networks/test_equations.py tests/networks/files tests/handle
 
 run: $(VENV)/core
 	$(BIN)/jaxcade train dqn pong --sticky 0 --stop-at-score 18 --minutes 4 --out $(RUN)
-	$(BIN)/jaxcade eval $(RUN) --seed 1000 --video $(RUN)/pong.gif
+	$(BIN)/jaxcade eval $(RUN) --video $(RUN)/pong.gif
 	@echo "Look at $(RUN)/curve.png and $(RUN)/pong.gif"
 
 test: $(VENV)/dev

@@ -11,7 +11,7 @@ from jaxcade.envs.ids import is_arena, is_atari, is_console, is_jax, is_multi
 from jaxcade.experiments import algorithms
 from jaxcade.experiments.commands import process
 from jaxcade.experiments.run import user_envs
-from jaxcade.experiments.run.config import MAX_EVAL_ENVS, RunSettings
+from jaxcade.experiments.run.config import MAX_EVAL_ENVS, MAX_SEED, RunSettings
 from jaxcade.experiments.run.evaluator import Evaluator
 from jaxcade.experiments.run.objects import described
 from jaxcade.experiments.run.opponents import with_opponents
@@ -149,7 +149,8 @@ def _evaluator(run: RunSettings, learner: Trainable, env: envs.Environment) -> E
     def new_scorer() -> Scorer:
         own: dict[str, Any] = {"player": run.player if is_unity else None, "opponent": run.eval_opponent}
         own |= {"opponents_cnn": run.objects.get("eval_opponent"), "borrowed": env if borrows else None}
-        return Scorer(learner.cnn, source, copies, run.seed, exact=run.exact, options=run.options, **own)
+        seed = run.seed + MAX_SEED + 1  # beyond those of `eval`, which must not replay the games that chose the weights
+        return Scorer(learner.cnn, source, copies, seed, exact=run.exact, options=run.options, **own)
 
     usual = _ON_ATARI if env.spec.atari else _ELSEWHERE
     period = run.eval_every or (usual.steps // _OFFLINE_EVALUATIONS if run.dataset else None)

@@ -5,12 +5,13 @@ import shutil
 import signal
 from pathlib import Path
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 from gymnasium import spaces
 
-from jaxcade import resume, train
+from jaxcade import evaluate, resume, train
 from jaxcade.envs.functional import Info, JaxEnv
 from jaxcade.experiments.run import evaluator
 from jaxcade.experiments.run.scorer import Scorer
@@ -32,6 +33,16 @@ class Restless(JaxEnv):
     def step(self, state, action):
         tick, last = state
         return (tick + 1, jnp.int32(action)), Info.of(jnp.ones(2), (tick > 0) & (action != last), tick >= 9)
+
+
+class Lottery(Restless):
+    """Pays a prize that is drawn as the game begins, so a score tells which game was played."""
+
+    def init(self, key):
+        return jax.random.uniform(key), Info.of(jnp.ones(2))
+
+    def step(self, prize, action):
+        return prize, Info.of(jnp.ones(2), prize, True)
 
 
 RESTLESS = f"jax:{__name__}:Restless"
@@ -66,6 +77,13 @@ def test_each_miss_adds_one_evaluation_to_the_wait_for_the_next(jaxcade):
     jaxcade(f"train dqn {RESTLESS} {RANDOM} --loop host --stop-at-score 3 --steps 2048 --out run")
     waits = np.diff(list(evaluations("run"))[:4])
     assert (waits / waits[0]).round().tolist() == [1, 2, 3]
+
+
+def test_a_later_evaluation_does_not_replay_the_games_that_chose_the_weights():
+    lottery = f"jax:{__name__}:Lottery"
+    run = train("ppo", lottery, stop_at_score=0.01, steps=5000, out="run", **SMALL)
+    assert run.reason == "stop_at_score"
+    assert evaluate(run, env=lottery, episodes=10).mean != pytest.approx(run.score)
 
 
 def test_a_stop_is_confirmed_by_the_saved_weights_and_is_final(jaxcade):
