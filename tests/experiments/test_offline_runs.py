@@ -80,7 +80,8 @@ def test_an_mp4_is_written_without_forking(jaxcade, monkeypatch):
 
 
 @pytest.mark.parametrize("asked", [False, True])
-def test_the_best_weights_are_chosen_by_playing_only_if_that_is_asked(asked):
+def test_the_best_weights_are_chosen_by_playing_only_if_that_is_asked(asked, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     games = []
 
     class Fading(Counter):

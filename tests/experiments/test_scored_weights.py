@@ -69,19 +69,15 @@ def test_good_training_games_do_not_vouch_for_bad_weights(jaxcade, algorithm, fl
     assert logged("run")[1][-1]["score"] > 3 and "Reached the step limit" in out
     assert max(evaluations("run").values()) < 1 and 2 <= len(evaluations("run")) <= 7
     assert "scored 0." in out
+    if algorithm == "dqn":  # each miss adds one evaluation's time to the wait for the next
+        waits = np.diff(list(evaluations("run"))[:4])
+        assert (waits / waits[0]).round().tolist() == [1, 2, 3]
     assert "Reached the step limit after 2,560" in jaxcade("resume run --steps 2560")
 
 
-@pytest.mark.slow
-def test_each_miss_adds_one_evaluation_to_the_wait_for_the_next(jaxcade):
-    jaxcade(f"train dqn {RESTLESS} {RANDOM} --loop host --stop-at-score 3 --steps 2048 --out run")
-    waits = np.diff(list(evaluations("run"))[:4])
-    assert (waits / waits[0]).round().tolist() == [1, 2, 3]
-
-
-def test_a_later_evaluation_does_not_replay_the_games_that_chose_the_weights():
+def test_a_later_evaluation_does_not_replay_the_games_that_chose_the_weights(tmp_path):
     lottery = f"jax:{__name__}:Lottery"
-    run = train("ppo", lottery, stop_at_score=0.01, steps=5000, out="run", **SMALL)
+    run = train("ppo", lottery, stop_at_score=0.01, steps=5000, out=tmp_path / "run", **SMALL)
     assert run.reason == "stop_at_score"
     assert evaluate(run, env=lottery, episodes=10).mean != pytest.approx(run.score)
 
