@@ -19,11 +19,10 @@ from jaxcade.experiments.run.logged_scores import read_scores
 DOCS = Path(__file__).parents[1] / "docs"
 RECORD, PAGE, PICTURE = DOCS / "suite.json", DOCS / "recipe.md", DOCS / "pictures" / "suite.png"
 PANELS_ACROSS = 3
-SHORT_STEPS, DEFAULT_RECIPE = ANCHOR_STEPS[1], "`fast`"
 SUITE_STEPS, ANCHOR_NAME = ANCHOR_STEPS[-1], "Dopamine's IQN, Impala network"
 
 Record = dict[str, dict[str, dict]]
-"""By recipe and game: a run's seed, its `Outcome`, any last evaluation, and its score at 1M if it went further."""
+"""By recipe and game: a run's seed, its `Outcome`, and its score at 1M if it went further."""
 
 
 def runs_in(folder: Path, seed: int) -> dict[str, dict]:
@@ -32,9 +31,7 @@ def runs_in(folder: Path, seed: int) -> dict[str, dict]:
         scores = read_scores(run := folder / f"{game}-{seed}")
         if steps := int(scores.reached[0] // WINDOW * WINDOW):
             earlier = {"earlier_score": outcome_of(run, game, SUITE_STEPS).score} if steps > SUITE_STEPS else {}
-            has_last = len(scores.evaluations) and scores.evaluations[-1, 0] == scores.reached[0]
-            last = {"evaluation": scores.evaluations[-1, 2]} if has_last else {}
-            runs[game] = {"seed": seed, **outcome_of(run, game, steps)._asdict(), **earlier, **last}
+            runs[game] = {"seed": seed, **outcome_of(run, game, steps)._asdict(), **earlier}
     return runs
 
 
@@ -67,18 +64,6 @@ def longer_table(record: Record) -> str:
                 scores = f"{earlier:,.1f}", f"{run['score']:,.1f}", f"**{run['score'] / earlier:.2f}**"
                 lines.append([recipe, game, run["seed"], f"{run['steps']:,}", *scores, f"{outcome(run).fall:.0%}"])
     return markdown(["Recipe", "Game", "Seed", "Steps", "Score at 1M", "At the end", "Ratio", "Fall"], lines)
-
-
-def shorter_table(record: Record) -> str:
-    """Each recipe's training score and its last weights' evaluation, beside the default recipe and the anchor."""
-    short = {recipe: runs for recipe, runs in record.items() if all(r["steps"] == SHORT_STEPS for r in runs.values())}
-    lines = []
-    for game in SETS["tuning"]:
-        ours = [runs.get(game) for runs in short.values()]
-        cells = [f"{run['score']:,.1f} / **{run['evaluation']:,.1f}**" if run else "" for run in ours]
-        others = record[DEFAULT_RECIPE][game]["means"][SHORT_STEPS // WINDOW - 1], ANCHORS[game][1]
-        lines.append([game, *cells, *(f"{score:,.1f}" for score in others)])
-    return markdown(["Game", *short, "`dqn`", "The anchor"], lines)
 
 
 def draw(record: Record) -> None:
@@ -116,7 +101,6 @@ def main() -> None:
     RECORD.write_text(json.dumps(record).replace("}, ", "},\n") + "\n")
     rewrite(PAGE, "suite", table(record))
     rewrite(PAGE, "longer", longer_table(record))
-    rewrite(PAGE, "shorter", shorter_table(record))
     draw(record)
 
 
